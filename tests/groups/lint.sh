@@ -1,0 +1,18 @@
+# shellcheck shell=bash
+# about: rustfmt, clippy, rustdoc and shellcheck, with warnings as errors
+# default: yes
+
+need shellcheck
+step shellcheck .ci/run tests/run tests/lib/*.sh tests/groups/*.sh
+
+# Linting links nothing, so the benchmark's peer can do without its minutes of compiling librdkafka.
+no_librdkafka="target.$(rustc --print host-tuple).rdkafka.rustc-link-lib=[]"
+target=$(target_dir)
+
+for manifest in Cargo.toml $(nested_workspaces); do
+  step cargo fmt --manifest-path "$manifest" --all --check
+  step cargo clippy -q --manifest-path "$manifest" --target-dir "$target" --config "$no_librdkafka" \
+    --workspace --all-features --all-targets -- -D warnings
+done
+
+RUSTDOCFLAGS='-D warnings' step cargo doc -q --workspace --all-features --lib --no-deps
