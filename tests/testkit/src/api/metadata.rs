@@ -1,0 +1,104 @@
+//! Metadata.
+
+use super::{Answer, Call};
+use crate::cluster::state::{Metadata, host_and_port};
+use anyhow::Result;
+use kafka_protocol::{
+    ResponseError,
+    messages::{
+        BrokerId, MetadataRequest, MetadataResponse, TopicName,
+        metadata_response::{
+            MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
+        },
+    },
+};
+
+const MAX_REPLICAS: i32 = 3;
+
+pub(super) fn handle(call: &mut Call) -> Result<Answer> {
+    let request: MetadataRequest = call.decode()?;
+    let state = &call.state;
+    let view = (state.stale_metadata.clone()).unwrap_or_else(|| state.metadata());
+    let mut names: Vec<TopicName> = match request.topics {
+        Some(topics) => topics.into_iter().filter_map(|topic| topic.name).collect(),
+        None => (view.leaders.keys())
+            .map(|name| TopicName(name.clone().into()))
+            .collect(),
+    };
+    // A real reply keeps no particular order, so this one runs backwards.
+    names.sort_by(|a, b| b.cmp(a));
+    names.dedup();
+    let topics = names.into_iter().map(|name| {
+        let topic = MetadataResponseTopic::default();
+        match describe(call, &view, &name, request.allow_auto_topic_creation) {
+            Ok(partitions) => topic.with_partitions(partitions),
+            Err(error) => topic.with_error_code(error.code()),
+        }
+        .with_name(Some(name))
+    });
+    let response = MetadataResponse::default()
+        .with_topics(topics.collect())
+        .with_brokers((1..).zip(&view.addresses).map(broker).collect())
+        .with_cluster_id(Some("batchling-test-cluster".into()))
+        .with_controller_id(BrokerId(1));
+    call.encode(&response).map(Answer::Reply)
+}
+
+fn broker((id, address): (i32, &String)) -> MetadataResponseBroker {
+    let (host, port) = host_and_port(address);
+    MetadataResponseBroker::default()
+        .with_node_id(BrokerId(id))
+        .with_host(host.to_owned().into())
+        .with_port(port.into())
+        .with_rack((id % 2 == 0).then(|| "even".into()))
+}
+
+fn describe(
+    call: &mut Call,
+    view: &Metadata,
+    name: &str,
+    may_create: bool,
+) -> Result<Vec<MetadataResponsePartition>, ResponseError> {
+    if let Some(injected) = call.injected(Some(name), None) {
+        return Err(injected.error);
+    }
+    if !is_legal(name) {
+        return Err(ResponseError::InvalidTopicException);
+    }
+    let Some(leaders) = view.leaders.get(name) else {
+        if let Some(partitions) = call.state.settings.auto_create_partitions
+            && may_create
+            && !call.state.topics.contains_key(name)
+        {
+            call.state.create_topic(name, partitions);
+        }
+        return Err(ResponseError::UnknownTopicOrPartition);
+    };
+    let brokers = view.addresses.len() as i32;
+    let partitions = leaders.iter().enumerate().rev();
+    Ok(partitions
+        .map(|(index, leader)| partition(index as i32, *leader, brokers))
+        .collect())
+}
+
+fn partition(index: i32, leader: Option<i32>, brokers: i32) -> MetadataResponsePartition {
+    let first = leader.unwrap_or(1) - 1;
+    let replicas: Vec<BrokerId> = (first..first + brokers.min(MAX_REPLICAS))
+        .map(|turn| BrokerId(turn % brokers + 1))
+        .collect();
+    let partition = MetadataResponsePartition::default()
+        .with_partition_index(index)
+        .with_leader_id(BrokerId(leader.unwrap_or(-1)))
+        .with_replica_nodes(replicas.clone());
+    match leader {
+        Some(_) => partition.with_isr_nodes(replicas),
+        None => partition
+            .with_offline_replicas(replicas)
+            .with_error_code(ResponseError::LeaderNotAvailable.code()),
+    }
+}
+
+fn is_legal(name: &str) -> bool {
+    let legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    (1..=249).contains(&name.len()) && name != "." && name != ".." && name.bytes().all(legal)
+}

@@ -1,0 +1,121 @@
+//! Produce.
+
+use super::{Answer, Call};
+use crate::{
+    Batch,
+    cluster::{batch::Decoded, partition::Acknowledged},
+};
+use anyhow::{Result, ensure};
+use kafka_protocol::{
+    ResponseError,
+    messages::{
+        ProduceRequest, ProduceResponse,
+        produce_request::PartitionProduceData,
+        produce_response::{PartitionProduceResponse, TopicProduceResponse},
+    },
+    records::Compression,
+};
+use std::collections::{BTreeMap, BTreeSet};
+
+const FIRST_VERSION_WITH_ZSTD: i16 = 7;
+
+pub(super) fn handle(call: &mut Call) -> Result<Answer> {
+    let request: ProduceRequest = call.decode()?;
+    ensure!((-1..=1).contains(&request.acks), "acks={}", request.acks);
+    call.request.acks = Some(request.acks);
+    call.state.sweep(call.now_ms());
+
+    // Like Kafka's, the reply names each topic once, and not in the order of the request.
+    let mut results = BTreeMap::<_, Vec<_>>::new();
+    let mut seen = BTreeSet::new();
+    for topic in &request.topic_data {
+        for data in &topic.partition_data {
+            let is_first = seen.insert((&topic.name, data.index));
+            ensure!(is_first, "one partition twice in a Produce request");
+            let result = respond(data.index, produce(call, &topic.name, data));
+            results.entry(&topic.name).or_default().insert(0, result);
+        }
+    }
+    if request.acks == 0 {
+        let failed = results.values().flatten().any(|it| it.error_code != 0);
+        return Ok(if failed {
+            Answer::Close
+        } else {
+            Answer::Nothing
+        });
+    }
+    let topics = results.into_iter().rev().map(|(name, partitions)| {
+        TopicProduceResponse::default()
+            .with_name(name.clone())
+            .with_partition_responses(partitions)
+    });
+    let throttle = call.state.settings.throttle;
+    let response = ProduceResponse::default()
+        .with_responses(topics.collect())
+        .with_throttle_time_ms(throttle.as_millis().try_into()?);
+    Ok(Answer::Throttled(call.encode(&response)?, throttle))
+}
+
+fn respond(index: i32, result: Result<Acknowledged, ResponseError>) -> PartitionProduceResponse {
+    let response = PartitionProduceResponse::default().with_index(index);
+    match result {
+        Ok(done) => response
+            .with_base_offset(done.base_offset)
+            .with_log_append_time_ms(done.append_time.unwrap_or(-1)),
+        Err(error) => response.with_error_code(error.code()).with_base_offset(-1),
+    }
+    .with_log_start_offset(0)
+}
+
+fn produce(
+    call: &mut Call,
+    topic: &str,
+    data: &PartitionProduceData,
+) -> Result<Acknowledged, ResponseError> {
+    let bytes = data.records.clone().unwrap_or_default();
+    let batch = Decoded::new(bytes).map_err(|(error, why)| {
+        let violation = format!("bad batch for {topic}-{}: {why:#}", data.index);
+        call.state.violations.push(violation);
+        error
+    })?;
+    let injected = call.injected(Some(topic), Some(data.index));
+    let stored = match injected {
+        Some(injected) if !injected.after_append => Err(injected.error),
+        _ => append(call, topic, data.index, &batch),
+    };
+    let appended = stored.as_ref().is_ok_and(|done| !done.is_repeat);
+    let result = stored.and_then(|done| injected.map_or(Ok(done), |it| Err(it.error)));
+    call.request.batches.push(Batch {
+        topic: topic.into(),
+        partition: data.index,
+        producer_id: batch.header.producer_id,
+        epoch: batch.header.producer_epoch,
+        sequence: batch.header.base_sequence,
+        records: batch.header.record_count,
+        bytes: batch.bytes.len(),
+        compression: batch.header.compression,
+        appended,
+        error: result.as_ref().err().copied(),
+    });
+    result
+}
+
+fn append(
+    call: &mut Call,
+    topic: &str,
+    index: i32,
+    batch: &Decoded,
+) -> Result<Acknowledged, ResponseError> {
+    let is_zstd = batch.header.compression == Compression::Zstd;
+    if is_zstd && call.request.version < FIRST_VERSION_WITH_ZSTD {
+        return Err(ResponseError::UnsupportedCompressionType);
+    }
+    let now_ms = call.now_ms();
+    let partition = (call.state.topics.get_mut(topic))
+        .and_then(|topic| topic.partitions.get_mut(index as usize))
+        .ok_or(ResponseError::UnknownTopicOrPartition)?;
+    if partition.leader != Some(call.connection.broker) {
+        return Err(ResponseError::NotLeaderOrFollower);
+    }
+    partition.append(batch, &call.state.settings, now_ms)
+}

@@ -1,0 +1,211 @@
+//! The cluster as a test sees it: its brokers and topics, and what they have received.
+
+pub(crate) mod batch;
+mod codec;
+pub(crate) mod fault;
+mod history;
+pub(crate) mod partition;
+pub(crate) mod session;
+mod settings;
+pub(crate) mod state;
+
+pub use fault::Fault;
+pub use history::{Batch, Request, StoredRecord};
+pub use settings::UnknownProducer;
+
+use crate::{Listener, Refusal, Server, Session, lock};
+use session::KafkaSession;
+use state::State;
+use std::{
+    fmt, io,
+    sync::{Arc, Mutex, MutexGuard},
+    task::Waker,
+};
+
+/// An in-memory Kafka cluster. Clones share it, and any thread may use them.
+///
+/// Brokers are numbered from 1. Methods panic when given a broker, topic or partition that does not exist.
+#[derive(Clone)]
+pub struct Cluster(Arc<Mutex<State>>);
+
+impl Cluster {
+    /// A simulated address that leads to each running broker in turn.
+    pub const BOOTSTRAP: &'static str = "kafka.test:9092";
+
+    /// Makes a cluster with no topics. Broker `N` is at `kafka-N.test:9092`.
+    pub fn new(brokers: i32) -> Self {
+        assert!(brokers > 0, "a cluster needs a broker");
+        Self(Arc::new(Mutex::new(State::new(brokers))))
+    }
+
+    /// Creates a topic and returns the cluster.
+    #[must_use]
+    pub fn with_topic(self, name: &str, partitions: i32) -> Self {
+        self.create_topic(name, partitions);
+        self
+    }
+
+    /// Moves every broker to a port of its own on 127.0.0.1, and serves there in real time.
+    pub fn listen(&self) -> io::Result<Listener> {
+        let brokers = self.state().brokers.len();
+        let listener = Listener::bind(self.clone(), brokers)?;
+        for (broker, address) in (1..).zip(listener.addresses()) {
+            self.move_broker(broker, &address.to_string());
+        }
+        Ok(listener)
+    }
+
+    /// Creates a topic. Partition 0 is led by broker 1, partition 1 by broker 2, and so on round.
+    pub fn create_topic(&self, name: &str, partitions: i32) {
+        self.change(|state| state.create_topic(name, partitions));
+    }
+
+    /// Deletes a topic, with its records and all that it knew of producers.
+    pub fn delete_topic(&self, name: &str) {
+        let deleted = self.change(|state| state.topics.remove(name));
+        assert!(deleted.is_some(), "there is no topic {name:?}");
+    }
+
+    /// Adds `count` partitions to a topic.
+    pub fn add_partitions(&self, topic: &str, count: i32) {
+        self.change(|state| state.add_partitions(topic, count));
+    }
+
+    /// The broker that leads a partition.
+    pub fn leader(&self, topic: &str, partition: i32) -> Option<i32> {
+        self.state().partition(topic, partition).leader
+    }
+
+    /// Gives a partition a new leader, or none.
+    pub fn set_leader(&self, topic: &str, partition: i32, broker: impl Into<Option<i32>>) {
+        self.change(|state| state.partition(topic, partition).leader = broker.into());
+    }
+
+    /// Closes a broker's connections and refuses new ones.
+    ///
+    /// As just after a crash, metadata still names it as leader until [`set_leader`](Self::set_leader).
+    pub fn stop_broker(&self, broker: i32) {
+        self.change(|state| state.broker(broker).stop());
+    }
+
+    /// Starts a stopped broker. It has lost nothing.
+    pub fn start_broker(&self, broker: i32) {
+        self.change(|state| state.broker(broker).running = true);
+    }
+
+    /// Where a broker listens, as `host:port`.
+    pub fn address(&self, broker: i32) -> String {
+        self.state().broker(broker).address.clone()
+    }
+
+    /// Restarts a broker at another `host:port`.
+    pub fn move_broker(&self, broker: i32, address: &str) {
+        self.change(|state| state.broker(broker).restart_at(address));
+    }
+
+    /// Makes metadata give `host:port` for a broker, wherever it really listens.
+    pub fn advertise(&self, broker: i32, address: &str) {
+        self.change(|state| state.broker(broker).advertised = address.into());
+    }
+
+    /// Makes `host:port` another [`BOOTSTRAP`](Self::BOOTSTRAP), so that firmware can keep its own settings.
+    pub fn add_alias(&self, address: &str) {
+        self.change(|state| state.aliases.push(address.into()));
+    }
+
+    /// Makes every broker repeat today's metadata, whatever changes, until told otherwise.
+    pub fn set_stale_metadata(&self, stale: bool) {
+        self.change(|state| state.stale_metadata = stale.then(|| state.metadata()));
+    }
+
+    /// Forgets every producer's epoch and sequences.
+    ///
+    /// Like Kafka, the cluster also does this by itself, every ten minutes, for each producer whose
+    /// last batch has no timestamp or one over a day old.
+    pub fn forget_producers(&self) {
+        self.change(|state| state.forget_producers_before(i64::MAX));
+    }
+
+    /// Queues a fault. Of those that match a request, the first queued strikes.
+    pub fn inject(&self, fault: Fault) {
+        self.change(|state| state.faults.push(fault));
+    }
+
+    /// Drops the faults that have not struck yet.
+    pub fn clear_faults(&self) {
+        self.change(|state| state.faults.clear());
+    }
+
+    /// A topic's records, by partition and then by offset.
+    pub fn records(&self, topic: &str) -> Vec<StoredRecord> {
+        let mut state = self.state();
+        (0..)
+            .zip(&state.topic(topic).partitions)
+            .flat_map(|(index, partition)| partition.records(index))
+            .collect()
+    }
+
+    /// The values of [`records`](Self::records) as text. A null value is an empty string.
+    pub fn values(&self, topic: &str) -> Vec<String> {
+        let text = |record: &StoredRecord| {
+            String::from_utf8_lossy(record.value.as_deref().unwrap_or_default()).into_owned()
+        };
+        self.records(topic).iter().map(text).collect()
+    }
+
+    /// Every request that a broker has taken up, in that order.
+    pub fn requests(&self) -> Vec<Request> {
+        self.state().requests.clone()
+    }
+
+    /// The batches of all the [`requests`](Self::requests), stored or not.
+    pub fn batches(&self) -> Vec<Batch> {
+        let state = self.state();
+        let batches = state.requests.iter().flat_map(|request| &request.batches);
+        batches.cloned().collect()
+    }
+
+    /// Each thing received that no correct client sends, such as a wrong checksum.
+    pub fn violations(&self) -> Vec<String> {
+        self.state().violations.clone()
+    }
+
+    /// How many times a partition has forgotten a producer.
+    pub fn producers_forgotten(&self) -> usize {
+        self.state().producers_forgotten
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.0)
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state();
+        let result = change(&mut state);
+        if let Some(watcher) = &state.watcher {
+            watcher.wake_by_ref();
+        }
+        result
+    }
+}
+
+impl Server for Cluster {
+    fn accept(&self, address: &str) -> Result<Box<dyn Session>, Refusal> {
+        let connection = self.state().accept(address)?;
+        Ok(Box::new(KafkaSession::new(self.clone(), connection)))
+    }
+
+    fn watch(&self, waker: Waker) {
+        self.state().watcher = Some(waker);
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let state = self.state();
+        f.debug_struct("Cluster")
+            .field("brokers", &state.brokers.len())
+            .field("topics", &state.topics.keys())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,180 @@
+//! One connection to a broker: frames in, one request at a time, replies out in order.
+
+use super::{
+    Cluster, Request,
+    fault::Effect,
+    state::{Connection, State},
+};
+use crate::{
+    Next, Session,
+    api::{self, Answer, Call},
+};
+use anyhow::{Result, anyhow, ensure};
+use bytes::Bytes;
+use kafka_protocol::{messages::ApiKey, protocol::decode_request_header_from_buffer};
+use std::{
+    ops::ControlFlow::{self, Break, Continue},
+    time::SystemTime,
+};
+
+const MAX_REQUEST_BYTES: usize = 100 << 20;
+/// The API key, its version and the correlation id.
+const MIN_REQUEST_BYTES: usize = 8;
+
+pub(super) struct KafkaSession {
+    cluster: Cluster,
+    connection: Connection,
+    last_active: Option<SystemTime>,
+    /// Nothing is read or written before this.
+    paused_until: SystemTime,
+    /// A request that a delay has struck, and will not strike again.
+    delayed_request: Option<Bytes>,
+    delayed_reply: Vec<u8>,
+    hung: bool,
+}
+
+impl KafkaSession {
+    pub fn new(cluster: Cluster, connection: Connection) -> Self {
+        Self {
+            cluster,
+            connection,
+            last_active: None,
+            paused_until: SystemTime::UNIX_EPOCH,
+            delayed_request: None,
+            delayed_reply: Vec::new(),
+            hung: false,
+        }
+    }
+
+    /// Handles one request, or says what it is waiting for.
+    fn step(
+        &mut self,
+        state: &mut State,
+        now: SystemTime,
+        input: &mut Vec<u8>,
+        output: &mut Vec<u8>,
+    ) -> Result<ControlFlow<Next>> {
+        if state.broker(self.connection.broker).restarts != self.connection.restarts {
+            return Ok(Break(Next::Close));
+        }
+        if self.hung {
+            input.clear();
+            return Ok(Break(Next::Input));
+        }
+        if now < self.paused_until {
+            return Ok(Break(Next::Until(self.paused_until)));
+        }
+        output.append(&mut self.delayed_reply);
+        if let Some(frame) = self.delayed_request.take() {
+            return self.handle(state, now, frame, false, output);
+        }
+        if let Some(frame) = take_frame(input)? {
+            return self.handle(state, now, frame, true, output);
+        }
+        let quiet_since = self.paused_until.max(*self.last_active.get_or_insert(now));
+        Ok(Break(
+            match quiet_since.checked_add(state.settings.idle_limit) {
+                Some(limit) if now >= limit => Next::Close,
+                Some(limit) => Next::Until(limit),
+                None => Next::Input,
+            },
+        ))
+    }
+
+    fn handle(
+        &mut self,
+        state: &mut State,
+        now: SystemTime,
+        frame: Bytes,
+        may_fail: bool,
+        output: &mut Vec<u8>,
+    ) -> Result<ControlFlow<Next>> {
+        self.last_active = Some(now);
+        let mut body = frame.clone();
+        let header = decode_request_header_from_buffer(&mut body)?;
+        let api = ApiKey::try_from(header.request_api_key).map_err(|()| anyhow!("unknown API"))?;
+        let Connection { id, broker, .. } = self.connection;
+        let fault = may_fail
+            .then(|| state.faults.take(api, broker, None))
+            .flatten();
+        let skipped = fault.as_ref().is_some_and(|fault| !fault.after_append);
+        let effect = fault.map(|fault| fault.effect);
+        if let Some(Effect::Delay(pause)) = effect {
+            self.paused_until = now + pause;
+            if skipped {
+                self.delayed_request = Some(frame);
+                return Ok(Continue(()));
+            }
+        }
+
+        let mut call = Call {
+            state,
+            connection: &mut self.connection,
+            correlation_id: header.correlation_id,
+            body,
+            request: Request {
+                at: now,
+                broker,
+                connection: id,
+                api,
+                version: header.request_api_version,
+                client_id: header.client_id.map(|id| id.to_string()),
+                bytes: frame.len() + 4,
+                acks: None,
+                batches: Vec::new(),
+            },
+        };
+        let answer = if skipped {
+            Ok(Answer::Nothing)
+        } else {
+            api::handle(&mut call)
+        };
+        call.finish();
+
+        match (answer?, effect) {
+            (Answer::Close, _) | (_, Some(Effect::Disconnect)) => return Ok(Break(Next::Close)),
+            (_, Some(Effect::Hang)) => self.hung = true,
+            (Answer::Nothing, _) => {}
+            (Answer::Reply(reply) | Answer::Throttled(reply, _), Some(_)) => {
+                self.delayed_reply = reply;
+            }
+            (Answer::Reply(reply), None) => output.extend(reply),
+            (Answer::Throttled(reply, pause), None) => {
+                output.extend(reply);
+                self.paused_until = now + pause;
+            }
+        }
+        Ok(Continue(()))
+    }
+}
+
+impl Session for KafkaSession {
+    fn serve(&mut self, now: SystemTime, input: &mut Vec<u8>, output: &mut Vec<u8>) -> Next {
+        let cluster = self.cluster.clone();
+        let mut state = cluster.state();
+        loop {
+            match self.step(&mut state, now, input, output) {
+                Ok(Continue(())) => {}
+                Ok(Break(next)) => return next,
+                Err(why) => {
+                    state.violations.push(format!("bad request: {why:#}"));
+                    return Next::Close;
+                }
+            }
+        }
+    }
+}
+
+fn take_frame(input: &mut Vec<u8>) -> Result<Option<Bytes>> {
+    let Some((length, rest)) = input.split_first_chunk() else {
+        return Ok(None);
+    };
+    let length = u32::from_be_bytes(*length) as usize;
+    let allowed = MIN_REQUEST_BYTES..=MAX_REQUEST_BYTES;
+    ensure!(allowed.contains(&length), "a frame of {length} bytes");
+    let frame = rest.get(..length).map(Bytes::copy_from_slice);
+    if frame.is_some() {
+        input.drain(..4 + length);
+    }
+    Ok(frame)
+}

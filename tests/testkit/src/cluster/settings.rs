@@ -1,0 +1,93 @@
+//! What an operator, or another make of broker, can set differently.
+
+use super::Cluster;
+use kafka_protocol::messages::ApiKey;
+use std::{collections::BTreeMap, time::Duration};
+
+/// What a partition does when a producer that it does not know starts at a sequence other than 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum UnknownProducer {
+    /// Accepts the batch, as Kafka does from 2.5.
+    #[default]
+    Accept,
+    /// Answers `OUT_OF_ORDER_SEQUENCE_NUMBER`, as Redpanda has.
+    OutOfOrder,
+    /// Answers `UNKNOWN_PRODUCER_ID`, as Kafka did up to 2.4.
+    UnknownId,
+}
+
+pub(crate) struct Settings {
+    pub max_message_bytes: usize,
+    pub auto_create_partitions: Option<i32>,
+    pub log_append_time: bool,
+    pub throttle: Duration,
+    pub idle_limit: Duration,
+    pub first_epoch: i16,
+    pub unknown_producer: UnknownProducer,
+    pub max_versions: BTreeMap<i16, i16>,
+    pub keep_history: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            max_message_bytes: 1_048_588,
+            auto_create_partitions: None,
+            log_append_time: false,
+            throttle: Duration::ZERO,
+            idle_limit: Duration::from_secs(600),
+            first_epoch: 0,
+            unknown_producer: UnknownProducer::Accept,
+            max_versions: BTreeMap::new(),
+            keep_history: true,
+        }
+    }
+}
+
+/// Settings. They start as Kafka 4's, except that topics are not created on first use.
+impl Cluster {
+    /// Sets `message.max.bytes`, the limit on a batch as sent.
+    pub fn set_max_message_bytes(&self, bytes: usize) {
+        self.change(|state| state.settings.max_message_bytes = bytes);
+    }
+
+    /// Creates a topic, with this many partitions, when a Metadata request names it and allows that.
+    pub fn auto_create_topics(&self, partitions: i32) {
+        self.change(|state| state.settings.auto_create_partitions = Some(partitions));
+    }
+
+    /// Makes the brokers stamp records with their own clock, as `LogAppendTime` does.
+    pub fn use_log_append_time(&self) {
+        self.change(|state| state.settings.log_append_time = true);
+    }
+
+    /// Puts this throttle time in each Produce reply, and ignores the connection for that long.
+    pub fn set_throttle(&self, throttle: Duration) {
+        self.change(|state| state.settings.throttle = throttle);
+    }
+
+    /// Sets `connections.max.idle.ms`, after which a broker closes a quiet connection.
+    pub fn set_idle_limit(&self, limit: Duration) {
+        self.change(|state| state.settings.idle_limit = limit);
+    }
+
+    /// Sets the epoch that comes with each new producer id.
+    pub fn set_first_epoch(&self, epoch: i16) {
+        self.change(|state| state.settings.first_epoch = epoch);
+    }
+
+    /// Chooses the answer to a producer that a partition has forgotten.
+    pub fn set_unknown_producer(&self, answer: UnknownProducer) {
+        self.change(|state| state.settings.unknown_producer = answer);
+    }
+
+    /// Offers an API only up to `version`, or not at all if that is -1. Going higher closes the connection.
+    pub fn cap_version(&self, api: ApiKey, version: i16) {
+        self.change(|state| state.settings.max_versions.insert(api as i16, version));
+    }
+
+    /// Checks and acknowledges as before, but keeps no more records or requests, so memory stays flat.
+    pub fn discard_history(&self) {
+        self.change(|state| state.settings.keep_history = false);
+    }
+}

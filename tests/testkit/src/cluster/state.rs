@@ -1,0 +1,173 @@
+//! Everything that the brokers know.
+
+use super::{Cluster, Request, fault::Faults, partition::Partition, settings::Settings};
+use crate::Refusal;
+use std::{collections::BTreeMap, task::Waker};
+
+const SWEEP_INTERVAL_MS: i64 = 10 * 60 * 1000;
+const PRODUCER_EXPIRY_MS: i64 = 24 * 60 * 60 * 1000;
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub brokers: Vec<Broker>,
+    pub aliases: Vec<String>,
+    pub topics: BTreeMap<String, Topic>,
+    pub settings: Settings,
+    pub faults: Faults,
+    pub stale_metadata: Option<Metadata>,
+    pub producer_ids: i64,
+    pub producers_forgotten: usize,
+    pub requests: Vec<Request>,
+    pub violations: Vec<String>,
+    pub watcher: Option<Waker>,
+    connections: usize,
+    bootstraps: usize,
+    last_sweep: i64,
+}
+
+#[derive(Default)]
+pub(crate) struct Broker {
+    pub address: String,
+    pub advertised: String,
+    pub running: bool,
+    /// A connection ends when this changes.
+    pub restarts: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Topic {
+    pub partitions: Vec<Partition>,
+}
+
+/// What the broker knows of one connection.
+pub(crate) struct Connection {
+    pub id: usize,
+    pub broker: i32,
+    pub restarts: u32,
+}
+
+/// The cluster as a Metadata reply describes it.
+#[derive(Clone)]
+pub(crate) struct Metadata {
+    pub addresses: Vec<String>,
+    pub leaders: BTreeMap<String, Vec<Option<i32>>>,
+}
+
+impl Broker {
+    pub fn stop(&mut self) {
+        self.running = false;
+        self.restarts += 1;
+    }
+
+    pub fn restart_at(&mut self, address: &str) {
+        *self = Self {
+            address: address.into(),
+            advertised: address.into(),
+            running: true,
+            restarts: self.restarts + 1,
+        };
+    }
+}
+
+impl State {
+    pub fn new(brokers: i32) -> Self {
+        let mut state = Self::default();
+        state.aliases.push(Cluster::BOOTSTRAP.into());
+        for id in 1..=brokers {
+            state.brokers.push(Broker::default());
+            state
+                .broker(id)
+                .restart_at(&format!("kafka-{id}.test:9092"));
+        }
+        state
+    }
+
+    pub fn broker(&mut self, id: i32) -> &mut Broker {
+        let broker = self.brokers.get_mut((id - 1) as usize);
+        broker.unwrap_or_else(|| panic!("there is no broker {id}; they are numbered from 1"))
+    }
+
+    pub fn topic(&mut self, name: &str) -> &mut Topic {
+        let topic = self.topics.get_mut(name);
+        topic.unwrap_or_else(|| panic!("there is no topic {name:?}"))
+    }
+
+    pub fn partition(&mut self, topic: &str, index: i32) -> &mut Partition {
+        let partition = self.topic(topic).partitions.get_mut(index as usize);
+        partition.unwrap_or_else(|| panic!("topic {topic:?} has no partition {index}"))
+    }
+
+    pub fn create_topic(&mut self, name: &str, partitions: i32) {
+        let old = self.topics.insert(name.into(), Topic::default());
+        assert!(old.is_none(), "topic {name:?} exists already");
+        self.add_partitions(name, partitions);
+    }
+
+    pub fn add_partitions(&mut self, topic: &str, count: i32) {
+        let brokers = self.brokers.len();
+        let partitions = &mut self.topic(topic).partitions;
+        for _ in 0..count {
+            partitions.push(Partition::led_by((partitions.len() % brokers) as i32 + 1));
+        }
+    }
+
+    pub fn metadata(&self) -> Metadata {
+        let leaders = |topic: &Topic| topic.partitions.iter().map(|p| p.leader).collect();
+        let topics = self.topics.iter();
+        Metadata {
+            addresses: self.brokers.iter().map(|b| b.advertised.clone()).collect(),
+            leaders: topics.map(|(n, t)| (n.clone(), leaders(t))).collect(),
+        }
+    }
+
+    pub fn accept(&mut self, address: &str) -> Result<Connection, Refusal> {
+        let is_alias = self.aliases.iter().any(|alias| alias == address);
+        let count = self.brokers.len();
+        let index = (self.bootstraps..self.bootstraps + count)
+            .map(|turn| turn % count)
+            .find(|&i| self.brokers[i].running && (is_alias || self.brokers[i].address == address))
+            .ok_or_else(|| self.refusal(address))?;
+        if is_alias {
+            self.bootstraps = index + 1;
+        }
+        self.connections += 1;
+        Ok(Connection {
+            id: self.connections,
+            broker: index as i32 + 1,
+            restarts: self.brokers[index].restarts,
+        })
+    }
+
+    fn refusal(&self, address: &str) -> Refusal {
+        let host = host_and_port(address).0;
+        let brokers = self.brokers.iter().map(|broker| &broker.address);
+        let mut known = brokers.chain(&self.aliases);
+        if known.any(|known| host_and_port(known).0 == host) {
+            Refusal::NotListening
+        } else {
+            Refusal::UnknownHost
+        }
+    }
+
+    /// Runs the latest expiry sweep that is due. Like Kafka's, it goes by the records' timestamps.
+    pub fn sweep(&mut self, now_ms: i64) {
+        let due = now_ms - now_ms % SWEEP_INTERVAL_MS;
+        if due > self.last_sweep {
+            self.last_sweep = due;
+            self.forget_producers_before(due - PRODUCER_EXPIRY_MS);
+        }
+    }
+
+    pub fn forget_producers_before(&mut self, timestamp: i64) {
+        for partition in self.topics.values_mut().flat_map(|t| &mut t.partitions) {
+            self.producers_forgotten += partition.forget_producers_before(timestamp);
+        }
+    }
+}
+
+pub(crate) fn host_and_port(address: &str) -> (&str, u16) {
+    let parts = address.rsplit_once(':');
+    parts
+        .and_then(|(host, port)| Some((host, port.parse().ok()?)))
+        .unwrap_or_else(|| panic!("{address:?} is not host:port"))
+}
