@@ -3,7 +3,7 @@
 # default: yes
 
 need shellcheck
-step shellcheck .ci/run tests/run tests/lib/*.sh tests/groups/*.sh
+step shellcheck .ci/run tests/run tests/lib/*.sh tests/groups/*.sh tests/bench/prepare
 
 # Linting links nothing, so the benchmark's peer can do without its minutes of compiling librdkafka.
 no_librdkafka="target.$(rustc --print host-tuple).rdkafka.rustc-link-lib=[]"
@@ -14,5 +14,8 @@ for manifest in Cargo.toml $(nested_workspaces); do
   step cargo clippy -q --manifest-path "$manifest" --target-dir "$target" --config "$no_librdkafka" \
     --workspace --all-features --all-targets -- -D warnings
 done
+
+# The tests that need a real broker are not among all targets, but the pattern finds them.
+step cargo clippy -q --workspace --all-features --test '*' -- -D warnings
 
 RUSTDOCFLAGS='-D warnings' step cargo doc -q --workspace --all-features --lib --no-deps

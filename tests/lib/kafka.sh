@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Apache Kafka and its clients, for the harness in tests/real.
+
+# copy_jars POM FOLDER
+copy_jars() {
+  need mvn maven
+  echo "Downloading the jars of $1"
+  mvn -q -B -f "$1" dependency:copy-dependencies -DoutputDirectory="$2"
+}
+
+# Installs Kafka and kcat, compiles tests/java, and tells the harness where they are.
+need_kafka() {
+  local jars classes
+  need javac default-jdk-headless
+  need kcat
+  need pgrep procps
+  jars=kafka-jars-$(fingerprint tests/java/pom.xml)
+  classes=java-classes-$(fingerprint tests/java/pom.xml tests/java/*.java)
+  cached "$jars" copy_jars tests/java/pom.xml
+  cached "$classes" javac -proc:none -Xlint:all,-path,-classfile -Werror -cp "$CACHE/$jars/*" tests/java/*.java -d
+  export BATCHLING_CLASSPATH="$CACHE/$classes:$CACHE/$jars/*"
+}
+
+# start_kafka FILE BROKERS: starts a cluster and waits until the file holds its addresses.
+start_kafka() {
+  local target
+  target=$(target_dir)
+  cargo build -q -p batchling-real --bin local-kafka
+  background "$target/debug/local-kafka" "$2" >"$1"
+  until [[ -s $1 ]]; do
+    is_running $! || { echo "Kafka did not start." >&2; return 1; }
+    sleep 0.2
+  done
+}
+
+# Starts three brokers unless an earlier group has, and exports their addresses in BATCHLING_KAFKA.
+# Groups that share them use topics of their own and leave the brokers alone.
+shared_kafka() {
+  need_kafka
+  [[ -s $SCRATCH/kafka.address ]] || start_kafka "$SCRATCH/kafka.address" 3
+  BATCHLING_KAFKA=$(<"$SCRATCH/kafka.address")
+  export BATCHLING_KAFKA
+}
+
+# real_test NAME [FILTER]..: runs a test target of tests/real, which `cargo test` leaves out.
+real_test() {
+  cargo test -p batchling-real --test "$1" -- "${@:2}"
+}
