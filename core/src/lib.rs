@@ -1,2 +1,80 @@
 //! A Kafka producer for everything from a microcontroller to a server.
+//!
+//! This crate is the `no_std` core: it batches, routes and encodes records in a fixed pool, and never allocates while
+//! it sends. On a host, use it through `batchling-std`, which adds TCP, timers and a thread.
+//!
+//! [`new`] splits one static [`Memory`] into a [`Producer`], which any task or interrupt may share, and a [`Runner`],
+//! which one task drives over a [`Transport`]:
+//!
+//! ```no_run
+//! use batchling::{Config, Error, Memory, Platform, Record, Transport};
+//! use core::time::Duration;
+//! use embassy_futures::join::join;
+//! use static_cell::ConstStaticCell;
+//!
+//! // A pool of 16 pages (4 KiB), and room for 8 partitions.
+//! static MEMORY: ConstStaticCell<Memory<16, 8>> = ConstStaticCell::new(Memory::new());
+//!
+//! async fn report(platform: &'static dyn Platform, socket: impl Transport) -> Result<(), Error> {
+//!     let (producer, mut runner) = batchling::new(Config::new("kafka.example:9092"), MEMORY.take(), platform)?;
+//!     let application = async {
+//!         let readings = producer.topic("readings")?;
+//!         readings.send(Record::new(b"21.5").key(b"sensor-7")).await?;
+//!         Ok(producer.close(Duration::from_secs(30)).await?)
+//!     };
+//!     join(runner.run(socket), application).await.1
+//! }
+//! ```
+//!
+//! Every accepted record gets exactly one [`Outcome`]. Learn it from [`Config::on_outcome_static`], from a
+//! [`Receipt`], or in sum from [`Producer::flush`].
 #![no_std]
+#![forbid(unsafe_code)]
+
+#[cfg(any(heap, test))]
+extern crate alloc;
+
+mod accumulator;
+mod backoff;
+mod cause;
+mod cluster;
+mod config;
+mod error;
+mod error_code;
+mod handle;
+mod ledger;
+mod link;
+mod logging;
+mod memory;
+mod outcome;
+pub mod partitioner;
+mod platform;
+mod pool;
+mod producer;
+mod record;
+mod runner;
+mod settled;
+mod shared;
+mod storage;
+mod time;
+mod trouble;
+mod wire;
+
+pub use cause::{Cause, Size};
+pub use config::{Acks, Config, WhenFull};
+pub use error::{Error, Limit};
+pub use error_code::ErrorCode;
+pub use handle::{Producer, Receipt, Topic, Undelivered};
+pub use link::{Stream, TakeTurns, Transport, WriteChunks};
+#[cfg(heap)]
+pub use memory::with_heap;
+pub use memory::{Capacity, Memory, new};
+pub use outcome::{Delivery, Failures, Outcome};
+pub use platform::Platform;
+pub use pool::{Bytes, PoolUsage};
+pub use record::{Header, Record};
+pub use runner::Runner;
+pub use settled::{Settled, SettledRecord};
+pub use storage::Text;
+pub use time::{Instant, Timestamp};
+pub use trouble::{LinkState, Trouble};

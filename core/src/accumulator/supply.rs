@@ -1,0 +1,65 @@
+//! The free pages, and who may have them.
+
+use super::Batch;
+use crate::ledger::News;
+use crate::pool::Pool;
+use crate::storage::{Item, Stack};
+use crate::{Error, PoolUsage};
+
+pub(crate) struct Supply {
+    pub pool: Pool,
+    /// Unused batches. There are as many batches as pages, and one in use holds a page.
+    pub blanks: Stack<Batch>,
+    /// Pages that senders have in all.
+    capacity: u32,
+    /// The runner is told when fewer pages than this are free.
+    headroom: u32,
+    fewest_free: u32,
+    /// The most pages that a sender has been refused since some last came back.
+    pub wanted: u32,
+    /// Pages kept back for a large record that waits, so that small ones cannot starve it.
+    pub claimed: u32,
+}
+
+impl Supply {
+    pub fn new(pool: Pool, blanks: Stack<Batch>, headroom: u32) -> Self {
+        let capacity = pool.free_pages();
+        Self { pool, blanks, capacity, headroom, fewest_free: capacity, wanted: 0, claimed: 0 }
+    }
+
+    /// Whether a sender may take `pages`, and if so whether the runner should hear of it.
+    #[inline]
+    pub fn check(&mut self, pages: u32) -> Result<News, Error> {
+        match self.pool.free_pages().checked_sub(pages + self.claimed) {
+            Some(left) if left < self.headroom => Ok(News::CALL),
+            Some(_) => Ok(News::NONE),
+            None => {
+                self.wanted = self.wanted.max(pages + self.claimed);
+                Err(Error::Full)
+            }
+        }
+    }
+
+    #[inline]
+    pub fn note_use(&mut self) {
+        self.fewest_free = self.fewest_free.min(self.pool.free_pages());
+    }
+
+    pub fn take_blank(&mut self) -> Option<Item<Batch>> {
+        self.blanks.pop()
+    }
+
+    /// How many more pages would have to be free for no sender to be short.
+    pub fn shortfall(&self) -> u32 {
+        self.wanted.max(self.headroom).saturating_sub(self.pool.free_pages())
+    }
+
+    pub fn usage(&self) -> PoolUsage {
+        let bytes = |pages: u32| pages as usize * self.pool.page_size() as usize;
+        PoolUsage {
+            used: bytes(self.capacity - self.pool.free_pages()),
+            peak: bytes(self.capacity - self.fewest_free),
+            capacity: bytes(self.capacity),
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Topics' names and their partitions' leaders.
+
+use super::NodeId;
+use crate::storage::{Grid, Names, Owned};
+use crate::{Cause, Instant};
+
+pub(crate) const NO_LEADER: NodeId = -1;
+
+#[derive(Default)]
+pub(crate) struct TopicState {
+    /// Its partitions: zero until that is known. The row of leaders may be longer, if the topic has shrunk.
+    pub count: u16,
+    /// Metadata has come since the cluster's user last looked.
+    pub answered: bool,
+    /// Why the last answer means that the topic's records should fail.
+    pub refusal: Option<Cause>,
+    /// Its metadata is to be asked for in this turn.
+    pub(super) due: bool,
+    /// Requests since the last complete answer.
+    pub(super) attempts: u16,
+    pub(super) fresh_until: Instant,
+    pub(super) ask_at: Instant,
+    /// When it will have been called unknown for too long, if it is being called that.
+    pub(super) give_up_at: Option<Instant>,
+}
+
+pub(crate) struct Topics {
+    pub(super) names: Owned<dyn Names>,
+    pub(super) leaders: Grid<TopicState, NodeId>,
+}
+
+impl Topics {
+    pub fn new(names: Owned<dyn Names>, leaders: Grid<TopicState, NodeId>) -> Self {
+        Self { names, leaders }
+    }
+
+    /// Adds a topic, which takes the next number. Its name is known to fit.
+    pub fn add(&mut self, name: &str) {
+        _ = self.names.set(self.leaders.rows().end, name);
+        self.leaders.push_row(TopicState::default());
+    }
+
+    pub fn name(&self, topic: u16) -> &str {
+        self.names.get(topic)
+    }
+
+    pub fn state(&mut self, topic: u16) -> &mut TopicState {
+        self.leaders.row_mut(topic).0
+    }
+
+    pub fn leader(&self, topic: u16, partition: u16) -> NodeId {
+        let (state, leaders) = self.leaders.row(topic);
+        leaders.get(usize::from(partition)).filter(|_| partition < state.count).map_or(NO_LEADER, |&leader| leader)
+    }
+
+    /// Has the topic's metadata asked for again when it is next needed.
+    pub fn outdate(&mut self, topic: u16) {
+        self.state(topic).fresh_until = Instant::ORIGIN;
+    }
+
+    pub(super) fn outdate_all(&mut self) {
+        self.leaders.rows().for_each(|topic| self.outdate(topic));
+    }
+}

@@ -1,0 +1,159 @@
+//! One method for each setting. Kafka's name for a setting stands first in its description.
+
+use core::time::Duration;
+
+use super::{Acks, Config, WhenFull};
+use crate::backoff::Backoff;
+use crate::partitioner::Route;
+use crate::storage::Ref;
+use crate::time::Span;
+use crate::{Record, Settled, Text};
+
+fn saturate(bytes: usize) -> u32 {
+    bytes.try_into().unwrap_or(u32::MAX)
+}
+
+impl Config {
+    /// `client.id`: the name that brokers log, and set quotas by. The default is `batchling`.
+    #[inline]
+    pub fn client_id(self, id: impl Into<Text>) -> Self {
+        Self { client_id: id.into(), ..self }
+    }
+
+    /// `acks`: the default is [`Acks::All`]. Anything less turns idempotence off.
+    #[inline]
+    pub fn acks(self, acks: Acks) -> Self {
+        Self { acks, ..self }
+    }
+
+    /// `enable.idempotence`: on by default. Without it a retry can make a repeat, and each partition has only one batch
+    /// in flight, to keep its order.
+    #[inline]
+    pub fn idempotence(self, on: bool) -> Self {
+        Self { idempotence: Some(on), ..self }
+    }
+
+    /// `max.in.flight.requests.per.connection`: 1 to 5, and 5 by default.
+    #[inline]
+    pub fn max_in_flight(self, requests: u8) -> Self {
+        Self { max_in_flight: requests, ..self }
+    }
+
+    /// `retries`: how often a batch is sent again before it fails. By default, and from 65,535 up, there is no limit.
+    #[inline]
+    pub fn retries(self, retries: u32) -> Self {
+        Self { retries: retries.try_into().unwrap_or(u16::MAX), ..self }
+    }
+
+    /// `batch.size`: the bytes at which a batch is full. A larger record goes in a batch of its own. A batch takes
+    /// only the pages that it fills. The default is 256 KiB; half of the pool and the request limit cap it.
+    #[inline]
+    pub fn batch_size(self, bytes: usize) -> Self {
+        Self { batch_size: saturate(bytes), ..self }
+    }
+
+    /// `max.request.size`: the limit on one record, and on the batches of one request. The default is 1 MiB.
+    #[inline]
+    pub fn max_request_size(self, bytes: usize) -> Self {
+        Self { max_request_size: saturate(bytes), ..self }
+    }
+
+    /// `linger.ms`: how long a batch waits for more records. The default is 5 ms. A flush or a full pool ends the wait.
+    #[inline]
+    pub fn linger(self, linger: Duration) -> Self {
+        Self { linger: Span::of(linger), ..self }
+    }
+
+    /// `max.block.ms`: how long `send` waits for room. By default there is no limit. See also
+    /// [`Topic::within`](crate::Topic::within).
+    #[inline]
+    pub fn send_timeout(self, limit: Duration) -> Self {
+        Self { send_timeout: Span::of(limit), ..self }
+    }
+
+    /// `socket.connection.setup.timeout.ms`: the limit on resolving, connecting and greeting. The default is 10 s.
+    #[inline]
+    pub fn connect_timeout(self, limit: Duration) -> Self {
+        Self { connect_timeout: Span::of(limit), ..self }
+    }
+
+    /// `request.timeout.ms`: how long a request may take to be written and answered before its connection is given
+    /// up. The default is 30 s.
+    #[inline]
+    pub fn request_timeout(self, limit: Duration) -> Self {
+        Self { request_timeout: Span::of(limit), ..self }
+    }
+
+    /// How long a reachable cluster may keep calling a topic unknown before its records fail. The default is 10 s.
+    #[inline]
+    pub fn unknown_topic_timeout(self, limit: Duration) -> Self {
+        Self { unknown_topic_timeout: Span::of(limit), ..self }
+    }
+
+    /// `delivery.timeout.ms`: records that are still unacknowledged at this age fail as
+    /// [`Expired`](crate::Cause::Expired). They fail by the batch, so up to an eighth sooner. By default none expire.
+    #[inline]
+    pub fn expiry(self, age: Duration) -> Self {
+        Self { expiry: Span::of(age), ..self }
+    }
+
+    /// `metadata.max.age.ms`: older metadata is asked for again once there is something to send. The default is
+    /// 5 minutes.
+    #[inline]
+    pub fn metadata_max_age(self, age: Duration) -> Self {
+        Self { metadata_max_age: Span::of(age), ..self }
+    }
+
+    /// `connections.max.idle.ms`: a connection that has been idle for longer is replaced, not used. The default is
+    /// 230 s.
+    #[inline]
+    pub fn max_idle(self, idle: Duration) -> Self {
+        Self { max_idle: Span::of(idle), ..self }
+    }
+
+    /// `retry.backoff.ms` and `retry.backoff.max.ms`: the pause before a request is repeated doubles from `first` to
+    /// `max`. The defaults are 100 ms and 1 s.
+    #[inline]
+    pub fn retry_backoff(self, first: Duration, max: Duration) -> Self {
+        Self { retry_backoff: Backoff { first: Span::of(first), max: Span::of(max) }, ..self }
+    }
+
+    /// `reconnect.backoff.ms` and `reconnect.backoff.max.ms`: the pause before connecting again doubles from `first`
+    /// to `max`. The defaults are 50 ms and 1 s.
+    #[inline]
+    pub fn reconnect_backoff(self, first: Duration, max: Duration) -> Self {
+        Self { reconnect_backoff: Backoff { first: Span::of(first), max: Span::of(max) }, ..self }
+    }
+
+    /// What happens when the pool fills up. The default is [`WhenFull::Wait`].
+    #[inline]
+    pub fn when_full(self, policy: WhenFull) -> Self {
+        Self { when_full: policy, ..self }
+    }
+
+    /// `allow.auto.create.topics`: whether a cluster that creates topics on first use may do so. On by default.
+    #[inline]
+    pub fn auto_create_topics(self, allowed: bool) -> Self {
+        Self { auto_create_topics: allowed, ..self }
+    }
+
+    /// `partitioner`: one from [`partitioner`](crate::partitioner), or your own. The default is
+    /// [`murmur2`](crate::partitioner::murmur2).
+    #[inline]
+    pub fn partitioner(self, partitioner: fn(&Record<'_>) -> Route) -> Self {
+        Self { partitioner, ..self }
+    }
+
+    /// Has the runner call `callback` for each batch of records as it gets its outcome. Nothing is sent meanwhile, so
+    /// keep it short. It may call `try_send`, but must not wait for the producer.
+    #[cfg(heap)]
+    pub fn on_outcome(self, callback: impl Fn(&Settled<'_>) + Send + Sync + 'static) -> Self {
+        Self { on_outcome: Some(Ref::Heap(alloc::sync::Arc::new(callback))), ..self }
+    }
+
+    /// As `on_outcome`, with no allocator: pass a reference to a function.
+    #[inline]
+    pub fn on_outcome_static(self, callback: &'static (dyn Fn(&Settled<'_>) + Send + Sync)) -> Self {
+        Self { on_outcome: Some(Ref::Static(callback)), ..self }
+    }
+}

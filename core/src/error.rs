@@ -1,0 +1,86 @@
+//! What a call can fail with.
+
+use core::fmt;
+
+use crate::trouble::LastTrouble;
+use crate::{Cause, Failures, Size, Trouble};
+
+/// What a call can fail with. A record that `send` refuses was not accepted, and gets no outcome.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Error {
+    /// There is no room now. There will be once earlier records are settled.
+    #[error("the pool is full; try again later, or use a send that waits")]
+    Full,
+    /// The record can never fit.
+    #[error("the record takes {size} bytes, but {of} is {limit}; shrink the record or raise that limit")]
+    TooLarge {
+        /// The record's size, with the most that its framing can add.
+        size: usize,
+        /// The limit, in bytes.
+        limit: usize,
+        /// Which limit it is.
+        of: Limit,
+    },
+    /// The record names a partition that its topic does not have.
+    #[error("there is no partition {partition}; the topic has {count}, numbered from 0")]
+    NoSuchPartition {
+        /// The partition that was named.
+        partition: u32,
+        /// How many partitions the topic has, or the most that it can have while that is not known.
+        count: u32,
+    },
+    /// Kafka allows no topic of this name.
+    #[error("a topic's name is 1 to 249 letters, digits, dots, underscores or dashes")]
+    InvalidTopicName,
+    /// One of the memory's sizes is too small for this program.
+    #[error("{}", Cause::too_small(*size, *needed))]
+    TooSmall {
+        /// What to raise.
+        size: Size,
+        /// What to raise it to.
+        needed: usize,
+    },
+    /// A setting is invalid.
+    #[error("invalid configuration: {0}")]
+    Config(&'static str),
+    /// A wait reached its limit. Accepted records are kept, and may still be delivered.
+    #[error("timed out{}", LastTrouble(.0))]
+    TimedOut(Option<Trouble>),
+    /// The awaited record is not in the log.
+    #[error("the record was not written: {0}")]
+    NotWritten(Cause),
+    /// The awaited record may or may not be in the log.
+    #[error("the record may or may not have been written: {0}")]
+    Unknown(Cause),
+    /// Records have failed since the last flush.
+    #[error("{0}")]
+    Undelivered(Failures),
+    /// The cluster will not serve the request.
+    #[error("{0}")]
+    Unavailable(Cause),
+    /// The producer is closed.
+    #[error("the producer is closed")]
+    Closed,
+}
+
+/// A limit on the size of one record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Limit {
+    /// [`Config::max_request_size`](crate::Config::max_request_size).
+    Request,
+    /// The whole pool.
+    Pool,
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Request => "max.request.size",
+            Self::Pool => "the pool (buffer.memory)",
+        })
+    }
+}

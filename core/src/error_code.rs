@@ -1,0 +1,77 @@
+//! Kafka's error codes, and what each means for the batch that got it.
+
+use core::fmt;
+
+/// An error code from a Kafka broker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct ErrorCode(pub i16);
+
+macro_rules! codes {
+    ($($code:literal $name:ident $meaning:literal,)*) => {
+        impl ErrorCode {
+            $(
+                #[doc = concat!("Code ", $code, ": ", $meaning, ".")]
+                pub const $name: Self = Self($code);
+            )*
+        }
+
+        impl fmt::Display for ErrorCode {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                match self.0 {
+                    $($code => f.write_str(concat!($meaning, " (", stringify!($name), ")")),)*
+                    code => write!(f, "the broker answered with error code {code}"),
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    -1 UNKNOWN_SERVER_ERROR "the broker failed unexpectedly; see its log",
+    2 CORRUPT_MESSAGE "the broker found the batch corrupt; check the link and any custom CRC",
+    3 UNKNOWN_TOPIC_OR_PARTITION "unknown topic or partition; check the name, or create the topic",
+    5 LEADER_NOT_AVAILABLE "the partition has no leader at present",
+    6 NOT_LEADER_OR_FOLLOWER "the partition's leader has moved",
+    7 REQUEST_TIMED_OUT "the partition's replicas did not confirm in time",
+    10 MESSAGE_TOO_LARGE "the record is larger than the topic allows; shrink it or raise max.message.bytes",
+    14 COORDINATOR_LOAD_IN_PROGRESS "the broker is still starting",
+    17 INVALID_TOPIC "the topic's name is invalid, or the topic is internal",
+    18 RECORD_LIST_TOO_LARGE "the record is larger than a log segment; shrink it or raise segment.bytes",
+    19 NOT_ENOUGH_REPLICAS "fewer replicas are in sync than min.insync.replicas asks for",
+    20 NOT_ENOUGH_REPLICAS_AFTER_APPEND "replicas fell out of sync while the batch was written",
+    29 TOPIC_AUTHORIZATION_FAILED "this user may not use the topic; grant it access",
+    31 CLUSTER_AUTHORIZATION_FAILED "this user may not write idempotently; grant it Write on the topic",
+    32 INVALID_TIMESTAMP "a timestamp is outside the topic's range; check the clock",
+    35 UNSUPPORTED_VERSION "the broker does not support this request's version",
+    45 OUT_OF_ORDER_SEQUENCE_NUMBER "the broker expected another sequence number; it may have lost earlier records",
+    46 DUPLICATE_SEQUENCE_NUMBER "the broker already has the batch",
+    47 INVALID_PRODUCER_EPOCH "the broker has seen a newer epoch of this producer",
+    59 UNKNOWN_PRODUCER_ID "the broker has forgotten this producer",
+    76 UNSUPPORTED_COMPRESSION_TYPE "the broker does not take this codec; choose another",
+    87 INVALID_RECORD "the broker refused a record of the batch; a compacted topic needs keys",
+}
+
+impl ErrorCode {
+    pub(crate) const NONE: Self = Self(0);
+
+    /// Whether the cluster's layout has changed, so that metadata is worth asking for again.
+    pub(crate) const fn outdates_metadata(self) -> bool {
+        matches!(self.0, 3 | 5 | 6 | 9 | 13 | 56 | 72 | 74 | 100 | 103)
+    }
+
+    /// Whether the same request may succeed later.
+    pub(crate) const fn is_retriable(self) -> bool {
+        self.outdates_metadata() || matches!(self.0, 2 | 7 | 14 | 15 | 16 | 19 | 20 | 51 | 75 | 89)
+    }
+
+    /// Whether a broker gives this code only before it appends. Others, a moved leader among them, can come after.
+    pub(crate) const fn proves_not_written(self) -> bool {
+        matches!(self.0, 2 | 10 | 17..=19 | 21 | 29 | 31 | 32 | 35 | 43..=45 | 47 | 59 | 76 | 87)
+    }
+
+    /// Whether the broker will take nothing more under this producer id.
+    pub(crate) const fn spoils_producer_id(self) -> bool {
+        matches!(self.0, 47 | 49 | 90)
+    }
+}

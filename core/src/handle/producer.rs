@@ -1,0 +1,159 @@
+//! The handle that callers share.
+
+use core::fmt;
+use core::time::Duration;
+
+use embassy_futures::yield_now;
+
+use super::{Topic, Undelivered};
+use crate::accumulator::{Router, TopicLanes};
+use crate::ledger::{Access, Wait};
+use crate::shared::Shared;
+use crate::storage::Ref;
+use crate::time::Span;
+use crate::wire::{REQUEST_HEADER_LEN, produce};
+use crate::{Cause, Error, LinkState, PoolUsage, Size, Timestamp, Trouble};
+
+/// The handle that tasks, threads and interrupts share. A clone is one more pointer to the same producer.
+///
+/// Its waits are woken and timed by the [`Runner`](crate::Runner), so they work on any executor, but only while that
+/// runs. Dropping any of its futures is safe: what was accepted stays accepted.
+#[derive(Clone)]
+pub struct Producer {
+    pub(crate) shared: Ref<Shared>,
+}
+
+impl Producer {
+    /// The topic of this name. Nothing is asked of the cluster until a record is sent to it.
+    pub fn topic(&self, name: &str) -> Result<Topic, Error> {
+        let legal = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-');
+        if !(1..=249).contains(&name.len()) || !name.bytes().all(legal) || matches!(name, "." | "..") {
+            return Err(Error::InvalidTopicName);
+        }
+        let Shared { config, limits, .. } = &*self.shared;
+        let framing = REQUEST_HEADER_LEN + produce::START_LEN + produce::TOPIC_LEN + produce::PARTITION_LEN;
+        let needed = framing + config.client_id.as_str().len() + name.len();
+        if needed > limits.buffer as usize {
+            return Err(Error::TooSmall { size: Size::Buffer, needed });
+        }
+        let id = self.shared.lock(|state| -> Result<u16, Error> {
+            let names = state.names.as_mut().ok_or(Error::Closed)?;
+            if let Some(id) = names.find(name.as_bytes()) {
+                return Ok(id);
+            }
+            let id = names.count();
+            names.set(id, name).map_err(|size| Error::TooSmall {
+                size,
+                needed: if size == Size::Name { name.len() } else { usize::from(id) + 1 },
+            })?;
+            state.accumulator.topics.push_row(TopicLanes::new(Router::new(limits.batch)));
+            Ok(id)
+        })?;
+        Ok(Topic { producer: self.clone(), id, limit: config.send_timeout })
+    }
+
+    /// Sends everything now, and waits until each record accepted so far has its outcome.
+    ///
+    /// Fails with [`Error::Undelivered`] if any record has failed since the last flush that finished. At `limit` it
+    /// fails with [`Error::TimedOut`], and the records are kept.
+    pub async fn flush(&self, limit: Duration) -> Result<(), Error> {
+        let (shared, mut wait) = (&*self.shared, Wait::new(&*self.shared, Span::of(limit)));
+        let flush = shared.ledger(|ledger| ledger.begin_flush());
+        shared.call_runner();
+        while !shared.ledger(|ledger| ledger.is_flushed(&flush)) {
+            wait.progress().await?;
+        }
+        shared.ledger(|ledger| ledger.end_flush(&flush)).map_err(Error::Undelivered)
+    }
+
+    /// Takes no more records, delivers what it can within `limit`, closes every socket and ends the runner.
+    ///
+    /// Records that are left fail with [`Cause::Closed`] and are handed back, with any failures that no flush has
+    /// reported. While suspended, it tries nothing and hands them back at once. Once polled, the close goes on even if
+    /// this future is dropped.
+    pub async fn close(&self, limit: Duration) -> Result<(), Undelivered> {
+        let (shared, deadline) = (&*self.shared, self.shared.now() + Span::of(limit));
+        let flush = shared.ledger(|ledger| {
+            ledger.orders.close_by = Some(ledger.orders.close_by.map_or(deadline, |other| other.min(deadline)));
+            ledger.begin_flush()
+        });
+        shared.stir();
+        self.until(|link| link == LinkState::Closed).await;
+        shared
+            .lock(|state| {
+                let failures = state.ledger.end_flush(&flush).err()?;
+                Some((failures, state.ledger.obstacle(), state.leftovers.take(), state.names.take()))
+            })
+            .map_or(Ok(()), |(failures, trouble, newest_first, names)| {
+                Err(Undelivered { failures, trouble, batches: newest_first.reversed(), names })
+            })
+    }
+
+    /// Closes every socket, and opens none until [`resume`](Self::resume). Records are still accepted, and metadata and
+    /// the producer id are kept.
+    ///
+    /// Requests in flight get `limit` to be answered, and are otherwise sent again later. When this finishes, the radio
+    /// can be turned off. To deliver waiting records first, [`flush`](Self::flush).
+    pub async fn suspend(&self, limit: Duration) {
+        let deadline = self.shared.now() + Span::of(limit);
+        self.shared.ledger(|ledger| ledger.orders.suspend_by = Some(deadline));
+        self.shared.call_runner();
+        let resumed = || self.shared.ledger(|ledger| ledger.orders.suspend_by.is_none());
+        self.until(|link| matches!(link, LinkState::Suspended | LinkState::Closed) || resumed()).await;
+    }
+
+    /// Ends a suspension, and any pause before reconnecting: call it whenever the network comes back.
+    pub fn resume(&self) {
+        self.shared.ledger(|ledger| {
+            (ledger.orders.suspend_by, ledger.orders.resumes) = (None, ledger.orders.resumes.wrapping_add(1));
+            if ledger.link == LinkState::Suspended {
+                ledger.link = LinkState::Idle;
+            }
+        });
+        self.shared.stir();
+    }
+
+    /// Tells the time, on a [`Platform`](crate::Platform) that has no wall clock. Call it again to correct for drift.
+    ///
+    /// Until then records are sent without a timestamp. Those that are still unsent get their true time.
+    pub fn set_wall_clock(&self, now: Timestamp) -> Result<(), Error> {
+        if !now.is_plausible() {
+            return Err(Error::Config("the wall clock cannot be set to before 2020; check the unit"));
+        }
+        let offset = now.0.min(i64::MAX / 2) - self.shared.now().as_millis() as i64;
+        self.shared.lock(|state| state.wall_offset = Some(offset));
+        Ok(())
+    }
+
+    /// The state of the connections.
+    pub fn link_state(&self) -> LinkState {
+        self.shared.ledger(|ledger| ledger.link)
+    }
+
+    /// What last kept records from being delivered, unless it is known to be over.
+    pub fn trouble(&self) -> Option<Trouble> {
+        self.shared.ledger(|ledger| ledger.trouble).filter(|trouble| trouble.cause() != Cause::StillConnecting)
+    }
+
+    /// How much of the pool is in use.
+    pub fn pool_usage(&self) -> PoolUsage {
+        self.shared.lock(|state| state.accumulator.supply.usage())
+    }
+
+    /// Waits for a link state whose deadline the runner keeps.
+    async fn until(&self, reached: impl Fn(LinkState) -> bool) {
+        let mut wait = Wait::new(&*self.shared, Span::FOREVER);
+        while !reached(self.link_state()) {
+            // These waits must not fail, so without a place among the waiters they poll.
+            if wait.progress().await.is_err() {
+                yield_now().await;
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Producer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Producer").field("link", &self.link_state()).field("pool", &self.pool_usage()).finish()
+    }
+}

@@ -1,0 +1,86 @@
+//! The handle on one topic.
+
+use core::fmt;
+use core::time::Duration;
+
+use super::sending::Sending;
+use super::{Producer, Receipt};
+use crate::ledger::{Access, Wait};
+use crate::time::Span;
+use crate::{Error, Record};
+
+/// Sends records to one topic. Keep it: sending through it looks nothing up by name.
+///
+/// A record is *accepted* when a send returns `Ok`. It is then in the pool, and will get exactly one
+/// [`Outcome`](crate::Outcome). If a send fails, or its future is dropped, nothing was queued.
+#[derive(Clone)]
+pub struct Topic {
+    pub(super) producer: Producer,
+    pub(super) id: u16,
+    pub(super) limit: Span,
+}
+
+impl Topic {
+    /// Accepts a record if there is room now, and otherwise fails with [`Error::Full`]. An interrupt may call it.
+    #[inline]
+    pub fn try_send(&self, record: Record<'_>) -> Result<(), Error> {
+        Sending::new(self, &record, false)?.attempt(false).map(drop)
+    }
+
+    /// Accepts a record, waiting for room in the pool but not for the broker.
+    #[inline]
+    pub async fn send(&self, record: Record<'_>) -> Result<(), Error> {
+        Sending::new(self, &record, false)?.finish(self.limit).await.map(drop)
+    }
+
+    /// As [`try_send`](Self::try_send), with a receipt for the record's outcome.
+    pub fn try_send_tracked(&self, record: Record<'_>) -> Result<Receipt, Error> {
+        Ok(Receipt::new(&self.producer, Sending::new(self, &record, true)?.attempt(false)?))
+    }
+
+    /// As [`send`](Self::send), with a receipt for the record's outcome.
+    pub async fn send_tracked(&self, record: Record<'_>) -> Result<Receipt, Error> {
+        Ok(Receipt::new(&self.producer, Sending::new(self, &record, true)?.finish(self.limit).await?))
+    }
+
+    /// The same topic, whose sends wait for room at most `limit`, and then fail with [`Error::TimedOut`].
+    #[must_use]
+    pub fn within(&self, limit: Duration) -> Self {
+        Self { limit: Span::of(limit), ..self.clone() }
+    }
+
+    /// How many partitions the topic has. If that is not known yet, this asks the cluster and waits up to `limit`.
+    pub async fn partitions(&self, limit: Duration) -> Result<u32, Error> {
+        let shared = &*self.producer.shared;
+        let mut wait = Wait::new(shared, Span::of(limit));
+        let mut asked = false;
+        loop {
+            let known = shared.lock(|state| {
+                let (lanes, _) = state.accumulator.topics.row(self.id);
+                match (lanes.router.count, lanes.refusal) {
+                    (count @ 1.., None) => return Ok(Some(count.into())),
+                    (_, Some(cause)) if asked => return Err(Error::Unavailable(cause)),
+                    _ if !asked => state.accumulator.inquire(self.id),
+                    _ => {}
+                }
+                state.ledger.check_open().map(|()| None)
+            })?;
+            match known {
+                Some(count) => return Ok(count),
+                None if core::mem::replace(&mut asked, true) => wait.progress().await?,
+                None => shared.call_runner(),
+            }
+        }
+    }
+
+    /// The producer that this topic belongs to.
+    pub fn producer(&self) -> &Producer {
+        &self.producer
+    }
+}
+
+impl fmt::Debug for Topic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Topic").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,117 @@
+//! What callers and the runner tell each other, whatever the protocol: requests, outcomes and wake-ups.
+//! All of it lives under the lock.
+
+mod bell;
+mod receipts;
+mod wait;
+mod waiters;
+
+pub(crate) use bell::{Bell, News};
+pub(crate) use receipts::{Receipts, Stub, Tracked};
+pub(crate) use wait::{Access, Wait};
+pub(crate) use waiters::{Waiter, Waiters};
+
+use crate::storage::{Slot, Table};
+use crate::{Cause, Error, Failures, Instant, LinkState, Outcome, Trouble};
+
+/// What the application has asked of the runner.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Orders {
+    /// Counts flushes. Records belong to the generation in which their batch was opened.
+    pub generation: u32,
+    /// Deliver until then, and close. [`Instant::NEVER`] is a close without a limit.
+    pub close_by: Option<Instant>,
+    /// Have every socket closed by then.
+    pub suspend_by: Option<Instant>,
+    /// Counts calls of `resume`, each of which ends any back-off.
+    pub resumes: u8,
+}
+
+/// Records that have failed since the start.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Tally {
+    not_written: u64,
+    unknown: u64,
+}
+
+pub(crate) struct Ledger {
+    pub orders: Orders,
+    pub bell: Bell,
+    pub waiters: Waiters,
+    pub receipts: Receipts,
+    pub link: LinkState,
+    pub trouble: Option<Trouble>,
+    /// Every record of an earlier generation has its outcome.
+    pub flushed: u32,
+    failed: Tally,
+    /// How much of `failed` a flush has reported.
+    reported: Tally,
+    last_cause: Cause,
+}
+
+/// A flush under way.
+#[derive(Clone, Copy)]
+pub(crate) struct Flush {
+    generation: u32,
+    /// Kept for each flush, so that two at once both report a failure.
+    reported: Tally,
+}
+
+impl Ledger {
+    pub fn new(waiters: Table<Slot<Waiter>>, receipts: Table<Slot<Stub>>) -> Self {
+        Self {
+            orders: Orders::default(),
+            bell: Bell::default(),
+            waiters: Waiters::new(waiters),
+            receipts: Receipts::new(receipts),
+            link: LinkState::Idle,
+            trouble: None,
+            flushed: 0,
+            failed: Tally::default(),
+            reported: Tally::default(),
+            last_cause: Cause::Closed,
+        }
+    }
+
+    #[inline(always)]
+    pub fn check_open(&self) -> Result<(), Error> {
+        if self.orders.close_by.is_some() { Err(Error::Closed) } else { Ok(()) }
+    }
+
+    pub fn count(&mut self, outcome: Outcome, records: u32) {
+        let (tally, cause) = match outcome {
+            Outcome::Delivered(_) => return,
+            Outcome::NotWritten(cause) => (&mut self.failed.not_written, cause),
+            Outcome::Unknown(cause) => (&mut self.failed.unknown, cause),
+        };
+        *tally += u64::from(records);
+        self.last_cause = cause;
+    }
+
+    pub fn begin_flush(&mut self) -> Flush {
+        self.orders.generation = self.orders.generation.wrapping_add(1);
+        Flush { generation: self.orders.generation, reported: self.reported }
+    }
+
+    pub fn is_flushed(&self, flush: &Flush) -> bool {
+        self.flushed.wrapping_sub(flush.generation) as i32 >= 0 || self.link == LinkState::Closed
+    }
+
+    /// Ends a flush, with the failures that had not been reported when it began.
+    pub fn end_flush(&mut self, flush: &Flush) -> Result<(), Failures> {
+        self.reported = self.failed;
+        if self.failed == flush.reported {
+            return Ok(());
+        }
+        Err(Failures {
+            not_written: self.failed.not_written - flush.reported.not_written,
+            unknown: self.failed.unknown - flush.reported.unknown,
+            cause: self.last_cause,
+        })
+    }
+
+    /// What keeps records from being delivered, as far as is known.
+    pub fn obstacle(&self) -> Option<Trouble> {
+        if self.orders.suspend_by.is_some() { Some(Trouble::new(Cause::Suspended)) } else { self.trouble }
+    }
+}

@@ -1,0 +1,16 @@
+//! The I/O: one async loop for each socket, which drives a synchronous [`Protocol`] over a [`Transport`].
+
+mod buffers;
+mod driver;
+mod protocol;
+mod socket;
+mod take_turns;
+mod transport;
+
+pub(crate) use buffers::{Buffers, Loan, Outgoing};
+pub(crate) use driver::run_fixed;
+#[cfg(heap)]
+pub(crate) use driver::run_growing;
+pub(crate) use protocol::{Hangup, Protocol, Rest};
+pub use take_turns::TakeTurns;
+pub use transport::{Stream, Transport, WriteChunks};

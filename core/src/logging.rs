@@ -1,0 +1,14 @@
+//! Sends each log line to `defmt`, to `log`, or nowhere.
+
+macro_rules! emit {
+    ($level:ident, $format:literal $(, $argument:expr)*) => {{
+        #[cfg(feature = "defmt")]
+        #[cfg(target_os = "none")]
+        defmt::$level!($format $(, $argument)*);
+        #[cfg(feature = "log")]
+        log::$level!(target: "batchling", $format $(, $argument)*);
+        $(let _ = &$argument;)*
+    }};
+}
+
+pub(crate) use emit;

@@ -1,0 +1,62 @@
+//! How a record ends.
+
+use crate::{Cause, Error};
+
+/// How an accepted record ended. Each gets exactly one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum Outcome {
+    /// The broker has the record.
+    Delivered(Delivery),
+    /// The record is not in the log. Sending it again makes no repeat.
+    NotWritten(Cause),
+    /// The broker may have the record. Sending it again may make a repeat.
+    Unknown(Cause),
+}
+
+impl Outcome {
+    /// The delivery, or [`Error::NotWritten`] or [`Error::Unknown`].
+    pub const fn into_result(self) -> Result<Delivery, Error> {
+        match self {
+            Self::Delivered(delivery) => Ok(delivery),
+            Self::NotWritten(cause) => Err(Error::NotWritten(cause)),
+            Self::Unknown(cause) => Err(Error::Unknown(cause)),
+        }
+    }
+
+    /// Given the outcome of a batch's first record, that of the record at `index`.
+    pub(crate) fn nth(mut self, index: u16) -> Self {
+        if let Self::Delivered(Delivery { offset: Some(offset), .. }) = &mut self {
+            *offset += u64::from(index);
+        }
+        self
+    }
+}
+
+/// Where a record landed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Delivery {
+    /// Its partition.
+    pub partition: u32,
+    /// Its offset, where the broker gave one. It gives none under [`Acks::None`](crate::Acks::None).
+    pub offset: Option<u64>,
+    /// The record was sent again when the broker may not have been able to recognise it, so an earlier copy may be in
+    /// the log too. That takes a lost reply, and a record with no timestamp or one a day old, or idempotence off.
+    pub may_repeat: bool,
+}
+
+/// How many records were not delivered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[error("{not_written} records were not written and {unknown} may not have been: {cause}")]
+#[non_exhaustive]
+pub struct Failures {
+    /// Records that are not in the log.
+    pub not_written: u64,
+    /// Records that may or may not be in the log.
+    pub unknown: u64,
+    /// The cause of the latest failure.
+    pub cause: Cause,
+}

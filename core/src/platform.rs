@@ -1,0 +1,45 @@
+//! What the core needs from the machine that it runs on.
+
+use core::task::Waker;
+
+use crate::{Instant, Timestamp};
+
+/// The clock, and optional hardware, of the machine that the producer runs on.
+///
+/// [`now`](Self::now) and [`wall_clock`](Self::wall_clock) are called by senders, so from interrupts too.
+pub trait Platform: Send + Sync {
+    /// The monotonic time. It should keep counting while the device sleeps.
+    fn now(&self) -> Instant;
+
+    /// Wakes `waker` at `at`. Only the runner calls this, and each call replaces the one before:
+    /// [`Instant::NEVER`] means that no timer is needed. Waking early is harmless.
+    fn wake_at(&self, at: Instant, waker: &Waker);
+
+    /// The wall clock, if the machine has one. A time before 2020 counts as a clock that is not set yet.
+    /// Without one, see [`Producer::set_wall_clock`](crate::Producer::set_wall_clock).
+    fn wall_clock(&self) -> Option<Timestamp> {
+        None
+    }
+
+    /// A number that differs between devices, so that a fleet neither retries in step nor starts on one partition.
+    /// It need not be secret. Without it, the producer id that Kafka hands out serves.
+    fn entropy(&self) -> u32 {
+        0
+    }
+
+    /// CRC-32C (Castagnoli) of the chunks, in order. Override it to use a CRC peripheral or CPU instructions;
+    /// the default's 1 KiB table is then left out.
+    fn crc32c(&self, chunks: &mut dyn Iterator<Item = &[u8]>) -> u32 {
+        static CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISCSI);
+        let mut digest = CRC.digest();
+        for chunk in chunks {
+            digest.update(chunk);
+        }
+        digest.finalize()
+    }
+
+    /// Runs one of the user's callbacks. A platform with unwinding catches panics here.
+    fn shield(&self, callback: &mut dyn FnMut()) {
+        callback();
+    }
+}

@@ -1,0 +1,119 @@
+//! Bytes held in linked pages: a `Draft` while they are written, a `Chain` once they are read.
+
+use super::{Bytes, Page, Pool};
+use crate::storage::Stack;
+
+/// Pages being written, newest first, so that the end is at hand.
+#[derive(Default)]
+pub(crate) struct Draft(Stack<Page>);
+
+impl Draft {
+    /// A draft that leaves `headroom` bytes free at its start, for [`Self::splice`].
+    pub fn with_headroom(headroom: u32, pool: &mut Pool) -> Self {
+        let mut draft = Self::default();
+        if let Some(mut page) = pool.take() {
+            (page.start, page.end) = (headroom, headroom);
+            draft.0.push(page);
+        }
+        draft
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The unused end of the last page. Follow a write to it with [`Self::advance`].
+    #[inline(always)]
+    pub fn room(&mut self) -> &mut [u8] {
+        self.0.top_mut().map_or(&mut [], Page::room)
+    }
+
+    #[inline(always)]
+    pub fn advance(&mut self, len: u32) {
+        if let Some(page) = self.0.top_mut() {
+            page.end += len;
+        }
+    }
+
+    /// Appends `bytes`. The caller has checked that `pool` has the pages.
+    pub fn put(&mut self, mut bytes: &[u8], pool: &mut Pool) {
+        loop {
+            let room = self.room();
+            let (now, later) = bytes.split_at(bytes.len().min(room.len()));
+            room[..now.len()].copy_from_slice(now);
+            self.advance(now.len() as u32);
+            if later.is_empty() {
+                return;
+            }
+            let Some(page) = pool.take() else {
+                debug_assert!(false, "pages were not reserved");
+                return;
+            };
+            self.0.push(page);
+            bytes = later;
+        }
+    }
+
+    /// Appends `prefix` and then `other`, in whose headroom the prefix goes. Nothing else is copied.
+    pub fn splice(&mut self, prefix: &[u8], mut other: Self) {
+        if let Some(first) = other.0.iter_mut().last() {
+            first.start -= prefix.len() as u32;
+            first.buffer[first.start as usize..][..prefix.len()].copy_from_slice(prefix);
+        }
+        other.0.rest_on(self.0.take());
+        *self = other;
+    }
+
+    pub fn finish(self) -> Chain {
+        Chain(self.0.reversed())
+    }
+}
+
+/// Pages to be read, oldest first.
+#[derive(Default)]
+pub(crate) struct Chain(Stack<Page>);
+
+impl Chain {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn chunks(&self) -> impl Iterator<Item = &[u8]> + Clone {
+        self.0.iter().map(Page::bytes)
+    }
+
+    /// A view of the first `len` bytes.
+    pub fn view(&self, len: u32) -> Bytes<'_> {
+        Bytes::new(self.0.top(), len as usize)
+    }
+
+    /// How many pages come free when the first `len` bytes are drained.
+    pub fn pages_within(&self, len: u32) -> u32 {
+        let mut left = len as usize;
+        self.chunks().map_while(|chunk| left.checked_sub(chunk.len()).map(|rest| left = rest)).count() as u32
+    }
+
+    /// Removes the first `len` bytes, appending them to `target` if there is one. Each page is freed as soon as it
+    /// is empty, so one spare page is enough to move any amount.
+    pub fn drain(&mut self, mut len: u32, mut target: Option<&mut Draft>, pool: &mut Pool) {
+        while let Some(page) = self.0.top_mut().filter(|_| len > 0) {
+            let taken = len.min(page.end - page.start);
+            if let Some(target) = &mut target {
+                target.put(&page.bytes()[..taken as usize], pool);
+            }
+            page.start += taken;
+            len -= taken;
+            if page.start == page.end
+                && let Some(page) = self.0.pop()
+            {
+                pool.put(page);
+            }
+        }
+    }
+
+    pub fn free(mut self, pool: &mut Pool) {
+        while let Some(page) = self.0.pop() {
+            pool.put(page);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Where records' bytes live: one arena cut into equal pages, which are linked into chains.
+
+mod chain;
+#[cfg(all(test, heap))]
+mod tests;
+mod view;
+
+pub(crate) use chain::{Chain, Draft};
+pub use view::Bytes;
+
+use crate::storage::{Buffer, Item, Stack};
+
+/// A piece of the arena, of which `start..end` is in use.
+pub(crate) struct Page {
+    buffer: Buffer,
+    start: u32,
+    end: u32,
+}
+
+impl Page {
+    pub const fn new(buffer: Buffer) -> Self {
+        Self { buffer, start: 0, end: 0 }
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &self.buffer[self.start as usize..self.end as usize]
+    }
+
+    #[inline(always)]
+    fn room(&mut self) -> &mut [u8] {
+        &mut self.buffer[self.end as usize..]
+    }
+}
+
+/// Free pages. The last one freed is used first, so that memory stays warm and little of it is resident.
+pub(crate) struct Pool {
+    free: Stack<Page>,
+    count: u32,
+    page_size: u32,
+}
+
+impl Pool {
+    pub fn empty(page_size: u32) -> Self {
+        Self { free: Stack::default(), count: 0, page_size }
+    }
+
+    #[inline]
+    pub fn free_pages(&self) -> u32 {
+        self.count
+    }
+
+    pub fn page_size(&self) -> u32 {
+        self.page_size
+    }
+
+    /// How many pages it takes to add `len` bytes to a chain that has `room` left.
+    #[inline]
+    pub fn pages_for(&self, len: u32, room: u32) -> u32 {
+        if len <= room { 0 } else { (len - room).div_ceil(self.page_size) }
+    }
+
+    pub fn put(&mut self, mut page: Item<Page>) {
+        (page.start, page.end) = (0, 0);
+        self.free.push(page);
+        self.count += 1;
+    }
+
+    fn take(&mut self) -> Option<Item<Page>> {
+        let page = self.free.pop()?;
+        self.count -= 1;
+        Some(page)
+    }
+
+    /// Moves up to `count` pages to `other`.
+    pub fn give(&mut self, count: u32, other: &mut Self) {
+        for _ in 0..count {
+            let Some(page) = self.take() else { break };
+            other.put(page);
+        }
+    }
+}
+
+/// How much of the pool is in use, in bytes of whole pages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct PoolUsage {
+    /// Bytes that hold records now.
+    pub used: usize,
+    /// The most that `used` has been.
+    pub peak: usize,
+    /// Bytes that senders can fill.
+    pub capacity: usize,
+}

@@ -1,0 +1,284 @@
+//! One partition's batches, and the rules that keep them in order and free of repeats.
+//!
+//! A batch's epoch and sequence freeze when it is first sent. It then stays in `sent`, unchanged, until it and all
+//! before it have an outcome. If the numbering breaks, the partition *restarts*: it bumps its epoch, which fences off
+//! any old request still on its way, and what is left in `sent` goes back to waiting.
+
+use crate::accumulator::{Batch, Mark, Progress};
+use crate::cluster::{Cluster, NO_LEADER, NodeId};
+use crate::link::Hangup;
+use crate::pool::Chain;
+use crate::storage::{Item, Queue, Stack};
+use crate::time::{Span, Timer};
+use crate::wire::batch::{Identity, sequence_after};
+use crate::{Cause, ErrorCode, Instant};
+
+/// How long a success is taken as proof that the broker knows the producer.
+const TRUST: Span = Span::seconds(60);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pace {
+    /// One batch at a time. A broker that does not know the producer takes any first sequence, so a second batch
+    /// could get in ahead of a first that was refused.
+    Careful,
+    /// Nothing is sent for a while, and then it is careful.
+    Pausing,
+    /// Several batches may be in flight for a while, and then it is careful.
+    Trusting,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Numbering {
+    Sound,
+    /// A batch has failed. Those behind it that may be in the log are first tried as they are, to find out.
+    Gap,
+    /// The broker will not take the oldest batch as it is.
+    Broken,
+}
+
+/// What a partition can send.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Turn {
+    Nothing,
+    /// The oldest sent batch, again.
+    Resend,
+    /// A batch that has no sequence yet.
+    Fresh,
+}
+
+pub(crate) struct Partition {
+    /// Oldest first.
+    sent: Stack<Batch>,
+    pub(super) waiting: Queue<Batch>,
+    /// The batch that senders are filling.
+    pub(super) open: Option<Mark>,
+    pub(super) identity: Identity,
+    /// The sequence of the oldest sent batch, or of the next if there is none.
+    sequence: i32,
+    /// Where everything that is in flight went.
+    broker: NodeId,
+    pace: Pace,
+    pace_until: Instant,
+    /// Failed attempts of the oldest batch.
+    failures: u16,
+    numbering: Numbering,
+    id_spoiled: bool,
+}
+
+impl Default for Partition {
+    fn default() -> Self {
+        Self {
+            sent: Stack::default(),
+            waiting: Queue::default(),
+            open: None,
+            identity: Identity::NONE,
+            sequence: 0,
+            broker: NO_LEADER,
+            pace: Pace::Careful,
+            pace_until: Instant::ORIGIN,
+            failures: 0,
+            numbering: Numbering::Sound,
+            id_spoiled: false,
+        }
+    }
+}
+
+/// Whether a link has the batch: its request is unanswered, or its pages are being written.
+fn is_out(batch: &Batch) -> bool {
+    matches!(batch.progress, Progress::InFlight(_)) || batch.chain.is_empty()
+}
+
+fn is_unresolved(batch: &Batch) -> bool {
+    matches!(batch.progress, Progress::Queued | Progress::InFlight(_))
+}
+
+impl Partition {
+    #[inline]
+    pub(super) fn oldest(&self) -> Option<Mark> {
+        self.sent.iter().next().or(self.waiting.front()).map(|batch| batch.mark).or(self.open)
+    }
+
+    pub(super) fn has_sent(&self) -> bool {
+        !self.sent.is_empty()
+    }
+
+    /// The broker that has the oldest batch in flight.
+    pub(super) fn held_by(&self) -> Option<NodeId> {
+        self.sent.top().filter(|batch| is_out(batch)).map(|_| self.broker)
+    }
+
+    pub(super) fn turn(&self, leader: NodeId, window: u8, timer: &mut Timer) -> Turn {
+        if self.pace == Pace::Pausing && !timer.reached(self.pace_until) || self.numbering == Numbering::Broken {
+            return Turn::Nothing;
+        }
+        let Some(oldest) = self.sent.top() else {
+            return if self.numbering == Numbering::Sound { Turn::Fresh } else { Turn::Nothing };
+        };
+        if oldest.progress == Progress::Queued && !self.sent.iter().any(is_out) {
+            return Turn::Resend;
+        }
+        let trusted = self.pace == Pace::Trusting && timer.now < self.pace_until && self.broker == leader;
+        let flowing = self.sent.iter().all(|batch| matches!(batch.progress, Progress::InFlight(_)));
+        let has_room = self.numbering == Numbering::Sound && self.sent.iter().count() < window.into();
+        if trusted && flowing && has_room { Turn::Fresh } else { Turn::Nothing }
+    }
+
+    /// The batch that `turn` would send.
+    pub(super) fn next_mut(&mut self, turn: Turn) -> Option<&mut Batch> {
+        match turn {
+            Turn::Nothing => None,
+            Turn::Resend => self.sent.top_mut(),
+            Turn::Fresh => self.waiting.front_mut(),
+        }
+    }
+
+    pub(super) fn be_careful(&mut self) {
+        self.pace = Pace::Careful;
+    }
+
+    /// Puts `fresh`, or else the oldest sent batch, in flight. Gives the batch and its sequence.
+    pub(super) fn launch(
+        &mut self,
+        fresh: Option<Item<Batch>>,
+        broker: NodeId,
+        request: u8,
+    ) -> Option<(&mut Batch, i32)> {
+        if self.broker != broker || self.pace == Pace::Pausing {
+            (self.broker, self.pace) = (broker, Pace::Careful);
+        }
+        let (batch, sequence) = match fresh {
+            Some(batch) => {
+                let sequence = self.sent.iter().fold(self.sequence, |next, batch| sequence_after(next, batch.count()));
+                self.sent.push_bottom(batch);
+                (self.sent.iter_mut().last()?, sequence)
+            }
+            None => (self.sent.top_mut()?, self.sequence),
+        };
+        batch.progress = Progress::InFlight(request);
+        Some((batch, sequence))
+    }
+
+    /// Takes back the pages of the newest batch that has lent them. If no reply will come, it is delivered.
+    pub(super) fn take_back(&mut self, pages: Chain, unanswered: bool) {
+        if let Some(batch) = self.sent.iter_mut().filter(|batch| batch.chain.is_empty()).last() {
+            batch.chain = pages;
+            if unanswered {
+                batch.progress = Progress::Delivered(-1);
+                batch.may_repeat |= batch.maybe_written;
+            }
+        }
+    }
+
+    /// The batch that an answer from `broker` to `request` is for, and whether all before it are resolved.
+    pub(super) fn answered(&mut self, broker: NodeId, request: u8) -> Option<(&mut Batch, bool)> {
+        let unresolved = self.sent.iter_mut().filter(|batch| is_unresolved(batch));
+        let (before, batch) = unresolved.enumerate().find(|(_, batch)| batch.progress != Progress::Queued)?;
+        (self.broker == broker && batch.progress == Progress::InFlight(request)).then_some((batch, before == 0))
+    }
+
+    /// A batch was delivered. Unless the broker is likely to remember that, it proves nothing.
+    pub(super) fn succeeded(&mut self, remembered: bool, now: Instant) {
+        if self.pace != Pace::Pausing {
+            (self.pace, self.pace_until) = (if remembered { Pace::Trusting } else { Pace::Careful }, now + TRUST);
+        }
+    }
+
+    /// The oldest unresolved batch has failed an attempt: pauses, and fails it if it is out of retries.
+    pub(super) fn attempt_failed(&mut self, cause: Cause, cluster: &mut Cluster) {
+        let Some(batch) = self.sent.iter_mut().find(|batch| is_unresolved(batch)) else { return };
+        if self.failures >= cluster.config.retries && cluster.config.retries != u16::MAX {
+            batch.progress = Progress::Failed(cause);
+        }
+        let pause = cluster.config.retry_backoff.after(&mut self.failures, &mut cluster.random);
+        (self.pace, self.pace_until) = (Pace::Pausing, cluster.now() + pause);
+    }
+
+    pub(super) fn break_numbering(&mut self) {
+        self.numbering = Numbering::Broken;
+    }
+
+    pub(super) fn spoil_id(&mut self) {
+        self.id_spoiled = true;
+    }
+
+    pub(super) fn link_lost(&mut self, broker: NodeId, how: Hangup, cluster: &mut Cluster) {
+        let in_flight = self.sent.iter_mut().filter(|batch| matches!(batch.progress, Progress::InFlight(_)));
+        let mut lost = false;
+        for batch in in_flight.filter(|_| self.broker == broker) {
+            (batch.progress, batch.maybe_written, lost) = (Progress::Queued, true, true);
+        }
+        match how {
+            _ if !lost => {}
+            Hangup::Failed(cause) => self.attempt_failed(cause, cluster),
+            _ => self.be_careful(),
+        }
+    }
+
+    /// Takes the oldest batch, if it has its outcome.
+    pub(super) fn pop_resolved(&mut self) -> Option<Item<Batch>> {
+        self.sent.top().filter(|batch| !is_unresolved(batch) && !is_out(batch))?;
+        let batch = self.sent.pop()?;
+        (self.sequence, self.failures) = (sequence_after(self.sequence, batch.count()), 0);
+        if matches!(batch.progress, Progress::Failed(_)) {
+            self.numbering = self.numbering.max(Numbering::Gap);
+        }
+        Some(batch)
+    }
+
+    /// The oldest sealed batch that no link has.
+    pub(super) fn evictable(&self) -> Option<Mark> {
+        self.sent.iter().next().filter(|batch| !is_out(batch)).or(self.waiting.front()).map(|batch| batch.mark)
+    }
+
+    /// Takes the batch that [`Self::evictable`] names, and fails it unless it has its outcome already.
+    pub(super) fn evict(&mut self, cause: Cause) -> Option<Item<Batch>> {
+        if let Some(batch) = self.sent.top_mut().filter(|batch| !is_out(batch)) {
+            if is_unresolved(batch) {
+                batch.progress = Progress::Failed(cause);
+            }
+            return self.pop_resolved();
+        }
+        let mut batch = self.waiting.pop_front()?;
+        batch.progress = Progress::Failed(cause);
+        Some(batch)
+    }
+
+    /// Restarts if the numbering calls for it and no link has a batch.
+    pub(super) fn recover(&mut self) -> Recovery {
+        let unsure = self.sent.top().is_some_and(|batch| batch.maybe_written);
+        let due = self.numbering == Numbering::Broken || self.numbering == Numbering::Gap && !unsure;
+        if !due || self.sent.iter().any(is_out) {
+            return Recovery::Done;
+        }
+        if self.sent.iter().any(|batch| matches!(batch.progress, Progress::Delivered(_))) {
+            return Recovery::Overtaken(Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
+        }
+        let mut newest_first = self.sent.take().reversed();
+        while let Some(mut batch) = newest_first.pop() {
+            batch.progress = Progress::Queued;
+            batch.may_repeat |= batch.maybe_written;
+            self.waiting.push_front(batch);
+        }
+        (self.numbering, self.sequence) = (Numbering::Sound, 0);
+        if self.pace == Pace::Trusting {
+            self.be_careful();
+        }
+        let Identity { id, epoch } = self.identity;
+        if core::mem::take(&mut self.id_spoiled) || epoch == i16::MAX {
+            self.identity = Identity::NONE;
+            return Recovery::Retired(id);
+        }
+        if self.identity != Identity::NONE {
+            self.identity.epoch += 1;
+        }
+        Recovery::Done
+    }
+}
+
+pub(super) enum Recovery {
+    Done,
+    /// The partition has restarted, and is finished with this producer id.
+    Retired(i64),
+    /// A later batch is in the log, so the oldest cannot be written in order, and must be evicted first.
+    Overtaken(Cause),
+}

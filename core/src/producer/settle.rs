@@ -1,0 +1,98 @@
+//! Handing out outcomes, and giving pages and news back to the senders.
+
+use core::mem;
+
+use super::Engine;
+use crate::accumulator::Batch;
+use crate::ledger::Access;
+use crate::logging::emit;
+use crate::storage::Item;
+use crate::{Cause, Instant, LinkState, Outcome, Settled};
+
+/// Pages that go back to the senders in one stretch under the lock.
+const PAGES_AT_ONCE: u32 = if cfg!(heap) { 256 } else { 8 };
+
+impl Engine {
+    /// Gives each record of `batch` its outcome, and frees the batch. Every record ends here.
+    pub(super) fn settle(&mut self, mut batch: Item<Batch>) {
+        batch.finish();
+        batch.stamp(self.wall_offset);
+        let settled = Settled { topic: self.cluster.topics.name(batch.lane.topic), batch: &batch };
+        let (outcome, count, first) = (batch.outcome(), batch.count(), batch.first);
+        if let Some(callback) = &self.cluster.config.on_outcome {
+            self.shared.platform.shield(&mut || callback(&settled));
+        }
+        if let Outcome::NotWritten(cause) | Outcome::Unknown(cause) = outcome {
+            emit!(warn, "{} records for {} failed: {}", count, settled.topic, cause);
+            self.shared.ledger(|ledger| ledger.count(outcome, count.into()));
+        }
+        self.shared.settle_receipts(&mut batch.tracked, first, outcome);
+        match outcome {
+            Outcome::NotWritten(Cause::Closed) | Outcome::Unknown(Cause::Closed) => {
+                self.shared.lock(|state| state.leftovers.push(batch));
+            }
+            _ => self.recycle(batch),
+        }
+        self.findings.progress = true;
+    }
+
+    pub(super) fn recycle(&mut self, mut batch: Item<Batch>) {
+        mem::take(&mut batch.chain).free(&mut self.spare);
+        self.shared.lock(|state| state.accumulator.supply.blanks.push(batch));
+    }
+
+    /// Ends the wait of a caller that has asked about `topic`.
+    pub(super) fn refuse_inquiry(&mut self, topic: u16, cause: Cause) {
+        self.queue(topic).inquiry = false;
+        self.shared.lock(|state| state.accumulator.topics.row_mut(topic).0.refusal = Some(cause));
+        self.findings.progress = true;
+    }
+
+    /// Tells callers what the turn has changed, and wakes those that it may concern.
+    pub(super) fn publish(&mut self, link: LinkState) {
+        // A move that ran short has first call on pages that have come free since.
+        if self.findings.short_with.is_some_and(|spare| self.spare.free_pages() > spare) {
+            self.findings.again = true;
+        } else {
+            self.return_pages();
+        }
+        let published = (link, self.orders.generation.wrapping_sub(self.findings.oldest));
+        let trouble = self.cluster.trouble_news();
+        if mem::replace(&mut self.published, published) != published || trouble.is_some() {
+            self.shared.ledger(|ledger| {
+                (ledger.link, ledger.flushed) = published;
+                ledger.trouble = trouble.unwrap_or(ledger.trouble);
+            });
+            self.findings.progress = true;
+        }
+        if self.findings.progress || self.waiters_due <= self.cluster.now() {
+            self.waiters_due = self.shared.wake_waiters(self.cluster.now(), self.findings.progress);
+        }
+    }
+
+    fn return_pages(&mut self) {
+        while let Some(surplus @ 1..) = self.spare.free_pages().checked_sub(self.reserve) {
+            self.shared.lock(|state| {
+                let supply = &mut state.accumulator.supply;
+                self.spare.give(surplus.min(PAGES_AT_ONCE), &mut supply.pool);
+                supply.wanted = 0;
+            });
+            self.findings.progress = true;
+        }
+    }
+
+    /// Takes no more records, and settles those that are left. Every link must be closed.
+    pub fn close(&mut self) {
+        if self.is_closed() {
+            return;
+        }
+        self.shared.ledger(|ledger| _ = ledger.orders.close_by.get_or_insert(Instant::ORIGIN));
+        self.collect(self.shared.now());
+        for topic in self.topics.rows() {
+            self.for_each_busy(topic, &mut |engine, lane| engine.give_up(lane, Some(Cause::Closed)));
+            self.give_up_backlog(topic, Some(Cause::Closed));
+        }
+        self.findings = Default::default();
+        self.publish(LinkState::Closed);
+    }
+}

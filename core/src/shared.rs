@@ -1,0 +1,71 @@
+//! All that senders and the runner have in common.
+
+use crate::accumulator::{Accumulator, Batch};
+use crate::ledger::{Access, Ledger};
+use crate::storage::{Guarded, Names, Owned, Ref, Stack};
+use crate::{Config, Instant, Platform};
+
+pub(crate) struct Shared {
+    pub state: Ref<dyn Guarded<State>>,
+    pub platform: Ref<dyn Platform>,
+    pub config: Ref<Config>,
+    pub limits: Limits,
+}
+
+/// Sizes that follow from the settings and the memory, in bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// The largest key, value and headers that are copied under the lock.
+    pub inline_body: u32,
+    /// The largest that can be sent at all.
+    pub max_body: u32,
+    /// The most of the pool that one record can have.
+    pub pool: u32,
+    pub page: u32,
+    /// The records of a full batch.
+    pub batch: u32,
+    /// A socket's send buffer.
+    pub buffer: u32,
+}
+
+/// What the lock guards.
+pub(crate) struct State {
+    pub accumulator: Accumulator,
+    pub ledger: Ledger,
+    /// The topics' names, until a close hands them out with the leftovers.
+    pub names: Option<Owned<dyn Names>>,
+    /// The wall time at the monotonic clock's origin, if the application has set the clock.
+    pub wall_offset: Option<i64>,
+    /// Batches that a close cut short, newest first.
+    pub leftovers: Stack<Batch>,
+}
+
+impl State {
+    pub fn new(accumulator: Accumulator, ledger: Ledger, names: Owned<dyn Names>) -> Self {
+        Self { accumulator, ledger, names: Some(names), wall_offset: None, leftovers: Stack::default() }
+    }
+}
+
+impl Shared {
+    #[inline(always)]
+    pub fn lock<R>(&self, work: impl FnOnce(&mut State) -> R) -> R {
+        self.state.lock(work)
+    }
+
+    /// The platform's wall clock, if it has one that is set.
+    #[inline(always)]
+    pub fn wall_clock(&self) -> Option<i64> {
+        self.platform.wall_clock().filter(|time| time.is_plausible()).map(|time| time.0)
+    }
+}
+
+impl Access for Shared {
+    #[inline(always)]
+    fn ledger<R>(&self, work: impl FnOnce(&mut Ledger) -> R) -> R {
+        self.lock(|state| work(&mut state.ledger))
+    }
+
+    fn now(&self) -> Instant {
+        self.platform.now()
+    }
+}

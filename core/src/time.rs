@@ -1,0 +1,120 @@
+//! The two clocks: a monotonic one for deadlines, and the wall clock that stamps records.
+
+use core::ops::Add;
+use core::time::Duration;
+
+/// A point on the monotonic clock, in milliseconds from any fixed origin.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Instant(u64);
+
+impl Instant {
+    /// The deadline that never comes.
+    pub const NEVER: Self = Self(u64::MAX);
+    pub(crate) const ORIGIN: Self = Self(0);
+
+    /// The point `millis` after the clock's origin.
+    pub const fn from_millis(millis: u64) -> Self {
+        Self(millis)
+    }
+
+    /// Milliseconds since the clock's origin.
+    pub const fn as_millis(self) -> u64 {
+        self.0
+    }
+
+    /// The low bits: enough to tell the age of anything younger than 49 days.
+    pub(crate) const fn tick(self) -> u32 {
+        self.0 as u32
+    }
+}
+
+/// A length of time in milliseconds. Anything past 49 days is for ever.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Span(pub u32);
+
+impl Span {
+    pub const FOREVER: Self = Self(u32::MAX);
+
+    pub const fn seconds(seconds: u32) -> Self {
+        Self(seconds * 1000)
+    }
+
+    #[inline]
+    pub const fn of(duration: Duration) -> Self {
+        if duration.as_secs() >= (u32::MAX / 1000) as u64 {
+            return Self::FOREVER;
+        }
+        Self(duration.as_secs() as u32 * 1000 + duration.subsec_nanos().div_ceil(1_000_000))
+    }
+}
+
+impl Add<Span> for Instant {
+    type Output = Self;
+
+    fn add(self, span: Span) -> Self {
+        match span {
+            Span::FOREVER => Self::NEVER,
+            Span(millis) => Self(self.0.saturating_add(millis.into())),
+        }
+    }
+}
+
+/// The time of one turn of the runner, and the earliest deadline that the turn has met.
+#[derive(Clone, Copy)]
+pub(crate) struct Timer {
+    pub now: Instant,
+    pub next: Instant,
+}
+
+impl Timer {
+    pub const fn new(now: Instant) -> Self {
+        Self { now, next: Instant::NEVER }
+    }
+
+    /// Whether `deadline` has come. If not, the runner will wake for it.
+    pub fn reached(&mut self, deadline: Instant) -> bool {
+        let reached = deadline <= self.now;
+        if !reached {
+            self.next = self.next.min(deadline);
+        }
+        reached
+    }
+
+    /// Whether `span` has passed since `tick`. If not, the runner will wake when it has.
+    pub fn elapsed(&mut self, tick: u32, span: Span) -> bool {
+        // A sender may have read the clock after this turn began.
+        let age = match self.now.tick().wrapping_sub(tick) {
+            ahead if ahead > u32::MAX - 3_600_000 => 0,
+            age => age,
+        };
+        span != Span::FOREVER && self.reached(self.now + Span(span.0.saturating_sub(age)))
+    }
+}
+
+/// A wall-clock time. The constructors name the unit, because Kafka soon deletes records that seem to be from 1970.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Timestamp(pub(crate) i64);
+
+impl Timestamp {
+    /// The time `millis` milliseconds after the Unix epoch.
+    pub const fn from_unix_millis(millis: u64) -> Self {
+        Self(if millis > i64::MAX as u64 { i64::MAX } else { millis as i64 })
+    }
+
+    /// The time `seconds` seconds after the Unix epoch.
+    pub const fn from_unix_secs(seconds: u64) -> Self {
+        Self::from_unix_millis(seconds.saturating_mul(1000))
+    }
+
+    /// Milliseconds since the Unix epoch.
+    pub const fn as_unix_millis(self) -> u64 {
+        self.0 as u64
+    }
+
+    /// A clock that reads before 2020 has not been set: it is counting from boot.
+    pub(crate) const fn is_plausible(self) -> bool {
+        self.0 >= 1_577_836_800_000
+    }
+}

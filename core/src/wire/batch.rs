@@ -1,0 +1,75 @@
+//! The header of a version 2 record batch.
+
+use core::iter;
+
+use super::Writer;
+use crate::Platform;
+
+pub const HEADER_LEN: usize = 61;
+const CRC_AT: usize = 17;
+/// The length field counts what follows it.
+const LENGTH_END: usize = 12;
+
+/// The timestamp of a record that has none.
+pub const NO_TIMESTAMP: i64 = -1;
+
+/// Who wrote a batch, as far as idempotence goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Identity {
+    pub id: i64,
+    pub epoch: i16,
+}
+
+impl Identity {
+    /// A producer that is not idempotent.
+    pub const NONE: Self = Self { id: -1, epoch: -1 };
+}
+
+/// The sequence number `count` records after `sequence`. It wraps from `i32::MAX` to 0.
+pub const fn sequence_after(sequence: i32, count: u16) -> i32 {
+    sequence.wrapping_add(count as i32) & i32::MAX
+}
+
+pub struct Header {
+    pub count: u16,
+    pub records_len: u32,
+    pub base_timestamp: i64,
+    pub max_timestamp: i64,
+    pub identity: Identity,
+    pub sequence: i32,
+}
+
+impl Header {
+    /// Writes the header, with the checksum of itself and `records`.
+    pub fn write<'a>(&self, out: &mut Writer<'_>, records: impl Iterator<Item = &'a [u8]>, platform: &dyn Platform) {
+        let start = out.len();
+        out.i64(0); // The base offset is the broker's to set,
+        out.i32((HEADER_LEN - LENGTH_END) as i32 + self.records_len as i32);
+        out.i32(-1); // and so is the leader's epoch.
+        out.bytes(&[2]);
+        out.later_i32();
+        out.i16(0); // Attributes.
+        out.i32(i32::from(self.count) - 1);
+        out.i64(self.base_timestamp);
+        out.i64(self.max_timestamp);
+        out.i64(self.identity.id);
+        out.i16(self.identity.epoch);
+        out.i32(if self.identity == Identity::NONE { -1 } else { self.sequence });
+        out.i32(self.count.into());
+        let covered = out.since(start + CRC_AT + 4);
+        let crc = platform.crc32c(&mut iter::once(covered).chain(records.map(|chunk| -> &[u8] { chunk })));
+        out.patch_i32(start + CRC_AT, crc as i32);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sequences_wrap_to_zero_and_skip_no_number() {
+        assert_eq!(sequence_after(2_147_483_646, 5), 3);
+        assert_eq!(sequence_after(2_147_483_646, 1), i32::MAX);
+        assert_eq!(sequence_after(i32::MAX, 1), 0);
+    }
+}

@@ -1,0 +1,46 @@
+//! Kafka's bytes: requests and batches are encoded, and replies parsed as a stream. Nothing here keeps time or state
+//! beyond its place in a reply.
+//!
+//! Only non-flexible versions are used, which Kafka 2.1 to 4.x, Redpanda and Event Hubs all serve.
+
+pub mod api_versions;
+pub mod batch;
+pub mod metadata;
+pub mod produce;
+pub mod producer_id;
+mod reader;
+pub mod record;
+mod reply;
+mod writer;
+
+pub use reader::Reader;
+pub use reply::{Event, Replies};
+pub use writer::Writer;
+
+/// A request's kind and version.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Api {
+    pub key: u8,
+    pub version: u8,
+}
+
+/// The correlation id of requests that expect no reply. Event Hubs answers them all the same.
+pub const UNANSWERED: i32 = i32::MAX;
+
+/// The bytes of a request's length and header, without the client id.
+pub const REQUEST_HEADER_LEN: usize = 14;
+
+/// Starts a request, and gives the place of its length for [`end_request`].
+pub fn begin_request(out: &mut Writer<'_>, api: Api, correlation: i32, client_id: &str) -> usize {
+    let start = out.len();
+    out.i32(0);
+    out.bytes(&[0, api.key, 0, api.version]);
+    out.i32(correlation);
+    out.string(client_id);
+    start
+}
+
+/// Fills in a request's length. `lent` bytes of it are sent from the pool rather than from `out`.
+pub fn end_request(out: &mut Writer<'_>, start: usize, lent: usize) {
+    out.patch_i32(start, (out.len() - start - 4 + lent) as i32);
+}

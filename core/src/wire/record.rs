@@ -1,0 +1,212 @@
+//! One record of a version 2 batch: a prefix that depends on its place in the batch, and a body that does not.
+
+use crate::Record;
+use crate::pool::{Bytes, Draft, Pool};
+
+/// The most that a prefix takes: length 5, attributes 1, time 10, index 5.
+pub const MAX_PREFIX_LEN: u32 = 21;
+
+/// Somewhere to encode a record.
+pub trait Sink {
+    fn bytes(&mut self, bytes: &[u8]);
+
+    fn byte(&mut self, byte: u8) {
+        self.bytes(&[byte]);
+    }
+
+    #[inline(always)]
+    fn varint(&mut self, mut value: u32) {
+        while value >= 0x80 {
+            self.byte(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.byte(value as u8);
+    }
+
+    #[inline(always)]
+    fn field(&mut self, field: Option<&[u8]>) {
+        match field {
+            Some(bytes) => {
+                self.varint(zigzag(bytes.len() as i32));
+                self.bytes(bytes);
+            }
+            None => self.byte(zigzag(-1) as u8),
+        }
+    }
+}
+
+/// A slice that is known to be long enough.
+impl Sink for &mut [u8] {
+    #[inline(always)]
+    fn bytes(&mut self, bytes: &[u8]) {
+        if let Some(place) = self.split_off_mut(..bytes.len()) {
+            place.copy_from_slice(bytes);
+        }
+    }
+
+    #[inline(always)]
+    fn byte(&mut self, byte: u8) {
+        if let Some(place) = self.split_off_first_mut() {
+            *place = byte;
+        }
+    }
+}
+
+/// A draft, and a pool that is known to have the pages that it will need.
+pub struct Paged<'a>(pub &'a mut Draft, pub &'a mut Pool);
+
+impl Sink for Paged<'_> {
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.0.put(bytes, self.1);
+    }
+}
+
+#[inline(always)]
+const fn zigzag(value: i32) -> u32 {
+    (value << 1 ^ value >> 31) as u32
+}
+
+#[inline(always)]
+const fn zigzag_long(value: i64) -> u64 {
+    (value << 1 ^ value >> 63) as u64
+}
+
+#[inline(always)]
+const fn varint_len(value: u32) -> u32 {
+    // Division by 7, exact for up to 64 bits.
+    ((38 - (value | 1).leading_zeros()) * 37) >> 8
+}
+
+#[inline(always)]
+const fn varlong_len(value: u64) -> u32 {
+    ((70 - (value | 1).leading_zeros()) * 37) >> 8
+}
+
+#[inline(always)]
+fn field_len(field: Option<&[u8]>) -> usize {
+    field.map_or(1, |bytes| varint_len(zigzag(bytes.len() as i32)) as usize + bytes.len())
+}
+
+/// The bytes of a record's key, value and headers.
+#[inline(always)]
+pub fn body_len(record: &Record<'_>) -> usize {
+    let count_len = varint_len(zigzag(record.headers.len() as i32)) as usize;
+    let mut len = field_len(record.key).saturating_add(field_len(record.value) + count_len);
+    for header in record.headers {
+        len = len.saturating_add(field_len(Some(header.name.as_bytes()))).saturating_add(field_len(header.value));
+    }
+    len
+}
+
+#[inline(always)]
+pub fn write_body(record: &Record<'_>, sink: &mut impl Sink) {
+    sink.field(record.key);
+    sink.field(record.value);
+    sink.varint(zigzag(record.headers.len() as i32));
+    for header in record.headers {
+        sink.field(Some(header.name.as_bytes()));
+        sink.field(header.value);
+    }
+}
+
+/// What comes before a record's key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Prefix {
+    pub body_len: u32,
+    /// Zero on the wire.
+    pub attributes: u8,
+    pub time_delta: i64,
+    /// On the wire, the record's place in its batch.
+    pub index: i32,
+}
+
+impl Prefix {
+    /// The bytes that the record's length field counts.
+    #[inline(always)]
+    const fn counted_len(&self) -> u32 {
+        1 + varlong_len(zigzag_long(self.time_delta)) + varint_len(zigzag(self.index)) + self.body_len
+    }
+
+    /// The bytes of the whole record.
+    #[inline(always)]
+    pub const fn record_len(&self) -> u32 {
+        varint_len(zigzag(self.counted_len() as i32)) + self.counted_len()
+    }
+
+    #[inline(always)]
+    pub fn write(&self, sink: &mut impl Sink) {
+        sink.varint(zigzag(self.counted_len() as i32));
+        sink.byte(self.attributes);
+        let mut time = zigzag_long(self.time_delta);
+        while time > u32::MAX.into() {
+            sink.byte(time as u8 | 0x80);
+            time >>= 7;
+        }
+        sink.varint(time as u32);
+        sink.varint(zigzag(self.index));
+    }
+
+    /// Reads a prefix that [`Self::write`] wrote.
+    #[inline]
+    pub fn read(bytes: &mut Bytes<'_>) -> Self {
+        let counted_len = read_varint(bytes) as usize;
+        let end = bytes.len() - counted_len;
+        let (attributes, time_delta, index) = (bytes.next_byte(), read_varint(bytes), read_varint(bytes) as i32);
+        Self { body_len: (bytes.len() - end) as u32, attributes, time_delta, index }
+    }
+}
+
+#[inline]
+pub fn read_varint(bytes: &mut Bytes<'_>) -> i64 {
+    let (mut value, mut weight) = (0u64, 1u64);
+    loop {
+        let byte = bytes.next_byte();
+        value |= u64::from(byte & 0x7f).wrapping_mul(weight);
+        if byte < 0x80 {
+            return (value >> 1) as i64 ^ -((value & 1) as i64);
+        }
+        weight <<= 7;
+    }
+}
+
+pub fn read_field<'a>(bytes: &mut Bytes<'a>) -> Option<Bytes<'a>> {
+    let len = usize::try_from(read_varint(bytes)).ok()?;
+    Some(bytes.split_to(len))
+}
+
+#[cfg(all(test, heap))]
+mod tests {
+    use super::*;
+    use crate::Header;
+    use crate::memory::heap_pool;
+
+    #[test]
+    fn records_of_any_shape_take_the_stated_bytes_and_read_back() {
+        let text = "0123456789".repeat(2000);
+        for seed in 0..2000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut field =
+                || (random.u8(..5) > 0).then(|| &text.as_bytes()[..random.usize(..20_000) >> random.u8(..14)]);
+            let headers = [Header { name: "é", value: field() }; 70];
+            let (key, value) = (field(), field());
+            let record = Record { key, value, headers: &headers[..70 >> random.u8(..8)], ..Record::null() };
+            let prefix = Prefix {
+                body_len: body_len(&record) as u32,
+                attributes: random.u8(..),
+                time_delta: random.i64(..) >> random.u8(..64),
+                index: random.i32(..) >> random.u8(..32),
+            };
+            let mut pool = heap_pool(prefix.record_len() as usize / 256 + 1, 256);
+            let mut draft = Draft::default();
+            prefix.write(&mut Paged(&mut draft, &mut pool));
+            write_body(&record, &mut Paged(&mut draft, &mut pool));
+            let chain = draft.finish();
+            assert_eq!(chain.chunks().map(<[u8]>::len).sum::<usize>(), prefix.record_len() as usize, "seed {seed}");
+            let mut bytes = chain.view(prefix.record_len());
+            assert_eq!(Prefix::read(&mut bytes), prefix, "seed {seed}");
+            assert_eq!(read_field(&mut bytes).map(|key| key.to_vec()).as_deref(), key, "seed {seed}");
+            assert_eq!(read_field(&mut bytes).map(|value| value.to_vec()).as_deref(), value, "seed {seed}");
+            assert_eq!(read_varint(&mut bytes), record.headers.len() as i64, "seed {seed}");
+        }
+    }
+}

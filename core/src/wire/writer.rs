@@ -1,0 +1,69 @@
+//! Big-endian fields into a buffer.
+
+/// Appends to a buffer. What does not fit is counted but not stored, so one check at the end serves.
+pub struct Writer<'a> {
+    buffer: &'a mut [u8],
+    len: &'a mut usize,
+}
+
+impl<'a> Writer<'a> {
+    /// A writer that goes on from `len`, and keeps it up to date.
+    pub fn new(buffer: &'a mut [u8], len: &'a mut usize) -> Self {
+        Self { buffer, len }
+    }
+
+    pub fn len(&self) -> usize {
+        *self.len
+    }
+
+    pub fn room(&self) -> usize {
+        self.buffer.len().saturating_sub(*self.len)
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        *self.len = len;
+    }
+
+    /// What has been written from `start` on.
+    pub fn since(&self, start: usize) -> &[u8] {
+        self.buffer.get(start..*self.len).unwrap_or_default()
+    }
+
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        self.patch(*self.len, bytes);
+        *self.len += bytes.len();
+    }
+
+    pub fn i16(&mut self, value: i16) {
+        self.bytes(&value.to_be_bytes());
+    }
+
+    pub fn i32(&mut self, value: i32) {
+        self.bytes(&value.to_be_bytes());
+    }
+
+    pub fn i64(&mut self, value: i64) {
+        self.bytes(&value.to_be_bytes());
+    }
+
+    pub fn string(&mut self, text: &str) {
+        self.i16(text.len() as i16);
+        self.bytes(text.as_bytes());
+    }
+
+    /// Leaves room for a number that is not known yet, and gives its place for [`Self::patch_i32`].
+    pub fn later_i32(&mut self) -> usize {
+        self.i32(0);
+        *self.len - 4
+    }
+
+    pub fn patch_i32(&mut self, at: usize, value: i32) {
+        self.patch(at, &value.to_be_bytes());
+    }
+
+    fn patch(&mut self, at: usize, bytes: &[u8]) {
+        if let Some(place) = self.buffer.get_mut(at..at + bytes.len()) {
+            place.copy_from_slice(bytes);
+        }
+    }
+}
