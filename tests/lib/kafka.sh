@@ -33,10 +33,11 @@ start_kafka() {
   done
 }
 
-# Starts three brokers unless an earlier group has, and exports their addresses in BATCHLING_KAFKA.
+# Starts three brokers, unless an earlier group has or BATCHLING_KAFKA names some, and exports their addresses there.
 # Groups that share them use topics of their own and leave the brokers alone.
 shared_kafka() {
   need_kafka
+  [[ -z ${BATCHLING_KAFKA-} ]] || return 0
   [[ -s $SCRATCH/kafka.address ]] || start_kafka "$SCRATCH/kafka.address" 3
   BATCHLING_KAFKA=$(<"$SCRATCH/kafka.address")
   export BATCHLING_KAFKA

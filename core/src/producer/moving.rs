@@ -18,13 +18,13 @@ const REFILL: u32 = 8;
 
 /// Where a moved record may go.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Into {
+enum Target {
     /// The newest batch, or a new one.
-    AnyBatch,
+    Any,
     /// The newest batch only.
-    SameBatch,
+    Same,
     /// A new batch that goes out at once, and so may have the last spare page.
-    UrgentBatch,
+    Urgent,
 }
 
 impl Engine {
@@ -60,7 +60,7 @@ impl Engine {
             if record.entry.clock == Clock::Uptime {
                 (record.entry.clock, record.entry.time) = (Clock::None, NO_TIMESTAMP);
             }
-            let into = if piece.is_empty() { Into::UrgentBatch } else { Into::SameBatch };
+            let into = if piece.is_empty() { Target::Urgent } else { Target::Same };
             if !self.move_record(&mut source, &record, lane, &mut piece, into) {
                 break;
             }
@@ -93,7 +93,7 @@ impl Engine {
         let has_leader = |partition| self.cluster.topics.leader(topic, partition) != NO_LEADER;
         let Ok(partition) = self.topics.row(topic).0.router.pick(record.entry.route, has_leader) else {
             let mut doomed = Queue::default();
-            self.move_record(source, &record, source.lane, &mut doomed, Into::UrgentBatch);
+            self.move_record(source, &record, source.lane, &mut doomed, Target::Urgent);
             let Some(mut batch) = doomed.pop_front() else { return false };
             batch.progress = Progress::Failed(Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
             self.settle(batch);
@@ -101,7 +101,7 @@ impl Engine {
         };
         let (lane, len_before) = (LaneId::new(topic, partition), source.len);
         let mut waiting = core::mem::take(&mut self.partition(lane).waiting);
-        let moved = self.move_record(source, &record, lane, &mut waiting, Into::AnyBatch);
+        let moved = self.move_record(source, &record, lane, &mut waiting, Target::Any);
         self.partition(lane).waiting = waiting;
         if moved {
             self.queue(topic).router.picked(record.entry.route, partition, len_before - source.len);
@@ -116,17 +116,17 @@ impl Engine {
         record: &Leaving,
         lane: LaneId,
         queue: &mut Queue<Batch>,
-        into: Into,
+        into: Target,
     ) -> bool {
         let (limit, expires) = (self.queue(lane.topic).router.batch_limit, self.cluster.config.expiry != Span::FOREVER);
         // A record must not take on the age of an older batch if that would make it expire early.
         let newest = queue.back_mut().filter(|newest| !expires || newest.mark == source.mark);
         let joining = newest.and_then(|newest| newest.admit(&record.entry, limit));
-        if joining.is_none() && into == Into::SameBatch {
+        if joining.is_none() && into == Target::Same {
             return false;
         }
         let place = joining.unwrap_or_else(|| record.alone(lane));
-        let keep = u32::from(into != Into::UrgentBatch);
+        let keep = u32::from(into != Target::Urgent);
         while source.spare_after(record, place, &self.spare).is_none_or(|spare| spare < keep) {
             if !self.refill() {
                 return false;

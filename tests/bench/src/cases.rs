@@ -27,14 +27,7 @@ const BASE: Case = Case {
     linger_ms: 5,
 };
 
-pub const CASES: &[Case] = &[
-    BASE,
-    Case {
-        name: "batch-256k",
-        batch_bytes: 256 << 10,
-        ..BASE
-    },
-];
+pub const CASES: &[Case] = &[BASE, Case { name: "batch-256k", batch_bytes: 256 << 10, ..BASE }];
 
 impl Case {
     /// The flags of `batchling perf`, which every client takes.

@@ -13,10 +13,7 @@ pub const OURS: &str = "batchling";
 pub const CLIENTS: [&str; 4] = [OURS, "franz-go", "librdkafka", "java"];
 
 /// With these, a run of any length leaves little on the disk.
-const TOPIC_CONFIGS: &[(&str, &str)] = &[
-    ("retention.bytes", "134217728"),
-    ("segment.bytes", "134217728"),
-];
+const TOPIC_CONFIGS: &[(&str, &str)] = &[("retention.bytes", "134217728"), ("segment.bytes", "134217728")];
 
 /// What a client prints after a run. It counts only acknowledged records.
 #[derive(Debug, Deserialize)]
@@ -42,12 +39,8 @@ pub struct Client {
 impl Client {
     pub fn prepare(name: &str) -> Result<Self> {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/prepare");
-        let command =
-            output(Command::new(script).arg(name)).with_context(|| format!("building {name}"))?;
-        Ok(Self {
-            name: name.into(),
-            command: command.lines().map(String::from).collect(),
-        })
+        let command = output(Command::new(script).arg(name)).with_context(|| format!("building {name}"))?;
+        Ok(Self { name: name.into(), command: command.lines().map(String::from).collect() })
     }
 
     /// Runs the case on a new topic, and checks the client's count against the broker's.
@@ -59,8 +52,7 @@ impl Client {
             .args(["-b", kafka.bootstrap(), "-t", &topic, "--json"])
             .args(case.flags().split(' '));
         let json = output(&mut command).with_context(|| format!("running {}", self.name))?;
-        let run: Run =
-            serde_json::from_str(&json).with_context(|| format!("{} printed {json}", self.name))?;
+        let run: Run = serde_json::from_str(&json).with_context(|| format!("{} printed {json}", self.name))?;
         let stored: u64 = kafka.end_offsets(&topic).iter().sum();
         kafka.delete_topic(&topic);
         // A client that warms up first has sent more than it counts.

@@ -41,9 +41,7 @@ fn main() -> Result<()> {
         .property("log.retention.check.interval.ms", "5000")
         .start();
 
-    let is_chosen = |case: &&Case| {
-        options.cases.is_empty() || options.cases.iter().any(|name| name == case.name)
-    };
+    let is_chosen = |case: &&Case| options.cases.is_empty() || options.cases.iter().any(|name| name == case.name);
     for case in CASES.iter().filter(is_chosen) {
         let records = options.records.unwrap_or(case.records);
         let case = Case { records, ..*case };
@@ -60,22 +58,14 @@ fn main() -> Result<()> {
 }
 
 /// The clients take turns, so that a drift in the machine's speed falls on all alike.
-fn measure<'a>(
-    case: &Case,
-    clients: &'a [Client],
-    rounds: u32,
-    kafka: &Kafka,
-) -> Result<Table<'a>> {
+fn measure<'a>(case: &Case, clients: &'a [Client], rounds: u32, kafka: &Kafka) -> Result<Table<'a>> {
     // The broker's JVM needs warming up too.
     clients[0].run(case, kafka)?;
     let mut runs: Vec<Vec<Run>> = clients.iter().map(|_| Vec::new()).collect();
     for round in 1..=rounds {
         for (client, runs) in clients.iter().zip(&mut runs) {
             let run = client.run(case, kafka)?;
-            eprintln!(
-                "{} {round}/{rounds} {}: {:.0} ns",
-                case.name, client.name, run.cpu_ns_per_record
-            );
+            eprintln!("{} {round}/{rounds} {}: {:.0} ns", case.name, client.name, run.cpu_ns_per_record);
             runs.push(run);
         }
     }

@@ -60,14 +60,8 @@ impl Table<'_> {
 
 impl fmt::Display for Table<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "| client     | CPU ns/record | its range     |  records/s | peak MiB | p50 ms | p99 ms |"
-        )?;
-        writeln!(
-            f,
-            "|------------|--------------:|---------------|-----------:|---------:|-------:|-------:|"
-        )?;
+        writeln!(f, "| client     | CPU ns/record | its range     |  records/s | peak MiB | p50 ms | p99 ms |")?;
+        writeln!(f, "|------------|--------------:|---------------|-----------:|---------:|-------:|-------:|")?;
         for row in &self.0 {
             let range = format!("{:.0} to {:.0}", row.cpu_ns_range.0, row.cpu_ns_range.1);
             writeln!(
@@ -76,8 +70,7 @@ impl fmt::Display for Table<'_> {
                 row.client, row.cpu_ns, row.rate, row.rss_mib, row.p50_ms, row.p99_ms,
             )?;
         }
-        self.ratios()
-            .map_or(Ok(()), |ratios| writeln!(f, "\n{ratios}"))
+        self.ratios().map_or(Ok(()), |ratios| writeln!(f, "\n{ratios}"))
     }
 }
 

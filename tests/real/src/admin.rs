@@ -5,8 +5,8 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use kafka_protocol::messages::{
-    CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest, ListOffsetsRequest,
-    MetadataRequest, MetadataResponse, RequestHeader, ResponseHeader, TopicName,
+    CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest, ListOffsetsRequest, MetadataRequest,
+    MetadataResponse, RequestHeader, ResponseHeader, TopicName,
     create_partitions_request::CreatePartitionsTopic,
     create_topics_request::{CreatableTopic, CreatableTopicConfig},
     list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic},
@@ -21,12 +21,7 @@ use crate::{PATIENCE, pipe};
 const QUERY_LIMIT: Duration = Duration::from_secs(2);
 const CHANGE_LIMIT_MS: i32 = PATIENCE.as_millis() as i32;
 
-fn call<R: Request>(
-    address: &str,
-    request: &R,
-    version: i16,
-    limit: Duration,
-) -> Option<R::Response> {
+fn call<R: Request>(address: &str, request: &R, version: i16, limit: Duration) -> Option<R::Response> {
     let mut body = Vec::new();
     RequestHeader::default()
         .with_request_api_key(R::KEY)
@@ -67,63 +62,46 @@ fn check(code: i16, message: &Option<StrBytes>) {
 /// What one broker knows of the brokers and of the topic, or `None` if it does not answer.
 pub fn metadata(address: &str, topic: Option<&str>) -> Option<MetadataResponse> {
     let topic = topic.map(|topic| MetadataRequestTopic::default().with_name(Some(name(topic))));
-    let request = MetadataRequest::default()
-        .with_topics(Some(Vec::from_iter(topic)))
-        .with_allow_auto_topic_creation(false);
+    let request =
+        MetadataRequest::default().with_topics(Some(Vec::from_iter(topic))).with_allow_auto_topic_creation(false);
     call(address, &request, 9, QUERY_LIMIT)
 }
 
 /// A partition's high watermark, or `None` unless this broker is ready as its leader.
 pub fn end_offset(address: &str, topic: &str, partition: i32) -> Option<u64> {
     const LATEST: i64 = -1;
-    let partition = ListOffsetsPartition::default()
-        .with_partition_index(partition)
-        .with_timestamp(LATEST);
-    let topic = ListOffsetsTopic::default()
-        .with_name(name(topic))
-        .with_partitions(vec![partition]);
-    let request = ListOffsetsRequest::default()
-        .with_replica_id((-1).into())
-        .with_topics(vec![topic]);
+    let partition = ListOffsetsPartition::default().with_partition_index(partition).with_timestamp(LATEST);
+    let topic = ListOffsetsTopic::default().with_name(name(topic)).with_partitions(vec![partition]);
+    let request = ListOffsetsRequest::default().with_replica_id((-1).into()).with_topics(vec![topic]);
     let reply = call(address, &request, 5, QUERY_LIMIT)?;
     reply.topics[0].partitions[0].offset.try_into().ok()
 }
 
 pub fn create_topic(address: &str, topic: &str, partitions: u32, configs: &[(&str, &str)]) {
     const CLUSTER_DEFAULT: i16 = -1;
-    let configs = configs.iter().map(|(name, value)| {
-        CreatableTopicConfig::default()
-            .with_name(text(name))
-            .with_value(Some(text(value)))
-    });
+    let configs = configs
+        .iter()
+        .map(|(name, value)| CreatableTopicConfig::default().with_name(text(name)).with_value(Some(text(value))));
     let topic = CreatableTopic::default()
         .with_name(name(topic))
         .with_num_partitions(partitions as i32)
         .with_replication_factor(CLUSTER_DEFAULT)
         .with_configs(configs.collect());
-    let request = CreateTopicsRequest::default()
-        .with_topics(vec![topic])
-        .with_timeout_ms(CHANGE_LIMIT_MS);
+    let request = CreateTopicsRequest::default().with_topics(vec![topic]).with_timeout_ms(CHANGE_LIMIT_MS);
     let result = &change(address, &request, 5).topics[0];
     check(result.error_code, &result.error_message);
 }
 
 pub fn delete_topic(address: &str, topic: &str) {
-    let request = DeleteTopicsRequest::default()
-        .with_topic_names(vec![name(topic)])
-        .with_timeout_ms(CHANGE_LIMIT_MS);
+    let request = DeleteTopicsRequest::default().with_topic_names(vec![name(topic)]).with_timeout_ms(CHANGE_LIMIT_MS);
     let result = &change(address, &request, 5).responses[0];
     check(result.error_code, &result.error_message);
 }
 
 pub fn grow_topic(address: &str, topic: &str, partitions: u32) {
-    let topic = CreatePartitionsTopic::default()
-        .with_name(name(topic))
-        .with_count(partitions as i32)
-        .with_assignments(None);
-    let request = CreatePartitionsRequest::default()
-        .with_topics(vec![topic])
-        .with_timeout_ms(CHANGE_LIMIT_MS);
+    let topic =
+        CreatePartitionsTopic::default().with_name(name(topic)).with_count(partitions as i32).with_assignments(None);
+    let request = CreatePartitionsRequest::default().with_topics(vec![topic]).with_timeout_ms(CHANGE_LIMIT_MS);
     let result = &change(address, &request, 3).results[0];
     check(result.error_code, &result.error_message);
 }

@@ -83,11 +83,7 @@ impl Cluster {
                 listed.len() == brokers.len()
             });
         }
-        Self {
-            kafka: Kafka::at(addresses(&brokers, PLAINTEXT)),
-            brokers,
-            _controller: controller,
-        }
+        Self { kafka: Kafka::at(addresses(&brokers, PLAINTEXT)), brokers, _controller: controller }
     }
 
     /// The broker with this id, counting from 1.

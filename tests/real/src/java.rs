@@ -71,11 +71,7 @@ fn run<T>(command: &mut Command, input: &[u8], parse: Parser<T>) -> Output<T> {
     let started = command.stdin(file).stdout(Stdio::piped()).spawn();
     let mut child = started.expect("starting Java");
     let stdout = BufReader::with_capacity(1 << 16, child.stdout.take().expect("a pipe"));
-    Output {
-        child,
-        stdout,
-        parse,
-    }
+    Output { child, stdout, parse }
 }
 
 /// A program's output, item by item. It ends only if the program succeeded.

@@ -62,17 +62,14 @@ impl Kafka {
     pub fn leader(&self, topic: &str, partition: u32) -> u32 {
         wait_for("a leader", || {
             let view = self.views(topic).next()?;
-            let partition = partitions(&view)
-                .iter()
-                .find(|p| p.partition_index == partition as i32)?;
+            let partition = partitions(&view).iter().find(|p| p.partition_index == partition as i32)?;
             end_offset(&view, topic, partition).map(|_| partition.leader_id.0 as u32)
         })
     }
 
     /// Waits until every replica of the topic is in sync, as it should be before the next fault.
     pub fn wait_in_sync(&self, topic: &str) {
-        let in_sync =
-            |partition: &Partition| partition.isr_nodes.len() == partition.replica_nodes.len();
+        let in_sync = |partition: &Partition| partition.isr_nodes.len() == partition.replica_nodes.len();
         self.wait_until_all_see("replicas to catch up", topic, |partitions| {
             !partitions.is_empty() && partitions.iter().all(in_sync)
         });
@@ -81,9 +78,7 @@ impl Kafka {
     /// For each partition in turn, the offset after the last record that a consumer can read.
     pub fn end_offsets(&self, topic: &str) -> Vec<u64> {
         wait_for("every partition to have a leader", || {
-            let view = self
-                .views(topic)
-                .find(|view| !partitions(view).is_empty())?;
+            let view = self.views(topic).find(|view| !partitions(view).is_empty())?;
             let mut ends = vec![0; partitions(&view).len()];
             for partition in partitions(&view) {
                 ends[partition.partition_index as usize] = end_offset(&view, topic, partition)?;
@@ -95,9 +90,7 @@ impl Kafka {
     /// Waits until a topic has taken at least `count` records. Short of `acks=all`, a record can
     /// be acknowledged before it can be read.
     pub fn wait_for_records(&self, topic: &str, count: u64) {
-        wait_for("the records to be readable", || {
-            (self.end_offsets(topic).iter().sum::<u64>() >= count).then_some(())
-        });
+        wait_for("the records to be readable", || (self.end_offsets(topic).iter().sum::<u64>() >= count).then_some(()));
     }
 
     /// Streams all that a topic holds through the Java consumer, which checks each batch's CRC.
@@ -116,9 +109,7 @@ impl Kafka {
 
     fn live_broker(&self) -> &str {
         let answers = |address: &&str| admin::metadata(address, None).is_some();
-        wait_for("a broker to answer", || {
-            self.bootstrap.split(',').find(answers)
-        })
+        wait_for("a broker to answer", || self.bootstrap.split(',').find(answers))
     }
 
     /// What each live broker knows of the topic.
@@ -145,10 +136,7 @@ fn partitions(view: &MetadataResponse) -> &[Partition] {
 }
 
 fn end_offset(view: &MetadataResponse, topic: &str, partition: &Partition) -> Option<u64> {
-    let leader = view
-        .brokers
-        .iter()
-        .find(|broker| broker.node_id == partition.leader_id)?;
+    let leader = view.brokers.iter().find(|broker| broker.node_id == partition.leader_id)?;
     let address = format!("{}:{}", leader.host.as_str(), leader.port);
     admin::end_offset(&address, topic, partition.partition_index)
 }

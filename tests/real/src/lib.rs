@@ -48,6 +48,5 @@ pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
 }
 
 fn from_tests_run(variable: &str) -> String {
-    std::env::var(variable)
-        .unwrap_or_else(|_| panic!("{variable} is not set: run this through `tests/run`"))
+    std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set: run this through `tests/run`"))
 }

@@ -35,12 +35,7 @@ impl Endpoint {
         };
         let (port, reservation) = reserve().expect("reserving a port");
         let port = port.as_socket().expect("an IP address");
-        Self {
-            listener,
-            port,
-            proxy: listener.is_proxied.then(|| Proxy::to(port)),
-            _reservation: reservation,
-        }
+        Self { listener, port, proxy: listener.is_proxied.then(|| Proxy::to(port)), _reservation: reservation }
     }
 
     /// Where a client connects.
@@ -63,12 +58,7 @@ struct Process {
 }
 
 impl Node {
-    pub(crate) fn launch(
-        id: u32,
-        properties: &str,
-        endpoints: Vec<Endpoint>,
-        settings: &Settings,
-    ) -> Self {
+    pub(crate) fn launch(id: u32, properties: &str, endpoints: Vec<Endpoint>, settings: &Settings) -> Self {
         let folder = TempDir::with_prefix("kafka-").expect("making a scratch folder");
         let list = |address: &dyn Fn(&Endpoint) -> String| {
             let entry = |at: &Endpoint| format!("{}://{}", at.listener.name, address(at));
@@ -99,12 +89,7 @@ impl Node {
             .stdout(log.try_clone().expect("sharing the log"))
             .stderr(log);
         let child = command.spawn().expect("starting Java");
-        Self {
-            id,
-            process: Mutex::new(Process { command, child }),
-            endpoints,
-            folder,
-        }
+        Self { id, process: Mutex::new(Process { command, child }), endpoints, folder }
     }
 
     /// The broker's id.
@@ -126,10 +111,7 @@ impl Node {
     /// Ends the process with SIGKILL.
     pub fn kill(&self) {
         let child = &mut self.process().child;
-        child
-            .kill()
-            .and_then(|()| child.wait())
-            .expect("killing Kafka");
+        child.kill().and_then(|()| child.wait()).expect("killing Kafka");
     }
 
     /// Stops the process with SIGSTOP. Its sockets stay open, and say nothing.
@@ -181,10 +163,7 @@ impl Node {
     }
 
     fn endpoint(&self, listener: &str) -> &Endpoint {
-        let endpoint = self
-            .endpoints
-            .iter()
-            .find(|at| at.listener.name == listener);
+        let endpoint = self.endpoints.iter().find(|at| at.listener.name == listener);
         endpoint.unwrap_or_else(|| panic!("there is no listener named {listener}"))
     }
 

@@ -52,9 +52,7 @@ pub fn read_stored(input: &mut impl Read) -> io::Result<Stored> {
             timestamp: i64::from_be_bytes(read_array(input)?),
             key: read_bytes(input)?,
             value: read_bytes(input)?,
-            headers: (0..read_u32(input)?)
-                .map(|_| read_header(input))
-                .collect::<io::Result<_>>()?,
+            headers: (0..read_u32(input)?).map(|_| read_header(input)).collect::<io::Result<_>>()?,
         },
     })
 }

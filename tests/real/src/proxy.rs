@@ -158,23 +158,13 @@ impl Shared {
         let server = TcpStream::connect(server)?;
         let id = state.accepted;
         state.accepted += 1;
-        for (flow, from, to) in [
-            (Flow::Requests, &client, &server),
-            (Flow::Replies, &server, &client),
-        ] {
+        for (flow, from, to) in [(Flow::Requests, &client, &server), (Flow::Replies, &server, &client)] {
             to.set_nodelay(true)?;
             let (shared, from, to) = (self.clone(), from.try_clone()?, to.try_clone()?);
             thread::spawn(move || shared.pump(id, flow, &from, &to));
         }
         let loss = state.loss;
-        state.links.insert(
-            id,
-            Link {
-                client,
-                server,
-                loss,
-            },
-        );
+        state.links.insert(id, Link { client, server, loss });
         Ok(())
     }
 

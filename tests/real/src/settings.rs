@@ -28,8 +28,7 @@ impl Settings {
 
     /// Adds arguments to `kafka-storage format`, such as `--add-scram` and a user.
     pub fn format_arguments(mut self, arguments: &[&str]) -> Self {
-        self.format_arguments
-            .extend(arguments.iter().map(|&argument| argument.into()));
+        self.format_arguments.extend(arguments.iter().map(|&argument| argument.into()));
         self
     }
 
@@ -59,12 +58,7 @@ impl Listener {
     /// A listener that speaks `PLAINTEXT`, `SSL`, `SASL_PLAINTEXT` or `SASL_SSL`. Its keys and
     /// users are properties that begin with `listener.name.` and its name in lower case.
     pub fn new(name: &'static str, protocol: &'static str) -> Self {
-        Self {
-            name,
-            protocol,
-            is_proxied: false,
-            advertise: |_, port| format!("127.0.0.1:{port}"),
-        }
+        Self { name, protocol, is_proxied: false, advertise: |_, port| format!("127.0.0.1:{port}") }
     }
 
     /// Puts a [`Proxy`](crate::Proxy) in front of each broker, and advertises that instead.

@@ -26,17 +26,10 @@ fn read_back_keeps_binary_null_and_empty_apart() {
     let records = Vec::from_iter(kafka.read_back(&topic));
     let fields = records.iter().map(|record| {
         let content = &record.content;
-        (
-            record.offset,
-            content.key.as_deref(),
-            content.value.as_deref(),
-        )
+        (record.offset, content.key.as_deref(), content.value.as_deref())
     });
-    let expected = [
-        (0, Some(&b"\xff\0"[..]), Some(&b"\0\xfe"[..])),
-        (1, None, Some(b"keyless")),
-        (2, Some(b""), Some(b"")),
-    ];
+    let expected =
+        [(0, Some(&b"\xff\0"[..]), Some(&b"\0\xfe"[..])), (1, None, Some(b"keyless")), (2, Some(b""), Some(b""))];
     assert_eq!(Vec::from_iter(fields), expected);
     let headers = [("empty".into(), Some(vec![])), ("null".into(), None)];
     assert_eq!(records[0].content.headers, headers);
@@ -59,14 +52,8 @@ fn leadership_moves_off_frozen_and_killed_brokers_behind_a_secure_proxied_listen
     let login = "org.apache.kafka.common.security.scram.ScramLoginModule required";
     let cluster = Cluster::with_brokers(3)
         .listener(Listener::new("CLIENT", "SASL_PLAINTEXT").proxied())
-        .property(
-            "listener.name.client.sasl.enabled.mechanisms",
-            "SCRAM-SHA-256",
-        )
-        .property(
-            "listener.name.client.scram-sha-256.sasl.jaas.config",
-            &format!("{login};"),
-        )
+        .property("listener.name.client.sasl.enabled.mechanisms", "SCRAM-SHA-256")
+        .property("listener.name.client.scram-sha-256.sasl.jaas.config", &format!("{login};"))
         .format_arguments(&["--add-scram", "SCRAM-SHA-256=[name=ada,password=test]"])
         .start();
     let topic = cluster.new_topic(1, &[]);
@@ -76,9 +63,7 @@ fn leadership_moves_off_frozen_and_killed_brokers_behind_a_secure_proxied_listen
             .arg(cluster.address("CLIENT"))
             .arg("--command-property=security.protocol=SASL_PLAINTEXT")
             .arg("--command-property=sasl.mechanism=SCRAM-SHA-256")
-            .arg(format!(
-                "--command-property=sasl.jaas.config={login} username=ada password=test;"
-            ));
+            .arg(format!("--command-property=sasl.jaas.config={login} username=ada password=test;"));
         feed(&mut java, b"value\n");
     };
     let leader = || cluster.broker(cluster.leader(&topic, 0));
@@ -88,9 +73,7 @@ fn leadership_moves_off_frozen_and_killed_brokers_behind_a_secure_proxied_listen
     assert!(first.proxy("CLIENT").connections() > 0);
 
     first.freeze();
-    wait_for("a new leader", || {
-        (leader().id() != first.id()).then_some(())
-    });
+    wait_for("a new leader", || (leader().id() != first.id()).then_some(()));
     first.thaw();
     cluster.wait_in_sync(&topic);
 

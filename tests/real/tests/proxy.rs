@@ -28,13 +28,8 @@ fn assert_carries(from: &mut TcpStream, to: &mut TcpStream) {
 }
 
 fn assert_silent(stream: &mut TcpStream) {
-    stream
-        .set_read_timeout(Some(Duration::from_millis(100)))
-        .unwrap();
-    assert_eq!(
-        stream.read(&mut [0]).unwrap_err().kind(),
-        ErrorKind::WouldBlock
-    );
+    stream.set_read_timeout(Some(Duration::from_millis(100))).unwrap();
+    assert_eq!(stream.read(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
 }
 
 fn assert_closed(stream: &mut TcpStream) {

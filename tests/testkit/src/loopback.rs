@@ -68,20 +68,12 @@ impl Listener {
             addresses.push(socket.local_addr()?);
             sockets.push(socket);
         }
-        let signal = Arc::new(Signal {
-            waker: mio::Waker::new(poll.registry(), ANY)?,
-            stop: AtomicBool::new(false),
-        });
+        let signal = Arc::new(Signal { waker: mio::Waker::new(poll.registry(), ANY)?, stop: AtomicBool::new(false) });
         server.watch(Arc::new(Watcher(Arc::downgrade(&signal))).into());
         let shared = Arc::clone(&signal);
-        let thread = thread::Builder::new()
-            .name("testkit".into())
-            .spawn(move || run(&server, poll, &sockets, &shared.stop))?;
-        Ok(Self {
-            addresses,
-            signal,
-            thread: Some(thread),
-        })
+        let thread =
+            thread::Builder::new().name("testkit".into()).spawn(move || run(&server, poll, &sockets, &shared.stop))?;
+        Ok(Self { addresses, signal, thread: Some(thread) })
     }
 
     /// The addresses, which for a cluster are in the order of its brokers.
@@ -102,10 +94,7 @@ impl Drop for Listener {
         self.signal.wake();
         let result = self.thread.take().map(JoinHandle::join);
         if !thread::panicking() {
-            assert!(
-                matches!(result, Some(Ok(Ok(())))),
-                "the listener failed: {result:?}"
-            );
+            assert!(matches!(result, Some(Ok(Ok(())))), "the listener failed: {result:?}");
         }
     }
 }
@@ -124,12 +113,7 @@ impl Wake for Watcher {
     }
 }
 
-fn run(
-    server: &dyn Server,
-    mut poll: Poll,
-    sockets: &[TcpListener],
-    stop: &AtomicBool,
-) -> io::Result<()> {
+fn run(server: &dyn Server, mut poll: Poll, sockets: &[TcpListener], stop: &AtomicBool) -> io::Result<()> {
     let mut events = Events::with_capacity(64);
     let mut peers = Vec::new();
     while !stop.load(Ordering::SeqCst) {
@@ -163,13 +147,7 @@ fn run(
 impl Peer {
     fn new(socket: TcpStream, session: Box<dyn Session>) -> io::Result<Self> {
         socket.set_nodelay(true)?;
-        Ok(Self {
-            socket,
-            session,
-            input: Vec::new(),
-            output: Vec::new(),
-            next: Next::Input,
-        })
+        Ok(Self { socket, session, input: Vec::new(), output: Vec::new(), next: Next::Input })
     }
 
     /// Says whether any bytes moved. An error ends the connection.

@@ -17,9 +17,7 @@ const NOW_MS: i64 = 1_800_000_000_000;
 
 fn frame<R: protocol::Request>(request: &R, version: i16) -> Vec<u8> {
     let mut body = Vec::new();
-    let header = RequestHeader::default()
-        .with_request_api_key(R::KEY)
-        .with_request_api_version(version);
+    let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
     (header.encode(&mut body, R::header_version(version))).unwrap();
     request.encode(&mut body, version).unwrap();
     [&(body.len() as u32).to_be_bytes()[..], &body].concat()
@@ -52,16 +50,12 @@ fn records(epoch: i16, sequence: i32, count: i32, timestamp: i64) -> Vec<Record>
 
 fn packed(records: &[Record], compression: Compression, pack: fn(&[u8]) -> Vec<u8>) -> Vec<u8> {
     let mut out = Vec::new();
-    let options = RecordEncodeOptions {
-        version: 2,
-        compression,
-    };
+    let options = RecordEncodeOptions { version: 2, compression };
     let pack = |plain: &mut BytesMut, out: &mut Vec<u8>, _| {
         out.extend(pack(plain));
         Ok(())
     };
-    RecordBatchEncoder::encode_with_custom_compression(&mut out, records, &options, Some(pack))
-        .unwrap();
+    RecordBatchEncoder::encode_with_custom_compression(&mut out, records, &options, Some(pack)).unwrap();
     out
 }
 
@@ -75,9 +69,7 @@ fn batch(epoch: i16, sequence: i32, count: i32) -> Vec<u8> {
 
 fn produce_frame(batch: Vec<u8>, acks: i16) -> Vec<u8> {
     let partition = PartitionProduceData::default().with_records(Some(batch.into()));
-    let topic = TopicProduceData::default()
-        .with_name(TopicName("t".into()))
-        .with_partition_data(vec![partition]);
+    let topic = TopicProduceData::default().with_name(TopicName("t".into())).with_partition_data(vec![partition]);
     let request = ProduceRequest::default().with_acks(acks);
     frame(&request.with_topic_data(vec![topic]), 7)
 }
@@ -108,10 +100,7 @@ fn cluster() -> Cluster {
 fn only_the_last_five_batches_are_recognised_as_repeats() {
     let cluster = cluster();
     for sequence in 0..6 {
-        assert_eq!(
-            produce(&cluster, batch(0, sequence, 1)),
-            Ok(sequence.into())
-        );
+        assert_eq!(produce(&cluster, batch(0, sequence, 1)), Ok(sequence.into()));
     }
     assert_eq!(produce(&cluster, batch(0, 1, 1)), Ok(1));
     for (sequence, count) in [(0, 1), (5, 2), (7, 1)] {
@@ -249,8 +238,7 @@ fn faults_strike_before_or_after_the_append() {
 fn a_listener_serves_its_own_addresses_and_closes_them_when_dropped() {
     let cluster = cluster();
     let listener = cluster.listen().unwrap();
-    let [mut first, mut second] =
-        [0, 1].map(|index| TcpStream::connect(listener.addresses()[index]).unwrap());
+    let [mut first, mut second] = [0, 1].map(|index| TcpStream::connect(listener.addresses()[index]).unwrap());
     let topic = MetadataRequestTopic::default().with_name(Some(TopicName("t".into())));
     let request = MetadataRequest::default().with_topics(Some(vec![topic]));
     first.write_all(&frame(&request, 5)).unwrap();
@@ -260,10 +248,7 @@ fn a_listener_serves_its_own_addresses_and_closes_them_when_dropped() {
     first.read_exact(&mut reply).unwrap();
     let response: MetadataResponse = parse(&reply, 5);
     let advertised = (response.brokers.iter()).map(|b| format!("{}:{}", b.host, b.port));
-    assert_eq!(
-        advertised.collect::<Vec<_>>().join(","),
-        listener.bootstrap()
-    );
+    assert_eq!(advertised.collect::<Vec<_>>().join(","), listener.bootstrap());
 
     cluster.stop_broker(1);
     assert_eq!(first.read(&mut length).unwrap(), 0);

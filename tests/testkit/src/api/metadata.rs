@@ -7,9 +7,7 @@ use kafka_protocol::{
     ResponseError,
     messages::{
         BrokerId, MetadataRequest, MetadataResponse, TopicName,
-        metadata_response::{
-            MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
-        },
+        metadata_response::{MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic},
     },
 };
 
@@ -21,9 +19,7 @@ pub(super) fn handle(call: &mut Call) -> Result<Answer> {
     let view = (state.stale_metadata.clone()).unwrap_or_else(|| state.metadata());
     let mut names: Vec<TopicName> = match request.topics {
         Some(topics) => topics.into_iter().filter_map(|topic| topic.name).collect(),
-        None => (view.leaders.keys())
-            .map(|name| TopicName(name.clone().into()))
-            .collect(),
+        None => (view.leaders.keys()).map(|name| TopicName(name.clone().into())).collect(),
     };
     // A real reply keeps no particular order, so this one runs backwards.
     names.sort_by(|a, b| b.cmp(a));
@@ -76,25 +72,20 @@ fn describe(
     };
     let brokers = view.addresses.len() as i32;
     let partitions = leaders.iter().enumerate().rev();
-    Ok(partitions
-        .map(|(index, leader)| partition(index as i32, *leader, brokers))
-        .collect())
+    Ok(partitions.map(|(index, leader)| partition(index as i32, *leader, brokers)).collect())
 }
 
 fn partition(index: i32, leader: Option<i32>, brokers: i32) -> MetadataResponsePartition {
     let first = leader.unwrap_or(1) - 1;
-    let replicas: Vec<BrokerId> = (first..first + brokers.min(MAX_REPLICAS))
-        .map(|turn| BrokerId(turn % brokers + 1))
-        .collect();
+    let replicas: Vec<BrokerId> =
+        (first..first + brokers.min(MAX_REPLICAS)).map(|turn| BrokerId(turn % brokers + 1)).collect();
     let partition = MetadataResponsePartition::default()
         .with_partition_index(index)
         .with_leader_id(BrokerId(leader.unwrap_or(-1)))
         .with_replica_nodes(replicas.clone());
     match leader {
         Some(_) => partition.with_isr_nodes(replicas),
-        None => partition
-            .with_offline_replicas(replicas)
-            .with_error_code(ResponseError::LeaderNotAvailable.code()),
+        None => partition.with_offline_replicas(replicas).with_error_code(ResponseError::LeaderNotAvailable.code()),
     }
 }
 

@@ -107,10 +107,7 @@ impl Call<'_> {
         let Effect::Error(error) = fault.effect else {
             return None;
         };
-        Some(Injected {
-            error,
-            after_append: fault.after_append,
-        })
+        Some(Injected { error, after_append: fault.after_append })
     }
 
     /// The code of an injected error about the whole request, or 0.

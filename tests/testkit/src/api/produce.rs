@@ -38,16 +38,10 @@ pub(super) fn handle(call: &mut Call) -> Result<Answer> {
     }
     if request.acks == 0 {
         let failed = results.values().flatten().any(|it| it.error_code != 0);
-        return Ok(if failed {
-            Answer::Close
-        } else {
-            Answer::Nothing
-        });
+        return Ok(if failed { Answer::Close } else { Answer::Nothing });
     }
     let topics = results.into_iter().rev().map(|(name, partitions)| {
-        TopicProduceResponse::default()
-            .with_name(name.clone())
-            .with_partition_responses(partitions)
+        TopicProduceResponse::default().with_name(name.clone()).with_partition_responses(partitions)
     });
     let throttle = call.state.settings.throttle;
     let response = ProduceResponse::default()
@@ -59,19 +53,13 @@ pub(super) fn handle(call: &mut Call) -> Result<Answer> {
 fn respond(index: i32, result: Result<Acknowledged, ResponseError>) -> PartitionProduceResponse {
     let response = PartitionProduceResponse::default().with_index(index);
     match result {
-        Ok(done) => response
-            .with_base_offset(done.base_offset)
-            .with_log_append_time_ms(done.append_time.unwrap_or(-1)),
+        Ok(done) => response.with_base_offset(done.base_offset).with_log_append_time_ms(done.append_time.unwrap_or(-1)),
         Err(error) => response.with_error_code(error.code()).with_base_offset(-1),
     }
     .with_log_start_offset(0)
 }
 
-fn produce(
-    call: &mut Call,
-    topic: &str,
-    data: &PartitionProduceData,
-) -> Result<Acknowledged, ResponseError> {
+fn produce(call: &mut Call, topic: &str, data: &PartitionProduceData) -> Result<Acknowledged, ResponseError> {
     let bytes = data.records.clone().unwrap_or_default();
     let batch = Decoded::new(bytes).map_err(|(error, why)| {
         let violation = format!("bad batch for {topic}-{}: {why:#}", data.index);
@@ -100,12 +88,7 @@ fn produce(
     result
 }
 
-fn append(
-    call: &mut Call,
-    topic: &str,
-    index: i32,
-    batch: &Decoded,
-) -> Result<Acknowledged, ResponseError> {
+fn append(call: &mut Call, topic: &str, index: i32, batch: &Decoded) -> Result<Acknowledged, ResponseError> {
     let is_zstd = batch.header.compression == Compression::Zstd;
     if is_zstd && call.request.version < FIRST_VERSION_WITH_ZSTD {
         return Err(ResponseError::UnsupportedCompressionType);

@@ -4,9 +4,7 @@ use super::{Answer, Call, offered};
 use anyhow::Result;
 use kafka_protocol::{
     ResponseError,
-    messages::{
-        ApiKey, ApiVersionsRequest, ApiVersionsResponse, api_versions_response::ApiVersion,
-    },
+    messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse, api_versions_response::ApiVersion},
 };
 
 pub(super) fn handle(call: &mut Call) -> Result<Answer> {

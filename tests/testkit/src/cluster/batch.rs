@@ -45,19 +45,12 @@ impl Decoded {
         ensure!(last_delta == count - 1, "wrong last offset delta");
         ensure!(offsets.eq(0..count.into()), "offsets do not count from 0");
         ensure!(!header.control, "a control batch");
-        ensure!(
-            header.timestamp_type == TimestampType::Creation,
-            "marked as stamped by the broker"
-        );
+        ensure!(header.timestamp_type == TimestampType::Creation, "marked as stamped by the broker");
         ensure!(
             header.producer_id < 0 || (header.base_sequence >= 0 && header.producer_epoch >= 0),
             "a negative sequence or epoch"
         );
-        Ok(Self {
-            header,
-            records: set.records,
-            bytes,
-        })
+        Ok(Self { header, records: set.records, bytes })
     }
 
     /// The broker works this out from the records, whatever the header says.

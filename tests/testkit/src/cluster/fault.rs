@@ -36,15 +36,7 @@ pub(crate) enum Effect {
 
 impl Fault {
     fn new(effect: Effect) -> Self {
-        Self {
-            effect,
-            after_append: false,
-            api: ApiKey::Produce,
-            broker: None,
-            topic: None,
-            partition: None,
-            times: 1,
-        }
+        Self { effect, after_append: false, api: ApiKey::Produce, broker: None, topic: None, partition: None, times: 1 }
     }
 
     /// The broker answers with an error: for one batch of a Produce request, or one topic of a Metadata request.

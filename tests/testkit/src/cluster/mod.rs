@@ -139,17 +139,13 @@ impl Cluster {
     /// A topic's records, by partition and then by offset.
     pub fn records(&self, topic: &str) -> Vec<StoredRecord> {
         let mut state = self.state();
-        (0..)
-            .zip(&state.topic(topic).partitions)
-            .flat_map(|(index, partition)| partition.records(index))
-            .collect()
+        (0..).zip(&state.topic(topic).partitions).flat_map(|(index, partition)| partition.records(index)).collect()
     }
 
     /// The values of [`records`](Self::records) as text. A null value is an empty string.
     pub fn values(&self, topic: &str) -> Vec<String> {
-        let text = |record: &StoredRecord| {
-            String::from_utf8_lossy(record.value.as_deref().unwrap_or_default()).into_owned()
-        };
+        let text =
+            |record: &StoredRecord| String::from_utf8_lossy(record.value.as_deref().unwrap_or_default()).into_owned();
         self.records(topic).iter().map(text).collect()
     }
 

@@ -47,18 +47,10 @@ pub(crate) struct Acknowledged {
 
 impl Partition {
     pub fn led_by(broker: i32) -> Self {
-        Self {
-            leader: Some(broker),
-            ..Self::default()
-        }
+        Self { leader: Some(broker), ..Self::default() }
     }
 
-    pub fn append(
-        &mut self,
-        batch: &Decoded,
-        settings: &Settings,
-        now_ms: i64,
-    ) -> Result<Acknowledged, ResponseError> {
+    pub fn append(&mut self, batch: &Decoded, settings: &Settings, now_ms: i64) -> Result<Acknowledged, ResponseError> {
         if batch.bytes.len() > settings.max_message_bytes {
             return Err(ResponseError::MessageTooLarge);
         }
@@ -81,17 +73,9 @@ impl Partition {
         }
         self.end_offset += i64::from(batch.header.record_count);
         if settings.keep_history {
-            self.log.push(Entry {
-                bytes: batch.bytes.clone(),
-                base_offset,
-                append_time,
-            });
+            self.log.push(Entry { bytes: batch.bytes.clone(), base_offset, append_time });
         }
-        Ok(Acknowledged {
-            base_offset,
-            append_time,
-            is_repeat: false,
-        })
+        Ok(Acknowledged { base_offset, append_time, is_repeat: false })
     }
 
     /// Gives the original if the batch is a repeat.
@@ -118,11 +102,7 @@ impl Partition {
             }
             _ => 0,
         };
-        if sequence == expected {
-            Ok(None)
-        } else {
-            Err(ResponseError::OutOfOrderSequenceNumber)
-        }
+        if sequence == expected { Ok(None) } else { Err(ResponseError::OutOfOrderSequenceNumber) }
     }
 
     fn remember(&mut self, header: &BatchDecodeInfo, timestamp: i64) {

@@ -72,13 +72,11 @@ impl KafkaSession {
             return self.handle(state, now, frame, true, output);
         }
         let quiet_since = self.paused_until.max(*self.last_active.get_or_insert(now));
-        Ok(Break(
-            match quiet_since.checked_add(state.settings.idle_limit) {
-                Some(limit) if now >= limit => Next::Close,
-                Some(limit) => Next::Until(limit),
-                None => Next::Input,
-            },
-        ))
+        Ok(Break(match quiet_since.checked_add(state.settings.idle_limit) {
+            Some(limit) if now >= limit => Next::Close,
+            Some(limit) => Next::Until(limit),
+            None => Next::Input,
+        }))
     }
 
     fn handle(
@@ -94,9 +92,7 @@ impl KafkaSession {
         let header = decode_request_header_from_buffer(&mut body)?;
         let api = ApiKey::try_from(header.request_api_key).map_err(|()| anyhow!("unknown API"))?;
         let Connection { id, broker, .. } = self.connection;
-        let fault = may_fail
-            .then(|| state.faults.take(api, broker, None))
-            .flatten();
+        let fault = may_fail.then(|| state.faults.take(api, broker, None)).flatten();
         let skipped = fault.as_ref().is_some_and(|fault| !fault.after_append);
         let effect = fault.map(|fault| fault.effect);
         if let Some(Effect::Delay(pause)) = effect {
@@ -124,11 +120,7 @@ impl KafkaSession {
                 batches: Vec::new(),
             },
         };
-        let answer = if skipped {
-            Ok(Answer::Nothing)
-        } else {
-            api::handle(&mut call)
-        };
+        let answer = if skipped { Ok(Answer::Nothing) } else { api::handle(&mut call) };
         call.finish();
 
         match (answer?, effect) {

@@ -60,12 +60,8 @@ impl Broker {
     }
 
     pub fn restart_at(&mut self, address: &str) {
-        *self = Self {
-            address: address.into(),
-            advertised: address.into(),
-            running: true,
-            restarts: self.restarts + 1,
-        };
+        *self =
+            Self { address: address.into(), advertised: address.into(), running: true, restarts: self.restarts + 1 };
     }
 }
 
@@ -75,9 +71,7 @@ impl State {
         state.aliases.push(Cluster::BOOTSTRAP.into());
         for id in 1..=brokers {
             state.brokers.push(Broker::default());
-            state
-                .broker(id)
-                .restart_at(&format!("kafka-{id}.test:9092"));
+            state.broker(id).restart_at(&format!("kafka-{id}.test:9092"));
         }
         state
     }
@@ -131,22 +125,14 @@ impl State {
             self.bootstraps = index + 1;
         }
         self.connections += 1;
-        Ok(Connection {
-            id: self.connections,
-            broker: index as i32 + 1,
-            restarts: self.brokers[index].restarts,
-        })
+        Ok(Connection { id: self.connections, broker: index as i32 + 1, restarts: self.brokers[index].restarts })
     }
 
     fn refusal(&self, address: &str) -> Refusal {
         let host = host_and_port(address).0;
         let brokers = self.brokers.iter().map(|broker| &broker.address);
         let mut known = brokers.chain(&self.aliases);
-        if known.any(|known| host_and_port(known).0 == host) {
-            Refusal::NotListening
-        } else {
-            Refusal::UnknownHost
-        }
+        if known.any(|known| host_and_port(known).0 == host) { Refusal::NotListening } else { Refusal::UnknownHost }
     }
 
     /// Runs the latest expiry sweep that is due. Like Kafka's, it goes by the records' timestamps.

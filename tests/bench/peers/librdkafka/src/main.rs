@@ -84,9 +84,7 @@ fn configure(options: &Options) -> Result<ClientConfig, Box<dyn Error>> {
                     .set("queue.buffering.max.kbytes", kilobytes.to_string())
                     .set("queue.buffering.max.messages", i32::MAX.to_string())
             }
-            ("batch.size", bytes) => config
-                .set("batch.size", bytes)
-                .set("batch.num.messages", "1000000"),
+            ("batch.size", bytes) => config.set("batch.size", bytes).set("batch.num.messages", "1000000"),
             (name, value) => config.set(name, value),
         };
     }
