@@ -55,6 +55,7 @@ mod record;
 mod runner;
 mod settled;
 mod shared;
+pub mod stacks;
 mod storage;
 mod time;
 mod trouble;

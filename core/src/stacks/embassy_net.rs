@@ -1,0 +1,69 @@
+//! TCP and DNS from `embassy-net`.
+
+use embassy_net::Stack;
+use embassy_net::dns::DnsQueryType;
+use embassy_net::tcp::{ConnectError, TcpSocket, TcpWriter};
+use embedded_io_async::Read;
+
+use crate::{Cause, Stream, Transport, WriteChunks};
+
+/// One TCP socket of an `embassy-net` stack. Names go to the stack's DNS servers on each connect.
+///
+/// The stack's `StackResources` need a slot for this socket, beside the one that DNS takes.
+///
+/// ```
+/// use batchling::Runner;
+/// use batchling::stacks::EmbassyNet;
+///
+/// async fn run(mut runner: Runner, stack: embassy_net::Stack<'static>) {
+///     runner.run(EmbassyNet::new(stack, &mut [0; 1024], &mut [0; 1024])).await;
+/// }
+/// ```
+pub struct EmbassyNet<'a> {
+    stack: Stack<'a>,
+    receive: &'a mut [u8],
+    transmit: &'a mut [u8],
+}
+
+impl<'a> EmbassyNet<'a> {
+    /// The buffers are TCP's windows. Any size works; a request takes a round trip for each fill of `transmit`.
+    pub fn new(stack: Stack<'a>, receive: &'a mut [u8], transmit: &'a mut [u8]) -> Self {
+        Self { stack, receive, transmit }
+    }
+}
+
+impl Transport for EmbassyNet<'_> {
+    async fn connect(&mut self, host: &str, port: u16) -> Result<impl Stream, Cause> {
+        if !self.stack.is_link_up() || !self.stack.is_config_up() {
+            return Err(Cause::Unreachable);
+        }
+        let addresses = self.stack.dns_query(host, DnsQueryType::A).await;
+        let address = addresses.ok().and_then(|mut all| all.pop()).ok_or(Cause::NameNotResolved)?;
+        let mut socket = TcpSocket::new(self.stack, self.receive, self.transmit);
+        // A request is written whole, so waiting to fill its last segment only adds a round trip.
+        socket.set_nagle_enabled(false);
+        match socket.connect((address, port)).await {
+            Ok(()) => Ok(socket),
+            Err(ConnectError::ConnectionReset) => Err(Cause::Refused),
+            Err(_) => Err(Cause::Unreachable),
+        }
+    }
+}
+
+impl Stream for TcpSocket<'_> {
+    fn split(&mut self) -> (impl Read, impl WriteChunks) {
+        TcpSocket::split(self)
+    }
+
+    /// A socket that is only dropped tells its peer nothing.
+    fn close(&mut self, gracefully: bool) -> impl Future<Output = ()> {
+        if gracefully {
+            TcpSocket::close(self)
+        } else {
+            self.abort()
+        }
+        async { _ = self.flush().await }
+    }
+}
+
+impl WriteChunks for TcpWriter<'_> {}
