@@ -19,6 +19,11 @@ pub trait Session: Send {
     ///
     /// It is called when bytes arrive, when the time that it asked for comes, and at other times too.
     fn serve(&mut self, now: SystemTime, input: &mut Vec<u8>, output: &mut Vec<u8>) -> Next;
+
+    /// Whether it has put off work, which a simulation lets it finish even if the client has gone.
+    fn is_paused(&self) -> bool {
+        false
+    }
 }
 
 /// What a [`Session`] waits for.

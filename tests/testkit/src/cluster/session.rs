@@ -27,6 +27,7 @@ pub(super) struct KafkaSession {
     last_active: Option<SystemTime>,
     /// Nothing is read or written before this.
     paused_until: SystemTime,
+    is_paused: bool,
     /// A request that a delay has struck, and will not strike again.
     delayed_request: Option<Bytes>,
     delayed_reply: Vec<u8>,
@@ -40,6 +41,7 @@ impl KafkaSession {
             connection,
             last_active: None,
             paused_until: SystemTime::UNIX_EPOCH,
+            is_paused: false,
             delayed_request: None,
             delayed_reply: Vec::new(),
             hung: false,
@@ -61,7 +63,8 @@ impl KafkaSession {
             input.clear();
             return Ok(Break(Next::Input));
         }
-        if now < self.paused_until {
+        self.is_paused = now < self.paused_until;
+        if self.is_paused {
             return Ok(Break(Next::Until(self.paused_until)));
         }
         output.append(&mut self.delayed_reply);
@@ -154,6 +157,10 @@ impl Session for KafkaSession {
                 }
             }
         }
+    }
+
+    fn is_paused(&self) -> bool {
+        self.is_paused
     }
 }
 

@@ -1,0 +1,82 @@
+//! What a test can do to the network.
+
+use super::{Outage, Simulation, clock::millis, connection::State, network::Faults};
+use std::time::Duration;
+
+/// Network conditions. The network starts healthy, with a latency of 1 ms each way.
+impl Simulation {
+    /// Resets every connection and makes every address unreachable.
+    pub fn go_offline(&self) {
+        self.set_outage_everywhere(Outage::Unreachable);
+    }
+
+    /// Ends every outage and stall, and calls off any cut that has not happened yet.
+    pub fn go_online(&self) {
+        self.change_faults(|faults| *faults = Faults::default());
+    }
+
+    /// Starts or ends an outage of one `host:port`.
+    pub fn set_outage(&self, address: &str, outage: impl Into<Option<Outage>>) {
+        self.change_faults(|faults| {
+            match outage.into() {
+                Some(outage) => faults.outages.insert(address.into(), outage),
+                None => faults.outages.remove(address),
+            };
+        });
+    }
+
+    /// Starts or ends an outage of every address that has none of its own.
+    pub fn set_outage_everywhere(&self, outage: impl Into<Option<Outage>>) {
+        self.change_faults(|faults| faults.everywhere = outage.into());
+    }
+
+    /// Resets every connection. Bytes that a client has already written still arrive.
+    pub fn cut_connections(&self) {
+        for connection in self.world().network.connections.values_mut() {
+            connection.end(State::Reset);
+        }
+    }
+
+    /// Silently kills every connection, as when a NAT forgets them. New ones work.
+    pub fn half_open_connections(&self) {
+        for connection in self.world().network.connections.values_mut() {
+            connection.half_open = true;
+        }
+    }
+
+    /// Once clients have written this many more bytes, resets the connection that wrote the last.
+    pub fn cut_after_sending(&self, bytes: usize) {
+        self.change_faults(|faults| faults.cut_sending = Some(bytes));
+    }
+
+    /// Once clients have read this many more bytes, resets the connection that read the last.
+    pub fn cut_after_receiving(&self, bytes: usize) {
+        self.change_faults(|faults| faults.cut_receiving = Some(bytes));
+    }
+
+    /// Once clients have written this many more bytes, makes all writes wait for [`go_online`](Self::go_online).
+    pub fn stall_after_sending(&self, bytes: usize) {
+        self.change_faults(|faults| faults.stall = Some(bytes));
+    }
+
+    /// Sets the delay in each direction. Connecting takes one round trip.
+    pub fn set_latency(&self, one_way: Duration) {
+        self.world().network.latency = millis(one_way);
+    }
+
+    /// Makes each read and write move a random number of bytes, from 1 to `bytes`.
+    pub fn set_max_transfer(&self, bytes: usize) {
+        assert!(bytes > 0, "a transfer moves at least one byte");
+        self.world().network.max_transfer = Some(bytes);
+    }
+
+    /// Sets how many bytes may be on their way before a write waits. It starts at 1 MiB.
+    pub fn set_send_buffer(&self, bytes: usize) {
+        assert!(bytes > 0, "a send buffer holds at least one byte");
+        self.world().network.send_buffer = bytes;
+    }
+
+    fn change_faults(&self, change: impl FnOnce(&mut Faults)) {
+        self.world().network.change(change);
+    }
+}

@@ -1,0 +1,82 @@
+//! Producers that live in the simulation, and the machine that they run on.
+
+use super::{
+    Simulation,
+    clock::{START_UNIX_MS, Timer},
+};
+use crate::lock;
+use batchling::{Capacity, Config, Instant, Platform, Producer, Runner, Timestamp};
+use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
+use std::{sync::Arc, task::Waker};
+
+const DEFAULT_POOL_BYTES: usize = 64 * 1024;
+
+/// Producers. Each is a real [`batchling::Producer`], so code that is written for firmware takes it as it is.
+impl Simulation {
+    /// Starts a producer with a pool of 64 KiB and no other limits. Panics if the settings are invalid.
+    #[track_caller]
+    pub fn producer(&self, config: Config) -> Producer {
+        self.producer_with(config, Capacity { buffer: 4096, ..Capacity::host(DEFAULT_POOL_BYTES) })
+    }
+
+    /// Starts a producer with these sizes, such as a firmware's [`Memory::CAPACITY`](batchling::Memory::CAPACITY).
+    #[track_caller]
+    pub fn producer_with(&self, config: Config, capacity: Capacity) -> Producer {
+        let (producer, mut runner) = self.producer_and_runner(config, capacity);
+        let transport = self.transport();
+        self.spawn(async move { runner.run_with(|| transport.clone()).await });
+        producer
+    }
+
+    /// Makes a producer whose runner the test drives itself, over a [`transport`](Self::transport).
+    #[track_caller]
+    pub fn producer_and_runner(&self, config: Config, capacity: Capacity) -> (Producer, Runner) {
+        match batchling::with_heap::<CriticalSectionRawMutex>(config, capacity, Arc::new(self.platform())) {
+            Ok(parts) => parts,
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    /// A machine on the virtual clock. It has one timer, so each runner needs a platform of its own.
+    pub fn platform(&self) -> impl Platform + use<> {
+        let entropy = self.world().network.random.u32(..);
+        Device { timer: Timer::new(&self.world), entropy }
+    }
+
+    /// Says whether platforms know the wall time. They start out knowing it.
+    pub fn set_wall_clock_known(&self, known: bool) {
+        self.world().wall_clock_known = known;
+    }
+
+    /// The true time, as [`Producer::set_wall_clock`] and records take it.
+    pub fn timestamp(&self) -> Timestamp {
+        Timestamp::from_unix_millis(START_UNIX_MS + self.world().time.now)
+    }
+}
+
+struct Device {
+    timer: Timer,
+    entropy: u32,
+}
+
+impl Platform for Device {
+    fn now(&self) -> Instant {
+        Instant::from_millis(lock(&self.timer.world).time.now)
+    }
+
+    fn wake_at(&self, at: Instant, waker: &Waker) {
+        match at {
+            Instant::NEVER => self.timer.cancel(),
+            _ => self.timer.set(at.as_millis(), waker),
+        }
+    }
+
+    fn wall_clock(&self) -> Option<Timestamp> {
+        let world = lock(&self.timer.world);
+        world.wall_clock_known.then(|| Timestamp::from_unix_millis(START_UNIX_MS + world.time.now))
+    }
+
+    fn entropy(&self) -> u32 {
+        self.entropy
+    }
+}
