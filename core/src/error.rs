@@ -60,6 +60,12 @@ pub enum Error {
     /// The cluster will not serve the request.
     #[error("{0}")]
     Unavailable(Cause),
+    /// A callback made a blocking call that needs the thread which runs the callback.
+    #[error("a callback cannot wait for its own producer; use try_send, or hand the work to another thread")]
+    WouldDeadlock,
+    /// The operating system would not let the producer start.
+    #[error("the system refused a thread or a file descriptor; raise the process's limits")]
+    NoResources,
     /// The producer is closed.
     #[error("the producer is closed")]
     Closed,

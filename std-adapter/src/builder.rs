@@ -1,0 +1,59 @@
+//! The settings that only a host has.
+
+use std::time::Duration;
+
+use batchling::{Capacity, Config, Error};
+
+use crate::Producer;
+use crate::host::Host;
+use crate::lock::HostLock;
+use crate::reactor::Reactor;
+use crate::tcp::Tcp;
+
+/// A [`Config`], and the settings that only a host has. [`Producer::builder`] makes one.
+///
+/// ```no_run
+/// use batchling_std::{Config, Producer};
+/// use std::time::Duration;
+///
+/// let config = Config::new("kafka-1:9092,kafka-2:9092").linger(Duration::from_millis(50));
+/// let producer = Producer::builder(config).buffer_memory(256 << 20).connect()?;
+/// # Ok::<(), batchling_std::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Builder {
+    pub(crate) config: Config,
+    pub(crate) buffer_memory: usize,
+    pub(crate) flush_on_drop: Duration,
+}
+
+impl Builder {
+    pub(crate) fn new(config: Config) -> Self {
+        Self { config, buffer_memory: 32 << 20, flush_on_drop: Duration::from_secs(10) }
+    }
+
+    /// Changes the [`Config`].
+    pub fn configure(self, change: impl FnOnce(Config) -> Config) -> Self {
+        Self { config: change(self.config), ..self }
+    }
+
+    /// `buffer.memory`: the bytes in the pool. The default is 32 MiB. Only what has been used is resident.
+    pub fn buffer_memory(self, bytes: usize) -> Self {
+        Self { buffer_memory: bytes, ..self }
+    }
+
+    /// How long a producer that is dropped without a close may take to deliver what is left. The default is 10 s.
+    pub fn flush_on_drop(self, limit: Duration) -> Self {
+        Self { flush_on_drop: limit, ..self }
+    }
+
+    /// Checks the settings and starts the producer's thread. It connects once there is something to send.
+    pub fn connect(self) -> Result<Producer, Error> {
+        let host = Host::new();
+        let (core, mut runner) =
+            batchling::with_heap::<HostLock>(self.config, Capacity::host(self.buffer_memory), host.clone())?;
+        let reactor = Reactor::spawn(async move || host.keep_time(runner.run_with(Tcp::default)).await)?;
+        Ok(Producer::new(core, reactor, self.flush_on_drop))
+    }
+}

@@ -1,0 +1,76 @@
+//! The clocks and the CPU of a host.
+
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use batchling::{Instant, Platform, Timestamp};
+use crc_fast::{CrcAlgorithm, Digest};
+
+/// The platform of one runner.
+pub(crate) struct Host {
+    origin: std::time::Instant,
+    alarm: Mutex<Instant>,
+}
+
+impl Host {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self { origin: std::time::Instant::now(), alarm: Mutex::new(Instant::NEVER) })
+    }
+
+    /// Runs `runner`, and wakes it at the times that it asks for.
+    pub async fn keep_time(&self, runner: impl Future<Output = ()>) {
+        let (mut runner, mut timer) = (pin!(runner), pin!(tokio::time::sleep(Duration::MAX)));
+        let mut set_for = Instant::NEVER;
+        poll_fn(|cx| {
+            let progress = runner.as_mut().poll(cx);
+            // Setting a timer can cost a system call and waking early is harmless, so it is never put off.
+            let alarm = *self.alarm.lock().unwrap_or_else(PoisonError::into_inner);
+            if alarm < set_for {
+                set_for = alarm;
+                timer.as_mut().reset((self.origin + Duration::from_millis(alarm.as_millis())).into());
+            }
+            if set_for != Instant::NEVER && timer.as_mut().poll(cx) == Poll::Ready(()) {
+                set_for = Instant::NEVER;
+                cx.waker().wake_by_ref();
+            }
+            progress
+        })
+        .await;
+    }
+}
+
+impl Platform for Host {
+    fn now(&self) -> Instant {
+        let uptime = self.origin.elapsed();
+        Instant::from_millis(uptime.as_secs() * 1000 + u64::from(uptime.subsec_millis()))
+    }
+
+    fn wake_at(&self, at: Instant, _: &Waker) {
+        *self.alarm.lock().unwrap_or_else(PoisonError::into_inner) = at;
+    }
+
+    /// The coarse clock is up to one kernel tick behind. The precise one would cost as much as the rest of a send.
+    fn wall_clock(&self) -> Option<Timestamp> {
+        Some(Timestamp::from_unix_millis(coarsetime::Clock::now_since_epoch().as_millis()))
+    }
+
+    fn entropy(&self) -> u32 {
+        fastrand::u32(..)
+    }
+
+    fn crc32c(&self, chunks: &mut dyn Iterator<Item = &[u8]>) -> u32 {
+        let mut digest = Digest::new(CrcAlgorithm::Crc32Iscsi);
+        chunks.for_each(|chunk| digest.update(chunk));
+        digest.finalize() as u32
+    }
+
+    fn shield(&self, callback: &mut dyn FnMut()) {
+        if catch_unwind(AssertUnwindSafe(callback)).is_err() {
+            log::error!(target: "batchling", "a callback panicked; carrying on without its result");
+        }
+    }
+}

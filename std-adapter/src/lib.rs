@@ -1,0 +1,45 @@
+//! batchling's Kafka producer on a host. This crate adds TCP, timers and a thread to the `no_std` core, whose records,
+//! settings, errors and outcomes it re-exports.
+//!
+//! ```
+//! use batchling_std::{Producer, Record};
+//! use std::time::Duration;
+//!
+//! # let cluster = batchling_testkit::Cluster::new(1).with_topic("readings", 1).listen()?;
+//! # let address = cluster.bootstrap();
+//! let producer = Producer::connect(address)?;
+//! let readings = producer.topic("readings")?;
+//!
+//! // Waits for room in the pool, but not for the broker.
+//! readings.send(Record::new("21.5").key("sensor-7"))?;
+//!
+//! // Waits for this record's acknowledgement.
+//! let delivery = readings.send_tracked(Record::new("21.6").key("sensor-7"))?.wait()?;
+//! assert_eq!(delivery.offset, Some(1));
+//!
+//! // Fails unless every record was delivered.
+//! producer.close(Duration::from_secs(30))?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Each call that blocks has a twin that ends in `_async`. Those futures are `Send`, run on any executor, and never
+//! block its thread. Logs go to the [`log`] crate.
+#![deny(unsafe_code)]
+
+mod builder;
+mod host;
+mod lock;
+mod producer;
+mod reactor;
+mod receipt;
+mod tcp;
+mod topic;
+
+pub use batchling::{
+    Acks, Bytes, Cause, Config, Delivery, Error, ErrorCode, Failures, Header, Limit, LinkState, Outcome, PoolUsage,
+    Record, Settled, SettledRecord, Size, Timestamp, Trouble, Undelivered, WhenFull, partitioner,
+};
+pub use builder::Builder;
+pub use producer::Producer;
+pub use receipt::Receipt;
+pub use topic::Topic;

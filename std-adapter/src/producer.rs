@@ -1,0 +1,125 @@
+//! The handle that threads and tasks share.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use batchling::{Config, Error, LinkState, PoolUsage, Trouble, Undelivered};
+
+use crate::reactor::{Blocker, Reactor};
+use crate::{Builder, Topic};
+
+/// A Kafka producer, with a pool and a thread of its own. A clone is one more handle on the same producer.
+///
+/// End it with [`close`](Self::close), which says whether everything was delivered. Otherwise, dropping the last clone
+/// and [`Topic`] blocks for up to 10 seconds ([`Builder::flush_on_drop`]) to deliver what is left. Any loss then goes to
+/// the outcome callback and to the log or, if no logger takes errors, to standard error.
+#[derive(Clone)]
+pub struct Producer(Arc<Running>);
+
+struct Running {
+    core: batchling::Producer,
+    reactor: Reactor,
+    flush_on_drop: Duration,
+}
+
+impl Producer {
+    /// Starts a producer with the default settings, without waiting for a broker. `bootstrap` is `host:port`, or
+    /// several with commas between.
+    pub fn connect(bootstrap: impl AsRef<str>) -> Result<Self, Error> {
+        Self::builder(Config::new(bootstrap.as_ref().to_owned())).connect()
+    }
+
+    /// Prepares a producer with other settings.
+    pub fn builder(config: Config) -> Builder {
+        Builder::new(config)
+    }
+
+    pub(crate) fn new(core: batchling::Producer, reactor: Reactor, flush_on_drop: Duration) -> Self {
+        Self(Arc::new(Running { core, reactor, flush_on_drop }))
+    }
+
+    /// The topic of this name. Nothing is asked of the cluster until a record is sent to it.
+    pub fn topic(&self, name: &str) -> Result<Topic, Error> {
+        Ok(Topic::new(self.0.core.topic(name)?, self.clone()))
+    }
+
+    /// Sends everything now, and blocks until each record accepted so far has its outcome.
+    ///
+    /// Fails with [`Error::Undelivered`] if any record has failed since the last flush that finished. At `limit` it
+    /// fails with [`Error::TimedOut`], and the records are kept.
+    pub fn flush(&self, limit: Duration) -> Result<(), Error> {
+        self.blocker().block_on(self.flush_async(limit))
+    }
+
+    /// As [`flush`](Self::flush), to be awaited. Dropping the future loses nothing.
+    pub async fn flush_async(&self, limit: Duration) -> Result<(), Error> {
+        self.0.core.flush(limit).await
+    }
+
+    /// Takes no more records from any clone, delivers what it can within `limit`, and ends the producer's thread.
+    /// Records that are left are handed back, with any failures that no flush has reported.
+    ///
+    /// # Panics
+    ///
+    /// In this producer's own callback, which cannot wait for the result. The close goes on.
+    pub fn close(&self, limit: Duration) -> Result<(), Undelivered> {
+        self.blocker().try_block_on(self.close_async(limit)).unwrap_or_else(|| panic!("{}", Error::WouldDeadlock))
+    }
+
+    /// As [`close`](Self::close), to be awaited. Once polled, the close goes on even if the future is dropped.
+    pub async fn close_async(&self, limit: Duration) -> Result<(), Undelivered> {
+        self.0.core.close(limit).await
+    }
+
+    /// The state of the connections.
+    pub fn link_state(&self) -> LinkState {
+        self.0.core.link_state()
+    }
+
+    /// What last kept records from being delivered, unless it is known to be over.
+    pub fn trouble(&self) -> Option<Trouble> {
+        self.0.core.trouble()
+    }
+
+    /// How much of the pool is in use.
+    pub fn pool_usage(&self) -> PoolUsage {
+        self.0.core.pool_usage()
+    }
+
+    /// The handle that firmware holds: for code that is shared with a device, and for `suspend` and `resume`. It does
+    /// not keep the producer running.
+    pub fn core(&self) -> &batchling::Producer {
+        &self.0.core
+    }
+
+    #[inline]
+    pub(crate) fn blocker(&self) -> Blocker {
+        self.0.reactor.blocker
+    }
+}
+
+impl fmt::Debug for Producer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.core.fmt(f)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(Err(loss)) = self.reactor.blocker.try_block_on(self.core.close(self.flush_on_drop)) {
+            report_loss(format_args!("a producer was dropped: {loss}"));
+        }
+    }
+}
+
+/// There is no caller left to return an error to, and lost records must not go unnoticed.
+pub(crate) fn report_loss(loss: fmt::Arguments<'_>) {
+    use std::io::Write;
+
+    if log::log_enabled!(target: "batchling", log::Level::Error) {
+        log::error!(target: "batchling", "{loss}");
+    } else {
+        _ = writeln!(std::io::stderr(), "batchling: {loss}");
+    }
+}

@@ -1,0 +1,78 @@
+//! The thread that a runner runs on, and waiting for it from other threads.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::pin;
+use std::task::Poll;
+use std::thread::{self, JoinHandle, ThreadId};
+use std::time::Duration;
+
+use batchling::Error;
+
+/// A name lookup cannot be cancelled. One that takes longer than this to end is left to end by itself.
+const LOOKUP_GRACE: Duration = Duration::from_millis(100);
+
+/// A thread with a Tokio runtime of its own. Dropping it waits for the thread, so end its task first.
+pub(crate) struct Reactor {
+    thread: Option<JoinHandle<()>>,
+    pub blocker: Blocker,
+}
+
+impl Reactor {
+    pub fn spawn(task: impl AsyncFnOnce() + Send + 'static) -> Result<Self, Error> {
+        // The runtime is made on its own thread: one that failed to get there could not be dropped in an async caller.
+        let (report, started) = std::sync::mpsc::sync_channel(1);
+        let run = move || match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => {
+                _ = report.send(Ok(()));
+                runtime.block_on(task());
+                runtime.shutdown_timeout(LOOKUP_GRACE);
+            }
+            Err(error) => _ = report.send(Err(error)),
+        };
+        let thread = thread::Builder::new().name("batchling".into()).spawn(run).map_err(no_resources)?;
+        let reactor = Self { blocker: Blocker(thread.thread().id()), thread: Some(thread) };
+        started.recv().map_err(io::Error::other).flatten().map_err(no_resources)?;
+        Ok(reactor)
+    }
+}
+
+impl Drop for Reactor {
+    fn drop(&mut self) {
+        if let Some(thread) = self.thread.take().filter(|_| self.blocker.may_block()) {
+            _ = thread.join();
+        }
+    }
+}
+
+fn no_resources(error: io::Error) -> Error {
+    log::error!(target: "batchling", "cannot start: {error}");
+    Error::NoResources
+}
+
+/// Blocks on futures that a reactor's task completes.
+#[derive(Clone, Copy)]
+pub(crate) struct Blocker(ThreadId);
+
+impl Blocker {
+    /// Callbacks run on the reactor's own thread, where waiting for it would never end.
+    pub fn may_block(self) -> bool {
+        thread::current().id() != self.0
+    }
+
+    /// Blocks until `future` is ready. In a callback it polls once, and gives `None` if that was not enough.
+    #[inline(always)]
+    pub fn try_block_on<T>(self, future: impl Future<Output = T>) -> Option<T> {
+        let mut future = pin!(future);
+        futures_lite::future::block_on(poll_fn(|cx| match future.as_mut().poll(cx) {
+            Poll::Ready(output) => Poll::Ready(Some(output)),
+            Poll::Pending if self.may_block() => Poll::Pending,
+            Poll::Pending => Poll::Ready(None),
+        }))
+    }
+
+    #[inline(always)]
+    pub fn block_on<T>(self, future: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        self.try_block_on(future).unwrap_or(Err(Error::WouldDeadlock))
+    }
+}
