@@ -19,3 +19,8 @@ done
 step cargo clippy -q --workspace --all-features --test '*' -- -D warnings
 
 RUSTDOCFLAGS='-D warnings' step cargo doc -q --workspace --all-features --lib --no-deps
+
+need_target thumbv7m-none-eabi
+cd examples/firmware || exit
+step cargo fmt --all --check
+step cargo clippy -q --release --workspace -- -D warnings

@@ -20,6 +20,8 @@ mod kafka;
 mod node;
 mod pipe;
 mod proxy;
+#[cfg(feature = "qemu")]
+pub mod qemu;
 mod record;
 mod settings;
 

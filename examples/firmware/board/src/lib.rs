@@ -1,0 +1,102 @@
+//! What a HAL would supply, for two Cortex-M3 boards that QEMU emulates: `lm3s6965evb`
+//! (256 KiB of flash, 64 KiB of RAM) and, with the `mps2` feature, `mps2-an385`.
+//!
+//! Nothing here knows of batchling. On real hardware, your HAL takes this crate's place.
+#![no_std]
+
+#[cfg_attr(feature = "mps2", path = "mps2.rs")]
+#[cfg_attr(not(feature = "mps2"), path = "lm3s6965.rs")]
+mod chip;
+mod clock;
+mod ethernet;
+mod executor;
+pub mod host;
+mod name_server;
+mod register;
+mod sensor;
+
+use core::net::Ipv4Addr;
+
+use cortex_m::peripheral::NVIC;
+use defmt_semihosting as _;
+use embassy_executor::Spawner;
+use embassy_net::{Config, Ipv4Cidr, Runner, Stack, StackResources, StaticConfigV4};
+use static_cell::{ConstStaticCell, StaticCell};
+
+pub use chip::Interrupt as interrupt;
+pub use cortex_m_rt::interrupt;
+pub use executor::Executor;
+pub use sensor::Sensor;
+
+/// Starts the clock and the network. The stack has room for one TCP socket.
+pub fn start(spawner: Spawner) -> Stack<'static> {
+    static SOCKETS: StaticCell<StackResources<2>> = StaticCell::new();
+    static FRAMES: ConstStaticCell<ethernet::Frames> = ConstStaticCell::new(ethernet::Frames::EMPTY);
+
+    clock::start();
+    // QEMU's network is numbered so that brokers which advertise 127.0.0.1 are within reach.
+    let config = Config::ipv4_static(StaticConfigV4 {
+        address: Ipv4Cidr::new(Ipv4Addr::new(127, 0, 0, 15), 24),
+        gateway: None,
+        dns_servers: [name_server::ADDRESS].into_iter().collect(),
+    });
+    let mut seed = [0; 8];
+    host::fill_with_random(&mut seed);
+    let (stack, runner) = embassy_net::new(
+        ethernet::Ethernet::start(FRAMES.take()),
+        config,
+        SOCKETS.init_with(StackResources::new),
+        u64::from_le_bytes(seed),
+    );
+    spawner.spawn(defmt::unwrap!(run_network(runner)));
+    stack
+}
+
+#[embassy_executor::task]
+async fn run_network(mut runner: Runner<'static, ethernet::Ethernet>) -> ! {
+    runner.run().await
+}
+
+/// Raises the `TIMER` interrupt `hertz` times a second. Its handler calls [`clear_timer`].
+pub fn start_timer(hertz: u32) {
+    chip::start_timer(chip::CLOCK_HZ / hertz);
+    // SAFETY: no critical section here rests on masking this one interrupt.
+    unsafe { NVIC::unmask(interrupt::TIMER) }
+}
+
+/// Tells the timer that its interrupt was handled.
+pub fn clear_timer() {
+    chip::clear_timer();
+}
+
+// SAFETY: each variant's value is the number of that interrupt on the chip.
+unsafe impl cortex_m::interrupt::InterruptNumber for interrupt {
+    fn number(self) -> u16 {
+        self as u16
+    }
+}
+
+unsafe extern "C" {
+    fn TIMER();
+}
+
+#[unsafe(link_section = ".vector_table.interrupts")]
+#[unsafe(no_mangle)]
+static __INTERRUPTS: [Option<unsafe extern "C" fn()>; interrupt::ETHERNET as usize + 1] = {
+    let mut handlers: [Option<unsafe extern "C" fn()>; _] = [None; _];
+    handlers[interrupt::TIMER as usize] = Some(TIMER);
+    handlers[interrupt::ETHERNET as usize] = Some(ethernet::on_interrupt);
+    handlers
+};
+
+#[panic_handler]
+fn panic(info: &core::panic::PanicInfo) -> ! {
+    defmt::error!("{}", defmt::Display2Format(info));
+    semihosting::process::exit(101)
+}
+
+#[cortex_m_rt::exception]
+unsafe fn HardFault(frame: &cortex_m_rt::ExceptionFrame) -> ! {
+    defmt::error!("hard fault at {=u32:#x}", frame.pc());
+    semihosting::process::exit(102)
+}

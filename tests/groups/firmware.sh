@@ -1,0 +1,6 @@
+# shellcheck shell=bash
+# about: firmware under QEMU against real Kafka, and its instruction counts
+# default: yes
+
+need_kafka
+qemu_test firmware --nocapture "$@"

@@ -1,0 +1,101 @@
+//! A firmware image, and what its ELF file tells.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SectionKind, SymbolKind};
+
+use super::Machine;
+
+/// Where RAM starts on both boards. Flash lies below.
+const RAM: u64 = 0x2000_0000;
+
+/// A linked firmware.
+#[derive(Clone)]
+pub struct Image {
+    path: PathBuf,
+    bytes: Vec<u8>,
+}
+
+impl Image {
+    /// Builds a binary of a package in `examples/firmware`, in release mode with its logs on.
+    pub fn build(package: &str, binary: &str) -> Self {
+        Self::build_in("target", "info", package, binary)
+    }
+
+    /// The same with its logs off.
+    pub fn build_without_logs(package: &str, binary: &str) -> Self {
+        Self::build_in("target/no-logs", "off", package, binary)
+    }
+
+    fn build_in(target_dir: &str, log_level: &str, package: &str, binary: &str) -> Self {
+        let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/firmware");
+        let built = Command::new("cargo")
+            .args(["build", "--quiet", "--release", "--target-dir", target_dir])
+            .args(["--package", package, "--bin", binary])
+            .env("DEFMT_LOG", log_level)
+            .current_dir(&workspace)
+            .status();
+        assert!(built.expect("cargo runs").success(), "{binary} did not build");
+        Self::open(&workspace.join(target_dir).join("thumbv7m-none-eabi/release").join(binary))
+    }
+
+    /// An image that is already built.
+    pub fn open(path: &Path) -> Self {
+        let path = path.canonicalize().expect("the image exists");
+        let bytes = fs::read(&path).expect("the image is readable");
+        Self { path, bytes }
+    }
+
+    /// A machine to run the image on: the board that it was linked for.
+    pub fn machine(&self) -> Machine {
+        let fits_small_board = self.address_of("_stack_start") <= RAM + 64 * 1024;
+        let board = if fits_small_board { "lm3s6965evb" } else { "mps2-an385" };
+        Machine::new(self.clone(), board)
+    }
+
+    /// The ELF file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Code, constants, the vector table and the first values of statics.
+    pub fn flash_bytes(&self) -> u64 {
+        self.elf().segments().map(|segment| segment.file_range().1).sum()
+    }
+
+    /// Statics, which include each task's future.
+    pub fn static_bytes(&self) -> u64 {
+        self.address_of("_stack_end") - RAM
+    }
+
+    /// The demangled names of the functions and statics.
+    pub fn symbols(&self) -> Vec<String> {
+        let elf = self.elf();
+        let loaded = elf.symbols().filter(|symbol| {
+            let section = symbol.section_index().and_then(|at| elf.section_by_index(at).ok());
+            matches!(symbol.kind(), SymbolKind::Text | SymbolKind::Data)
+                && section.is_some_and(|section| section.kind() != SectionKind::Other)
+        });
+        let names = loaded.filter_map(|symbol| symbol.name().ok());
+        names.map(|name| format!("{:#}", rustc_demangle::demangle(name))).collect()
+    }
+
+    /// The size of a section such as `.data`.
+    pub fn section_bytes(&self, name: &str) -> u64 {
+        self.elf().section_by_name(name).expect("the section exists").size()
+    }
+
+    pub(super) fn address_of(&self, symbol: &str) -> u64 {
+        self.elf().symbol_by_name(symbol).expect("the symbol exists").address()
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    fn elf(&self) -> object::File<'_> {
+        object::File::parse(self.bytes()).expect("the image is an ELF file")
+    }
+}
