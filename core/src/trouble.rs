@@ -80,7 +80,7 @@ impl defmt::Format for Trouble {
     fn format(&self, f: defmt::Formatter<'_>) {
         match self.address() {
             Some((host, port)) => defmt::write!(f, "{=str}:{=u16}: {}", host, port, self.cause),
-            None => self.cause.format(f),
+            None => defmt::write!(f, "{}", self.cause),
         }
     }
 }

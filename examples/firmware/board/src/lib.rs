@@ -16,6 +16,7 @@ mod register;
 mod sensor;
 
 use core::net::Ipv4Addr;
+use core::sync::atomic::{AtomicBool, Ordering};
 
 use cortex_m::peripheral::NVIC;
 use defmt_semihosting as _;
@@ -91,7 +92,11 @@ static __INTERRUPTS: [Option<unsafe extern "C" fn()>; interrupt::ETHERNET as usi
 
 #[panic_handler]
 fn panic(info: &core::panic::PanicInfo) -> ! {
-    defmt::error!("{}", defmt::Display2Format(info));
+    static PANICKING: AtomicBool = AtomicBool::new(false);
+    // A panic in the middle of a log line makes the logger panic too.
+    if !PANICKING.swap(true, Ordering::Relaxed) {
+        defmt::error!("{}", defmt::Display2Format(info));
+    }
     semihosting::process::exit(101)
 }
 
