@@ -62,8 +62,6 @@ pub(crate) struct Change {
 /// What goes with a record that is added.
 pub(crate) struct Occasion<'a> {
     pub generation: u32,
-    /// The monotonic time, if the sender has read it anyway.
-    pub tick: Option<u32>,
     pub platform: &'a Ref<dyn Platform>,
     /// Where to issue a receipt, if the record is tracked.
     pub receipts: Option<&'a mut Receipts>,
@@ -105,7 +103,8 @@ impl Accumulator {
         let batch = match &mut lane.open {
             Some(batch) if joining.is_some() => batch,
             open => {
-                let tick = occasion.tick.unwrap_or_else(|| occasion.platform.now().tick());
+                // Not the record's own time: it may have waited long for room.
+                let tick = occasion.platform.now().tick();
                 let mut batch = self.supply.take_blank().ok_or(Error::Full)?;
                 *batch = Batch::new(id, entry, Mark { tick, generation: occasion.generation });
                 news = news | seal(open, &mut self.sealed).unwrap_or(id.opening_news());

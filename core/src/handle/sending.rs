@@ -124,16 +124,12 @@ impl<'a> Sending<'a> {
         if self.tracked {
             ledger.receipts.check_room()?;
         }
-        let (mut entry, mut tick) = (self.entry, None);
-        if entry.clock == Clock::Uptime {
-            tick = Some(entry.time as u32);
-            if let Some(offset) = *wall_offset {
-                (entry.clock, entry.time) = (Clock::Wall, entry.time + offset);
-            }
+        let mut entry = self.entry;
+        if let (Clock::Uptime, Some(offset)) = (entry.clock, *wall_offset) {
+            (entry.clock, entry.time) = (Clock::Wall, entry.time + offset);
         }
         let receipts = self.tracked.then_some(&mut ledger.receipts);
-        let occasion =
-            Occasion { generation: ledger.orders.generation, tick, platform: &self.shared.platform, receipts };
+        let occasion = Occasion { generation: ledger.orders.generation, platform: &self.shared.platform, receipts };
         accumulator.append(self.topic, &entry, body, occasion)
     }
 
