@@ -1,0 +1,186 @@
+//! The tasks that use the producer, in every way that they may.
+
+use crate::{
+    dice::Dice,
+    journal::{Entry, Journal},
+    message::Message,
+    setup::{Setup, TOPICS},
+};
+use batchling::{Cause, Error, Outcome, Producer, Receipt, Size, Timestamp};
+use batchling_testkit::Clock;
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    fmt,
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
+
+/// How long the runner lets a stream take to close.
+pub const CLOSING: Duration = Duration::from_secs(1);
+
+/// All that the tasks of one run share.
+pub struct Application {
+    pub setup: Setup,
+    pub producer: Producer,
+    pub clock: Clock,
+    /// The true time when the clock read zero.
+    pub origin_millis: u64,
+    pub journal: Arc<Mutex<Journal>>,
+    /// Each topic's partitions at the start. Records name these, and in a run that may lose some, one more.
+    pub partitions: Vec<i32>,
+    pub knows_time: Cell<bool>,
+    pub tasks: RefCell<Vec<&'static str>>,
+    pub verbose: bool,
+}
+
+impl Application {
+    pub fn journal(&self) -> MutexGuard<'_, Journal> {
+        self.journal.lock().expect("an earlier check failed")
+    }
+
+    pub fn note(&self, event: fmt::Arguments<'_>) {
+        if self.verbose {
+            println!("{:>10} {event}", self.clock.elapsed().as_millis());
+        }
+    }
+
+    /// Sends a few records, and then awaits or drops their receipts.
+    pub async fn send_burst(&self, mut dice: Dice) {
+        let (tracks, pace) = (dice.one_in(3), dice.pick(&[0, 0, 3, 100]));
+        let mut receipts = Vec::new();
+        for _ in 0..dice.scaled(1, 64) {
+            let message = self.message(&mut dice);
+            let tracked = tracks && dice.one_in(2);
+            let patience = dice.one_in(5).then(|| dice.millis(0, 2000));
+            let sending = self.send(message, tracked, dice.below(4), dice.millis(0, 2000));
+            let sent = match patience {
+                Some(patience) => self.clock.timeout(patience, sending).await.flatten(),
+                None => sending.await,
+            };
+            if let Some((place, Some(receipt))) = sent
+                && !dice.one_in(4)
+            {
+                receipts.push((place, receipt));
+            }
+            self.clock.sleep(dice.millis(0, pace)).await;
+        }
+        for (place, mut receipt) in receipts {
+            let (limit, began) = (dice.millis(0, 5000), self.clock.elapsed());
+            let result = match receipt.within(limit).await {
+                Err(Error::TimedOut(_)) => {
+                    self.check_timeout(began, limit);
+                    if dice.one_in(2) { receipt.await } else { continue }
+                }
+                result => result,
+            };
+            assert_eq!(result, self.journal().outcome(place).into_result(), "the receipt of record {place}");
+        }
+    }
+
+    pub fn message(&self, dice: &mut Dice) -> Message {
+        Message::random(self.journal().next_id(), &self.setup, &self.partitions, self.wall_time(), dice)
+    }
+
+    /// Sends at once in `manner` 0, waits up to `limit` in manner 1, and otherwise waits for as long as it takes.
+    pub async fn send(
+        &self,
+        message: Message,
+        tracked: bool,
+        manner: usize,
+        limit: Duration,
+    ) -> Option<(usize, Option<Receipt>)> {
+        let topic = self.producer.topic(TOPICS[message.topic]);
+        let topic = topic.inspect_err(|error| assert_eq!(*error, Error::Closed)).ok()?;
+        let topic = if manner == 1 { topic.within(limit) } else { topic };
+        let (began, wall_time) = (self.clock.elapsed(), (self.wall_time(), self.knows_time.get()));
+        let headers = message.headers();
+        let record = message.record(&headers);
+        let result = match (manner, tracked) {
+            (0, false) => topic.try_send(record).map(|()| None),
+            (0, true) => topic.try_send_tracked(record).map(Some),
+            (_, false) => topic.send(record).await.map(|()| None),
+            (_, true) => topic.send_tracked(record).await.map(Some),
+        };
+        match result {
+            Ok(receipt) => {
+                let (id, size, topic) = (message.content.id(), message.content.size(), message.topic);
+                let entry = Entry { message, accepted_at: self.clock.elapsed(), wall_time, ending: None };
+                let place = self.journal().accept(entry);
+                self.note(format_args!("accepted record {place} (id {id}, {size} bytes) for {}", TOPICS[topic]));
+                return Some((place, receipt));
+            }
+            Err(Error::Full) if manner == 0 => {}
+            Err(Error::TimedOut(_)) if manner == 1 => self.check_timeout(began, limit),
+            Err(Error::TooLarge { size, limit, .. }) => assert!(size > limit && size < message.content.size() + 100),
+            Err(Error::NoSuchPartition { partition, .. }) => assert_eq!(Some(partition), message.partition),
+            Err(Error::TooSmall { size: Size::Waits, .. }) if tracked => {}
+            Err(Error::Closed) => {}
+            Err(error) => panic!("a send failed with {error:?}"),
+        }
+        None
+    }
+
+    /// Gives whether the flush finished.
+    pub async fn flush(&self, limit: Duration) -> bool {
+        let (mark, began) = (self.journal().begin_flush(), self.clock.elapsed());
+        self.note(format_args!("flush within {limit:?}"));
+        match self.producer.flush(limit).await {
+            Ok(()) => self.journal().end_flush(&mark, None),
+            Err(Error::Undelivered(failures)) => self.journal().end_flush(&mark, Some(failures)),
+            Err(Error::TimedOut(trouble)) => {
+                self.note(format_args!("the flush timed out: {trouble:?}"));
+                self.check_timeout(began, limit);
+                return false;
+            }
+            Err(error) => panic!("a flush failed with {error:?}"),
+        }
+        true
+    }
+
+    pub async fn count_partitions(&self, topic: usize, limit: Duration) {
+        let (Ok(topic), began) = (self.producer.topic(TOPICS[topic]), self.clock.elapsed()) else { return };
+        match topic.partitions(limit).await {
+            Ok(count) => assert!(count > 0),
+            Err(Error::TimedOut(_)) => self.check_timeout(began, limit),
+            Err(Error::Unavailable(_)) if !self.setup.lossless => {}
+            Err(Error::Closed) => {}
+            Err(error) => panic!("asking for partitions failed with {error:?}"),
+        }
+    }
+
+    /// Closes the producer, and checks what it hands back.
+    pub async fn close(&self, limit: Duration) {
+        let (mark, began) = (self.journal().begin_flush(), self.clock.elapsed());
+        self.note(format_args!("close within {limit:?}"));
+        let undelivered = self.producer.close(limit).await.err();
+        assert!(self.clock.elapsed() <= began + limit + CLOSING, "a close overran its limit");
+        let mut journal = self.journal();
+        journal.end_flush(&mark, undelivered.as_ref().map(|undelivered| undelivered.failures()));
+
+        let (mut handed_back, mut latest) = (Vec::new(), BTreeMap::new());
+        for batch in undelivered.iter().flat_map(|undelivered| undelivered.batches()) {
+            for record in batch.records() {
+                let place = journal.recognise(batch.topic(), &record.into());
+                assert_eq!(record.outcome(), journal.outcome(place));
+                let lane = (batch.topic(), batch.partition().or(journal.entries[place].message.partition));
+                assert!(latest.insert(lane, place) < Some(place), "record {place} was handed back out of order");
+                handed_back.push(place);
+            }
+        }
+        handed_back.sort_unstable();
+        let cut_short = |&place: &usize| {
+            matches!(journal.outcome(place), Outcome::NotWritten(Cause::Closed) | Outcome::Unknown(Cause::Closed))
+        };
+        let expected: Vec<usize> = (0..journal.entries.len()).filter(cut_short).collect();
+        assert_eq!(handed_back, expected, "a close must hand back the records that it cut short");
+    }
+
+    fn wall_time(&self) -> Timestamp {
+        Timestamp::from_unix_millis(self.origin_millis + self.clock.elapsed().as_millis() as u64)
+    }
+
+    fn check_timeout(&self, began: Duration, limit: Duration) {
+        assert_eq!(self.clock.elapsed() - began, limit, "a wait did not end at its limit");
+    }
+}

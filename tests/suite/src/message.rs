@@ -1,0 +1,92 @@
+//! A random record that can be recognised wherever it turns up.
+
+use crate::{dice::Dice, setup::Setup};
+use batchling::{Bytes, Header, Record, SettledRecord, Timestamp};
+use batchling_testkit::StoredRecord;
+
+const ID_HEADER: &str = "id";
+const DAY_MILLIS: u64 = 86_400_000;
+
+/// What must arrive unchanged. Its number leads the value or, if that is too short, fills the first header.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Content {
+    key: Option<Vec<u8>>,
+    value: Option<Vec<u8>>,
+    headers: Vec<(String, Option<Vec<u8>>)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Message {
+    pub topic: usize,
+    pub partition: Option<u32>,
+    pub timestamp: Option<Timestamp>,
+    pub content: Content,
+}
+
+impl Message {
+    pub fn random(id: u32, setup: &Setup, partitions: &[i32], now: Timestamp, dice: &mut Dice) -> Self {
+        let topic = dice.below(setup.topics);
+        let id = id.to_be_bytes().to_vec();
+        let mut headers = Vec::new();
+        let value = if dice.one_in(10) {
+            headers.push((ID_HEADER.into(), Some(id)));
+            dice.one_in(2).then(Vec::new)
+        } else {
+            let mut value = id;
+            value.resize(dice.scaled(4, setup.max_value), dice.0.u8(..));
+            if dice.one_in(2) {
+                dice.0.fill(&mut value[4..]);
+            }
+            Some(value)
+        };
+        if dice.one_in(10) {
+            headers.push(("é".into(), dice.one_in(2).then(|| vec![7; dice.below(9)])));
+        }
+        let key = dice.one_in(2).then(|| vec![dice.0.u8(..4); dice.below(4)]);
+        let named = partitions[topic] as usize + usize::from(!setup.lossless);
+        let partition = (named > 0 && dice.one_in(5)).then(|| dice.below(named) as u32);
+        let age = dice.one_in(20).then(|| dice.pick(&[0, 1, 100_000, 100_000, 2 * DAY_MILLIS]));
+        let timestamp = age.map(|age| Timestamp::from_unix_millis(now.as_unix_millis() - age));
+        Self { topic, partition, timestamp, content: Content { key, value, headers } }
+    }
+
+    pub fn headers(&self) -> Vec<Header<'_>> {
+        self.content.headers.iter().map(|(name, value)| Header { name, value: value.as_deref() }).collect()
+    }
+
+    pub fn record<'a>(&'a self, headers: &'a [Header<'a>]) -> Record<'a> {
+        let record = self.content.value.as_ref().map_or(Record::null(), Record::new).headers(headers);
+        let record = self.content.key.as_ref().map_or(record, |key| record.key(key));
+        let record = self.partition.map_or(record, |partition| record.partition(partition));
+        self.timestamp.map_or(record, |timestamp| record.timestamp(timestamp))
+    }
+}
+
+impl Content {
+    pub fn id(&self) -> u32 {
+        let in_header = || self.headers.first()?.1.as_ref()?.first_chunk();
+        let id = self.value.as_ref().and_then(|value| value.first_chunk()).or_else(in_header);
+        u32::from_be_bytes(*id.unwrap_or_else(|| panic!("nobody sent {self:?}")))
+    }
+
+    /// Bytes of key, value and headers.
+    pub fn size(&self) -> usize {
+        let len = |field: &Option<Vec<u8>>| field.as_ref().map_or(0, Vec::len);
+        let headers: usize = self.headers.iter().map(|(name, value)| name.len() + len(value)).sum();
+        len(&self.key) + len(&self.value) + headers
+    }
+}
+
+impl From<StoredRecord> for Content {
+    fn from(record: StoredRecord) -> Self {
+        Self { key: record.key, value: record.value, headers: record.headers }
+    }
+}
+
+impl From<SettledRecord<'_>> for Content {
+    fn from(record: SettledRecord<'_>) -> Self {
+        let copy = |bytes: Option<Bytes<'_>>| bytes.map(|bytes| bytes.to_vec());
+        let header = |(name, value): (Bytes<'_>, _)| (String::from_utf8_lossy(&name.to_vec()).into(), copy(value));
+        Self { key: copy(record.key()), value: copy(record.value()), headers: record.headers().map(header).collect() }
+    }
+}

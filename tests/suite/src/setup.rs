@@ -1,0 +1,157 @@
+//! The random sizes and settings of one run.
+
+use crate::dice::Dice;
+use batchling::{Acks, Capacity, Config, Record, WhenFull, partitioner, partitioner::Route};
+use batchling_testkit::{ApiKey, Cluster, Simulation, UnknownProducer};
+use std::time::Duration;
+
+pub const TOPICS: [&str; 3] = ["t0", "t1", "t2"];
+pub const MAX_PARTITIONS: i32 = 8;
+
+/// Tasks that may use the producer at once, beside the run's own calls.
+pub const MAX_TASKS: usize = 4;
+
+/// How the producer learns the wall time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WallClock {
+    Known,
+    /// The platform's clock may be set during the run.
+    PlatformLater,
+    /// The application may set it during the run.
+    ApplicationLater,
+}
+
+#[derive(Debug)]
+pub struct Setup {
+    /// Neither the settings nor the faults give the producer any reason to fail a record.
+    pub lossless: bool,
+    pub brokers: i32,
+    pub topics: usize,
+    pub capacity: Capacity,
+    pub takes_turns: bool,
+    pub fixed_sockets: bool,
+    pub wall_clock: WallClock,
+    /// The broker's limit on a batch.
+    pub max_message_bytes: usize,
+    pub max_value: usize,
+    pub battery: bool,
+    pub acks: Acks,
+    pub idempotent: bool,
+    pub max_in_flight: u8,
+    pub retries: Option<u32>,
+    pub expiry: Option<Duration>,
+    pub when_full: WhenFull,
+    pub batch_size: usize,
+    pub max_request_size: usize,
+    pub linger: Duration,
+    pub timeout: Option<Duration>,
+    pub max_age: Option<Duration>,
+    pub partitioner: fn(&Record<'_>) -> Route,
+}
+
+impl Setup {
+    pub fn random(dice: &mut Dice) -> Self {
+        let lossless = dice.one_in(2);
+        let sometimes = |dice: &mut Dice| !lossless && dice.one_in(4);
+        let acks = if sometimes(dice) { dice.pick(&[Acks::None, Acks::Leader]) } else { Acks::All };
+        let capacity = Capacity {
+            pages: dice.scaled(3, 80),
+            page_size: dice.pick(&[64, 64, 100, 256, 256, 1024]),
+            partitions: TOPICS.len() * MAX_PARTITIONS as usize,
+            topics: TOPICS.len(),
+            brokers: dice.pick(&[1, 2, 3, 8]),
+            waits: dice.scaled(MAX_TASKS + 1, 64),
+            sockets: dice.pick(&[1, 1, 2, 3, 8]),
+            buffer: dice.scaled(128, 2048),
+            name: 32,
+        };
+        let max_value = dice.pick(&[8, 40, 40, 200, 1500]);
+        let least_limit = if lossless { max_value + 200 } else { 100 };
+        let partitioners: [fn(&Record<'_>) -> Route; 3] =
+            [partitioner::murmur2, partitioner::sticky, partitioner::crc32];
+        Self {
+            lossless,
+            brokers: 1 + dice.below(5) as i32,
+            topics: 1 + dice.below(TOPICS.len()),
+            capacity,
+            takes_turns: dice.one_in(4),
+            fixed_sockets: dice.one_in(2),
+            wall_clock: match dice.below(6) {
+                0 => WallClock::PlatformLater,
+                1 => WallClock::ApplicationLater,
+                _ => WallClock::Known,
+            },
+            max_message_bytes: if dice.one_in(4) { dice.scaled(least_limit, 2000) } else { 1 << 20 },
+            max_value,
+            battery: dice.one_in(8),
+            acks,
+            idempotent: acks == Acks::All && !sometimes(dice),
+            max_in_flight: dice.pick(&[1, 2, 5, 5]),
+            retries: sometimes(dice).then(|| dice.scaled(0, 5) as u32),
+            expiry: sometimes(dice).then(|| dice.millis(20, 60_000)),
+            when_full: if sometimes(dice) { WhenFull::DropOldest } else { WhenFull::Wait },
+            batch_size: dice.scaled(0, 16_384) + dice.pick(&[0, 200]),
+            max_request_size: if dice.one_in(4) { dice.scaled(128, 4096) } else { 1 << 20 },
+            linger: dice.millis(0, 2000),
+            timeout: dice.one_in(2).then(|| dice.millis(500, 5000)),
+            max_age: dice.one_in(4).then(|| dice.millis(0, 10_000)),
+            partitioner: dice.pick(&partitioners),
+        }
+    }
+
+    pub fn cluster(&self, dice: &mut Dice) -> Cluster {
+        let cluster = Cluster::new(self.brokers);
+        cluster.set_max_message_bytes(self.max_message_bytes);
+        cluster.set_first_epoch(dice.pick(&[0, 0, i16::MAX - 1, i16::MAX]));
+        cluster.cap_version(ApiKey::Produce, dice.pick(&[3, 5, 7, 9]));
+        let answers = [UnknownProducer::Accept, UnknownProducer::OutOfOrder, UnknownProducer::UnknownId];
+        cluster.set_unknown_producer(if dice.one_in(2) { answers[0] } else { dice.pick(&answers) });
+        if dice.one_in(4) {
+            cluster.set_idle_limit(dice.millis(500, 10_000));
+        }
+        cluster
+    }
+
+    pub fn network(&self, cluster: &Cluster, dice: &mut Dice) -> Simulation {
+        let simulation = Simulation::with_seed(cluster, dice.0.u64(..));
+        simulation.set_wall_clock_known(self.wall_clock == WallClock::Known);
+        simulation.set_latency(dice.millis(1, 40));
+        if dice.one_in(3) {
+            simulation.set_max_transfer(dice.pick(&[1, 7, 30, 100, 100, 500]));
+        }
+        if dice.one_in(4) {
+            simulation.set_send_buffer(dice.scaled(64, 2000));
+        }
+        // The producer keeps ages in 32 bits of milliseconds, so some runs start just before those wrap.
+        let before_wrap = Duration::from_millis(1 << 32) - dice.millis(0, 60_000);
+        simulation.advance(if dice.one_in(4) { before_wrap } else { dice.millis(0, 600_000) });
+        simulation
+    }
+
+    pub fn config(&self, dice: &mut Dice) -> Config {
+        let bootstrap = dice.pick(&["kafka.test:9092", "kafka-1.test,kafka.test", "gone.test,kafka.test"]);
+        let mut config = if self.battery { Config::battery(bootstrap) } else { Config::new(bootstrap) }
+            .acks(self.acks)
+            .idempotence(self.idempotent)
+            .max_in_flight(self.max_in_flight)
+            .retries(self.retries.unwrap_or(u32::MAX))
+            .expiry(self.expiry.unwrap_or(Duration::MAX))
+            .when_full(self.when_full)
+            .batch_size(self.batch_size)
+            .max_request_size(self.max_request_size)
+            .linger(self.linger)
+            .partitioner(self.partitioner);
+        if let Some(timeout) = self.timeout {
+            config = config.connect_timeout(timeout).request_timeout(timeout).unknown_topic_timeout(timeout);
+        }
+        if let Some(age) = self.max_age {
+            config = config.metadata_max_age(age).max_idle(age);
+        }
+        config
+    }
+
+    /// Whether the settings have a healthy cluster deliver every record that it is willing to take.
+    pub fn persists(&self) -> bool {
+        self.retries.is_none() && self.expiry.is_none() && self.when_full == WhenFull::Wait
+    }
+}
