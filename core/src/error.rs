@@ -14,7 +14,7 @@ pub enum Error {
     #[error("the pool is full; try again later, or use a send that waits")]
     Full,
     /// The record can never fit.
-    #[error("the record takes {size} bytes, but {of} is {limit}; shrink the record or raise that limit")]
+    #[error("the record needs {size} bytes, but {of} is {limit}; shrink it or raise that limit")]
     TooLarge {
         /// The record's size, with the most that its framing can add.
         size: usize,
@@ -23,6 +23,14 @@ pub enum Error {
         /// Which limit it is.
         of: Limit,
     },
+    /// A key's or value's serializer failed, for this reason.
+    #[cfg(feature = "typed")]
+    #[error("the record could not be serialized: {0}")]
+    Serializer(&'static str),
+    /// An interceptor rejected the record, for this reason.
+    #[cfg(feature = "interceptors")]
+    #[error("an interceptor rejected the record: {0}")]
+    Rejected(&'static str),
     /// The record names a partition that its topic does not have.
     #[error("there is no partition {partition}; the topic has {count}, numbered from 0")]
     NoSuchPartition {
@@ -80,6 +88,10 @@ pub enum Limit {
     Request,
     /// The whole pool.
     Pool,
+    /// The room for a typed key, and that for the headers which interceptors add. Each is 1 KiB, or 96 bytes without
+    /// `alloc`. Plain keys and the record's own headers have no such limit.
+    #[cfg(any(feature = "typed", feature = "interceptors"))]
+    Extras,
 }
 
 impl fmt::Display for Limit {
@@ -87,6 +99,8 @@ impl fmt::Display for Limit {
         f.write_str(match self {
             Self::Request => "max.request.size",
             Self::Pool => "the pool (buffer.memory)",
+            #[cfg(any(feature = "typed", feature = "interceptors"))]
+            Self::Extras => "the room for a typed key or for added headers",
         })
     }
 }

@@ -38,14 +38,20 @@ mod accumulator;
 mod backoff;
 mod cause;
 mod cluster;
+#[cfg(feature = "compression")]
+mod compression;
 mod config;
 mod error;
 mod error_code;
 mod handle;
+#[cfg(feature = "interceptors")]
+mod interceptor;
 mod ledger;
 mod link;
 mod logging;
 mod memory;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod outcome;
 pub mod partitioner;
 mod platform;
@@ -59,17 +65,27 @@ pub mod stacks;
 mod storage;
 mod time;
 mod trouble;
+#[cfg(feature = "typed")]
+mod typed;
 mod wire;
 
 pub use cause::{Cause, Size};
+#[cfg(feature = "compression")]
+pub use compression::Codec;
+#[cfg(feature = "lz4")]
+pub use compression::Lz4;
 pub use config::{Acks, Config, WhenFull};
 pub use error::{Error, Limit};
 pub use error_code::ErrorCode;
 pub use handle::{Producer, Receipt, Topic, Undelivered};
+#[cfg(feature = "interceptors")]
+pub use interceptor::{Intercepted, Interceptor};
 pub use link::{Stream, TakeTurns, Transport, WriteChunks};
 #[cfg(heap)]
 pub use memory::with_heap;
 pub use memory::{Capacity, Memory, new};
+#[cfg(feature = "metrics")]
+pub use metrics::{Metrics, Volume};
 pub use outcome::{Delivery, Failures, Outcome};
 pub use platform::Platform;
 pub use pool::{Bytes, PoolUsage};
@@ -79,3 +95,5 @@ pub use settled::{Settled, SettledRecord};
 pub use storage::Text;
 pub use time::{Instant, Timestamp};
 pub use trouble::{LinkState, Trouble};
+#[cfg(feature = "typed")]
+pub use typed::{Output, Serialize};

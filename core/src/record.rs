@@ -19,6 +19,13 @@ pub struct Record<'a> {
     pub(crate) headers: &'a [Header<'a>],
     pub(crate) timestamp: Option<Timestamp>,
     pub(crate) partition: Option<u32>,
+    #[cfg(feature = "typed")]
+    pub(crate) typed_key: Option<crate::typed::Typed<'a>>,
+    #[cfg(feature = "typed")]
+    pub(crate) typed_value: Option<crate::typed::Typed<'a>>,
+    /// How many headers interceptors have added, and their encoded bytes.
+    #[cfg(feature = "interceptors")]
+    pub(crate) added_headers: (u32, &'a [u8]),
 }
 
 impl<'a> Record<'a> {
@@ -38,7 +45,12 @@ impl<'a> Record<'a> {
     #[inline]
     #[must_use]
     pub fn key(self, key: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
-        Self { key: Some(key.as_ref()), ..self }
+        Self {
+            key: Some(key.as_ref()),
+            #[cfg(feature = "typed")]
+            typed_key: None,
+            ..self
+        }
     }
 
     /// Sets the headers. They keep their order, and names may repeat.
@@ -78,6 +90,14 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn get_headers(&self) -> &'a [Header<'a>] {
         self.headers
+    }
+
+    #[inline(always)]
+    pub(crate) fn added_headers(&self) -> (u32, &'a [u8]) {
+        #[cfg(feature = "interceptors")]
+        return self.added_headers;
+        #[cfg(not(feature = "interceptors"))]
+        (0, &[])
     }
 }
 

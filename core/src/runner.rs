@@ -17,6 +17,9 @@ pub struct Runner {
     /// The size of the buffers to make for a new socket.
     #[cfg(heap)]
     pub(crate) buffer_size: usize,
+    /// What its send buffer needs beyond that, for compressed batches.
+    #[cfg(heap)]
+    pub(crate) scratch_size: usize,
 }
 
 impl Runner {
@@ -29,7 +32,7 @@ impl Runner {
     pub async fn run_on<const N: usize>(&mut self, mut transports: [impl Transport; N]) {
         #[cfg(heap)]
         while self.buffers.len() < N && !self.buffers.is_full() {
-            self.buffers.push(crate::memory::heap_buffers(self.buffer_size));
+            self.buffers.push(crate::memory::heap_buffers(self.buffer_size, self.scratch_size));
         }
         link::run_fixed(&mut *self.engine, &*self.platform, &mut transports, &mut self.buffers).await;
     }
@@ -37,7 +40,7 @@ impl Runner {
     /// Runs with a socket for each broker that needs one, up to [`Capacity::sockets`](crate::Capacity::sockets).
     #[cfg(heap)]
     pub async fn run_with<T: Transport>(&mut self, mut new_transport: impl FnMut() -> T) {
-        let new_socket = || (new_transport(), crate::memory::heap_buffers(self.buffer_size));
+        let new_socket = || (new_transport(), crate::memory::heap_buffers(self.buffer_size, self.scratch_size));
         link::run_growing(&mut *self.engine, &*self.platform, self.buffers.limit(), new_socket).await;
     }
 }

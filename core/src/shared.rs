@@ -38,11 +38,21 @@ pub(crate) struct State {
     pub wall_offset: Option<i64>,
     /// Batches that a close cut short, newest first.
     pub leftovers: Stack<Batch>,
+    #[cfg(feature = "metrics")]
+    pub counters: crate::metrics::Counters,
 }
 
 impl State {
     pub fn new(accumulator: Accumulator, ledger: Ledger, names: Owned<dyn Names>) -> Self {
-        Self { accumulator, ledger, names: Some(names), wall_offset: None, leftovers: Stack::default() }
+        Self {
+            accumulator,
+            ledger,
+            names: Some(names),
+            wall_offset: None,
+            leftovers: Stack::default(),
+            #[cfg(feature = "metrics")]
+            counters: Default::default(),
+        }
     }
 }
 

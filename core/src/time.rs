@@ -27,6 +27,14 @@ impl Instant {
     pub(crate) const fn tick(self) -> u32 {
         self.0 as u32
     }
+
+    pub(crate) const fn millis_since(self, tick: u32) -> u32 {
+        // A sender may have read the clock after the runner did.
+        match self.tick().wrapping_sub(tick) {
+            ahead if ahead > u32::MAX - 3_600_000 => 0,
+            age => age,
+        }
+    }
 }
 
 /// A length of time in milliseconds. Anything past 49 days is for ever.
@@ -83,11 +91,7 @@ impl Timer {
 
     /// Whether `span` has passed since `tick`. If not, the runner will wake when it has.
     pub fn elapsed(&mut self, tick: u32, span: Span) -> bool {
-        // A sender may have read the clock after this turn began.
-        let age = match self.now.tick().wrapping_sub(tick) {
-            ahead if ahead > u32::MAX - 3_600_000 => 0,
-            age => age,
-        };
+        let age = self.now.millis_since(tick);
         span != Span::FOREVER && self.reached(self.now + Span(span.0.saturating_sub(age)))
     }
 }

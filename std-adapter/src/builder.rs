@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use batchling::{Capacity, Config, Error};
 
+#[cfg(feature = "compression")]
+use crate::Compression;
 use crate::Producer;
 use crate::host::Host;
 use crate::lock::HostLock;
@@ -26,11 +28,23 @@ pub struct Builder {
     pub(crate) config: Config,
     pub(crate) buffer_memory: usize,
     pub(crate) flush_on_drop: Duration,
+    #[cfg(feature = "compression")]
+    pub(crate) compression: Compression,
+    #[cfg(feature = "compression")]
+    pub(crate) compression_level: Option<i32>,
 }
 
 impl Builder {
     pub(crate) fn new(config: Config) -> Self {
-        Self { config, buffer_memory: 32 << 20, flush_on_drop: Duration::from_secs(10) }
+        Self {
+            config,
+            buffer_memory: 32 << 20,
+            flush_on_drop: Duration::from_secs(10),
+            #[cfg(feature = "compression")]
+            compression: Compression::None,
+            #[cfg(feature = "compression")]
+            compression_level: None,
+        }
     }
 
     /// Changes the [`Config`].
@@ -48,11 +62,27 @@ impl Builder {
         Self { flush_on_drop: limit, ..self }
     }
 
+    /// `compression.type`: none by default. A batch that does not shrink goes as it is.
+    #[cfg(feature = "compression")]
+    pub fn compression(self, compression: Compression) -> Self {
+        Self { compression, ..self }
+    }
+
+    /// `compression.level`, for the formats that have levels.
+    #[cfg(feature = "compression")]
+    pub fn compression_level(self, level: i32) -> Self {
+        Self { compression_level: Some(level), ..self }
+    }
+
     /// Checks the settings and starts the producer's thread. It connects once there is something to send.
     pub fn connect(self) -> Result<Producer, Error> {
         let host = Host::new();
         let (core, mut runner) =
             batchling::with_heap::<HostLock>(self.config, Capacity::host(self.buffer_memory), host.clone())?;
+        #[cfg(feature = "compression")]
+        if let Some(codec) = self.compression.codec(self.compression_level)? {
+            runner.compress_with(codec);
+        }
         let reactor = Reactor::spawn(async move || host.keep_time(runner.run_with(Tcp::default)).await)?;
         Ok(Producer::new(core, reactor, self.flush_on_drop))
     }

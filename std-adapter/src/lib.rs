@@ -27,7 +27,11 @@
 #![deny(unsafe_code)]
 
 mod builder;
+#[cfg(feature = "compression")]
+mod compression;
 mod host;
+#[cfg(feature = "json")]
+mod json;
 mod lock;
 mod producer;
 mod reactor;
@@ -39,7 +43,17 @@ pub use batchling::{
     Acks, Bytes, Cause, Config, Delivery, Error, ErrorCode, Failures, Header, Limit, LinkState, Outcome, PoolUsage,
     Record, Settled, SettledRecord, Size, Timestamp, Trouble, Undelivered, WhenFull, partitioner,
 };
+#[cfg(feature = "interceptors")]
+pub use batchling::{Intercepted, Interceptor};
+#[cfg(feature = "metrics")]
+pub use batchling::{Metrics, Volume};
+#[cfg(feature = "typed")]
+pub use batchling::{Output, Serialize};
 pub use builder::Builder;
+#[cfg(feature = "compression")]
+pub use compression::Compression;
+#[cfg(feature = "json")]
+pub use json::Json;
 pub use producer::Producer;
 pub use receipt::Receipt;
 pub use topic::Topic;

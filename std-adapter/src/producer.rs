@@ -87,6 +87,12 @@ impl Producer {
         self.0.core.pool_usage()
     }
 
+    /// A snapshot of the counts. It takes the lock once, to copy them.
+    #[cfg(feature = "metrics")]
+    pub fn metrics(&self) -> crate::Metrics {
+        self.0.core.metrics()
+    }
+
     /// The handle that firmware holds: for code that is shared with a device, and for `suspend` and `resume`. It does
     /// not keep the producer running.
     pub fn core(&self) -> &batchling::Producer {

@@ -133,6 +133,9 @@ pub(crate) struct Batch {
     /// An attempt ended in a way that leaves open whether the broker appended it. Nothing clears this.
     pub maybe_written: bool,
     pub may_repeat: bool,
+    /// It has been in a request before.
+    #[cfg(feature = "metrics")]
+    pub attempted: bool,
 }
 
 impl Batch {

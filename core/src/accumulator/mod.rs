@@ -86,7 +86,7 @@ impl Accumulator {
         &mut self,
         topic: u16,
         entry: &Entry,
-        body: Body<'_>,
+        body: &mut Body<'_>,
         occasion: Occasion<'_>,
     ) -> Result<(News, Option<u32>), Error> {
         let (TopicLanes { unrouted, router, .. }, lanes) = self.topics.row_mut(topic);
@@ -129,7 +129,7 @@ impl Accumulator {
             Body::Written(pages) => {
                 let mut bytes = [0; MAX_PREFIX_LEN as usize];
                 prefix.write(&mut &mut bytes[..]);
-                batch.draft.splice(&bytes[..(len - prefix.body_len) as usize], core::mem::take(pages));
+                batch.draft.splice(&bytes[..(len - prefix.body_len) as usize], core::mem::take(*pages));
             }
         }
         let index = batch.added(len, entry.time);

@@ -47,6 +47,10 @@ impl Batch {
         self.first += 1;
         target.maybe_written |= self.maybe_written;
         target.may_repeat |= self.may_repeat;
+        #[cfg(feature = "metrics")]
+        {
+            target.attempted |= self.attempted;
+        }
         (self.first - 1, target.added(prefix.record_len(), record.entry.time))
     }
 }

@@ -54,6 +54,8 @@ pub struct Config {
     pub(crate) auto_create_topics: bool,
     pub(crate) partitioner: fn(&Record<'_>) -> Route,
     pub(crate) on_outcome: Option<Ref<OnOutcome>>,
+    #[cfg(feature = "interceptors")]
+    pub(crate) interceptor: Option<Ref<dyn crate::Interceptor>>,
 }
 
 impl Config {
@@ -85,6 +87,8 @@ impl Config {
             auto_create_topics: true,
             partitioner: partitioner::murmur2,
             on_outcome: None,
+            #[cfg(feature = "interceptors")]
+            interceptor: None,
         }
     }
 

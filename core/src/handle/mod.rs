@@ -1,5 +1,7 @@
 //! What the application holds.
 
+#[cfg(any(feature = "typed", feature = "interceptors"))]
+mod extras;
 mod producer;
 mod receipt;
 mod sending;

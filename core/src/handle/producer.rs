@@ -11,7 +11,7 @@ use crate::ledger::{Access, Wait};
 use crate::shared::Shared;
 use crate::storage::Ref;
 use crate::time::Span;
-use crate::wire::{REQUEST_HEADER_LEN, produce};
+use crate::wire::produce;
 use crate::{Cause, Error, LinkState, PoolUsage, Size, Timestamp, Trouble};
 
 /// The handle that tasks, threads and interrupts share. A clone is one more pointer to the same producer.
@@ -31,8 +31,7 @@ impl Producer {
             return Err(Error::InvalidTopicName);
         }
         let Shared { config, limits, .. } = &*self.shared;
-        let framing = REQUEST_HEADER_LEN + produce::START_LEN + produce::TOPIC_LEN + produce::PARTITION_LEN;
-        let needed = framing + config.client_id.as_str().len() + name.len();
+        let needed = produce::framing_len(config.client_id.as_str()) + name.len();
         if needed > limits.buffer as usize {
             return Err(Error::TooSmall { size: Size::Buffer, needed });
         }
@@ -49,7 +48,13 @@ impl Producer {
             state.accumulator.topics.push_row(TopicLanes::new(Router::new(limits.batch)));
             Ok(id)
         })?;
-        Ok(Topic { producer: self.clone(), id, limit: config.send_timeout })
+        Ok(Topic {
+            producer: self.clone(),
+            id,
+            limit: config.send_timeout,
+            #[cfg(feature = "interceptors")]
+            name: name.try_into().unwrap_or_default(),
+        })
     }
 
     /// Sends everything now, and waits until each record accepted so far has its outcome.

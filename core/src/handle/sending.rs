@@ -26,16 +26,13 @@ impl<'a> Sending<'a> {
     #[inline(always)]
     pub fn new(topic: &'a Topic, record: &'a Record<'a>, tracked: bool) -> Result<Self, Error> {
         let shared = &*topic.producer.shared;
-        let len = body_len(record);
-        if len > shared.limits.max_body as usize {
-            return Err(too_large(shared, len));
-        }
+        let body_len = check_size(shared, body_len(record))?;
         let route = record.partition.map_or_else(|| (shared.config.partitioner)(record), Route::Partition);
         let (clock, time) = match record.timestamp.map(|time| time.0).or_else(|| shared.wall_clock()) {
             Some(time) => (Clock::Wall, time),
             None => (Clock::Uptime, shared.now().as_millis() as i64),
         };
-        let entry = Entry { route, clock, time, body_len: len as u32 };
+        let entry = Entry { route, clock, time, body_len };
         Ok(Self { shared, record, entry, topic: topic.id, tracked, claim: 0 })
     }
 
@@ -54,19 +51,56 @@ impl<'a> Sending<'a> {
     /// Tries once. A caller that `will_wait` gets a claim on pages for a large record.
     #[inline]
     pub fn attempt(&mut self, will_wait: bool) -> Result<Option<u32>, Error> {
-        if self.entry.body_len <= self.shared.limits.inline_body {
-            self.append(None)
-        } else {
-            self.attempt_large(will_wait)
+        #[cfg(feature = "typed")]
+        if let Some(value) = self.record.typed_value {
+            return self.attempt_typed(value, will_wait);
         }
+        self.attempt_bytes(self.record, will_wait)
     }
 
-    /// Copies the record to pages of its own outside the lock, and then links those in.
+    #[inline(always)]
+    fn attempt_bytes(&mut self, record: &Record<'_>, will_wait: bool) -> Result<Option<u32>, Error> {
+        if self.entry.body_len <= self.shared.limits.inline_body {
+            return self.append(Body::Borrowed(record));
+        }
+        self.attempt_large(will_wait, |pages| {
+            write_body(record, pages);
+            Ok(())
+        })
+    }
+
+    #[cfg(feature = "typed")]
     #[inline(never)]
-    fn attempt_large(&mut self, will_wait: bool) -> Result<Option<u32>, Error> {
+    fn attempt_typed(&mut self, value: crate::typed::Typed<'_>, will_wait: bool) -> Result<Option<u32>, Error> {
+        use crate::wire::record::{Sink, count_len, write_headers};
+
+        let (record, mut scratch) = (self.record, crate::typed::Scratch::new());
+        let len = value.measure(&mut scratch)?;
+        // So far the record has counted an empty value.
+        let rest_len = body_len(record) - count_len(0) + count_len(len);
+        self.entry.body_len = check_size(self.shared, rest_len.saturating_add(len))?;
+        if len == scratch.len() {
+            return self.attempt_bytes(&Record { value: Some(&scratch), ..*record }, will_wait);
+        }
+        self.attempt_large(will_wait, |pages| {
+            pages.field(record.key);
+            pages.count(len);
+            value.write_again(len, pages)?;
+            write_headers(record, pages);
+            Ok(())
+        })
+    }
+
+    /// Has the record written to pages of its own outside the lock, and then links those in.
+    #[inline(never)]
+    fn attempt_large(
+        &mut self,
+        will_wait: bool,
+        write: impl FnOnce(&mut Paged<'_>) -> Result<(), Error>,
+    ) -> Result<Option<u32>, Error> {
         let (shared, len) = (self.shared, MAX_PREFIX_LEN + self.entry.body_len);
-        let mut pages = Pool::empty(shared.limits.page);
-        let needed = pages.pages_for(len, 0);
+        let mut own = OwnPages { shared, blank: Pool::empty(shared.limits.page), draft: Draft::default() };
+        let needed = own.blank.pages_for(len, 0);
         let taken = shared.lock(|State { accumulator, ledger, .. }| {
             ledger.check_open()?;
             if self.tracked {
@@ -76,7 +110,7 @@ impl<'a> Sending<'a> {
             supply.claimed -= core::mem::take(&mut self.claim);
             let news = supply.check(needed);
             if news.is_ok() {
-                supply.pool.give(needed, &mut pages);
+                supply.pool.give(needed, &mut own.blank);
                 supply.note_use();
             } else if will_wait && supply.claimed == 0 {
                 (supply.claimed, self.claim) = (needed, needed);
@@ -87,21 +121,21 @@ impl<'a> Sending<'a> {
             shared.call_runner();
         }
         taken?;
-        let mut draft = Draft::with_headroom(MAX_PREFIX_LEN, &mut pages);
-        write_body(self.record, &mut Paged(&mut draft, &mut pages));
-        self.append(Some(&mut draft)).inspect_err(|_| {
-            shared.lock(|state| core::mem::take(&mut draft).finish().free(&mut state.accumulator.supply.pool));
-            shared.stir();
-        })
+        own.draft = Draft::with_headroom(MAX_PREFIX_LEN, &mut own.blank);
+        write(&mut Paged(&mut own.draft, &mut own.blank))?;
+        self.append(Body::Written(&mut own.draft))
     }
 
-    fn append(&self, mut written: Option<&mut Draft>) -> Result<Option<u32>, Error> {
+    fn append(&self, mut body: Body<'_>) -> Result<Option<u32>, Error> {
         let (mut result, mut wake) = (Ok(None), false);
         self.shared.state.enter(&mut |state| {
-            let body = written.as_deref_mut().map_or(Body::Borrowed(self.record), Body::Written);
-            let news = match self.append_locked(state, body) {
+            let news = match self.append_locked(state, &mut body) {
                 Ok((news, receipt)) => {
                     result = Ok(receipt);
+                    #[cfg(feature = "metrics")]
+                    {
+                        state.counters.accepted += 1;
+                    }
                     news
                 }
                 Err(error) => {
@@ -118,7 +152,7 @@ impl<'a> Sending<'a> {
     }
 
     #[inline(always)]
-    fn append_locked(&self, state: &mut State, body: Body<'_>) -> Result<(News, Option<u32>), Error> {
+    fn append_locked(&self, state: &mut State, body: &mut Body<'_>) -> Result<(News, Option<u32>), Error> {
         let State { accumulator, ledger, wall_offset, .. } = state;
         ledger.check_open()?;
         if self.tracked {
@@ -158,6 +192,28 @@ impl Drop for Sending<'_> {
             self.release_claim();
         }
     }
+}
+
+/// Pages that a sender has taken for one record. Unless that is accepted they go back, even after a panic.
+struct OwnPages<'a> {
+    shared: &'a Shared,
+    blank: Pool,
+    draft: Draft,
+}
+
+impl Drop for OwnPages<'_> {
+    fn drop(&mut self) {
+        core::mem::take(&mut self.draft).finish().free(&mut self.blank);
+        if self.blank.free_pages() > 0 {
+            self.shared.lock(|state| self.blank.give(u32::MAX, &mut state.accumulator.supply.pool));
+            self.shared.stir();
+        }
+    }
+}
+
+#[inline(always)]
+fn check_size(shared: &Shared, body_len: usize) -> Result<u32, Error> {
+    if body_len <= shared.limits.max_body as usize { Ok(body_len as u32) } else { Err(too_large(shared, body_len)) }
 }
 
 /// Sizes a record as the Java client does: with the longest prefix and, in a request, a batch header of its own.

@@ -9,6 +9,17 @@ use crate::ledger::{Access, Wait};
 use crate::time::Span;
 use crate::{Error, Record};
 
+/// Starts to send `$record`. It is a macro because what the record gains must live in the caller's frame.
+macro_rules! begin {
+    ($sending:ident, $topic:ident, $record:ident, tracked: $tracked:literal) => {
+        #[cfg(any(feature = "typed", feature = "interceptors"))]
+        let (mut extras, mut $record) = (super::extras::Extras::new(), $record);
+        #[cfg(any(feature = "typed", feature = "interceptors"))]
+        extras.complete(&mut $record, $topic)?;
+        let mut $sending = Sending::new($topic, &$record, $tracked)?;
+    };
+}
+
 /// Sends records to one topic. Keep it: sending through it looks nothing up by name.
 ///
 /// A record is *accepted* when a send returns `Ok`. It is then in the pool, and will get exactly one
@@ -18,29 +29,36 @@ pub struct Topic {
     pub(super) producer: Producer,
     pub(super) id: u16,
     pub(super) limit: Span,
+    /// Interceptors are told it without taking the lock.
+    #[cfg(feature = "interceptors")]
+    pub(super) name: heapless::String<249, u8>,
 }
 
 impl Topic {
     /// Accepts a record if there is room now, and otherwise fails with [`Error::Full`]. An interrupt may call it.
     #[inline]
     pub fn try_send(&self, record: Record<'_>) -> Result<(), Error> {
-        Sending::new(self, &record, false)?.attempt(false).map(drop)
+        begin!(sending, self, record, tracked: false);
+        sending.attempt(false).map(drop)
     }
 
     /// Accepts a record, waiting for room in the pool but not for the broker.
     #[inline]
     pub async fn send(&self, record: Record<'_>) -> Result<(), Error> {
-        Sending::new(self, &record, false)?.finish(self.limit).await.map(drop)
+        begin!(sending, self, record, tracked: false);
+        sending.finish(self.limit).await.map(drop)
     }
 
     /// As [`try_send`](Self::try_send), with a receipt for the record's outcome.
     pub fn try_send_tracked(&self, record: Record<'_>) -> Result<Receipt, Error> {
-        Ok(Receipt::new(&self.producer, Sending::new(self, &record, true)?.attempt(false)?))
+        begin!(sending, self, record, tracked: true);
+        Ok(Receipt::new(&self.producer, sending.attempt(false)?))
     }
 
     /// As [`send`](Self::send), with a receipt for the record's outcome.
     pub async fn send_tracked(&self, record: Record<'_>) -> Result<Receipt, Error> {
-        Ok(Receipt::new(&self.producer, Sending::new(self, &record, true)?.finish(self.limit).await?))
+        begin!(sending, self, record, tracked: true);
+        Ok(Receipt::new(&self.producer, sending.finish(self.limit).await?))
     }
 
     /// The same topic, whose sends wait for room at most `limit`, and then fail with [`Error::TimedOut`].

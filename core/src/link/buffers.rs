@@ -18,6 +18,19 @@ pub(crate) struct Loan {
     /// Tells the protocol whose pages these are.
     pub owner: u32,
     pub pages: Chain,
+    /// The write has its own, compressed copy of the pages.
+    #[cfg(feature = "compression")]
+    replaced: bool,
+}
+
+impl Loan {
+    fn pages_to_write(&self) -> Option<&Chain> {
+        #[cfg(feature = "compression")]
+        if self.replaced {
+            return None;
+        }
+        Some(&self.pages)
+    }
 }
 
 /// One write: a few bytes of framing, with records' pages in between.
@@ -47,7 +60,21 @@ impl Outgoing {
 
     /// Adds `pages` to the write, after the bytes so far. Check [`Self::can_borrow`] first.
     pub fn borrow(&mut self, owner: u32, pages: Chain) {
-        self.loans.push(Loan { at: self.len as u32, owner, pages });
+        self.loans.push(Loan {
+            at: self.len as u32,
+            owner,
+            pages,
+            #[cfg(feature = "compression")]
+            replaced: false,
+        });
+    }
+
+    /// Leaves the last loan's pages out of the write, though they stay borrowed until it ends.
+    #[cfg(feature = "compression")]
+    pub fn omit_last_loan(&mut self) {
+        if let Some(loan) = self.loans.last_mut() {
+            loan.replaced = true;
+        }
     }
 
     /// Gives back one loan, and empties the write.
@@ -64,7 +91,7 @@ impl Outgoing {
                 return Some(chunk);
             }
             let loan = loans.next();
-            pages = loan.map(|loan| loan.pages.chunks());
+            pages = loan.and_then(Loan::pages_to_write).map(Chain::chunks);
             let end = loan.map_or(self.len, |loan| loan.at as usize);
             let framing = self.buffer.get(sent..end)?;
             sent = end;

@@ -191,6 +191,8 @@ pub fn new<
         buffers: Table::Fixed(&mut memory.buffers),
         #[cfg(heap)]
         buffer_size: BUFFER,
+        #[cfg(heap)]
+        scratch_size: 0,
     };
     Ok((Producer { shared }, runner))
 }

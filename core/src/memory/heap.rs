@@ -68,6 +68,7 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
         platform,
         buffers: Table::heap(0, capacity.sockets),
         buffer_size: capacity.buffer,
+        scratch_size: 0,
     };
     Ok((Producer { shared }, runner))
 }
@@ -81,9 +82,9 @@ pub(crate) fn heap_pool(pages: usize, page_size: usize) -> Pool {
     pool
 }
 
-pub(crate) fn heap_buffers(size: usize) -> Buffers {
-    let (buffer, loans) = (|| Buffer::Heap(BytesMut::zeroed(size)), size / PARTITION_LEN);
-    Buffers { incoming: buffer(), outgoing: Outgoing::new(buffer(), Table::heap(loans, loans)) }
+pub(crate) fn heap_buffers(size: usize, scratch: usize) -> Buffers {
+    let (buffer, loans) = (|size| Buffer::Heap(BytesMut::zeroed(size)), size / PARTITION_LEN);
+    Buffers { incoming: buffer(size), outgoing: Outgoing::new(buffer(size + scratch), Table::heap(loans, loans)) }
 }
 
 fn item<T>(value: T) -> Item<T> {

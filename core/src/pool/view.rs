@@ -38,13 +38,17 @@ impl<'a> Bytes<'a> {
 
     /// Copies the bytes to the start of `buffer` and gives that part of it, or `None` if they do not fit.
     pub fn copy_to<'b>(&self, buffer: &'b mut [u8]) -> Option<&'b [u8]> {
-        let buffer = buffer.get_mut(..self.len)?;
-        let mut at = 0;
-        for chunk in self.chunks() {
-            buffer[at..][..chunk.len()].copy_from_slice(chunk);
-            at += chunk.len();
+        Some({ *self }.read(buffer.get_mut(..self.len)?))
+    }
+
+    /// Moves as many bytes as fit from the front to the start of `buffer`, and gives that part of it.
+    pub fn read<'b>(&mut self, buffer: &'b mut [u8]) -> &'b [u8] {
+        let mut filled = 0;
+        while let Some(chunk) = self.next_chunk(buffer.len() - filled) {
+            buffer[filled..][..chunk.len()].copy_from_slice(chunk);
+            filled += chunk.len();
         }
-        Some(buffer)
+        &buffer[..filled]
     }
 
     /// Copies the bytes to the heap.

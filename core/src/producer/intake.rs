@@ -98,10 +98,10 @@ impl Engine {
         refusal
     }
 
-    /// Halves a topic's batches, since the broker found one of `len` bytes too large.
-    pub(super) fn shrink_batches(&mut self, topic: u16, len: u32) {
+    /// Keeps a topic's batches to `limit` bytes of records. Larger ones are split as they are sent.
+    pub(super) fn shrink_batches(&mut self, topic: u16, limit: u32) {
         let router = &mut self.topics.row_mut(topic).0.router;
-        router.batch_limit = router.batch_limit.min(len / 2);
+        router.batch_limit = router.batch_limit.min(limit);
         self.shared.lock(|state| state.accumulator.topics.row_mut(topic).0.router.batch_limit = router.batch_limit);
     }
 
@@ -110,6 +110,10 @@ impl Engine {
         self.shared.lock(|state| state.names.as_ref().map(|names| name.push_str(names.get(topic))));
         self.cluster.topics.add(&name);
         self.topics.push_row(TopicQueue { router: Router::new(self.shared.limits.batch), ..TopicQueue::default() });
+        #[cfg(feature = "compression")]
+        if let Some(compressor) = &self.compressor {
+            self.shrink_batches(topic, compressor.batch_limit.saturating_sub(name.len() as u32));
+        }
     }
 
     fn take_change(&mut self, change: &Change) {

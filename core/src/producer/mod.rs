@@ -70,6 +70,8 @@ pub(crate) struct Engine {
     findings: Findings,
     /// The link state and flush generation that callers last were told.
     published: (LinkState, u32),
+    #[cfg(feature = "compression")]
+    pub compressor: Option<crate::compression::Compressor>,
 }
 
 impl Engine {
@@ -87,6 +89,8 @@ impl Engine {
             waiters_due: Instant::NEVER,
             findings: Findings::default(),
             published: (LinkState::Idle, 0),
+            #[cfg(feature = "compression")]
+            compressor: None,
         }
     }
 

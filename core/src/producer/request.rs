@@ -18,7 +18,7 @@ struct Request {
     id: u8,
     /// Whether open batches go along, ready or not. That saves requests later.
     takes_open: bool,
-    /// Bytes of batches in the whole write.
+    /// Bytes of batches in the whole write, before compression.
     write_len: u32,
     /// Bytes of records that this request sends from the pool.
     lent: usize,
@@ -55,6 +55,13 @@ impl Engine {
             request.takes_open = false;
         }
         request.write_len > 0
+    }
+
+    /// The most bytes of batches in one write, and the framing of a request for one batch, without the topic's name.
+    #[cfg(feature = "compression")]
+    pub fn write_sizes(&self) -> (usize, usize) {
+        let config = &*self.cluster.config;
+        (config.max_request_size.min(self.shared.limits.pool) as usize, produce::framing_len(config.client_id.as_str()))
     }
 
     /// Takes in the broker's answer for one batch.
@@ -101,7 +108,7 @@ impl Engine {
             self.cluster.topics.outdate(lane.topic);
         }
         if let Some(len) = split {
-            self.shrink_batches(lane.topic, len);
+            self.shrink_batches(lane.topic, len / 2);
         }
         Ok(())
     }
@@ -161,6 +168,10 @@ impl Engine {
         }
         let too_long = request.write_len > 0 && request.write_len + len > self.cluster.config.max_request_size;
         request.full = too_long || !out.can_borrow() || out.writer().room() < produce::PARTITION_LEN;
+        #[cfg(feature = "compression")]
+        if self.compressor.is_some() && request.write_len > 0 {
+            request.full |= !crate::compression::Compressor::has_room(len, &out.writer());
+        }
         (!request.full).then_some(())?;
 
         let fresh = if turn == Turn::Fresh { Some(self.take_fresh(lane)?) } else { None };
@@ -171,9 +182,19 @@ impl Engine {
         let identity = partition.identity;
         let (batch, sequence) = partition.launch(fresh, request.broker, request.id)?;
         batch.finish();
-        let (count, records_len) = (batch.count(), batch.len);
+        let (codec, records_len) = (0, batch.len);
+        #[cfg(feature = "compression")]
+        let (codec, records_len) = (self.compressor.as_mut())
+            .and_then(|compressor| compressor.compress(batch.records(), &mut out.writer()))
+            .unwrap_or((codec, records_len));
+        #[cfg(feature = "metrics")]
+        {
+            self.shared.lock(|state| state.counters.count_sent(batch, records_len));
+            batch.attempted = true;
+        }
         let header = Header {
-            count,
+            count: batch.count(),
+            codec,
             records_len,
             base_timestamp: batch.base_time,
             max_timestamp: batch.max_time,
@@ -183,9 +204,13 @@ impl Engine {
         produce::write_partition(&mut out.writer(), lane.partition()?, records_len);
         header.write(&mut out.writer(), batch.chain.chunks(), &*self.shared.platform);
         out.borrow(lane.to_bits(), core::mem::take(&mut batch.chain));
-        request.write_len += HEADER_LEN as u32 + records_len;
-        request.lent += records_len as usize;
+        request.write_len += HEADER_LEN as u32 + batch.len;
         request.partitions += 1;
+        match codec {
+            #[cfg(feature = "compression")]
+            1.. => out.omit_last_loan(),
+            _ => request.lent += records_len as usize,
+        }
         Some(())
     }
 }

@@ -19,6 +19,12 @@ impl Engine {
         batch.stamp(self.wall_offset);
         let settled = Settled { topic: self.cluster.topics.name(batch.lane.topic), batch: &batch };
         let (outcome, count, first) = (batch.outcome(), batch.count(), batch.first);
+        #[cfg(feature = "metrics")]
+        self.shared.lock(|state| state.counters.count_settled(&batch, self.cluster.now()));
+        #[cfg(feature = "interceptors")]
+        if let Some(interceptor) = &self.cluster.config.interceptor {
+            self.shared.platform.shield(&mut || interceptor.on_outcome(&settled));
+        }
         if let Some(callback) = &self.cluster.config.on_outcome {
             self.shared.platform.shield(&mut || callback(&settled));
         }

@@ -32,6 +32,8 @@ pub const fn sequence_after(sequence: i32, count: u16) -> i32 {
 
 pub struct Header {
     pub count: u16,
+    /// Zero, or the codec of records that stand compressed in the writer's room, just after the header's place.
+    pub codec: u8,
     pub records_len: u32,
     pub base_timestamp: i64,
     pub max_timestamp: i64,
@@ -40,7 +42,7 @@ pub struct Header {
 }
 
 impl Header {
-    /// Writes the header, with the checksum of itself and `records`.
+    /// Writes the header, with the checksum of itself and the records: the compressed ones, or else `records`.
     pub fn write<'a>(&self, out: &mut Writer<'_>, records: impl Iterator<Item = &'a [u8]>, platform: &dyn Platform) {
         let start = out.len();
         out.i64(0); // The base offset is the broker's to set,
@@ -48,7 +50,7 @@ impl Header {
         out.i32(-1); // and so is the leader's epoch.
         out.bytes(&[2]);
         out.later_i32();
-        out.i16(0); // Attributes.
+        out.i16(self.codec.into()); // No other attribute is set.
         out.i32(i32::from(self.count) - 1);
         out.i64(self.base_timestamp);
         out.i64(self.max_timestamp);
@@ -56,8 +58,13 @@ impl Header {
         out.i16(self.identity.epoch);
         out.i32(if self.identity == Identity::NONE { -1 } else { self.sequence });
         out.i32(self.count.into());
+        let compressed = cfg!(feature = "compression") && self.codec != 0;
+        if compressed {
+            out.skip(self.records_len as usize);
+        }
         let covered = out.since(start + CRC_AT + 4);
-        let crc = platform.crc32c(&mut iter::once(covered).chain(records.map(|chunk| -> &[u8] { chunk })));
+        let in_pool = records.take_while(|_| !compressed).map(|chunk| -> &[u8] { chunk });
+        let crc = platform.crc32c(&mut iter::once(covered).chain(in_pool));
         out.patch_i32(start + CRC_AT, crc as i32);
     }
 }

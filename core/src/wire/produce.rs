@@ -9,11 +9,16 @@ pub const MIN_VERSION: i16 = 3;
 pub const MAX_VERSION: i16 = 7;
 
 /// Bytes before the first topic, after the request's header.
-pub const START_LEN: usize = 12;
+const START_LEN: usize = 12;
 /// Bytes that a topic takes beside its name and partitions.
-pub const TOPIC_LEN: usize = 6;
+const TOPIC_LEN: usize = 6;
 /// Bytes that a partition takes beside its records.
 pub const PARTITION_LEN: usize = 8 + batch::HEADER_LEN;
+
+/// Bytes of a request for one batch, beside its records and its topic's name.
+pub fn framing_len(client_id: &str) -> usize {
+    super::REQUEST_HEADER_LEN + client_id.len() + START_LEN + TOPIC_LEN + PARTITION_LEN
+}
 
 /// Starts the body, and gives the place of its count of topics.
 pub fn write_start(out: &mut Writer<'_>, acks: i16, timeout: Span) -> usize {

@@ -1,7 +1,7 @@
 //! One record of a version 2 batch: a prefix that depends on its place in the batch, and a body that does not.
 
-use crate::Record;
 use crate::pool::{Bytes, Draft, Pool};
+use crate::{Header, Record};
 
 /// The most that a prefix takes: length 5, attributes 1, time 10, index 5.
 pub const MAX_PREFIX_LEN: u32 = 21;
@@ -24,10 +24,15 @@ pub trait Sink {
     }
 
     #[inline(always)]
+    fn count(&mut self, count: usize) {
+        self.varint(zigzag(count as i32));
+    }
+
+    #[inline(always)]
     fn field(&mut self, field: Option<&[u8]>) {
         match field {
             Some(bytes) => {
-                self.varint(zigzag(bytes.len() as i32));
+                self.count(bytes.len());
                 self.bytes(bytes);
             }
             None => self.byte(zigzag(-1) as u8),
@@ -83,15 +88,21 @@ const fn varlong_len(value: u64) -> u32 {
 }
 
 #[inline(always)]
+pub fn count_len(count: usize) -> usize {
+    varint_len(zigzag(count as i32)) as usize
+}
+
+#[inline(always)]
 fn field_len(field: Option<&[u8]>) -> usize {
-    field.map_or(1, |bytes| varint_len(zigzag(bytes.len() as i32)) as usize + bytes.len())
+    field.map_or(1, |bytes| count_len(bytes.len()) + bytes.len())
 }
 
 /// The bytes of a record's key, value and headers.
 #[inline(always)]
 pub fn body_len(record: &Record<'_>) -> usize {
-    let count_len = varint_len(zigzag(record.headers.len() as i32)) as usize;
-    let mut len = field_len(record.key).saturating_add(field_len(record.value) + count_len);
+    let (added, added_bytes) = record.added_headers();
+    let headers_len = count_len(record.headers.len() + added as usize) + added_bytes.len();
+    let mut len = field_len(record.key).saturating_add(field_len(record.value) + headers_len);
     for header in record.headers {
         len = len.saturating_add(field_len(Some(header.name.as_bytes()))).saturating_add(field_len(header.value));
     }
@@ -102,11 +113,23 @@ pub fn body_len(record: &Record<'_>) -> usize {
 pub fn write_body(record: &Record<'_>, sink: &mut impl Sink) {
     sink.field(record.key);
     sink.field(record.value);
-    sink.varint(zigzag(record.headers.len() as i32));
-    for header in record.headers {
-        sink.field(Some(header.name.as_bytes()));
-        sink.field(header.value);
+    write_headers(record, sink);
+}
+
+#[inline(always)]
+pub fn write_headers(record: &Record<'_>, sink: &mut impl Sink) {
+    let (added, added_bytes) = record.added_headers();
+    sink.count(record.headers.len() + added as usize);
+    record.headers.iter().for_each(|header| write_header(header, sink));
+    if added > 0 {
+        sink.bytes(added_bytes);
     }
+}
+
+#[inline(always)]
+pub fn write_header(header: &Header<'_>, sink: &mut impl Sink) {
+    sink.field(Some(header.name.as_bytes()));
+    sink.field(header.value);
 }
 
 /// What comes before a record's key.
@@ -177,7 +200,6 @@ pub fn read_field<'a>(bytes: &mut Bytes<'a>) -> Option<Bytes<'a>> {
 #[cfg(all(test, heap))]
 mod tests {
     use super::*;
-    use crate::Header;
     use crate::memory::heap_pool;
 
     #[test]

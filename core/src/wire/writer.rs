@@ -20,6 +20,16 @@ impl<'a> Writer<'a> {
         self.buffer.len().saturating_sub(*self.len)
     }
 
+    /// The room, to be filled ahead of time and then taken in by [`Self::skip`].
+    #[cfg(feature = "compression")]
+    pub fn unwritten(&mut self) -> &mut [u8] {
+        self.buffer.get_mut(*self.len..).unwrap_or_default()
+    }
+
+    pub fn skip(&mut self, len: usize) {
+        *self.len += len;
+    }
+
     pub fn truncate(&mut self, len: usize) {
         *self.len = len;
     }
