@@ -1,0 +1,130 @@
+//! Files and standard input, a line at a time.
+
+mod separator;
+mod splitter;
+
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, Cursor, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use encoding_rs_io::DecodeReaderBytes;
+
+pub use self::separator::{Separator, raw_bytes};
+use self::splitter::{Piece, Splitter};
+use crate::exit::misuse;
+use crate::tally::Tally;
+
+const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
+const STDIN: &str = "-";
+
+#[derive(clap::Args)]
+pub struct Input {
+    /// End each record at SEP, and pass all other bytes untouched [escapes: \n \r \t \0 \\ \xNN]
+    #[arg(short = 'D', long, value_name = "SEP", value_parser = Separator::parser(), allow_hyphen_values = true)]
+    delimiter: Option<Separator>,
+
+    /// Files with one record on each line; without any, or for -, standard input
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+/// Where a line stands.
+#[derive(Clone)]
+pub struct Place {
+    file: Option<Arc<Path>>,
+    line: u64,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.file.iter().try_for_each(|file| write!(f, "{}: ", file.display()))?;
+        write!(f, "line {}", self.line)
+    }
+}
+
+impl Input {
+    fn paths(&self) -> impl Iterator<Item = Option<&Path>> {
+        let named = self.files.iter().map(|path| (path != Path::new(STDIN)).then_some(path.as_path()));
+        named.chain(self.files.is_empty().then_some(None))
+    }
+
+    /// Finds a file that cannot be read before anything is sent, so that the command can simply be run again.
+    pub fn check(&self) -> Result<()> {
+        self.paths().flatten().try_for_each(|path| {
+            let readable = fs::metadata(path).and_then(|metadata| match metadata {
+                _ if metadata.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+                _ if metadata.is_file() => File::open(path).map(drop),
+                // Opening a named pipe just to try it would end its writer.
+                _ => Ok(()),
+            });
+            readable.map_err(|error| misuse(format_args!("cannot read {}: {error}", path.display())))
+        })
+    }
+
+    /// Whether someone types the input.
+    pub fn is_typed(&self) -> bool {
+        self.paths().any(|path| path.is_none()) && io::stdin().is_terminal()
+    }
+
+    /// Gives `each` every line as soon as it is whole, until the input ends or the tally says to stop. A line of more
+    /// than `limit` bytes is refused without being held.
+    pub fn read(&self, limit: usize, tally: &Tally, mut each: impl FnMut(&[u8], &Place) -> Result<()>) -> Result<()> {
+        let is_text = self.delimiter.is_none();
+        let delimiter = self.delimiter.as_ref().map_or(&b"\n"[..], Separator::as_bytes);
+        let mut splitter = Splitter::new(delimiter, limit);
+        for path in self.paths() {
+            let cannot_read = || format!("cannot read {}", path.unwrap_or(Path::new("standard input")).display());
+            let Some(source) = tally.await_input(|| open(path, is_text)) else { break };
+            let mut source = source.with_context(cannot_read)?;
+            let mut place = Place { file: path.map(Arc::from), line: 0 };
+            // A stop leaves an unfinished line unsent: the same Ctrl-C may have cut its writer short.
+            while let Some(more) = tally.await_input(|| splitter.fill(&mut source)) {
+                let more = more.with_context(cannot_read)?;
+                splitter.drain(!more, |piece| {
+                    place.line += 1;
+                    match piece {
+                        Piece::Whole(bytes) if !is_text => each(bytes, &place),
+                        Piece::Whole(line) => text_of(line).map_or(Ok(()), |text| each(text, &place)),
+                        Piece::TooLong => {
+                            tally.refuse_line(&place, format_args!("too large: it is over the limit of {limit} bytes"));
+                            Ok(())
+                        }
+                    }
+                })?;
+                if !more {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn open(path: Option<&Path>, is_text: bool) -> io::Result<Box<dyn Read>> {
+    let mut source: Box<dyn Read> = match path {
+        Some(path) => Box::new(File::open(path)?),
+        None => Box::new(io::stdin()),
+    };
+    if !is_text {
+        return Ok(source);
+    }
+    // The decoder waits for three bytes, which would hold back a short first line. Only UTF-16's marks start like this.
+    let mut first = Vec::new();
+    source.by_ref().take(1).read_to_end(&mut first)?;
+    Ok(match first[..] {
+        [] => Box::new(io::empty()),
+        [0xfe | 0xff] => Box::new(DecodeReaderBytes::new(Cursor::new(first).chain(source))),
+        _ => Box::new(Cursor::new(first).chain(source)),
+    })
+}
+
+/// A line without its CR or a BOM, unless it is blank. Files that were joined have a BOM on a later line too.
+#[inline]
+fn text_of(line: &[u8]) -> Option<&[u8]> {
+    let line = line.strip_suffix(b"\r").unwrap_or(line);
+    let line = line.strip_prefix(UTF8_BOM).unwrap_or(line);
+    line.iter().any(|byte| !matches!(byte, b' ' | b'\t' | b'\r')).then_some(line)
+}

@@ -1,0 +1,75 @@
+//! Cutting a stream at a delimiter, in place and in bounded memory.
+
+use std::io::{self, Read};
+
+use memchr::memmem::Finder;
+
+/// Large enough to make system calls rare, and small enough to stay in the CPU's cache.
+const READ_BYTES: usize = 128 * 1024;
+
+#[derive(Debug, PartialEq)]
+pub enum Piece<'a> {
+    Whole(&'a [u8]),
+    /// Given as soon as the limit is passed, as the piece may never end.
+    TooLong,
+}
+
+pub struct Splitter<'a> {
+    delimiter: Finder<'a>,
+    limit: usize,
+    buffer: Vec<u8>,
+    filled: usize,
+    /// No delimiter starts before this.
+    searched: usize,
+    /// The buffer starts within a piece that was too long.
+    skipping: bool,
+}
+
+impl<'a> Splitter<'a> {
+    pub fn new(delimiter: &'a [u8], limit: usize) -> Self {
+        Self { delimiter: Finder::new(delimiter), limit, buffer: Vec::new(), filled: 0, searched: 0, skipping: false }
+    }
+
+    /// Reads once. Gives `false` at the end of the source.
+    pub fn fill(&mut self, source: &mut dyn Read) -> io::Result<bool> {
+        let end = self.filled + READ_BYTES;
+        if self.buffer.len() < end {
+            self.buffer.resize(end, 0);
+        }
+        loop {
+            match source.read(&mut self.buffer[self.filled..end]) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                read => return read.inspect(|count| self.filled += count).map(|count| count > 0),
+            }
+        }
+    }
+
+    /// Gives `each` the pieces that have ended. `at_end`, the last needs no delimiter, and another source may follow.
+    #[inline]
+    pub fn drain<E>(&mut self, at_end: bool, mut each: impl FnMut(Piece<'_>) -> Result<(), E>) -> Result<(), E> {
+        let (bytes, width, limit) = (&self.buffer[..self.filled], self.delimiter.needle().len(), self.limit);
+        let piece = |bytes| if <[u8]>::len(bytes) > limit { Piece::TooLong } else { Piece::Whole(bytes) };
+        let mut start = 0;
+        for found in self.delimiter.find_iter(&bytes[self.searched..]) {
+            let end = self.searched + found;
+            if !std::mem::take(&mut self.skipping) {
+                each(piece(&bytes[start..end]))?;
+            }
+            start = end + width;
+        }
+        // The last bytes may be the start of a delimiter.
+        let searched = if at_end { bytes.len() } else { bytes.len().saturating_sub(width - 1).max(start) };
+        if !self.skipping && searched > start && (at_end || searched - start > limit) {
+            each(piece(&bytes[start..searched]))?;
+            self.skipping = true;
+        }
+        if self.skipping {
+            start = searched;
+        }
+        if start > 0 {
+            self.buffer.copy_within(start..self.filled, 0);
+        }
+        (self.filled, self.searched, self.skipping) = (self.filled - start, searched - start, self.skipping && !at_end);
+        Ok(())
+    }
+}

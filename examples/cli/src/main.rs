@@ -1,0 +1,43 @@
+//! The `batchling` command.
+
+mod connection;
+mod console;
+mod exit;
+mod input;
+mod kafka;
+mod perf;
+mod produce;
+mod signals;
+mod tally;
+mod watch;
+
+use std::process::ExitCode;
+
+use clap::{ArgAction, Parser, Subcommand};
+
+/// A Kafka producer for the command line, with kcat's flags
+#[derive(Parser)]
+#[command(name = "batchling", version, propagate_version = true, after_help = exit::HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Log to standard error: -v for connections and retries, -vv for everything
+    #[arg(short, long, global = true, action = ArgAction::Count, display_order = 100)]
+    verbose: u8,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Produce(produce::Produce),
+    Perf(perf::Perf),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    console::start_log(cli.verbose);
+    exit::conclude(match cli.command {
+        Command::Produce(command) => command.run(),
+        Command::Perf(command) => command.run(),
+    })
+}

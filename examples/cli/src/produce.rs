@@ -1,0 +1,193 @@
+//! `batchling produce`: one record for each line.
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use batchling_std::{Error, Header, Producer, Receipt, Record, Topic};
+use clap::value_parser;
+use memchr::memmem::Finder;
+
+use crate::connection::Connection;
+use crate::console::say;
+use crate::input::{Input, Place, Separator, raw_bytes};
+use crate::kafka;
+use crate::tally::Tally;
+use crate::watch::{Outlet, Watch};
+
+/// Lines of this size get a receipt, so that one which the broker finds too large can be named.
+const LARGE_LINE: usize = 512;
+
+const EXAMPLES: &str = r"LF and CRLF end a line, blank lines are skipped, and a BOM is not data.
+
+Examples:
+  echo hello | batchling produce -b localhost:9092 -t greetings
+  batchling produce -F client.properties -t readings -K '\t' -z zstd readings.tsv";
+
+/// Send one record for each line of the files, or of standard input
+#[derive(clap::Args)]
+#[command(after_help = format!("{EXAMPLES}\n\n{}", crate::exit::HELP))]
+pub struct Produce {
+    #[command(flatten)]
+    connection: Connection,
+
+    /// The topic to send to
+    #[arg(short, long)]
+    topic: String,
+
+    /// Send everything to this partition; with -1, the partitioner chooses
+    #[arg(short, long, value_name = "N", allow_negative_numbers = true, value_parser = value_parser!(i32).range(-1..))]
+    partition: Option<i32>,
+
+    #[command(flatten)]
+    layout: Layout,
+
+    #[command(flatten)]
+    input: Input,
+
+    #[command(flatten)]
+    watch: Watch,
+
+    /// kcat needs this to read a file as lines
+    #[arg(short = 'l', hide = true)]
+    lines: bool,
+}
+
+/// How a line becomes a record.
+#[derive(clap::Args)]
+pub struct Layout {
+    /// Split each line into key and value at the first SEP [escapes: \n \r \t \0 \\ \xNN]
+    #[arg(short = 'K', long, value_name = "SEP", value_parser = Separator::parser(), allow_hyphen_values = true)]
+    key_separator: Option<Separator>,
+
+    /// The key of every record that -K gives none
+    #[arg(short, long, value_parser = raw_bytes())]
+    key: Option<Box<[u8]>>,
+
+    /// Add a header to every record; without =VALUE, its value is null
+    #[arg(short = 'H', long = "header", value_name = "NAME=VALUE")]
+    headers: Vec<String>,
+
+    /// Send an empty key or value as null
+    #[arg(short = 'Z', long)]
+    null_empty: bool,
+}
+
+impl Layout {
+    /// Gives `each` the record of every line, and refuses the lines that make none or that `each` finds too large.
+    pub fn read(
+        &self,
+        input: &Input,
+        max_record: usize,
+        tally: &Tally,
+        mut each: impl FnMut(Record<'_>, &Place) -> Result<(), Error>,
+    ) -> Result<()> {
+        let headers: Vec<_> = self.headers.iter().map(|header| parse_header(header)).collect();
+        let separator = self.key_separator.as_ref().map(|separator| (separator, Finder::new(separator.as_bytes())));
+        input.read(max_record, tally, |line, place| {
+            let (key, value) = match &separator {
+                None => (None, line),
+                Some((separator, finder)) => match finder.find(line) {
+                    Some(at) => (self.field(&line[..at]), &line[at + finder.needle().len()..]),
+                    None if self.key.is_some() => (None, line),
+                    None => {
+                        tally.refuse_line(place, format_args!("it lacks the key separator {separator}"));
+                        return Ok(());
+                    }
+                },
+            };
+            let record = self.field(value).map_or(Record::null(), Record::new).headers(&headers);
+            match each(key.or(self.key.as_deref()).map_or(record, |key| record.key(key)), place) {
+                Ok(()) => {}
+                Err(error @ Error::TooLarge { .. }) => tally.refuse_line(place, format_args!("too large: {error}")),
+                Err(error) => bail!("{place}: {error}"),
+            }
+            Ok(())
+        })
+    }
+
+    #[inline]
+    fn field<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+        Some(bytes).filter(|bytes| !(self.null_empty && bytes.is_empty()))
+    }
+}
+
+fn parse_header(text: &str) -> Header<'_> {
+    text.split_once('=').map_or(Header::null(text), |(name, value)| Header::new(name, value))
+}
+
+impl Produce {
+    pub fn run(self) -> Result<()> {
+        let builder = self.connection.producer()?;
+        self.input.check()?;
+        let tally = Arc::<Tally>::default();
+        let topic = kafka::open(builder, &self.topic, &tally)?;
+        let sender = Arc::new(Sender { topic, tally: tally.clone(), large: Mutex::default() });
+        let partition = self.partition.and_then(|partition| u32::try_from(partition).ok());
+        self.watch.run(&tally, &*sender.clone(), self.input.is_typed(), move || {
+            self.layout.read(&self.input, 1 << 20, &sender.tally, |record, place| {
+                sender.send(partition.map_or(record, |partition| record.partition(partition)), place)
+            })
+        })
+    }
+}
+
+struct Sender {
+    topic: Topic,
+    tally: Arc<Tally>,
+    large: Mutex<VecDeque<(Place, Receipt)>>,
+}
+
+impl Sender {
+    #[inline]
+    fn send(&self, record: Record<'_>, place: &Place) -> Result<(), Error> {
+        let size = record.get_key().map_or(0, <[u8]>::len) + record.get_value().map_or(0, <[u8]>::len);
+        self.tally.accept(1);
+        let sent = if size < LARGE_LINE { self.topic.send(record) } else { self.send_large(record, place) };
+        sent.inspect_err(|_| self.tally.withdraw(1))
+    }
+
+    fn send_large(&self, record: Record<'_>, place: &Place) -> Result<(), Error> {
+        let receipt = self.topic.send_tracked(record)?;
+        self.review(Some((place.clone(), receipt)));
+        Ok(())
+    }
+
+    /// Names the lines that the broker found too large, and forgets those that have any other outcome.
+    fn review(&self, new: Option<(Place, Receipt)>) {
+        let mut large = self.large.lock().unwrap_or_else(PoisonError::into_inner);
+        large.extend(new);
+        while let Some((place, receipt)) = large.front_mut() {
+            match Pin::new(receipt).poll(&mut Context::from_waker(Waker::noop())) {
+                Poll::Pending => break,
+                Poll::Ready(Err(Error::NotWritten(cause))) if kafka::is_too_large(cause) => {
+                    say(format_args!("{place}: too large for the topic"));
+                }
+                Poll::Ready(_) => {}
+            }
+            large.pop_front();
+        }
+    }
+
+    fn producer(&self) -> &Producer {
+        self.topic.producer()
+    }
+}
+
+impl Outlet for Sender {
+    fn flush(&self, limit: Duration) {
+        Outlet::flush(self.producer(), limit);
+    }
+
+    fn close(&self) {
+        Outlet::close(self.producer());
+        self.review(None);
+    }
+
+    fn trouble(&self) -> Option<String> {
+        Outlet::trouble(self.producer())
+    }
+}
