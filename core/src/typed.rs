@@ -122,7 +122,7 @@ impl fmt::Debug for Typed<'_> {
 #[cfg(feature = "defmt")]
 impl defmt::Format for Typed<'_> {
     fn format(&self, f: defmt::Formatter<'_>) {
-        self.0.content_type().format(f);
+        defmt::write!(f, "{=str}", self.0.content_type());
     }
 }
 
