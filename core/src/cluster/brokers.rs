@@ -38,8 +38,21 @@ impl Brokers {
         Some((self.hosts.get(index as u16), self.known.get(index)?.port))
     }
 
+    /// When `id` may be tried. A broker keeps its place while it backs off, or that would be forgotten; so one that is
+    /// not in the table waits for a place.
+    pub(super) fn retry_at(&self, id: NodeId) -> Instant {
+        let mut first_place = if self.known.is_full() { Instant::NEVER } else { Instant::ORIGIN };
+        for broker in self.known.iter() {
+            if broker.id == id {
+                return broker.retry_at;
+            }
+            first_place = first_place.min(broker.retry_at);
+        }
+        first_place
+    }
+
     /// Takes in one broker from metadata, and gives whether it has moved.
-    pub(super) fn learn(&mut self, id: NodeId, host: &str, port: u16) -> Result<bool, Cause> {
+    pub(super) fn learn(&mut self, id: NodeId, host: &str, port: u16, now: Instant) -> Result<bool, Cause> {
         let sought = self.sought.take_if(|sought| *sought == id).is_some();
         if self.address(id) == Some((host, port)) {
             return Ok(false);
@@ -50,7 +63,12 @@ impl Brokers {
             None if !self.known.is_full() => self.known.len(),
             None if !sought => return Ok(false),
             None => {
-                self.next_to_evict = (self.next_to_evict + 1).checked_rem(self.known.len() as u16).unwrap_or(0);
+                for _ in 0..self.known.len() {
+                    self.next_to_evict = (self.next_to_evict + 1).checked_rem(self.known.len() as u16).unwrap_or(0);
+                    if self.known.get(usize::from(self.next_to_evict)).is_some_and(|old| old.retry_at <= now) {
+                        break;
+                    }
+                }
                 self.next_to_evict.into()
             }
         };

@@ -85,7 +85,7 @@ impl Cluster {
 
     fn take_broker(&mut self, link: usize, id: NodeId, host: &str, port: u16) -> Result<(), Cause> {
         self.schedule.lists_brokers = true;
-        let moved = self.brokers.learn(id, host, port)?;
+        let moved = self.brokers.learn(id, host, port, self.timer.now)?;
         let peer = self.links[link].peer;
         let is_this_link = peer.broker().is_none() && self.address(peer) == (host, port);
         match self.link_to(id) {
@@ -118,8 +118,8 @@ impl Cluster {
         leaders.fill(NO_LEADER);
         state.refusal = refused.then_some(cause);
         if refused {
-            // Later records wait for one fresh answer, which should not be long.
-            (state.attempts, state.ask_at) = (0, now + self.config.retry_backoff.first);
+            // Later records wait unrouted for one fresh answer, as the topic may come back with other partitions.
+            (state.count, state.attempts, state.ask_at) = (0, 0, now + self.config.retry_backoff.first);
         }
         self.report(cause);
     }

@@ -25,9 +25,8 @@ pub(super) struct Schedule {
     /// Something is to be asked of any broker in this turn: an errand.
     needs_errand: bool,
     errand_link: Option<u16>,
-    /// The pause after a failure to reach any broker, or one that is no longer in the table.
+    /// The pause after a failure to reach any broker.
     scout_at: Instant,
-    lookup_at: Instant,
     scout_failures: u16,
     bootstrap_index: u16,
 }
@@ -72,7 +71,7 @@ impl Cluster {
             link.wanted = true;
             return;
         }
-        let retry_at = self.brokers.get(broker).map_or(self.schedule.lookup_at, |known| known.retry_at);
+        let retry_at = self.brokers.retry_at(broker);
         let Schedule { candidate, last_served, .. } = &mut self.schedule;
         let distance = |id: NodeId| id.wrapping_sub(*last_served).wrapping_sub(1) as u32;
         if self.timer.reached(retry_at) && candidate.is_none_or(|other| distance(broker) < distance(other)) {
@@ -126,8 +125,7 @@ impl Cluster {
 
     /// The application says that the network is back, so nothing waits out an old failure.
     pub fn end_back_offs(&mut self) {
-        let Schedule { scout_at, lookup_at, scout_failures, .. } = &mut self.schedule;
-        (*scout_at, *lookup_at, *scout_failures) = (Instant::ORIGIN, Instant::ORIGIN, 0);
+        (self.schedule.scout_at, self.schedule.scout_failures) = (Instant::ORIGIN, 0);
         self.brokers.known.iter_mut().for_each(|broker| (broker.retry_at, broker.failures) = (Instant::ORIGIN, 0));
     }
 
@@ -148,7 +146,6 @@ impl Cluster {
                 let wasted = if scarce && !link.proven { now.tick().wrapping_sub(link.since.tick()) } else { 0 };
                 let wasted = Span(wasted).min(self.config.connect_timeout);
                 broker.retry_at = now + backoff.after(&mut broker.failures, &mut self.random).max(wasted);
-                schedule.lookup_at = broker.retry_at;
             }
         }
     }

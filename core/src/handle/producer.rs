@@ -12,7 +12,7 @@ use crate::shared::Shared;
 use crate::storage::Ref;
 use crate::time::Span;
 use crate::wire::produce;
-use crate::{Cause, Error, LinkState, PoolUsage, Size, Timestamp, Trouble};
+use crate::{Cause, Error, Instant, LinkState, PoolUsage, Size, Timestamp, Trouble};
 
 /// The handle that tasks, threads and interrupts share. A clone is one more pointer to the same producer.
 ///
@@ -68,7 +68,7 @@ impl Producer {
         while !shared.ledger(|ledger| ledger.is_flushed(&flush)) {
             wait.progress().await?;
         }
-        shared.ledger(|ledger| ledger.end_flush(&flush)).map_err(Error::Undelivered)
+        shared.ledger(|ledger| ledger.end_flush(&flush, false)).map_err(Error::Undelivered)
     }
 
     /// Takes no more records, delivers what it can within `limit`, closes every socket and ends the runner.
@@ -79,14 +79,14 @@ impl Producer {
     pub async fn close(&self, limit: Duration) -> Result<(), Undelivered> {
         let (shared, deadline) = (&*self.shared, self.shared.now() + Span::of(limit));
         let flush = shared.ledger(|ledger| {
-            ledger.orders.close_by = Some(ledger.orders.close_by.map_or(deadline, |other| other.min(deadline)));
+            hasten(&mut ledger.orders.close_by, deadline);
             ledger.begin_flush()
         });
         shared.stir();
         self.until(|link| link == LinkState::Closed).await;
         shared
             .lock(|state| {
-                let failures = state.ledger.end_flush(&flush).err()?;
+                let failures = state.ledger.end_flush(&flush, true).err()?;
                 Some((failures, state.ledger.obstacle(), state.leftovers.take(), state.names.take()))
             })
             .map_or(Ok(()), |(failures, trouble, newest_first, names)| {
@@ -101,7 +101,7 @@ impl Producer {
     /// can be turned off. To deliver waiting records first, [`flush`](Self::flush).
     pub async fn suspend(&self, limit: Duration) {
         let deadline = self.shared.now() + Span::of(limit);
-        self.shared.ledger(|ledger| ledger.orders.suspend_by = Some(deadline));
+        self.shared.ledger(|ledger| hasten(&mut ledger.orders.suspend_by, deadline));
         self.shared.call_runner();
         let resumed = || self.shared.ledger(|ledger| ledger.orders.suspend_by.is_none());
         self.until(|link| matches!(link, LinkState::Suspended | LinkState::Closed) || resumed()).await;
@@ -155,6 +155,11 @@ impl Producer {
             }
         }
     }
+}
+
+/// Gives an order, but never more time than another caller has allowed for it.
+fn hasten(order: &mut Option<Instant>, deadline: Instant) {
+    *order = Some(order.map_or(deadline, |other| other.min(deadline)));
 }
 
 impl fmt::Debug for Producer {

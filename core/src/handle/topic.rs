@@ -76,7 +76,7 @@ impl Topic {
             let known = shared.lock(|state| {
                 let (lanes, _) = state.accumulator.topics.row(self.id);
                 match (lanes.router.count, lanes.refusal) {
-                    (count @ 1.., None) => return Ok(Some(count.into())),
+                    (count @ 1.., _) => return Ok(Some(count.into())),
                     (_, Some(cause)) if asked => return Err(Error::Unavailable(cause)),
                     _ if !asked => state.accumulator.inquire(self.id),
                     _ => {}

@@ -98,8 +98,11 @@ impl Ledger {
     }
 
     /// Ends a flush, with the failures that had not been reported when it began.
-    pub fn end_flush(&mut self, flush: &Flush) -> Result<(), Failures> {
-        self.reported = self.failed;
+    pub fn end_flush(&mut self, flush: &Flush, is_close: bool) -> Result<(), Failures> {
+        // A close hands records back with its report, so once there may be any, that report is left to it.
+        if is_close || self.orders.close_by.is_none() {
+            self.reported = self.failed;
+        }
         if self.failed == flush.reported {
             return Ok(());
         }

@@ -22,7 +22,7 @@ use crate::link::{Hangup, Outgoing, Protocol, Rest};
 use crate::pool::Pool;
 use crate::shared::Shared;
 use crate::storage::{Grid, Queue, Ref};
-use crate::{Cause, Instant, LinkState};
+use crate::{Cause, Instant};
 
 /// The runner's part of one topic.
 #[derive(Default)]
@@ -68,8 +68,7 @@ pub(crate) struct Engine {
     shortfall: u32,
     waiters_due: Instant,
     findings: Findings,
-    /// The link state and flush generation that callers last were told.
-    published: (LinkState, u32),
+    closed: bool,
     #[cfg(feature = "compression")]
     pub compressor: Option<crate::compression::Compressor>,
 }
@@ -88,14 +87,10 @@ impl Engine {
             shortfall: 0,
             waiters_due: Instant::NEVER,
             findings: Findings::default(),
-            published: (LinkState::Idle, 0),
+            closed: false,
             #[cfg(feature = "compression")]
             compressor: None,
         }
-    }
-
-    fn is_closed(&self) -> bool {
-        self.published.0 == LinkState::Closed
     }
 
     fn partition(&mut self, lane: LaneId) -> &mut Partition {
@@ -141,13 +136,13 @@ impl Protocol for Engine {
     }
 
     fn advance(&mut self, now: Instant) {
-        if !self.is_closed() {
+        if !self.closed {
             self.take_turn(now);
         }
     }
 
     fn rest(&mut self, waker: &Waker) -> Rest {
-        if self.is_closed() {
+        if self.closed {
             return Rest::Finished;
         }
         // While a batch lingers, the timer brings the runner back before any newer one is due.

@@ -210,6 +210,10 @@ impl Partition {
         match how {
             _ if !lost => {}
             Hangup::Failed(cause) => self.attempt_failed(cause, cluster),
+            // A link that we cut short costs no retry, but where none is allowed a record goes out at most once.
+            Hangup::Abandoned(cause) if cluster.config.retries == 0 && cause != Cause::Closed => {
+                self.attempt_failed(Cause::Disconnected, cluster);
+            }
             _ => self.be_careful(),
         }
     }

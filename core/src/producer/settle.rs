@@ -62,15 +62,15 @@ impl Engine {
         } else {
             self.return_pages();
         }
-        let published = (link, self.orders.generation.wrapping_sub(self.findings.oldest));
+        let flushed = self.orders.generation.wrapping_sub(self.findings.oldest);
         let trouble = self.cluster.trouble_news();
-        if mem::replace(&mut self.published, published) != published || trouble.is_some() {
-            self.shared.ledger(|ledger| {
-                (ledger.link, ledger.flushed) = published;
-                ledger.trouble = trouble.unwrap_or(ledger.trouble);
-            });
-            self.findings.progress = true;
-        }
+        self.shared.ledger(|ledger| {
+            // A suspension that has ended since this turn began must not pass for the next one.
+            let resumed = link == LinkState::Suspended && ledger.orders.resumes != self.orders.resumes;
+            let link = if resumed { LinkState::Idle } else { link };
+            self.findings.progress |= (ledger.link, ledger.flushed) != (link, flushed) || trouble.is_some();
+            (ledger.link, ledger.flushed, ledger.trouble) = (link, flushed, trouble.unwrap_or(ledger.trouble));
+        });
         if self.findings.progress || self.waiters_due <= self.cluster.now() {
             self.waiters_due = self.shared.wake_waiters(self.cluster.now(), self.findings.progress);
         }
@@ -89,7 +89,7 @@ impl Engine {
 
     /// Takes no more records, and settles those that are left. Every link must be closed.
     pub fn close(&mut self) {
-        if self.is_closed() {
+        if mem::replace(&mut self.closed, true) {
             return;
         }
         self.shared.ledger(|ledger| _ = ledger.orders.close_by.get_or_insert(Instant::ORIGIN));

@@ -153,6 +153,7 @@ impl Application {
     pub async fn close(&self, limit: Duration) {
         let (mark, began) = (self.journal().begin_flush(), self.clock.elapsed());
         self.note(format_args!("close within {limit:?}"));
+        self.journal().closing = true;
         let undelivered = self.producer.close(limit).await.err();
         assert!(self.clock.elapsed() <= began + limit + CLOSING, "a close overran its limit");
         let mut journal = self.journal();

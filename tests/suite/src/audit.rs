@@ -48,6 +48,7 @@ impl Run {
         for (place, (entry, copies)) in journal.entries.iter().zip(&copies).enumerate() {
             let repeated = copies.windows(2).any(|pair| pair[0].log == pair[1].log);
             assert!(!repeated || !exactly_once, "record {place} was repeated: {copies:?}");
+            assert!(copies.len() < 2 || setup.idempotent || setup.retries != Some(0), "record {place} was retried");
             totals.repeated += u64::from(repeated);
             let mut placed = copies.first();
             match outcomes[place] {

@@ -41,6 +41,8 @@ pub struct Journal {
     ids: u32,
     failed: Failed,
     reported: Failed,
+    /// From now on, failures stay unreported until the close.
+    pub closing: bool,
 }
 
 impl Journal {
@@ -94,6 +96,8 @@ impl Journal {
         let told = failures.map_or(Failed(0, 0), |failures| Failed(failures.not_written, failures.unknown));
         let new = Failed(self.failed.0 - mark.reported.0, self.failed.1 - mark.reported.1);
         assert_eq!(told, new, "a flush misreported the failures");
-        self.reported = self.failed;
+        if !self.closing {
+            self.reported = self.failed;
+        }
     }
 }

@@ -59,6 +59,8 @@ pub fn run(seed: u64, verbose: bool) -> Totals {
         run.recover(dice);
     } else if dice.one_in(4) {
         run.mishap.signal(Mishap::RunnerDropped);
+        run.app.journal().closing = true;
+        run.simulation.advance(dice.millis(0, 10));
     }
     run.close(dice.millis(0, 10_000));
     run.audit(sudden)
