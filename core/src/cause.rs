@@ -39,6 +39,14 @@ pub enum Cause {
     /// The peer answered a plaintext greeting with TLS.
     #[error("the peer expects TLS; turn it on, or use a plaintext port")]
     ExpectsTls,
+    /// TLS failed.
+    #[cfg(all(feature = "tls", heap))]
+    #[error("{0}")]
+    Tls(crate::TlsFailure),
+    /// Logging in failed.
+    #[cfg(feature = "sasl")]
+    #[error("{0}")]
+    Sasl(crate::SaslFailure),
     /// A reply broke the protocol.
     #[error("the broker's reply was malformed")]
     Malformed,
@@ -78,9 +86,20 @@ impl Cause {
         Self::TooSmall { size, needed: needed.min(u16::MAX.into()) as u16 }
     }
 
+    /// Whether a certificate or credentials stand in the way.
+    pub(crate) fn denies_entry(self) -> bool {
+        match self {
+            #[cfg(all(feature = "tls", heap))]
+            Self::Tls(failure) => failure.denies_entry(),
+            #[cfg(feature = "sasl")]
+            Self::Sasl(failure) => failure.denies_entry(),
+            _ => false,
+        }
+    }
+
     /// Whether trying again cannot help until someone changes something, so that waiting records fail at once.
     pub(crate) fn is_final(self) -> bool {
-        matches!(self, Self::TooSmall { .. })
+        self.denies_entry() || matches!(self, Self::TooSmall { .. })
     }
 }
 

@@ -59,11 +59,15 @@ mod pool;
 mod producer;
 mod record;
 mod runner;
+#[cfg(feature = "sasl")]
+mod sasl;
 mod settled;
 mod shared;
 pub mod stacks;
 mod storage;
 mod time;
+#[cfg(all(feature = "tls", heap))]
+mod tls;
 mod trouble;
 #[cfg(feature = "typed")]
 mod typed;
@@ -91,9 +95,13 @@ pub use platform::Platform;
 pub use pool::{Bytes, PoolUsage};
 pub use record::{Header, Record};
 pub use runner::Runner;
+#[cfg(feature = "sasl")]
+pub use sasl::{Mechanisms, Sasl, SaslFailure, TokenRequest};
 pub use settled::{Settled, SettledRecord};
 pub use storage::Text;
 pub use time::{Instant, Timestamp};
+#[cfg(all(feature = "tls", heap))]
+pub use tls::TlsFailure;
 pub use trouble::{LinkState, Trouble};
 #[cfg(feature = "typed")]
 pub use typed::{Output, Serialize};

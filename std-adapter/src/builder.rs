@@ -9,8 +9,8 @@ use crate::Compression;
 use crate::Producer;
 use crate::host::Host;
 use crate::lock::HostLock;
+use crate::network::Network;
 use crate::reactor::Reactor;
-use crate::tcp::Tcp;
 
 /// A [`Config`], and the settings that only a host has. [`Producer::builder`] makes one.
 ///
@@ -28,6 +28,7 @@ pub struct Builder {
     pub(crate) config: Config,
     pub(crate) buffer_memory: usize,
     pub(crate) flush_on_drop: Duration,
+    pub(crate) network: Network,
     #[cfg(feature = "compression")]
     pub(crate) compression: Compression,
     #[cfg(feature = "compression")]
@@ -40,6 +41,7 @@ impl Builder {
             config,
             buffer_memory: 32 << 20,
             flush_on_drop: Duration::from_secs(10),
+            network: Network::default(),
             #[cfg(feature = "compression")]
             compression: Compression::None,
             #[cfg(feature = "compression")]
@@ -83,7 +85,8 @@ impl Builder {
         if let Some(codec) = self.compression.codec(self.compression_level)? {
             runner.compress_with(codec);
         }
-        let reactor = Reactor::spawn(async move || host.keep_time(runner.run_with(Tcp::default)).await)?;
+        let network = self.network;
+        let reactor = Reactor::spawn(async move || host.keep_time(runner.run_with(|| network.clone())).await)?;
         Ok(Producer::new(core, reactor, self.flush_on_drop))
     }
 }

@@ -33,18 +33,26 @@ mod host;
 #[cfg(feature = "json")]
 mod json;
 mod lock;
+mod network;
 mod producer;
 mod reactor;
 mod receipt;
+#[cfg(feature = "sasl")]
+pub mod sasl;
 mod tcp;
+#[cfg(feature = "tls")]
+mod tls;
 mod topic;
 
+#[cfg(feature = "tls")]
+pub use batchling::TlsFailure;
 pub use batchling::{
     Acks, Bytes, Cause, Config, Delivery, Error, ErrorCode, Failures, Header, Limit, LinkState, Outcome, PoolUsage,
     Record, Settled, SettledRecord, Size, Timestamp, Trouble, Undelivered, WhenFull, partitioner,
 };
 #[cfg(feature = "interceptors")]
 pub use batchling::{Intercepted, Interceptor};
+pub use batchling::{Mechanisms, Sasl, SaslFailure};
 #[cfg(feature = "metrics")]
 pub use batchling::{Metrics, Volume};
 #[cfg(feature = "typed")]
@@ -56,4 +64,6 @@ pub use compression::Compression;
 pub use json::Json;
 pub use producer::Producer;
 pub use receipt::Receipt;
+#[cfg(feature = "tls")]
+pub use tls::Tls;
 pub use topic::Topic;

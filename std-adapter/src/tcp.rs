@@ -10,7 +10,7 @@ use tokio::net::{TcpStream, lookup_host};
 /// Slices in one vectored write: over a megabyte of pages, and within every system's limit.
 const SLICES: usize = 512;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Tcp {
     /// Each failure starts the next attempt one address further on, so a silent address cannot hide the others.
     failures: usize,

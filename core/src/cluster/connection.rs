@@ -39,6 +39,8 @@ pub(super) enum Phase {
     Opened,
     /// It has asked for the broker's versions.
     Greeting,
+    #[cfg(feature = "sasl")]
+    LoggingIn,
     Ready,
 }
 
@@ -87,6 +89,8 @@ pub(crate) struct Connection {
     /// It takes no more requests, and closes once it is idle.
     pub(super) draining: bool,
     pub(super) ending: Option<Hangup>,
+    #[cfg(feature = "sasl")]
+    pub(super) login: super::login::Login,
 }
 
 impl Connection {
@@ -94,8 +98,16 @@ impl Connection {
         self.awaited.is_empty() && !self.writing
     }
 
+    /// Whether its session is near its end, so that it takes no requests until it has logged in again.
+    pub(super) fn is_renewing(&self) -> bool {
+        cfg_select! {
+            feature = "sasl" => self.login.is_due,
+            _ => false,
+        }
+    }
+
     pub(super) fn takes_requests(&self) -> bool {
-        self.phase == Phase::Ready && !self.draining && !self.throttled && self.ending.is_none()
+        self.phase == Phase::Ready && !self.is_renewing() && !self.draining && !self.throttled && self.ending.is_none()
     }
 
     pub(super) fn hangup(&self) -> Option<Hangup> {
@@ -107,6 +119,8 @@ impl Connection {
         match (cause, self.phase) {
             (Cause::Disconnected, Phase::Ready) if self.is_idle() && (self.proven || self.served > 0) => None,
             (Cause::Disconnected | Cause::ConnectTimedOut, Phase::Opened | Phase::Greeting) => Some(Cause::NoGreeting),
+            #[cfg(feature = "sasl")]
+            (Cause::ConnectTimedOut, Phase::LoggingIn) => Some(self.login.timed_out()),
             _ => Some(cause),
         }
     }

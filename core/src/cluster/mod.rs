@@ -5,6 +5,8 @@
 
 mod brokers;
 mod connection;
+#[cfg(feature = "sasl")]
+mod login;
 mod metadata;
 mod requests;
 mod schedule;
@@ -41,6 +43,11 @@ pub(crate) struct Cluster {
     /// A failure that no retry will mend, until the cluster's user has acted on it.
     pub refusal: Option<Cause>,
     down: bool,
+    /// A broker has let us in, so the certificates and credentials were right once.
+    #[cfg(any(feature = "sasl", feature = "tls"))]
+    admitted: bool,
+    #[cfg(feature = "sasl")]
+    logins: login::Logins,
 }
 
 impl Cluster {
@@ -57,6 +64,10 @@ impl Cluster {
             trouble_changed: false,
             refusal: None,
             down: false,
+            #[cfg(any(feature = "sasl", feature = "tls"))]
+            admitted: false,
+            #[cfg(feature = "sasl")]
+            logins: login::Logins::default(),
         }
     }
 
@@ -71,7 +82,7 @@ impl Cluster {
 
     pub fn link_state(&self) -> LinkState {
         let any = |wanted: fn(Phase) -> bool| self.links.iter().any(|link| wanted(link.phase));
-        if any(|phase| phase == Phase::Ready) {
+        if any(|phase| phase == Phase::Ready) || self.links.iter().any(Connection::is_renewing) {
             LinkState::Connected
         } else if any(|phase| phase != Phase::Closed) {
             LinkState::Connecting
@@ -118,6 +129,13 @@ impl Cluster {
                 self.back_off(&connection);
                 self.report_at(cause, Some(connection.peer));
                 self.down = true;
+                #[cfg(feature = "sasl")]
+                self.suspect_sasl(&connection, cause);
+                // What worked before may be mended on the broker's side, so records wait as in any other outage.
+                #[cfg(any(feature = "sasl", feature = "tls"))]
+                if self.admitted && cause.denies_entry() {
+                    return connection.peer.broker();
+                }
                 self.refusal = self.refusal.or(Some(cause).filter(|cause| cause.is_final()));
             }
         }

@@ -25,6 +25,10 @@ impl Cluster {
             wire::end_request(out, start, 0);
             return true;
         }
+        #[cfg(feature = "sasl")]
+        if self.links[link].phase == Phase::LoggingIn {
+            return self.write_login(link, out);
+        }
         let due = self.runs_errands(link) && core::mem::take(&mut self.schedule.needs_metadata);
         if due {
             self.write_metadata(link, out);
@@ -84,7 +88,13 @@ impl Cluster {
             connection.wanted = false;
             let expected = connection.awaited.front().map(|awaited| (connection.correlation.into(), awaited.api));
             let Some(event) = connection.replies.next(input, expected)? else { return Ok(None) };
+            #[cfg(feature = "sasl")]
+            if let Event::Versions(event) = &event {
+                connection.login.take_version(event);
+            }
             match event {
+                #[cfg(feature = "sasl")]
+                Event::Sasl(event) => connection.login.take_event(event)?,
                 Event::Versions(event) => take_version(&mut connection.versions, event)?,
                 Event::Metadata(event) => self.take_metadata(link, event)?,
                 Event::ProducerId(reply) => return Ok(Some(Reply::ProducerId(reply))),
@@ -113,7 +123,7 @@ impl Cluster {
         self.links[link].correlation.wrapping_add(self.links[link].awaited.len() as u16)
     }
 
-    fn sent(&mut self, link: usize, awaited: Option<Awaited>) {
+    pub(super) fn sent(&mut self, link: usize, awaited: Option<Awaited>) {
         let connection = &mut self.links[link];
         if connection.is_idle() && connection.phase == Phase::Ready {
             connection.since = self.timer.now;
@@ -130,6 +140,14 @@ impl Cluster {
         connection.awaited.pop_front();
         connection.correlation = connection.correlation.wrapping_add(1);
         connection.since = connection.since.max(self.timer.now);
+        #[cfg(any(feature = "sasl", feature = "tls"))]
+        if connection.peer.broker().is_some() {
+            self.admitted = true;
+        }
+        #[cfg(feature = "sasl")]
+        if connection.phase == Phase::LoggingIn {
+            return self.continue_login(link);
+        }
         if api == api_versions::API {
             return self.end_greeting(link);
         }
@@ -151,6 +169,16 @@ impl Cluster {
         if !producer_id && self.config.is_idempotent() {
             return Err(Cause::NoIdempotence);
         }
+        #[cfg(feature = "sasl")]
+        if self.begin_login(link)? {
+            return Ok(());
+        }
+        self.make_ready(link);
+        Ok(())
+    }
+
+    pub(super) fn make_ready(&mut self, link: usize) {
+        let connection = &mut self.links[link];
         connection.phase = Phase::Ready;
         let peer = connection.peer;
         self.down = false;
@@ -162,7 +190,6 @@ impl Cluster {
             let (host, port) = self.address(peer);
             emit!(debug, "connected to {}:{}", host, port);
         }
-        Ok(())
     }
 }
 

@@ -63,6 +63,8 @@ impl Cluster {
                 link.ending = Some(Hangup::Failed(cause));
             }
         }
+        #[cfg(feature = "sasl")]
+        self.tend_logins();
     }
 
     /// Says that records for `broker` are ready in this turn.
@@ -165,7 +167,8 @@ impl Cluster {
         let ready = self.links.iter().enumerate().filter(|(_, link)| link.takes_requests() && !link.awaited.is_full());
         let load = |&(index, link): &(usize, &Connection)| 2 * link.awaited.len() + usize::from(index != lucky);
         self.schedule.errand_link = ready.min_by_key(load).map(|(index, _)| index as u16);
-        let under_way = |link: &Connection| link.scouting && link.phase != Phase::Ready || link.throttled;
+        let under_way =
+            |link: &Connection| link.scouting && link.phase != Phase::Ready || link.throttled || link.is_renewing();
         if self.schedule.errand_link.is_some()
             || self.links.iter().any(under_way)
             || !self.timer.reached(self.schedule.scout_at)

@@ -54,6 +54,8 @@ pub struct Config {
     pub(crate) auto_create_topics: bool,
     pub(crate) partitioner: fn(&Record<'_>) -> Route,
     pub(crate) on_outcome: Option<Ref<OnOutcome>>,
+    #[cfg(feature = "sasl")]
+    pub(crate) sasl: Option<crate::Sasl>,
     #[cfg(feature = "interceptors")]
     pub(crate) interceptor: Option<Ref<dyn crate::Interceptor>>,
 }
@@ -87,6 +89,8 @@ impl Config {
             auto_create_topics: true,
             partitioner: partitioner::murmur2,
             on_outcome: None,
+            #[cfg(feature = "sasl")]
+            sasl: None,
             #[cfg(feature = "interceptors")]
             interceptor: None,
         }
@@ -117,6 +121,10 @@ impl Config {
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
+        #[cfg(feature = "sasl")]
+        if self.sasl.as_ref().is_some_and(|sasl| !sasl.is_valid()) {
+            return Err(Error::Config("a SASL user name and password must not be empty or hold a zero byte"));
+        }
         let problem = if !self.bootstrap.is_valid() {
             "bootstrap.servers must be host:port, or several with commas between"
         } else if self.is_idempotent() && self.acks != Acks::All {

@@ -11,6 +11,8 @@ pub mod producer_id;
 mod reader;
 pub mod record;
 mod reply;
+#[cfg(feature = "sasl")]
+pub mod sasl;
 mod writer;
 
 pub use reader::Reader;

@@ -1,5 +1,7 @@
 //! Turns a stream of replies into events, a few bytes at a time, so that a small buffer serves a reply of any size.
 
+#[cfg(feature = "sasl")]
+use super::sasl;
 use super::{Api, Reader, UNANSWERED, api_versions, metadata, produce, producer_id};
 use crate::Cause;
 
@@ -9,6 +11,8 @@ pub enum Event<'a> {
     Metadata(metadata::Event<'a>),
     Produce(produce::Event<'a>),
     ProducerId(producer_id::Reply),
+    #[cfg(feature = "sasl")]
+    Sasl(sasl::Event<'a>),
     /// The reply is over.
     End,
 }
@@ -20,6 +24,8 @@ enum Parser {
     Metadata(metadata::Parser),
     Produce(produce::Parser),
     ProducerId,
+    #[cfg(feature = "sasl")]
+    Sasl(sasl::Parser),
     /// All that matters has been read.
     Done,
     /// Nobody waits for this reply.
@@ -33,6 +39,8 @@ impl Parser {
             metadata::KEY => Self::Metadata(Default::default()),
             produce::KEY => Self::Produce(produce::Parser::new(api.version)),
             producer_id::KEY => Self::ProducerId,
+            #[cfg(feature = "sasl")]
+            sasl::HANDSHAKE_KEY | sasl::AUTHENTICATE_KEY => Self::Sasl(sasl::Parser::new(api)),
             _ => Self::Done,
         }
     }
@@ -44,6 +52,8 @@ impl Parser {
             Self::Metadata(parser) => (parser.step(reader)?.map(Event::Metadata), parser.is_done()),
             Self::Produce(parser) => (parser.step(reader)?.map(Event::Produce), parser.is_done()),
             Self::ProducerId => (Some(Event::ProducerId(producer_id::read(reader)?)), true),
+            #[cfg(feature = "sasl")]
+            Self::Sasl(parser) => (parser.step(reader)?.map(Event::Sasl), parser.is_done()),
             Self::Done | Self::Unwanted => (None, false),
         };
         if done {

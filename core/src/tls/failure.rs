@@ -1,0 +1,79 @@
+//! Why a TLS connection failed.
+
+use rustls::{AlertDescription as Alert, CertificateError, Error, InvalidMessage};
+
+use crate::Cause;
+
+/// Why a TLS connection failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum TlsFailure {
+    /// No trusted CA has signed the broker's certificate.
+    #[error("the broker's certificate is not from a trusted CA; give the CA that signed it")]
+    UnknownIssuer,
+    /// The broker's certificate is for other hosts.
+    #[error("the broker's certificate is not for this host name; use one of its subject alternative names")]
+    WrongName,
+    /// The broker's certificate, or one that it rests on, has expired.
+    #[error("the broker's certificate has expired; renew it, or check this machine's clock")]
+    Expired,
+    /// The broker's certificate, or one that it rests on, is not valid yet.
+    #[error("the broker's certificate is not valid yet; check this machine's clock")]
+    NotYetValid,
+    /// The broker's certificate is unsound in some other way.
+    #[error("the broker's certificate is invalid; it must be a version 3 server certificate, no CA, and signed by one")]
+    BadCertificate,
+    /// The broker got no client certificate, or did not accept the one that it got.
+    #[error("the broker wants a client certificate that it trusts; give one, or check its CA and dates")]
+    ClientCertificate,
+    /// There is no wall clock to check certificates by.
+    #[error("certificates cannot be checked until the clock is set")]
+    NoClock,
+    /// The peer hung up on the handshake, or answered in another protocol.
+    #[error("the peer did not answer in TLS; check whether this is a plaintext port")]
+    NotTls,
+    /// The handshake failed for some other reason.
+    #[error("the TLS handshake failed; check that the broker offers TLS 1.2 or 1.3 with a modern cipher suite")]
+    Handshake,
+}
+
+impl TlsFailure {
+    /// Whether someone has to change a setting or a certificate. A clock that is behind will be set by itself, and a
+    /// load balancer with no broker behind it hangs up just as a plaintext port does.
+    pub(crate) fn denies_entry(self) -> bool {
+        !matches!(self, Self::NotYetValid | Self::NoClock | Self::NotTls | Self::Handshake)
+    }
+}
+
+impl From<&Error> for Cause {
+    fn from(error: &Error) -> Self {
+        use CertificateError::*;
+        Self::Tls(match error {
+            // A CA of the same name with another key shows as a bad signature.
+            Error::InvalidCertificate(UnknownIssuer | BadSignature) => TlsFailure::UnknownIssuer,
+            Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. }) => TlsFailure::WrongName,
+            Error::InvalidCertificate(Expired | ExpiredContext { .. }) => TlsFailure::Expired,
+            Error::InvalidCertificate(NotValidYet | NotValidYetContext { .. }) => TlsFailure::NotYetValid,
+            Error::InvalidCertificate(_) | Error::NoCertificatesPresented => TlsFailure::BadCertificate,
+            Error::AlertReceived(
+                Alert::CertificateRequired
+                | Alert::BadCertificate
+                | Alert::UnsupportedCertificate
+                | Alert::CertificateRevoked
+                | Alert::CertificateExpired
+                | Alert::CertificateUnknown
+                | Alert::UnknownCA
+                | Alert::AccessDenied,
+            ) => TlsFailure::ClientCertificate,
+            Error::FailedToGetCurrentTime => TlsFailure::NoClock,
+            Error::InvalidMessage(InvalidMessage::InvalidContentType | InvalidMessage::UnknownProtocolVersion) => {
+                TlsFailure::NotTls
+            }
+            Error::DecryptError | Error::AlertReceived(Alert::BadRecordMac | Alert::UserCanceled) => {
+                return Self::Disconnected;
+            }
+            _ => TlsFailure::Handshake,
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! TLS, by rustls.
+
+mod failure;
+
+pub use failure::TlsFailure;
