@@ -19,9 +19,9 @@ const FIND_COORDINATOR: i16 = 10;
 const API_VERSIONS: i16 = 18;
 const INIT_PRODUCER_ID: i16 = 22;
 
-/// Each request's latest version. librdkafka compresses only for brokers that also list the last two.
+/// Each request's latest version. The last two are never sent, but librdkafka and partitionline look for them.
 const OFFERED: [(i16, i16); 6] =
-    [(PRODUCE, 7), (METADATA, 4), (API_VERSIONS, 3), (INIT_PRODUCER_ID, 1), (FETCH, 10), (FIND_COORDINATOR, 0)];
+    [(PRODUCE, 7), (METADATA, 5), (API_VERSIONS, 3), (INIT_PRODUCER_ID, 1), (FETCH, 10), (FIND_COORDINATOR, 1)];
 
 const NODE_ID: i32 = 1;
 const NO_ERROR: i16 = 0;
@@ -58,7 +58,7 @@ impl Broker {
         let _client_id = string(request)?;
         match (key, version) {
             (PRODUCE, 3..=7) => self.produce(version, request, reply)?,
-            (METADATA, 4) => self.metadata(request, reply)?,
+            (METADATA, 4..=5) => self.metadata(version, request, reply)?,
             (API_VERSIONS, _) => api_versions(version, reply),
             (INIT_PRODUCER_ID, 0..=1) => {
                 reply.put_i32(NO_THROTTLE);
@@ -73,7 +73,7 @@ impl Broker {
         Ok(())
     }
 
-    fn metadata(&self, request: &mut &[u8], reply: &mut Vec<u8>) -> Result<()> {
+    fn metadata(&self, version: i16, request: &mut &[u8], reply: &mut Vec<u8>) -> Result<()> {
         // A request for every topic gets the one that the benchmark sends to first.
         let names = match request.try_get_i32()? {
             -1 => vec![&b"bench"[..]],
@@ -97,6 +97,9 @@ impl Broker {
                 reply.put_i16(NO_ERROR);
                 // The leader, one replica and one replica in sync.
                 [partition, NODE_ID, 1, NODE_ID, 1, NODE_ID].into_iter().for_each(|number| reply.put_i32(number));
+                if version >= 5 {
+                    reply.put_i32(0); // No replica is offline.
+                }
             }
         }
         Ok(())
