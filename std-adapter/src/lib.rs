@@ -35,6 +35,8 @@ mod json;
 mod lock;
 mod network;
 mod producer;
+#[cfg(feature = "properties")]
+mod properties;
 mod reactor;
 mod receipt;
 #[cfg(feature = "sasl")]
@@ -63,6 +65,8 @@ pub use compression::Compression;
 #[cfg(feature = "json")]
 pub use json::Json;
 pub use producer::Producer;
+#[cfg(feature = "properties")]
+pub use properties::{Properties, PropertyError};
 pub use receipt::Receipt;
 #[cfg(feature = "tls")]
 pub use tls::Tls;

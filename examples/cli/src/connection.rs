@@ -1,34 +1,49 @@
 //! The flags that say which cluster to use, and how.
 
-use std::time::Duration;
+use std::path::PathBuf;
 
 use anyhow::Result;
-use batchling_std::{Builder, Config, Producer};
+use batchling_std::{Builder, Properties};
 
 use crate::exit::misuse;
 
 #[derive(clap::Args)]
 pub struct Connection {
-    /// The brokers to ask first
+    /// The brokers to ask first; optional if -F or -X sets bootstrap.servers
     #[arg(short, long, value_name = "HOST:PORT[,..]")]
-    brokers: String,
+    brokers: Option<String>,
 
-    /// Set one of Kafka's properties
+    /// Read properties from a file such as client.properties, in Java's or librdkafka's spelling
+    #[arg(short = 'F', long = "config", value_name = "FILE")]
+    property_files: Vec<PathBuf>,
+
+    /// Set one of Kafka's properties, over those of -F
     #[arg(short = 'X', long = "property", value_name = "NAME=VALUE")]
     properties: Vec<String>,
 }
 
 impl Connection {
-    pub fn producer(&self) -> Result<Builder> {
-        self.properties.iter().try_fold(Producer::builder(Config::new(self.brokers.clone())), |builder, property| {
+    /// Those of `-F`, then `-X`, then `-b`.
+    pub fn properties(&self) -> Result<Properties> {
+        let mut properties = Properties::new();
+        for file in &self.property_files {
+            properties.load(file).map_err(misuse)?;
+        }
+        for property in &self.properties {
+            // Not left to clap, whose errors quote the value.
             let (name, value) = property.split_once('=').ok_or_else(|| misuse("-X takes NAME=VALUE"))?;
-            let number: usize = value.parse().map_err(|_| misuse(format_args!("{name} must be a number")))?;
-            match name {
-                "batch.size" => Ok(builder.configure(|config| config.batch_size(number))),
-                "buffer.memory" => Ok(builder.buffer_memory(number)),
-                "linger.ms" => Ok(builder.configure(|config| config.linger(Duration::from_millis(number as u64)))),
-                _ => Err(misuse(format_args!("unknown property {name}"))),
-            }
-        })
+            properties.set(name, value).map_err(misuse)?;
+        }
+        match &self.brokers {
+            Some(brokers) => _ = properties.set("bootstrap.servers", brokers)?,
+            None if properties.get("bootstrap.servers").is_some() => {}
+            None => return Err(misuse("no brokers: give -b HOST:PORT, or -F FILE with bootstrap.servers in it")),
+        }
+        Ok(properties)
+    }
+
+    #[allow(dead_code)]
+    pub fn producer(&self) -> Result<Builder> {
+        self.properties()?.builder().map_err(misuse)
     }
 }

@@ -4,11 +4,43 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use batchling_std::{Builder, Cause, ErrorCode, Outcome, Producer, Settled, Topic};
+use batchling_std::{Builder, Cause, ErrorCode, Outcome, Producer, Properties, Settled, Topic};
 
+use crate::connection::Connection;
 use crate::exit::misuse;
 use crate::tally::Tally;
 use crate::watch::Outlet;
+
+/// The flags that say where records go.
+#[derive(clap::Args)]
+pub struct Target {
+    #[command(flatten)]
+    connection: Connection,
+
+    /// The topic to send to
+    #[arg(short, long)]
+    pub topic: String,
+
+    /// Compress batches
+    #[arg(short = 'z', long, value_name = "CODEC", ignore_case = true)]
+    #[arg(value_parser = ["none", "gzip", "snappy", "lz4", "zstd"])]
+    compression: Option<String>,
+}
+
+impl Target {
+    pub fn properties(&self) -> Result<Properties> {
+        let mut properties = self.connection.properties()?;
+        if let Some(codec) = &self.compression {
+            properties.set("compression.type", codec)?;
+        }
+        Ok(properties)
+    }
+}
+
+/// The longest line that could make a record.
+pub fn max_record(properties: &Properties) -> usize {
+    properties.get("max.request.size").and_then(|bytes| bytes.parse().ok()).unwrap_or(1 << 20)
+}
 
 /// Starts a producer for the topic `name`.
 pub fn open(builder: Builder, name: &str, tally: &Arc<Tally>) -> Result<Topic> {
@@ -46,8 +78,8 @@ impl Outlet for Producer {
         _ = self.flush(limit);
     }
 
-    fn close(&self) {
-        _ = self.close(Duration::ZERO);
+    fn close(&self) -> Option<String> {
+        self.close(Duration::ZERO).err()?.trouble().map(|trouble| trouble.to_string())
     }
 
     fn trouble(&self) -> Option<String> {

@@ -11,10 +11,10 @@ use batchling_std::{Error, Header, Producer, Receipt, Record, Topic};
 use clap::value_parser;
 use memchr::memmem::Finder;
 
-use crate::connection::Connection;
 use crate::console::say;
+use crate::exit::{self, misuse};
 use crate::input::{Input, Place, Separator, raw_bytes};
-use crate::kafka;
+use crate::kafka::{self, Target};
 use crate::tally::Tally;
 use crate::watch::{Outlet, Watch};
 
@@ -29,14 +29,10 @@ Examples:
 
 /// Send one record for each line of the files, or of standard input
 #[derive(clap::Args)]
-#[command(after_help = format!("{EXAMPLES}\n\n{}", crate::exit::HELP))]
+#[command(after_help = format!("{EXAMPLES}\n\n{}", exit::HELP))]
 pub struct Produce {
     #[command(flatten)]
-    connection: Connection,
-
-    /// The topic to send to
-    #[arg(short, long)]
-    topic: String,
+    target: Target,
 
     /// Send everything to this partition; with -1, the partitioner chooses
     #[arg(short, long, value_name = "N", allow_negative_numbers = true, value_parser = value_parser!(i32).range(-1..))]
@@ -121,15 +117,15 @@ fn parse_header(text: &str) -> Header<'_> {
 
 impl Produce {
     pub fn run(self) -> Result<()> {
-        let builder = self.connection.producer()?;
+        let properties = self.target.properties()?;
         self.input.check()?;
         let tally = Arc::<Tally>::default();
-        let topic = kafka::open(builder, &self.topic, &tally)?;
-        let sender = Arc::new(Sender { topic, tally: tally.clone(), large: Mutex::default() });
+        let topic = kafka::open(properties.builder().map_err(misuse)?, &self.target.topic, &tally)?;
         let partition = self.partition.and_then(|partition| u32::try_from(partition).ok());
+        let sender = Arc::new(Sender { topic, partition, tally: tally.clone(), large: Mutex::default() });
         self.watch.run(&tally, &*sender.clone(), self.input.is_typed(), move || {
-            self.layout.read(&self.input, 1 << 20, &sender.tally, |record, place| {
-                sender.send(partition.map_or(record, |partition| record.partition(partition)), place)
+            self.layout.read(&self.input, kafka::max_record(&properties), &sender.tally, |record, place| {
+                sender.send(record, place)
             })
         })
     }
@@ -137,6 +133,7 @@ impl Produce {
 
 struct Sender {
     topic: Topic,
+    partition: Option<u32>,
     tally: Arc<Tally>,
     large: Mutex<VecDeque<(Place, Receipt)>>,
 }
@@ -144,6 +141,7 @@ struct Sender {
 impl Sender {
     #[inline]
     fn send(&self, record: Record<'_>, place: &Place) -> Result<(), Error> {
+        let record = self.partition.map_or(record, |partition| record.partition(partition));
         let size = record.get_key().map_or(0, <[u8]>::len) + record.get_value().map_or(0, <[u8]>::len);
         self.tally.accept(1);
         let sent = if size < LARGE_LINE { self.topic.send(record) } else { self.send_large(record, place) };
@@ -178,13 +176,21 @@ impl Sender {
 }
 
 impl Outlet for Sender {
+    fn tick(&self) {
+        self.review(None);
+    }
+
     fn flush(&self, limit: Duration) {
         Outlet::flush(self.producer(), limit);
     }
 
-    fn close(&self) {
-        Outlet::close(self.producer());
+    fn close(&self) -> Option<String> {
+        // Records that are sent before the topic is known fail with no word of how many partitions it has.
+        let count = self.partition.and_then(|_| self.topic.partitions(Duration::ZERO).ok());
+        let missing = self.partition.zip(count).filter(|(partition, count)| partition >= count);
+        let trouble = Outlet::close(self.producer());
         self.review(None);
+        missing.map(|(partition, count)| Error::NoSuchPartition { partition, count }.to_string()).or(trouble)
     }
 
     fn trouble(&self) -> Option<String> {

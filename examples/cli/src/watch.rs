@@ -28,11 +28,14 @@ pub trait Outlet {
     /// Sends what lingers, and waits up to `limit` for the outcomes.
     fn flush(&self, limit: Duration);
 
-    /// Gives up on whatever still waits, which the tally then counts as failed.
-    fn close(&self);
+    /// Gives up on whatever still waits, which the tally then counts as failed. Tells what kept it waiting.
+    fn close(&self) -> Option<String>;
 
     /// What keeps records from being delivered.
     fn trouble(&self) -> Option<String>;
+
+    /// Is called several times a second.
+    fn tick(&self) {}
 }
 
 #[derive(clap::Args)]
@@ -64,39 +67,33 @@ impl Watch {
         let (report, reports) = mpsc::channel();
         thread::Builder::new().name("work".into()).spawn(move || report.send(work()))?;
 
-        let now = Instant::now();
-        let shows_progress = io::stderr().is_terminal() && !typed;
-        let mut vigil = Vigil { tally, outlet, started: now, moved: now, delivered: 0, worked: None, signal: None };
-        let stalled = loop {
-            if vigil.wait(&reports) | vigil.is_told_twice(&signals) {
-                break None;
+        let mut vigil = Vigil::new(tally, outlet, io::stderr().is_terminal() && !typed);
+        let timed_out = loop {
+            if vigil.wait(&reports) || vigil.is_told_twice(&signals) {
+                break false;
             }
             let stall = vigil.stall();
             if stall >= self.timeout {
-                break Some(outlet.trouble());
+                break true;
             } else if stall >= self.timeout / 2 {
                 // A long linger must not pass for a broker that does not answer.
                 outlet.flush(Duration::ZERO);
             }
-            if shows_progress {
-                vigil.show_progress(stall);
-            }
+            outlet.tick();
+            vigil.show(stall);
         };
         show_progress("");
-        let trouble = stalled.clone().flatten().or_else(|| outlet.trouble().filter(|_| tally.waiting() > 0));
-        let cut_short = tally.is_stopping() || stalled.is_some();
+        let cut_short = tally.is_stopping();
         tally.stop();
-        outlet.close();
+        let trouble = outlet.close().or_else(|| timed_out.then(|| "the broker has not answered".into()));
 
         let mut summary = tally.summary();
-        if let Some(trouble) = trouble {
+        if let Some(trouble) = trouble.filter(|_| !tally.is_clean()) {
             summary += &format!("; last cause: {trouble}");
         }
-        match (vigil.signal, vigil.worked) {
-            (Some((signal, _)), _) => Err(exit::interrupted(signal, format_args!("interrupted: {summary}"))),
-            _ if stalled.is_some() => {
-                Err(anyhow!("timed out, with nothing acknowledged for {:?}: {summary}", self.timeout))
-            }
+        match (vigil.signal.map(|(signal, _)| signal).or(signals.take()), vigil.worked) {
+            (Some(signal), _) => Err(exit::interrupted(signal, format_args!("interrupted: {summary}"))),
+            _ if timed_out => Err(anyhow!("timed out, with nothing acknowledged for {:?}: {summary}", self.timeout)),
             (_, Some(Err(error))) => Err(anyhow!("{error:#}\nbatchling: stopped: {summary}")),
             _ if cut_short => Err(anyhow!("stopped: {summary}")),
             _ if tally.is_clean() => Ok(()),
@@ -116,9 +113,26 @@ struct Vigil<'a, O> {
     worked: Option<Result<()>>,
     /// The first signal, and when it came.
     signal: Option<(u8, Instant)>,
+    shows_progress: bool,
+    has_explained: bool,
 }
 
-impl<O: Outlet> Vigil<'_, O> {
+impl<'a, O: Outlet> Vigil<'a, O> {
+    fn new(tally: &'a Tally, outlet: &'a O, shows_progress: bool) -> Self {
+        let (started, moved) = (Instant::now(), Instant::now());
+        Self {
+            tally,
+            outlet,
+            started,
+            moved,
+            delivered: 0,
+            worked: None,
+            signal: None,
+            shows_progress,
+            has_explained: false,
+        }
+    }
+
     /// Waits for up to a tick. Tells whether the work is over and every record has its outcome.
     fn wait(&mut self, reports: &Receiver<Result<()>>) -> bool {
         if self.worked.is_some() || self.tally.is_stopped_in_a_read() {
@@ -154,17 +168,22 @@ impl<O: Outlet> Vigil<'_, O> {
         self.moved.elapsed()
     }
 
-    fn show_progress(&self, stall: Duration) {
+    /// Explains each long wait once, and keeps the line of progress up to date.
+    fn show(&mut self, stall: Duration) {
+        if stall < SLOW {
+            self.has_explained = false;
+        } else if let Some(trouble) = self.outlet.trouble().filter(|_| !self.has_explained) {
+            say(format_args!("still trying: {trouble}"));
+            self.has_explained = true;
+        }
         let elapsed = self.started.elapsed();
-        if elapsed < QUIET_START {
-            return;
+        if self.shows_progress && elapsed >= QUIET_START {
+            let rate = self.delivered as f64 / elapsed.as_secs_f64();
+            show_progress(&format!(
+                "{} delivered, {} waiting, {rate:.0} a second",
+                self.delivered,
+                self.tally.waiting()
+            ));
         }
-        let mut line = format!("{} delivered, {} waiting", self.delivered, self.tally.waiting());
-        match self.outlet.trouble().filter(|_| stall >= SLOW) {
-            Some(trouble) => line += &format!(": {trouble}"),
-            None => line += &format!(", {:.0} a second", self.delivered as f64 / elapsed.as_secs_f64()),
-        }
-        // A line that wraps cannot be written over.
-        show_progress(&line[..line.floor_char_boundary(79)]);
     }
 }

@@ -13,8 +13,8 @@ use clap::value_parser;
 
 use self::report::Report;
 use self::sample::Sample;
-use crate::connection::Connection;
-use crate::kafka;
+use crate::exit::misuse;
+use crate::kafka::{self, Target};
 use crate::tally::Tally;
 use crate::watch::Watch;
 
@@ -27,11 +27,7 @@ type Key = [u8; 10];
 )]
 pub struct Perf {
     #[command(flatten)]
-    connection: Connection,
-
-    /// The topic to fill
-    #[arg(short, long)]
-    topic: String,
+    target: Target,
 
     /// How many records to send
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
@@ -59,13 +55,13 @@ pub struct Perf {
 
 impl Perf {
     pub fn run(self) -> Result<()> {
-        let builder = self.connection.producer()?;
+        let builder = self.target.properties()?.builder().map_err(misuse)?;
         let keys = (0..self.keys).map(key).collect();
         let value = (b'a'..=b'z').cycle().take(self.size as usize).collect();
         let (tally, (sampled, samples)) = (Arc::<Tally>::default(), mpsc::channel());
 
         let started = Instant::now();
-        let topic = kafka::open(builder, &self.topic, &tally)?;
+        let topic = kafka::open(builder, &self.target.topic, &tally)?;
         let producer = topic.producer().clone();
         let load = Load { topic, tally: tally.clone(), keys, value, stride: sample::stride(self.records) };
         self.watch.run(&tally, &producer, false, move || Ok(sampled.send(load.send(self.records, self.threads)?)?))?;

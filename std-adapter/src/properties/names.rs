@@ -1,0 +1,140 @@
+//! The names that the Java client 4.4 and librdkafka 2.16 know, sorted by what becomes of them here.
+
+use super::PropertyError;
+use super::entry::{Entry, Origin};
+
+/// Names that are read.
+const HONOURED: &str = "
+    acks allow.auto.create.topics batch.size bootstrap.servers buffer.memory client.id compression.gzip.level
+    compression.level compression.type compression.zstd.level connections.max.idle.ms delivery.timeout.ms
+    enable.idempotence linger.ms max.block.ms max.in.flight.requests.per.connection max.request.size
+    metadata.max.age.ms partitioner partitioner.ignore.keys reconnect.backoff.max.ms reconnect.backoff.ms
+    request.timeout.ms retries retry.backoff.max.ms retry.backoff.ms socket.connection.setup.timeout.ms
+    topic.metadata.propagation.max.ms
+
+    enable.ssl.certificate.verification sasl.jaas.config sasl.mechanism sasl.password sasl.username security.protocol
+    ssl.certificate.location ssl.enabled.protocols ssl.endpoint.identification.algorithm ssl.key.location
+    ssl.keystore.certificate.chain ssl.keystore.key ssl.keystore.location ssl.keystore.type
+    ssl.truststore.certificates ssl.truststore.location ssl.truststore.type";
+
+/// Other names for those.
+const ALIASES: &[(&str, &str)] = &[
+    ("compression.codec", "compression.type"),
+    ("max.in.flight", "max.in.flight.requests.per.connection"),
+    ("message.max.bytes", "max.request.size"),
+    ("message.send.max.retries", "retries"),
+    ("message.timeout.ms", "delivery.timeout.ms"),
+    ("metadata.broker.list", "bootstrap.servers"),
+    ("partitioner.class", "partitioner"),
+    (POOL_IN_KIB, "buffer.memory"),
+    ("queue.buffering.max.ms", "linger.ms"),
+    ("request.required.acks", "acks"),
+    ("sasl.mechanisms", "sasl.mechanism"),
+    ("socket.timeout.ms", "request.timeout.ms"),
+    ("ssl.ca.location", "ssl.truststore.location"),
+    ("ssl.ca.pem", "ssl.truststore.certificates"),
+    ("ssl.certificate.pem", "ssl.keystore.certificate.chain"),
+    ("ssl.key.pem", "ssl.keystore.key"),
+    ("topic.metadata.refresh.interval.ms", "metadata.max.age.ms"),
+];
+
+/// The one alias with another unit.
+pub(super) const POOL_IN_KIB: &str = "queue.buffering.max.kbytes";
+
+/// Names that ask for a protection or a guarantee that is not on offer. They are errors unless empty or false.
+const REFUSED: &[(&str, &str)] = &[
+    ("transactional.id transaction.two.phase.commit.enable", "transactions are not supported"),
+    ("enable.gapless.guarantee", "it is not supported: a record that fails does not stop later ones"),
+    ("config.providers", "values cannot come from providers; give them directly"),
+    (
+        "interceptor.classes plugin.library.paths sasl.client.callback.handler.class sasl.login.callback.handler.class
+        sasl.login.class security.providers ssl.engine.factory.class ssl.engine.id ssl.engine.location ssl.provider
+        ssl.providers",
+        "Java classes and plugins cannot be loaded",
+    ),
+    (
+        "ssl.cipher.suites ssl.curves.list ssl.sigalgs.list ssl.crl.location ssl.ca.certificate.stores",
+        "it is not supported as a property; remove it, or make a Tls from a rustls ClientConfig",
+    ),
+];
+
+/// Names that concern a consumer, another client's workings, or a mechanism that is refused when it is chosen.
+const UNUSED: &str = "
+    auto.commit.enable auto.commit.interval.ms auto.offset.reset check.crcs consume.callback.max.messages
+    coordinator.query.interval.ms default.api.timeout.ms enable.auto.commit enable.auto.offset.store
+    enable.partition.eof exclude.internal.topics fetch.error.backoff.ms fetch.max.bytes fetch.max.wait.ms
+    fetch.message.max.bytes fetch.min.bytes fetch.queue.backoff.ms fetch.wait.max.ms group.id group.instance.id
+    group.protocol group.protocol.type group.remote.assignor heartbeat.interval.ms isolation.level key.deserializer
+    max.partition.fetch.bytes max.poll.interval.ms max.poll.records offset.store.method offset.store.path
+    offset.store.sync.interval.ms partition.assignment.strategy queued.max.messages.kbytes queued.min.messages
+    session.timeout.ms share.acknowledgement.mode share.acquire.mode value.deserializer
+
+    auto.include.jmx.reporter bootstrap.controllers bootstrap.resolve.timeout.ms buffer.memory.allocation.strategy
+    client.dns.lookup client.rack compression.lz4.level enable.metrics.push key.serializer
+    metadata.cluster.check.enable metadata.max.idle.ms metadata.recovery.rebootstrap.trigger.ms
+    metadata.recovery.strategy metric.reporters metrics.num.samples metrics.recording.level metrics.sample.window.ms
+    partitioner.adaptive.partitioning.enable partitioner.availability.timeout.ms partitioner.rack.aware
+    receive.buffer.bytes send.buffer.bytes socket.connection.setup.timeout.max.ms transaction.timeout.ms
+    value.serializer
+
+    api.version.fallback.ms api.version.request api.version.request.timeout.ms batch.num.messages
+    broker.address.family broker.address.ttl broker.version.fallback builtin.features client.software.name
+    client.software.version debug delivery.report.only.error enable.random.seed internal.termination.signal
+    log.connection.close log.queue log.thread.name log_level message.copy.max.bytes produce.offset.report
+    queue.buffering.backpressure.threshold queue.buffering.max.messages queuing.strategy receive.message.max.bytes
+    reconnect.backoff.jitter.ms socket.blocking.max.ms socket.keepalive.enable socket.max.fails socket.nagle.disable
+    socket.receive.buffer.bytes socket.send.buffer.bytes statistics.interval.ms sticky.partitioning.linger.ms
+    topic.blacklist topic.metadata.refresh.fast.cnt topic.metadata.refresh.fast.interval.ms
+    topic.metadata.refresh.sparse
+
+    enable.sasl.oauthbearer.unsecure.jwt https.ca.location https.ca.pem ssl.key.password ssl.keymanager.algorithm
+    ssl.keystore.password ssl.protocol ssl.secure.random.implementation ssl.trustmanager.algorithm
+    ssl.truststore.password
+
+    application.id auto.register.schemas specific.avro.reader use.latest.version";
+
+/// Whole families of unused names. The last four are a schema registry's, which providers put in the same file.
+const UNUSED_FAMILIES: &str =
+    "sasl.kerberos. sasl.login. sasl.oauthbearer. basic.auth. bearer.auth. schema.registry. confluent.monitoring.";
+
+fn known() -> impl Iterator<Item = &'static str> {
+    let lists = [HONOURED, UNUSED].into_iter().chain(REFUSED.iter().map(|&(names, _)| names));
+    lists.flat_map(str::split_whitespace).chain(ALIASES.iter().map(|&(alias, _)| alias))
+}
+
+/// The one name that a property is kept under, if it is known.
+pub(super) fn resolve(spelt: &str) -> Option<String> {
+    let exactly = |name: &str| {
+        let in_family = UNUSED_FAMILIES.split(' ').any(|family| name.starts_with(family));
+        let name = ALIASES.iter().find(|&&(alias, _)| alias == name).map_or(name, |&(_, name)| name);
+        (in_family || known().any(|known| known == name)).then(|| name.to_owned())
+    };
+    let name = spelt.to_ascii_lowercase();
+    // kcat lets a topic's properties start like this.
+    exactly(&name).or_else(|| exactly(name.strip_prefix("topic.")?))
+}
+
+pub(super) fn check_support(name: &str, entry: &Entry) -> Result<(), PropertyError> {
+    let lists = |names: &str| names.split_whitespace().any(|listed| listed == name);
+    match REFUSED.iter().find(|(names, _)| lists(names)) {
+        Some(_) if entry.value.is_empty() || name.contains("enable") && entry.flag() == Ok(false) => {}
+        Some((_, reason)) => return Err(entry.error(reason)),
+        None if lists(HONOURED) => {}
+        None => log::info!(target: "batchling", "{name} has no effect on a producer"),
+    }
+    Ok(())
+}
+
+pub(super) fn unknown(entry: &Entry) -> PropertyError {
+    const LONGEST: usize = 100;
+    let (spelt, name) = (&entry.name, entry.name.to_ascii_lowercase().replace(['_', '-'], "."));
+    let likeness = |known| (strsim::normalized_damerau_levenshtein(&name, known), known);
+    let nearest = known().filter(|_| name.len() < LONGEST).map(likeness).max_by(|a, b| a.0.total_cmp(&b.0));
+    let is_dotted_words = spelt.contains('.') && spelt.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'.' | b'_'));
+    entry.origin.error(match nearest {
+        Some((0.7.., nearest)) => format!("unknown property {spelt}; did you mean {nearest}?"),
+        Some(_) if is_dotted_words || matches!(entry.origin, Origin::Code) => format!("unknown property {spelt}"),
+        // It may be the rest of a password or a key.
+        _ => r"not one of Kafka's properties; if it continues the line above, end that one with \".to_owned(),
+    })
+}
