@@ -54,8 +54,16 @@ impl Platform for Host {
     }
 
     /// The coarse clock is up to one kernel tick behind. The precise one would cost as much as the rest of a send.
+    #[cfg(target_os = "linux")]
     fn wall_clock(&self) -> Option<Timestamp> {
-        Some(Timestamp::from_unix_millis(coarsetime::Clock::now_since_epoch().as_millis()))
+        let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
+        let millis = u64::try_from(now.tv_sec).ok()? * 1000 + u64::from(now.tv_nsec as u32 / 1_000_000);
+        Some(Timestamp::from_unix_millis(millis))
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn wall_clock(&self) -> Option<Timestamp> {
+        Some(Timestamp::from_unix_millis(std::time::UNIX_EPOCH.elapsed().ok()?.as_millis() as u64))
     }
 
     fn entropy(&self) -> u32 {
