@@ -24,6 +24,13 @@ impl Random {
     pub fn below(&mut self, bound: u32) -> u32 {
         ((u64::from(self.next()) * u64::from(bound)) >> 32) as u32
     }
+
+    /// Each number below `count` once, in a ring from a random one.
+    pub fn rotation(&mut self, count: u16) -> impl Iterator<Item = u16> + use<> {
+        let count = u32::from(count);
+        let first = self.below(count);
+        (first..first + count).map(move |at| if at < count { at } else { at - count } as u16)
+    }
 }
 
 /// A pause that doubles with each failure, from `first` up to `max`.
@@ -51,7 +58,7 @@ mod tests {
     fn pauses_double_up_to_the_limit_with_jitter() {
         let backoff = Backoff { first: Span(100), max: Span(1000) };
         let (mut failures, mut random) = (0, Random::new(7));
-        for full in [100, 200, 400, 800].into_iter().chain([1000; 70_000]) {
+        for full in [100, 200, 400, 800].into_iter().chain(core::iter::repeat_n(1000, 70_000)) {
             let Span(pause) = backoff.after(&mut failures, &mut random);
             assert!((full * 3 / 4..=full).contains(&pause), "{pause} of {full}");
         }

@@ -30,16 +30,48 @@ pub trait Platform: Send + Sync {
     /// CRC-32C (Castagnoli) of the chunks, in order. Override it to use a CRC peripheral or CPU instructions;
     /// the default's 1 KiB table is then left out.
     fn crc32c(&self, chunks: &mut dyn Iterator<Item = &[u8]>) -> u32 {
-        static CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISCSI);
-        let mut digest = CRC.digest();
+        let mut crc = !0;
         for chunk in chunks {
-            digest.update(chunk);
+            // A word at a time takes under half of the instructions that the crate's own loop does.
+            let (words, tail) = chunk.as_chunks();
+            for word in words {
+                crc = shift_out_byte(shift_out_byte(shift_out_byte(shift_out_byte(crc ^ u32::from_le_bytes(*word)))));
+            }
+            crc = tail.iter().fold(crc, |crc, &byte| shift_out_byte(crc ^ u32::from(byte)));
         }
-        digest.finalize()
+        !crc
     }
 
     /// Runs one of the user's callbacks. A platform with unwinding catches panics here.
     fn shield(&self, callback: &mut dyn FnMut()) {
         callback();
+    }
+}
+
+#[inline(always)]
+fn shift_out_byte(crc: u32) -> u32 {
+    static TABLE: [u32; 256] = crc::Crc::<u32>::new(&crc::CRC_32_ISCSI).table()[0];
+    TABLE[usize::from(crc as u8)] ^ crc >> 8
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Bare;
+
+    impl Platform for Bare {
+        fn now(&self) -> Instant {
+            Instant::ORIGIN
+        }
+
+        fn wake_at(&self, _: Instant, _: &Waker) {}
+    }
+
+    #[test]
+    fn the_checksum_is_crc_32c_however_the_bytes_are_cut() {
+        for size in 1..=9 {
+            assert_eq!(Bare.crc32c(&mut b"123456789".chunks(size)), 0xe306_9283);
+        }
     }
 }

@@ -24,16 +24,16 @@ pub struct Runner {
 
 impl Runner {
     /// Runs on one socket. If there are several leaders, they take turns.
-    pub fn run(&mut self, transport: impl Transport) -> impl Future<Output = ()> {
-        self.run_on([transport])
+    pub async fn run(&mut self, mut transport: impl Transport) {
+        #[cfg(heap)]
+        self.make_buffers(1);
+        link::run_one(&mut *self.engine, &*self.platform, &mut transport, &mut self.buffers[0]).await;
     }
 
     /// Runs on several sockets, as far as the memory has buffers for them.
     pub async fn run_on<const N: usize>(&mut self, mut transports: [impl Transport; N]) {
         #[cfg(heap)]
-        while self.buffers.len() < N && !self.buffers.is_full() {
-            self.buffers.push(crate::memory::heap_buffers(self.buffer_size, self.scratch_size));
-        }
+        self.make_buffers(N);
         link::run_fixed(&mut *self.engine, &*self.platform, &mut transports, &mut self.buffers).await;
     }
 
@@ -42,6 +42,13 @@ impl Runner {
     pub async fn run_with<T: Transport>(&mut self, mut new_transport: impl FnMut() -> T) {
         let new_socket = || (new_transport(), crate::memory::heap_buffers(self.buffer_size, self.scratch_size));
         link::run_growing(&mut *self.engine, &*self.platform, self.buffers.limit(), new_socket).await;
+    }
+
+    #[cfg(heap)]
+    fn make_buffers(&mut self, sockets: usize) {
+        while self.buffers.len() < sockets && !self.buffers.is_full() {
+            self.buffers.push(crate::memory::heap_buffers(self.buffer_size, self.scratch_size));
+        }
     }
 }
 

@@ -60,6 +60,8 @@ impl Span {
 impl Add<Span> for Instant {
     type Output = Self;
 
+    // Compilers take 64-bit sums for cheap, and would copy this all over a 32-bit firmware. Likewise `Timer::reached`.
+    #[inline(never)]
     fn add(self, span: Span) -> Self {
         match span {
             Span::FOREVER => Self::NEVER,
@@ -81,6 +83,7 @@ impl Timer {
     }
 
     /// Whether `deadline` has come. If not, the runner will wake for it.
+    #[inline(never)]
     pub fn reached(&mut self, deadline: Instant) -> bool {
         let reached = deadline <= self.now;
         if !reached {

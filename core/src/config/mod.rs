@@ -9,6 +9,7 @@ pub(crate) use bootstrap::Bootstrap;
 
 use crate::backoff::Backoff;
 use crate::partitioner::{self, Route};
+use crate::producer::Shedding;
 use crate::storage::Ref;
 use crate::time::Span;
 use crate::{Error, Record, Settled, Text};
@@ -51,6 +52,7 @@ pub struct Config {
     pub(crate) retry_backoff: Backoff,
     pub(crate) reconnect_backoff: Backoff,
     pub(crate) when_full: WhenFull,
+    pub(crate) shedding: Shedding,
     pub(crate) auto_create_topics: bool,
     pub(crate) partitioner: fn(&Record<'_>) -> Route,
     pub(crate) on_outcome: Option<Ref<OnOutcome>>,
@@ -86,6 +88,7 @@ impl Config {
             retry_backoff: Backoff { first: Span(100), max: Span::seconds(1) },
             reconnect_backoff: Backoff { first: Span(50), max: Span::seconds(1) },
             when_full: WhenFull::Wait,
+            shedding: Shedding::default(),
             auto_create_topics: true,
             partitioner: partitioner::murmur2,
             on_outcome: None,

@@ -2,8 +2,8 @@
 
 #[cfg(heap)]
 use alloc::{boxed::Box, vec::Vec};
-use core::cell::{Cell, RefCell};
-use core::future::poll_fn;
+use core::cell::{Cell, RefCell, RefMut};
+use core::future::{pending, poll_fn};
 use core::pin::pin;
 use core::task::{Context, Poll};
 
@@ -33,12 +33,17 @@ impl<'a> Driver<'a> {
         Self { protocol: RefCell::new(protocol), platform, timer, moved: Cell::new(false) }
     }
 
-    fn ask<T>(&self, question: impl FnOnce(&mut dyn Protocol) -> T) -> T {
+    #[inline(never)]
+    fn protocol(&self) -> RefMut<'_, &'a mut dyn Protocol> {
         match self.protocol.try_borrow_mut() {
-            Ok(mut protocol) => question(*protocol),
-            // No borrow outlives this call, and a protocol cannot reach its driver.
+            Ok(protocol) => protocol,
+            // No borrow outlives one call of the protocol, which cannot reach its driver.
             Err(_) => unreachable!(),
         }
+    }
+
+    fn ask<T>(&self, question: impl FnOnce(&mut dyn Protocol) -> T) -> T {
+        question(*self.protocol())
     }
 
     /// Tells the protocol something, which calls for another turn.
@@ -98,6 +103,18 @@ impl<'a> Driver<'a> {
     }
 }
 
+/// Runs `protocol` until it finishes, on one link.
+pub(crate) async fn run_one(
+    protocol: &mut dyn Protocol,
+    platform: &dyn Platform,
+    transport: &mut impl Transport,
+    buffers: &mut Buffers,
+) {
+    let driver = Driver::new(protocol, platform, 1);
+    let mut link = pin!(serve(&driver, transport, 0, buffers));
+    poll_fn(|cx| driver.poll(cx, &mut |cx| _ = link.as_mut().poll(cx))).await;
+}
+
 /// Runs `protocol` until it finishes, with a link on each transport for which there are buffers.
 pub(crate) async fn run_fixed<const N: usize>(
     protocol: &mut dyn Protocol,
@@ -105,10 +122,15 @@ pub(crate) async fn run_fixed<const N: usize>(
     transports: &mut [impl Transport; N],
     buffers: &mut [Buffers],
 ) {
-    let driver = Driver::new(protocol, platform, N.min(buffers.len()));
+    let driver = &Driver::new(protocol, platform, N.min(buffers.len()));
     let mut sockets = buffers.iter_mut().enumerate();
-    let mut links =
-        pin!(select_array(transports.each_mut().map(|transport| serve(&driver, transport, sockets.next()))));
+    let mut links = pin!(select_array(transports.each_mut().map(|transport| {
+        let socket = sockets.next();
+        async move {
+            let Some((link, buffers)) = socket else { return pending().await };
+            serve(driver, transport, link, buffers).await
+        }
+    })));
     poll_fn(|cx| driver.poll(cx, &mut |cx| _ = links.as_mut().poll(cx))).await;
 }
 
@@ -125,7 +147,7 @@ pub(crate) async fn run_growing<T: Transport>(
     let mut poll_links = |cx: &mut Context<'_>| {
         for link in links.len()..driver.ask(|protocol| protocol.links()) {
             let (mut transport, mut buffers) = new_socket();
-            links.push(Box::pin(async move { serve(driver, &mut transport, Some((link, &mut buffers))).await }));
+            links.push(Box::pin(async move { serve(driver, &mut transport, link, &mut buffers).await }));
         }
         links.iter_mut().for_each(|link| _ = link.as_mut().poll(cx));
     };

@@ -8,9 +8,9 @@ mod take_turns;
 mod transport;
 
 pub(crate) use buffers::{Buffers, Loan, Outgoing};
-pub(crate) use driver::run_fixed;
 #[cfg(heap)]
 pub(crate) use driver::run_growing;
+pub(crate) use driver::{run_fixed, run_one};
 pub(crate) use protocol::{Hangup, Protocol, Rest};
 pub use take_turns::TakeTurns;
 pub use transport::{Stream, Transport, WriteChunks};

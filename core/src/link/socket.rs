@@ -2,7 +2,6 @@
 
 use core::cell::Cell;
 use core::convert::Infallible;
-use core::future::pending;
 
 use embassy_futures::select::{Either, Either3, select, select3};
 use embedded_io_async::Read;
@@ -31,13 +30,13 @@ impl Drop for Session<'_, '_> {
     }
 }
 
-/// Serves one link for ever. A transport that has no buffers stays unused.
+/// Serves one link for ever.
 pub(super) async fn serve(
     driver: &Driver<'_>,
     transport: &mut impl Transport,
-    socket: Option<(usize, &mut Buffers)>,
+    link: usize,
+    Buffers { incoming, outgoing }: &mut Buffers,
 ) -> Infallible {
-    let Some((link, Buffers { incoming, outgoing })) = socket else { return pending().await };
     let hangup = || driver.until(move |protocol| protocol.hangup(link));
     loop {
         // The stream may borrow the host's name, so that keeps the start of the receive buffer.

@@ -7,12 +7,7 @@ use crate::storage::{Item, Stack};
 use crate::{Cause, Instant};
 
 /// As many changes as are taken in one stretch under the lock.
-type Changes = heapless::Vec<Change, { if cfg!(heap) { 64 } else { 4 } }>;
-
-const MAX_TOPIC_LEN: usize = 249;
-
-/// Lanes that are set up in one stretch under the lock.
-const LANES_AT_ONCE: u16 = if cfg!(heap) { 256 } else { 8 };
+type Changes = heapless::Vec<Change, { if cfg!(heap) { 64 } else { 2 } }>;
 
 impl Engine {
     /// Takes in orders, changed lanes and sealed batches. They come together, so that no batch is between two looks.
@@ -32,7 +27,7 @@ impl Engine {
                 (self.shortfall, self.wall_offset) = (state.accumulator.supply.shortfall(), state.wall_offset);
                 (state.accumulator.topics.rows(), state.accumulator.take_sealed())
             });
-            (self.topics.rows().end..topics.end).for_each(|topic| self.add_topic(topic));
+            self.add_topics(topics.end);
             changes.iter().for_each(|change| self.take_change(change));
             self.take_sealed(sealed);
             if !changes.is_full() {
@@ -67,15 +62,11 @@ impl Engine {
         }
         let (count, refusal) = (state.count, state.refusal);
         _ = self.topics.grow(topic, count, Partition::default);
-        for first in (0..count).step_by(LANES_AT_ONCE.into()) {
+        for partition in 0..count {
+            let has_leader = self.cluster.topics.leader(topic, partition) != NO_LEADER;
             self.shared.lock(|state| {
-                let end = first.saturating_add(LANES_AT_ONCE).min(count);
-                _ = state.accumulator.topics.grow(topic, end, Lane::default);
-                for (partition, lane) in
-                    (first..end).zip(&mut state.accumulator.topics.row_mut(topic).1[first.into()..])
-                {
-                    lane.has_leader = self.cluster.topics.leader(topic, partition) != NO_LEADER;
-                }
+                _ = state.accumulator.topics.grow(topic, partition + 1, Lane::default);
+                state.accumulator.topics.row_mut(topic).1[usize::from(partition)].has_leader = has_leader;
             });
         }
         let start = self.cluster.random.below(count.into()) as u16;
@@ -105,14 +96,19 @@ impl Engine {
         self.shared.lock(|state| state.accumulator.topics.row_mut(topic).0.router.batch_limit = router.batch_limit);
     }
 
+    fn add_topics(&mut self, count: u16) {
+        (self.topics.rows().end..count).for_each(|topic| self.add_topic(topic));
+    }
+
     fn add_topic(&mut self, topic: u16) {
-        let mut name = heapless::String::<MAX_TOPIC_LEN, u8>::new();
-        self.shared.lock(|state| state.names.as_ref().map(|names| name.push_str(names.get(topic))));
-        self.cluster.topics.add(&name);
+        self.shared.lock(|state| self.cluster.topics.add(state.names.as_ref().map_or("", |names| names.get(topic))));
         self.topics.push_row(TopicQueue { router: Router::new(self.shared.limits.batch), ..TopicQueue::default() });
         #[cfg(feature = "compression")]
         if let Some(compressor) = &self.compressor {
-            self.shrink_batches(topic, compressor.batch_limit.saturating_sub(name.len() as u32));
+            self.shrink_batches(
+                topic,
+                compressor.batch_limit.saturating_sub(self.cluster.topics.name(topic).len() as u32),
+            );
         }
     }
 
@@ -134,7 +130,7 @@ impl Engine {
 
     fn enqueue(&mut self, batch: Item<Batch>) {
         // A pull can bring the first batch of a topic that is newer than this turn.
-        (self.topics.rows().end..=batch.lane.topic).for_each(|topic| self.add_topic(topic));
+        self.add_topics(batch.lane.topic + 1);
         let (queue, partitions) = self.topics.row_mut(batch.lane.topic);
         match partitions.get_mut(batch.lane.index()) {
             Some(partition) if queue.backlog.is_empty() => partition.waiting.push_back(batch),

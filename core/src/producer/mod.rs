@@ -14,6 +14,7 @@ use core::task::Waker;
 
 use identity::ProducerId;
 pub(crate) use partition::Partition;
+pub(crate) use shed::Shedding;
 
 use crate::accumulator::{Batch, LaneId, Mark, Router};
 use crate::cluster::{Cluster, Reply};
@@ -103,8 +104,7 @@ impl Engine {
 
     /// The first partition of `topic`, at or after `from`, that has any records.
     fn next_busy(&self, topic: u16, from: usize) -> Option<LaneId> {
-        let skipped =
-            self.topics.row(topic).1.get(from..)?.iter().position(|partition| partition.oldest().is_some())?;
+        let skipped = self.topics.row(topic).1.get(from..)?.iter().position(Partition::is_busy)?;
         Some(LaneId::new(topic, Some((from + skipped) as u16)))
     }
 

@@ -93,7 +93,11 @@ fn is_unresolved(batch: &Batch) -> bool {
 }
 
 impl Partition {
-    #[inline]
+    #[inline(always)]
+    pub(super) fn is_busy(&self) -> bool {
+        !self.sent.is_empty() || !self.waiting.is_empty() || self.open.is_some()
+    }
+
     pub(super) fn oldest(&self) -> Option<Mark> {
         self.sent.iter().next().or(self.waiting.front()).map(|batch| batch.mark).or(self.open)
     }

@@ -1,7 +1,7 @@
 //! Writing Produce requests, and taking in their answers.
 
 use super::Engine;
-use super::partition::Turn;
+use super::partition::{Partition, Turn};
 use crate::accumulator::{Batch, Clock, LaneId, Progress};
 use crate::cluster::NodeId;
 use crate::link::Outgoing;
@@ -41,15 +41,15 @@ impl Engine {
             let start = wire::begin_request(&mut writer, api, correlation, config.client_id.as_str());
             let topics_at = produce::write_start(&mut writer, config.acks as i16, config.request_timeout);
             // Starting at random keeps the size limit from always leaving out the same ones.
-            let count = self.topics.rows().end;
-            let first = self.cluster.random.below(count.into()) as u16;
-            let topics =
-                (first..count).chain(0..first).filter(|&topic| self.write_topic(topic, &mut request, out)).count();
+            let mut topics = 0;
+            for topic in self.cluster.random.rotation(self.topics.rows().end) {
+                topics += i32::from(self.write_topic(topic, &mut request, out));
+            }
             if topics == 0 {
                 out.writer().truncate(start);
                 break;
             }
-            out.writer().patch_i32(topics_at, topics as i32);
+            out.writer().patch_i32(topics_at, topics);
             wire::end_request(&mut out.writer(), start, request.lent);
             self.cluster.sent_produce(link, api, request.partitions, answered);
             request.takes_open = false;
@@ -132,9 +132,10 @@ impl Engine {
         }
         let count_at = produce::write_topic(&mut out.writer(), self.cluster.topics.name(topic));
         let count = self.cluster.topics.state(topic).count;
-        let first = self.cluster.random.below(count.into()) as u16;
-        for partition in (first..count).chain(0..first) {
-            if !request.full && self.cluster.topics.leader(topic, partition) == request.broker {
+        for partition in self.cluster.random.rotation(count) {
+            // Metadata may have added partitions that no turn has set up yet.
+            let busy = self.topics.row(topic).1.get(usize::from(partition)).is_some_and(Partition::is_busy);
+            if busy && !request.full && self.cluster.topics.leader(topic, partition) == request.broker {
                 self.write_batch(LaneId::new(topic, Some(partition)), request, out);
             }
         }
@@ -146,8 +147,6 @@ impl Engine {
     }
 
     fn write_batch(&mut self, lane: LaneId, request: &mut Request, out: &mut Outgoing) -> Option<()> {
-        // Metadata may have added partitions that no turn has set up yet.
-        self.topics.row(lane.topic).1.get(lane.index())?.oldest()?;
         let turn = self.turn_of(lane, request.broker);
         if turn == Turn::Fresh && self.partition(lane).waiting.is_empty() {
             self.partition(lane).open.filter(|_| request.takes_open)?;

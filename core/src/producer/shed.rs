@@ -1,38 +1,56 @@
 //! Giving up on records: those of a refused topic, those that have expired, and the oldest when the pool is full.
 
-use super::Engine;
-use crate::Cause;
+use super::{Engine, Partition};
 use crate::accumulator::{LaneId, Mark, Progress};
 use crate::time::Span;
+use crate::{Cause, WhenFull};
+
+/// The ways of giving up that the settings have turned on. Only those settings name their code, so a firmware that
+/// leaves them alone links none of it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Shedding {
+    expire: Option<fn(&mut Engine, LaneId)>,
+    pub(super) make_room: Option<fn(&mut Engine)>,
+}
+
+impl Shedding {
+    #[inline]
+    pub fn with_expiry(self) -> Self {
+        Self { expire: Some(Engine::expire), ..self }
+    }
+
+    #[inline]
+    pub fn when_full(self, policy: WhenFull) -> Self {
+        Self { make_room: (policy == WhenFull::DropOldest).then_some(Engine::drop_oldest), ..self }
+    }
+}
 
 impl Engine {
-    /// Fails a partition's batches that no link has, if there is a `doom`, and otherwise those that have expired.
+    /// Fails a lane's batches that no link has, if there is a `doom`, and otherwise those that have expired.
     pub(super) fn give_up(&mut self, lane: LaneId, doom: Option<Cause>) {
-        if doom.is_none() && self.cluster.config.expiry == Span::FOREVER {
-            return;
+        if let Some(cause) = doom {
+            if self.open_batch(lane).is_some() {
+                self.pull(lane);
+            }
+            while self.evict(lane, cause) {}
         }
-        self.shed(lane, doom);
-        let partition = self.partition(lane);
-        if let (Some(broker), Some(oldest)) = (partition.held_by(), partition.oldest())
-            && self.has_expired(oldest)
-        {
-            // Its pages may be on their way out, so the connection has to end before they can be reused.
-            self.cluster.abandon(broker, Cause::Expired);
+        if let Some(expire) = self.cluster.config.shedding.expire {
+            expire(self, lane);
         }
     }
 
     pub(super) fn give_up_backlog(&mut self, topic: u16, doom: Option<Cause>) {
-        self.shed(LaneId::new(topic, None), doom);
+        self.give_up(LaneId::new(topic, None), doom);
     }
 
     /// Drops the oldest batches until the senders lack no pages.
-    pub(super) fn drop_oldest(&mut self) {
+    fn drop_oldest(&mut self) {
         while self.spare.free_pages() < self.reserve + self.shortfall && self.shortfall > 0 {
             let now = self.cluster.now().tick();
             let mut oldest: Option<(i32, LaneId)> = None;
             let mut consider = |engine: &mut Self, lane: LaneId| {
-                let (sealed, open) = engine.droppable(lane);
-                let age = sealed.or(open).map(|mark| now.wrapping_sub(mark.tick) as i32);
+                let age =
+                    engine.droppable(lane).or(engine.open_batch(lane)).map(|mark| now.wrapping_sub(mark.tick) as i32);
                 if let Some(age) = age.filter(|&age| oldest.is_none_or(|(older, _)| age > older)) {
                     oldest = Some((age, lane));
                 }
@@ -62,33 +80,36 @@ impl Engine {
         batch.map(|batch| self.settle(batch)).is_some()
     }
 
-    fn shed(&mut self, lane: LaneId, doom: Option<Cause>) {
+    fn expire(&mut self, lane: LaneId) {
         // Sealing early keeps young records out of a batch that is soon to expire.
         let seal_after = match self.cluster.config.expiry {
-            Span::FOREVER => Span::FOREVER,
+            Span::FOREVER => return,
             Span(expiry) => Span(expiry / 8),
         };
-        if self
-            .droppable(lane)
-            .1
-            .is_some_and(|open| doom.is_some() || self.cluster.timer.elapsed(open.tick, seal_after))
-        {
+        if self.open_batch(lane).is_some_and(|open| self.cluster.timer.elapsed(open.tick, seal_after)) {
             self.pull(lane);
         }
-        while let Some(oldest) = self.droppable(lane).0
-            && let Some(cause) = doom.or_else(|| self.has_expired(oldest).then_some(Cause::Expired))
+        while self.droppable(lane).is_some_and(|oldest| self.has_expired(oldest)) {
+            self.evict(lane, Cause::Expired);
+        }
+        if let Some(partition) = self.topics.row(lane.topic).1.get(lane.index())
+            && let (Some(broker), Some(oldest)) = (partition.held_by(), partition.oldest())
+            && self.has_expired(oldest)
         {
-            self.evict(lane, cause);
+            // Its pages may be on their way out, so the connection has to end before they can be reused.
+            self.cluster.abandon(broker, Cause::Expired);
         }
     }
 
-    /// The lane's oldest sealed batch that no link has, and its open batch.
-    fn droppable(&self, lane: LaneId) -> (Option<Mark>, Option<Mark>) {
+    /// The lane's oldest sealed batch that no link has.
+    fn droppable(&self, lane: LaneId) -> Option<Mark> {
         let (queue, partitions) = self.topics.row(lane.topic);
-        match partitions.get(lane.index()) {
-            Some(partition) => (partition.evictable(), partition.open),
-            None => (queue.backlog.front().map(|batch| batch.mark), queue.open),
-        }
+        partitions.get(lane.index()).map_or(queue.backlog.front().map(|batch| batch.mark), Partition::evictable)
+    }
+
+    fn open_batch(&self, lane: LaneId) -> Option<Mark> {
+        let (queue, partitions) = self.topics.row(lane.topic);
+        partitions.get(lane.index()).map_or(queue.open, |partition| partition.open)
     }
 
     fn has_expired(&mut self, mark: Mark) -> bool {

@@ -4,7 +4,7 @@ use super::partition::{Recovery, Turn};
 use super::{Engine, Findings};
 use crate::accumulator::{LaneId, Mark};
 use crate::cluster::NO_LEADER;
-use crate::{Cause, ErrorCode, Instant, LinkState, WhenFull};
+use crate::{Cause, ErrorCode, Instant, LinkState};
 
 impl Engine {
     pub(super) fn take_turn(&mut self, now: Instant) {
@@ -15,8 +15,8 @@ impl Engine {
         for topic in self.topics.rows() {
             self.tend_topic(topic, refusal);
         }
-        if self.cluster.config.when_full == WhenFull::DropOldest {
-            self.drop_oldest();
+        if let Some(make_room) = self.cluster.config.shedding.make_room {
+            make_room(self);
         }
 
         let Findings { busy, .. } = self.findings;

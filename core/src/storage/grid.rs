@@ -55,31 +55,21 @@ impl<R, C> Grid<R, C> {
 
     /// Makes `row` at least `len` cells long, or gives the number of cells that the grid would need in all.
     pub fn grow(&mut self, row: u16, len: u16, new_cell: impl Fn() -> C) -> Result<(), usize> {
-        let (row, old_total) = (usize::from(row), self.cells.len());
-        let added = len.saturating_sub(self.rows[row].len);
-        let total = old_total + usize::from(added);
-        if total > self.cells.limit() {
-            return Err(total);
+        let (row, total) = (&mut self.rows[usize::from(row)], self.cells.len());
+        let added = len.saturating_sub(row.len);
+        if total + usize::from(added) > self.cells.limit() {
+            return Err(total + usize::from(added));
         }
         if added == 0 {
             return Ok(());
         }
-        for _ in 0..added {
-            self.cells.push(new_cell());
+        if row.len == 0 {
+            row.start = total as u32;
         }
-        if self.rows[row].len == 0 {
-            self.rows[row].start = old_total as u32;
-        }
-        let end = self.rows[row].cells().end;
-        self.rows[row].len = len;
-        if end < old_total {
-            for index in (end..old_total).rev() {
-                self.cells.swap(index, index + usize::from(added));
-            }
-            for later in self.rows.iter_mut().filter(|later| later.start as usize >= end) {
-                later.start += u32::from(added);
-            }
-        }
+        self.cells.insert_with(row.cells().end, added.into(), new_cell);
+        row.len += added;
+        let start = row.start;
+        self.rows.iter_mut().filter(|later| later.start > start).for_each(|later| later.start += u32::from(added));
         Ok(())
     }
 }

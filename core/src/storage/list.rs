@@ -101,7 +101,12 @@ impl<T> Stack<T> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> + Clone {
-        iter::successors(self.top(), |item| item.next()).map(Deref::deref)
+        let mut rest = &self.0;
+        iter::from_fn(move || {
+            let Node { next, value } = &*rest.as_ref()?.0;
+            rest = next;
+            Some(value)
+        })
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {

@@ -34,12 +34,15 @@ impl<const COUNT: usize, const NAME: usize> Names for FixedNames<COUNT, NAME> {
     }
 
     fn set(&mut self, index: u16, name: &str) -> Result<(), Size> {
-        let name = name.try_into().map_err(|_| Size::Name)?;
-        match self.get_mut(usize::from(index)) {
-            Some(known) => *known = name,
-            None => self.push(name).map_err(|_| Size::Topics)?,
+        if name.len() > NAME {
+            return Err(Size::Name);
         }
-        Ok(())
+        if usize::from(index) == self.len() {
+            _ = self.push(heapless::String::new());
+        }
+        let place = self.get_mut(usize::from(index)).ok_or(Size::Topics)?;
+        place.clear();
+        place.push_str(name).map_err(|_| Size::Name)
     }
 }
 
