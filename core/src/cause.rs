@@ -59,6 +59,10 @@ pub enum Cause {
     /// The broker answered with an error.
     #[error("{0}")]
     Broker(ErrorCode),
+    /// RabbitMQ has something against the connection or the message.
+    #[cfg(feature = "amqp")]
+    #[error("{0}")]
+    Amqp(crate::amqp::Reason),
     /// One of the memory's sizes is too small for this cluster or program.
     #[error("memory is too small; raise {size} to at least {needed}")]
     TooSmall {
@@ -99,6 +103,10 @@ impl Cause {
 
     /// Whether trying again cannot help until someone changes something, so that waiting records fail at once.
     pub(crate) fn is_final(self) -> bool {
+        #[cfg(feature = "amqp")]
+        if let Self::Amqp(reason) = self {
+            return reason.is_final();
+        }
         self.denies_entry() || matches!(self, Self::TooSmall { .. })
     }
 }

@@ -42,6 +42,10 @@ pub enum Error {
     /// Kafka allows no topic of this name.
     #[error("a topic's name is 1 to 249 letters, digits, dots, underscores or dashes")]
     InvalidTopicName,
+    /// AMQP cannot carry the message or the declaration, for this reason.
+    #[cfg(feature = "amqp")]
+    #[error("AMQP cannot carry this: {0}")]
+    InvalidMessage(&'static str),
     /// One of the memory's sizes is too small for this program.
     #[error("{}", Cause::too_small(*size, *needed))]
     TooSmall {

@@ -35,6 +35,8 @@
 extern crate alloc;
 
 mod accumulator;
+#[cfg(feature = "amqp")]
+pub mod amqp;
 mod backoff;
 mod cause;
 mod cluster;

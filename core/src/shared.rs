@@ -1,6 +1,6 @@
 //! All that senders and the runner have in common.
 
-use crate::accumulator::{Accumulator, Batch};
+use crate::accumulator::{Accumulator, Batch, Supplier, Supply};
 use crate::ledger::{Access, Ledger};
 use crate::storage::{Guarded, Names, Owned, Ref, Stack};
 use crate::{Config, Instant, Platform};
@@ -77,5 +77,12 @@ impl Access for Shared {
 
     fn now(&self) -> Instant {
         self.platform.now()
+    }
+}
+
+impl Supplier for Shared {
+    #[inline(always)]
+    fn supply<R>(&self, work: impl FnOnce(&mut Supply, &mut Ledger) -> R) -> R {
+        self.lock(|state| work(&mut state.accumulator.supply, &mut state.ledger))
     }
 }

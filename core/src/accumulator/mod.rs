@@ -3,11 +3,13 @@
 
 mod batch;
 mod moving;
+mod own_pages;
 mod router;
 mod supply;
 
 pub(crate) use batch::{Batch, Clock, Entry, LaneId, Mark, Progress};
 pub(crate) use moving::Leaving;
+pub(crate) use own_pages::{OwnPages, Supplier, inline_len};
 pub(crate) use router::Router;
 pub(crate) use supply::Supply;
 

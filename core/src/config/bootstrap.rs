@@ -14,19 +14,24 @@ impl Bootstrap {
     }
 
     pub fn is_valid(&self) -> bool {
-        self.entries().next().is_some() && self.entries().all(|entry| parse(entry).is_some())
+        self.entries().next().is_some() && self.entries().all(|entry| parse(entry, DEFAULT_PORT).is_some())
     }
 
     /// The address at `index`, or `None` past the last.
     pub fn get(&self, index: u16) -> Option<(&str, u16)> {
-        parse(self.entries().nth(index.into())?)
+        self.get_or(index, DEFAULT_PORT)
+    }
+
+    #[inline]
+    pub fn get_or(&self, index: u16, default_port: u16) -> Option<(&str, u16)> {
+        parse(self.entries().nth(index.into())?, default_port)
     }
 }
 
-fn parse(entry: &[u8]) -> Option<(&str, u16)> {
+fn parse(entry: &[u8], default_port: u16) -> Option<(&str, u16)> {
     let (host, port) = match entry.iter().rposition(|&byte| byte == b':') {
         Some(colon) if entry.last() != Some(&b']') => (entry.get(..colon)?, parse_port(entry.get(colon + 1..)?)?),
-        _ => (entry, DEFAULT_PORT),
+        _ => (entry, default_port),
     };
     let (host, bracketed) = match host {
         [b'[', address @ .., b']'] => (address, true),

@@ -3,16 +3,13 @@
 use core::fmt;
 use core::time::Duration;
 
-use embassy_futures::yield_now;
-
 use super::{Topic, Undelivered};
 use crate::accumulator::{Router, TopicLanes};
-use crate::ledger::{Access, Wait};
+use crate::ledger::{Access, calls};
 use crate::shared::Shared;
 use crate::storage::Ref;
-use crate::time::Span;
 use crate::wire::produce;
-use crate::{Cause, Error, Instant, LinkState, PoolUsage, Size, Timestamp, Trouble};
+use crate::{Cause, Error, LinkState, PoolUsage, Size, Timestamp, Trouble};
 
 /// The handle that tasks, threads and interrupts share. A clone is one more pointer to the same producer.
 ///
@@ -61,14 +58,8 @@ impl Producer {
     ///
     /// Fails with [`Error::Undelivered`] if any record has failed since the last flush that finished. At `limit` it
     /// fails with [`Error::TimedOut`], and the records are kept.
-    pub async fn flush(&self, limit: Duration) -> Result<(), Error> {
-        let (shared, mut wait) = (&*self.shared, Wait::new(&*self.shared, Span::of(limit)));
-        let flush = shared.ledger(|ledger| ledger.begin_flush());
-        shared.call_runner();
-        while !shared.ledger(|ledger| ledger.is_flushed(&flush)) {
-            wait.progress().await?;
-        }
-        shared.ledger(|ledger| ledger.end_flush(&flush, false)).map_err(Error::Undelivered)
+    pub fn flush(&self, limit: Duration) -> impl Future<Output = Result<(), Error>> {
+        calls::flush(&*self.shared, limit)
     }
 
     /// Takes no more records, delivers what it can within `limit`, closes every socket and ends the runner.
@@ -77,14 +68,9 @@ impl Producer {
     /// reported. While suspended, it tries nothing and hands them back at once. Once polled, the close goes on even if
     /// this future is dropped.
     pub async fn close(&self, limit: Duration) -> Result<(), Undelivered> {
-        let (shared, deadline) = (&*self.shared, self.shared.now() + Span::of(limit));
-        let flush = shared.ledger(|ledger| {
-            hasten(&mut ledger.orders.close_by, deadline);
-            ledger.begin_flush()
-        });
-        shared.stir();
-        self.until(|link| link == LinkState::Closed).await;
-        shared
+        let flush = calls::begin_close(&*self.shared, limit);
+        calls::closed(&*self.shared).await;
+        self.shared
             .lock(|state| {
                 let failures = state.ledger.end_flush(&flush, true).err()?;
                 Some((failures, state.ledger.obstacle(), state.leftovers.take(), state.names.take()))
@@ -99,23 +85,13 @@ impl Producer {
     ///
     /// Requests in flight get `limit` to be answered, and are otherwise sent again later. When this finishes, the radio
     /// can be turned off. To deliver waiting records first, [`flush`](Self::flush).
-    pub async fn suspend(&self, limit: Duration) {
-        let deadline = self.shared.now() + Span::of(limit);
-        self.shared.ledger(|ledger| hasten(&mut ledger.orders.suspend_by, deadline));
-        self.shared.call_runner();
-        let resumed = || self.shared.ledger(|ledger| ledger.orders.suspend_by.is_none());
-        self.until(|link| matches!(link, LinkState::Suspended | LinkState::Closed) || resumed()).await;
+    pub fn suspend(&self, limit: Duration) -> impl Future<Output = ()> {
+        calls::suspend(&*self.shared, limit)
     }
 
     /// Ends a suspension, and any pause before reconnecting: call it whenever the network comes back.
     pub fn resume(&self) {
-        self.shared.ledger(|ledger| {
-            (ledger.orders.suspend_by, ledger.orders.resumes) = (None, ledger.orders.resumes.wrapping_add(1));
-            if ledger.link == LinkState::Suspended {
-                ledger.link = LinkState::Idle;
-            }
-        });
-        self.shared.stir();
+        calls::resume(&*self.shared);
     }
 
     /// Tells the time, on a [`Platform`](crate::Platform) that has no wall clock. Call it again to correct for drift.
@@ -144,22 +120,6 @@ impl Producer {
     pub fn pool_usage(&self) -> PoolUsage {
         self.shared.lock(|state| state.accumulator.supply.usage())
     }
-
-    /// Waits for a link state whose deadline the runner keeps.
-    async fn until(&self, reached: impl Fn(LinkState) -> bool) {
-        let mut wait = Wait::new(&*self.shared, Span::FOREVER);
-        while !reached(self.link_state()) {
-            // These waits must not fail, so without a place among the waiters they poll.
-            if wait.progress().await.is_err() {
-                yield_now().await;
-            }
-        }
-    }
-}
-
-/// Gives an order, but never more time than another caller has allowed for it.
-fn hasten(order: &mut Option<Instant>, deadline: Instant) {
-    *order = Some(order.map_or(deadline, |other| other.min(deadline)));
 }
 
 impl fmt::Debug for Producer {

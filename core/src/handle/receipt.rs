@@ -1,15 +1,14 @@
 //! Awaiting one record's outcome.
 
 use core::fmt;
-use core::future::poll_fn;
 use core::pin::Pin;
-use core::task::{Context, Poll, ready};
+use core::task::{Context, Poll};
 use core::time::Duration;
 
 use super::Producer;
-use crate::ledger::{Access, Wait};
+use crate::ledger::Ticket;
 use crate::time::Span;
-use crate::{Delivery, Error, Outcome};
+use crate::{Delivery, Error};
 
 /// The outcome of one record, to be awaited. Dropping it leaks nothing, and does not withdraw the record.
 ///
@@ -17,49 +16,18 @@ use crate::{Delivery, Error, Outcome};
 #[must_use = "use an untracked send if the outcome is not needed"]
 pub struct Receipt {
     producer: Producer,
-    state: State,
-}
-
-enum State {
-    Pending(u32),
-    Done(Outcome),
+    ticket: Ticket,
 }
 
 impl Receipt {
     pub(super) fn new(producer: &Producer, stub: Option<u32>) -> Self {
-        // A tracked send is refused unless there is a stub for it.
-        let Some(stub) = stub else { unreachable!() };
-        Self { producer: producer.clone(), state: State::Pending(stub) }
+        Self { producer: producer.clone(), ticket: Ticket::new(stub) }
     }
 
     /// Waits for the outcome at most `limit`. After [`Error::TimedOut`] the record may still be delivered, and the
     /// receipt can be waited on again.
-    pub async fn within(&mut self, limit: Duration) -> Result<Delivery, Error> {
-        let Self { producer, state } = self;
-        let mut wait = Wait::deadline_only(&*producer.shared, Span::of(limit));
-        poll_fn(|cx| {
-            loop {
-                if let Poll::Ready(result) = state.poll(producer, cx) {
-                    return Poll::Ready(result);
-                }
-                ready!(wait.poll_progress(cx))?;
-            }
-        })
-        .await
-    }
-}
-
-impl State {
-    fn poll(&mut self, producer: &Producer, cx: &Context<'_>) -> Poll<Result<Delivery, Error>> {
-        let outcome = match *self {
-            Self::Done(outcome) => outcome,
-            Self::Pending(stub) => {
-                let mut waker = Some(cx.waker().clone());
-                ready!(producer.shared.ledger(|ledger| ledger.receipts.poll(stub, &mut waker)))
-            }
-        };
-        *self = Self::Done(outcome);
-        Poll::Ready(outcome.into_result())
+    pub fn within(&mut self, limit: Duration) -> impl Future<Output = Result<Delivery, Error>> {
+        self.ticket.within(&*self.producer.shared, Span::of(limit))
     }
 }
 
@@ -67,16 +35,14 @@ impl Future for Receipt {
     type Output = Result<Delivery, Error>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { producer, state } = self.get_mut();
-        state.poll(producer, cx)
+        let Self { producer, ticket } = self.get_mut();
+        ticket.poll(&*producer.shared, cx)
     }
 }
 
 impl Drop for Receipt {
     fn drop(&mut self) {
-        if let State::Pending(stub) = self.state {
-            drop(self.producer.shared.ledger(|ledger| ledger.receipts.abandon(stub)));
-        }
+        self.ticket.abandon(&*self.producer.shared);
     }
 }
 

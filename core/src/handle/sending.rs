@@ -1,10 +1,9 @@
 //! The hot path: one record on its way into the pool.
 
 use super::Topic;
-use crate::accumulator::{Body, Clock, Entry, Occasion};
+use crate::accumulator::{Body, Clock, Entry, Occasion, OwnPages, Supplier};
 use crate::ledger::{Access, News, Wait};
 use crate::partitioner::Route;
-use crate::pool::{Draft, Pool};
 use crate::shared::{Shared, State};
 use crate::time::Span;
 use crate::wire::batch::HEADER_LEN;
@@ -98,32 +97,11 @@ impl<'a> Sending<'a> {
         will_wait: bool,
         write: impl FnOnce(&mut Paged<'_>) -> Result<(), Error>,
     ) -> Result<Option<u32>, Error> {
-        let (shared, len) = (self.shared, MAX_PREFIX_LEN + self.entry.body_len);
-        let mut own = OwnPages { shared, blank: Pool::empty(shared.limits.page), draft: Draft::default() };
-        let needed = own.blank.pages_for(len, 0);
-        let taken = shared.lock(|State { accumulator, ledger, .. }| {
-            ledger.check_open()?;
-            if self.tracked {
-                ledger.receipts.check_room()?;
-            }
-            let supply = &mut accumulator.supply;
-            supply.claimed -= core::mem::take(&mut self.claim);
-            let news = supply.check(needed);
-            if news.is_ok() {
-                supply.pool.give(needed, &mut own.blank);
-                supply.note_use();
-            } else if will_wait && supply.claimed == 0 {
-                (supply.claimed, self.claim) = (needed, needed);
-            }
-            news
-        });
-        if taken != Ok(News::NONE) {
-            shared.call_runner();
-        }
-        taken?;
-        own.draft = Draft::with_headroom(MAX_PREFIX_LEN, &mut own.blank);
-        write(&mut Paged(&mut own.draft, &mut own.blank))?;
-        self.append(Body::Written(&mut own.draft))
+        let (mut own, len) =
+            (OwnPages::new(self.shared, self.shared.limits.page), MAX_PREFIX_LEN + self.entry.body_len);
+        let mut pages = own.take(MAX_PREFIX_LEN, len, self.tracked, will_wait, &mut self.claim)?;
+        write(&mut pages)?;
+        self.append(Body::Written(pages.0))
     }
 
     fn append(&self, mut body: Body<'_>) -> Result<Option<u32>, Error> {
@@ -177,36 +155,13 @@ impl<'a> Sending<'a> {
         }
         News::CALL
     }
-
-    #[cold]
-    fn release_claim(&self) {
-        self.shared.lock(|state| state.accumulator.supply.claimed -= self.claim);
-        self.shared.stir();
-    }
 }
 
 impl Drop for Sending<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.claim > 0 {
-            self.release_claim();
-        }
-    }
-}
-
-/// Pages that a sender has taken for one record. Unless that is accepted they go back, even after a panic.
-struct OwnPages<'a> {
-    shared: &'a Shared,
-    blank: Pool,
-    draft: Draft,
-}
-
-impl Drop for OwnPages<'_> {
-    fn drop(&mut self) {
-        core::mem::take(&mut self.draft).finish().free(&mut self.blank);
-        if self.blank.free_pages() > 0 {
-            self.shared.lock(|state| self.blank.give(u32::MAX, &mut state.accumulator.supply.pool));
-            self.shared.stir();
+            self.shared.release_claim(self.claim);
         }
     }
 }

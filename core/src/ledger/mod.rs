@@ -2,12 +2,15 @@
 //! All of it lives under the lock.
 
 mod bell;
+pub(crate) mod calls;
 mod receipts;
+mod ticket;
 mod wait;
 mod waiters;
 
 pub(crate) use bell::{Bell, News};
 pub(crate) use receipts::{Receipts, Stub, Tracked};
+pub(crate) use ticket::Ticket;
 pub(crate) use wait::{Access, Wait};
 pub(crate) use waiters::{Waiter, Waiters};
 

@@ -1,6 +1,6 @@
 //! The numbers that size a producer, and what follows from them.
 
-use crate::accumulator::{Batch, Supply};
+use crate::accumulator::{Batch, Supply, inline_len};
 use crate::pool::Pool;
 use crate::shared::Limits;
 use crate::storage::Stack;
@@ -57,7 +57,7 @@ impl Capacity {
         }
     }
 
-    pub(super) const fn check(&self) -> Result<(), Error> {
+    pub(crate) const fn check(&self) -> Result<(), Error> {
         Err(Error::Config(if self.pages < 3 || self.page_size < 64 {
             "the pool (buffer.memory) needs at least 3 pages of at least 64 bytes"
         } else if self.page_size > 1 << 28 || self.pages > 1 << 24 {
@@ -83,8 +83,7 @@ impl Capacity {
         let pool_len = (pool.free_pages() - headroom).saturating_mul(page);
         let in_request = config.max_request_size - HEADER_LEN as u32;
         let limits = Limits {
-            // A larger record leaves the rest of its last page unused. On a device, the lock holds off interrupts.
-            inline_body: if page > 512 { page.saturating_mul(4).min(65_536) } else { page },
+            inline_body: inline_len(page),
             max_body: in_request.min(pool_len) - MAX_PREFIX_LEN,
             pool: pool_len,
             page,

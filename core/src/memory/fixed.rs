@@ -16,7 +16,7 @@ use crate::shared::{Shared, State};
 use crate::storage::{Buffer, FixedNames, Grid, Guarded, Item, Node, Owned, Ref, Row, Slot, Stack, Table};
 use crate::{Config, Error, Platform, Producer, Runner};
 
-const PAGE_SIZE: usize = 256;
+pub(crate) const PAGE_SIZE: usize = 256;
 
 /// Batches in one write.
 const LOANS: usize = 8;

@@ -42,10 +42,9 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
     (0..capacity.pages).for_each(|_| blanks.push(item(Batch::default())));
     let (supply, reserve, limits) = capacity.share_out(&config, heap_pool(capacity.pages, capacity.page_size), blanks);
     let names = |count| Owned::<dyn Names>::Heap(Box::new(HeapNames::new(count, capacity.name)));
-    let receipts = Table::heap((pool_len / SMALL_RECORD).min(MAX_RECEIPTS_RESERVED), capacity.waits);
     let state = State::new(
         Accumulator::new(supply, grid(&capacity)),
-        Ledger::new(Table::heap(WAITERS_RESERVED, capacity.waits), receipts),
+        heap_ledger(pool_len, capacity.waits),
         names(capacity.topics),
     );
 
@@ -71,6 +70,11 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
         scratch_size: 0,
     };
     Ok((Producer { shared }, runner))
+}
+
+pub(crate) fn heap_ledger(pool_len: usize, waits: usize) -> Ledger {
+    let receipts = Table::heap((pool_len / SMALL_RECORD).min(MAX_RECEIPTS_RESERVED), waits);
+    Ledger::new(Table::heap(WAITERS_RESERVED, waits), receipts)
 }
 
 pub(crate) fn heap_pool(pages: usize, page_size: usize) -> Pool {

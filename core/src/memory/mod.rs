@@ -6,10 +6,14 @@ mod fixed;
 mod heap;
 
 pub use capacity::Capacity;
+#[cfg(feature = "amqp")]
+pub(crate) use fixed::PAGE_SIZE;
 pub use fixed::{Memory, new};
 #[cfg(heap)]
 pub(crate) use heap::heap_buffers;
-#[cfg(all(test, heap))]
+#[cfg(all(feature = "amqp", heap))]
+pub(crate) use heap::heap_ledger;
+#[cfg(all(any(test, feature = "amqp"), heap))]
 pub(crate) use heap::heap_pool;
 #[cfg(heap)]
 pub use heap::with_heap;

@@ -10,6 +10,9 @@ pub use view::Bytes;
 
 use crate::storage::{Buffer, Item, Stack};
 
+/// Pages that go back to the senders in one stretch under the lock.
+pub(crate) const PAGES_AT_ONCE: u32 = if cfg!(heap) { 256 } else { 8 };
+
 /// A piece of the arena, of which `start..end` is in use.
 pub(crate) struct Page {
     buffer: Buffer,

@@ -61,7 +61,7 @@ impl<'a> Bytes<'a> {
 
     /// Takes between one and `most` bytes off the front.
     #[inline]
-    fn next_chunk(&mut self, most: usize) -> Option<&'a [u8]> {
+    pub(crate) fn next_chunk(&mut self, most: usize) -> Option<&'a [u8]> {
         let most = most.min(self.len);
         if most == 0 {
             return None;

@@ -6,11 +6,9 @@ use super::Engine;
 use crate::accumulator::Batch;
 use crate::ledger::Access;
 use crate::logging::emit;
+use crate::pool::PAGES_AT_ONCE;
 use crate::storage::Item;
 use crate::{Cause, Instant, LinkState, Outcome, Settled};
-
-/// Pages that go back to the senders in one stretch under the lock.
-const PAGES_AT_ONCE: u32 = if cfg!(heap) { 256 } else { 8 };
 
 impl Engine {
     /// Gives each record of `batch` its outcome, and frees the batch. Every record ends here.

@@ -1,0 +1,244 @@
+//! The runner's side of publishing. It does no I/O and reads no clock; the link loop drives it through [`Protocol`].
+//!
+//! Messages and declarations form one queue of entries. They leave in order, and get their outcomes in order.
+
+mod connection;
+mod outbox;
+mod receive;
+mod settle;
+mod transaction;
+mod window;
+mod write;
+
+use core::mem;
+use core::task::Waker;
+
+use connection::{Connection, Dialler, Phase};
+use outbox::Outbox;
+use transaction::Transacting;
+pub(super) use window::Slot;
+use window::Window;
+
+use super::Reason;
+use super::shared::{Shared, Stage, State};
+use crate::ledger::{Access, News, Orders};
+use crate::link::{Hangup, Outgoing, Protocol, Rest};
+use crate::pool::Pool;
+use crate::storage::{Ref, Table};
+use crate::time::Timer;
+use crate::{Cause, Error, Instant, LinkState, Trouble};
+
+pub(super) struct Engine {
+    shared: Ref<Shared>,
+    timer: Timer,
+    orders: Orders,
+    outbox: Outbox,
+    window: Window,
+    /// Where in the outbox the next entry to write begins.
+    cursor: u32,
+    /// How many bytes of that entry's frames have gone, if they did not all fit.
+    half_written: Option<usize>,
+    /// Publishers have entries that are not in the outbox yet.
+    run_waits: bool,
+    transaction: Transacting,
+    connection: Connection,
+    dialler: Dialler,
+    may_connect: bool,
+    winding_down: bool,
+    trouble: Option<Trouble>,
+    /// The broker will not have us, so what waits is to fail.
+    refusal: Option<Cause>,
+    last_failure: Option<Cause>,
+    waiters_due: Instant,
+    /// Waiters may be able to go on.
+    progress: bool,
+    /// This turn has left work for another.
+    again: bool,
+    closed: bool,
+}
+
+impl Engine {
+    pub fn new(shared: Ref<Shared>, slots: Table<Slot>, reserve: Pool) -> Self {
+        Self {
+            timer: Timer::new(Instant::ORIGIN),
+            orders: Orders::default(),
+            outbox: Outbox::new(reserve),
+            window: Window::new(slots, shared.config.max_in_flight),
+            cursor: 0,
+            half_written: None,
+            run_waits: false,
+            transaction: Transacting::default(),
+            connection: Connection::default(),
+            dialler: Dialler::new(shared.platform.entropy()),
+            may_connect: false,
+            winding_down: false,
+            trouble: None,
+            refusal: None,
+            last_failure: None,
+            waiters_due: Instant::NEVER,
+            progress: false,
+            again: false,
+            closed: false,
+            shared,
+        }
+    }
+
+    /// Takes in what callers have done.
+    fn collect(&mut self) {
+        let resumes = self.orders.resumes;
+        self.shared.lock(|State { ledger, open, transaction, .. }| {
+            ledger.bell.hear();
+            (self.orders, self.waiters_due, self.run_waits) = (ledger.orders, ledger.waiters.earliest, open.len > 0);
+            (self.transaction.stage, self.transaction.queued) = (transaction.stage, transaction.queued);
+        });
+        if self.orders.resumes != resumes {
+            (self.dialler.failures, self.dialler.retry_at) = (0, Instant::ORIGIN);
+        }
+    }
+
+    /// Moves the publishers' entries to the outbox. Gives whether there were any, and room for them.
+    fn take_run(&mut self) -> bool {
+        let takes = self.run_waits && !self.outbox.is_full();
+        if takes {
+            self.run_waits = false;
+            self.outbox.push(self.shared.lock(State::take_open));
+        }
+        takes
+    }
+
+    fn has_entries(&self) -> bool {
+        self.run_waits || !self.outbox.is_empty()
+    }
+
+    fn is_busy(&self) -> bool {
+        self.has_entries() || self.transaction.is_committing()
+    }
+
+    fn expects_answer(&self) -> bool {
+        self.window.has_in_flight() || self.transaction.awaits_reply()
+    }
+
+    fn resolve(&mut self) {
+        if self.orders.close_by.is_some() && self.transaction.stage == Stage::Open {
+            self.transaction.fail(&self.shared, Error::NotWritten(Cause::Closed));
+        }
+        match self.refusal.take() {
+            Some(cause) => self.give_up(cause, None),
+            None => self.settle(None, None),
+        }
+        // Discarding needs no connection.
+        if self.transaction.is_doomed() && self.outbox.is_empty() && self.take_run() {
+            self.settle(None, None);
+        }
+        // The last of its messages may still be on its way out.
+        if self.half_written.is_none() {
+            self.progress |= self.transaction.finish(&self.shared);
+        }
+    }
+
+    /// Opens, keeps or ends the connection.
+    fn plan(&mut self) -> LinkState {
+        let (busy, suspended, expected) = (self.is_busy(), self.orders.suspend_by, self.expects_answer());
+        let closing = self.orders.close_by.filter(|&by| self.timer.reached(by) || !busy || suspended.is_some());
+        let end = match (closing, suspended) {
+            (Some(by), _) => Some((by.min(suspended.unwrap_or(by)), Cause::Closed)),
+            (None, by) => by.map(|by| (by, Cause::Suspended)),
+        };
+        if let Some((by, cause)) = end {
+            self.connection.wind_down(&mut self.timer, by, cause, !expected && self.half_written.is_none());
+        }
+        self.connection.tend(&mut self.timer, &self.shared.config, expected || self.connection.awaits_reply());
+        self.winding_down = end.is_some();
+        self.may_connect = self.has_entries() && !self.winding_down && self.timer.reached(self.dialler.retry_at);
+        match self.connection.phase {
+            Phase::Closed if closing.is_some() => LinkState::Closed,
+            Phase::Closed if suspended.is_some() => LinkState::Suspended,
+            Phase::Closed if self.trouble.is_some() => LinkState::Down,
+            Phase::Closed => LinkState::Idle,
+            Phase::Open | Phase::Leaving => LinkState::Connected,
+            _ => LinkState::Connecting,
+        }
+    }
+}
+
+impl Protocol for Engine {
+    fn limit_links(&mut self, _: usize) {}
+
+    #[cfg(heap)]
+    fn links(&self) -> usize {
+        1
+    }
+
+    fn advance(&mut self, now: Instant) {
+        if self.closed {
+            return;
+        }
+        (self.timer, self.again) = (Timer::new(now), false);
+        self.collect();
+        self.resolve();
+        match self.plan() {
+            LinkState::Closed => self.close(),
+            link => self.announce(link),
+        }
+    }
+
+    fn rest(&mut self, waker: &Waker) -> Rest {
+        if self.closed {
+            Rest::Finished
+        } else if self.again || !self.shared.ledger(|ledger| ledger.bell.listen(News::OPENED, waker)) {
+            Rest::Busy
+        } else {
+            Rest::Until(self.timer.next.min(self.waiters_due))
+        }
+    }
+
+    fn next_peer(&mut self, _: usize) -> Option<(&str, u16)> {
+        if !mem::take(&mut self.may_connect) {
+            return None;
+        }
+        self.connection = Connection::connecting(self.timer.now + self.shared.config.connect_timeout);
+        self.trouble = self.trouble.or(Some(self.trouble_here(Reason::StillConnecting.into())));
+        self.shared.config.broker(self.dialler.broker)
+    }
+
+    fn opened(&mut self, _: usize) {
+        self.connection.enter(Phase::Greeting);
+    }
+
+    fn next_write(&mut self, _: usize, out: &mut Outgoing) -> bool {
+        let mut out = out.writer();
+        self.write(&mut out);
+        self.connection.writing = out.len() > 0;
+        self.connection.writing
+    }
+
+    fn written(&mut self, _: usize, out: &mut Outgoing) {
+        out.give_back();
+        self.connection.written(self.timer.now, &self.shared.config);
+    }
+
+    fn awaits_reply(&self, _: usize) -> bool {
+        // Only a stream that takes turns asks.
+        self.connection.takes_turns.set(true);
+        self.half_written.is_none() && (self.expects_answer() || self.connection.awaits_reply())
+    }
+
+    fn received(&mut self, _: usize, input: &mut &[u8]) -> Result<(), Cause> {
+        self.connection.heard(self.timer.now);
+        while let Some(event) = self.connection.replies.next(input)? {
+            self.take_event(event)?;
+        }
+        Ok(())
+    }
+
+    fn hangup(&mut self, _: usize) -> Option<Hangup> {
+        self.connection.ending
+    }
+
+    fn closed(&mut self, _: usize, how: Hangup, out: &mut Outgoing) {
+        out.give_back();
+        self.link_ended(how);
+        // Whether to connect again is for the next turn to say.
+        self.may_connect = false;
+    }
+}

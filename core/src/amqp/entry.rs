@@ -1,0 +1,109 @@
+//! How a message or a declaration lies in the pool: a prefix that is never sent, and then its parts without framing.
+//!
+//! Frames are made as an entry is written, because only then are the frame size and the entry's number known.
+
+use crate::Bytes;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Kind {
+    #[default]
+    Confirmed,
+    Transacted,
+    Declaration,
+}
+
+/// What the runner needs to know of an entry, and the lengths of its three parts.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Prefix {
+    pub kind: Kind,
+    /// It has the next of the receipts.
+    pub tracked: bool,
+    /// Set on the leftovers of a close.
+    pub maybe_written: bool,
+    /// A hash of what the broker checks before it takes a message: the exchange and the user id.
+    pub route: u16,
+    /// The payload of the method frame.
+    pub method_len: u32,
+    /// The property flags and the properties.
+    pub properties_len: u32,
+    /// Where among those the stamp goes, or zero for nowhere.
+    pub stamp_at: u16,
+    pub body_len: u32,
+    pub tag: u64,
+}
+
+impl Prefix {
+    pub const LEN: u32 = 25;
+
+    /// The bytes of the whole entry.
+    pub fn entry_len(&self) -> u32 {
+        Self::LEN + self.method_len + self.properties_len + self.body_len
+    }
+
+    #[inline]
+    pub fn to_bytes(self) -> [u8; Self::LEN as usize] {
+        let mut bytes = [0; _];
+        bytes[0] = self.kind as u8 | u8::from(self.tracked) << 2 | u8::from(self.maybe_written) << 3;
+        bytes[1..3].copy_from_slice(&self.route.to_ne_bytes());
+        bytes[3..7].copy_from_slice(&self.method_len.to_ne_bytes());
+        bytes[7..11].copy_from_slice(&self.properties_len.to_ne_bytes());
+        bytes[11..13].copy_from_slice(&self.stamp_at.to_ne_bytes());
+        bytes[13..17].copy_from_slice(&self.body_len.to_ne_bytes());
+        bytes[17..].copy_from_slice(&self.tag.to_ne_bytes());
+        bytes
+    }
+
+    /// Takes a prefix off the front of `entries`, unless they are empty.
+    pub fn read(entries: &mut Bytes<'_>) -> Option<Self> {
+        let mut bytes = [0; Self::LEN as usize];
+        entries.read(&mut bytes).first()?;
+        let [flags, rest @ ..] = &bytes;
+        let (&route, rest) = rest.split_first_chunk()?;
+        let (&method_len, rest) = rest.split_first_chunk()?;
+        let (&properties_len, rest) = rest.split_first_chunk()?;
+        let (&stamp_at, rest) = rest.split_first_chunk()?;
+        let (&body_len, rest) = rest.split_first_chunk()?;
+        Some(Self {
+            kind: match flags & 3 {
+                0 => Kind::Confirmed,
+                1 => Kind::Transacted,
+                _ => Kind::Declaration,
+            },
+            tracked: flags & 4 != 0,
+            maybe_written: flags & 8 != 0,
+            route: u16::from_ne_bytes(route),
+            method_len: u32::from_ne_bytes(method_len),
+            properties_len: u32::from_ne_bytes(properties_len),
+            stamp_at: u16::from_ne_bytes(stamp_at),
+            body_len: u32::from_ne_bytes(body_len),
+            tag: u64::from_ne_bytes(*rest.first_chunk()?),
+        })
+    }
+}
+
+/// An entry in the pool.
+#[derive(Clone, Copy)]
+pub(super) struct Entry<'a> {
+    pub prefix: Prefix,
+    /// Its parts, and whatever follows them.
+    parts: Bytes<'a>,
+}
+
+impl<'a> Entry<'a> {
+    /// The first of `entries`.
+    pub fn first(mut entries: Bytes<'a>) -> Option<Self> {
+        Some(Self { prefix: Prefix::read(&mut entries)?, parts: entries })
+    }
+
+    /// The entries after this one.
+    pub fn rest(mut self) -> Bytes<'a> {
+        self.parts.split_to((self.prefix.entry_len() - Prefix::LEN) as usize);
+        self.parts
+    }
+
+    /// The method and the properties, and the body with whatever follows it.
+    pub fn parts(mut self) -> [Bytes<'a>; 3] {
+        let Prefix { method_len, properties_len, .. } = self.prefix;
+        [self.parts.split_to(method_len as usize), self.parts.split_to(properties_len as usize), self.parts]
+    }
+}

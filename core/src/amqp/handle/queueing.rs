@@ -1,0 +1,156 @@
+//! The hot path: one entry on its way into the pool.
+
+use core::mem;
+
+use crate::accumulator::{OwnPages, Supplier};
+use crate::amqp::entry::{Kind, Prefix};
+use crate::amqp::shared::{Shared, State};
+use crate::amqp::wire::Content;
+use crate::ledger::{Access, News, Wait};
+use crate::pool::Draft;
+use crate::time::Span;
+use crate::wire::record::Paged;
+use crate::{Error, Limit};
+
+/// An entry that has been checked and measured, outside the lock.
+pub(super) struct Queueing<'a> {
+    shared: &'a Shared,
+    content: Content<'a>,
+    prefix: Prefix,
+    /// Pages that others must leave free while this entry waits.
+    claim: u32,
+}
+
+/// An entry's body, or all of it but the prefix.
+enum Source<'a> {
+    Body(&'a [u8]),
+    Written(&'a mut Draft),
+}
+
+impl<'a> Queueing<'a> {
+    #[inline]
+    pub fn new(shared: &'a Shared, content: Content<'a>, kind: Kind, tracked: bool) -> Result<Self, Error> {
+        Ok(Self { shared, content, prefix: Prefix { tracked, ..content.measure(kind)? }, claim: 0 })
+    }
+
+    /// Tries until the entry is accepted. Gives its receipt's number, if it is tracked.
+    #[inline]
+    pub async fn finish(&mut self, limit: Span) -> Result<Option<u32>, Error> {
+        let mut wait = Wait::new(self.shared, limit);
+        loop {
+            match self.attempt(true) {
+                Err(Error::Full) => wait.progress().await?,
+                result => return result,
+            }
+        }
+    }
+
+    /// Tries once. A caller that `will_wait` gets a claim on pages for a large entry.
+    pub fn attempt(&mut self, will_wait: bool) -> Result<Option<u32>, Error> {
+        #[cfg(feature = "typed")]
+        if let Some(value) = self.content.typed_body() {
+            return self.attempt_typed(value, will_wait);
+        }
+        self.attempt_bytes(self.content.body(), will_wait)
+    }
+
+    #[inline]
+    fn attempt_bytes(&mut self, body: &[u8], will_wait: bool) -> Result<Option<u32>, Error> {
+        self.set_body_len(body.len())?;
+        if self.prefix.entry_len() <= self.shared.inline_len {
+            return self.append(Source::Body(body));
+        }
+        self.attempt_large(will_wait, &|pages| {
+            pages.0.put(body, pages.1);
+            Ok(())
+        })
+    }
+
+    #[cfg(feature = "typed")]
+    #[inline(never)]
+    fn attempt_typed(&mut self, value: crate::typed::Typed<'_>, will_wait: bool) -> Result<Option<u32>, Error> {
+        let mut scratch = crate::typed::Scratch::new();
+        let len = value.measure(&mut scratch)?;
+        if len == scratch.len() {
+            return self.attempt_bytes(&scratch, will_wait);
+        }
+        self.set_body_len(len)?;
+        self.attempt_large(will_wait, &|pages| value.write_again(len, pages))
+    }
+
+    fn set_body_len(&mut self, len: usize) -> Result<(), Error> {
+        let size = len.saturating_add(Prefix { body_len: 0, ..self.prefix }.entry_len() as usize);
+        let limit = self.shared.pool_len as usize;
+        if size > limit {
+            return Err(Error::TooLarge { size, limit, of: Limit::Pool });
+        }
+        self.prefix.body_len = len as u32;
+        Ok(())
+    }
+
+    /// Has the entry written to pages of its own outside the lock, and then links those in.
+    #[inline(never)]
+    fn attempt_large(
+        &mut self,
+        will_wait: bool,
+        write_body: &dyn Fn(&mut Paged<'_>) -> Result<(), Error>,
+    ) -> Result<Option<u32>, Error> {
+        let mut own = OwnPages::new(self.shared, self.shared.page_size);
+        let mut pages =
+            own.take(Prefix::LEN, self.prefix.entry_len(), self.prefix.tracked, will_wait, &mut self.claim)?;
+        self.content.write_head(&self.prefix, &mut pages);
+        write_body(&mut pages)?;
+        self.append(Source::Written(pages.0))
+    }
+
+    fn append(&self, source: Source<'_>) -> Result<Option<u32>, Error> {
+        let (receipt, wake) = self.shared.lock(|state| self.append_locked(state, source))?;
+        if wake {
+            self.shared.wake_runner();
+        }
+        Ok(receipt)
+    }
+
+    #[inline(always)]
+    fn append_locked(&self, state: &mut State, source: Source<'_>) -> Result<(Option<u32>, bool), Error> {
+        let (State { supply, ledger, open, tracked, transaction, .. }, prefix) = (state, &self.prefix);
+        ledger.check_open()?;
+        if prefix.tracked {
+            ledger.receipts.check_room()?;
+        }
+        if prefix.kind == Kind::Transacted {
+            transaction.result?;
+        }
+        match source {
+            Source::Body(body) => {
+                let needed = supply.pool.pages_for(prefix.entry_len(), open.draft.room().len() as u32);
+                // Filling the last page while a large entry waits is no threat to that.
+                if needed > 0 {
+                    supply.check(needed)?;
+                }
+                open.draft.put(&prefix.to_bytes(), &mut supply.pool);
+                self.content.write_head(prefix, &mut Paged(&mut open.draft, &mut supply.pool));
+                open.draft.put(body, &mut supply.pool);
+                supply.note_use();
+            }
+            Source::Written(draft) => open.draft.splice(&prefix.to_bytes(), mem::take(draft)),
+        }
+        let opened = open.len == 0;
+        if opened {
+            open.generation = ledger.orders.generation;
+        }
+        open.len += prefix.entry_len();
+        transaction.queued = transaction.queued.wrapping_add((prefix.kind == Kind::Transacted).into());
+        let receipt = if prefix.tracked { ledger.receipts.issue(tracked, 0) } else { None };
+        Ok((receipt, opened && ledger.bell.ring(News::OPENED)))
+    }
+}
+
+impl Drop for Queueing<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.claim > 0 {
+            self.shared.release_claim(self.claim);
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Messages that reach their queues together or not at all.
+
+use core::fmt;
+
+use super::Publisher;
+use super::queueing::Queueing;
+use crate::amqp::Message;
+use crate::amqp::entry::Kind;
+use crate::amqp::shared::{Stage, State, TransactionState};
+use crate::amqp::wire::Content;
+use crate::ledger::{Access, Wait};
+use crate::{Cause, Error};
+
+/// Messages that the broker holds back until [`commit`](Self::commit). Dropping it rolls back.
+///
+/// It has a channel of its own, so it never meets the confirms of the [`Publisher`] that began it. Its messages have no
+/// receipts and do not reach the outcome callback or a flush: the commit answers for them all.
+///
+/// ```compile_fail,E0599
+/// # use batchling::amqp::{Message, Transaction};
+/// fn confirm_within(transaction: Transaction) {
+///     transaction.publish_tracked("", "orders", Message::new("7"));
+/// }
+/// ```
+///
+/// They leave as they are published, so a transaction may be larger than the pool. If the connection is lost, the
+/// broker discards them, and the next call fails with [`Error::NotWritten`].
+#[must_use = "a transaction that is dropped rolls back"]
+pub struct Transaction {
+    publisher: Publisher,
+}
+
+impl Transaction {
+    pub(super) async fn begin(publisher: &Publisher) -> Result<Self, Error> {
+        let mut wait = Wait::new(&*publisher.shared, publisher.limit);
+        let try_begin = |State { ledger, transaction, .. }: &mut State| -> Result<bool, Error> {
+            ledger.check_open()?;
+            let free = transaction.stage == Stage::Ended && !transaction.held;
+            if free {
+                *transaction = TransactionState { stage: Stage::Open, held: true, queued: 0, result: Ok(()) };
+            }
+            Ok(free)
+        };
+        while !publisher.shared.lock(try_begin)? {
+            wait.progress().await?;
+        }
+        Ok(Self { publisher: publisher.clone() })
+    }
+
+    /// Adds a message, waiting for room in the pool but not for the broker.
+    pub async fn publish(&self, exchange: &str, routing_key: &str, message: Message<'_>) -> Result<(), Error> {
+        let content = Content::Message { address: [exchange, routing_key], message: &message };
+        let Publisher { shared, limit } = &self.publisher;
+        Queueing::new(shared, content, Kind::Transacted, false)?.finish(*limit).await.map(drop)
+    }
+
+    /// Commits, and waits until the queues have the messages.
+    ///
+    /// | error | what became of the messages |
+    /// |---|---|
+    /// | [`Error::NotWritten`], [`Error::TimedOut`], [`Error::Closed`] | none was queued |
+    /// | [`Error::Undelivered`] | so many were unroutable, and the rest are queued |
+    /// | [`Error::Unknown`] | any of them may be queued: the commit left, but was not answered or a queue rejected some |
+    ///
+    /// Dropping the future rolls back, unless the commit has left.
+    pub async fn commit(self) -> Result<(), Error> {
+        let shared = &*self.publisher.shared;
+        shared.lock(|State { ledger, transaction, .. }| {
+            transaction.result.and(ledger.check_open()).map(|()| transaction.stage = Stage::CommitWanted)
+        })?;
+        shared.call_runner();
+        let (mut wait, mut waited) = (Wait::new(shared, self.publisher.limit), Ok(()));
+        loop {
+            let result = shared.lock(|State { ledger, transaction, .. }| match (transaction.stage, waited) {
+                (stage, _) if stage == Stage::Ended || transaction.result.is_err() => Some(transaction.result),
+                (_, Ok(())) => None,
+                (Stage::Committing, _) => {
+                    Some(Err(Error::Unknown(ledger.trouble.map_or(Cause::NoReply, |trouble| trouble.cause()))))
+                }
+                // In the same stretch, so that the runner cannot send the commit after all.
+                _ => {
+                    transaction.stage = Stage::RollbackWanted;
+                    Some(waited)
+                }
+            });
+            match result {
+                Some(result) => return result,
+                None => waited = wait.progress().await,
+            }
+        }
+    }
+
+    /// Discards the messages, as dropping does. There is nothing to wait for: only a commit could queue them.
+    pub fn rollback(self) {}
+}
+
+impl Drop for Transaction {
+    fn drop(&mut self) {
+        self.publisher.shared.lock(|State { transaction, .. }| {
+            transaction.held = false;
+            if matches!(transaction.stage, Stage::Open | Stage::CommitWanted) {
+                transaction.stage = Stage::RollbackWanted;
+            }
+        });
+        self.publisher.shared.stir();
+    }
+}
+
+impl fmt::Debug for Transaction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Transaction").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,36 @@
+//! The task that talks to the broker.
+
+use core::{fmt, slice};
+
+use super::engine::Engine;
+use crate::link::{self, Buffers};
+use crate::storage::{Owned, Ref};
+use crate::{Platform, Transport};
+
+/// Connects, publishes, reconnects, keeps deadlines and calls the outcome callback. Run it in one task, from the
+/// start: it copes with a network that is not up yet. Dropping it closes the publisher.
+pub struct Runner {
+    pub(super) engine: Owned<Engine>,
+    pub(super) platform: Ref<dyn Platform>,
+    pub(super) buffers: Buffers,
+}
+
+impl Runner {
+    /// Runs until the publisher is closed. Dropping the future closes the socket and loses nothing but an open
+    /// transaction, and it can be called again.
+    pub async fn run(&mut self, transport: impl Transport) {
+        link::run_fixed(&mut *self.engine, &*self.platform, &mut [transport], slice::from_mut(&mut self.buffers)).await;
+    }
+}
+
+impl Drop for Runner {
+    fn drop(&mut self) {
+        self.engine.close();
+    }
+}
+
+impl fmt::Debug for Runner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runner").finish_non_exhaustive()
+    }
+}

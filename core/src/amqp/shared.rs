@@ -1,0 +1,120 @@
+//! All that publishers and the runner have in common.
+
+use core::mem;
+
+use super::Config;
+use crate::accumulator::{Supplier, Supply, inline_len};
+use crate::ledger::{Access, Ledger, Tracked};
+use crate::pool::Draft;
+use crate::storage::{Guarded, Ref};
+use crate::{Error, Instant, Platform};
+
+pub(super) struct Shared {
+    pub state: Ref<dyn Guarded<State>>,
+    pub platform: Ref<dyn Platform>,
+    pub config: Config,
+    pub page_size: u32,
+    /// The most of the pool that one entry can have.
+    pub pool_len: u32,
+    /// The largest entry that is copied under the lock.
+    pub inline_len: u32,
+}
+
+/// As much of a reply's text as is kept.
+pub(super) type ReplyText = heapless::String<{ if cfg!(heap) { 255 } else { 95 } }, u8>;
+
+/// What the lock guards.
+pub(super) struct State {
+    pub supply: Supply,
+    pub ledger: Ledger,
+    /// The entries that the runner has not taken yet. Once it has closed: the messages that it cut short.
+    pub open: OpenRun,
+    /// The receipts of all entries that have one, in order.
+    pub tracked: Tracked,
+    pub transaction: TransactionState,
+    pub last_reply: ReplyText,
+}
+
+/// Entries that more may be added to.
+#[derive(Default)]
+pub(super) struct OpenRun {
+    pub draft: Draft,
+    pub len: u32,
+    /// The number of flushes before its first entry.
+    pub generation: u32,
+}
+
+/// The publisher's one transaction.
+#[derive(Clone, Copy)]
+pub(super) struct TransactionState {
+    pub stage: Stage,
+    /// A `Transaction` still exists, and may ask for the result.
+    pub held: bool,
+    /// How many messages it has been given.
+    pub queued: u32,
+    /// An error as soon as it is doomed.
+    pub result: Result<(), Error>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Stage {
+    #[default]
+    Ended,
+    Open,
+    CommitWanted,
+    /// The commit has left, and cannot be withdrawn.
+    Committing,
+    RollbackWanted,
+}
+
+impl State {
+    pub fn new(supply: Supply, ledger: Ledger) -> Self {
+        Self {
+            supply,
+            ledger,
+            open: OpenRun::default(),
+            tracked: Tracked::default(),
+            transaction: TransactionState { stage: Stage::Ended, held: false, queued: 0, result: Ok(()) },
+            last_reply: ReplyText::new(),
+        }
+    }
+
+    pub fn take_open(&mut self) -> OpenRun {
+        mem::take(&mut self.open)
+    }
+}
+
+impl Shared {
+    pub fn new(
+        state: Ref<dyn Guarded<State>>,
+        platform: Ref<dyn Platform>,
+        config: Config,
+        pages: usize,
+        page_size: usize,
+    ) -> Self {
+        let (page_size, pool_len) = (page_size as u32, ((pages - 1) * page_size) as u32);
+        Self { state, platform, config, page_size, pool_len, inline_len: inline_len(page_size) }
+    }
+
+    #[inline(always)]
+    pub fn lock<R>(&self, work: impl FnOnce(&mut State) -> R) -> R {
+        self.state.lock(work)
+    }
+}
+
+impl Access for Shared {
+    #[inline(always)]
+    fn ledger<R>(&self, work: impl FnOnce(&mut Ledger) -> R) -> R {
+        self.lock(|state| work(&mut state.ledger))
+    }
+
+    fn now(&self) -> Instant {
+        self.platform.now()
+    }
+}
+
+impl Supplier for Shared {
+    fn supply<R>(&self, work: impl FnOnce(&mut Supply, &mut Ledger) -> R) -> R {
+        self.lock(|state| work(&mut state.supply, &mut state.ledger))
+    }
+}
