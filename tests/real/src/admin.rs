@@ -5,10 +5,12 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use kafka_protocol::messages::{
-    CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest, ListOffsetsRequest, MetadataRequest,
-    MetadataResponse, RequestHeader, ResponseHeader, TopicName,
+    CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest, DescribeProducersRequest, FetchRequest,
+    ListOffsetsRequest, MetadataRequest, MetadataResponse, RequestHeader, ResponseHeader, TopicName,
     create_partitions_request::CreatePartitionsTopic,
     create_topics_request::{CreatableTopic, CreatableTopicConfig},
+    describe_producers_request::TopicRequest,
+    fetch_request::{FetchPartition, FetchTopic},
     list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic},
     metadata_request::MetadataRequestTopic,
 };
@@ -75,6 +77,24 @@ pub fn end_offset(address: &str, topic: &str, partition: i32) -> Option<u64> {
     let request = ListOffsetsRequest::default().with_replica_id((-1).into()).with_topics(vec![topic]);
     let reply = call(address, &request, 5, QUERY_LIMIT)?;
     reply.topics[0].partitions[0].offset.try_into().ok()
+}
+
+/// A partition's log as its leader stores it, up to the broker's limit of 55 MiB.
+pub fn log(address: &str, topic: &str, partition: i32) -> Vec<u8> {
+    let partition = FetchPartition::default().with_partition(partition).with_partition_max_bytes(i32::MAX);
+    let topic = FetchTopic::default().with_topic(name(topic)).with_partitions(vec![partition]);
+    let result = &change(address, &FetchRequest::default().with_topics(vec![topic]), 12).responses[0].partitions[0];
+    check(result.error_code, &None);
+    result.records.as_deref().unwrap_or_default().to_vec()
+}
+
+/// How many producers a partition's leader remembers.
+pub fn producers(address: &str, topic: &str, partition: i32) -> usize {
+    let topic = TopicRequest::default().with_name(name(topic)).with_partition_indexes(vec![partition]);
+    let request = DescribeProducersRequest::default().with_topics(vec![topic]);
+    let result = &change(address, &request, 0).topics[0].partitions[0];
+    check(result.error_code, &result.error_message);
+    result.active_producers.len()
 }
 
 pub fn create_topic(address: &str, topic: &str, partitions: u32, configs: &[(&str, &str)]) {

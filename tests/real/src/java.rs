@@ -57,6 +57,15 @@ pub fn partitions(keys: &[Vec<u8>], count: u32) -> Vec<u32> {
     run(&mut command("Partitions"), &input, pipe::read_u32).collect()
 }
 
+/// What Kafka's serializers write for each Java type and literal, such as `("int", "-7")`.
+pub fn serialize<'a>(values: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<Vec<u8>> {
+    let mut input = Vec::new();
+    for text in values.into_iter().flat_map(<[_; 2]>::from) {
+        pipe::put_bytes(&mut input, Some(text.as_bytes()));
+    }
+    run(&mut command("Serializers"), &input, pipe::read_frame).collect()
+}
+
 pub(crate) fn read_back(brokers: &str, topic: &str) -> impl Iterator<Item = Stored> + use<> {
     let mut consumer = command("ReadBack");
     run(consumer.args([brokers, topic]), &[], pipe::read_stored)

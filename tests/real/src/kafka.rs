@@ -7,7 +7,7 @@ use std::time::UNIX_EPOCH;
 use kafka_protocol::messages::MetadataResponse;
 use kafka_protocol::messages::metadata_response::MetadataResponsePartition as Partition;
 
-use crate::{Stored, admin, from_tests_run, java, wait_for};
+use crate::{Stored, StoredBatch, admin, from_tests_run, java, kcat, wait_for};
 
 /// The three brokers that `tests/run` starts for the groups that call `shared_kafka`.
 pub fn shared() -> Kafka {
@@ -99,12 +99,31 @@ impl Kafka {
         java::read_back(&self.bootstrap, topic)
     }
 
+    /// The values that a partition holds, through librdkafka, which checks each batch's CRC too.
+    pub fn values_by_librdkafka(&self, topic: &str, partition: u32) -> Vec<Option<Vec<u8>>> {
+        kcat::values(self.kcat(), topic, partition)
+    }
+
+    /// The batches that a partition holds.
+    pub fn batches(&self, topic: &str, partition: u32) -> Vec<StoredBatch> {
+        StoredBatch::split(&admin::log(self.leader_address(topic, partition), topic, partition as i32))
+    }
+
+    /// How many idempotent producers a partition remembers.
+    pub fn producers(&self, topic: &str, partition: u32) -> usize {
+        admin::producers(self.leader_address(topic, partition), topic, partition as i32)
+    }
+
     /// A command that runs kcat, and so librdkafka, against this cluster. To consume, add
     /// `-Xcheck.crcs=true`.
     pub fn kcat(&self) -> Command {
         let mut kcat = Command::new("kcat");
         kcat.args(["-b", &self.bootstrap]);
         kcat
+    }
+
+    fn leader_address(&self, topic: &str, partition: u32) -> &str {
+        self.bootstrap.split(',').nth(self.leader(topic, partition) as usize - 1).expect("brokers in order of id")
     }
 
     fn live_broker(&self) -> &str {

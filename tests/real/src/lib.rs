@@ -17,6 +17,7 @@ mod admin;
 mod cluster;
 pub mod java;
 mod kafka;
+mod kcat;
 mod node;
 mod pipe;
 mod proxy;
@@ -31,7 +32,7 @@ pub use cluster::Cluster;
 pub use kafka::{Kafka, shared};
 pub use node::Node;
 pub use proxy::Proxy;
-pub use record::{Content, Stored};
+pub use record::{Content, Stored, StoredBatch};
 pub use settings::{Listener, Settings};
 
 /// How long a test waits for something that must happen. It is long, for the sake of busy machines.
