@@ -67,6 +67,8 @@ mod settled;
 mod shared;
 pub mod stacks;
 mod storage;
+#[cfg(all(feature = "metadata", heap))]
+mod survey;
 mod time;
 #[cfg(all(feature = "tls", heap))]
 mod tls;
@@ -101,6 +103,8 @@ pub use runner::Runner;
 pub use sasl::{Mechanisms, Sasl, SaslFailure, TokenRequest};
 pub use settled::{Settled, SettledRecord};
 pub use storage::Text;
+#[cfg(all(feature = "metadata", heap))]
+pub use survey::{BrokerMetadata, Metadata, TopicMetadata};
 pub use time::{Instant, Timestamp};
 #[cfg(all(feature = "tls", heap))]
 pub use tls::TlsFailure;

@@ -40,6 +40,8 @@ pub(crate) struct State {
     pub leftovers: Stack<Batch>,
     #[cfg(feature = "metrics")]
     pub counters: crate::metrics::Counters,
+    #[cfg(all(feature = "metadata", heap))]
+    pub surveys: crate::survey::Surveys,
 }
 
 impl State {
@@ -52,6 +54,8 @@ impl State {
             leftovers: Stack::default(),
             #[cfg(feature = "metrics")]
             counters: Default::default(),
+            #[cfg(all(feature = "metadata", heap))]
+            surveys: Default::default(),
         }
     }
 }

@@ -33,6 +33,8 @@ mod host;
 #[cfg(feature = "json")]
 mod json;
 mod lock;
+#[cfg(feature = "metadata")]
+mod metadata;
 mod network;
 mod producer;
 #[cfg(feature = "properties")]
@@ -52,6 +54,8 @@ pub use batchling::{
     Acks, Bytes, Cause, Config, Delivery, Error, ErrorCode, Failures, Header, Limit, LinkState, Outcome, PoolUsage,
     Record, Settled, SettledRecord, Size, Timestamp, Trouble, Undelivered, WhenFull, partitioner,
 };
+#[cfg(feature = "metadata")]
+pub use batchling::{BrokerMetadata, Metadata, TopicMetadata};
 #[cfg(feature = "interceptors")]
 pub use batchling::{Intercepted, Interceptor};
 pub use batchling::{Mechanisms, Sasl, SaslFailure};

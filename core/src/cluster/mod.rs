@@ -10,6 +10,8 @@ mod login;
 mod metadata;
 mod requests;
 mod schedule;
+#[cfg(all(feature = "metadata", heap))]
+mod survey;
 mod topics;
 
 pub(crate) use brokers::{Broker, Brokers};
@@ -48,6 +50,8 @@ pub(crate) struct Cluster {
     admitted: bool,
     #[cfg(feature = "sasl")]
     logins: login::Logins,
+    #[cfg(all(feature = "metadata", heap))]
+    survey: Option<survey::Survey>,
 }
 
 impl Cluster {
@@ -68,6 +72,8 @@ impl Cluster {
             admitted: false,
             #[cfg(feature = "sasl")]
             logins: login::Logins::default(),
+            #[cfg(all(feature = "metadata", heap))]
+            survey: None,
         }
     }
 

@@ -30,6 +30,10 @@ impl Cluster {
             return self.write_login(link, out);
         }
         let due = self.runs_errands(link) && core::mem::take(&mut self.schedule.needs_metadata);
+        #[cfg(all(feature = "metadata", heap))]
+        if due && self.write_survey(link, out) {
+            return true;
+        }
         if due {
             self.write_metadata(link, out);
         }
@@ -96,6 +100,9 @@ impl Cluster {
                 #[cfg(feature = "sasl")]
                 Event::Sasl(event) => connection.login.take_event(event)?,
                 Event::Versions(event) => take_version(&mut connection.versions, event)?,
+                #[cfg(all(feature = "metadata", heap))]
+                Event::Metadata(event) => self.take_for_survey(link, event)?,
+                #[cfg(not(all(feature = "metadata", heap)))]
                 Event::Metadata(event) => self.take_metadata(link, event)?,
                 Event::ProducerId(reply) => return Ok(Some(Reply::ProducerId(reply))),
                 Event::Produce(produce::Event::Topic(name)) => connection.topic = self.topics.names.find(name),
@@ -156,6 +163,8 @@ impl Cluster {
         }
         if api == metadata::API {
             self.end_metadata(link);
+            #[cfg(all(feature = "metadata", heap))]
+            self.end_survey();
         }
         Ok(())
     }

@@ -23,8 +23,7 @@ pub struct Producer {
 impl Producer {
     /// The topic of this name. Nothing is asked of the cluster until a record is sent to it.
     pub fn topic(&self, name: &str) -> Result<Topic, Error> {
-        let legal = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-');
-        if !(1..=249).contains(&name.len()) || !name.bytes().all(legal) || matches!(name, "." | "..") {
+        if !Self::is_topic_name(name) {
             return Err(Error::InvalidTopicName);
         }
         let Shared { config, limits, .. } = &*self.shared;
@@ -119,6 +118,11 @@ impl Producer {
     /// How much of the pool is in use.
     pub fn pool_usage(&self) -> PoolUsage {
         self.shared.lock(|state| state.accumulator.supply.usage())
+    }
+
+    pub(crate) fn is_topic_name(name: &str) -> bool {
+        let legal = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-');
+        (1..=249).contains(&name.len()) && name.bytes().all(legal) && !matches!(name, "." | "..")
     }
 }
 

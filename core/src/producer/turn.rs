@@ -15,6 +15,10 @@ impl Engine {
         for topic in self.topics.rows() {
             self.tend_topic(topic, refusal);
         }
+        #[cfg(all(feature = "metadata", heap))]
+        if self.findings.progress || self.cluster.has_survey() {
+            self.findings.progress |= self.shared.lock(|state| state.surveys.tend(&mut self.cluster, refusal));
+        }
         if let Some(make_room) = self.cluster.config.shedding.make_room {
             make_room(self);
         }

@@ -24,6 +24,13 @@ pub fn write<'a>(out: &mut Writer<'_>, topics: impl Iterator<Item = &'a str>, au
     count
 }
 
+/// Writes a request for every topic, which a null list stands for.
+#[cfg(all(feature = "metadata", heap))]
+pub fn write_all_topics(out: &mut Writer<'_>) {
+    out.i32(-1);
+    out.bytes(&[false.into()]);
+}
+
 pub enum Event<'a> {
     Broker {
         id: i32,

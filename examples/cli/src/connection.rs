@@ -42,7 +42,6 @@ impl Connection {
         Ok(properties)
     }
 
-    #[allow(dead_code)]
     pub fn producer(&self) -> Result<Builder> {
         self.properties()?.builder().map_err(misuse)
     }

@@ -5,6 +5,7 @@ mod console;
 mod exit;
 mod input;
 mod kafka;
+mod metadata;
 mod perf;
 mod produce;
 mod signals;
@@ -22,7 +23,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
 
-    /// Log to standard error: -v for connections and retries, -vv for everything
+    /// Log to standard error: -v for trouble and unused properties, -vv for everything
     #[arg(short, long, global = true, action = ArgAction::Count, display_order = 100)]
     verbose: u8,
 }
@@ -30,6 +31,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Produce(produce::Produce),
+    Metadata(metadata::Metadata),
     Perf(perf::Perf),
 }
 
@@ -38,6 +40,7 @@ fn main() -> ExitCode {
     console::start_log(cli.verbose);
     exit::conclude(match cli.command {
         Command::Produce(command) => command.run(),
+        Command::Metadata(command) => command.run(),
         Command::Perf(command) => command.run(),
     })
 }

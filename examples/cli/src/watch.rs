@@ -88,6 +88,9 @@ impl Watch {
         let trouble = outlet.close().or_else(|| timed_out.then(|| "the broker has not answered".into()));
 
         let mut summary = tally.summary();
+        if timed_out && vigil.worked.is_none() {
+            summary += ", and any further input not read";
+        }
         if let Some(trouble) = trouble.filter(|_| !tally.is_clean()) {
             summary += &format!("; last cause: {trouble}");
         }

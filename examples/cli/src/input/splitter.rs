@@ -7,7 +7,6 @@ use memchr::memmem::Finder;
 /// Large enough to make system calls rare, and small enough to stay in the CPU's cache.
 const READ_BYTES: usize = 128 * 1024;
 
-#[derive(Debug, PartialEq)]
 pub enum Piece<'a> {
     Whole(&'a [u8]),
     /// Given as soon as the limit is passed, as the piece may never end.
@@ -71,5 +70,31 @@ impl<'a> Splitter<'a> {
         }
         (self.filled, self.searched, self.skipping) = (self.filled - start, searched - start, self.skipping && !at_end);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every text of up to 7 letters, read 1, 2 and 5 at a time, against `str::split`.
+    #[test]
+    fn pieces_do_not_depend_on_where_reads_end() {
+        for delimiter in ["a", "aa", "aba"] {
+            let mut splitter = Splitter::new(delimiter.as_bytes(), 2);
+            for (bits, step) in (1..256_u32).flat_map(|bits| [1, 2, 5].map(|step| (bits, step))) {
+                let text: String = (0..bits.ilog2()).map(|place| ['a', 'b'][(bits >> place & 1) as usize]).collect();
+                let expected = text.split_terminator(delimiter).map(|piece| (piece.len() <= 2).then(|| piece.into()));
+                let mut pieces: Vec<Option<Vec<u8>>> = Vec::new();
+                for mut chunk in text.as_bytes().chunks(step).chain([&[][..]]) {
+                    let more = splitter.fill(&mut chunk).unwrap();
+                    let Ok(()) = splitter.drain::<std::convert::Infallible>(!more, |piece| {
+                        pieces.push(if let Piece::Whole(bytes) = piece { Some(bytes.into()) } else { None });
+                        Ok(())
+                    });
+                }
+                assert_eq!(pieces, Vec::from_iter(expected), "{text} at {delimiter}, by {step}");
+            }
+        }
     }
 }
