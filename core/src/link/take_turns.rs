@@ -8,7 +8,7 @@ use embedded_io_async::{ErrorKind, ErrorType, Read, Write};
 use super::{Stream, WriteChunks};
 
 /// Makes a [`Stream`] of anything that reads and writes but cannot be split. Requests and replies then take turns.
-pub struct TakeTurns<S>(RefCell<S>);
+pub struct TakeTurns<S>(pub(crate) RefCell<S>);
 
 impl<S: Read + Write> TakeTurns<S> {
     /// Wraps `stream`. The connection ends when it is dropped.

@@ -1,4 +1,4 @@
-//! Transports and clocks for the usual embedded stacks, each behind the feature of its crate's name.
+//! Transports and clocks for the usual embedded stacks, each behind the feature of its crate's name, and TLS.
 
 #[cfg(feature = "embassy-net")]
 mod embassy_net;
@@ -13,3 +13,6 @@ pub use embassy_net::EmbassyNet;
 pub use embassy_time::EmbassyTime;
 #[cfg(feature = "embedded-nal-async")]
 pub use embedded_nal::EmbeddedNal;
+
+#[cfg(all(feature = "tls", heap))]
+pub use crate::tls::{Rustls, WithoutClock};

@@ -33,6 +33,9 @@ pub enum TlsFailure {
     /// The peer hung up on the handshake, or answered in another protocol.
     #[error("the peer did not answer in TLS; check whether this is a plaintext port")]
     NotTls,
+    /// On a device, the broker's certificates or one of its records did not fit in the transport's buffer.
+    #[error("the TLS buffer is too small; 17 KiB holds any record")]
+    BufferTooSmall,
     /// The handshake failed for some other reason.
     #[error("the TLS handshake failed; check that the broker offers TLS 1.2 or 1.3 with a modern cipher suite")]
     Handshake,

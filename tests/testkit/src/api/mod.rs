@@ -3,6 +3,7 @@
 mod metadata;
 mod produce;
 mod producer_id;
+pub(crate) mod sasl;
 mod versions;
 
 use crate::{
@@ -32,6 +33,8 @@ const APIS: &[(ApiKey, RangeInclusive<i16>, Handler)] = &[
     (ApiKey::Metadata, 1..=9, metadata::handle),
     (ApiKey::ApiVersions, 0..=3, versions::handle),
     (ApiKey::InitProducerId, 0..=4, producer_id::handle),
+    (ApiKey::SaslHandshake, 1..=1, sasl::handshake),
+    (ApiKey::SaslAuthenticate, 0..=2, sasl::authenticate),
 ];
 
 pub(crate) enum Answer {
@@ -60,6 +63,9 @@ struct Injected {
 }
 
 pub(crate) fn handle(call: &mut Call) -> Result<Answer> {
+    if !sasl::admits(call) {
+        return Ok(Answer::Close);
+    }
     let Request { api, version, .. } = call.request;
     let row = offered(call.state).find(|(key, ..)| *key == api);
     match row {

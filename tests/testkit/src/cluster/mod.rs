@@ -5,6 +5,7 @@ mod codec;
 pub(crate) mod fault;
 mod history;
 pub(crate) mod partition;
+pub(crate) mod sasl;
 pub(crate) mod session;
 mod settings;
 pub(crate) mod state;

@@ -1,7 +1,7 @@
 //! Everything that the brokers know.
 
-use super::{Cluster, Request, fault::Faults, partition::Partition, settings::Settings};
-use crate::Refusal;
+use super::{Cluster, Request, fault::Faults, partition::Partition, sasl::Accounts, settings::Settings};
+use crate::{Refusal, api::sasl::Login};
 use std::{collections::BTreeMap, task::Waker};
 
 const SWEEP_INTERVAL_MS: i64 = 10 * 60 * 1000;
@@ -13,6 +13,7 @@ pub(crate) struct State {
     pub aliases: Vec<String>,
     pub topics: BTreeMap<String, Topic>,
     pub settings: Settings,
+    pub accounts: Accounts,
     pub faults: Faults,
     pub stale_metadata: Option<Metadata>,
     pub producer_ids: i64,
@@ -44,6 +45,7 @@ pub(crate) struct Connection {
     pub id: usize,
     pub broker: i32,
     pub restarts: u32,
+    pub login: Login,
 }
 
 /// The cluster as a Metadata reply describes it.
@@ -125,7 +127,8 @@ impl State {
             self.bootstraps = index + 1;
         }
         self.connections += 1;
-        Ok(Connection { id: self.connections, broker: index as i32 + 1, restarts: self.brokers[index].restarts })
+        let (broker, restarts) = (index as i32 + 1, self.brokers[index].restarts);
+        Ok(Connection { id: self.connections, broker, restarts, login: Login::default() })
     }
 
     fn refusal(&self, address: &str) -> Refusal {

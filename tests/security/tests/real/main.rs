@@ -1,0 +1,1 @@
+//! TLS and SASL against real Kafka, from a host and from firmware under QEMU.
