@@ -8,6 +8,7 @@ use crate::{
 };
 use batchling::{Cause, Error, Outcome, Producer, Receipt, Size, Timestamp};
 use batchling_testkit::Clock;
+use embassy_futures::poll_once;
 use std::{
     cell::{Cell, RefCell},
     collections::BTreeMap,
@@ -18,6 +19,14 @@ use std::{
 
 /// How long the runner lets a stream take to close.
 pub const CLOSING: Duration = Duration::from_secs(1);
+
+/// How long a send may wait for room.
+#[derive(Clone, Copy)]
+pub enum Manner {
+    AtOnce,
+    Within(Duration),
+    Patiently,
+}
 
 /// All that the tasks of one run share.
 pub struct Application {
@@ -31,6 +40,8 @@ pub struct Application {
     pub partitions: Vec<i32>,
     pub knows_time: Cell<bool>,
     pub tasks: RefCell<Vec<&'static str>>,
+    /// How many more interrupts there will be, and the dice for them.
+    pub interrupts: RefCell<(usize, Dice)>,
     pub verbose: bool,
 }
 
@@ -53,7 +64,8 @@ impl Application {
             let message = self.message(&mut dice);
             let tracked = tracks && dice.one_in(2);
             let patience = dice.one_in(5).then(|| dice.millis(0, 2000));
-            let sending = self.send(message, tracked, dice.below(4), dice.millis(0, 2000));
+            let manners = [Manner::AtOnce, Manner::Within(dice.millis(0, 2000)), Manner::Patiently, Manner::Patiently];
+            let sending = self.send(message, tracked, dice.pick(&manners));
             let sent = match patience {
                 Some(patience) => self.clock.timeout(patience, sending).await.flatten(),
                 None => sending.await,
@@ -78,27 +90,35 @@ impl Application {
         }
     }
 
+    /// Perhaps sends a record, or begins a flush, in the middle of the runner's work.
+    pub fn interrupt(&self) {
+        let (left, dice) = &mut *self.interrupts.borrow_mut();
+        if *left == 0 || !dice.one_in(6) {
+            return;
+        }
+        *left -= 1;
+        self.note(format_args!("interrupt"));
+        match dice.below(8) {
+            0 => _ = poll_once(self.flush(Duration::MAX)),
+            kind => _ = poll_once(self.send(self.message(dice), kind == 1, Manner::AtOnce)),
+        }
+    }
+
     pub fn message(&self, dice: &mut Dice) -> Message {
         Message::random(self.journal().next_id(), &self.setup, &self.partitions, self.wall_time(), dice)
     }
 
-    /// Sends at once in `manner` 0, waits up to `limit` in manner 1, and otherwise waits for as long as it takes.
-    pub async fn send(
-        &self,
-        message: Message,
-        tracked: bool,
-        manner: usize,
-        limit: Duration,
-    ) -> Option<(usize, Option<Receipt>)> {
+    /// Gives the record's place in the journal, if it is accepted.
+    pub async fn send(&self, message: Message, tracked: bool, manner: Manner) -> Option<(usize, Option<Receipt>)> {
         let topic = self.producer.topic(TOPICS[message.topic]);
         let topic = topic.inspect_err(|error| assert_eq!(*error, Error::Closed)).ok()?;
-        let topic = if manner == 1 { topic.within(limit) } else { topic };
+        let topic = if let Manner::Within(limit) = manner { topic.within(limit) } else { topic };
         let (began, wall_time) = (self.clock.elapsed(), (self.wall_time(), self.knows_time.get()));
         let headers = message.headers();
         let record = message.record(&headers);
         let result = match (manner, tracked) {
-            (0, false) => topic.try_send(record).map(|()| None),
-            (0, true) => topic.try_send_tracked(record).map(Some),
+            (Manner::AtOnce, false) => topic.try_send(record).map(|()| None),
+            (Manner::AtOnce, true) => topic.try_send_tracked(record).map(Some),
             (_, false) => topic.send(record).await.map(|()| None),
             (_, true) => topic.send_tracked(record).await.map(Some),
         };
@@ -110,11 +130,12 @@ impl Application {
                 self.note(format_args!("accepted record {place} (id {id}, {size} bytes) for {}", TOPICS[topic]));
                 return Some((place, receipt));
             }
-            Err(Error::Full) if manner == 0 => {}
-            Err(Error::TimedOut(_)) if manner == 1 => self.check_timeout(began, limit),
+            Err(Error::Full) if matches!(manner, Manner::AtOnce) => {}
+            Err(Error::TimedOut(_)) if let Manner::Within(limit) = manner => self.check_timeout(began, limit),
             Err(Error::TooLarge { size, limit, .. }) => assert!(size > limit && size < message.content.size() + 100),
             Err(Error::NoSuchPartition { partition, .. }) => assert_eq!(Some(partition), message.partition),
             Err(Error::TooSmall { size: Size::Waits, .. }) if tracked => {}
+            Err(Error::Rejected(_)) if self.setup.intercepted => {}
             Err(Error::Closed) => {}
             Err(error) => panic!("a send failed with {error:?}"),
         }

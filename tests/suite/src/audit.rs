@@ -6,7 +6,7 @@ use crate::{
     run::Run,
     setup::TOPICS,
 };
-use batchling::{Acks, Cause, ErrorCode, Outcome, WhenFull, partitioner::Route};
+use batchling::{Acks, Cause, ErrorCode, Outcome, Record, WhenFull, partitioner::Route};
 use batchling_testkit::StoredRecord;
 use std::{collections::BTreeMap, fmt, ops::AddAssign};
 
@@ -80,6 +80,9 @@ impl Run {
                 assert!(at - entry.accepted_at <= expiry + CLOSING, "record {place} outlived its expiry");
             }
         }
+        let metrics = self.app.producer.metrics();
+        let counted = [metrics.delivered, metrics.not_written, metrics.unknown].map(|volume| volume.records);
+        assert_eq!((counted, metrics.pending()), ([totals.delivered, totals.not_written, totals.unknown], 0));
         totals
     }
 
@@ -100,13 +103,13 @@ impl Run {
     }
 
     fn check_placing(&self, place: usize, entry: &Entry, partition: u32, timestamp: i64) {
-        let (message, headers) = (&entry.message, entry.message.headers());
-        let routed =
-            match message.partition.map_or((self.app.setup.partitioner)(&message.record(&headers)), Route::Partition) {
-                Route::Partition(named) => named == partition,
-                Route::Hash(hash) => self.damage.counts[message.topic].iter().any(|&n| hash % n as u32 == partition),
-                Route::RoundRobin | Route::Sticky => true,
-            };
+        let message = &entry.message;
+        let keyed = message.content.key().map_or(Record::null(), |key| Record::null().key(key));
+        let routed = match message.partition.map_or((self.app.setup.partitioner)(&keyed), Route::Partition) {
+            Route::Partition(named) => named == partition,
+            Route::Hash(hash) => self.damage.counts[message.topic].iter().any(|&n| hash % n as u32 == partition),
+            Route::RoundRobin | Route::Sticky => true,
+        };
         assert!(routed, "record {place} does not belong in partition {partition}");
 
         let (sent_at, time_was_known) = entry.wall_time;

@@ -7,6 +7,7 @@ mod application;
 mod audit;
 mod dice;
 mod faults;
+mod interrupts;
 mod journal;
 mod message;
 mod run;

@@ -1,10 +1,14 @@
 //! A random record that can be recognised wherever it turns up.
 
-use crate::{dice::Dice, setup::Setup};
-use batchling::{Bytes, Header, Record, SettledRecord, Timestamp};
+use crate::{
+    dice::Dice,
+    setup::{Setup, TOPICS},
+};
+use batchling::{Bytes, Header, Intercepted, Interceptor, Record, SettledRecord, Timestamp};
 use batchling_testkit::StoredRecord;
 
 const ID_HEADER: &str = "id";
+const ADDED_HEADER: &str = "via";
 const DAY_MILLIS: u64 = 86_400_000;
 
 /// What must arrive unchanged. Its number leads the value or, if that is too short, fills the first header.
@@ -20,7 +24,19 @@ pub struct Message {
     pub topic: usize,
     pub partition: Option<u32>,
     pub timestamp: Option<Timestamp>,
+    /// Its key and value go through serializers.
+    pub typed: bool,
     pub content: Content,
+}
+
+/// Rejects one key, and gives every other record a header with its topic's name.
+pub struct Gatekeeper;
+
+impl Interceptor for Gatekeeper {
+    fn before_send(&self, send: &mut Intercepted<'_>) -> Result<(), &'static str> {
+        send.add_header(Header::new(ADDED_HEADER, send.topic()));
+        if send.record().get_key() == Some(&[3; 3]) { Err("not this key") } else { Ok(()) }
+    }
 }
 
 impl Message {
@@ -42,21 +58,29 @@ impl Message {
         if dice.one_in(10) {
             headers.push(("é".into(), dice.one_in(2).then(|| vec![7; dice.below(9)])));
         }
+        if setup.intercepted {
+            headers.push((ADDED_HEADER.into(), Some(TOPICS[topic].into())));
+        }
         let key = dice.one_in(2).then(|| vec![dice.0.u8(..4); dice.below(4)]);
         let named = partitions[topic] as usize + usize::from(!setup.lossless);
         let partition = (named > 0 && dice.one_in(5)).then(|| dice.below(named) as u32);
         let age = dice.one_in(20).then(|| dice.pick(&[0, 1, 100_000, 100_000, 2 * DAY_MILLIS]));
         let timestamp = age.map(|age| Timestamp::from_unix_millis(now.as_unix_millis() - age));
-        Self { topic, partition, timestamp, content: Content { key, value, headers } }
+        Self { topic, partition, timestamp, typed: dice.one_in(4), content: Content { key, value, headers } }
     }
 
+    /// The headers that the sender gives it.
     pub fn headers(&self) -> Vec<Header<'_>> {
-        self.content.headers.iter().map(|(name, value)| Header { name, value: value.as_deref() }).collect()
+        let own = self.content.headers.iter().filter(|(name, _)| name != ADDED_HEADER);
+        own.map(|(name, value)| Header { name, value: value.as_deref() }).collect()
     }
 
     pub fn record<'a>(&'a self, headers: &'a [Header<'a>]) -> Record<'a> {
-        let record = self.content.value.as_ref().map_or(Record::null(), Record::new).headers(headers);
-        let record = self.content.key.as_ref().map_or(record, |key| record.key(key));
+        let Content { key, value, .. } = &self.content;
+        let with_value = |value| if self.typed { Record::typed(value) } else { Record::new(value) };
+        let record = value.as_ref().map_or(Record::null(), with_value).headers(headers);
+        let record =
+            key.as_ref().map_or(record, |key| if self.typed { record.typed_key(key) } else { record.key(key) });
         let record = self.partition.map_or(record, |partition| record.partition(partition));
         self.timestamp.map_or(record, |timestamp| record.timestamp(timestamp))
     }
@@ -67,6 +91,10 @@ impl Content {
         let in_header = || self.headers.first()?.1.as_ref()?.first_chunk();
         let id = self.value.as_ref().and_then(|value| value.first_chunk()).or_else(in_header);
         u32::from_be_bytes(*id.unwrap_or_else(|| panic!("nobody sent {self:?}")))
+    }
+
+    pub fn key(&self) -> Option<&[u8]> {
+        self.key.as_deref()
     }
 
     /// Bytes of key, value and headers.

@@ -1,14 +1,15 @@
 //! One seed: traffic and faults at random, and then either a recovery or a sudden end.
 
 use crate::{
-    application::{Application, CLOSING},
+    application::{Application, CLOSING, Manner},
     audit::Totals,
     dice::Dice,
     faults::Damage,
+    interrupts::{self, Lock},
     journal::Journal,
     setup::{MAX_TASKS, Setup, WallClock},
 };
-use batchling::{LinkState, Outcome, Runner, Transport};
+use batchling::{LinkState, Lz4, Outcome, Runner, Transport};
 use batchling_testkit::{Cluster, Simulation};
 use embassy_futures::select::{Either, select};
 use embassy_sync::{blocking_mutex::raw::NoopRawMutex, signal::Signal};
@@ -83,7 +84,11 @@ impl Run {
                 }
             }
         });
-        let (producer, runner) = simulation.producer_and_runner(config, setup.capacity);
+        let parts = batchling::with_heap::<Lock>(config, setup.capacity, Arc::new(simulation.platform()));
+        let (producer, mut runner) = parts.expect("valid settings");
+        if setup.lz4 {
+            runner.compress_with(Lz4::boxed());
+        }
         let missing = |dice: &mut Dice| !setup.lossless && dice.one_in(8);
         let partitions: Vec<i32> =
             (0..setup.topics).map(|_| if missing(dice) { 0 } else { dice.scaled(1, 6) as i32 }).collect();
@@ -91,6 +96,7 @@ impl Run {
             origin_millis: simulation.timestamp().as_unix_millis() - clock.elapsed().as_millis() as u64,
             knows_time: (setup.wall_clock == WallClock::Known).into(),
             tasks: Default::default(),
+            interrupts: (0, dice.fork()).into(),
             setup,
             producer,
             clock,
@@ -116,7 +122,7 @@ impl Run {
 
     fn start(&self, mut runner: Runner, transport: impl Transport + Clone + 'static) {
         let (mishap, fixed) = (Rc::clone(&self.mishap), self.app.setup.fixed_sockets);
-        self.simulation.spawn(async move {
+        let task = async move {
             loop {
                 let running = async {
                     match fixed {
@@ -128,7 +134,9 @@ impl Run {
                     return;
                 }
             }
-        });
+        };
+        let app = Rc::clone(&self.app);
+        self.simulation.spawn(interrupts::interrupt(task, Rc::new(move || app.interrupt())));
     }
 
     /// Does one of the things that an application does.
@@ -145,6 +153,7 @@ impl Run {
                 self.mishap.signal(Mishap::FutureDropped);
             }
             11 => self.set_wall_clock(),
+            12..16 => self.app.interrupts.borrow_mut().0 += dice.scaled(1, 30),
             _ => self.spawn("send", async move |app| app.send_burst(own_dice).await),
         }
     }
@@ -207,6 +216,7 @@ impl Run {
             self.resume();
         }
         let app = Rc::clone(&self.app);
+        app.interrupts.borrow_mut().0 = 0;
         self.wait_until("every task has finished", || app.tasks.borrow().is_empty());
         self.wait_until("every record has its outcome", || app.journal().entries.iter().all(|it| it.ending.is_some()));
         assert!(self.simulation.block_on(app.flush(Duration::from_millis(1))), "nothing is left to flush");
@@ -216,7 +226,7 @@ impl Run {
             message.partition = None;
             let fits = message.content.size() + 100 < app.setup.max_message_bytes;
             let expected = fits && self.damage.partitions[message.topic] > 0 && app.setup.persists();
-            let sent = self.simulation.run_for(Duration::ZERO, app.send(message, false, 2, Duration::ZERO));
+            let sent = self.simulation.run_for(Duration::ZERO, app.send(message, false, Manner::Patiently));
             let Some((place, _)) = sent.expect("an empty pool has room") else { continue };
             assert!(self.simulation.block_on(app.flush(RECOVERY)), "record {place} is stuck");
             let outcome = app.journal().outcome(place);

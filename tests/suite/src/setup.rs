@@ -1,6 +1,6 @@
 //! The random sizes and settings of one run.
 
-use crate::dice::Dice;
+use crate::{dice::Dice, message::Gatekeeper};
 use batchling::{Acks, Capacity, Config, Record, WhenFull, partitioner, partitioner::Route};
 use batchling_testkit::{ApiKey, Cluster, Simulation, UnknownProducer};
 use std::time::Duration;
@@ -8,7 +8,7 @@ use std::time::Duration;
 pub const TOPICS: [&str; 3] = ["t0", "t1", "t2"];
 pub const MAX_PARTITIONS: i32 = 8;
 
-/// Tasks that may use the producer at once, beside the run's own calls.
+/// Tasks that may use the producer at once, beside the run's own calls and an interrupt.
 pub const MAX_TASKS: usize = 4;
 
 /// How the producer learns the wall time.
@@ -35,6 +35,8 @@ pub struct Setup {
     pub max_message_bytes: usize,
     pub max_value: usize,
     pub battery: bool,
+    pub lz4: bool,
+    pub intercepted: bool,
     pub acks: Acks,
     pub idempotent: bool,
     pub max_in_flight: u8,
@@ -60,12 +62,13 @@ impl Setup {
             partitions: TOPICS.len() * MAX_PARTITIONS as usize,
             topics: TOPICS.len(),
             brokers: dice.pick(&[1, 2, 3, 8]),
-            waits: dice.scaled(MAX_TASKS + 1, 64),
+            waits: dice.scaled(MAX_TASKS + 2, 64),
             sockets: dice.pick(&[1, 1, 2, 3, 8]),
             buffer: dice.scaled(128, 2048),
             name: 32,
         };
-        let max_value = dice.pick(&[8, 40, 40, 200, 1500]);
+        // The longest typed values are serialized twice.
+        let max_value = if dice.one_in(30) { 30_000 } else { dice.pick(&[8, 40, 40, 200, 1500]) };
         let least_limit = if lossless { max_value + 200 } else { 100 };
         let partitioners: [fn(&Record<'_>) -> Route; 3] =
             [partitioner::murmur2, partitioner::sticky, partitioner::crc32];
@@ -81,9 +84,11 @@ impl Setup {
                 1 => WallClock::ApplicationLater,
                 _ => WallClock::Known,
             },
-            max_message_bytes: if dice.one_in(4) { dice.scaled(least_limit, 2000) } else { 1 << 20 },
+            max_message_bytes: if dice.one_in(4) { least_limit + dice.scaled(0, 2000) } else { 1 << 20 },
             max_value,
             battery: dice.one_in(8),
+            lz4: dice.one_in(4),
+            intercepted: dice.one_in(4),
             acks,
             idempotent: acks == Acks::All && !sometimes(dice),
             max_in_flight: dice.pick(&[1, 2, 5, 5]),
@@ -143,6 +148,9 @@ impl Setup {
             .partitioner(self.partitioner);
         if let Some(timeout) = self.timeout {
             config = config.connect_timeout(timeout).request_timeout(timeout).unknown_topic_timeout(timeout);
+        }
+        if self.intercepted {
+            config = config.interceptor(Gatekeeper);
         }
         if let Some(age) = self.max_age {
             config = config.metadata_max_age(age).max_idle(age);
