@@ -143,6 +143,11 @@ impl Batch {
         Self { lane, clock: first.clock, base_time: first.time, max_time: first.time, mark, ..Self::default() }
     }
 
+    #[cfg(all(test, heap))]
+    pub fn with_count(count: u16, chain: Chain) -> Self {
+        Self { end: count, chain, ..Self::default() }
+    }
+
     pub fn count(&self) -> u16 {
         self.end - self.first
     }

@@ -2,7 +2,8 @@
 //! sent as it is.
 //!
 //! Moves draw on a small reserve of pages, so they go on in a full pool. The last spare page goes only to a lone record
-//! that is about to be sent or failed. That record never needs splitting and waits for no other, so the page comes back.
+//! that is about to be failed, or sent with no other ahead of it. That record never needs splitting and waits for no
+//! other, so the page comes back.
 
 use super::Engine;
 use crate::accumulator::{Batch, Clock, LaneId, Leaving, Progress};
@@ -23,7 +24,7 @@ enum Target {
     Any,
     /// The newest batch only.
     Same,
-    /// A new batch that goes out at once, and so may have the last spare page.
+    /// A new batch that goes out at once with none ahead of it, and so may have the last spare page.
     Urgent,
 }
 
@@ -55,15 +56,16 @@ impl Engine {
             return Some(source);
         }
         let mut piece = Queue::default();
+        let mut into = if self.partition(lane).has_sent() { Target::Any } else { Target::Urgent };
         while source.count() > 0 {
             let mut record = source.leaving();
             if record.entry.clock == Clock::Uptime {
                 (record.entry.clock, record.entry.time) = (Clock::None, NO_TIMESTAMP);
             }
-            let into = if piece.is_empty() { Target::Urgent } else { Target::Same };
             if !self.move_record(&mut source, &record, lane, &mut piece, into) {
                 break;
             }
+            into = Target::Same;
         }
         match source.count() {
             0 => self.recycle(source),
@@ -74,13 +76,14 @@ impl Engine {
 
     /// Whether [`Self::take_fresh`] has the page that it may need.
     pub(super) fn can_take_fresh(&mut self, lane: LaneId) -> bool {
-        if self.spare.free_pages() > 0 {
+        let keep = u32::from(self.partition(lane).has_sent());
+        if self.spare.free_pages() > keep {
             return true;
         }
         let Some(mut oldest) = self.partition(lane).waiting.pop_front() else { return true };
         let needs_page = self.must_move(&mut oldest);
         self.partition(lane).waiting.push_front(oldest);
-        !needs_page || self.refill()
+        !needs_page || self.refill() && self.spare.free_pages() > keep
     }
 
     fn must_move(&mut self, batch: &mut Batch) -> bool {

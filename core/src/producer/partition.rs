@@ -290,3 +290,30 @@ pub(super) enum Recovery {
     /// A later batch is in the log, so the oldest cannot be written in order, and must be evicted first.
     Overtaken(Cause),
 }
+
+#[cfg(all(test, heap))]
+mod tests {
+    use alloc::boxed::Box;
+
+    use super::*;
+    use crate::memory::heap_pool;
+    use crate::pool::Draft;
+    use crate::storage::{Node, Owned};
+
+    /// Sends a batch of `count` records, and gives its sequence.
+    fn launch(partition: &mut Partition, count: u16) -> i32 {
+        let batch = Batch::with_count(count, Draft::with_headroom(0, &mut heap_pool(1, 64)).finish());
+        partition.launch(Some(Item(Owned::Heap(Box::new(Node::new(batch))))), 1, 0).unwrap().1
+    }
+
+    #[test]
+    fn sequences_wrap_both_behind_a_batch_in_flight_and_after_one_is_delivered() {
+        for (count, next) in [(5, 3), (1, i32::MAX), (2, 0)] {
+            let mut partition = Partition { sequence: 2_147_483_646, ..Partition::default() };
+            assert_eq!([count, 7].map(|count| launch(&mut partition, count)), [2_147_483_646, next]);
+            partition.answered(1, 0).unwrap().0.progress = Progress::Delivered(0);
+            assert!(partition.pop_resolved().is_some());
+            assert_eq!(partition.launch(None, 1, 1).unwrap().1, next);
+        }
+    }
+}
