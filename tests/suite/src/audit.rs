@@ -8,7 +8,7 @@ use crate::{
 };
 use batchling::{Acks, Cause, ErrorCode, Outcome, Record, WhenFull, partitioner::Route};
 use batchling_testkit::StoredRecord;
-use std::{collections::BTreeMap, fmt, ops::AddAssign};
+use std::{collections::BTreeMap, fmt, ops::AddAssign, time::Duration};
 
 /// What some runs have done, to show that they were not idle.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -72,9 +72,12 @@ impl Run {
                     self.check_cause(place, entry, cause, sudden);
                 }
             }
-            if let Some(copy) = placed.filter(|_| setup.acks != Acks::None) {
-                let before = latest.insert((copy.log, copy.partition), copy.offset);
-                assert!(before < Some(copy.offset), "record {place} is out of order, at {copy:?}");
+            if let Some(placed) = placed.filter(|_| setup.acks != Acks::None) {
+                // Of a record that was repeated, one copy is in order.
+                let before = latest.entry((placed.log, placed.partition)).or_default();
+                let in_order = copies.iter().find(|copy| copy.log == placed.log && *before < Some(copy.offset));
+                assert!(in_order.is_some(), "record {place} is out of order, at {copies:?}");
+                *before = in_order.map(|copy| copy.offset);
             }
             if let (Some(expiry), Some(Ending { at, .. })) = (setup.expiry, entry.ending) {
                 assert!(at - entry.accepted_at <= expiry + CLOSING, "record {place} outlived its expiry");
@@ -126,6 +129,10 @@ impl Run {
             || entry.message.partition.unwrap_or(0) as i32 >= self.app.partitions[entry.message.topic];
         let justified = match cause {
             Cause::Closed => sudden,
+            // A later batch got through, and by the time that this one was tried again the broker had forgotten both.
+            Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER) if age > Some(Duration::from_secs(23 * 3600)) => {
+                true
+            }
             _ if setup.lossless => false,
             Cause::Expired => setup.expiry.is_some_and(|expiry| age >= Some(expiry * 7 / 8)),
             Cause::Dropped => setup.when_full == WhenFull::DropOldest,
