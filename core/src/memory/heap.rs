@@ -27,7 +27,7 @@ const MAX_RECEIPTS_RESERVED: usize = 1 << 20;
 
 /// Makes a producer on the heap, with a lock of kind `M`. It is all freed once the handles and the runner are dropped.
 ///
-/// The pool is one zeroed block, so on most systems it is resident only as far as it has been used.
+/// The pool is one block, which on most systems is resident only as far as it has been used.
 pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
     config: Config,
     capacity: Capacity,
@@ -78,7 +78,8 @@ pub(crate) fn heap_ledger(pool_len: usize, waits: usize) -> Ledger {
 }
 
 pub(crate) fn heap_pool(pages: usize, page_size: usize) -> Pool {
-    let (mut arena, mut pool) = (BytesMut::zeroed(pages * page_size), Pool::empty(page_size as u32));
+    // Asking for zeros would make it all resident whenever the allocator reuses memory, since that has to clear it.
+    let (mut arena, mut pool) = (BytesMut::with_capacity(pages * page_size), Pool::empty(page_size as u32));
     // From the end, so that the first pages to be used are the first of the arena.
     for index in (0..pages).rev() {
         pool.put(item(Page::new(Buffer::Heap(arena.split_off(index * page_size)))));

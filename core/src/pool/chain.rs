@@ -11,7 +11,7 @@ impl Draft {
     /// A draft that leaves `headroom` bytes free at its start, for [`Self::splice`].
     pub fn with_headroom(headroom: u32, pool: &mut Pool) -> Self {
         let mut draft = Self::default();
-        if let Some(mut page) = pool.take() {
+        if let Some(mut page) = pool.take_blank() {
             (page.start, page.end) = (headroom, headroom);
             draft.0.push(page);
         }
@@ -45,7 +45,7 @@ impl Draft {
             if later.is_empty() {
                 return;
             }
-            let Some(page) = pool.take() else {
+            let Some(page) = pool.take_blank() else {
                 debug_assert!(false, "pages were not reserved");
                 return;
             };

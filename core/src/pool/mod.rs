@@ -74,6 +74,17 @@ impl Pool {
         Some(page)
     }
 
+    /// Takes a page to write to. One on the heap is zeroed only now, so that it is not resident before.
+    fn take_blank(&mut self) -> Option<Item<Page>> {
+        #[cfg(heap)]
+        if let Buffer::Heap(bytes) = &mut self.free.top_mut()?.buffer
+            && bytes.is_empty()
+        {
+            bytes.resize(self.page_size as usize, 0);
+        }
+        self.take()
+    }
+
     /// Moves up to `count` pages to `other`.
     pub fn give(&mut self, count: u32, other: &mut Self) {
         for _ in 0..count {
