@@ -9,6 +9,9 @@ use crate::{Cause, ErrorCode, Instant, Size};
 /// The longest name that DNS allows.
 const MAX_HOST_LEN: usize = 253;
 
+/// With the default back-off, these take well under a second.
+const ANSWERS_TO_CONFIRM: u8 = 3;
+
 impl Cluster {
     /// Says that the topic's metadata matters in this turn, so that it is asked for if it is not fresh.
     pub fn need_topic(&mut self, topic: u16) {
@@ -103,6 +106,7 @@ impl Cluster {
         let (state, leaders) = self.topics.leaders.row_mut(topic);
         let (cause, refused) = match (code, count) {
             (ErrorCode::NONE, Ok(count @ 1..)) => {
+                state.doubts = if count < state.count { ANSWERS_TO_CONFIRM } else { state.doubts.saturating_sub(1) };
                 (state.count, state.refusal, state.give_up_at) = (count, None, None);
                 return;
             }
@@ -119,7 +123,8 @@ impl Cluster {
         state.refusal = refused.then_some(cause);
         if refused {
             // Later records wait unrouted for one fresh answer, as the topic may come back with other partitions.
-            (state.count, state.attempts, state.ask_at) = (0, 0, now + self.config.retry_backoff.first);
+            (state.count, state.doubts) = (0, 0);
+            (state.attempts, state.ask_at) = (0, now + self.config.retry_backoff.first);
         }
         self.report(cause);
     }
@@ -130,7 +135,7 @@ impl Cluster {
         let all_led = state.count > 0 && leaders.iter().take(state.count.into()).all(|&leader| leader != NO_LEADER);
         state.answered = true;
         state.fresh_until = Instant::ORIGIN;
-        if all_led && state.refusal.is_none() {
+        if all_led && state.doubts == 0 {
             (state.attempts, state.fresh_until) = (0, self.timer.now + self.config.metadata_max_age);
         }
     }

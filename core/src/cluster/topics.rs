@@ -10,6 +10,8 @@ pub(crate) const NO_LEADER: NodeId = -1;
 pub(crate) struct TopicState {
     /// Its partitions: zero until that is known. The row of leaders may be longer, if the topic has shrunk.
     pub count: u16,
+    /// Answers still needed before a fall in the count is believed. A broker that lags may not know of new partitions.
+    pub doubts: u8,
     /// Metadata has come since the cluster's user last looked.
     pub answered: bool,
     /// Why the last answer means that the topic's records should fail.

@@ -70,9 +70,10 @@ impl Engine {
     /// Gives whether the partition still has records.
     fn tend_partition(&mut self, lane: LaneId, doom: Option<Cause>) -> bool {
         let gone = lane.index() >= self.queue(lane.topic).router.count.into();
-        let why_gone = self.cluster.topics.state(lane.topic).refusal;
-        let why_gone = why_gone.unwrap_or(Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
-        self.resolve(lane, doom.or(gone.then_some(why_gone)));
+        let state = self.cluster.topics.state(lane.topic);
+        let why_gone = state.refusal.unwrap_or(Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
+        let doom = doom.or((gone && state.doubts == 0).then_some(why_gone));
+        self.resolve(lane, doom);
         let oldest = self.partition(lane).oldest();
         if !self.note_pending(oldest) {
             return false;

@@ -141,3 +141,16 @@ fn records_for_a_partition_that_is_gone_fail_at_once_and_later_ones_are_all_deli
     rig.send_all(&numbered(10, 3));
     assert_eq!((rig.flush(), rig.spread()), (Ok(()), [6, 6]));
 }
+
+#[test]
+fn one_answer_that_lacks_new_partitions_does_not_fail_their_records() {
+    let rig = Rig::new(cluster(2, 4), defaults()).informed();
+    // This is how a broker looks that has not heard of the last two partitions yet.
+    rig.cluster.delete_topic(TOPIC);
+    rig.cluster.create_topic(TOPIC, 2);
+    rig.send_to(3, "kept");
+    rig.pass(ms(300));
+    assert!(rig.requests(ApiKey::Metadata) > 1);
+    rig.cluster.add_partitions(TOPIC, 2);
+    assert_eq!((rig.flush(), rig.spread()), (Ok(()), [0, 0, 0, 1]));
+}
