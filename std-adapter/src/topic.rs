@@ -1,6 +1,7 @@
 //! The handle on one topic.
 
 use std::fmt;
+use std::pin::pin;
 use std::time::Duration;
 
 use batchling::{Error, Record};
@@ -25,7 +26,8 @@ impl Topic {
     /// Accepts a record, blocking for room in the pool but not for the broker.
     #[inline]
     pub fn send(&self, record: Record<'_>) -> Result<(), Error> {
-        self.producer.blocker().block_on(self.core.send(record))
+        // Pinned here, so that the future is made in place and never moved.
+        self.producer.blocker().block_on(pin!(self.core.send(record)))
     }
 
     /// As [`send`](Self::send), to be awaited.
@@ -43,7 +45,8 @@ impl Topic {
     /// As [`send`](Self::send), with a receipt for the record's outcome.
     #[inline]
     pub fn send_tracked(&self, record: Record<'_>) -> Result<Receipt, Error> {
-        self.producer.blocker().block_on(self.send_tracked_async(record))
+        let blocker = self.producer.blocker();
+        Ok(Receipt::new(blocker.block_on(pin!(self.core.send_tracked(record)))?, blocker))
     }
 
     /// As [`send_tracked`](Self::send_tracked), to be awaited.

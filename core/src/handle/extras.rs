@@ -26,9 +26,18 @@ impl Extras {
         }
     }
 
-    /// Fills in what `record` is to gain.
     #[inline(always)]
-    pub fn complete<'a>(&'a mut self, record: &mut Record<'a>, topic: &Topic) -> Result<(), Error> {
+    pub fn are_due(record: &Record<'_>, topic: &Topic) -> bool {
+        let (due, _, _) = (false, record, topic);
+        #[cfg(feature = "typed")]
+        let due = due || record.typed_key.is_some();
+        #[cfg(feature = "interceptors")]
+        let due = due || topic.producer.shared.config.interceptor.is_some();
+        due
+    }
+
+    /// The record with what it is to gain.
+    pub fn complete<'a>(&'a mut self, mut record: Record<'a>, topic: &Topic) -> Result<Record<'a>, Error> {
         #[cfg(feature = "typed")]
         if let Some(key) = record.typed_key {
             check(key.measure(&mut self.key)?)?;
@@ -36,14 +45,14 @@ impl Extras {
         }
         #[cfg(feature = "interceptors")]
         if let Some(interceptor) = &topic.producer.shared.config.interceptor {
-            let mut send = crate::Intercepted::new(&topic.name, record, &mut self.headers);
+            let mut send = crate::Intercepted::new(&topic.name, &record, &mut self.headers);
             interceptor.before_send(&mut send).map_err(Error::Rejected)?;
             let (count, len) = send.finish();
             check(len)?;
             record.added_headers = (count, &self.headers);
         }
         let _ = topic;
-        Ok(())
+        Ok(record)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The hot path: one record on its way into the pool.
 
+use core::hint::cold_path;
+
 use super::Topic;
 use crate::accumulator::{Body, Clock, Entry, Occasion, OwnPages, Supplier};
 use crate::ledger::{Access, News, Wait};
@@ -19,6 +21,8 @@ pub(super) struct Sending<'a> {
     tracked: bool,
     /// Pages that others must leave free while this record waits.
     claim: u32,
+    /// The receipt's number, once a tracked record is accepted.
+    pub receipt: Option<u32>,
 }
 
 impl<'a> Sending<'a> {
@@ -32,24 +36,23 @@ impl<'a> Sending<'a> {
             None => (Clock::Uptime, shared.now().as_millis() as i64),
         };
         let entry = Entry { route, clock, time, body_len };
-        Ok(Self { shared, record, entry, topic: topic.id, tracked, claim: 0 })
+        Ok(Self { shared, record, entry, topic: topic.id, tracked, claim: 0, receipt: None })
     }
 
-    /// Tries until the record is accepted. Gives its receipt's number, if it is tracked.
-    #[inline(always)]
-    pub async fn finish(&mut self, limit: Span) -> Result<Option<u32>, Error> {
+    /// After an attempt that failed with `error`, tries again for as long as room is all that lacks.
+    pub async fn persist(&mut self, mut error: Error, limit: Span) -> Result<(), Error> {
         let mut wait = Wait::new(self.shared, limit);
-        loop {
-            match self.attempt(true) {
-                Err(Error::Full) => wait.progress().await?,
-                result => return result,
-            }
+        while matches!(error, Error::Full) {
+            wait.progress().await?;
+            let Err(again) = self.attempt(true) else { return Ok(()) };
+            error = again;
         }
+        Err(error)
     }
 
     /// Tries once. A caller that `will_wait` gets a claim on pages for a large record.
     #[inline]
-    pub fn attempt(&mut self, will_wait: bool) -> Result<Option<u32>, Error> {
+    pub fn attempt(&mut self, will_wait: bool) -> Result<(), Error> {
         #[cfg(feature = "typed")]
         if let Some(value) = self.record.typed_value {
             return self.attempt_typed(value, will_wait);
@@ -58,7 +61,7 @@ impl<'a> Sending<'a> {
     }
 
     #[inline(always)]
-    fn attempt_bytes(&mut self, record: &Record<'_>, will_wait: bool) -> Result<Option<u32>, Error> {
+    fn attempt_bytes(&mut self, record: &Record<'_>, will_wait: bool) -> Result<(), Error> {
         if self.entry.body_len <= self.shared.limits.inline_body {
             return self.append(Body::Borrowed(record));
         }
@@ -70,7 +73,7 @@ impl<'a> Sending<'a> {
 
     #[cfg(feature = "typed")]
     #[inline(never)]
-    fn attempt_typed(&mut self, value: crate::typed::Typed<'_>, will_wait: bool) -> Result<Option<u32>, Error> {
+    fn attempt_typed(&mut self, value: crate::typed::Typed<'_>, will_wait: bool) -> Result<(), Error> {
         use crate::wire::record::{Sink, count_len, write_headers};
 
         let (record, mut scratch) = (self.record, crate::typed::Scratch::new());
@@ -96,7 +99,7 @@ impl<'a> Sending<'a> {
         &mut self,
         will_wait: bool,
         write: impl FnOnce(&mut Paged<'_>) -> Result<(), Error>,
-    ) -> Result<Option<u32>, Error> {
+    ) -> Result<(), Error> {
         let (mut own, len) =
             (OwnPages::new(self.shared, self.shared.limits.page), MAX_PREFIX_LEN + self.entry.body_len);
         let mut pages = own.take(MAX_PREFIX_LEN, len, self.tracked, will_wait, &mut self.claim)?;
@@ -104,29 +107,32 @@ impl<'a> Sending<'a> {
         self.append(Body::Written(pages.0))
     }
 
-    fn append(&self, mut body: Body<'_>) -> Result<Option<u32>, Error> {
-        let (mut result, mut wake) = (Ok(None), false);
-        self.shared.state.enter(&mut |state| {
+    // An error is large, so here and in the callers success takes a path of its own, which copies none.
+    #[inline]
+    fn append(&mut self, mut body: Body<'_>) -> Result<(), Error> {
+        let (shared, mut refusal, mut wake) = (self.shared, None, false);
+        shared.state.enter(&mut |state| {
             let news = match self.append_locked(state, &mut body) {
                 Ok((news, receipt)) => {
-                    result = Ok(receipt);
+                    self.receipt = receipt;
                     #[cfg(feature = "metrics")]
                     {
                         state.counters.accepted += 1;
                     }
                     news
                 }
-                Err(error) => {
-                    result = Err(error);
-                    self.refused(state, error)
-                }
+                Err(error) => self.refused(state, refusal.insert(error)),
             };
             wake = state.ledger.bell.ring(news);
         });
         if wake {
-            self.shared.wake_runner();
+            shared.wake_runner();
         }
-        result
+        if let Some(error) = refusal {
+            cold_path();
+            return Err(error);
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -146,7 +152,7 @@ impl<'a> Sending<'a> {
     }
 
     #[cold]
-    fn refused(&self, state: &mut State, error: Error) -> News {
+    fn refused(&self, state: &mut State, error: &Error) -> News {
         match error {
             // Partitions may have been added since the last metadata.
             Error::NoSuchPartition { .. } => state.accumulator.inquire(self.topic),

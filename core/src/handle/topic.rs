@@ -12,11 +12,18 @@ use crate::{Error, Record};
 /// Starts to send `$record`. It is a macro because what the record gains must live in the caller's frame.
 macro_rules! begin {
     ($sending:ident, $topic:ident, $record:ident, tracked: $tracked:literal) => {
+        let record = &$record;
         #[cfg(any(feature = "typed", feature = "interceptors"))]
-        let (mut extras, mut $record) = (super::extras::Extras::new(), $record);
+        let (mut extras, completed);
         #[cfg(any(feature = "typed", feature = "interceptors"))]
-        extras.complete(&mut $record, $topic)?;
-        let mut $sending = Sending::new($topic, &$record, $tracked)?;
+        let record = if super::extras::Extras::are_due(record, $topic) {
+            extras = super::extras::Extras::new();
+            completed = extras.complete(*record, $topic)?;
+            &completed
+        } else {
+            record
+        };
+        let mut $sending = Sending::new($topic, record, $tracked)?;
     };
 }
 
@@ -39,26 +46,34 @@ impl Topic {
     #[inline]
     pub fn try_send(&self, record: Record<'_>) -> Result<(), Error> {
         begin!(sending, self, record, tracked: false);
-        sending.attempt(false).map(drop)
+        sending.attempt(false)
     }
 
     /// Accepts a record, waiting for room in the pool but not for the broker.
     #[inline]
-    pub async fn send(&self, record: Record<'_>) -> Result<(), Error> {
-        begin!(sending, self, record, tracked: false);
-        sending.finish(self.limit).await.map(drop)
+    #[expect(clippy::manual_async_fn, reason = "an async fn would copy the record once more")]
+    pub fn send(&self, record: Record<'_>) -> impl Future<Output = Result<(), Error>> {
+        async move {
+            begin!(sending, self, record, tracked: false);
+            let Err(error) = sending.attempt(true) else { return Ok(()) };
+            sending.persist(error, self.limit).await
+        }
     }
 
     /// As [`try_send`](Self::try_send), with a receipt for the record's outcome.
     pub fn try_send_tracked(&self, record: Record<'_>) -> Result<Receipt, Error> {
         begin!(sending, self, record, tracked: true);
-        Ok(Receipt::new(&self.producer, sending.attempt(false)?))
+        sending.attempt(false)?;
+        Ok(Receipt::new(&self.producer, sending.receipt))
     }
 
     /// As [`send`](Self::send), with a receipt for the record's outcome.
     pub async fn send_tracked(&self, record: Record<'_>) -> Result<Receipt, Error> {
         begin!(sending, self, record, tracked: true);
-        Ok(Receipt::new(&self.producer, sending.finish(self.limit).await?))
+        if let Err(error) = sending.attempt(true) {
+            sending.persist(error, self.limit).await?;
+        }
+        Ok(Receipt::new(&self.producer, sending.receipt))
     }
 
     /// The same topic, whose sends wait for room at most `limit`, and then fail with [`Error::TimedOut`].
