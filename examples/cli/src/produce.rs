@@ -60,7 +60,7 @@ pub struct Layout {
     key_separator: Option<Separator>,
 
     /// The key of every record that -K gives none
-    #[arg(short, long, value_parser = raw_bytes())]
+    #[arg(short, long, value_parser = raw_bytes(), allow_hyphen_values = true)]
     key: Option<Box<[u8]>>,
 
     /// Add a header to every record; without =VALUE, its value is null

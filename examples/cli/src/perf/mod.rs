@@ -12,7 +12,7 @@ use batchling_std::{Error, Record, Topic};
 use clap::value_parser;
 
 use self::report::Report;
-use self::sample::Sample;
+use self::sample::{Sample, Stride};
 use crate::exit::misuse;
 use crate::kafka::{self, Target};
 use crate::tally::Tally;
@@ -63,7 +63,7 @@ impl Perf {
         let started = Instant::now();
         let topic = kafka::open(builder, &self.target.topic, &tally)?;
         let producer = topic.producer().clone();
-        let load = Load { topic, tally: tally.clone(), keys, value, stride: sample::stride(self.records) };
+        let load = Load { topic, tally: tally.clone(), keys, value, stride: Stride::of(self.records) };
         self.watch.run(&tally, &producer, false, move || Ok(sampled.send(load.send(self.records, self.threads)?)?))?;
         let elapsed = started.elapsed();
 
@@ -81,8 +81,7 @@ struct Load {
     tally: Arc<Tally>,
     keys: Vec<Key>,
     value: Vec<u8>,
-    /// One record in this many is timed.
-    stride: u64,
+    stride: Stride,
 }
 
 impl Load {
@@ -114,18 +113,22 @@ impl Load {
         mut left: u64,
         mut records: impl Iterator<Item = Record<'a>>,
     ) -> Result<Vec<Sample>, Error> {
-        let mut samples = Vec::with_capacity(left.div_ceil(self.stride) as usize);
-        while left > 0 && !self.tally.is_stopping() {
-            let count = left.min(self.stride);
-            left -= count;
+        let Stride { records: stride, per_sample } = self.stride;
+        let mut samples = Vec::with_capacity(left.div_ceil(stride * per_sample) as usize);
+        for turn in (0..per_sample).cycle().take_while(|_| !self.tally.is_stopping()) {
+            let count = left.min(stride);
             self.tally.accept(count);
             for (unsent, record) in (1..count + 1).rev().zip(&mut records) {
-                let sent = if unsent == count {
+                let sent = if unsent == count && turn == 0 {
                     Sample::send(&self.topic, record).map(|sample| samples.push(sample))
                 } else {
                     self.topic.send(record)
                 };
                 sent.inspect_err(|_| self.tally.withdraw(unsent))?;
+            }
+            left -= count;
+            if left == 0 {
+                break;
             }
         }
         Ok(samples)

@@ -7,9 +7,19 @@ use std::time::{Duration, Instant};
 
 use batchling_std::{Error, Receipt, Record, Topic};
 
-/// One record in 1,024 is timed: more in a short run, and fewer where the samples would show in the peak memory.
-pub fn stride(records: u64) -> u64 {
-    (records / 1000).clamp(1, 1024).max(records / 16_384)
+/// A run of records that are sent with nothing done between them.
+#[derive(Clone, Copy)]
+pub struct Stride {
+    pub records: u64,
+    /// The first record of one stride in this many is timed.
+    pub per_sample: u64,
+}
+
+impl Stride {
+    /// One record in 1,024 is timed: more in a short run, and fewer where the samples would show in the peak memory.
+    pub fn of(records: u64) -> Self {
+        Self { records: (records / 1000).clamp(1, 1024), per_sample: records.div_ceil(1024 * 16_384) }
+    }
 }
 
 /// A record whose receipt wakes a stopwatch, so that no thread has to wait for it.
