@@ -73,6 +73,22 @@ impl Blocker {
 
     #[inline(always)]
     pub fn block_on<T>(self, future: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        self.try_block_on(future).unwrap_or(Err(Error::WouldDeadlock))
+        // An error is large. Passed out through every layer, it would be copied at each, even when there is none.
+        let (mut future, mut failure) = (pin!(future), None);
+        let setting_aside = poll_fn(|cx| match future.as_mut().poll(cx) {
+            Poll::Ready(Ok(output)) => Poll::Ready(Some(output)),
+            Poll::Ready(Err(error)) => {
+                failure = Some(error);
+                Poll::Ready(None)
+            }
+            Poll::Pending => Poll::Pending,
+        });
+        self.try_block_on(setting_aside).flatten().ok_or_else(|| blame(&failure))
     }
+}
+
+#[cold]
+#[inline(never)]
+fn blame(failure: &Option<Error>) -> Error {
+    failure.unwrap_or(Error::WouldDeadlock)
 }
