@@ -37,7 +37,7 @@ impl LaneId {
 
     /// Unrouted records need metadata, which should not wait out the linger.
     pub(super) fn opening_news(self) -> News {
-        if self.partition().is_some() { News::OPENED } else { News::CALL }
+        if self.partition().is_some() { News::OPENED } else { News::OPENED | News::CALL }
     }
 
     pub fn to_bits(self) -> u32 {

@@ -33,6 +33,8 @@ pub(crate) struct Bell {
     runner: WakerRegistration,
     unheard: News,
     listening_for: News,
+    /// The runner holds no records, unless it has some to hear of.
+    pub empty_handed: bool,
 }
 
 impl Bell {
@@ -51,7 +53,13 @@ impl Bell {
 
     /// The runner is awake, and has seen everything so far.
     pub fn hear(&mut self) {
+        self.empty_handed = self.is_drained();
         (self.unheard, self.listening_for) = (News::NONE, News::NONE);
+    }
+
+    /// Whether every record is known to have its outcome.
+    pub fn is_drained(&self) -> bool {
+        self.empty_handed && self.unheard.0 & (News::OPENED | News::SEALED).0 == 0
     }
 
     /// Listens for calls and for `news`, unless there is some already.

@@ -11,8 +11,11 @@ use crate::{Error, Instant, LinkState};
 pub(crate) async fn flush(access: &impl Access, limit: Duration) -> Result<(), Error> {
     let mut wait = Wait::new(access, Span::of(limit));
     let flush = access.ledger(|ledger| ledger.begin_flush());
-    access.call_runner();
-    while !access.ledger(|ledger| ledger.is_flushed(&flush)) {
+    let is_flushed = || access.ledger(|ledger| ledger.is_flushed(&flush));
+    if !is_flushed() {
+        access.call_runner();
+    }
+    while !is_flushed() {
         wait.progress().await?;
     }
     access.ledger(|ledger| ledger.end_flush(&flush, false)).map_err(Error::Undelivered)

@@ -92,7 +92,8 @@ impl Ledger {
     }
 
     pub fn begin_flush(&mut self) -> Flush {
-        self.orders.generation = self.orders.generation.wrapping_add(1);
+        // With nothing to wait for, a flush does not need the runner, and succeeds however short its limit.
+        self.orders.generation = self.orders.generation.wrapping_add(u32::from(!self.bell.is_drained()));
         Flush { generation: self.orders.generation, reported: self.reported }
     }
 

@@ -67,6 +67,7 @@ impl Engine {
             let resumed = link == LinkState::Suspended && ledger.orders.resumes != self.orders.resumes;
             let link = if resumed { LinkState::Idle } else { link };
             self.findings.progress |= (ledger.link, ledger.flushed) != (link, flushed) || trouble.is_some();
+            ledger.bell.empty_handed = !self.findings.busy;
             (ledger.link, ledger.flushed, ledger.trouble) = (link, flushed, trouble.unwrap_or(ledger.trouble));
         });
         if self.findings.progress || self.waiters_due <= self.cluster.now() {

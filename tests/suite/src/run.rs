@@ -219,7 +219,8 @@ impl Run {
         app.interrupts.borrow_mut().0 = 0;
         self.wait_until("every task has finished", || app.tasks.borrow().is_empty());
         self.wait_until("every record has its outcome", || app.journal().entries.iter().all(|it| it.ending.is_some()));
-        assert!(self.simulation.block_on(app.flush(Duration::from_millis(1))), "nothing is left to flush");
+        self.pass(Duration::ZERO);
+        assert!(self.simulation.block_on(app.flush(Duration::ZERO)), "nothing is left to flush");
 
         for _ in 0..3 {
             let mut message = app.message(dice);

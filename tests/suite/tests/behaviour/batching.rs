@@ -147,3 +147,14 @@ fn a_flush_does_not_wait_for_records_that_come_after_it() {
     };
     assert!(matches!(rig.simulation.block_on(select(rig.producer.flush(secs(5)), later)), Either::First(Ok(()))));
 }
+
+#[test]
+fn a_flush_with_no_time_at_all_tells_whether_anything_is_left() {
+    let rig = warm(defaults().linger(HOUR));
+    let poll = || rig.simulation.block_on(rig.producer.flush(ms(0)));
+    assert_eq!([poll(), poll()], [Ok(()); 2]);
+    rig.send("a");
+    assert_eq!(poll(), Err(Error::TimedOut(None)));
+    rig.pass(ms(10));
+    assert_eq!((poll(), rig.values()), (Ok(()), vec!["first".into(), "a".into()]));
+}

@@ -56,8 +56,9 @@ fn a_flush_reports_failures_that_nobody_was_watching_for_once() {
     simulation.advance(secs(1));
     cluster.stop_broker(1);
     simulation.advance(secs(1));
-    send(70);
+    send(60);
     simulation.advance(secs(60));
+    send(10);
 
     let (first, second) = simulation.block_on(join(producer.flush(HOUR), producer.flush(HOUR)));
     let Err(Error::Undelivered(failures)) = first else { panic!("{first:?}") };
