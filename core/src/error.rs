@@ -78,6 +78,54 @@ pub enum Error {
     /// The operating system would not let the producer start.
     #[error("the system refused a thread or a file descriptor; raise the process's limits")]
     NoResources,
+    /// Records cannot be handed over.
+    #[cfg(feature = "consumer")]
+    #[error("{0}")]
+    Unreadable(crate::consumer::Unreadable),
+    /// A consumer's position was outside the log, so it has moved: to the oldest record or, from past the end, to
+    /// where its subscription starts.
+    #[cfg(feature = "consumer")]
+    #[error("offset {offset} is not in the log of partition {partition}; reading goes on from one end of it")]
+    OutOfRange {
+        /// The partition.
+        partition: u32,
+        /// Where the consumer was.
+        offset: u64,
+    },
+    /// The consumer does not read that partition.
+    #[cfg(feature = "consumer")]
+    #[error("this consumer does not read that partition")]
+    NotAssigned,
+    /// Offsets were not committed, so their records will be read again.
+    #[cfg(feature = "consumer")]
+    #[error("the offsets were not committed: {0}")]
+    NotCommitted(Cause),
+    /// A dead letter has not been acknowledged. Its partition waits, and the listener keeps trying.
+    #[cfg(feature = "consumer")]
+    #[error("partition {partition} waits at offset {offset} for its dead letter: {cause}")]
+    DeadLetter {
+        /// The partition of the record that failed.
+        partition: u32,
+        /// That record's offset.
+        offset: u64,
+        /// What stands in the way.
+        cause: Cause,
+    },
+    /// The record does not say where its reply should go.
+    #[cfg(feature = "consumer")]
+    #[error("the record has no valid reply topic and partition; check the names of the headers")]
+    NotARequest,
+    /// Every place for a pending request is taken.
+    #[cfg(feature = "consumer")]
+    #[error("too many requests are pending; await or drop some, or raise PENDING or max_pending")]
+    TooManyRequests,
+    /// Without `alloc`, a request or a reply has room for only so many headers, with those that are added to it.
+    #[cfg(feature = "consumer")]
+    #[error("the record has more than {limit} headers; send fewer, or turn on alloc")]
+    TooManyHeaders {
+        /// How many there is room for.
+        limit: usize,
+    },
     /// The producer is closed.
     #[error("the producer is closed")]
     Closed,

@@ -8,10 +8,11 @@ use core::fmt;
 pub struct ErrorCode(pub i16);
 
 macro_rules! codes {
-    ($($code:literal $name:ident $meaning:literal,)*) => {
+    ($($(#[$only:meta])? $code:literal $name:ident $meaning:literal,)*) => {
         impl ErrorCode {
             $(
                 #[doc = concat!("Code ", $code, ": ", $meaning, ".")]
+                $(#[$only])?
                 pub const $name: Self = Self($code);
             )*
         }
@@ -19,7 +20,7 @@ macro_rules! codes {
         impl fmt::Display for ErrorCode {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 match self.0 {
-                    $($code => f.write_str(concat!($meaning, " (", stringify!($name), ")")),)*
+                    $($(#[$only])? $code => f.write_str(concat!($meaning, " (", stringify!($name), ")")),)*
                     code => write!(f, "the broker answered with error code {code}"),
                 }
             }
@@ -50,6 +51,24 @@ codes! {
     59 UNKNOWN_PRODUCER_ID "the broker has forgotten this producer",
     76 UNSUPPORTED_COMPRESSION_TYPE "the broker does not take this codec; choose another",
     87 INVALID_RECORD "the broker refused a record of the batch; a compacted topic needs keys",
+    #[cfg(feature = "consumer")]
+    1 OFFSET_OUT_OF_RANGE "the offset is not in the log",
+    #[cfg(feature = "consumer")]
+    15 COORDINATOR_NOT_AVAILABLE "the group has no coordinator at present",
+    #[cfg(feature = "consumer")]
+    16 NOT_COORDINATOR "the group's coordinator has moved",
+    #[cfg(feature = "consumer")]
+    22 ILLEGAL_GENERATION "the group has rebalanced without this member",
+    #[cfg(feature = "consumer")]
+    23 INCONSISTENT_GROUP_PROTOCOL "the group's other members do not offer the range strategy; add it to them",
+    #[cfg(feature = "consumer")]
+    25 UNKNOWN_MEMBER_ID "the group has members, and this consumer is not one of them",
+    #[cfg(feature = "consumer")]
+    26 INVALID_SESSION_TIMEOUT "session.timeout.ms is outside the range that the broker allows",
+    #[cfg(feature = "consumer")]
+    27 REBALANCE_IN_PROGRESS "the group is sharing out its partitions anew",
+    #[cfg(feature = "consumer")]
+    30 GROUP_AUTHORIZATION_FAILED "this user may not use the group; grant it Read",
 }
 
 impl ErrorCode {

@@ -43,8 +43,12 @@ mod cluster;
 #[cfg(feature = "compression")]
 mod compression;
 mod config;
+#[cfg(feature = "consumer")]
+pub mod consumer;
 mod error;
 mod error_code;
+#[cfg(feature = "consumer")]
+mod guest;
 mod handle;
 #[cfg(feature = "interceptors")]
 mod interceptor;

@@ -30,22 +30,24 @@ pub trait Platform: Send + Sync {
     /// CRC-32C (Castagnoli) of the chunks, in order. Override it to use a CRC peripheral or CPU instructions;
     /// the default's 1 KiB table is then left out.
     fn crc32c(&self, chunks: &mut dyn Iterator<Item = &[u8]>) -> u32 {
-        let mut crc = !0;
-        for chunk in chunks {
-            // A word at a time takes under half of the instructions that the crate's own loop does.
-            let (words, tail) = chunk.as_chunks();
-            for word in words {
-                crc = shift_out_byte(shift_out_byte(shift_out_byte(shift_out_byte(crc ^ u32::from_le_bytes(*word)))));
-            }
-            crc = tail.iter().fold(crc, |crc, &byte| shift_out_byte(crc ^ u32::from(byte)));
-        }
-        !crc
+        !chunks.fold(!0, extend_crc32c)
     }
 
     /// Runs one of the user's callbacks. A platform with unwinding catches panics here.
     fn shield(&self, callback: &mut dyn FnMut()) {
         callback();
     }
+}
+
+/// Takes `bytes` into a CRC-32C. That starts as all ones, and is inverted at the end.
+#[inline]
+pub(crate) fn extend_crc32c(mut crc: u32, bytes: &[u8]) -> u32 {
+    // A word at a time takes under half of the instructions that the crate's own loop does.
+    let (words, tail) = bytes.as_chunks();
+    for word in words {
+        crc = shift_out_byte(shift_out_byte(shift_out_byte(shift_out_byte(crc ^ u32::from_le_bytes(*word)))));
+    }
+    tail.iter().fold(crc, |crc, &byte| shift_out_byte(crc ^ u32::from(byte)))
 }
 
 #[inline(always)]

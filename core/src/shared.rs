@@ -38,6 +38,9 @@ pub(crate) struct State {
     pub wall_offset: Option<i64>,
     /// Batches that a close cut short, newest first.
     pub leftovers: Stack<Batch>,
+    /// Consumers that the runner has yet to take in.
+    #[cfg(feature = "consumer")]
+    pub arrivals: crate::guest::Guests,
     #[cfg(feature = "metrics")]
     pub counters: crate::metrics::Counters,
     #[cfg(all(feature = "metadata", heap))]
@@ -52,6 +55,8 @@ impl State {
             names: Some(names),
             wall_offset: None,
             leftovers: Stack::default(),
+            #[cfg(feature = "consumer")]
+            arrivals: Default::default(),
             #[cfg(feature = "metrics")]
             counters: Default::default(),
             #[cfg(all(feature = "metadata", heap))]

@@ -14,7 +14,7 @@ use crate::{Producer, Receipt};
 /// [`Outcome`](crate::Outcome). If a send fails, or its future is dropped, nothing was queued.
 #[derive(Clone)]
 pub struct Topic {
-    core: batchling::Topic,
+    pub(crate) core: batchling::Topic,
     producer: Producer,
 }
 

@@ -59,6 +59,8 @@ pub(super) struct Versions {
     pub produce: u8,
     pub metadata: bool,
     pub producer_id: bool,
+    #[cfg(feature = "consumer")]
+    pub zstd_fetch: bool,
 }
 
 #[derive(Default)]
@@ -89,6 +91,9 @@ pub(crate) struct Connection {
     /// It takes no more requests, and closes once it is idle.
     pub(super) draining: bool,
     pub(super) ending: Option<Hangup>,
+    /// It belongs to a guest, and carries nothing else.
+    #[cfg(feature = "consumer")]
+    pub(super) aside: bool,
     #[cfg(feature = "sasl")]
     pub(super) login: super::login::Login,
 }
@@ -102,6 +107,13 @@ impl Connection {
     pub(super) fn is_renewing(&self) -> bool {
         cfg_select! {
             feature = "sasl" => self.login.is_due,
+            _ => false,
+        }
+    }
+
+    pub(super) fn is_aside(&self) -> bool {
+        cfg_select! {
+            feature = "consumer" => self.aside,
             _ => false,
         }
     }

@@ -5,6 +5,8 @@
 
 mod brokers;
 mod connection;
+#[cfg(feature = "consumer")]
+mod guests;
 #[cfg(feature = "sasl")]
 mod login;
 mod metadata;
@@ -140,12 +142,12 @@ impl Cluster {
                 // What worked before may be mended on the broker's side, so records wait as in any other outage.
                 #[cfg(any(feature = "sasl", feature = "tls"))]
                 if self.admitted && cause.denies_entry() {
-                    return connection.peer.broker();
+                    return connection.peer.broker().filter(|_| !connection.is_aside());
                 }
                 self.refusal = self.refusal.or(Some(cause).filter(|cause| cause.is_final()));
             }
         }
-        connection.peer.broker()
+        connection.peer.broker().filter(|_| !connection.is_aside())
     }
 
     /// Notes why records cannot be delivered, for waits that time out.
@@ -196,6 +198,6 @@ impl Cluster {
     }
 
     fn link_to(&mut self, broker: NodeId) -> Option<&mut Connection> {
-        self.links.iter_mut().find(|link| link.peer == Peer::Broker(broker))
+        self.links.iter_mut().find(|link| link.peer == Peer::Broker(broker) && !link.is_aside())
     }
 }

@@ -13,7 +13,17 @@ const MAX_THROTTLE: Span = Span::seconds(300);
 /// The part of a reply that concerns the cluster's user.
 pub(crate) enum Reply {
     ProducerId(producer_id::Reply),
-    Produced { broker: NodeId, request: u8, topic: u16, partition: u16, code: ErrorCode, offset: i64 },
+    Produced {
+        broker: NodeId,
+        request: u8,
+        topic: u16,
+        partition: u16,
+        code: ErrorCode,
+        offset: i64,
+    },
+    /// The next part of the reply is for a guest to read.
+    #[cfg(feature = "consumer")]
+    Guest,
 }
 
 impl Cluster {
@@ -118,15 +128,23 @@ impl Cluster {
                 }
                 Event::Produce(produce::Event::Throttle(pause)) => {
                     connection.topic = None;
-                    connection.throttled |= pause > Span(0);
-                    connection.since = connection.since.max(self.timer.now + pause.min(MAX_THROTTLE));
+                    self.throttle(link, pause);
                 }
+                #[cfg(feature = "consumer")]
+                Event::Guest => return Ok(Some(Reply::Guest)),
                 Event::End => self.end_reply(link)?,
             }
         }
     }
 
-    fn next_correlation(&self, link: usize) -> u16 {
+    /// The broker has asked for a pause on `link`.
+    pub fn throttle(&mut self, link: usize, pause: Span) {
+        let connection = &mut self.links[link];
+        connection.throttled |= pause > Span(0);
+        connection.since = connection.since.max(self.timer.now + pause.min(MAX_THROTTLE));
+    }
+
+    pub(super) fn next_correlation(&self, link: usize) -> u16 {
         self.links[link].correlation.wrapping_add(self.links[link].awaited.len() as u16)
     }
 
@@ -171,7 +189,7 @@ impl Cluster {
 
     fn end_greeting(&mut self, link: usize) -> Result<(), Cause> {
         let connection = &mut self.links[link];
-        let Versions { produce, metadata, producer_id } = connection.versions;
+        let Versions { produce, metadata, producer_id, .. } = connection.versions;
         if produce == 0 || !metadata {
             return Err(Cause::Unsupported);
         }
@@ -211,6 +229,10 @@ fn take_version(versions: &mut Versions, event: api_versions::Event) -> Result<(
     let offers = |api: Api| key == api.key.into() && (min..=max).contains(&api.version.into());
     versions.metadata |= offers(metadata::API);
     versions.producer_id |= offers(producer_id::API);
+    #[cfg(feature = "consumer")]
+    {
+        versions.zstd_fetch |= offers(wire::partitions::ZSTD_FETCH);
+    }
     let best = max.min(produce::MAX_VERSION);
     if key == produce::KEY.into() && best >= min.max(produce::MIN_VERSION) {
         versions.produce = best as u8;

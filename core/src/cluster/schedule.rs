@@ -8,11 +8,11 @@ use crate::wire::metadata;
 use crate::{Cause, Instant};
 
 /// Requests for records that a broker gets before it must give up its socket to another that waits.
-const REQUESTS_IN_A_TURN: u8 = 5;
+pub(super) const REQUESTS_IN_A_TURN: u8 = 5;
 
 #[derive(Default)]
 pub(super) struct Schedule {
-    link_limit: u16,
+    pub link_limit: u16,
     /// The broker that last got a socket.
     last_served: NodeId,
     /// Of the brokers that need a socket in this turn, the next after `last_served`.
@@ -164,7 +164,11 @@ impl Cluster {
     fn plan_errand(&mut self) {
         // Ties go to chance, so that one broker with a stale view cannot keep misleading us.
         let lucky = self.random.below(self.links.len() as u32) as usize;
-        let ready = self.links.iter().enumerate().filter(|(_, link)| link.takes_requests() && !link.awaited.is_full());
+        let ready = self
+            .links
+            .iter()
+            .enumerate()
+            .filter(|(_, link)| link.takes_requests() && !link.awaited.is_full() && !link.is_aside());
         let load = |&(index, link): &(usize, &Connection)| 2 * link.awaited.len() + usize::from(index != lucky);
         self.schedule.errand_link = ready.min_by_key(load).map(|(index, _)| index as u16);
         let under_way =
@@ -185,7 +189,7 @@ impl Cluster {
         }
     }
 
-    fn assign(&mut self, peer: Peer) -> Option<&mut Connection> {
+    pub(super) fn assign(&mut self, peer: Peer) -> Option<&mut Connection> {
         let free = self.links.iter().position(|link| link.phase == Phase::Closed);
         let may_add = self.links.len() < self.schedule.link_limit.into();
         let index = free.or_else(|| may_add.then(|| self.links.push(Connection::default()))?)?;
@@ -201,7 +205,8 @@ impl Cluster {
             link.phase == Phase::Ready && (link.served >= REQUESTS_IN_A_TURN || link.is_idle() && !link.wanted)
         };
         if !self.links.iter().any(|link| link.draining && link.is_idle())
-            && let Some(link) = self.links.iter_mut().filter(|link| !link.draining).find(turn_is_over)
+            && let Some(link) =
+                self.links.iter_mut().filter(|link| !link.draining && !link.is_aside()).find(turn_is_over)
         {
             link.draining = true;
         }

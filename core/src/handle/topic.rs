@@ -34,7 +34,7 @@ macro_rules! begin {
 #[derive(Clone)]
 pub struct Topic {
     pub(super) producer: Producer,
-    pub(super) id: u16,
+    pub(crate) id: u16,
     pub(super) limit: Span,
     /// Interceptors are told it without taking the lock.
     #[cfg(feature = "interceptors")]

@@ -22,6 +22,8 @@ impl Engine {
                     _ = changes.push(change);
                 }
                 state.ledger.bell.hear();
+                #[cfg(feature = "consumer")]
+                self.guests.admit(&mut state.arrivals);
                 self.findings.progress |= core::mem::take(&mut state.ledger.waiters.stirred);
                 (self.orders, self.waiters_due) = (state.ledger.orders, state.ledger.waiters.earliest);
                 (self.shortfall, self.wall_offset) = (state.accumulator.supply.shortfall(), state.wall_offset);

@@ -1,6 +1,8 @@
 //! The runner's side of producing: sequences, retries, deadlines and outcomes. It does no I/O and reads no clock of
 //! its own accord; the link loop drives it through [`Protocol`].
 
+#[cfg(feature = "consumer")]
+mod hosting;
 mod identity;
 mod intake;
 mod moving;
@@ -70,6 +72,8 @@ pub(crate) struct Engine {
     waiters_due: Instant,
     findings: Findings,
     closed: bool,
+    #[cfg(feature = "consumer")]
+    guests: crate::guest::Guests,
     #[cfg(feature = "compression")]
     pub compressor: Option<crate::compression::Compressor>,
 }
@@ -89,6 +93,8 @@ impl Engine {
             waiters_due: Instant::NEVER,
             findings: Findings::default(),
             closed: false,
+            #[cfg(feature = "consumer")]
+            guests: Default::default(),
             #[cfg(feature = "compression")]
             compressor: None,
         }
@@ -163,6 +169,10 @@ impl Protocol for Engine {
     }
 
     fn next_write(&mut self, link: usize, out: &mut Outgoing) -> bool {
+        #[cfg(feature = "consumer")]
+        if self.write_for_guest(link, out) {
+            return true;
+        }
         self.producer_id.write(&mut self.cluster, link, &mut out.writer())
             || self.cluster.write_own(link, &mut out.writer())
             || self.write_records(link, out)
@@ -181,6 +191,12 @@ impl Protocol for Engine {
         while let Some(reply) = self.cluster.receive(link, input)? {
             match reply {
                 Reply::ProducerId(reply) => self.producer_id.take_reply(&mut self.cluster, reply)?,
+                #[cfg(feature = "consumer")]
+                Reply::Guest => {
+                    if !self.receive_for_guest(link, input)? {
+                        break;
+                    }
+                }
                 Reply::Produced { broker, request, topic, partition, code, offset } => {
                     self.take_answer(broker, request, LaneId::new(topic, Some(partition)), code, offset)?;
                 }
@@ -195,6 +211,8 @@ impl Protocol for Engine {
 
     fn closed(&mut self, link: usize, how: Hangup, out: &mut Outgoing) {
         self.take_back(out, false);
+        #[cfg(feature = "consumer")]
+        self.tell_guests_closed(Some(link));
         if let Some(broker) = self.cluster.closed(link, how) {
             for partition in self.topics.cells_mut() {
                 partition.link_lost(broker, how, &mut self.cluster);

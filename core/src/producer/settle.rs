@@ -97,6 +97,8 @@ impl Engine {
             self.for_each_busy(topic, &mut |engine, lane| engine.give_up(lane, Some(Cause::Closed)));
             self.give_up_backlog(topic, Some(Cause::Closed));
         }
+        #[cfg(feature = "consumer")]
+        self.tell_guests_closed(None);
         self.findings = Default::default();
         self.publish(LinkState::Closed);
     }

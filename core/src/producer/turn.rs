@@ -26,7 +26,11 @@ impl Engine {
         let Findings { busy, .. } = self.findings;
         let suspended = self.orders.suspend_by;
         let closing = self.orders.close_by.filter(|&by| self.cluster.timer.reached(by) || !busy || suspended.is_some());
-        self.producer_id.plan(&mut self.cluster, busy);
+        let (needs_id, stalled) = cfg_select! {
+            feature = "consumer" => self.tend_guests(refusal),
+            _ => (false, false),
+        };
+        self.producer_id.plan(&mut self.cluster, busy || needs_id);
         match (closing, suspended) {
             (Some(by), _) => {
                 self.cluster.wind_down(if busy { by.min(suspended.unwrap_or(by)) } else { now }, Cause::Closed)
@@ -39,7 +43,7 @@ impl Engine {
             LinkState::Idle | LinkState::Down if closing.is_some() => self.close(),
             LinkState::Idle | LinkState::Down if suspended.is_some() => self.publish(LinkState::Suspended),
             state => {
-                if state == LinkState::Connected && !busy {
+                if state == LinkState::Connected && !busy && !stalled {
                     self.cluster.clear_trouble();
                 }
                 self.publish(state);

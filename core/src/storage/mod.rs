@@ -1,5 +1,7 @@
 //! Containers that live in a `static` on a device and on the heap on a host, so that all logic is written once.
 
+#[cfg(feature = "consumer")]
+mod editing;
 mod grid;
 mod list;
 mod names;

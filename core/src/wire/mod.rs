@@ -5,7 +5,13 @@
 
 pub mod api_versions;
 pub mod batch;
+#[cfg(feature = "consumer")]
+pub mod coordinator;
+#[cfg(all(feature = "consumer", heap))]
+pub mod group;
 pub mod metadata;
+#[cfg(feature = "consumer")]
+pub mod partitions;
 pub mod produce;
 pub mod producer_id;
 mod reader;
@@ -13,6 +19,8 @@ pub mod record;
 mod reply;
 #[cfg(feature = "sasl")]
 pub mod sasl;
+#[cfg(feature = "consumer")]
+pub mod stored;
 mod writer;
 
 pub use reader::Reader;
@@ -24,6 +32,14 @@ pub use writer::Writer;
 pub struct Api {
     pub key: u8,
     pub version: u8,
+}
+
+#[cfg(feature = "consumer")]
+impl Api {
+    /// Whether it is one of the requests for fetching, for offsets or for groups.
+    pub const fn is_for_guests(self) -> bool {
+        matches!(self.key, 1 | 2 | 8..=14)
+    }
 }
 
 /// The correlation id of requests that expect no reply. Event Hubs answers them all the same.

@@ -16,6 +16,11 @@ impl<'a> Reader<'a> {
         (self.rest, self.skip)
     }
 
+    #[cfg(feature = "consumer")]
+    pub fn at_hand(&self) -> &'a [u8] {
+        self.rest
+    }
+
     pub fn bytes(&mut self, len: usize) -> Option<&'a [u8]> {
         self.rest.split_off(..len)
     }

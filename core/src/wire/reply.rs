@@ -13,6 +13,9 @@ pub enum Event<'a> {
     ProducerId(producer_id::Reply),
     #[cfg(feature = "sasl")]
     Sasl(sasl::Event<'a>),
+    /// The next step is a guest's, through [`Replies::step_guest`].
+    #[cfg(feature = "consumer")]
+    Guest,
     /// The reply is over.
     End,
 }
@@ -26,6 +29,8 @@ enum Parser {
     ProducerId,
     #[cfg(feature = "sasl")]
     Sasl(sasl::Parser),
+    #[cfg(feature = "consumer")]
+    Guest,
     /// All that matters has been read.
     Done,
     /// Nobody waits for this reply.
@@ -41,6 +46,8 @@ impl Parser {
             producer_id::KEY => Self::ProducerId,
             #[cfg(feature = "sasl")]
             sasl::HANDSHAKE_KEY | sasl::AUTHENTICATE_KEY => Self::Sasl(sasl::Parser::new(api)),
+            #[cfg(feature = "consumer")]
+            _ if api.is_for_guests() => Self::Guest,
             _ => Self::Done,
         }
     }
@@ -54,6 +61,8 @@ impl Parser {
             Self::ProducerId => (Some(Event::ProducerId(producer_id::read(reader)?)), true),
             #[cfg(feature = "sasl")]
             Self::Sasl(parser) => (parser.step(reader)?.map(Event::Sasl), parser.is_done()),
+            #[cfg(feature = "consumer")]
+            Self::Guest => (Some(Event::Guest), false),
             Self::Done | Self::Unwanted => (None, false),
         };
         if done {
@@ -120,6 +129,28 @@ impl Replies {
                 return Ok(event);
             }
         }
+    }
+
+    /// Has `step` read from a guest's reply. It is told how many bytes remain, and gives a result and whether that was
+    /// its last step, or `None` if it needs more bytes.
+    #[cfg(feature = "consumer")]
+    pub fn step_guest<T>(
+        &mut self,
+        input: &mut &[u8],
+        step: impl FnOnce(&mut Reader<'_>, u32) -> Option<(T, bool)>,
+    ) -> Result<Option<T>, Cause> {
+        let at_hand = input.get(..self.remaining as usize).unwrap_or(input);
+        let mut reader = Reader::new(at_hand);
+        let Some((result, done)) = step(&mut reader, self.remaining) else {
+            return if at_hand.len() == self.remaining as usize { Err(Cause::Malformed) } else { Ok(None) };
+        };
+        let (rest, skip) = reader.finish();
+        let used = at_hand.len() - rest.len();
+        (*input, self.remaining, self.skip) = (&input[used..], self.remaining - used as u32, skip);
+        if done {
+            self.parser = Some(Parser::Done);
+        }
+        Ok(Some(result))
     }
 
     /// Reads a reply's length and correlation id, if they have arrived.

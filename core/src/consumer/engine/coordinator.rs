@@ -1,0 +1,212 @@
+//! Finding the broker that keeps a group's offsets, and reading and committing them there.
+
+use super::fetching::claim;
+use super::lines::{Call, Line, Role};
+use super::{Answer, Engine};
+use crate::cluster::{Cluster, NO_LEADER, NodeId};
+use crate::consumer::desk::{Commit, Next, UNKNOWN};
+use crate::guest::Visit;
+use crate::time::Span;
+use crate::wire::partitions::{self, OFFSET_COMMIT, OFFSET_FETCH};
+use crate::wire::{Api, Writer, coordinator};
+use crate::{Cause, Error, ErrorCode, Instant};
+
+#[derive(Default)]
+pub(super) struct Coordinator {
+    broker: Option<NodeId>,
+    /// It is to be looked for in this turn.
+    sought: bool,
+    failures: u16,
+    retry_at: Instant,
+    commit_at: Instant,
+}
+
+impl Engine {
+    /// Books the next request for the coordinator.
+    pub(super) fn tend_group(&mut self, visit: &mut Visit<'_>, closing: bool) {
+        let cluster = &mut *visit.cluster;
+        self.coordinator.sought = false;
+        visit.wishes.stalled |= self.coordinator.failures > 0;
+        let offsets = self.next_for_offsets(cluster, closing);
+        if self.lines.iter().any(|line| line.role == Role::Coordinator && line.call.is_some()) {
+            return;
+        }
+        #[cfg(heap)]
+        let offsets = if self.settings.joins { self.next_as_member(cluster, offsets, closing) } else { offsets };
+        let Some(api) = offsets else { return };
+        if self.coordinator.broker.is_some_and(|broker| !cluster.knows(broker) || !cluster.is_worth_trying(broker)) {
+            self.coordinator.broker = None;
+            self.pause_coordinator(cluster);
+        }
+        if !cluster.timer.reached(self.coordinator.retry_at) {
+            return;
+        }
+        match self.coordinator.broker {
+            Some(broker) => self.book(visit, broker, Role::Coordinator, api),
+            None => {
+                (self.coordinator.sought, visit.wishes.stalled) = (true, true);
+                cluster.need_errand();
+            }
+        }
+    }
+
+    /// Whether all that a close calls for has been done.
+    pub(super) fn has_taken_leave(&self) -> bool {
+        #[cfg(heap)]
+        if self.membership.is_member() {
+            return false;
+        }
+        self.desk.lock(|state| state.commit != Commit::Wanted)
+    }
+
+    /// Books the search for the coordinator on `link`, if that runs this turn's errands.
+    pub(super) fn book_errand(&mut self, cluster: &mut Cluster, link: usize) {
+        if self.coordinator.sought && cluster.runs_errands(link) && cluster.takes_guest_request(link) {
+            self.lines.retain(|line| line.link != link);
+            let (role, due) = (Role::Coordinator, Some(coordinator::API));
+            self.lines.push(Line { link, broker: NO_LEADER, role, aside: false, due, call: None });
+            self.coordinator.sought = false;
+        }
+    }
+
+    pub(super) fn write_to_coordinator(
+        &mut self,
+        cluster: &mut Cluster,
+        link: usize,
+        api: Api,
+        out: &mut Writer<'_>,
+    ) -> Option<Call> {
+        #[cfg(heap)]
+        if !matches!(api, coordinator::API | OFFSET_FETCH | OFFSET_COMMIT) {
+            return self.write_as_member(cluster, link, api, out);
+        }
+        let (group, now) = (self.settings.group_id(), cluster.now());
+        #[cfg(heap)]
+        let (generation, member) = self.membership.credentials();
+        #[cfg(not(heap))]
+        let (generation, member) = (-1, "");
+        let written = cluster.write_guest_request(link, (api, Span(0)), out, &mut |cluster, out| match api {
+            OFFSET_FETCH => {
+                out.string(group);
+                self.write_partitions(cluster, out, &mut |slot, _, _| {
+                    slot.next == Next::Committed && claim(slot, link, now)
+                })
+            }
+            OFFSET_COMMIT => {
+                partitions::write_commit_start(out, group, generation, member);
+                self.write_partitions(cluster, out, &mut |slot, _, out| {
+                    partitions::write_commit_partition(out, slot.to_commit);
+                    slot.committing = slot.to_commit;
+                    slot.awaits_commit()
+                })
+            }
+            _ => {
+                coordinator::write(out, group);
+                true
+            }
+        });
+        let call =
+            if api == coordinator::API { Call::Coordinator(Default::default()) } else { self.partitions_call(api) };
+        written.then_some(call)
+    }
+
+    pub(super) fn take_coordinator(
+        &mut self,
+        cluster: &mut Cluster,
+        reply: coordinator::Reply<'_>,
+    ) -> Result<(), Cause> {
+        if reply.code != ErrorCode::NONE {
+            self.coordinator_refused(cluster, reply.code);
+            return Ok(());
+        }
+        let host = str::from_utf8(reply.host).ok().filter(|host| host.len() <= 253);
+        let (Some(host), Ok(port), 0..) = (host, reply.port.try_into(), reply.id) else { return Err(Cause::Malformed) };
+        cluster.learn_address(reply.id, host, port)?;
+        self.coordinator.broker = Some(reply.id);
+        let former = |line: &&Line| line.aside && line.role == Role::Coordinator && line.broker != reply.id;
+        self.lines.iter().filter(former).for_each(|line| cluster.hang_up(line.link));
+        Ok(())
+    }
+
+    pub(super) fn take_committed(&mut self, cluster: &mut Cluster, Answer { link, place, code, offset }: Answer) {
+        if code != ErrorCode::NONE {
+            return self.coordinator_refused(cluster, code);
+        }
+        self.coordinator_answered();
+        self.desk.with_slot(place, |slot| {
+            if slot.asked_on == Some(link) {
+                slot.seek(if offset >= 0 { Next::At(offset) } else { self.settings.start.into() });
+                slot.committed = offset;
+            }
+        });
+    }
+
+    pub(super) fn take_commit(&mut self, cluster: &mut Cluster, Answer { place, code, .. }: Answer) {
+        if code == ErrorCode::NONE {
+            self.desk.with_slot(place, |slot| slot.committed = slot.committing);
+            return self.coordinator_answered();
+        } else if code.is_retriable() {
+            return self.coordinator_refused(cluster, code);
+        }
+        let cause = Cause::Broker(code);
+        self.desk.lock(|state| {
+            if let Some(slot) = state.slot(place) {
+                slot.to_commit = UNKNOWN;
+            }
+            if state.commit == Commit::Wanted {
+                state.commit = Commit::Failed(cause);
+            }
+        });
+        #[cfg(heap)]
+        if self.settings.joins && self.take_group_news(cluster, code) {
+            return;
+        }
+        self.report(Error::NotCommitted(cause));
+    }
+
+    pub(super) fn coordinator_answered(&mut self) {
+        self.coordinator.failures = 0;
+    }
+
+    pub(super) fn coordinator_refused(&mut self, cluster: &mut Cluster, code: ErrorCode) {
+        if matches!(code, ErrorCode::COORDINATOR_NOT_AVAILABLE | ErrorCode::NOT_COORDINATOR) {
+            self.coordinator.broker = None;
+        }
+        // One reply can say the same of many partitions.
+        if self.coordinator.retry_at <= cluster.now() {
+            self.pause_coordinator(cluster);
+        }
+        cluster.report(Cause::Broker(code));
+        if !code.is_retriable() {
+            self.report(Error::Unavailable(Cause::Broker(code)));
+        }
+    }
+
+    fn pause_coordinator(&mut self, cluster: &mut Cluster) {
+        let pause = cluster.config.retry_backoff.after(&mut self.coordinator.failures, &mut cluster.random);
+        self.coordinator.retry_at = cluster.now() + pause;
+    }
+
+    /// Settles a commit that has nothing left to send, and gives the next request about offsets.
+    fn next_for_offsets(&mut self, cluster: &mut Cluster, closing: bool) -> Option<Api> {
+        let (coordinator, interval) = (&mut self.coordinator, self.settings.commit_interval);
+        let is_time = interval != Span::FOREVER && !closing && cluster.timer.reached(coordinator.commit_at);
+        if is_time {
+            coordinator.commit_at = cluster.now() + interval;
+            cluster.timer.reached(coordinator.commit_at);
+        }
+        let (commits, unknown) = self.desk.lock(|state| {
+            if is_time {
+                state.begin_commit();
+                state.progress_lost &= state.commit == Commit::Wanted;
+            }
+            let awaited = state.commit;
+            let commits = state.tend_commit();
+            self.news |= state.commit != awaited;
+            let unknown = state.slots().iter().filter(|slot| slot.next == Next::Committed);
+            (commits, unknown.map(|slot| slot.resume_at).min())
+        });
+        let looks_up = !closing && unknown.is_some_and(|resume_at| cluster.timer.reached(resume_at));
+        looks_up.then_some(OFFSET_FETCH).or(commits.then_some(OFFSET_COMMIT))
+    }
+}
