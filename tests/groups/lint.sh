@@ -5,13 +5,13 @@
 need shellcheck
 step shellcheck .ci/run tests/run tests/lib/*.sh tests/groups/*.sh tests/bench/prepare
 
-# Linting links nothing, so the benchmark's peer can do without its minutes of compiling librdkafka.
-no_librdkafka="target.$(rustc --print host-tuple).rdkafka.rustc-link-lib=[]"
 target=$(target_dir)
 
 for manifest in Cargo.toml $(nested_workspaces); do
   step cargo fmt --manifest-path "$manifest" --all --check
-  step cargo clippy -q --manifest-path "$manifest" --target-dir "$target" --config "$no_librdkafka" \
+  # The benchmark's peers take minutes to compile, so the group lint-peers checks them.
+  [[ $manifest != tests/bench/peers/* ]] || continue
+  step cargo clippy -q --manifest-path "$manifest" --target-dir "$target" \
     --workspace --all-features --all-targets -- -D warnings
 done
 

@@ -1,122 +1,199 @@
+import com.fasterxml.jackson.databind.DeserializationFeature;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.PropertyNamingStrategies;
 import com.sun.management.OperatingSystemMXBean;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.stream.IntStream;
-import org.apache.kafka.clients.producer.Callback;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.RecordMetadata;
+import org.apache.kafka.common.header.Header;
+import org.apache.kafka.common.header.internals.RecordHeader;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 
-/**
- * {@code batchling perf}, done with the Java client: the same flags and the same line of JSON. It
- * sends the records twice and counts only the second time, when the JVM has compiled the client.
- */
-public final class Perf implements Callback {
-  private static final int SAMPLE_EVERY = 1024;
+/** The benchmark's job, done with the Java client. tests/bench/workload describes the job and the report. */
+public final class Perf {
+  private static final ObjectMapper JSON = new ObjectMapper()
+      .setPropertyNamingStrategy(PropertyNamingStrategies.SNAKE_CASE)
+      .disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES);
 
-  private final KafkaProducer<byte[], byte[]> producer;
-  private final String topic;
-  private final long records;
-  private final int threads;
+  record Job(
+      String broker, String caFile, String[] topics, String corpus, int valueBytes, int values, int keys,
+      List<List<String>> headers, String style, int threads, int window, long pauseMs, boolean defaults,
+      int batchBytes, long memoryBytes, int lingerMs, String codec, long records, double seconds,
+      double warmUpSeconds, long stride) {}
+
+  record Event(long time, String device, String metric, double value, boolean ok) {}
+
+  /** The process's time moves in steps of 10 ms. That of Java's threads is exact, but leaves out the JVM's own. */
+  record Cpu(long processNs, long threadsNs) {
+    static Cpu now() {
+      ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+      return new Cpu(
+          ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getProcessCpuTime(),
+          Arrays.stream(threads.getAllThreadIds()).map(threads::getThreadCpuTime).sum());
+    }
+
+    long since(Cpu before) {
+      return Math.max(processNs - before.processNs, threadsNs - before.threadsNs);
+    }
+  }
+
+  private final Job job;
   private final byte[][] keys;
-  private final byte[] value;
-  // Only the client's one I/O thread runs callbacks, and `flush` waits for them.
-  private final List<Long> latenciesUs = new ArrayList<>();
-  private long acknowledged;
+  private final byte[][] values;
+  private final List<Event> events;
+  private final List<Header> headers;
+  private final List<Double> latenciesUs = new ArrayList<>();
+  private final ExecutorService senders;
+  private KafkaProducer<byte[], byte[]> producer;
 
-  private Perf(Map<String, String> flags, Map<String, Object> config) {
-    config.put("bootstrap.servers", flags.get("-b"));
-    producer = new KafkaProducer<>(config, new ByteArraySerializer(), new ByteArraySerializer());
-    topic = flags.get("-t");
-    records = Long.parseLong(flags.get("--records"));
-    threads = Integer.parseInt(flags.getOrDefault("--threads", "1"));
-    keys = IntStream.range(0, Integer.parseInt(flags.getOrDefault("--keys", "0")))
-        .mapToObj(key -> String.format(Locale.ROOT, "%010d", key).getBytes(StandardCharsets.US_ASCII))
+  private Perf(Job job, byte[] corpus) throws IOException {
+    this.job = job;
+    senders = Executors.newFixedThreadPool(job.threads, Perf::daemon);
+    int size = job.valueBytes;
+    keys = job.keys == 0 ? new byte[1][] : IntStream.range(0, job.keys)
+        .mapToObj(key -> bytes(String.format(Locale.ROOT, "%010d", key)))
         .toArray(byte[][]::new);
-    value = new byte[Integer.parseInt(flags.get("--size"))];
-    for (int at = 0; at < value.length; at++) {
-      value[at] = (byte) ('a' + at % 26);
-    }
+    values = IntStream.range(0, Math.min(job.values, corpus.length / size))
+        .mapToObj(at -> Arrays.copyOfRange(corpus, at * size, (at + 1) * size))
+        .toArray(byte[][]::new);
+    events = job.style.equals("typed") ? JSON.readerFor(Event.class).<Event>readValues(corpus).readAll() : null;
+    headers = job.headers.isEmpty() ? null : job.headers.stream()
+        .<Header>map(header -> new RecordHeader(header.get(0), bytes(header.get(1))))
+        .toList();
   }
 
-  public static void main(String[] args) throws IOException, InterruptedException {
-    Map<String, String> flags = new HashMap<>();
-    Map<String, Object> config = new HashMap<>(Map.of("enable.idempotence", true, "enable.metrics.push", false));
-    for (int i = 0; i < args.length; i++) {
-      if (args[i].equals("-X")) {
-        String[] property = args[++i].split("=", 2);
-        config.put(property[0], property[1]);
-      } else if (!args[i].equals("--json")) {
-        flags.put(args[i], args[++i]);
-      }
-    }
-    Perf perf = new Perf(flags, config);
-    perf.measure();
-    System.out.println(perf.measure());
-    perf.producer.close();
+  private static Thread daemon(Runnable work) {
+    Thread thread = new Thread(work);
+    thread.setDaemon(true);
+    return thread;
   }
 
-  @Override
-  public void onCompletion(RecordMetadata metadata, Exception error) {
+  private static byte[] bytes(String text) {
+    return text.getBytes(StandardCharsets.UTF_8);
+  }
+
+  public static void main(String[] args) throws Exception {
+    Job job = JSON.readValue(args[0], Job.class);
+    Perf perf = new Perf(job, Files.readAllBytes(Path.of(job.corpus)));
+    System.out.println(JSON.writeValueAsString(perf.measure()));
+  }
+
+  private void connect() {
+    Map<String, Object> config = new HashMap<>(
+        Map.of("bootstrap.servers", job.broker, "enable.idempotence", true, "enable.metrics.push", false));
+    if (!job.defaults) {
+      config.putAll(Map.of(
+          "batch.size", job.batchBytes, "buffer.memory", job.memoryBytes, "linger.ms", job.lingerMs,
+          "compression.type", job.codec));
+    }
+    if (job.caFile != null) {
+      config.putAll(
+          Map.of("security.protocol", "SSL", "ssl.truststore.type", "PEM", "ssl.truststore.location", job.caFile));
+    }
+    producer = new KafkaProducer<>(config, new ByteArraySerializer(), new ByteArraySerializer());
+  }
+
+  private static void settle(RecordMetadata metadata, Exception error) {
     if (error != null) {
       System.err.println("a record failed: " + error);
       Runtime.getRuntime().halt(1);
     }
-    acknowledged++;
   }
 
-  private void send(long count) {
-    for (long index = 0; index < count; index++) {
-      byte[] key = keys.length == 0 ? null : keys[(int) (index % keys.length)];
-      producer.send(new ProducerRecord<>(topic, key, value), index % SAMPLE_EVERY == 0 ? timed() : this);
+  private Future<RecordMetadata> send(int index) throws IOException {
+    int at = index % values.length;
+    byte[] value = events == null ? values[at] : JSON.writeValueAsBytes(events.get(at));
+    String topic = job.topics[index % job.topics.length];
+    return producer.send(new ProducerRecord<>(topic, null, keys[index % keys.length], value, headers), Perf::settle);
+  }
+
+  private int sendShare(long limit, long deadline, long pauseMs) throws Exception {
+    boolean isAwaiting = job.style.equals("awaiting");
+    boolean isOneAtATime = job.style.equals("one-at-a-time");
+    ArrayDeque<Future<RecordMetadata>> window = new ArrayDeque<>();
+    int count = 0;
+    while (count < limit && (count == 0 || System.nanoTime() < deadline)) {
+      for (long end = Math.min(limit, count + job.stride); count < end; count++) {
+        if (isOneAtATime) {
+          roundTrip(count, pauseMs);
+        } else if (isAwaiting) {
+          if (window.size() == job.window) {
+            window.remove().get();
+          }
+          window.add(send(count));
+        } else {
+          send(count);
+        }
+      }
     }
+    return count;
   }
 
-  private Callback timed() {
+  private void roundTrip(int index, long pauseMs) throws Exception {
+    if (pauseMs > 0) {
+      Thread.sleep(pauseMs);
+    }
     long sent = System.nanoTime();
-    return (metadata, error) -> {
-      latenciesUs.add((System.nanoTime() - sent) / 1000);
-      onCompletion(metadata, error);
-    };
+    send(index).get();
+    latenciesUs.add((System.nanoTime() - sent) / 1e3);
   }
 
-  private String measure() throws IOException, InterruptedException {
-    OperatingSystemMXBean system = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
-    acknowledged = 0;
+  private long pass(double seconds, long pauseMs) throws Exception {
+    long deadline = System.nanoTime() + (long) (seconds * 1e9);
     latenciesUs.clear();
-    long cpuBefore = system.getProcessCpuTime();
-    long started = System.nanoTime();
-    List<Thread> senders = IntStream.range(0, threads)
-        .mapToObj(thread -> new Thread(() -> send((records + thread) / threads)))
+    List<Callable<Integer>> shares = IntStream.range(0, job.threads)
+        .<Callable<Integer>>mapToObj(thread -> () -> sendShare((job.records + thread) / job.threads, deadline, pauseMs))
         .toList();
-    senders.forEach(Thread::start);
-    for (Thread sender : senders) {
-      sender.join();
+    long records = 0;
+    for (Future<Integer> share : senders.invokeAll(shares)) {
+      records += share.get();
     }
     producer.flush();
-    double seconds = (System.nanoTime() - started) / 1e9;
-    double cpuNs = system.getProcessCpuTime() - cpuBefore;
-
-    Collections.sort(latenciesUs);
-    return String.format(
-        Locale.ROOT,
-        "{\"records\":%d,\"seconds\":%.3f,\"records_per_second\":%.0f,\"cpu_ns_per_record\":%.1f,"
-            + "\"peak_rss_bytes\":%d,\"latency_us\":{\"p50\":%d,\"p99\":%d,\"max\":%d}}",
-        acknowledged, seconds, acknowledged / seconds, cpuNs / acknowledged,
-        peakResidentBytes(), percentile(50), percentile(99), percentile(100));
+    return records;
   }
 
-  private long percentile(int rank) {
+  private Map<String, Object> measure() throws Exception {
+    Map<String, Object> report = new HashMap<>();
+    Cpu before = Cpu.now();
+    long started = System.nanoTime();
+    connect();
+    if (job.warmUpSeconds > 0) {
+      report.put("warm_up_records", pass(job.warmUpSeconds, 0));
+      before = Cpu.now();
+      started = System.nanoTime();
+    }
+    long records = pass(job.seconds, job.pauseMs);
+    report.put("records_per_second", records * 1e9 / (System.nanoTime() - started));
+    report.put("cpu_ns_per_record", (double) Cpu.now().since(before) / records);
+    report.put("records", records);
+    report.put("peak_rss_bytes", peakResidentBytes() - Files.size(Path.of(job.corpus)));
+    if (!latenciesUs.isEmpty()) {
+      Collections.sort(latenciesUs);
+      report.put("latency_us", Map.of("p50", percentile(50), "p99", percentile(99)));
+    }
+    return report;
+  }
+
+  private double percentile(int rank) {
     return latenciesUs.get((latenciesUs.size() - 1) * rank / 100);
   }
 

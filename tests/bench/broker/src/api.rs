@@ -76,7 +76,7 @@ impl Broker {
     fn metadata(&self, version: i16, request: &mut &[u8], reply: &mut Vec<u8>) -> Result<()> {
         // A request for every topic gets the one that the benchmark sends to first.
         let names = match request.try_get_i32()? {
-            -1 => vec![&b"bench"[..]],
+            -1 => vec![&b"bench-0"[..]],
             count => (0..count).map(|_| string(request)).collect::<Result<_>>()?,
         };
         reply.put_i32(NO_THROTTLE);

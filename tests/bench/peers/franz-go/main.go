@@ -1,47 +1,59 @@
-// `batchling perf`, done with franz-go: the same flags and the same line of JSON.
+// The job, done with franz-go. tests/bench/workload describes the job and the report.
 package main
 
 import (
+	"bytes"
 	"context"
-	"flag"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
 	"fmt"
+	"iter"
 	"log"
+	"os"
+	"runtime/debug"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-const (
-	sampleEvery = 1024
-	keyBytes    = 10
-	// franz-go refuses a record that does not fit its batch size, so that is raised to fit.
-	batchOverhead = 1024
-)
+const keyBytes = 10
+
+var job struct {
+	Broker, Corpus, Style, Codec                   string
+	Topics                                         []string
+	Headers                                        [][2]string
+	Values, Keys, Threads, Window, Records, Stride int
+	Defaults                                       bool
+	Seconds                                        float64
+	CaFile                                         string        `json:"ca_file"`
+	ValueBytes                                     int           `json:"value_bytes"`
+	BatchBytes                                     int32         `json:"batch_bytes"`
+	MemoryBytes                                    int           `json:"memory_bytes"`
+	LingerMs                                       time.Duration `json:"linger_ms"`
+	PauseMs                                        time.Duration `json:"pause_ms"`
+	WarmUpSeconds                                  float64       `json:"warm_up_seconds"`
+}
+
+type event struct {
+	Time   uint64  `json:"time"`
+	Device string  `json:"device"`
+	Metric string  `json:"metric"`
+	Value  float64 `json:"value"`
+	Ok     bool    `json:"ok"`
+}
 
 var (
-	brokers    = flag.String("b", "", "the brokers")
-	topic      = flag.String("t", "", "the topic")
-	records    = flag.Int("records", 0, "how many records to send")
-	size       = flag.Int("size", 0, "the bytes in each value")
-	keyCount   = flag.Int("keys", 0, "how many different keys; 0 for none")
-	threads    = flag.Int("threads", 1, "how many goroutines send")
-	_          = flag.Bool("json", true, "the output is always JSON")
-	properties []string
+	keys, values [][]byte
+	events       []event
+	headers      []kgo.RecordHeader
+	// Reusing records spares the garbage collector.
+	pool = sync.Pool{New: func() any { return new(kgo.Record) }}
 )
-
-// The client calls promises one at a time, so they share these without a lock.
-var (
-	acknowledged int
-	latencies    []time.Duration
-)
-
-// Reusing records spares the garbage collector.
-var pool = sync.Pool{New: func() any { return new(kgo.Record) }}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -50,92 +62,154 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func option(property string) kgo.Opt {
-	name, value, _ := strings.Cut(property, "=")
-	number := must(strconv.Atoi(value))
-	switch name {
-	case "batch.size":
-		return kgo.ProducerBatchMaxBytes(int32(max(number, *size+batchOverhead)))
-	case "buffer.memory":
-		return kgo.MaxBufferedRecords(number / (keyBytes + *size))
-	case "linger.ms":
-		return kgo.ProducerLinger(time.Duration(number) * time.Millisecond)
+func load() (corpusBytes int) {
+	corpus := must(os.ReadFile(job.Corpus))
+	for at := range min(job.Values, len(corpus)/job.ValueBytes) {
+		values = append(values, corpus[at*job.ValueBytes:][:job.ValueBytes])
 	}
-	log.Fatalf("%s has no franz-go option here", name)
-	return nil
-}
-
-func settle(record *kgo.Record, err error) {
-	if err != nil {
-		log.Fatal("a record failed: ", err)
-	}
-	acknowledged++
-	pool.Put(record)
-}
-
-func send(client *kgo.Client, count int, keys [][]byte, value []byte) {
-	for index := range count {
-		record := pool.Get().(*kgo.Record)
-		*record = kgo.Record{Value: value}
-		if len(keys) > 0 {
-			record.Key = keys[index%len(keys)]
+	if job.Style == "typed" {
+		decoder := json.NewDecoder(bytes.NewReader(corpus))
+		events = make([]event, len(values))
+		for at := range events {
+			must(0, decoder.Decode(&events[at]))
 		}
-		promise := settle
-		if index%sampleEvery == 0 {
-			sent := time.Now()
-			promise = func(record *kgo.Record, err error) {
-				latencies = append(latencies, time.Since(sent))
-				settle(record, err)
+	}
+	keys = make([][]byte, max(job.Keys, 1))
+	for key := range job.Keys {
+		keys[key] = fmt.Appendf(nil, "%0*d", keyBytes, key)
+	}
+	for _, header := range job.Headers {
+		headers = append(headers, kgo.RecordHeader{Key: header[0], Value: []byte(header[1])})
+	}
+	return len(corpus)
+}
+
+// Idempotence and acks=all are the defaults.
+func connect() *kgo.Client {
+	options := []kgo.Opt{kgo.SeedBrokers(job.Broker), kgo.DisableClientMetrics()}
+	if !job.Defaults {
+		codecs := map[string]kgo.CompressionCodec{
+			"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
+			"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+		}
+		options = append(options,
+			kgo.ProducerBatchCompression(codecs[job.Codec]),
+			kgo.MaxBufferedRecords(job.MemoryBytes/(keyBytes+job.ValueBytes)),
+			kgo.ProducerLinger(job.LingerMs*time.Millisecond))
+		// Trades some memory for less collecting, as a busy Go service would.
+		debug.SetGCPercent(400)
+	}
+	if job.BatchBytes > 0 {
+		options = append(options, kgo.ProducerBatchMaxBytes(job.BatchBytes))
+	}
+	if job.CaFile != "" {
+		roots := x509.NewCertPool()
+		roots.AppendCertsFromPEM(must(os.ReadFile(job.CaFile)))
+		options = append(options, kgo.DialTLSConfig(&tls.Config{RootCAs: roots}))
+	}
+	return must(kgo.NewClient(options...))
+}
+
+func share(limit int, deadline time.Time, taken *atomic.Int64) iter.Seq[*kgo.Record] {
+	return func(yield func(*kgo.Record) bool) {
+		var count, topic, key, value int
+		for count < limit && (count == 0 || time.Now().Before(deadline)) {
+			for end := min(limit, count+job.Stride); count < end; count++ {
+				record := pool.Get().(*kgo.Record)
+				*record = kgo.Record{Topic: job.Topics[topic], Key: keys[key], Value: values[value], Headers: headers}
+				if events != nil {
+					record.Value = must(json.Marshal(&events[value]))
+				}
+				yield(record)
+				topic, key, value = turn(topic, len(job.Topics)), turn(key, len(keys)), turn(value, len(values))
 			}
+		}
+		taken.Add(int64(count))
+	}
+}
+
+func turn(place, count int) int {
+	if place+1 == count {
+		return 0
+	}
+	return place + 1
+}
+
+func settle(record *kgo.Record, err error) { pool.Put(must(record, err)) }
+
+// Go has no futures. Outcomes come over a channel, and one is taken for each record past the window.
+func sendAwaiting(client *kgo.Client, records iter.Seq[*kgo.Record]) {
+	outcomes, waiting := make(chan *kgo.Record, job.Window), 0
+	promise := func(record *kgo.Record, err error) { outcomes <- must(record, err) }
+	for record := range records {
+		if waiting == job.Window {
+			pool.Put(<-outcomes)
+		} else {
+			waiting++
 		}
 		client.Produce(context.Background(), record, promise)
 	}
 }
 
-func main() {
-	flag.Func("X", "a Kafka property, as name=value", func(property string) error {
-		properties = append(properties, property)
-		return nil
-	})
-	flag.Parse()
-	keys := make([][]byte, *keyCount)
-	for key := range keys {
-		keys[key] = fmt.Appendf(nil, "%0*d", keyBytes, key)
-	}
-	value := make([]byte, *size)
-	for at := range value {
-		value[at] = byte('a' + at%26)
-	}
-	// Idempotence and acks=all are the defaults.
-	options := []kgo.Opt{
-		kgo.SeedBrokers(strings.Split(*brokers, ",")...),
-		kgo.DefaultProduceTopic(*topic),
-		kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.DisableClientMetrics(),
-	}
-	for _, property := range properties {
-		options = append(options, option(property))
-	}
-
-	started := time.Now()
-	client := must(kgo.NewClient(options...))
+func pass(client *kgo.Client, seconds float64, pause time.Duration) (records int64, latencies []time.Duration) {
+	deadline := time.Now().Add(time.Duration(seconds * 1e9))
 	var senders sync.WaitGroup
-	for thread := range *threads {
-		senders.Go(func() { send(client, (*records+thread) / *threads, keys, value) })
+	var taken atomic.Int64
+	for thread := range job.Threads {
+		records := share((job.Records+thread)/job.Threads, deadline, &taken)
+		senders.Go(func() {
+			switch job.Style {
+			case "awaiting":
+				sendAwaiting(client, records)
+			case "one-at-a-time":
+				for record := range records {
+					time.Sleep(pause)
+					sent := time.Now()
+					settle(client.ProduceSync(context.Background(), record).First())
+					latencies = append(latencies, time.Since(sent))
+				}
+			default:
+				for record := range records {
+					client.Produce(context.Background(), record, settle)
+				}
+			}
+		})
 	}
 	senders.Wait()
 	must(0, client.Flush(context.Background()))
-	report(time.Since(started).Seconds())
+	return taken.Load(), latencies
 }
 
-func report(seconds float64) {
+func usage() (cpuNs, peakBytes int64) {
 	var usage syscall.Rusage
 	must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	slices.Sort(latencies)
-	percentile := func(rank int) int64 { return latencies[(len(latencies)-1)*rank/100].Microseconds() }
-	count := float64(acknowledged)
-	fmt.Printf(`{"records":%d,"seconds":%.3f,"records_per_second":%.0f,"cpu_ns_per_record":%.1f,`+
-		`"peak_rss_bytes":%d,"latency_us":{"p50":%d,"p99":%d,"max":%d}}`+"\n",
-		acknowledged, seconds, count/seconds, float64(usage.Utime.Nano()+usage.Stime.Nano())/count,
-		usage.Maxrss*1024, percentile(50), percentile(99), percentile(100))
+	return usage.Utime.Nano() + usage.Stime.Nano(), usage.Maxrss * 1024
+}
+
+func main() {
+	must(0, json.Unmarshal([]byte(os.Args[1]), &job))
+	corpusBytes := load()
+	report := map[string]any{}
+
+	started := time.Now()
+	cpuBefore, _ := usage()
+	client := connect()
+	if job.WarmUpSeconds > 0 {
+		report["warm_up_records"], _ = pass(client, job.WarmUpSeconds, 0)
+		started = time.Now()
+		cpuBefore, _ = usage()
+	}
+	records, latencies := pass(client, job.Seconds, job.PauseMs*time.Millisecond)
+	report["records_per_second"] = float64(records) / time.Since(started).Seconds()
+	cpuAfter, peakBytes := usage()
+
+	report["records"] = records
+	report["cpu_ns_per_record"] = float64(cpuAfter-cpuBefore) / float64(records)
+	report["peak_rss_bytes"] = peakBytes - int64(corpusBytes)
+	if latencies != nil {
+		slices.Sort(latencies)
+		percentile := func(rank int) float64 { return latencies[(len(latencies)-1)*rank/100].Seconds() * 1e6 }
+		report["latency_us"] = map[string]float64{"p50": percentile(50), "p99": percentile(99)}
+	}
+	must(0, json.NewEncoder(os.Stdout).Encode(report))
 }
