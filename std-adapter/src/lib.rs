@@ -26,6 +26,8 @@
 //! block its thread. Logs go to the [`log`] crate.
 #![deny(unsafe_code)]
 
+#[cfg(feature = "amqp")]
+pub mod amqp;
 mod builder;
 #[cfg(feature = "compression")]
 mod compression;

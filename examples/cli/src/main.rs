@@ -8,6 +8,7 @@ mod kafka;
 mod metadata;
 mod perf;
 mod produce;
+mod publish;
 mod signals;
 mod tally;
 mod watch;
@@ -33,6 +34,7 @@ enum Command {
     Produce(produce::Produce),
     Metadata(metadata::Metadata),
     Perf(perf::Perf),
+    Publish(publish::Publish),
 }
 
 fn main() -> ExitCode {
@@ -42,5 +44,6 @@ fn main() -> ExitCode {
         Command::Produce(command) => command.run(),
         Command::Metadata(command) => command.run(),
         Command::Perf(command) => command.run(),
+        Command::Publish(command) => command.run(),
     })
 }

@@ -201,12 +201,14 @@ pub(super) struct Dialler {
     /// Attempts since the broker last answered for an entry.
     pub failures: u16,
     pub retry_at: Instant,
+    /// A broker has let this publisher in, so a refusal is an outage rather than a mistake in the settings.
+    pub admitted: bool,
     random: Random,
 }
 
 impl Dialler {
     pub fn new(entropy: u32) -> Self {
-        Self { broker: 0, failures: 0, retry_at: Instant::ORIGIN, random: Random::new(entropy) }
+        Self { broker: 0, failures: 0, retry_at: Instant::ORIGIN, admitted: false, random: Random::new(entropy) }
     }
 
     pub fn failed(&mut self, now: Instant, config: &Config) {

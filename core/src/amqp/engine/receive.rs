@@ -20,7 +20,7 @@ impl Engine {
             Event::Tune { channel_max, frame_max } => connection.tune(channel_max, frame_max)?,
             Event::Opened => {
                 connection.proceed(Phase::Opening, Phase::Open)?;
-                self.trouble = None;
+                (self.trouble, self.dialler.admitted) = (None, true);
             }
             Event::CloseAccepted if connection.phase == Phase::Leaving => connection.ending = Some(Hangup::Done),
             _ if matches!(connection.phase, Phase::Leaving | Phase::Dismissed(_)) => {}
@@ -98,7 +98,7 @@ impl Engine {
                 emit!(warn, "{}", trouble);
             }
             self.trouble = mattered.then_some(trouble);
-            self.refusal = Some(cause).filter(|cause| cause.is_final());
+            self.refusal = Some(cause).filter(|cause| cause.is_final() && !self.dialler.admitted);
             self.dialler.failed(self.timer.now, &self.shared.config);
         }
     }

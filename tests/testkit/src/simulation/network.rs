@@ -35,6 +35,8 @@ pub struct Stats {
     pub peak_sockets: usize,
     /// Bytes written.
     pub bytes_sent: usize,
+    /// Writes that moved those bytes.
+    pub writes: usize,
     /// Bytes read.
     pub bytes_received: usize,
     /// Timers that are set now, those of [`Clock::sleep`](crate::Clock::sleep) included.
@@ -183,6 +185,7 @@ impl Network {
         if count > 0 {
             connection.up.push(now + self.latency, &bytes[..count]);
             self.stats.bytes_sent += count;
+            self.stats.writes += 1;
             count_down(&mut self.faults.stall, count);
         }
         if count_down(&mut self.faults.cut_sending, count) {

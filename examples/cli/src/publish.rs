@@ -1,0 +1,210 @@
+//! `batchling publish`: one RabbitMQ message for each line.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use batchling_std::amqp::{Builder, Header, Message, Outcome, Publisher, Reason, Settled};
+use batchling_std::{Cause, Error};
+
+use crate::console::say;
+use crate::exit::misuse;
+use crate::input::{Input, Place};
+use crate::tally::Tally;
+use crate::watch::{Outlet, Watch, seconds};
+
+/// RabbitMQ's default `max_message_size`.
+const MAX_LINE: usize = 16 << 20;
+
+/// The places of lines of this size are kept, so that one which the broker finds too large can be named.
+const LARGE_LINE: usize = 512;
+
+const EXAMPLES: &str = r"LF and CRLF end a line, blank lines are skipped, and a BOM is not data.
+Messages are persistent, and one that no queue takes is a failure.
+
+Examples:
+  echo hello | batchling publish --url amqp://localhost -r greetings
+  batchling publish --url amqps://me:secret@rabbit.example/shop -e orders -r new --tx orders.jsonl";
+
+/// Publish one RabbitMQ message for each line of the files, or of standard input
+#[derive(clap::Args)]
+#[command(after_help = format!("{EXAMPLES}\n\n{}", crate::exit::HELP))]
+pub struct Publish {
+    #[arg(long, env = "BATCHLING_AMQP_URL", hide_env_values = true)]
+    #[arg(help = "The broker: amqp://USER:PASSWORD@HOST:PORT/VHOST, or amqps:// for TLS")]
+    url: String,
+
+    /// The exchange; without one, the routing key names a queue
+    #[arg(short, long, value_parser = short_text)]
+    exchange: Option<String>,
+
+    /// The routing key
+    #[arg(short, long, value_name = "KEY", value_parser = short_text)]
+    routing_key: String,
+
+    /// Publish the whole input as one transaction, or nothing if any line fails
+    #[arg(long)]
+    tx: bool,
+
+    /// Add a header to every message
+    #[arg(short = 'H', long = "header", value_name = "NAME=VALUE", value_parser = header)]
+    headers: Vec<(String, String)>,
+
+    /// The content type [default: text/plain, or application/octet-stream for a line that is not UTF-8]
+    #[arg(long, value_name = "TYPE", value_parser = short_text)]
+    content_type: Option<String>,
+
+    /// Have queues drop a message that has waited this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    expiration: Option<Duration>,
+
+    #[command(flatten)]
+    input: Input,
+
+    #[command(flatten)]
+    watch: Watch,
+}
+
+fn short_text(text: &str) -> Result<String, &'static str> {
+    if text.len() <= 255 { Ok(text.into()) } else { Err("AMQP allows at most 255 bytes") }
+}
+
+fn header(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((short_text(name)?, value.into()))
+}
+
+impl Publish {
+    pub fn run(self) -> Result<()> {
+        let builder = Builder::from_url(&self.url).map_err(misuse)?;
+        self.input.check()?;
+        let book = Arc::new(Book::default());
+        let witness = book.clone();
+        let builder = builder.configure(|config| config.on_outcome(move |message| witness.count(message)));
+        let sender = Arc::new(Sender { publisher: builder.connect().map_err(misuse)?, book });
+        let (watch, typed) = (Watch { timeout: self.watch.timeout }, self.input.is_typed());
+        watch.run(&sender.book.tally.clone(), &*sender.clone(), typed, move || match self.tx {
+            true => self.publish_as_one(&sender),
+            false => self.publish_each(&sender),
+        })
+    }
+
+    fn publish_each(&self, Sender { publisher, book }: &Sender) -> Result<()> {
+        self.read(&book.tally, |exchange, message, len, place| {
+            let is_large = len >= LARGE_LINE;
+            if is_large {
+                lock(&book.large).push_back(place.clone());
+            }
+            book.tally.accept(1);
+            let published = publisher.publish(exchange, &self.routing_key, message.tag(is_large.into()));
+            published.inspect_err(|_| book.tally.withdraw(1))
+        })
+    }
+
+    /// The messages reach the tally only with their outcome, as input that is slow must not pass for a slow broker.
+    fn publish_as_one(&self, Sender { publisher, book }: &Sender) -> Result<()> {
+        let transaction = publisher.within(self.watch.timeout).begin()?;
+        self.read(&book.tally, |exchange, message, _, _| {
+            *lock(&book.uncommitted) += 1;
+            transaction.publish(exchange, &self.routing_key, message)
+        })?;
+        if book.tally.is_stopping() || !book.tally.is_clean() {
+            bail!("the transaction is rolled back");
+        }
+        // Held so that a close, which ends the commit, does not count its messages too.
+        let mut uncommitted = lock(&book.uncommitted);
+        let (result, count) = (transaction.commit(), std::mem::take(&mut *uncommitted));
+        book.tally.accept(count);
+        let failed = match result {
+            Ok(()) => 0,
+            Err(Error::Undelivered(failures)) => failures.not_written.min(count),
+            Err(_) => count,
+        };
+        book.tally.deliver(count - failed);
+        let Err(error) = result else { return Ok(()) };
+        let told = match error {
+            Error::Undelivered(failures) => failures.cause.to_string(),
+            Error::Unknown(cause) => format!("the transaction may or may not be committed: {cause}"),
+            Error::NotWritten(cause) => format!("the transaction is rolled back: {cause}"),
+            error => format!("the transaction is rolled back: {error}"),
+        };
+        book.tally.fail(failed, matches!(error, Error::Unknown(_)), Some(told));
+        Ok(())
+    }
+
+    /// Gives `each` the exchange, and every line's message, length and place.
+    fn read(
+        &self,
+        tally: &Tally,
+        mut each: impl FnMut(&str, Message<'_>, usize, &Place) -> Result<(), Error>,
+    ) -> Result<()> {
+        let headers = Vec::from_iter(self.headers.iter().map(|(name, value)| Header::new(name, value)));
+        self.input.read(MAX_LINE, tally, |line, place| {
+            let mut message = str::from_utf8(line).map_or_else(|_| Message::new(line), Message::new).headers(&headers);
+            message = self.content_type.as_ref().map_or(message, |kind| message.content_type(kind));
+            message = self.expiration.map_or(message, |age| message.expiration(age));
+            let published = each(self.exchange.as_deref().unwrap_or_default(), message, line.len(), place);
+            published.or_else(|error| bail!("{place}: {error}"))
+        })
+    }
+}
+
+/// What is known of the lines that have been published.
+#[derive(Default)]
+struct Book {
+    tally: Arc<Tally>,
+    /// The large lines that have no outcome yet. Their messages are tagged.
+    large: Mutex<VecDeque<Place>>,
+    uncommitted: Mutex<u64>,
+}
+
+impl Book {
+    fn count(&self, message: &Settled<'_>) {
+        let place = (message.tag() > 0).then(|| lock(&self.large).pop_front()).flatten();
+        let (cause, may_be_written) = match message.outcome() {
+            Outcome::Confirmed { .. } => return self.tally.deliver(1),
+            Outcome::Returned(reason) => (reason.into(), false),
+            Outcome::Refused(cause) => (cause, false),
+            Outcome::Unknown(cause) => (cause, true),
+        };
+        match (cause, place) {
+            (Cause::Amqp(Reason::TooLarge), Some(place)) => say(format_args!("{place}: too large for the broker")),
+            (Cause::Amqp(Reason::TooLarge), None) => {}
+            // After any other failure, reading on would only throw the input away.
+            _ => self.tally.stop(),
+        }
+        self.tally.fail(1, may_be_written, Some(cause).filter(|&cause| cause != Cause::Closed));
+    }
+}
+
+struct Sender {
+    publisher: Publisher,
+    book: Arc<Book>,
+}
+
+// The tally has every failure that these calls return.
+impl Outlet for Sender {
+    fn flush(&self, limit: Duration) {
+        _ = self.publisher.flush(limit);
+    }
+
+    fn close(&self) -> Option<String> {
+        let left = self.publisher.close(Duration::ZERO);
+        let (tally, rolled_back) = (&self.book.tally, std::mem::take(&mut *lock(&self.book.uncommitted)));
+        tally.accept(rolled_back);
+        tally.fail(rolled_back, false, None::<Cause>);
+        if let Some(reply) = self.publisher.last_reply().filter(|_| !tally.is_clean()) {
+            say(format_args!("the broker said: {reply}"));
+        }
+        left.err()?.trouble().map(|trouble| trouble.to_string())
+    }
+
+    fn trouble(&self) -> Option<String> {
+        self.publisher.trouble().map(|trouble| trouble.to_string())
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
