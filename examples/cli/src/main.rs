@@ -13,6 +13,7 @@ mod signals;
 mod tally;
 mod watch;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{ArgAction, Parser, Subcommand};
@@ -38,12 +39,20 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(arguments());
     console::start_log(cli.verbose);
     exit::conclude(match cli.command {
         Command::Produce(command) => command.run(),
         Command::Metadata(command) => command.run(),
         Command::Perf(command) => command.run(),
         Command::Publish(command) => command.run(),
+    })
+}
+
+/// As in kcat, the separator of `-K=` is an equals sign. clap would drop it unless it stood apart.
+fn arguments() -> impl Iterator<Item = OsString> {
+    std::env::args_os().flat_map(|argument| match argument.to_str().and_then(|text| text.split_at_checked(2)) {
+        Some((flag @ ("-K" | "-D" | "-k"), value)) if value.starts_with('=') => vec![flag.into(), value.into()],
+        _ => vec![argument],
     })
 }

@@ -19,6 +19,7 @@ use crate::tally::Tally;
 
 const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
 const STDIN: &str = "-";
+const ONLY_CR: &str = r"the input has CRs but no LF; split it with -D '\r', or send it whole with -D '\n'";
 
 #[derive(clap::Args)]
 pub struct Input {
@@ -87,6 +88,10 @@ impl Input {
                     place.line += 1;
                     match piece {
                         Piece::Whole(bytes) if !is_text => each(bytes, &place),
+                        Piece::Whole(file) if !more && place.line == 1 && file.trim_ascii().contains(&b'\r') => {
+                            tally.refuse_line(&place, ONLY_CR);
+                            Ok(())
+                        }
                         Piece::Whole(line) => text_of(line).map_or(Ok(()), |text| each(text, &place)),
                         Piece::TooLong => {
                             tally.refuse_line(&place, format_args!("too large: it is over the limit of {limit} bytes"));
