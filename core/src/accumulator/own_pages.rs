@@ -49,22 +49,22 @@ impl<'a, S: Supplier> OwnPages<'a, S> {
         claim: &mut u32,
     ) -> Result<Paged<'_>, Error> {
         let needed = self.blank.pages_for(len, 0);
-        let taken = self.supplier.supply(|supply, ledger| {
+        let (taken, news) = self.supplier.supply(|supply, ledger| {
             ledger.check_open()?;
             if tracked {
                 ledger.receipts.check_room()?;
             }
             supply.claimed -= mem::take(claim);
-            let news = supply.check(needed);
-            if news.is_ok() {
+            let taken = supply.check(needed);
+            if taken.is_ok() {
                 supply.pool.give(needed, &mut self.blank);
                 supply.note_use();
             } else if will_wait && supply.claimed == 0 {
                 (supply.claimed, *claim) = (needed, needed);
             }
-            news
-        });
-        if taken != Ok(News::NONE) {
+            Ok::<_, Error>((taken, taken.unwrap_or_else(|_| supply.refusal_news())))
+        })?;
+        if news != News::NONE {
             self.supplier.call_runner();
         }
         taken?;
@@ -77,7 +77,7 @@ impl<S: Supplier> Drop for OwnPages<'_, S> {
     fn drop(&mut self) {
         mem::take(&mut self.draft).finish().free(&mut self.blank);
         if self.blank.free_pages() > 0 {
-            self.supplier.supply(|supply, _| self.blank.give(u32::MAX, &mut supply.pool));
+            self.supplier.supply(|supply, _| supply.take_back(&mut self.blank, u32::MAX));
             self.supplier.stir();
         }
     }

@@ -17,6 +17,8 @@ pub(crate) struct Supply {
     fewest_free: u32,
     /// The most pages that a sender has been refused since some last came back.
     pub wanted: u32,
+    /// Whether the runner has yet to be told that `wanted` has risen.
+    wants_more: bool,
     /// Pages kept back for a large record that waits, so that small ones cannot starve it.
     pub claimed: u32,
 }
@@ -24,7 +26,7 @@ pub(crate) struct Supply {
 impl Supply {
     pub fn new(pool: Pool, blanks: Stack<Batch>, headroom: u32) -> Self {
         let capacity = pool.free_pages();
-        Self { pool, blanks, capacity, headroom, fewest_free: capacity, wanted: 0, claimed: 0 }
+        Self { pool, blanks, capacity, headroom, fewest_free: capacity, wanted: 0, wants_more: false, claimed: 0 }
     }
 
     /// Whether a sender may take `pages`, and if so whether the runner should hear of it.
@@ -34,10 +36,22 @@ impl Supply {
             Some(left) if left < self.headroom => Ok(News::CALL),
             Some(_) => Ok(News::NONE),
             None => {
+                self.wants_more |= pages + self.claimed > self.wanted;
                 self.wanted = self.wanted.max(pages + self.claimed);
                 Err(Error::Full)
             }
         }
+    }
+
+    /// What a refusal means to the runner. A sender that keeps trying a full pool must not keep it awake.
+    pub fn refusal_news(&mut self) -> News {
+        if core::mem::take(&mut self.wants_more) { News::CALL } else { News::NONE }
+    }
+
+    /// Takes up to `count` pages back. Senders that are still short will say so again.
+    pub fn take_back(&mut self, pages: &mut Pool, count: u32) {
+        pages.give(count, &mut self.pool);
+        self.wanted = 0;
     }
 
     #[inline]

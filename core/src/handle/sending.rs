@@ -156,7 +156,7 @@ impl<'a> Sending<'a> {
         match error {
             // Partitions may have been added since the last metadata.
             Error::NoSuchPartition { .. } => state.accumulator.inquire(self.topic),
-            Error::Full => {}
+            Error::Full => return state.accumulator.supply.refusal_news(),
             _ => return News::NONE,
         }
         News::CALL
