@@ -1,0 +1,105 @@
+//! Producers and test clusters take only what they use, and give it all back.
+
+use std::time::Duration;
+
+use batchling_std::{Config, Producer, Record};
+use batchling_testkit::{Cluster, Simulation};
+
+use crate::support::{ClosedPort, PATIENCE, wait_until};
+use crate::{TOPIC, alone, alone_with_brokers, process};
+
+const MIB: usize = 1 << 20;
+
+/// Runs a few rounds, so that whatever a process sets up once is there, and then a thousand that must leave nothing.
+#[track_caller]
+fn assert_nothing_is_left(round: impl Fn(usize)) {
+    let (threads, descriptors) = (process::threads().len(), process::descriptors());
+    // The kernel lists a thread for a moment after it has been joined.
+    let threads_end = || wait_until("the threads have ended", || process::threads().len() == threads);
+    (0..4).for_each(&round);
+    threads_end();
+    let heap = process::heap_bytes();
+    (0..1000).for_each(&round);
+    threads_end();
+    assert_eq!(process::descriptors(), descriptors, "descriptors");
+    assert_eq!(process::heap_bytes(), heap, "bytes on the heap");
+}
+
+#[test]
+fn a_thousand_producers_leave_nothing() {
+    alone_with_brokers(|address| {
+        // A name, so that the resolver's threads are part of it.
+        let address = address.replace("127.0.0.1", "localhost");
+        let closed = ClosedPort::new();
+        assert_nothing_is_left(|round| {
+            let is_reachable = round % 4 != 3;
+            let config = Config::new(if is_reachable { address.clone() } else { closed.address() });
+            // A default pool takes a debug build milliseconds to cut into pages.
+            let pool = if round % 101 == 0 { 32 * MIB } else { 8192 };
+            let producer = Producer::builder(config).buffer_memory(pool).flush_on_drop(PATIENCE).connect().unwrap();
+            let send = || producer.topic(TOPIC).unwrap().send_tracked(Record::new("21.5")).unwrap();
+            match round % 4 {
+                0 => drop(send()),
+                1 => {
+                    let receipt = send();
+                    producer.close(PATIENCE).unwrap();
+                    drop(producer);
+                    receipt.wait().unwrap();
+                }
+                2 => {}
+                _ => {
+                    drop(send());
+                    producer.close(Duration::ZERO).unwrap_err();
+                }
+            }
+        });
+    });
+}
+
+#[test]
+fn a_thousand_test_clusters_leave_nothing() {
+    alone(|| {
+        assert_nothing_is_left(|round| {
+            let cluster = Cluster::new(1).with_topic(TOPIC, 1);
+            if round % 2 == 0 {
+                let listener = cluster.listen().unwrap();
+                let producer = Producer::builder(Config::new(listener.bootstrap())).buffer_memory(8192);
+                producer
+                    .flush_on_drop(PATIENCE)
+                    .connect()
+                    .unwrap()
+                    .topic(TOPIC)
+                    .unwrap()
+                    .send(Record::new("a"))
+                    .unwrap();
+            } else {
+                // This producer is still running when its simulation is dropped.
+                let simulation = Simulation::new(&cluster);
+                let producer = simulation.producer(Config::new(Cluster::BOOTSTRAP));
+                producer.topic(TOPIC).unwrap().try_send(Record::new("a")).unwrap();
+                simulation.block_on(producer.flush(PATIENCE)).unwrap();
+            }
+            assert_eq!(cluster.values(TOPIC), ["a"]);
+        });
+    });
+}
+
+#[test]
+fn the_pool_is_resident_only_as_far_as_it_is_used() {
+    alone_with_brokers(|address| {
+        // An allocator may treat a later pool otherwise than the first, once it has seen one freed.
+        for (pool, round) in [32 * MIB, 32 * MIB, 16 * MIB, 16 * MIB, 16 * MIB].into_iter().zip(1..) {
+            let before = process::resident_bytes();
+            let producer = Producer::builder(Config::new(address.to_owned())).buffer_memory(pool).connect().unwrap();
+            let topic = producer.topic(TOPIC).unwrap();
+            for _ in 0..10 {
+                (0..10).for_each(|_| topic.send(Record::new(&[7; 10_000])).unwrap());
+                producer.flush(PATIENCE).unwrap();
+            }
+            let grown = process::resident_bytes().saturating_sub(before);
+            println!("producer {round}, with {} MiB: {} KiB more are resident", pool / MIB, grown / 1024);
+            assert!(producer.pool_usage().peak < MIB / 4);
+            assert!(grown < 5 * MIB);
+        }
+    });
+}
