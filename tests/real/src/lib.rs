@@ -36,7 +36,7 @@ pub use record::{Content, Stored, StoredBatch};
 pub use settings::{Listener, Settings};
 
 /// How long a test waits for something that must happen. It is long, for the sake of busy machines.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(300);
 
 /// Polls until `attempt` gives a value, and panics if that takes longer than [`PATIENCE`].
 pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {

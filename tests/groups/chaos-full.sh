@@ -1,0 +1,6 @@
+# shellcheck shell=bash
+# about: as chaos, with the default settings, 24 faults and at least five million records
+# default: no
+
+need_kafka
+cargo test -p batchling-real --features delivery --test delivery -- --exact chaos::full --nocapture
