@@ -1,0 +1,12 @@
+//! The command, run as a script would run it, against the test kit's cluster on loopback.
+
+mod failures;
+mod harness;
+mod input;
+mod metadata;
+mod perf;
+mod produce;
+mod properties;
+mod providers;
+#[cfg(unix)]
+mod signals;
