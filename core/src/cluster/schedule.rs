@@ -10,6 +10,10 @@ use crate::{Cause, Instant};
 /// Requests for records that a broker gets before it must give up its socket to another that waits.
 pub(super) const REQUESTS_IN_A_TURN: u8 = 5;
 
+/// How long a link that has only run errands is kept. After a failure one is opened at once, for metadata. Were the retry
+/// to use it after a long pause, a network that soon forgets idle connections would fail every retry in the same way.
+const SCOUT_MAX_IDLE: Span = Span::seconds(5);
+
 #[derive(Default)]
 pub(super) struct Schedule {
     pub link_limit: u16,
@@ -53,7 +57,8 @@ impl Cluster {
                 Phase::Closed => continue,
                 Phase::Ready if link.is_idle() => {
                     // No timer for this: it is enough to notice before the link is used.
-                    link.draining |= link.since + self.config.max_idle < now;
+                    let limit = if link.scouting && link.served == 0 { SCOUT_MAX_IDLE } else { Span::FOREVER };
+                    link.draining |= link.since + limit.min(self.config.max_idle) < now;
                     continue;
                 }
                 Phase::Ready => (self.config.request_timeout, Cause::NoReply),

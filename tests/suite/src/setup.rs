@@ -112,7 +112,8 @@ impl Setup {
         let answers = [UnknownProducer::Accept, UnknownProducer::OutOfOrder, UnknownProducer::UnknownId];
         cluster.set_unknown_producer(if dice.one_in(2) { answers[0] } else { dice.pick(&answers) });
         if dice.one_in(4) {
-            cluster.set_idle_limit(dice.millis(500, 10_000));
+            // A stream that takes turns does not notice an idle close, and a few seconds' rest is taken to be safe.
+            cluster.set_idle_limit(dice.millis(if self.takes_turns { 5500 } else { 500 }, 30_000));
         }
         cluster
     }

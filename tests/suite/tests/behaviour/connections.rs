@@ -200,3 +200,17 @@ fn the_back_off_of_a_dead_broker_does_not_hold_up_brokers_that_are_not_in_the_ta
     let delay = delay_beside_a_dead_broker(config, DEVICE, Outage::Unreachable);
     assert!(delay < ms(100), "{delay:?}");
 }
+
+#[test]
+fn retries_get_through_a_network_that_forgets_connections_sooner_than_they_pause() {
+    let rig = Rig::with(cluster(1, 1), Config::battery("kafka-1.test"), |simulation, config| {
+        let (producer, mut runner) = simulation.producer_and_runner(config, DEVICE);
+        // It reads only for a reply, so to it an idle close is silent.
+        let modem = simulation.turn_taking_transport();
+        simulation.spawn(async move { runner.run(modem).await });
+        producer
+    });
+    rig.cluster.set_idle_limit(secs(20));
+    rig.cluster.inject(Fault::disconnect().times(8));
+    rig.deliver("through");
+}
