@@ -56,8 +56,8 @@ impl Platform for Host {
     /// The coarse clock is up to one kernel tick behind. The precise one would cost as much as the rest of a send.
     #[cfg(target_os = "linux")]
     fn wall_clock(&self) -> Option<Timestamp> {
-        let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
-        let millis = u64::try_from(now.tv_sec).ok()? * 1000 + u64::from(now.tv_nsec as u32 / 1_000_000);
+        let now = nix::time::ClockId::CLOCK_REALTIME_COARSE.now().ok()?;
+        let millis = u64::try_from(now.tv_sec()).ok()? * 1000 + u64::from(now.tv_nsec() as u32 / 1_000_000);
         Some(Timestamp::from_unix_millis(millis))
     }
 

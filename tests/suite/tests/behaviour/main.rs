@@ -2,6 +2,7 @@
 
 mod batching;
 mod connections;
+mod dependencies;
 mod device;
 mod host;
 mod idempotence;
