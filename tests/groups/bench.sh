@@ -6,4 +6,8 @@ need_kafka
 need openssl
 need /usr/bin/time time
 mkdir -p target
-cargo run -q -p batchling-bench -- "$@"
+status=0
+cargo run -q -p batchling-bench -- "$@" || status=$?
+# RabbitMQ has a broker and peers of its own.
+(($# > 0)) || tests/run bench-amqp | tee target/bench-amqp.txt
+exit $status

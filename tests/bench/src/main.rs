@@ -26,6 +26,8 @@ use stage::{DISCARDING_BROKER, Stage};
 
 const DOCUMENT: &str = "docs/performance.md";
 const CHART: &str = "docs/performance.svg";
+/// What the group `bench-amqp` printed in the last full run.
+const RABBITMQ: &str = "target/bench-amqp.txt";
 const MARKERS: [&str; 2] = ["<!-- Written by `tests/run bench --docs`, from here. -->\n", "<!-- To here. -->\n"];
 
 /// Times batchling beside other clients
@@ -126,7 +128,8 @@ fn write_docs(results: &Results) -> Result<()> {
     ensure!(!results.runs().is_empty(), "there are no results yet: run `tests/run bench` first");
     let (old, [start, end]) = (fs::read_to_string(DOCUMENT)?, MARKERS);
     let ((before, _), (_, after)) = old.split_once(start).zip(old.split_once(end)).context("the markers are gone")?;
-    fs::write(DOCUMENT, format!("{before}{start}\n{}\n{end}{after}", tables::document(results)))?;
+    let tables = tables::document(results, &fs::read_to_string(RABBITMQ).unwrap_or_default());
+    fs::write(DOCUMENT, format!("{before}{start}\n{tables}\n{end}{after}"))?;
     Ok(fs::write(CHART, chart::svg(results, &cases::all()[0]))?)
 }
 

@@ -63,19 +63,21 @@ pub fn absences(results: &Results, cases: &[Case]) -> String {
 }
 
 /// All that `docs/performance.md` shows.
-pub fn document(results: &Results) -> String {
+pub fn document(results: &Results, rabbitmq: &str) -> String {
     let cases = cases::all();
+    let rabbitmq = String::from_iter(rabbitmq.split_inclusive('\n').filter(|line| !line.starts_with("== ")));
     let machines = BTreeSet::from_iter(results.runs().iter().map(|run| run.machine.as_str()));
     let headlines = cases.iter().filter(|it| !it.is_variation() && it.clients.len() > 1);
     let headlines = headlines.filter(|it| results.of(it.name).ours(CpuNs).is_some()).map(|it| case(results, it));
     format!(
         "Measured by `tests/run bench` on {}.\n\n![CPU per record in the base case](performance.svg)\n\n\
-         ### Targets\n\n{}\n### Every case\n\n{}\n{}\n### Every client\n\n{}",
+         ### Targets\n\n{}\n### Every case\n\n{}\n{}\n### Every client\n\n{}\n### RabbitMQ\n\n{}",
         Vec::from_iter(machines).join(" and on "),
         targets(results),
         summary(results, &cases),
         absences(results, &cases),
         Vec::from_iter(headlines).join("\n"),
+        if rabbitmq.is_empty() { "Not run.\n" } else { &rabbitmq },
     )
 }
 
