@@ -124,7 +124,9 @@ impl Driver for Reports {
     }
 
     fn flush(&self) -> Result<()> {
-        while !is_flushed(&self.producer) {
+        // Reports hold a flush up until they are polled.
+        let wait_ms = if self.job.style == Style::Callbacks { 1 } else { 1000 };
+        while !is_flushed(&self.producer, wait_ms) {
             self.producer.poll(Duration::ZERO);
         }
         Ok(())
@@ -137,9 +139,9 @@ impl Driver for Reports {
 }
 
 /// The Rust wrapper's own flush would notice the last acknowledgement up to 100 ms late.
-fn is_flushed<C: ProducerContext>(producer: &impl Producer<C>) -> bool {
+fn is_flushed(producer: &BaseProducer<Outcomes>, wait_ms: i32) -> bool {
     // SAFETY: the pointer is valid while the producer is borrowed.
-    unsafe { rdkafka::bindings::rd_kafka_flush(producer.client().native_ptr(), 1) == RD_KAFKA_RESP_ERR_NO_ERROR }
+    unsafe { rdkafka::bindings::rd_kafka_flush(producer.client().native_ptr(), wait_ms) == RD_KAFKA_RESP_ERR_NO_ERROR }
 }
 
 struct Futures {
