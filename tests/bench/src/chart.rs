@@ -19,7 +19,7 @@ pub fn svg(results: &Results, case: &Case) -> String {
     let mut svg = format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 700 {height}" font-family="sans-serif" font-size="14">
 <rect width="100%" height="100%" fill="#fff"/>
-<text x="12" y="24" font-weight="bold">CPU per record (less is better): {about}</text>
+<text x="12" y="24" font-weight="bold">CPU per record: {about}</text>
 "##
     );
     for (row, (client, cpu_ns)) in (2..).zip(bars) {
