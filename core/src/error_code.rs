@@ -75,22 +75,26 @@ impl ErrorCode {
     pub(crate) const NONE: Self = Self(0);
 
     /// Whether the cluster's layout has changed, so that metadata is worth asking for again.
-    pub(crate) const fn outdates_metadata(self) -> bool {
-        matches!(self.0, 3 | 5 | 6 | 9 | 13 | 56 | 72 | 74 | 100 | 103)
+    pub(crate) fn outdates_metadata(self) -> bool {
+        self.is_among(&[3, 5, 6, 9, 13, 56, 72, 74, 100, 103])
     }
 
     /// Whether the same request may succeed later.
-    pub(crate) const fn is_retriable(self) -> bool {
-        self.outdates_metadata() || matches!(self.0, 2 | 7 | 14 | 15 | 16 | 19 | 20 | 51 | 75 | 89)
+    pub(crate) fn is_retriable(self) -> bool {
+        self.outdates_metadata() || self.is_among(&[2, 7, 14, 15, 16, 19, 20, 51, 75, 89])
     }
 
     /// Whether a broker gives this code only before it appends. Others, a moved leader among them, can come after.
-    pub(crate) const fn proves_not_written(self) -> bool {
-        matches!(self.0, 2 | 10 | 17..=19 | 21 | 29 | 31 | 32 | 35 | 43..=45 | 47 | 59 | 76 | 87)
+    pub(crate) fn proves_not_written(self) -> bool {
+        self.is_among(&[2, 10, 17, 18, 19, 21, 29, 31, 32, 35, 43, 44, 45, 47, 59, 76, 87])
     }
 
     /// Whether the broker will take nothing more under this producer id.
-    pub(crate) const fn spoils_producer_id(self) -> bool {
-        matches!(self.0, 47 | 49 | 90)
+    pub(crate) fn spoils_producer_id(self) -> bool {
+        self.is_among(&[47, 49, 90])
+    }
+
+    fn is_among(self, codes: &[u8]) -> bool {
+        codes.iter().any(|&code| self.0 == code.into())
     }
 }

@@ -24,10 +24,10 @@ pub struct Runner {
 
 impl Runner {
     /// Runs on one socket. If there are several leaders, they take turns.
-    pub async fn run(&mut self, mut transport: impl Transport) {
+    pub fn run(&mut self, transport: impl Transport) -> impl Future<Output = ()> {
         #[cfg(heap)]
         self.make_buffers(1);
-        link::run_one(&mut *self.engine, &*self.platform, &mut transport, &mut self.buffers[0]).await;
+        link::run_one(&mut *self.engine, &*self.platform, transport, &mut self.buffers[0])
     }
 
     /// Runs on several sockets, as far as the memory has buffers for them.

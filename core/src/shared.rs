@@ -2,11 +2,11 @@
 
 use crate::accumulator::{Accumulator, Batch, Supplier, Supply};
 use crate::ledger::{Access, Ledger};
-use crate::storage::{Guarded, Names, Owned, Ref, Stack};
+use crate::storage::{Lock, Names, Owned, Ref, Stack};
 use crate::{Config, Instant, Platform};
 
 pub(crate) struct Shared {
-    pub state: Ref<dyn Guarded<State>>,
+    pub state: Ref<Lock<State>>,
     pub platform: Ref<dyn Platform>,
     pub config: Ref<Config>,
     pub limits: Limits,

@@ -5,8 +5,16 @@ use core::time::Duration;
 
 /// A point on the monotonic clock, in milliseconds from any fixed origin.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+// Eight-byte alignment would pad every table that holds one.
+#[repr(Rust, packed(4))]
 pub struct Instant(u64);
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Instant {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "Instant({=u64})", self.as_millis());
+    }
+}
 
 impl Instant {
     /// The deadline that never comes.
@@ -101,8 +109,15 @@ impl Timer {
 
 /// A wall-clock time. The constructors name the unit, because Kafka soon deletes records that seem to be from 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[repr(Rust, packed(4))]
 pub struct Timestamp(pub(crate) i64);
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Timestamp {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "Timestamp({=u64})", self.as_unix_millis());
+    }
+}
 
 impl Timestamp {
     /// The time `millis` milliseconds after the Unix epoch.

@@ -25,6 +25,7 @@ pub enum LinkState {
 
 /// What last kept records from being delivered, and where.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(align(4))] // So that a device copies it by the word.
 pub struct Trouble {
     cause: Cause,
     advertised: bool,
@@ -35,7 +36,7 @@ pub struct Trouble {
 
 impl Trouble {
     /// Enough to recognise a host by, while errors stay small and need no allocator.
-    const HOST_BYTES: usize = if cfg!(heap) { 46 } else { 22 };
+    const HOST_BYTES: usize = if cfg!(heap) { 44 } else { 20 };
 
     pub(crate) const fn new(cause: Cause) -> Self {
         Self { cause, advertised: false, port: 0, host_len: 0, host: [0; Self::HOST_BYTES] }

@@ -76,10 +76,34 @@ pub(crate) struct Entry {
     pub body_len: u32,
 }
 
+/// Where a record would go.
+pub(crate) struct Placement {
+    pub prefix: Prefix,
+    /// Whether it joins the newest batch, or needs a new one.
+    pub joins: bool,
+    /// The room left in that batch's last page.
+    pub room: u32,
+}
+
 impl Entry {
+    /// Places the record in the `newest` batch of its lane if that can take it, and otherwise first in a new one.
+    #[cfg_attr(heap, inline(always))]
+    pub fn place(&self, lane: LaneId, newest: Option<&mut Batch>, limit: u32) -> Placement {
+        if let Some(batch) = newest {
+            let prefix = self.prefix(lane, self.time - batch.base_time, batch.end);
+            // Uptime never runs back within a batch, so that `max_time` tells whether all its deltas are zero.
+            let in_step = self.clock == batch.clock && (self.clock == Clock::Wall || prefix.time_delta >= 0);
+            let fits = batch.len + prefix.record_len() <= limit && batch.end < u16::MAX;
+            if in_step && fits && batch.chain.is_empty() {
+                return Placement { prefix, joins: true, room: batch.draft.room().len() as u32 };
+            }
+        }
+        Placement { prefix: self.prefix(lane, 0, 0), joins: false, room: 0 }
+    }
+
     /// An unrouted record keeps its route in the prefix, in two fields that mean nothing until it is sent.
-    #[inline(always)]
-    pub(super) fn prefix(&self, lane: LaneId, time_delta: i64, index: u16) -> Prefix {
+    #[cfg_attr(heap, inline(always))]
+    fn prefix(&self, lane: LaneId, time_delta: i64, index: u16) -> Prefix {
         let (attributes, index) = match (lane.partition(), self.route) {
             (Some(_), _) => (0, index.into()),
             (None, Route::RoundRobin) => (0, 0),
@@ -87,7 +111,7 @@ impl Entry {
             (None, Route::Hash(hash)) => (2, hash as i32),
             (None, Route::Partition(partition)) => (3, partition as i32),
         };
-        Prefix { body_len: self.body_len, attributes, time_delta, index }
+        Prefix::new(self.body_len, attributes, time_delta, index)
     }
 
     pub(super) fn route_in(prefix: &Prefix) -> Route {
@@ -107,12 +131,12 @@ pub(crate) enum Progress {
     Queued,
     /// In the request whose correlation id ends in this byte.
     InFlight(u8),
-    /// At this offset, or at an unknown one if it is negative.
-    Delivered(i64),
+    Delivered,
     Failed(Cause),
 }
 
 #[derive(Default)]
+#[cfg_attr(target_pointer_width = "32", repr(Rust, packed(4)))] // There is one for each page.
 pub(crate) struct Batch {
     /// The pages, while records may be added.
     pub(super) draft: Draft,
@@ -127,6 +151,7 @@ pub(crate) struct Batch {
     end: u16,
     pub clock: Clock,
     pub base_time: i64,
+    /// Once the batch is delivered no header needs this, and it holds the offset instead.
     pub max_time: i64,
     pub mark: Mark,
     pub progress: Progress,
@@ -152,18 +177,8 @@ impl Batch {
         self.end - self.first
     }
 
-    /// If the record can join this batch: its prefix, and the room left in the last page.
-    #[inline(always)]
-    pub fn admit(&mut self, entry: &Entry, limit: u32) -> Option<(Prefix, u32)> {
-        let prefix = entry.prefix(self.lane, entry.time - self.base_time, self.end);
-        // Uptime never runs back within a batch, so that `max_time` tells whether all its deltas are zero.
-        let in_step = entry.clock == self.clock && (entry.clock == Clock::Wall || prefix.time_delta >= 0);
-        let fits = self.len + prefix.record_len() <= limit && self.end < u16::MAX;
-        (in_step && fits && self.chain.is_empty()).then(|| (prefix, self.draft.room().len() as u32))
-    }
-
     /// Counts a record that has been written to the pages, and gives its index.
-    #[inline(always)]
+    #[cfg_attr(heap, inline(always))]
     pub(super) fn added(&mut self, len: u32, time: i64) -> u16 {
         self.len += len;
         self.max_time = self.max_time.max(time);
@@ -202,11 +217,16 @@ impl Batch {
         }
     }
 
+    /// The broker has the records: at `offset`, or at an unknown one if that is negative.
+    pub fn deliver(&mut self, offset: i64) {
+        (self.progress, self.max_time) = (Progress::Delivered, offset);
+    }
+
     /// The first record's outcome. A batch that has none yet was cut short by a close.
     pub fn outcome(&self) -> Outcome {
         let cause = match self.progress {
-            Progress::Delivered(offset) => {
-                let (partition, offset) = (self.lane.partition.into(), offset.try_into().ok());
+            Progress::Delivered => {
+                let (partition, offset) = (self.lane.partition.into(), self.max_time.try_into().ok());
                 return Outcome::Delivered(Delivery { partition, offset, may_repeat: self.may_repeat });
             }
             Progress::Failed(cause) => cause,

@@ -7,7 +7,7 @@ mod own_pages;
 mod router;
 mod supply;
 
-pub(crate) use batch::{Batch, Clock, Entry, LaneId, Mark, Progress};
+pub(crate) use batch::{Batch, Clock, Entry, LaneId, Mark, Placement, Progress};
 pub(crate) use moving::Leaving;
 pub(crate) use own_pages::{OwnPages, Supplier, inline_len};
 pub(crate) use router::Router;
@@ -16,7 +16,7 @@ pub(crate) use supply::Supply;
 use crate::ledger::{News, Receipts};
 use crate::pool::Draft;
 use crate::storage::{Grid, Item, Ref, Stack};
-use crate::wire::record::{MAX_PREFIX_LEN, Paged, write_body};
+use crate::wire::record::{Paged, write_body};
 use crate::{Cause, Error, Platform, Record};
 
 /// Where records for one partition gather.
@@ -95,15 +95,14 @@ impl Accumulator {
         let id = LaneId::new(topic, router.pick(entry.route, |partition| lanes[usize::from(partition)].has_leader)?);
         let lane = lanes.get_mut(id.index()).unwrap_or(unrouted);
 
-        let joining = lane.open.as_mut().and_then(|batch| batch.admit(entry, router.batch_limit));
-        let (prefix, room) = joining.unwrap_or_else(|| (entry.prefix(id, 0, 0), 0));
+        let Placement { ref prefix, joins, room } = entry.place(id, lane.open.as_deref_mut(), router.batch_limit);
         let len = prefix.record_len();
         let mut news = News::NONE;
         if len > room && matches!(body, Body::Borrowed(_)) {
             news = self.supply.check(self.supply.pool.pages_for(len, room))?;
         }
         let batch = match &mut lane.open {
-            Some(batch) if joining.is_some() => batch,
+            Some(batch) if joins => batch,
             open => {
                 // Not the record's own time: it may have waited long for room.
                 let tick = occasion.platform.now().tick();
@@ -116,23 +115,19 @@ impl Accumulator {
         };
 
         match body {
-            Body::Borrowed(record) if len <= room => {
+            // A device makes do with the general case.
+            Body::Borrowed(record) if cfg!(heap) && len <= room => {
                 let mut place = batch.draft.room();
                 prefix.write(&mut place);
                 write_body(record, &mut place);
                 batch.draft.advance(len);
             }
             Body::Borrowed(record) => {
-                let mut sink = Paged(&mut batch.draft, &mut self.supply.pool);
-                prefix.write(&mut sink);
-                write_body(record, &mut sink);
+                prefix.with_bytes(|bytes| batch.draft.put(bytes, &mut self.supply.pool));
+                write_body(record, &mut Paged(&mut batch.draft, &mut self.supply.pool));
                 self.supply.note_use();
             }
-            Body::Written(pages) => {
-                let mut bytes = [0; MAX_PREFIX_LEN as usize];
-                prefix.write(&mut &mut bytes[..]);
-                batch.draft.splice(&bytes[..(len - prefix.body_len) as usize], core::mem::take(*pages));
-            }
+            Body::Written(pages) => prefix.with_bytes(|bytes| batch.draft.splice(bytes, core::mem::take(*pages))),
         }
         let index = batch.added(len, entry.time);
         let receipt = occasion.receipts.and_then(|receipts| receipts.issue(&mut batch.tracked, index));

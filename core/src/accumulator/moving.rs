@@ -1,20 +1,13 @@
 //! Moves a record from one batch to another, freeing the first one's pages as it goes.
 
-use super::{Batch, Entry, LaneId};
+use super::{Batch, Entry, Placement};
 use crate::pool::Pool;
-use crate::wire::record::{Paged, Prefix};
+use crate::wire::record::Prefix;
 
 /// The first record of a batch, about to be moved.
 pub(crate) struct Leaving {
     pub entry: Entry,
     prefix_len: u32,
-}
-
-impl Leaving {
-    /// The record's prefix and room as the first of a new batch.
-    pub fn alone(&self, lane: LaneId) -> (Prefix, u32) {
-        (self.entry.prefix(lane, 0, 0), 0)
-    }
 }
 
 impl Batch {
@@ -29,9 +22,14 @@ impl Batch {
     }
 
     /// How many of `spare`'s pages are free after the move, or `None` if they would run out during it.
-    pub fn spare_after(&self, record: &Leaving, (prefix, room): (Prefix, u32), spare: &Pool) -> Option<u32> {
+    pub fn spare_after(
+        &self,
+        record: &Leaving,
+        Placement { prefix, room, .. }: &Placement,
+        spare: &Pool,
+    ) -> Option<u32> {
         let (old_len, new_len) = (record.prefix_len + prefix.body_len, prefix.record_len());
-        let taken = spare.pages_for(new_len, room);
+        let taken = spare.pages_for(new_len, *room);
         // Writing stays less than a page ahead of freeing, unless the prefix grows by more than the room at hand.
         let at_once = taken.min(if new_len > old_len + room { 2 } else { 1 });
         spare.free_pages().checked_sub(at_once)?;
@@ -39,9 +37,15 @@ impl Batch {
     }
 
     /// Moves the first record to the end of `target`, and gives its old and new index.
-    pub fn move_record(&mut self, record: &Leaving, prefix: Prefix, target: &mut Self, spare: &mut Pool) -> (u16, u16) {
+    pub fn move_record(
+        &mut self,
+        record: &Leaving,
+        prefix: &Prefix,
+        target: &mut Self,
+        spare: &mut Pool,
+    ) -> (u16, u16) {
         self.chain.drain(record.prefix_len, None, spare);
-        prefix.write(&mut Paged(&mut target.draft, spare));
+        prefix.with_bytes(|bytes| target.draft.put(bytes, spare));
         self.chain.drain(prefix.body_len, Some(&mut target.draft), spare);
         self.len -= record.prefix_len + prefix.body_len;
         self.first += 1;

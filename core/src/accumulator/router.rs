@@ -26,7 +26,7 @@ impl Router {
     }
 
     /// The partition for a record, or `None` while the count is not known.
-    #[inline(always)]
+    #[cfg_attr(heap, inline(always))]
     pub fn pick(&self, route: Route, has_leader: impl Fn(u16) -> bool) -> Result<Option<u16>, Error> {
         let count = u32::from(self.count);
         Ok(Some(match route {
@@ -51,7 +51,7 @@ impl Router {
     }
 
     /// Moves on, now that a record of `len` bytes has gone where [`Self::pick`] said.
-    #[inline(always)]
+    #[cfg_attr(heap, inline(always))]
     pub fn picked(&mut self, route: Route, partition: Option<u16>, len: u32) {
         match (route, partition) {
             (Route::RoundRobin, Some(partition)) => self.cursor = self.after(partition),

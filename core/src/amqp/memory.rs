@@ -15,9 +15,8 @@ use super::{Config, Publisher, Runner};
 use crate::accumulator::Supply;
 use crate::ledger::{Ledger, Stub, Waiter};
 use crate::link::{Buffers, Loan, Outgoing};
-use crate::memory::PAGE_SIZE;
-use crate::pool::{Page, Pool};
-use crate::storage::{Buffer, Guarded, Item, Node, Owned, Ref, Slot, Stack, Table};
+use crate::pool::{PAGE_SIZE, Page, Pool};
+use crate::storage::{Buffer, Item, Lock, Node, Owned, Ref, Slot, Stack, Table};
 use crate::{Error, Platform};
 
 /// The login, and the longest reply with a host's name, fit a buffer of this size.
@@ -54,6 +53,7 @@ impl<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const BUFFE
         const {
             assert!(PAGES >= 2 && PAGES < 1 << 24, "PAGES must be at least 2, and under 4 GiB in all");
             assert!(IN_FLIGHT > 0 && WAITS > 0, "IN_FLIGHT and WAITS must be at least 1");
+            assert!(cfg!(heap) || WAITS <= 255, "WAITS must be at most 255 without an allocator");
             assert!(BUFFER >= MIN_BUFFER, "BUFFER must be at least 384");
         }
         Self {
@@ -81,11 +81,11 @@ pub fn new<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const
     config.check()?;
     let mut pool = Pool::empty(PAGE_SIZE as u32);
     for (bytes, page) in memory.arena.iter_mut().zip(&mut memory.pages) {
-        pool.put(Item(Owned::Static(page.write(Node::new(Page::new(Buffer::Static(bytes)))))));
+        pool.put(Item(Owned::Static(page.write(Node::new(Page::fixed(bytes))))));
     }
     let ledger = Ledger::new(Table::Fixed(&mut memory.waiters), Table::Fixed(&mut memory.receipts));
     let (state, reserve) = share_out(pool, ledger);
-    let state = Ref::<dyn Guarded<State>>::Static(memory.state.write(CriticalSectionMutex::new(state)));
+    let state = Ref::<Lock<State>>::Static(memory.state.write(CriticalSectionMutex::new(state)));
     let shared = Shared::new(state, Ref::Static(platform), config, PAGES, PAGE_SIZE);
     let shared = Ref::Static(&*memory.shared.write(shared));
     let engine = memory.engine.write(Engine::new(shared.clone(), Table::Fixed(&mut memory.in_flight), reserve));
@@ -114,7 +114,7 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
     let in_flight = Table::heap(config.max_in_flight.into(), usize::MAX);
     let (state, reserve) =
         share_out(heap_pool(capacity.pages, capacity.page_size), heap_ledger(pool_len, capacity.waits));
-    let state = Ref::<dyn Guarded<State>>::Heap(Arc::new(Mutex::<M, _>::new(state)));
+    let state = Ref::<Lock<State>>::Heap(Arc::new(Mutex::<M, _>::new(state)));
     let shared =
         Ref::Heap(Arc::new(Shared::new(state, Ref::Heap(platform), config, capacity.pages, capacity.page_size)));
     let engine = Box::new(Engine::new(shared.clone(), in_flight, reserve));

@@ -6,11 +6,11 @@ use super::Config;
 use crate::accumulator::{Supplier, Supply, inline_len};
 use crate::ledger::{Access, Ledger, Tracked};
 use crate::pool::Draft;
-use crate::storage::{Guarded, Ref};
+use crate::storage::{Lock, Ref};
 use crate::{Error, Instant, Platform};
 
 pub(super) struct Shared {
-    pub state: Ref<dyn Guarded<State>>,
+    pub state: Ref<Lock<State>>,
     pub platform: Ref<dyn Platform>,
     pub config: Config,
     pub page_size: u32,
@@ -86,7 +86,7 @@ impl State {
 
 impl Shared {
     pub fn new(
-        state: Ref<dyn Guarded<State>>,
+        state: Ref<Lock<State>>,
         platform: Ref<dyn Platform>,
         config: Config,
         pages: usize,

@@ -47,7 +47,7 @@ impl Topics {
     }
 
     pub fn state(&mut self, topic: u16) -> &mut TopicState {
-        self.leaders.row_mut(topic).0
+        self.leaders.head_mut(topic)
     }
 
     pub fn leader(&self, topic: u16, partition: u16) -> NodeId {

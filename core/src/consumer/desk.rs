@@ -5,7 +5,7 @@ use core::ops::Range;
 use super::tray::Tray;
 use super::{Position, Subscription};
 use crate::cluster::NodeId;
-use crate::storage::{Grid, Guarded, Ref, Stack};
+use crate::storage::{Grid, Lock, Ref, Stack};
 use crate::{Cause, Error, ErrorCode, Instant, Size};
 
 /// An offset that is not known.
@@ -235,7 +235,7 @@ impl Subscription {
 }
 
 #[derive(Clone)]
-pub(super) struct Desk(pub Ref<dyn Guarded<State>>);
+pub(super) struct Desk(pub Ref<Lock<State>>);
 
 impl Desk {
     #[inline(always)]

@@ -1,33 +1,35 @@
 //! The hot path: one record on its way into the pool.
 
+use core::future::poll_fn;
 use core::hint::cold_path;
+use core::task::{Poll, ready};
 
 use super::Topic;
 use crate::accumulator::{Body, Clock, Entry, Occasion, OwnPages, Supplier};
 use crate::ledger::{Access, News, Wait};
 use crate::partitioner::Route;
 use crate::shared::{Shared, State};
+use crate::storage::enter;
 use crate::time::Span;
 use crate::wire::batch::HEADER_LEN;
 use crate::wire::record::{MAX_PREFIX_LEN, Paged, body_len, write_body};
 use crate::{Error, Limit, Record};
 
 /// A record that has been measured, routed and stamped, all outside the lock.
-pub(super) struct Sending<'a> {
+pub(super) struct Sending<'a, const TRACKED: bool> {
     shared: &'a Shared,
     record: &'a Record<'a>,
     entry: Entry,
     topic: u16,
-    tracked: bool,
     /// Pages that others must leave free while this record waits.
     claim: u32,
     /// The receipt's number, once a tracked record is accepted.
     pub receipt: Option<u32>,
 }
 
-impl<'a> Sending<'a> {
-    #[inline(always)]
-    pub fn new(topic: &'a Topic, record: &'a Record<'a>, tracked: bool) -> Result<Self, Error> {
+impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
+    #[cfg_attr(heap, inline(always))]
+    pub fn new(topic: &'a Topic, record: &'a Record<'a>) -> Result<Self, Error> {
         let shared = &*topic.producer.shared;
         let body_len = check_size(shared, body_len(record))?;
         let route = record.partition.map_or_else(|| (shared.config.partitioner)(record), Route::Partition);
@@ -36,18 +38,21 @@ impl<'a> Sending<'a> {
             None => (Clock::Uptime, shared.now().as_millis() as i64),
         };
         let entry = Entry { route, clock, time, body_len };
-        Ok(Self { shared, record, entry, topic: topic.id, tracked, claim: 0, receipt: None })
+        Ok(Self { shared, record, entry, topic: topic.id, claim: 0, receipt: None })
     }
 
-    /// After an attempt that failed with `error`, tries again for as long as room is all that lacks.
-    pub async fn persist(&mut self, mut error: Error, limit: Span) -> Result<(), Error> {
+    /// After an attempt that found the pool full, tries again for as long as room is all that lacks.
+    pub fn persist(&mut self, limit: Span) -> impl Future<Output = Result<(), Error>> {
         let mut wait = Wait::new(self.shared, limit);
-        while matches!(error, Error::Full) {
-            wait.progress().await?;
-            let Err(again) = self.attempt(true) else { return Ok(()) };
-            error = again;
-        }
-        Err(error)
+        poll_fn(move |cx| {
+            loop {
+                ready!(wait.poll_progress(cx))?;
+                match self.attempt(true) {
+                    Err(Error::Full) => {}
+                    result => return Poll::Ready(result),
+                }
+            }
+        })
     }
 
     /// Tries once. A caller that `will_wait` gets a claim on pages for a large record.
@@ -102,7 +107,7 @@ impl<'a> Sending<'a> {
     ) -> Result<(), Error> {
         let (mut own, len) =
             (OwnPages::new(self.shared, self.shared.limits.page), MAX_PREFIX_LEN + self.entry.body_len);
-        let mut pages = own.take(MAX_PREFIX_LEN, len, self.tracked, will_wait, &mut self.claim)?;
+        let mut pages = own.take(MAX_PREFIX_LEN, len, TRACKED, will_wait, &mut self.claim)?;
         write(&mut pages)?;
         self.append(Body::Written(pages.0))
     }
@@ -111,7 +116,7 @@ impl<'a> Sending<'a> {
     #[inline]
     fn append(&mut self, mut body: Body<'_>) -> Result<(), Error> {
         let (shared, mut refusal, mut wake) = (self.shared, None, false);
-        shared.state.enter(&mut |state| {
+        enter(&*shared.state, |state| {
             let news = match self.append_locked(state, &mut body) {
                 Ok((news, receipt)) => {
                     self.receipt = receipt;
@@ -136,19 +141,19 @@ impl<'a> Sending<'a> {
     }
 
     #[inline(always)]
-    fn append_locked(&self, state: &mut State, body: &mut Body<'_>) -> Result<(News, Option<u32>), Error> {
+    fn append_locked(&mut self, state: &mut State, body: &mut Body<'_>) -> Result<(News, Option<u32>), Error> {
         let State { accumulator, ledger, wall_offset, .. } = state;
         ledger.check_open()?;
-        if self.tracked {
+        if TRACKED {
             ledger.receipts.check_room()?;
         }
-        let mut entry = self.entry;
+        let entry = &mut self.entry;
         if let (Clock::Uptime, Some(offset)) = (entry.clock, *wall_offset) {
             (entry.clock, entry.time) = (Clock::Wall, entry.time + offset);
         }
-        let receipts = self.tracked.then_some(&mut ledger.receipts);
+        let receipts = TRACKED.then_some(&mut ledger.receipts);
         let occasion = Occasion { generation: ledger.orders.generation, platform: &self.shared.platform, receipts };
-        accumulator.append(self.topic, &entry, body, occasion)
+        accumulator.append(self.topic, entry, body, occasion)
     }
 
     #[cold]
@@ -163,7 +168,7 @@ impl<'a> Sending<'a> {
     }
 }
 
-impl Drop for Sending<'_> {
+impl<const TRACKED: bool> Drop for Sending<'_, TRACKED> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.claim > 0 {

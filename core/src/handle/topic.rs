@@ -23,7 +23,7 @@ macro_rules! begin {
         } else {
             record
         };
-        let mut $sending = Sending::new($topic, record, $tracked)?;
+        let mut $sending = Sending::<$tracked>::new($topic, record)?;
     };
 }
 
@@ -55,8 +55,12 @@ impl Topic {
     pub fn send(&self, record: Record<'_>) -> impl Future<Output = Result<(), Error>> {
         async move {
             begin!(sending, self, record, tracked: false);
-            let Err(error) = sending.attempt(true) else { return Ok(()) };
-            sending.persist(error, self.limit).await
+            match sending.attempt(true) {
+                Ok(()) => return Ok(()),
+                Err(Error::Full) => {}
+                Err(error) => return Err(error),
+            }
+            sending.persist(self.limit).await
         }
     }
 
@@ -70,8 +74,9 @@ impl Topic {
     /// As [`send`](Self::send), with a receipt for the record's outcome.
     pub async fn send_tracked(&self, record: Record<'_>) -> Result<Receipt, Error> {
         begin!(sending, self, record, tracked: true);
-        if let Err(error) = sending.attempt(true) {
-            sending.persist(error, self.limit).await?;
+        match sending.attempt(true) {
+            Err(Error::Full) => sending.persist(self.limit).await?,
+            result => result?,
         }
         Ok(Receipt::new(&self.producer, sending.receipt))
     }

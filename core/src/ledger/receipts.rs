@@ -14,7 +14,13 @@ pub(crate) enum Stub {
 
 /// The tracked records of one batch, in order: a ring of stubs, held by its last.
 #[derive(Default)]
-pub(crate) struct Tracked(u32);
+pub(crate) struct Tracked(Number);
+
+/// A device has a batch for each page, and few receipts.
+#[cfg(not(heap))]
+type Number = u8;
+#[cfg(heap)]
+type Number = u32;
 
 impl Tracked {
     pub fn is_empty(&self) -> bool {
@@ -22,18 +28,25 @@ impl Tracked {
     }
 
     fn last(&self) -> Option<u32> {
-        self.0.checked_sub(1)
+        (self.0 as usize).checked_sub(1).map(|last| last as u32)
     }
 }
 
 pub(crate) struct Receipts {
     stubs: Slab<Stub>,
     abandoned: u32,
+    /// Set by the first receipt. Nothing else names this code, so a firmware that tracks no record links none of it.
+    runner_half: Option<&'static RunnerHalf>,
+}
+
+struct RunnerHalf {
+    follow: fn(&mut Receipts, &mut Tracked, u16, &mut Tracked, u16),
+    settle: fn(&mut Receipts, &mut Tracked, u16, Outcome, &mut Wakers),
 }
 
 impl Receipts {
     pub(super) fn new(stubs: Table<Slot<Stub>>) -> Self {
-        Self { stubs: Slab::new(stubs), abandoned: 0 }
+        Self { stubs: Slab::new(stubs), abandoned: 0, runner_half: None }
     }
 
     /// Whether [`Self::issue`] will succeed.
@@ -47,6 +60,7 @@ impl Receipts {
 
     /// Starts to track the record at `index` of a batch, which must come after those tracked so far.
     pub fn issue(&mut self, tracked: &mut Tracked, index: u16) -> Option<u32> {
+        self.runner_half = Some(&RunnerHalf { follow: Self::follow_stub, settle: Self::settle_stubs });
         let id = self.stubs.insert(Stub::Pending { waker: None, abandoned: false, index, next: 0 })?;
         self.push(tracked, id, index);
         Some(id)
@@ -54,6 +68,12 @@ impl Receipts {
 
     /// Follows a record from one batch to another, if it is the first that is tracked there.
     pub fn follow(&mut self, from: &mut Tracked, from_index: u16, to: &mut Tracked, to_index: u16) {
+        if let Some(half) = self.runner_half {
+            (half.follow)(self, from, from_index, to, to_index);
+        }
+    }
+
+    fn follow_stub(&mut self, from: &mut Tracked, from_index: u16, to: &mut Tracked, to_index: u16) {
         if let Some((id, _)) = self.pop(from, Some(from_index)) {
             self.push(to, id, to_index);
         }
@@ -61,6 +81,12 @@ impl Receipts {
 
     /// Settles the next few tracked records, given the outcome of the record at `first_index`.
     pub(super) fn settle(&mut self, tracked: &mut Tracked, first_index: u16, outcome: Outcome, wakers: &mut Wakers) {
+        if let Some(half) = self.runner_half {
+            (half.settle)(self, tracked, first_index, outcome, wakers);
+        }
+    }
+
+    fn settle_stubs(&mut self, tracked: &mut Tracked, first_index: u16, outcome: Outcome, wakers: &mut Wakers) {
         for _ in 0..wakers.capacity() {
             let Some((id, index)) = self.pop(tracked, None) else { return };
             let Some(stub) = self.stubs.get_mut(id) else { return };
@@ -112,7 +138,7 @@ impl Receipts {
         if let Some(links) = self.links(id) {
             (*links.0, *links.1) = (first, index);
         }
-        *tracked = Tracked(id + 1);
+        *tracked = Tracked((id + 1) as Number);
     }
 
     /// Unlinks the first stub, unless it has another index than `only`.

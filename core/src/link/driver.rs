@@ -104,15 +104,17 @@ impl<'a> Driver<'a> {
 }
 
 /// Runs `protocol` until it finishes, on one link.
-pub(crate) async fn run_one(
-    protocol: &mut dyn Protocol,
-    platform: &dyn Platform,
-    transport: &mut impl Transport,
+pub(crate) fn run_one<'a>(
+    protocol: &'a mut dyn Protocol,
+    platform: &'a dyn Platform,
+    mut transport: impl Transport,
     buffers: &mut Buffers,
-) {
+) -> impl Future<Output = ()> {
     let driver = Driver::new(protocol, platform, 1);
-    let mut link = pin!(serve(&driver, transport, 0, buffers));
-    poll_fn(|cx| driver.poll(cx, &mut |cx| _ = link.as_mut().poll(cx))).await;
+    async move {
+        let mut link = pin!(serve(&driver, &mut transport, 0, buffers));
+        poll_fn(|cx| driver.poll(cx, &mut |cx| _ = link.as_mut().poll(cx))).await;
+    }
 }
 
 /// Runs `protocol` until it finishes, with a link on each transport for which there are buffers.

@@ -37,7 +37,6 @@ pub(super) async fn serve(
     link: usize,
     Buffers { incoming, outgoing }: &mut Buffers,
 ) -> Infallible {
-    let hangup = || driver.until(move |protocol| protocol.hangup(link));
     loop {
         // The stream may borrow the host's name, so that keeps the start of the receive buffer.
         let (host_len, port) = driver
@@ -55,7 +54,7 @@ pub(super) async fn serve(
             continue;
         };
         let host = str::from_utf8(host).unwrap_or_default();
-        let mut stream = match select(transport.connect(host, port), hangup()).await {
+        let mut stream = match select(transport.connect(host, port), hangup(driver, link)).await {
             Either::First(Ok(stream)) => stream,
             Either::First(Err(cause)) => {
                 session.ending = Hangup::Failed(cause);
@@ -67,7 +66,7 @@ pub(super) async fn serve(
             }
         };
         driver.tell(|protocol| protocol.opened(link));
-        session.ending = match exchange(driver, link, &mut stream, incoming, session.outgoing, too_small).await {
+        session.ending = match exchange(&mut session, &mut stream, incoming, too_small).await {
             Some(ending) => ending,
             None => Hangup::Failed(stream.failure()),
         };
@@ -75,13 +74,15 @@ pub(super) async fn serve(
     }
 }
 
+fn hangup(driver: &Driver<'_>, link: usize) -> impl Future<Output = Hangup> {
+    driver.until(move |protocol| protocol.hangup(link))
+}
+
 /// Writes and reads until the link is to end, or gives `None` if the stream fails.
 async fn exchange<S: Stream>(
-    driver: &Driver<'_>,
-    link: usize,
+    &mut Session { driver, link, ref mut outgoing, .. }: &mut Session<'_, '_>,
     stream: &mut S,
     incoming: &mut [u8],
-    outgoing: &mut Outgoing,
     too_small: Cause,
 ) -> Option<Hangup> {
     let (mut reader, mut writer) = stream.split();
@@ -94,7 +95,7 @@ async fn exchange<S: Stream>(
                 return Some(Hangup::Failed(Cause::too_small(Size::Buffer, needed)));
             }
             taken.set(!S::DUPLEX);
-            writer.write_chunks(outgoing.chunks()).await.ok()?;
+            writer.write_chunks(&mut outgoing.chunks()).await.ok()?;
             embedded_io_async::Write::flush(&mut writer).await.ok()?;
             taken.set(false);
             driver.tell(|protocol| protocol.written(link, outgoing));
@@ -123,7 +124,7 @@ async fn exchange<S: Stream>(
         }
     };
     // Reading comes before writing, so that a close by the peer is seen before a request is spent on it.
-    match select3(driver.until(|protocol| protocol.hangup(link)), read, write).await {
+    match select3(hangup(driver, link), read, write).await {
         Either3::First(ending) => Some(ending),
         Either3::Second(ending) | Either3::Third(ending) => ending,
     }

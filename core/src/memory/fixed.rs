@@ -10,16 +10,14 @@ use crate::accumulator::{Accumulator, Batch, Lane, TopicLanes};
 use crate::cluster::{Broker, Brokers, Cluster, Connection, NodeId, TopicState, Topics};
 use crate::ledger::{Ledger, Stub, Waiter};
 use crate::link::{Buffers, Loan, Outgoing};
-use crate::pool::{Page, Pool};
+use crate::pool::{PAGE_SIZE, Page, Pool};
 use crate::producer::{Engine, Partition, TopicQueue};
 use crate::shared::{Shared, State};
-use crate::storage::{Buffer, FixedNames, Grid, Guarded, Item, Node, Owned, Ref, Row, Slot, Stack, Table};
+use crate::storage::{Buffer, FixedNames, Grid, Item, Lock, Node, Owned, Ref, Row, Slot, Stack, Table};
 use crate::{Config, Error, Platform, Producer, Runner};
 
-pub(crate) const PAGE_SIZE: usize = 256;
-
 /// Batches in one write.
-const LOANS: usize = 8;
+const LOANS: usize = 4;
 
 /// All the memory of one producer. It starts out as zeros, so in a `static` it lands in `.bss`.
 ///
@@ -140,6 +138,7 @@ impl<
 }
 
 /// Makes a producer in static memory. Its lock is a critical section, so interrupts can send.
+#[inline(never)] // What it builds on the stack should be gone before the caller runs the runner.
 pub fn new<
     const PAGES: usize,
     const PARTITIONS: usize,
@@ -160,7 +159,7 @@ pub fn new<
 
     let (mut pool, mut blanks) = (Pool::empty(PAGE_SIZE as u32), Stack::default());
     for ((bytes, page), batch) in memory.arena.iter_mut().zip(&mut memory.pages).zip(&mut memory.batches) {
-        pool.put(Item(Owned::Static(page.write(Node::new(Page::new(Buffer::Static(bytes)))))));
+        pool.put(Item(Owned::Static(page.write(Node::new(Page::fixed(bytes))))));
         blanks.push(Item(Owned::Static(batch.write(Node::new(Batch::default())))));
     }
     for Socket { incoming, outgoing, loans } in &mut memory.sockets {
@@ -171,7 +170,7 @@ pub fn new<
     let (supply, reserve, limits) = capacity.share_out(config, pool, blanks);
     let (config, platform) = (Ref::Static(config), Ref::Static(platform));
     let [sender_names, runner_names] = &mut memory.topic_names;
-    let state = Ref::<dyn Guarded<State>>::Static(memory.state.write(CriticalSectionMutex::new(State::new(
+    let state = Ref::<Lock<State>>::Static(memory.state.write(CriticalSectionMutex::new(State::new(
         Accumulator::new(supply, memory.lanes.lend()),
         Ledger::new(Table::Fixed(&mut memory.waiters), Table::Fixed(&mut memory.receipts)),
         Owned::Static(sender_names),

@@ -6,8 +6,6 @@ mod fixed;
 mod heap;
 
 pub use capacity::Capacity;
-#[cfg(feature = "amqp")]
-pub(crate) use fixed::PAGE_SIZE;
 pub use fixed::{Memory, new};
 #[cfg(heap)]
 pub(crate) use heap::heap_buffers;

@@ -1,7 +1,7 @@
 //! Bytes held in linked pages: a `Draft` while they are written, a `Chain` once they are read.
 
-use super::{Bytes, Page, Pool};
-use crate::storage::Stack;
+use super::{Bytes, Page, Place, Pool};
+use crate::storage::{Stack, copy};
 
 /// Pages being written, newest first, so that the end is at hand.
 #[derive(Default)]
@@ -12,7 +12,7 @@ impl Draft {
     pub fn with_headroom(headroom: u32, pool: &mut Pool) -> Self {
         let mut draft = Self::default();
         if let Some(mut page) = pool.take_blank() {
-            (page.start, page.end) = (headroom, headroom);
+            (page.start, page.end) = (headroom as Place, headroom as Place);
             draft.0.push(page);
         }
         draft
@@ -25,24 +25,28 @@ impl Draft {
     /// The unused end of the last page. Follow a write to it with [`Self::advance`].
     #[inline(always)]
     pub fn room(&mut self) -> &mut [u8] {
-        self.0.top_mut().map_or(&mut [], Page::room)
+        match self.0.top_mut() {
+            Some(page) => page.room(),
+            None => &mut [],
+        }
     }
 
     #[inline(always)]
     pub fn advance(&mut self, len: u32) {
         if let Some(page) = self.0.top_mut() {
-            page.end += len;
+            page.end += len as Place;
         }
     }
 
     /// Appends `bytes`. The caller has checked that `pool` has the pages.
     pub fn put(&mut self, mut bytes: &[u8], pool: &mut Pool) {
         loop {
-            let room = self.room();
-            let (now, later) = bytes.split_at(bytes.len().min(room.len()));
-            room[..now.len()].copy_from_slice(now);
-            self.advance(now.len() as u32);
-            if later.is_empty() {
+            if let Some(page) = self.0.top_mut() {
+                let copied = copy(page.room(), bytes);
+                page.end += copied as Place;
+                bytes = bytes.split_at_checked(copied).unwrap_or_default().1;
+            }
+            if bytes.is_empty() {
                 return;
             }
             let Some(page) = pool.take_blank() else {
@@ -50,14 +54,25 @@ impl Draft {
                 return;
             };
             self.0.push(page);
-            bytes = later;
+        }
+    }
+
+    /// As [`Self::put`], for one byte.
+    #[inline]
+    pub fn put_byte(&mut self, byte: u8, pool: &mut Pool) {
+        if let Some(page) = self.0.top_mut()
+            && let Some(place) = page.buffer.get_mut(page.end as usize)
+        {
+            (*place, page.end) = (byte, page.end + 1);
+        } else {
+            self.put(&[byte], pool);
         }
     }
 
     /// Appends `prefix` and then `other`, in whose headroom the prefix goes. Nothing else is copied.
     pub fn splice(&mut self, prefix: &[u8], mut other: Self) {
         if let Some(first) = other.0.iter_mut().last() {
-            first.start -= prefix.len() as u32;
+            first.start -= prefix.len() as Place;
             first.buffer[first.start as usize..][..prefix.len()].copy_from_slice(prefix);
         }
         other.0.rest_on(self.0.take());
@@ -97,12 +112,12 @@ impl Chain {
     /// is empty, so one spare page is enough to move any amount.
     pub fn drain(&mut self, mut len: u32, mut target: Option<&mut Draft>, pool: &mut Pool) {
         while let Some(page) = self.0.top_mut().filter(|_| len > 0) {
-            let taken = len.min(page.end - page.start);
+            let taken = page.bytes().len().min(len as usize);
             if let Some(target) = &mut target {
-                target.put(&page.bytes()[..taken as usize], pool);
+                target.put(&page.bytes()[..taken], pool);
             }
-            page.start += taken;
-            len -= taken;
+            page.start += taken as Place;
+            len -= taken as u32;
             if page.start == page.end
                 && let Some(page) = self.0.pop()
             {

@@ -8,19 +8,40 @@ mod view;
 pub(crate) use chain::{Chain, Draft};
 pub use view::Bytes;
 
-use crate::storage::{Buffer, Item, Stack};
+#[cfg(heap)]
+use crate::storage::Buffer;
+use crate::storage::{Item, Stack};
 
 /// Pages that go back to the senders in one stretch under the lock.
 pub(crate) const PAGES_AT_ONCE: u32 = if cfg!(heap) { 256 } else { 8 };
 
+/// The size of a page in static memory.
+pub(crate) const PAGE_SIZE: usize = 256;
+
+// A device has only static pages, and spends as little as it can on keeping track of them.
+#[cfg(heap)]
+type Place = u32;
+#[cfg(not(heap))]
+type Place = u16;
+
 /// A piece of the arena, of which `start..end` is in use.
 pub(crate) struct Page {
+    #[cfg(heap)]
     buffer: Buffer,
-    start: u32,
-    end: u32,
+    #[cfg(not(heap))]
+    buffer: &'static mut [u8; PAGE_SIZE],
+    start: Place,
+    end: Place,
 }
 
 impl Page {
+    pub const fn fixed(buffer: &'static mut [u8; PAGE_SIZE]) -> Self {
+        #[cfg(heap)]
+        let buffer = Buffer::Static(buffer);
+        Self { buffer, start: 0, end: 0 }
+    }
+
+    #[cfg(heap)]
     pub const fn new(buffer: Buffer) -> Self {
         Self { buffer, start: 0, end: 0 }
     }
@@ -31,7 +52,7 @@ impl Page {
 
     #[inline(always)]
     fn room(&mut self) -> &mut [u8] {
-        &mut self.buffer[self.end as usize..]
+        self.buffer.split_at_mut_checked(self.end as usize).unwrap_or_default().1
     }
 }
 

@@ -101,11 +101,11 @@ impl Engine {
     }
 
     fn partition(&mut self, lane: LaneId) -> &mut Partition {
-        &mut self.topics.row_mut(lane.topic).1[lane.index()]
+        self.topics.cell_mut(lane.topic, lane.index())
     }
 
     fn queue(&mut self, topic: u16) -> &mut TopicQueue {
-        self.topics.row_mut(topic).0
+        self.topics.head_mut(topic)
     }
 
     /// The first partition of `topic`, at or after `from`, that has any records.

@@ -124,24 +124,23 @@ impl Engine {
         let (limit, expires) = (self.queue(lane.topic).router.batch_limit, self.cluster.config.expiry != Span::FOREVER);
         // A record must not take on the age of an older batch if that would make it expire early.
         let newest = queue.back_mut().filter(|newest| !expires || newest.mark == source.mark);
-        let joining = newest.and_then(|newest| newest.admit(&record.entry, limit));
-        if joining.is_none() && into == Target::Same {
+        let place = record.entry.place(lane, newest, limit);
+        if !place.joins && into == Target::Same {
             return false;
         }
-        let place = joining.unwrap_or_else(|| record.alone(lane));
         let keep = u32::from(into != Target::Urgent);
-        while source.spare_after(record, place, &self.spare).is_none_or(|spare| spare < keep) {
+        while source.spare_after(record, &place, &self.spare).is_none_or(|spare| spare < keep) {
             if !self.refill() {
                 return false;
             }
         }
-        if joining.is_none() {
+        if !place.joins {
             let Some(mut batch) = self.shared.lock(|state| state.accumulator.supply.take_blank()) else { return false };
             *batch = Batch::new(lane, &record.entry, source.mark);
             queue.push_back(batch);
         }
         let Some(target) = queue.back_mut() else { return false };
-        let (from, to) = source.move_record(record, place.0, target, &mut self.spare);
+        let (from, to) = source.move_record(record, &place.prefix, target, &mut self.spare);
         if !source.tracked.is_empty() {
             self.shared.ledger(|ledger| ledger.receipts.follow(&mut source.tracked, from, &mut target.tracked, to));
         }

@@ -167,7 +167,7 @@ impl Partition {
         if let Some(batch) = self.sent.iter_mut().filter(|batch| batch.chain.is_empty()).last() {
             batch.chain = pages;
             if unanswered {
-                batch.progress = Progress::Delivered(-1);
+                batch.deliver(-1);
                 batch.may_repeat |= batch.maybe_written;
             }
         }
@@ -258,7 +258,7 @@ impl Partition {
         if !due || self.sent.iter().any(is_out) {
             return Recovery::Done;
         }
-        if self.sent.iter().any(|batch| matches!(batch.progress, Progress::Delivered(_))) {
+        if self.sent.iter().any(|batch| matches!(batch.progress, Progress::Delivered)) {
             return Recovery::Overtaken(Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
         }
         let mut newest_first = self.sent.take().reversed();
@@ -311,7 +311,7 @@ mod tests {
         for (count, next) in [(5, 3), (1, i32::MAX), (2, 0)] {
             let mut partition = Partition { sequence: 2_147_483_646, ..Partition::default() };
             assert_eq!([count, 7].map(|count| launch(&mut partition, count)), [2_147_483_646, next]);
-            partition.answered(1, 0).unwrap().0.progress = Progress::Delivered(0);
+            partition.answered(1, 0).unwrap().0.deliver(0);
             assert!(partition.pop_resolved().is_some());
             assert_eq!(partition.launch(None, 1, 1).unwrap().1, next);
         }

@@ -78,7 +78,7 @@ impl Engine {
         let (batch, is_oldest) = partition.answered(broker, request).ok_or(Cause::Malformed)?;
         if matches!(code, ErrorCode::NONE | ErrorCode::DUPLICATE_SEQUENCE_NUMBER) {
             let remembered = idempotent && is_memorable(batch, now, self.wall_offset);
-            batch.progress = Progress::Delivered(if code == ErrorCode::NONE { offset } else { -1 });
+            batch.deliver(if code == ErrorCode::NONE { offset } else { -1 });
             batch.may_repeat |= batch.maybe_written && !remembered;
             partition.succeeded(remembered, now);
             return Ok(());
@@ -115,7 +115,7 @@ impl Engine {
 
     /// What `lane` may send to `leader` now, were there a batch at hand.
     pub(super) fn turn_of(&mut self, lane: LaneId, leader: NodeId) -> Turn {
-        let partition = &self.topics.row(lane.topic).1[lane.index()];
+        let partition = self.topics.cell_mut(lane.topic, lane.index());
         let config = &*self.cluster.config;
         let has_id =
             partition.identity != Identity::NONE || self.producer_id.current.is_some() || !config.is_idempotent();
@@ -174,7 +174,7 @@ impl Engine {
         (!request.full).then_some(())?;
 
         let fresh = if turn == Turn::Fresh { Some(self.take_fresh(lane)?) } else { None };
-        let partition = &mut self.topics.row_mut(lane.topic).1[lane.index()];
+        let partition = self.topics.cell_mut(lane.topic, lane.index());
         if partition.identity == Identity::NONE {
             partition.identity = self.producer_id.current.unwrap_or(Identity::NONE);
         }

@@ -68,7 +68,10 @@ impl Engine {
             let link = if resumed { LinkState::Idle } else { link };
             self.findings.progress |= (ledger.link, ledger.flushed) != (link, flushed) || trouble.is_some();
             ledger.bell.empty_handed = !self.findings.busy;
-            (ledger.link, ledger.flushed, ledger.trouble) = (link, flushed, trouble.unwrap_or(ledger.trouble));
+            (ledger.link, ledger.flushed) = (link, flushed);
+            if let Some(trouble) = &trouble {
+                ledger.trouble = *trouble;
+            }
         });
         if self.findings.progress || self.waiters_due <= self.cluster.now() {
             self.waiters_due = self.shared.wake_waiters(self.cluster.now(), self.findings.progress);

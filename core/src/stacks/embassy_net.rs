@@ -1,5 +1,9 @@
 //! TCP and DNS from `embassy-net`.
 
+use core::future::poll_fn;
+use core::pin::{Pin, pin};
+use core::task::{Context, Poll};
+
 use embassy_net::Stack;
 use embassy_net::dns::DnsQueryType;
 use embassy_net::tcp::{ConnectError, TcpSocket, TcpWriter};
@@ -37,7 +41,10 @@ impl Transport for EmbassyNet<'_> {
         if !self.stack.is_link_up() || !self.stack.is_config_up() {
             return Err(Cause::Unreachable);
         }
-        let addresses = self.stack.dns_query(host, DnsQueryType::A).await;
+        let addresses = {
+            let mut query = pin!(self.stack.dns_query(host, DnsQueryType::A));
+            poll_fn(|cx| poll_apart(query.as_mut(), cx)).await
+        };
         let address = addresses.ok().and_then(|mut all| all.pop()).ok_or(Cause::NameNotResolved)?;
         let mut socket = TcpSocket::new(self.stack, self.receive, self.transmit);
         // A request is written whole, so waiting to fill its last segment only adds a round trip.
@@ -48,6 +55,12 @@ impl Transport for EmbassyNet<'_> {
             Err(_) => Err(Cause::Unreachable),
         }
     }
+}
+
+/// A DNS query takes a kilobyte of stack, which should not stay under the whole runner.
+#[inline(never)]
+fn poll_apart<F: Future>(future: Pin<&mut F>, cx: &mut Context<'_>) -> Poll<F::Output> {
+    future.poll(cx)
 }
 
 impl Stream for TcpSocket<'_> {

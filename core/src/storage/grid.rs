@@ -48,6 +48,17 @@ impl<R, C> Grid<R, C> {
         (&mut row.head, cells)
     }
 
+    pub fn head_mut(&mut self, row: u16) -> &mut R {
+        &mut self.rows[usize::from(row)].head
+    }
+
+    /// A cell that the row is known to have.
+    pub fn cell_mut(&mut self, row: u16, index: usize) -> &mut C {
+        let row = &self.rows[usize::from(row)];
+        debug_assert!(index < row.len.into());
+        &mut self.cells[row.start as usize + index]
+    }
+
     /// Every cell of every row.
     pub fn cells_mut(&mut self) -> &mut [C] {
         &mut self.cells

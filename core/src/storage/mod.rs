@@ -1,5 +1,6 @@
 //! Containers that live in a `static` on a device and on the heap on a host, so that all logic is written once.
 
+mod copy;
 #[cfg(feature = "consumer")]
 mod editing;
 mod grid;
@@ -9,12 +10,13 @@ mod pointer;
 mod slab;
 mod table;
 
+pub(crate) use copy::copy;
 pub(crate) use grid::{Grid, Row};
 pub(crate) use list::{Item, Node, Queue, Stack};
 #[cfg(heap)]
 pub(crate) use names::HeapNames;
 pub(crate) use names::{FixedNames, Names};
 pub use pointer::Text;
-pub(crate) use pointer::{Buffer, Guarded, Owned, Ref};
+pub(crate) use pointer::{Buffer, Lock, Owned, Ref, enter};
 pub(crate) use slab::{Slab, Slot};
 pub(crate) use table::Table;

@@ -4,6 +4,7 @@
 use alloc::{boxed::Box, string::String, sync::Arc};
 use core::ops::{Deref, DerefMut};
 
+#[cfg(heap)]
 use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 
 /// The only pointer to a value.
@@ -102,17 +103,35 @@ impl From<&String> for Text {
     }
 }
 
+/// A mutex of any kind or, where there is no heap, the one kind that static memory has. That takes far less code.
+#[cfg(heap)]
+pub(crate) type Lock<T> = dyn Guarded<T>;
+#[cfg(not(heap))]
+pub(crate) type Lock<T> = embassy_sync::blocking_mutex::CriticalSectionMutex<T>;
+
+/// As `lock`, for the hot path: with no result to carry out, that is one call on a host and none on a device.
+#[inline(always)]
+pub(crate) fn enter<T: Send>(lock: &Lock<T>, mut work: impl FnMut(&mut T)) {
+    cfg_select! {
+        heap => lock.enter(&mut work),
+        _ => lock.lock(|state| work(state)),
+    }
+}
+
 /// A mutex with its kind erased, which keeps generics off the handle.
+#[cfg(heap)]
 pub(crate) trait Guarded<T>: Send + Sync {
     fn enter(&self, work: &mut dyn FnMut(&mut T));
 }
 
+#[cfg(heap)]
 impl<M: RawMutex + Send + Sync, T: Send> Guarded<T> for Mutex<M, T> {
     fn enter(&self, work: &mut dyn FnMut(&mut T)) {
         self.lock(work);
     }
 }
 
+#[cfg(heap)]
 impl<T> dyn Guarded<T> {
     /// Runs `work` with the lock held. It must be short, and must not run user code or wake anything.
     #[inline(always)]

@@ -15,6 +15,7 @@ pub const NO_TIMESTAMP: i64 = -1;
 
 /// Who wrote a batch, as far as idempotence goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(Rust, packed(2))] // Every partition has one.
 pub struct Identity {
     pub id: i64,
     pub epoch: i16,

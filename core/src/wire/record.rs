@@ -1,4 +1,6 @@
 //! One record of a version 2 batch: a prefix that depends on its place in the batch, and a body that does not.
+//!
+//! On a host all of this is inlined into the send. A device has one copy of each larger piece.
 
 use crate::pool::{Bytes, Draft, Pool};
 use crate::{Header, Record};
@@ -15,7 +17,12 @@ pub trait Sink {
     }
 
     #[inline(always)]
-    fn varint(&mut self, mut value: u32) {
+    fn varint(&mut self, value: u32) {
+        if value < 0x80 { self.byte(value as u8) } else { self.long_varint(value) }
+    }
+
+    #[cfg_attr(heap, inline(always))]
+    fn long_varint(&mut self, mut value: u32) {
         while value >= 0x80 {
             self.byte(value as u8 | 0x80);
             value >>= 7;
@@ -25,10 +32,10 @@ pub trait Sink {
 
     #[inline(always)]
     fn count(&mut self, count: usize) {
-        self.varint(zigzag(count as i32));
+        self.varint((count as u32) << 1); // The zigzag of a number that is not negative.
     }
 
-    #[inline(always)]
+    #[cfg_attr(heap, inline(always))]
     fn field(&mut self, field: Option<&[u8]>) {
         match field {
             Some(bytes) => {
@@ -57,12 +64,30 @@ impl Sink for &mut [u8] {
     }
 }
 
+type PrefixBytes = heapless::Vec<u8, { MAX_PREFIX_LEN as usize }>;
+
+impl Sink for PrefixBytes {
+    fn bytes(&mut self, bytes: &[u8]) {
+        _ = self.extend_from_slice(bytes);
+    }
+
+    #[inline(always)]
+    fn byte(&mut self, byte: u8) {
+        _ = self.push(byte);
+    }
+}
+
 /// A draft, and a pool that is known to have the pages that it will need.
 pub struct Paged<'a>(pub &'a mut Draft, pub &'a mut Pool);
 
 impl Sink for Paged<'_> {
     fn bytes(&mut self, bytes: &[u8]) {
         self.0.put(bytes, self.1);
+    }
+
+    #[inline(always)]
+    fn byte(&mut self, byte: u8) {
+        self.0.put_byte(byte, self.1);
     }
 }
 
@@ -89,16 +114,16 @@ const fn varlong_len(value: u64) -> u32 {
 
 #[inline(always)]
 pub fn count_len(count: usize) -> usize {
-    varint_len(zigzag(count as i32)) as usize
+    varint_len((count as u32) << 1) as usize
 }
 
-#[inline(always)]
+#[cfg_attr(heap, inline(always))]
 fn field_len(field: Option<&[u8]>) -> usize {
     field.map_or(1, |bytes| count_len(bytes.len()) + bytes.len())
 }
 
 /// The bytes of a record's key, value and headers.
-#[inline(always)]
+#[cfg_attr(heap, inline(always))]
 pub fn body_len(record: &Record<'_>) -> usize {
     let (added, added_bytes) = record.added_headers();
     let headers_len = count_len(record.headers.len() + added as usize) + added_bytes.len();
@@ -109,7 +134,7 @@ pub fn body_len(record: &Record<'_>) -> usize {
     len
 }
 
-#[inline(always)]
+#[cfg_attr(heap, inline(always))]
 pub fn write_body(record: &Record<'_>, sink: &mut impl Sink) {
     sink.field(record.key);
     sink.field(record.value);
@@ -141,24 +166,26 @@ pub struct Prefix {
     pub time_delta: i64,
     /// On the wire, the record's place in its batch.
     pub index: i32,
+    /// The bytes that the record's length field counts.
+    counted_len: u32,
 }
 
 impl Prefix {
-    /// The bytes that the record's length field counts.
-    #[inline(always)]
-    const fn counted_len(&self) -> u32 {
-        1 + varlong_len(zigzag_long(self.time_delta)) + varint_len(zigzag(self.index)) + self.body_len
+    #[cfg_attr(heap, inline(always))]
+    pub const fn new(body_len: u32, attributes: u8, time_delta: i64, index: i32) -> Self {
+        let counted_len = 1 + varlong_len(zigzag_long(time_delta)) + varint_len(zigzag(index)) + body_len;
+        Self { body_len, attributes, time_delta, index, counted_len }
     }
 
     /// The bytes of the whole record.
-    #[inline(always)]
-    pub const fn record_len(&self) -> u32 {
-        varint_len(zigzag(self.counted_len() as i32)) + self.counted_len()
+    #[cfg_attr(heap, inline(always))]
+    pub fn record_len(&self) -> u32 {
+        count_len(self.counted_len as usize) as u32 + self.counted_len
     }
 
-    #[inline(always)]
+    #[cfg_attr(heap, inline(always))]
     pub fn write(&self, sink: &mut impl Sink) {
-        sink.varint(zigzag(self.counted_len() as i32));
+        sink.count(self.counted_len as usize);
         sink.byte(self.attributes);
         let mut time = zigzag_long(self.time_delta);
         while time > u32::MAX.into() {
@@ -169,13 +196,21 @@ impl Prefix {
         sink.varint(zigzag(self.index));
     }
 
+    /// Lends the prefix's bytes to `take`. Pages take them faster in one piece than one by one.
+    #[inline(always)]
+    pub fn with_bytes(&self, take: impl FnOnce(&[u8])) {
+        let mut bytes = PrefixBytes::new();
+        self.write(&mut bytes);
+        take(&bytes);
+    }
+
     /// Reads a prefix that [`Self::write`] wrote.
     #[inline]
     pub fn read(bytes: &mut Bytes<'_>) -> Self {
         let counted_len = read_varint(bytes) as usize;
         let end = bytes.len() - counted_len;
         let (attributes, time_delta, index) = (bytes.next_byte(), read_varint(bytes), read_varint(bytes) as i32);
-        Self { body_len: (bytes.len() - end) as u32, attributes, time_delta, index }
+        Self { body_len: (bytes.len() - end) as u32, attributes, time_delta, index, counted_len: counted_len as u32 }
     }
 }
 
@@ -212,12 +247,12 @@ mod tests {
             let headers = [Header { name: "é", value: field() }; 70];
             let (key, value) = (field(), field());
             let record = Record { key, value, headers: &headers[..70 >> random.u8(..8)], ..Record::null() };
-            let prefix = Prefix {
-                body_len: body_len(&record) as u32,
-                attributes: random.u8(..),
-                time_delta: random.i64(..) >> random.u8(..64),
-                index: random.i32(..) >> random.u8(..32),
-            };
+            let prefix = Prefix::new(
+                body_len(&record) as u32,
+                random.u8(..),
+                random.i64(..) >> random.u8(..64),
+                random.i32(..) >> random.u8(..32),
+            );
             let mut pool = heap_pool(prefix.record_len() as usize / 256 + 1, 256);
             let mut draft = Draft::default();
             prefix.write(&mut Paged(&mut draft, &mut pool));

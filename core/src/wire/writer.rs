@@ -1,5 +1,7 @@
 //! Big-endian fields into a buffer.
 
+use crate::storage::copy;
+
 /// Appends to a buffer. What does not fit is counted but not stored, so one check at the end serves.
 pub struct Writer<'a> {
     buffer: &'a mut [u8],
@@ -72,8 +74,8 @@ impl<'a> Writer<'a> {
     }
 
     fn patch(&mut self, at: usize, bytes: &[u8]) {
-        if let Some(place) = self.buffer.get_mut(at..at + bytes.len()) {
-            place.copy_from_slice(bytes);
+        if let Some(place) = self.buffer.get_mut(at..) {
+            copy(place, bytes);
         }
     }
 }

@@ -5,12 +5,12 @@ use core::task::Waker;
 use super::Replies;
 use crate::consumer::Unreadable;
 use crate::consumer::received::Origin;
-use crate::storage::{Guarded, Ref, Slab, Table};
+use crate::storage::{Lock, Ref, Slab, Table};
 use crate::{Error, Instant};
 
 pub(super) type Id = heapless::Vec<u8, { Replies::MAX_ID_LEN }, u8>;
 
-pub(super) type Book = Ref<dyn Guarded<Pending>>;
+pub(super) type Book = Ref<Lock<Pending>>;
 
 pub(super) struct Request {
     /// `None` until it can be sent.

@@ -93,9 +93,10 @@ fn measure((producer, mut runner): (Producer, Runner)) {
 }
 
 fn send(topic: &Topic, key: u8) -> Result<(), Error> {
-    let (key, value) = black_box(([key; 10], [b'v'; 100]));
+    let key = [key; 10];
+    let (key, value) = black_box((&key[..], &[b'v'; 100][..]));
     stopwatch::start();
-    let result = topic.try_send(Record::new(&value).key(&key));
+    let result = topic.try_send(Record::new(value).key(key));
     stopwatch::stop();
     result
 }

@@ -1,0 +1,43 @@
+//! Copying short runs of bytes.
+
+/// Copies as much of `from` as fits in `to`, and gives how much that is.
+#[inline(always)]
+pub(crate) fn copy(to: &mut [u8], from: &[u8]) -> usize {
+    let len = to.len().min(from.len());
+    if let (Some((to, _)), Some((from, _))) = (to.split_at_mut_checked(len), from.split_at_checked(len)) {
+        if cfg!(target_os = "none") { copy_words(to, from) } else { to.copy_from_slice(from) }
+    }
+    len
+}
+
+/// A device's `memcpy` is several times slower than this unless both sides are aligned, which fields seldom are.
+#[inline(always)]
+fn copy_words(to: &mut [u8], from: &[u8]) {
+    let copy_word = |place: &mut [u8; 8], word: &[u8; 8]| *place = u64::from_ne_bytes(*word).to_ne_bytes();
+    let (Some(place), Some(last)) = (to.last_chunk_mut(), from.last_chunk()) else {
+        for (place, byte) in to.iter_mut().zip(from) {
+            *place = *byte;
+        }
+        return;
+    };
+    // The last word overlaps the others, so that no bytes are left over.
+    copy_word(place, last);
+    for (place, word) in to.as_chunks_mut().0.iter_mut().zip(from.as_chunks().0) {
+        copy_word(place, word);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_and_a_tail_of_any_length_are_copied() {
+        let from: [u8; 30] = core::array::from_fn(|at| at as u8 + 1);
+        for len in 0..from.len() {
+            let mut to = [0; 30];
+            copy_words(&mut to[..len], &from[1..=len]);
+            assert_eq!((&to[..len], to[len]), (&from[1..=len], 0));
+        }
+    }
+}
