@@ -2,5 +2,5 @@
 # about: firmware under QEMU against real Kafka, and its instruction counts
 # default: yes
 
-need_kafka
+shared_kafka
 qemu_test firmware --nocapture "$@"

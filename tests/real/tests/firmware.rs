@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use batchling_real::qemu::{Device, Image};
+use batchling_real::qemu::{Device, Image, Traffic};
 use batchling_real::{Cluster, Listener, wait_for};
 
 const TOPIC: &str = "readings";
@@ -60,4 +60,51 @@ fn ten_thousand_readings_arrive_once_and_in_order_through_a_cut_link_and_a_leade
     println!("read back, once each and in order: {counts:?}");
     assert_eq!(Vec::from_iter(counts.keys()), ["pressure", "pulses", "temperature"]);
     assert!(counts.values().sum::<u64>() >= 10_000);
+}
+
+#[test]
+fn a_battery_device_is_silent_asleep_and_wakes_to_one_connection_of_two_round_trips() {
+    let (image, kafka) = (Image::build("checks", "wake"), batchling_real::shared());
+    for transport in ["embassy-net", "embedded-nal-async"] {
+        let topic = kafka.new_topic(8, &[]);
+        let machine = image.machine().storing("topic", &topic).storing("transport", transport).storing("wake", [0]);
+        let mut device = machine.reaching(kafka.bootstrap()).start();
+        device.wait_for("asleep");
+        assert_eq!(device.traffic(), Traffic::default());
+
+        let [first, later] = [1, 2].map(|wake| {
+            let before = device.traffic();
+            device.store("wake", [wake]);
+            device.wait_for("asleep");
+            device.wait_until_silent();
+            device.traffic() - before
+        });
+        println!("{transport}, a topic name of {} bytes\nfirst wake: {first:?}\nlater wake: {later:?}", topic.len());
+        assert_eq!((later.connections, later.round_trips), (1, 2));
+
+        let values = kafka.read_back(&topic).map(|stored| String::from_utf8(stored.content.value.unwrap()).unwrap());
+        assert_eq!(Vec::from_iter(values), Vec::from_iter((0..20).map(|count| format!("{count:08}"))));
+    }
+}
+
+#[test]
+fn a_record_of_a_16_kib_batch_takes_under_2000_instructions_and_the_lock_is_held_for_under_1000() {
+    let cluster = batchling_testkit::Cluster::new(1).with_topic(TOPIC, 8);
+    let listener = cluster.listen().unwrap();
+    let address = listener.bootstrap();
+    let machine = Image::build("counts", "counts").machine().counting_instructions();
+    let mut device = machine.serial_to(&address).storing("address", &address).start();
+
+    // 50,000 turns of a loop of two instructions.
+    assert!((100_000..100_030).contains(&device.figure("calibration")));
+    let [small, large] = ["4 KiB", "32 KiB"].map(|pool| {
+        let [sending, running, lock] = ["sending", "running", "longest_lock"].map(|name| device.figure(name));
+        println!("{pool} pool: {sending} to send + {running} in the runner for each record; longest lock {lock}");
+        (sending + running, lock)
+    });
+    assert!(cluster.records(TOPIC).len() > 4000);
+    assert_eq!(cluster.violations(), [""; 0]);
+    // Only the larger pool has room for batches of Kafka's usual 16 KiB.
+    assert!(large.0 <= 2000, "a record takes {} instructions", large.0);
+    assert!(small.1.max(large.1) <= 1000, "the lock is held for {} instructions", small.1.max(large.1));
 }

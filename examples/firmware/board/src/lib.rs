@@ -22,7 +22,7 @@ use cortex_m::peripheral::NVIC;
 use defmt_semihosting as _;
 use embassy_executor::Spawner;
 use embassy_net::{Config, Ipv4Cidr, Runner, Stack, StackResources, StaticConfigV4};
-use static_cell::{ConstStaticCell, StaticCell};
+use static_cell::ConstStaticCell;
 
 pub use chip::Interrupt as interrupt;
 pub use cortex_m_rt::interrupt;
@@ -30,8 +30,9 @@ pub use executor::Executor;
 pub use sensor::Sensor;
 
 /// Starts the clock and the network. The stack has room for one TCP socket.
+#[inline(never)] // What it builds on the stack should not stay under its caller's task.
 pub fn start(spawner: Spawner) -> Stack<'static> {
-    static SOCKETS: StaticCell<StackResources<2>> = StaticCell::new();
+    static SOCKETS: ConstStaticCell<StackResources<2>> = ConstStaticCell::new(StackResources::new());
     static FRAMES: ConstStaticCell<ethernet::Frames> = ConstStaticCell::new(ethernet::Frames::EMPTY);
 
     clock::start();
@@ -43,12 +44,8 @@ pub fn start(spawner: Spawner) -> Stack<'static> {
     });
     let mut seed = [0; 8];
     host::fill_with_random(&mut seed);
-    let (stack, runner) = embassy_net::new(
-        ethernet::Ethernet::start(FRAMES.take()),
-        config,
-        SOCKETS.init_with(StackResources::new),
-        u64::from_le_bytes(seed),
-    );
+    let (stack, runner) =
+        embassy_net::new(ethernet::Ethernet::start(FRAMES.take()), config, SOCKETS.take(), u64::from_le_bytes(seed));
     spawner.spawn(defmt::unwrap!(run_network(runner)));
     stack
 }

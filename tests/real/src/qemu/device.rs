@@ -77,6 +77,11 @@ impl Device {
         assert_eq!(self.qemu.try_wait().expect("QEMU is our child"), None, "the firmware stopped");
     }
 
+    /// Replaces a file that the guest can read with `board::host::stored`.
+    pub fn store(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.folder.path().join(name), contents).expect("the folder is writable");
+    }
+
     /// Cuts or restores the link. A cut link drops frames in silence, and the guest is not told.
     pub fn set_link(&mut self, up: bool) {
         self.command(if up { "set_link wire on" } else { "set_link wire off" });
