@@ -43,8 +43,8 @@ for package in "${packages[@]}"; do
   echo "patch.crates-io.$package.path = '$outside/unpacked/$package-$version'"
 done >"$outside/packages/.cargo/config.toml"
 
-# One folder, so that other people's crates are compiled once for both.
-export CARGO_TARGET_DIR=$outside/target
+# One folder, and Cargo's default profile, which is all that a package has: other people's crates are compiled once.
+export CARGO_TARGET_DIR=$outside/target CARGO_PROFILE_RELEASE_LTO=false CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
 try packages "batchling-std --path $outside/unpacked/batchling-std-$version" \
   "--config $outside/packages/.cargo/config.toml --path $outside/unpacked/batchling-cli-$version"
 try git "batchling-std --git file://$outside/repository" "--git file://$outside/repository batchling-cli"
