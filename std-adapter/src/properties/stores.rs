@@ -82,8 +82,8 @@ fn pem(entry: &Entry, properties: &Properties) -> Result<Vec<u8>, PropertyError>
         "ssl.keystore.location" => (
             is_declared("ssl.keystore.type"),
             format!(
-                "`openssl pkcs12 -nodes -in {path} -out client.pem`, and for JKS first with \
-                 `keytool -importkeystore -srckeystore {path} -destkeystore client.p12`"
+                "`openssl pkcs12 -nodes -in {path} -out client.pem` or, if it is JKS, `keytool -importkeystore \
+                 -srckeystore {path} -destkeystore new.p12 && openssl pkcs12 -nodes -in new.p12 -out client.pem`"
             ),
         ),
         _ => (false, format!("`openssl x509 -inform der -in {path}` or, for a key, `openssl pkey`")),

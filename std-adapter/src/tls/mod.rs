@@ -96,7 +96,10 @@ impl Tls {
             rustls::Error::InvalidCertificate(_) => {
                 chain.problem("the certificate is damaged, or older than version 3")
             }
-            _ => key.problem("the key must be RSA of 2048 to 4096 bits, ECDSA P-256 or P-384, or Ed25519"),
+            _ => key.problem(
+                "the key must be RSA of 2048 to 4096 bits, ECDSA P-256 or P-384, or Ed25519; \
+                 an ECDSA key from Java's keytool lacks its public half, which `openssl ec` adds",
+            ),
         })?;
         Arc::make_mut(&mut self.config).client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(certified));
         Ok(self)
