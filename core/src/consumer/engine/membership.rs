@@ -60,6 +60,14 @@ impl Membership {
         !self.id.is_empty()
     }
 
+    /// A link has closed under this request.
+    pub fn lost(&mut self, api: Api) {
+        // The group may have moved on, and only a join finds that out for certain.
+        if api == SYNC {
+            self.phase = Phase::Joining;
+        }
+    }
+
     /// The generation and member id that a commit carries.
     pub fn credentials(&self) -> (i32, &str) {
         (if self.is_member() { self.generation } else { -1 }, &self.id)
@@ -212,11 +220,12 @@ impl Engine {
         for (name, partitions) in assignment {
             let Some(topic) = self.settings.find(name.as_bytes()) else { continue };
             for &partition in partitions {
-                let place = Place { topic, partition: partition.try_into().ok()? };
+                let place = Place { topic, partition: partition.try_into().ok().filter(|&index| index < u16::MAX)? };
+                // A table that is too small is reported with the topic's metadata.
                 self.desk.lock(|state| {
-                    state.grow(topic, place.partition.checked_add(1)?, Next::Unassigned).ok()?;
+                    _ = state.grow(topic, place.partition + 1, Next::Unassigned);
                     state.slot(place).map(|slot| slot.seek(Next::Committed))
-                })?;
+                });
             }
             emit!(debug, "{} partitions of {} are assigned", partitions.len(), name.as_str());
         }

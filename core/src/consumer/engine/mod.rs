@@ -306,6 +306,10 @@ impl Guest for Engine {
     fn closed(&mut self, link: usize) {
         let index = self.lines.iter().position(|line| line.link == link);
         if let Some(call) = index.and_then(|index| self.lines.swap_remove(index)?.call) {
+            #[cfg(heap)]
+            if let Call::Group(api, _) = call {
+                self.membership.lost(api);
+            }
             self.end_call(link, call, Instant::ORIGIN);
         }
     }

@@ -3,7 +3,6 @@
 use super::Engine;
 use super::lines::Role;
 use crate::cluster::{NO_LEADER, NodeId};
-use crate::consumer::Position;
 use crate::consumer::desk::{Next, Place, Slot};
 use crate::guest::Visit;
 use crate::time::Span;
@@ -49,10 +48,11 @@ impl Engine {
         let (id, partitions) = self.desk.topic(topic);
         let (count, refusal) = visit.cluster.follow_topic(id);
         let mut usable = refusal.map_or(Ok(()), |cause| Err(Error::Unavailable(cause)));
-        if count > partitions.end && self.settings.partitions.is_none() && !self.settings.joins {
+        if count > partitions.end && self.settings.partitions.is_none() {
             // All that a partition which is added later holds is new.
             let is_late = self.desk.lock(|state| state.assigned) && self.settings.group.is_none();
-            let opening = if is_late { Position::Earliest.into() } else { self.settings.opening() };
+            let opening = if is_late { Next::Earliest } else { self.settings.opening() };
+            let opening = if self.settings.joins { Next::Unassigned } else { opening };
             usable = usable.and(self.desk.lock(|state| state.grow(topic, count, opening)));
         }
         usable.map(|()| count).unwrap_or_else(|fault| {

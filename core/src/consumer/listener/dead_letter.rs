@@ -17,10 +17,10 @@ pub(super) fn send(
     error: &HandlerError,
     group: &str,
 ) -> Result<Option<Receipt>, Cause> {
-    let count = match poll_once(topic.partitions(Duration::ZERO)) {
-        Poll::Ready(Ok(count)) => count,
-        Poll::Ready(Err(Error::Unavailable(cause))) => return Err(cause),
-        _ => return Ok(None),
+    // Asking again forgets the last answer.
+    let refusal = topic.producer().shared.lock(|state| state.accumulator.topics.row(topic.id).0.refusal);
+    let Poll::Ready(Ok(count)) = poll_once(topic.partitions(Duration::ZERO)) else {
+        return refusal.map_or(Ok(None), Err);
     };
     let origin = record.origin;
     let (partition, offset) = (record.partition().to_be_bytes(), origin.offset.to_be_bytes());
