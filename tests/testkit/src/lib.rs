@@ -32,7 +32,7 @@ mod loopback;
 mod server;
 mod simulation;
 
-pub use cluster::{Batch, Cluster, Fault, Request, StoredRecord, UnknownProducer};
+pub use cluster::{Batch, Cluster, Fault, Foreign, Request, StoredRecord, UnknownProducer};
 pub use kafka_protocol::{ResponseError, messages::ApiKey, records::Compression};
 pub use loopback::Listener;
 pub use server::{Next, Refusal, Server, Session};

@@ -1,5 +1,7 @@
 //! Request handlers, one file for each family of APIs. A new API is a handler and a row in [`APIS`].
 
+mod fetch;
+mod group;
 mod metadata;
 mod produce;
 mod producer_id;
@@ -33,6 +35,15 @@ const APIS: &[(ApiKey, RangeInclusive<i16>, Handler)] = &[
     (ApiKey::Metadata, 1..=9, metadata::handle),
     (ApiKey::ApiVersions, 0..=3, versions::handle),
     (ApiKey::InitProducerId, 0..=4, producer_id::handle),
+    (ApiKey::Fetch, 4..=11, fetch::fetch),
+    (ApiKey::ListOffsets, 1..=5, fetch::list_offsets),
+    (ApiKey::OffsetCommit, 2..=6, group::commit),
+    (ApiKey::OffsetFetch, 2..=5, group::committed),
+    (ApiKey::FindCoordinator, 0..=2, group::find_coordinator),
+    (ApiKey::JoinGroup, 2..=3, group::join),
+    (ApiKey::Heartbeat, 0..=2, group::heartbeat),
+    (ApiKey::LeaveGroup, 0..=2, group::leave),
+    (ApiKey::SyncGroup, 0..=2, group::sync),
     (ApiKey::SaslHandshake, 1..=1, sasl::handshake),
     (ApiKey::SaslAuthenticate, 0..=2, sasl::authenticate),
 ];
@@ -41,6 +52,8 @@ pub(crate) enum Answer {
     Reply(Vec<u8>),
     /// A reply, after which the connection is ignored for a while.
     Throttled(Vec<u8>, Duration),
+    /// No reply yet. The request is looked at again whenever anything happens, and at this time.
+    Later(SystemTime),
     Nothing,
     Close,
 }
@@ -51,6 +64,8 @@ pub(crate) struct Call<'a> {
     pub connection: &'a mut Connection,
     pub correlation_id: i32,
     pub body: Bytes,
+    /// When the request came, if it has been put off since.
+    pub waiting_since: Option<SystemTime>,
     /// Its entry in the history, for the handler to complete.
     pub request: Request,
 }
@@ -127,7 +142,7 @@ impl Call<'_> {
     }
 
     pub fn finish(self) {
-        if self.state.settings.keep_history {
+        if self.state.settings.keep_history && self.waiting_since.is_none() {
             self.state.requests.push(self.request);
         }
     }

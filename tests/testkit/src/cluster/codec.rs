@@ -9,7 +9,7 @@ const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
 const XERIAL_HEADER_BYTES: usize = 16;
 const LZ4_INDEPENDENT_BLOCKS: u8 = 0x20;
 
-pub(super) fn decompress(packed: &Bytes, codec: Compression) -> Result<Bytes> {
+pub(crate) fn decompress(packed: &Bytes, codec: Compression) -> Result<Bytes> {
     match codec {
         Compression::None => Ok(packed.clone()),
         Compression::Gzip => read_all(flate2::read::MultiGzDecoder::new(&packed[..])),

@@ -43,6 +43,8 @@ pub struct Request {
     pub acks: Option<i16>,
     /// The well-formed batches of a Produce request, unless a fault struck before they were read.
     pub batches: Vec<Batch>,
+    /// The topic, partition and offset of each part of a Fetch request.
+    pub fetches: Vec<(String, i32, i64)>,
 }
 
 /// A record batch in a Produce request, and what became of it.

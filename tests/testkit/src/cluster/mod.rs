@@ -1,16 +1,20 @@
 //! The cluster as a test sees it: its brokers and topics, and what they have received.
 
 pub(crate) mod batch;
-mod codec;
+pub(crate) mod codec;
 pub(crate) mod fault;
+mod foreign;
+pub(crate) mod group;
 mod history;
 pub(crate) mod partition;
+mod reading;
 pub(crate) mod sasl;
 pub(crate) mod session;
 mod settings;
 pub(crate) mod state;
 
 pub use fault::Fault;
+pub use foreign::Foreign;
 pub use history::{Batch, Request, StoredRecord};
 pub use settings::UnknownProducer;
 

@@ -1,9 +1,15 @@
 //! One partition's log, and its rules for idempotent producers.
 
-use super::{StoredRecord, UnknownProducer, batch::Decoded, settings::Settings};
+use super::{Foreign, StoredRecord, UnknownProducer, batch::Decoded, foreign::Transactions, settings::Settings};
 use bytes::Bytes;
-use kafka_protocol::{ResponseError, records::BatchDecodeInfo};
-use std::collections::{BTreeMap, VecDeque};
+use kafka_protocol::{
+    ResponseError,
+    records::{BatchDecodeInfo, Record},
+};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    ops::Range,
+};
 
 const BATCHES_REMEMBERED: usize = 5;
 const MAX_MS_AHEAD: i64 = 60 * 60 * 1000;
@@ -11,6 +17,8 @@ const MAX_MS_AHEAD: i64 = 60 * 60 * 1000;
 #[derive(Default)]
 pub(crate) struct Partition {
     pub leader: Option<i32>,
+    pub start_offset: i64,
+    pub transactions: Transactions,
     log: Vec<Entry>,
     end_offset: i64,
     producers: BTreeMap<i64, ProducerState>,
@@ -20,7 +28,10 @@ pub(crate) struct Partition {
 struct Entry {
     bytes: Bytes,
     base_offset: i64,
+    end_offset: i64,
     append_time: Option<i64>,
+    /// The records of a batch that a test has made, which need not pass a broker's checks.
+    foreign: Option<Vec<Record>>,
 }
 
 #[derive(Default)]
@@ -73,9 +84,39 @@ impl Partition {
         }
         self.end_offset += i64::from(batch.header.record_count);
         if settings.keep_history {
-            self.log.push(Entry { bytes: batch.bytes.clone(), base_offset, append_time });
+            let (bytes, end_offset) = (batch.bytes.clone(), self.end_offset);
+            self.log.push(Entry { bytes, base_offset, end_offset, append_time, foreign: None });
         }
         Ok(Acknowledged { base_offset, append_time, is_repeat: false })
+    }
+
+    pub fn append_foreign(&mut self, batch: Foreign) {
+        let (bytes, base_offset) = (batch.encode(), self.end_offset);
+        self.end_offset += batch.span;
+        self.transactions.note(&batch.records[0], base_offset);
+        let foreign = Some(batch.records.into_iter().filter(|record| !record.control).collect());
+        self.log.push(Entry { bytes, base_offset, end_offset: self.end_offset, append_time: None, foreign });
+    }
+
+    /// The offset after the last record that a consumer may see.
+    pub fn visible_end(&self, read_committed: bool) -> i64 {
+        self.transactions.first_open().filter(|_| read_committed).unwrap_or(self.end_offset)
+    }
+
+    /// The batches that hold these offsets, as a consumer gets them.
+    pub fn batches(&self, offsets: Range<i64>) -> impl Iterator<Item = Vec<u8>> {
+        let first = self.log.partition_point(|entry| entry.end_offset <= offsets.start);
+        self.log[first..].iter().take_while(move |entry| entry.base_offset < offsets.end).map(|entry| {
+            let mut bytes = [&entry.base_offset.to_be_bytes(), &entry.bytes[8..]].concat();
+            if let Some(time) = entry.append_time {
+                // The attribute that says so, the latest timestamp, and the checksum over both.
+                bytes[22] |= 8;
+                bytes[35..43].copy_from_slice(&time.to_be_bytes());
+                let crc = crc32c::crc32c(&bytes[21..]);
+                bytes[17..21].copy_from_slice(&crc.to_be_bytes());
+            }
+            bytes
+        })
     }
 
     /// Gives the original if the batch is a repeat.
@@ -132,8 +173,8 @@ impl Partition {
 
     pub fn records(&self, partition: i32) -> impl Iterator<Item = StoredRecord> {
         self.log.iter().flat_map(move |entry| {
-            let batch = Decoded::new(entry.bytes.clone()).expect("checked before it was stored");
-            batch.records.into_iter().map(move |record| StoredRecord {
+            let decode = || Decoded::new(entry.bytes.clone()).expect("checked before it was stored").records;
+            entry.foreign.clone().unwrap_or_else(decode).into_iter().map(move |record| StoredRecord {
                 partition,
                 offset: entry.base_offset + record.offset,
                 timestamp: entry.append_time.unwrap_or(record.timestamp),

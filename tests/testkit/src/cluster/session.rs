@@ -31,6 +31,8 @@ pub(super) struct KafkaSession {
     /// A request that a delay has struck, and will not strike again.
     delayed_request: Option<Bytes>,
     delayed_reply: Vec<u8>,
+    /// A request that waits for records or for its group, and when it came.
+    waiting: Option<(Bytes, SystemTime)>,
     hung: bool,
 }
 
@@ -44,6 +46,7 @@ impl KafkaSession {
             is_paused: false,
             delayed_request: None,
             delayed_reply: Vec::new(),
+            waiting: None,
             hung: false,
         }
     }
@@ -68,7 +71,7 @@ impl KafkaSession {
             return Ok(Break(Next::Until(self.paused_until)));
         }
         output.append(&mut self.delayed_reply);
-        if let Some(frame) = self.delayed_request.take() {
+        if let Some(frame) = self.delayed_request.take().or_else(|| Some(self.waiting.as_ref()?.0.clone())) {
             return self.handle(state, now, frame, false, output);
         }
         if let Some(frame) = take_frame(input)? {
@@ -106,7 +109,9 @@ impl KafkaSession {
             }
         }
 
+        let waiting_since = self.waiting.take().map(|(_, since)| since);
         let mut call = Call {
+            waiting_since,
             state,
             connection: &mut self.connection,
             correlation_id: header.correlation_id,
@@ -121,6 +126,7 @@ impl KafkaSession {
                 bytes: frame.len() + 4,
                 acks: None,
                 batches: Vec::new(),
+                fetches: Vec::new(),
             },
         };
         let answer = if skipped { Ok(Answer::Nothing) } else { api::handle(&mut call) };
@@ -130,6 +136,10 @@ impl KafkaSession {
             (Answer::Close, _) | (_, Some(Effect::Disconnect)) => return Ok(Break(Next::Close)),
             (_, Some(Effect::Hang)) => self.hung = true,
             (Answer::Nothing, _) => {}
+            (Answer::Later(until), _) => {
+                self.waiting = Some((frame, waiting_since.unwrap_or(now)));
+                return Ok(Break(Next::Until(until)));
+            }
             (Answer::Reply(reply) | Answer::Throttled(reply, _), Some(_)) => {
                 self.delayed_reply = reply;
             }

@@ -1,6 +1,6 @@
 //! Everything that the brokers know.
 
-use super::{Cluster, Request, fault::Faults, partition::Partition, sasl::Accounts, settings::Settings};
+use super::{Cluster, Request, fault::Faults, group::Group, partition::Partition, sasl::Accounts, settings::Settings};
 use crate::{Refusal, api::sasl::Login};
 use std::{collections::BTreeMap, task::Waker};
 
@@ -12,6 +12,8 @@ pub(crate) struct State {
     pub brokers: Vec<Broker>,
     pub aliases: Vec<String>,
     pub topics: BTreeMap<String, Topic>,
+    pub groups: BTreeMap<String, Group>,
+    pub coordinator: i32,
     pub settings: Settings,
     pub accounts: Accounts,
     pub faults: Faults,
@@ -69,7 +71,7 @@ impl Broker {
 
 impl State {
     pub fn new(brokers: i32) -> Self {
-        let mut state = Self::default();
+        let mut state = Self { coordinator: 1, ..Self::default() };
         state.aliases.push(Cluster::BOOTSTRAP.into());
         for id in 1..=brokers {
             state.brokers.push(Broker::default());

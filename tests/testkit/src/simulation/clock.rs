@@ -13,7 +13,7 @@ use std::{
 };
 
 /// Every simulation begins at this time, in January 2027.
-pub(super) const START_UNIX_MS: u64 = 1_800_000_000_000;
+pub(crate) const START_UNIX_MS: u64 = 1_800_000_000_000;
 
 pub(super) fn system_time(millis: u64) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_millis(START_UNIX_MS + millis)

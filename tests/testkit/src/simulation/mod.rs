@@ -3,12 +3,15 @@
 mod clock;
 mod conditions;
 mod connection;
+#[cfg(feature = "consumer")]
+mod consumers;
 mod device;
 mod executor;
 mod network;
 mod socket;
 
 pub use clock::Clock;
+pub(crate) use clock::START_UNIX_MS;
 pub use network::{Outage, Stats};
 
 use crate::{Server, lock};
