@@ -31,6 +31,8 @@ pub mod amqp;
 mod builder;
 #[cfg(feature = "compression")]
 mod compression;
+#[cfg(feature = "consumer")]
+pub mod consumer;
 mod host;
 #[cfg(feature = "json")]
 mod json;

@@ -1,0 +1,89 @@
+//! Undoing Kafka's four codecs, in Rust alone: a consumer has no say in which of them it meets.
+
+use std::io::Read;
+
+use batchling::consumer::{CodecId, Flaw};
+
+/// What the Java client puts before its snappy blocks. Two version numbers follow.
+const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
+
+pub(super) fn decompress(codec: CodecId, mut packed: &[u8], limit: usize, plain: &mut Vec<u8>) -> Result<(), Flaw> {
+    match codec {
+        CodecId::Gzip => read_all(flate2::bufread::MultiGzDecoder::new(packed), limit, plain),
+        CodecId::Lz4 => read_all(lz4_flex::frame::FrameDecoder::new(packed), limit, plain),
+        CodecId::Zstd => {
+            while !packed.is_empty() {
+                read_all(ruzstd::decoding::StreamingDecoder::new(&mut packed).map_err(malformed)?, limit, plain)?;
+            }
+            Ok(())
+        }
+        CodecId::Snappy => {
+            let Some(framed) = packed.strip_prefix(XERIAL_MAGIC) else { return snappy_block(packed, limit, plain) };
+            let mut blocks = framed.get(8..).ok_or(Flaw::Malformed)?;
+            while !blocks.is_empty() {
+                let (len, rest) = blocks.split_first_chunk().ok_or(Flaw::Malformed)?;
+                let (block, rest) = rest.split_at_checked(u32::from_be_bytes(*len) as usize).ok_or(Flaw::Malformed)?;
+                snappy_block(block, limit, plain)?;
+                blocks = rest;
+            }
+            Ok(())
+        }
+    }
+}
+
+fn read_all(decoder: impl Read, limit: usize, plain: &mut Vec<u8>) -> Result<(), Flaw> {
+    decoder.take((limit - plain.len()) as u64 + 1).read_to_end(plain).map_err(malformed)?;
+    if plain.len() > limit { Err(Flaw::ExpandsTooFar) } else { Ok(()) }
+}
+
+fn snappy_block(block: &[u8], limit: usize, plain: &mut Vec<u8>) -> Result<(), Flaw> {
+    let (start, len) = (plain.len(), snap::raw::decompress_len(block).map_err(malformed)?);
+    if len > limit - start {
+        return Err(Flaw::ExpandsTooFar);
+    }
+    plain.resize(start + len, 0);
+    snap::raw::Decoder::new().decompress(block, &mut plain[start..]).map(drop).map_err(malformed)
+}
+
+fn malformed<E>(_: E) -> Flaw {
+    Flaw::Malformed
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    fn packed(codec: CodecId, plain: &[u8]) -> Vec<u8> {
+        match codec {
+            CodecId::Gzip => {
+                let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+                encoder.write_all(plain).unwrap();
+                encoder.finish().unwrap()
+            }
+            CodecId::Lz4 => {
+                let mut encoder = lz4_flex::frame::FrameEncoder::new(Vec::new());
+                encoder.write_all(plain).unwrap();
+                encoder.finish().unwrap()
+            }
+            CodecId::Snappy => snap::raw::Encoder::new().compress_vec(plain).unwrap(),
+            CodecId::Zstd => ruzstd::encoding::compress_to_vec(plain, ruzstd::encoding::CompressionLevel::Fastest),
+        }
+    }
+
+    #[test]
+    fn every_codec_stops_at_the_cap_and_refuses_a_stream_that_is_cut_short() {
+        let plain = b"a reading that repeats itself, ".repeat(1000);
+        for codec in [CodecId::Gzip, CodecId::Snappy, CodecId::Lz4, CodecId::Zstd] {
+            let (packed, mut out) = (packed(codec, &plain), Vec::new());
+            assert_eq!(decompress(codec, &packed, plain.len(), &mut out), Ok(()), "{codec}");
+            assert_eq!(out, plain, "{codec}");
+            let mut out = Vec::new();
+            assert_eq!(decompress(codec, &packed, 1000, &mut out), Err(Flaw::ExpandsTooFar), "{codec}");
+            assert!(out.len() <= 1001, "{codec}");
+            let half = &packed[..packed.len() / 2];
+            assert_eq!(decompress(codec, half, 1 << 20, &mut Vec::new()), Err(Flaw::Malformed), "{codec}");
+        }
+    }
+}
