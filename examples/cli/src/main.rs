@@ -2,6 +2,7 @@
 
 mod connection;
 mod console;
+mod consume;
 mod exit;
 mod input;
 mod kafka;
@@ -9,6 +10,7 @@ mod metadata;
 mod perf;
 mod produce;
 mod publish;
+mod request;
 mod signals;
 mod tally;
 mod watch;
@@ -34,6 +36,8 @@ struct Cli {
 enum Command {
     Produce(produce::Produce),
     Metadata(metadata::Metadata),
+    Consume(consume::Consume),
+    Request(request::Request),
     Perf(perf::Perf),
     Publish(publish::Publish),
 }
@@ -44,6 +48,8 @@ fn main() -> ExitCode {
     exit::conclude(match cli.command {
         Command::Produce(command) => command.run(),
         Command::Metadata(command) => command.run(),
+        Command::Consume(command) => command.run(),
+        Command::Request(command) => command.run(),
         Command::Perf(command) => command.run(),
         Command::Publish(command) => command.run(),
     })
