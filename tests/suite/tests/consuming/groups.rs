@@ -1,0 +1,199 @@
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use batchling::consumer::Position;
+use batchling::{Cause, ErrorCode};
+use batchling_testkit::{Fault, Foreign, ResponseError};
+
+use crate::*;
+
+fn member() -> Subscription {
+    Subscription::new("t").group("g")
+}
+
+fn filled(partitions: i32, values: &[&str]) -> Cluster {
+    let cluster = Cluster::new(3).with_topic("t", partitions);
+    cluster.append("t", 0, Foreign::of(values));
+    cluster
+}
+
+/// Starts a member that reads until it is stopped, and gives its values.
+fn reader(simulation: &Simulation, subscription: Subscription) -> (Rc<RefCell<Vec<String>>>, impl Fn() + use<>) {
+    let mut consumer = simulation.consumer(&simulation.producer(config()), subscription);
+    let (values, stopper) = (Rc::<RefCell<Vec<String>>>::default(), consumer.stopper());
+    let seen = values.clone();
+    simulation.spawn(async move {
+        while let Some(record) = consumer.next().await.unwrap() {
+            seen.borrow_mut().push(text(record));
+        }
+        consumer.close(MINUTE).await.unwrap();
+    });
+    (values, move || stopper.stop())
+}
+
+#[test]
+fn only_finished_records_are_committed() {
+    let cluster = filled(1, &["a", "b", "c", "d"]);
+    let (simulation, producer) = start(&cluster);
+    let mut consumer = simulation.consumer(&producer, member());
+    (0..2).for_each(|_| _ = next(&simulation, &mut consumer).unwrap());
+    simulation.advance(MINUTE);
+    assert_eq!(cluster.committed("g", "t", 0), Some(1), "b is still being worked on");
+    drop(consumer);
+    simulation.advance(ms(1000));
+    assert_eq!((cluster.committed("g", "t", 0), cluster.members("g").len()), (Some(1), 0));
+
+    let mut consumer = simulation.consumer(&producer, member());
+    assert_eq!(next(&simulation, &mut consumer), Ok(Some("b".into())));
+    simulation.block_on(consumer.commit(MINUTE)).unwrap();
+    assert_eq!(cluster.committed("g", "t", 0), Some(2));
+    assert_eq!(next(&simulation, &mut consumer), Ok(Some("c".into())));
+    simulation.block_on(consumer.close(MINUTE)).unwrap();
+    assert_eq!((cluster.committed("g", "t", 0), cluster.members("g").len()), (Some(3), 0));
+    assert_eq!((next(&simulation, &mut consumer), cluster.violations()), (Err(Error::Closed), vec![]));
+}
+
+#[test]
+fn a_commit_in_the_background_covers_what_came_before_it_and_nothing_later() {
+    let cluster = filled(1, &["a", "b", "c", "d"]);
+    let (simulation, producer) = start(&cluster);
+    let mut consumer = simulation.consumer(&producer, member().commit_interval(Duration::MAX));
+    next(&simulation, &mut consumer).unwrap();
+    consumer.commit_in_background().unwrap();
+    assert_eq!(drain(&simulation, &mut consumer), ["b", "c", "d"]);
+    simulation.block_on(consumer.close(MINUTE)).unwrap();
+    assert_eq!(cluster.committed("g", "t", 0), Some(1));
+}
+
+#[test]
+fn a_device_keeps_its_offsets_on_one_socket_without_joining() {
+    let cluster = filled(1, &["a", "b", "c"]);
+    cluster.set_coordinator(2);
+    let simulation = Simulation::new(&cluster);
+    for expected in ["a", "b"] {
+        let mut consumer = on_device(&simulation, Subscription::new("t").partition(0).commit_as("pump-7"));
+        assert_eq!(next(&simulation, &mut consumer), Ok(Some(expected.into())));
+        simulation.block_on(consumer.commit(MINUTE)).unwrap();
+    }
+    assert_eq!((cluster.committed("pump-7", "t", 0), requests(&cluster, ApiKey::JoinGroup)), (Some(2), 0));
+}
+
+#[test]
+fn a_device_stays_in_its_group_on_one_socket() {
+    let cluster = filled(3, &["a"]);
+    cluster.append("t", 2, Foreign::of(["b"]));
+    let simulation = Simulation::new(&cluster);
+    assert_eq!(sorted(drain(&simulation, &mut on_device(&simulation, member()))), ["a", "b"]);
+    assert_eq!((cluster.rebalances("g"), cluster.committed("g", "t", 2)), (1, Some(1)));
+}
+
+#[test]
+fn members_share_the_partitions_and_hand_them_over_without_repeats() {
+    let cluster = Cluster::new(3).with_topic("t", 3);
+    let simulation = Simulation::new(&cluster);
+    let round = |name: &str| {
+        simulation.advance(ms(3500));
+        (0..3).for_each(|partition| cluster.append("t", partition, Foreign::of([format!("{name}{partition}")])));
+        simulation.advance(ms(100));
+    };
+    let (first, stop_first) = reader(&simulation, member());
+    round("alone");
+    let (second, _) = reader(&simulation, member());
+    round("shared");
+    stop_first();
+    round("left");
+    assert_eq!(sorted(first.take()), ["alone0", "alone1", "alone2", "shared0", "shared1"]);
+    assert_eq!(sorted(second.take()), ["left0", "left1", "left2", "shared2"]);
+}
+
+#[test]
+fn a_leader_assigns_topics_that_it_does_not_read_and_partitions_that_are_added() {
+    let cluster = Cluster::new(1).with_topic("t", 1).with_topic("u", 1);
+    let simulation = Simulation::new(&cluster);
+    let (leader, _) = reader(&simulation, member());
+    simulation.advance(ms(1000));
+    let (follower, _) = reader(&simulation, Subscription::new("u").group("g"));
+    simulation.advance(MINUTE);
+    cluster.add_partitions("u", 1);
+    (0..2).for_each(|partition| cluster.append("u", partition, Foreign::of([partition.to_string()])));
+    simulation.advance(6 * MINUTE);
+    assert_eq!((leader.take(), follower.take()), (vec![], vec!["0".into(), "1".into()]));
+    assert_eq!(cluster.rebalances("g"), 3);
+}
+
+#[test]
+fn a_member_that_takes_an_hour_over_a_record_stays_in_the_group() {
+    let cluster = filled(1, &["a", "b"]);
+    let (simulation, producer) = start(&cluster);
+    let mut consumer = simulation.consumer(&producer, member());
+    next(&simulation, &mut consumer).unwrap();
+    simulation.advance(60 * MINUTE);
+    assert_eq!((drain(&simulation, &mut consumer), cluster.rebalances("g")), (vec!["b".into()], 1));
+}
+
+#[test]
+fn a_rebalance_waits_for_the_record_in_hand_but_not_for_ever() {
+    for (work, commit) in [(8, Ok(())), (20, Err(Error::NotCommitted(Cause::Broker(ErrorCode::REBALANCE_IN_PROGRESS))))]
+    {
+        let cluster = filled(1, &["a", "b"]);
+        let (simulation, producer) = start(&cluster);
+        let mut slow = simulation.consumer(&producer, member());
+        next(&simulation, &mut slow).unwrap();
+        let _newcomer = reader(&simulation, member());
+        simulation.advance(Duration::from_secs(work));
+        assert_eq!(simulation.block_on(slow.commit(MINUTE)), commit);
+        assert_eq!(drain(&simulation, &mut slow), &["a", "b"][usize::from(commit.is_ok())..]);
+        assert_eq!(cluster.members("g").len(), 2);
+    }
+}
+
+#[test]
+fn a_member_rejoins_after_an_outage_and_follows_the_coordinator() {
+    let cluster = filled(1, &["a"]);
+    let simulation = Simulation::new(&cluster);
+    let (values, _) = reader(&simulation, member());
+    simulation.advance(MINUTE);
+    simulation.go_offline();
+    simulation.advance(MINUTE);
+    cluster.set_coordinator(3);
+    cluster.inject(Fault::error(ResponseError::CoordinatorLoadInProgress).on(ApiKey::OffsetFetch).times(3));
+    cluster.append("t", 0, Foreign::of(["b"]));
+    simulation.go_online();
+    simulation.advance(MINUTE);
+    let mut values = values.take();
+    values.dedup();
+    assert_eq!((values, cluster.committed("g", "t", 0)), (vec!["a".into(), "b".into()], Some(2)));
+}
+
+#[test]
+fn starting_at_the_end_is_committed_so_that_a_restart_misses_nothing() {
+    let cluster = filled(1, &["old"]);
+    let (simulation, producer) = start(&cluster);
+    let _consumer = simulation.consumer(&producer, member().start_at(Position::Latest));
+    simulation.advance(ms(100));
+    assert_eq!(cluster.committed("g", "t", 0), Some(1));
+}
+
+#[test]
+fn refusals_reach_the_caller() {
+    let cluster = filled(1, &["a", "b"]);
+    let (simulation, producer) = start(&cluster);
+    let denied = Cause::Broker(ErrorCode::GROUP_AUTHORIZATION_FAILED);
+    let deny = |api| cluster.inject(Fault::error(ResponseError::GroupAuthorizationFailed).on(api));
+    deny(ApiKey::JoinGroup);
+    let mut consumer = simulation.consumer(&producer, member());
+    assert_eq!(next(&simulation, &mut consumer), Err(Error::Unavailable(denied)));
+    assert_eq!(next(&simulation, &mut consumer), Ok(Some("a".into())));
+    deny(ApiKey::OffsetCommit);
+    assert_eq!(simulation.block_on(consumer.commit(MINUTE)), Err(Error::NotCommitted(denied)));
+    assert_eq!(next(&simulation, &mut consumer), Ok(Some("b".into())));
+    deny(ApiKey::OffsetCommit);
+    assert_eq!(next(&simulation, &mut consumer), Err(Error::NotCommitted(denied)));
+
+    cluster.append("t", 0, Foreign::of(["c"]));
+    next(&simulation, &mut consumer).unwrap();
+    simulation.go_offline();
+    assert!(matches!(simulation.block_on(consumer.close(ms(3000))), Err(Error::TimedOut(Some(_)))));
+    let mut alone = simulation.consumer(&producer, Subscription::new("t"));
+    assert!(matches!(alone.commit_in_background(), Err(Error::Config(_))));
+}
