@@ -20,6 +20,7 @@ mod kafka;
 mod kcat;
 mod node;
 mod pipe;
+mod port;
 mod proxy;
 #[cfg(feature = "qemu")]
 pub mod qemu;
@@ -31,6 +32,7 @@ use std::time::{Duration, Instant};
 pub use cluster::Cluster;
 pub use kafka::{Kafka, shared};
 pub use node::Node;
+pub use port::Port;
 pub use proxy::Proxy;
 pub use record::{Content, Stored, StoredBatch};
 pub use settings::{Listener, Settings};

@@ -1,15 +1,14 @@
 //! One Kafka process, and the faults that can befall it.
 
 use std::fs::{self, File};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::process::{Pid, Signal, kill_process};
-use socket2::{Domain, Socket, Type};
 use tempfile::TempDir;
 
-use crate::{Listener, Proxy, Settings, admin, java, wait_for};
+use crate::{Listener, Port, Proxy, Settings, admin, java, wait_for};
 
 /// The listener that the brokers and the harness use among themselves.
 pub const PLAINTEXT: &str = "PLAINTEXT";
@@ -18,29 +17,19 @@ const CLUSTER_ID: &str = "YmF0Y2hsaW5nLXRlc3RzIQ";
 /// A listener's place on one node.
 pub struct Endpoint {
     listener: Listener,
-    port: SocketAddr,
+    port: Port,
     proxy: Option<Proxy>,
-    /// Bound but not listening: the node can share the port, and nothing else is given it while
-    /// the node starts or lies dead.
-    _reservation: Socket,
 }
 
 impl Endpoint {
     pub fn new(listener: Listener) -> Self {
-        let reserve = || {
-            let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
-            socket.set_reuse_address(true)?;
-            socket.bind(&SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).into())?;
-            socket.local_addr().map(|port| (port, socket))
-        };
-        let (port, reservation) = reserve().expect("reserving a port");
-        let port = port.as_socket().expect("an IP address");
-        Self { listener, port, proxy: listener.is_proxied.then(|| Proxy::to(port)), _reservation: reservation }
+        let port = Port::reserve();
+        Self { listener, proxy: listener.is_proxied.then(|| Proxy::to(port.address())), port }
     }
 
     /// Where a client connects.
     pub fn address(&self) -> SocketAddr {
-        self.proxy.as_ref().map_or(self.port, Proxy::address)
+        self.proxy.as_ref().map_or(self.port.address(), Proxy::address)
     }
 }
 
@@ -67,7 +56,7 @@ impl Node {
         let mut properties = format!(
             "{properties}node.id={id}\nlog.dirs={}\nlisteners={}\nadvertised.listeners={}\n",
             folder.path().join("data").display(),
-            list(&|at| at.port.to_string()),
+            list(&|at| at.port.address().to_string()),
             list(&|at| (at.listener.advertise)(id, at.address().port())),
         );
         for (name, value) in &settings.properties {
