@@ -7,7 +7,8 @@ macro_rules! emit {
         defmt::$level!($format $(, $argument)*);
         #[cfg(feature = "log")]
         log::$level!(target: "batchling", $format $(, $argument)*);
-        $(let _ = &$argument;)*
+        // Arguments count as used, but are not worked out.
+        $(let _ = || _ = &$argument;)*
     }};
 }
 

@@ -1,6 +1,6 @@
 //! What is known of one link.
 
-use heapless::Deque;
+use heapless::Vec;
 
 use super::NodeId;
 use crate::link::Hangup;
@@ -70,7 +70,7 @@ pub(crate) struct Connection {
     pub(super) versions: Versions,
     pub(super) replies: Replies,
     /// Oldest first: up to five for records, and the cluster's own.
-    pub(super) awaited: Deque<Awaited, 8>,
+    pub(super) awaited: Vec<Awaited, 8, u8>,
     /// The correlation id of the oldest awaited request. The others count up from it.
     pub(super) correlation: u16,
     /// The topic that the reply has reached.

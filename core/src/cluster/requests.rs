@@ -100,7 +100,7 @@ impl Cluster {
             let connection = &mut self.links[link];
             // What it is wanted for may change, so it waits for the next turn.
             connection.wanted = false;
-            let expected = connection.awaited.front().map(|awaited| (connection.correlation.into(), awaited.api));
+            let expected = connection.awaited.first().map(|awaited| (connection.correlation.into(), awaited.api));
             let Some(event) = connection.replies.next(input, expected)? else { return Ok(None) };
             #[cfg(feature = "sasl")]
             if let Event::Versions(event) = &event {
@@ -118,7 +118,7 @@ impl Cluster {
                 Event::Produce(produce::Event::Topic(name)) => connection.topic = self.topics.names.find(name),
                 Event::Produce(produce::Event::Partition { index, code, offset }) => {
                     let mut reply = || {
-                        let awaited = connection.awaited.front_mut()?;
+                        let awaited = connection.awaited.first_mut()?;
                         awaited.partitions = awaited.partitions.checked_sub(1)?;
                         let (broker, request) = (connection.peer.broker()?, connection.correlation as u8);
                         let (topic, partition) = (connection.topic?, index.try_into().ok()?);
@@ -155,14 +155,14 @@ impl Cluster {
         }
         connection.writing = true;
         if let Some(awaited) = awaited {
-            _ = connection.awaited.push_back(awaited);
+            _ = connection.awaited.push(awaited);
         }
     }
 
     fn end_reply(&mut self, link: usize) -> Result<(), Cause> {
         let connection = &mut self.links[link];
-        let Some(&Awaited { api, partitions: 0 }) = connection.awaited.front() else { return Err(Cause::Malformed) };
-        connection.awaited.pop_front();
+        let Some(&Awaited { api, partitions: 0 }) = connection.awaited.first() else { return Err(Cause::Malformed) };
+        connection.awaited.remove(0);
         connection.correlation = connection.correlation.wrapping_add(1);
         connection.since = connection.since.max(self.timer.now);
         #[cfg(any(feature = "sasl", feature = "tls"))]

@@ -169,13 +169,13 @@ impl Cluster {
     fn plan_errand(&mut self) {
         // Ties go to chance, so that one broker with a stale view cannot keep misleading us.
         let lucky = self.random.below(self.links.len() as u32) as usize;
-        let ready = self
-            .links
-            .iter()
-            .enumerate()
-            .filter(|(_, link)| link.takes_requests() && !link.awaited.is_full() && !link.is_aside());
-        let load = |&(index, link): &(usize, &Connection)| 2 * link.awaited.len() + usize::from(index != lucky);
-        self.schedule.errand_link = ready.min_by_key(load).map(|(index, _)| index as u16);
+        let mut least = usize::MAX;
+        for (index, link) in self.links.iter().enumerate() {
+            let load = 2 * link.awaited.len() + usize::from(index != lucky);
+            if load < least && link.takes_requests() && !link.awaited.is_full() && !link.is_aside() {
+                (least, self.schedule.errand_link) = (load, Some(index as u16));
+            }
+        }
         let under_way =
             |link: &Connection| link.scouting && link.phase != Phase::Ready || link.throttled || link.is_renewing();
         if self.schedule.errand_link.is_some()

@@ -70,7 +70,7 @@ pub(super) async fn serve(
             Some(ending) => ending,
             None => Hangup::Failed(stream.failure()),
         };
-        select(stream.close(session.ending == Hangup::Done), driver.sleep(CLOSE_LIMIT)).await;
+        select(stream.close(matches!(session.ending, Hangup::Done)), driver.sleep(CLOSE_LIMIT)).await;
     }
 }
 

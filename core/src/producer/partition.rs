@@ -118,7 +118,7 @@ impl Partition {
         let Some(oldest) = self.sent.top() else {
             return if self.numbering == Numbering::Sound { Turn::Fresh } else { Turn::Nothing };
         };
-        if oldest.progress == Progress::Queued && !self.sent.iter().any(is_out) {
+        if matches!(oldest.progress, Progress::Queued) && !self.sent.iter().any(is_out) {
             return Turn::Resend;
         }
         let trusted = self.pace == Pace::Trusting && timer.now < self.pace_until && self.broker == leader;
@@ -176,8 +176,9 @@ impl Partition {
     /// The batch that an answer from `broker` to `request` is for, and whether all before it are resolved.
     pub(super) fn answered(&mut self, broker: NodeId, request: u8) -> Option<(&mut Batch, bool)> {
         let unresolved = self.sent.iter_mut().filter(|batch| is_unresolved(batch));
-        let (before, batch) = unresolved.enumerate().find(|(_, batch)| batch.progress != Progress::Queued)?;
-        (self.broker == broker && batch.progress == Progress::InFlight(request)).then_some((batch, before == 0))
+        let (before, batch) = unresolved.enumerate().find(|(_, batch)| !matches!(batch.progress, Progress::Queued))?;
+        let is_for_it = matches!(batch.progress, Progress::InFlight(sent_in) if sent_in == request);
+        (self.broker == broker && is_for_it).then_some((batch, before == 0))
     }
 
     /// A batch was delivered. Unless the broker is likely to remember that, it proves nothing.

@@ -49,7 +49,7 @@ impl<T> Table<T> {
     /// Puts `count` new items before the one at `index`. The caller has checked that they fit.
     pub fn insert_with(&mut self, index: usize, count: usize, new_item: impl Fn() -> T) {
         match self {
-            Self::Fixed(items) => (index..index + count).for_each(|index| _ = items.insert(index, new_item())),
+            Self::Fixed(items) => (0..count).for_each(|_| _ = items.insert(index, new_item())),
             #[cfg(heap)]
             Self::Heap { items, .. } => drop(items.splice(index..index, (0..count).map(|_| new_item()))),
         }
