@@ -13,17 +13,22 @@ pub(crate) fn copy(to: &mut [u8], from: &[u8]) -> usize {
 /// A device's `memcpy` is several times slower than this unless both sides are aligned, which fields seldom are.
 #[inline(always)]
 fn copy_words(to: &mut [u8], from: &[u8]) {
-    let copy_word = |place: &mut [u8; 8], word: &[u8; 8]| *place = u64::from_ne_bytes(*word).to_ne_bytes();
-    let (Some(place), Some(last)) = (to.last_chunk_mut(), from.last_chunk()) else {
+    let last = from.len().wrapping_sub(8);
+    if let (Some((_, to_end)), Some((_, end))) = (to.split_at_mut_checked(last), from.split_at_checked(last)) {
+        // The last word overlaps the others, so that no bytes are left over.
+        copy_whole_words(to_end, end);
+        copy_whole_words(to, from);
+    } else {
         for (place, byte) in to.iter_mut().zip(from) {
             *place = *byte;
         }
-        return;
-    };
-    // The last word overlaps the others, so that no bytes are left over.
-    copy_word(place, last);
+    }
+}
+
+#[inline(always)]
+fn copy_whole_words(to: &mut [u8], from: &[u8]) {
     for (place, word) in to.as_chunks_mut().0.iter_mut().zip(from.as_chunks().0) {
-        copy_word(place, word);
+        *place = u64::from_ne_bytes(*word).to_ne_bytes();
     }
 }
 

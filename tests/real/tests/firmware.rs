@@ -92,7 +92,7 @@ fn a_record_of_a_16_kib_batch_takes_under_2000_instructions_and_the_lock_is_held
     let cluster = batchling_testkit::Cluster::new(1).with_topic(TOPIC, 8);
     let listener = cluster.listen().unwrap();
     let address = listener.bootstrap();
-    let machine = Image::build("counts", "counts").machine().counting_instructions();
+    let machine = Image::build_without_logs("counts", "counts").machine().counting_instructions();
     let mut device = machine.serial_to(&address).storing("address", &address).start();
 
     // 50,000 turns of a loop of two instructions.
