@@ -7,6 +7,7 @@
 //! An input is a byte that picks the scenario's variant, a byte that decides how reads are split, and then the replies
 //! with [`SEPARATOR`] between. The seeds are the honest server's own replies.
 
+pub mod consumer;
 mod forgery;
 pub mod producer;
 

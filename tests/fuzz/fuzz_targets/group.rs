@@ -1,0 +1,11 @@
+//! Replies from a group's coordinator.
+#![no_main]
+
+use batchling_fuzz::{Aim, consumer};
+use batchling_testkit::ApiKey::{
+    FindCoordinator, Heartbeat, JoinGroup, LeaveGroup, OffsetCommit, OffsetFetch, SyncGroup,
+};
+
+const AIM: Aim = Aim::Kafka(&[FindCoordinator, JoinGroup, SyncGroup, Heartbeat, LeaveGroup, OffsetCommit, OffsetFetch]);
+
+batchling_fuzz::target!(AIM, |case| consumer::scenario(case, true));
