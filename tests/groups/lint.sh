@@ -23,4 +23,6 @@ RUSTDOCFLAGS='-D warnings' step cargo doc -q --workspace --all-features --lib --
 need_target thumbv7m-none-eabi
 cd examples/firmware || exit
 step cargo fmt --all --check
-step cargo clippy -q --release --workspace -- -D warnings
+# The TLS example turns on `alloc`, which the other images have no allocator for.
+step cargo clippy -q --release --workspace --exclude firmware-tls -- -D warnings
+step cargo clippy -q --release -p firmware-tls -- -D warnings

@@ -176,8 +176,9 @@ impl Cluster {
                 (least, self.schedule.errand_link) = (load, Some(index as u16));
             }
         }
-        let under_way =
-            |link: &Connection| link.scouting && link.phase != Phase::Ready || link.throttled || link.is_renewing();
+        let under_way = |link: &Connection| {
+            link.scouting && link.phase != Phase::Ready || link.throttled || link.is_renewing() && !link.is_aside()
+        };
         if self.schedule.errand_link.is_some()
             || self.links.iter().any(under_way)
             || !self.timer.reached(self.schedule.scout_at)

@@ -30,8 +30,9 @@ pub enum TlsFailure {
     /// There is no wall clock to check certificates by.
     #[error("certificates cannot be checked until the clock is set")]
     NoClock,
-    /// The peer hung up on the handshake, or answered in another protocol.
-    #[error("the peer did not answer in TLS; check whether this is a plaintext port")]
+    /// The peer hung up on the handshake, or answered in another protocol. Kafka can also hang up on a client that
+    /// does not support its kind of key.
+    #[error("the peer did not answer in TLS; check whether this is a plaintext port, or its key is of a rare kind")]
     NotTls,
     /// On a device, the broker's certificates or one of its records did not fit in the transport's buffer.
     #[error("the TLS buffer is too small; 17 KiB holds any record")]

@@ -48,7 +48,7 @@ impl Flaw {
 impl Authority {
     /// A root whose keys, and whose subjects' keys, are ECDSA P-256.
     pub fn new(name: &str) -> Self {
-        Self::with_keys(name, || KeyPair::generate().expect("a new key"))
+        Self::with_keys(name, || KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("a new key"))
     }
 
     /// A root with keys of another kind.

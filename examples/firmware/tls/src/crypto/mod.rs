@@ -10,9 +10,7 @@ mod signatures;
 use alloc::{sync::Arc, vec};
 
 use rustls::crypto::tls13::HkdfUsingHmac;
-use rustls::crypto::{
-    CipherSuiteCommon, CryptoProvider, GetRandomFailed, KeyProvider, SecureRandom,
-};
+use rustls::crypto::{CipherSuiteCommon, CryptoProvider, GetRandomFailed, KeyProvider, SecureRandom};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::sign::SigningKey;
 use rustls::{CipherSuite, Error, SupportedCipherSuite, Tls13CipherSuite};
@@ -40,13 +38,18 @@ pub fn provider() -> CryptoProvider {
     }
 }
 
+/// All of the device's secrets come from here, so it must be a true random number generator.
+pub fn random(bytes: &mut [u8]) -> bool {
+    board::host::fill_with_random(bytes);
+    true
+}
+
 #[derive(Debug)]
 struct Random;
 
 impl SecureRandom for Random {
     fn fill(&self, bytes: &mut [u8]) -> Result<(), GetRandomFailed> {
-        board::host::fill_with_random(bytes);
-        Ok(())
+        random(bytes).then_some(()).ok_or(GetRandomFailed)
     }
 }
 

@@ -6,9 +6,7 @@ use rsa::traits::{PublicKeyParts, SignatureScheme as Padding};
 use rsa::{Pkcs1v15Sign, Pss, RsaPublicKey};
 use rustls::SignatureScheme;
 use rustls::crypto::WebPkiSupportedAlgorithms;
-use rustls::pki_types::{
-    AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm, alg_id,
-};
+use rustls::pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm, alg_id};
 use sha2::{Digest, Sha256, Sha384};
 
 const SMALLEST_RSA_KEY_BITS: usize = 2048;
@@ -36,33 +34,22 @@ static P256: Algorithm = Algorithm {
 static RSA_PSS: Algorithm = Algorithm {
     key: alg_id::RSA_ENCRYPTION,
     signature: alg_id::RSA_PSS_SHA256,
-    verify: |key, message, signature| {
-        verify_rsa::<Sha256>(Pss::new::<Sha256>(), key, message, signature)
-    },
+    verify: |key, message, signature| verify_rsa::<Sha256>(Pss::new::<Sha256>(), key, message, signature),
 };
 
 static RSA_SHA256: Algorithm = Algorithm {
     key: alg_id::RSA_ENCRYPTION,
     signature: alg_id::RSA_PKCS1_SHA256,
-    verify: |key, message, signature| {
-        verify_rsa::<Sha256>(Pkcs1v15Sign::new::<Sha256>(), key, message, signature)
-    },
+    verify: |key, message, signature| verify_rsa::<Sha256>(Pkcs1v15Sign::new::<Sha256>(), key, message, signature),
 };
 
 static RSA_SHA384: Algorithm = Algorithm {
     key: alg_id::RSA_ENCRYPTION,
     signature: alg_id::RSA_PKCS1_SHA384,
-    verify: |key, message, signature| {
-        verify_rsa::<Sha384>(Pkcs1v15Sign::new::<Sha384>(), key, message, signature)
-    },
+    verify: |key, message, signature| verify_rsa::<Sha384>(Pkcs1v15Sign::new::<Sha384>(), key, message, signature),
 };
 
-fn verify_rsa<D: Digest>(
-    padding: impl Padding,
-    key: &[u8],
-    message: &[u8],
-    signature: &[u8],
-) -> Option<()> {
+fn verify_rsa<D: Digest>(padding: impl Padding, key: &[u8], message: &[u8], signature: &[u8]) -> Option<()> {
     let key = RsaPublicKey::from_pkcs1_der(key).ok();
     let key = key.filter(|key| key.n().bits() >= SMALLEST_RSA_KEY_BITS)?;
     key.verify(padding, &D::digest(message), signature).ok()
@@ -76,12 +63,7 @@ struct Algorithm {
 }
 
 impl SignatureVerificationAlgorithm for Algorithm {
-    fn verify_signature(
-        &self,
-        key: &[u8],
-        message: &[u8],
-        signature: &[u8],
-    ) -> Result<(), InvalidSignature> {
+    fn verify_signature(&self, key: &[u8], message: &[u8], signature: &[u8]) -> Result<(), InvalidSignature> {
         (self.verify)(key, message, signature).ok_or(InvalidSignature)
     }
 

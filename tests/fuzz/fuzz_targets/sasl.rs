@@ -1,0 +1,69 @@
+//! Replies to SaslHandshake and SaslAuthenticate, in first logins and renewals, with each mechanism and with none.
+#![no_main]
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use batchling::{Capacity, Config, Error, Memory, Record, Sasl};
+use batchling_fuzz::{Aim, Case, MAX_FORGERIES};
+use batchling_testkit::{ApiKey, Cluster};
+
+const PATIENCE: Duration = Duration::from_secs(3600);
+
+/// One for all inputs, since it remembers its salted passwords.
+static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
+    let cluster = Cluster::new(2).with_topic("t", 2);
+    cluster.discard_history();
+    cluster.require_sasl(&["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]);
+    cluster.set_password("user", "password");
+    cluster.set_tokens(&[&token()]);
+    cluster.set_session_lifetime(Duration::from_secs(5));
+    cluster
+});
+
+batchling_fuzz::target!(Aim::Kafka(&[ApiKey::SaslHandshake, ApiKey::SaslAuthenticate]), scenario);
+
+/// Whatever is answered, each record gets an outcome, and they are delivered again once the broker is honest.
+fn scenario(case: &Case) {
+    let simulation = case.simulate(&*CLUSTER);
+    let (config, credentials) = (Config::new(Cluster::BOOTSTRAP), credentials(case));
+    let can_log_in = credentials.is_some();
+    let capacity = Capacity { buffer: 128, sockets: if case.flag(3) { 1 } else { 2 }, ..Memory::<8, 2>::CAPACITY };
+    let (producer, mut runner) =
+        simulation.producer_and_runner(credentials.into_iter().fold(config, Config::sasl), capacity);
+    let (duplex, turn_taking) = (simulation.transport(), simulation.turn_taking_transport());
+    if case.flag(4) {
+        simulation.spawn(async move { runner.run(turn_taking).await });
+    } else {
+        simulation.spawn(async move { runner.run_with(|| duplex.clone()).await });
+    }
+
+    let topic = producer.topic("t").unwrap();
+    let outcomes = (0..MAX_FORGERIES + 3).map(|_| {
+        simulation.advance(Duration::from_millis(4500));
+        let outcome = simulation.block_on(topic.try_send_tracked(Record::new("value")).unwrap().within(PATIENCE));
+        assert!(matches!(outcome, Ok(_) | Err(Error::NotWritten(_))), "no recovery: {outcome:?}");
+        outcome
+    });
+    assert_eq!(outcomes.filter(Result::is_ok).take(3).count(), if can_log_in { 3 } else { 0 });
+    assert_eq!(producer.pool_usage().used, 0);
+}
+
+fn credentials(case: &Case) -> Option<Sasl> {
+    // The same nonce each time lets a recorded challenge be believed, so that the fuzzer gets past it.
+    let nonce = |bytes: &mut [u8]| {
+        bytes.fill(7);
+        true
+    };
+    Some(match case.variant % 8 {
+        0 => return None,
+        1 | 2 => Sasl::plain("user", "password"),
+        3 | 4 => Sasl::oauth_bearer(|request| request.give(&token())),
+        5 | 6 => Sasl::scram_sha_256("user", "password", nonce),
+        _ => Sasl::scram_sha_512("user", "password", nonce),
+    })
+}
+
+fn token() -> String {
+    "token".repeat(60)
+}
