@@ -60,7 +60,6 @@ pub fn run(seed: u64, verbose: bool) -> Totals {
         run.recover(dice);
     } else if dice.one_in(4) {
         run.mishap.signal(Mishap::RunnerDropped);
-        run.app.journal().closing = true;
         run.simulation.advance(dice.millis(0, 10));
     }
     run.close(dice.millis(0, 10_000));
@@ -121,16 +120,17 @@ impl Run {
     }
 
     fn start(&self, mut runner: Runner, transport: impl Transport + Clone + 'static) {
-        let (mishap, fixed) = (Rc::clone(&self.mishap), self.app.setup.fixed_sockets);
+        let (mishap, app) = (Rc::clone(&self.mishap), Rc::clone(&self.app));
         let task = async move {
             loop {
                 let running = async {
-                    match fixed {
+                    match app.setup.fixed_sockets {
                         true => runner.run_on([(); 3].map(|()| transport.clone())).await,
                         false => runner.run_with(|| transport.clone()).await,
                     }
                 };
                 if !matches!(select(running, mishap.wait()).await, Either::Second(Mishap::FutureDropped)) {
+                    app.journal().closing = true;
                     return;
                 }
             }
