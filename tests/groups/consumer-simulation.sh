@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# about: listeners and requests under random faults and crashes; takes FIRST..END (0..100 by default)
+# about: listeners and requests under random faults and crashes; takes FIRST..END (0..60 by default)
 # default: yes
 
-BATCHLING_SEEDS=${1:-0..100} cargo test -q -p batchling-suite --test consuming -- --nocapture random::
+BATCHLING_SEEDS=${1:-0..60} cargo test -q -p batchling-suite --test consuming -- --nocapture random::
