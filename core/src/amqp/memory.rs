@@ -10,6 +10,7 @@ use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 use heapless::Vec;
 
 use super::engine::{Engine, Slot as InFlight};
+use super::machine::WithoutChecksum;
 use super::shared::{Shared, State};
 use super::{Config, Publisher, Runner};
 use crate::accumulator::Supply;
@@ -40,6 +41,7 @@ pub struct Memory<const PAGES: usize, const IN_FLIGHT: usize = 16, const WAITS: 
     outgoing: [u8; BUFFER],
     loans: Vec<Loan, 0>,
     state: MaybeUninit<CriticalSectionMutex<State>>,
+    platform: MaybeUninit<WithoutChecksum>,
     shared: MaybeUninit<Shared>,
     engine: MaybeUninit<Engine>,
 }
@@ -66,6 +68,7 @@ impl<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const BUFFE
             outgoing: [0; BUFFER],
             loans: Vec::new(),
             state: MaybeUninit::uninit(),
+            platform: MaybeUninit::uninit(),
             shared: MaybeUninit::uninit(),
             engine: MaybeUninit::uninit(),
         }
@@ -76,7 +79,7 @@ impl<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const BUFFE
 pub fn new<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const BUFFER: usize>(
     config: Config,
     memory: &'static mut Memory<PAGES, IN_FLIGHT, WAITS, BUFFER>,
-    platform: &'static dyn Platform,
+    platform: &'static impl Platform,
 ) -> Result<(Publisher, Runner), Error> {
     config.check()?;
     let mut pool = Pool::empty(PAGE_SIZE as u32);
@@ -86,6 +89,7 @@ pub fn new<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const
     let ledger = Ledger::new(Table::Fixed(&mut memory.waiters), Table::Fixed(&mut memory.receipts));
     let (state, reserve) = share_out(pool, ledger);
     let state = Ref::<Lock<State>>::Static(memory.state.write(CriticalSectionMutex::new(state)));
+    let platform = memory.platform.write(WithoutChecksum(platform));
     let shared = Shared::new(state, Ref::Static(platform), config, PAGES, PAGE_SIZE);
     let shared = Ref::Static(&*memory.shared.write(shared));
     let engine = memory.engine.write(Engine::new(shared.clone(), Table::Fixed(&mut memory.in_flight), reserve));

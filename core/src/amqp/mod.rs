@@ -14,7 +14,7 @@
 //! // A pool of 16 pages (4 KiB).
 //! static MEMORY: ConstStaticCell<Memory<16>> = ConstStaticCell::new(Memory::new());
 //!
-//! async fn report(platform: &'static dyn Platform, socket: impl Transport) -> Result<(), Error> {
+//! async fn report(platform: &'static impl Platform, socket: impl Transport) -> Result<(), Error> {
 //!     let config = Config::new("rabbit.example:5672").credentials("sensor-7", "secret");
 //!     let (publisher, mut runner) = amqp::new(config, MEMORY.take(), platform)?;
 //!     let application = async {
@@ -36,6 +36,7 @@ mod engine;
 mod entry;
 mod handle;
 mod header;
+mod machine;
 mod memory;
 mod message;
 mod outcome;
