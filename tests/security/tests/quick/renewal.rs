@@ -76,3 +76,22 @@ fn an_idle_producer_sets_no_timer_and_renews_when_it_next_sends() {
     }
     assert_eq!((cluster.records("t").len(), simulation.stats().connects), (2, before.connects));
 }
+
+#[test]
+fn a_member_of_a_group_reads_each_record_once_across_renewals() {
+    let cluster = sasl_cluster(3);
+    cluster.set_session_lifetime(Duration::from_secs(5));
+    let simulation = Simulation::new(&cluster);
+    let producer = simulation.producer(config(sasl::plain(USER, PASSWORD)));
+    let mut consumer = simulation.consumer(&producer, batchling::consumer::Subscription::new("t").group("g"));
+    let connects = Vec::from_iter((0..30).map(|number| {
+        let value = number.to_string();
+        producer.topic("t").unwrap().try_send(Record::new(&value)).unwrap();
+        let received = simulation.block_on(consumer.next_within(PATIENCE)).unwrap().unwrap();
+        assert_eq!(received.value(), Some(value.as_bytes()));
+        simulation.advance(Duration::from_secs(1));
+        simulation.stats().connects
+    }));
+    assert_eq!(connects[5], connects[29], "no session ended: {connects:?}");
+    assert_eq!(cluster.violations(), [""; 0]);
+}
