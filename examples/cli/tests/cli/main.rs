@@ -9,5 +9,6 @@ mod perf;
 mod produce;
 mod properties;
 mod providers;
+mod publish;
 #[cfg(unix)]
 mod signals;

@@ -1,0 +1,107 @@
+//! `batchling publish`, on the test kit's RabbitMQ.
+
+use batchling_testkit::Listener;
+use batchling_testkit::amqp::{AMQPValue, Broker};
+
+use crate::harness::{Call, as_people_save, batchling, wait_until};
+
+struct Site {
+    broker: Broker,
+    listener: Listener,
+}
+
+impl Site {
+    fn new() -> Self {
+        let broker = Broker::new().with_queue("q");
+        Self { listener: broker.listen().unwrap(), broker }
+    }
+
+    fn publish(&self, flags: &str) -> Call {
+        batchling(&format!("publish --url amqp://{} {flags}", self.listener.bootstrap()))
+    }
+}
+
+#[test]
+fn input_as_people_save_it_gives_the_clean_messages() {
+    for (index, (name, bytes)) in as_people_save("café\nthé\n").into_iter().enumerate() {
+        let site = Site::new();
+        site.publish(["-r q", "-r q --tx"][index % 2]).input(bytes).run().succeeds();
+        assert_eq!(site.broker.bodies("q"), ["café", "thé"], "{name}");
+        assert_eq!(site.broker.seen().clean_closes, 1);
+    }
+}
+
+#[test]
+fn flags_become_properties() {
+    let site = Site::new();
+    site.broker.bind("q", "e", "a.*");
+    site.publish("-e e -r a.b").input(b"text\n\xff\n").run().succeeds();
+    site.publish("-r q -H unit=a=b --content-type application/json --expiration 1.5").input("{}").run().succeeds();
+    let messages = site.broker.messages("q");
+    let kinds = Vec::from_iter(messages.iter().map(|message| message.content_type.as_deref().unwrap()));
+    assert_eq!(kinds, ["text/plain", "application/octet-stream", "application/json"]);
+    assert_eq!(messages[2].expiration.as_deref(), Some("1500"));
+    assert_eq!(messages[2].headers.as_ref().unwrap().inner()["unit"], AMQPValue::LongString("a=b".into()));
+}
+
+#[test]
+fn a_wrong_url_or_password_is_named_but_never_shown() {
+    let site = Site::new();
+    let with_url = |url: String| batchling("publish -r q --url").arg(url).input("x").run().never_saying("hush");
+    with_url(format!("amqp://guest:hush@{}", site.listener.bootstrap()))
+        .exits(1)
+        .saying("check the user and the password");
+    with_url("rabbit://guest:hush@127.0.0.1".into()).exits(2).saying("amqp://");
+}
+
+#[test]
+fn a_line_that_the_broker_finds_too_large_is_named_and_the_rest_go() {
+    let site = Site::new();
+    site.broker.set_max_message_size(1000);
+    let input = format!("a\n{}\n{}\nz\n", "b".repeat(600), "c".repeat(2000));
+    site.publish("-r q")
+        .input(input)
+        .run()
+        .exits(1)
+        .saying("line 3: too large")
+        .saying("3 records delivered, 1 undelivered");
+}
+
+#[test]
+fn a_blocked_broker_times_out_with_the_cause() {
+    let site = Site::new();
+    site.broker.set_alarm(true);
+    site.publish("-r q --timeout 2").input("a\nb\n").run().exits(1).saying("timed out").saying("2 undelivered");
+    site.publish("-r q --timeout 2 --tx").input("a\nb\n").run().exits(1).saying("0 records delivered, 2 undelivered");
+}
+
+#[test]
+fn a_transaction_waits_for_the_end_of_its_input() {
+    let site = Site::new();
+    let running = site.publish("-r q --tx").input("a\nb\n").start();
+    wait_until("the messages", || site.broker.seen().publishes == 2);
+    assert_eq!(site.broker.bodies("q"), [""; 0]);
+    running.finish().succeeds();
+    assert_eq!(site.broker.bodies("q"), ["a", "b"]);
+}
+
+#[test]
+fn a_transaction_with_a_refused_line_publishes_nothing() {
+    let site = Site::new();
+    let input = format!("a\n{}\nb\n", "x".repeat((16 << 20) + 1));
+    site.publish("-r q --tx").input(input).run().exits(1).saying("line 2: too large").saying("rolled back");
+    assert_eq!(site.broker.bodies("q"), [""; 0]);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupted_transaction_publishes_nothing() {
+    use nix::sys::signal::{Signal, kill};
+
+    let site = Site::new();
+    let running = site.publish("-r q --tx").input("a\nb\n").start();
+    wait_until("the messages", || site.broker.seen().publishes == 2);
+    kill(nix::unistd::Pid::from_raw(running.child.id() as i32), Signal::SIGINT).unwrap();
+    running.wait().exits(130).saying("0 records delivered, 2 undelivered");
+    assert_eq!(site.broker.bodies("q"), [""; 0]);
+}
