@@ -16,7 +16,7 @@ pub(crate) struct Supply {
     headroom: u32,
     fewest_free: u32,
     /// The most pages that a sender has been refused since some last came back.
-    pub wanted: u32,
+    wanted: u32,
     /// Whether the runner has yet to be told that `wanted` has risen.
     wants_more: bool,
     /// Pages kept back for a large record that waits, so that small ones cannot starve it.

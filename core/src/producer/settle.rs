@@ -80,11 +80,7 @@ impl Engine {
 
     fn return_pages(&mut self) {
         while let Some(surplus @ 1..) = self.spare.free_pages().checked_sub(self.reserve) {
-            self.shared.lock(|state| {
-                let supply = &mut state.accumulator.supply;
-                self.spare.give(surplus.min(PAGES_AT_ONCE), &mut supply.pool);
-                supply.wanted = 0;
-            });
+            self.shared.lock(|state| state.accumulator.supply.take_back(&mut self.spare, surplus.min(PAGES_AT_ONCE)));
             self.findings.progress = true;
         }
     }
