@@ -55,11 +55,13 @@ fn verify_rsa<D: Digest>(padding: impl Padding, key: &[u8], message: &[u8], sign
     key.verify(padding, &D::digest(message), signature).ok()
 }
 
+type Verify = fn(key: &[u8], message: &[u8], signature: &[u8]) -> Option<()>;
+
 #[derive(Debug)]
 struct Algorithm {
     key: AlgorithmIdentifier,
     signature: AlgorithmIdentifier,
-    verify: fn(key: &[u8], message: &[u8], signature: &[u8]) -> Option<()>,
+    verify: Verify,
 }
 
 impl SignatureVerificationAlgorithm for Algorithm {
