@@ -1,6 +1,5 @@
 # shellcheck shell=bash
-# about: the flash and RAM that batchling adds to a firmware, held to a budget
+# about: the flash and RAM that batchling adds to a firmware, beside its targets; it fails while one is missed
 # default: no
 
-need_qemu
-cargo run -q -p batchling-real --features qemu --bin firmware-size
+firmware_size
