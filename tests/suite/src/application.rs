@@ -28,6 +28,32 @@ pub enum Manner {
     Patiently,
 }
 
+/// The interrupts that are still to come. They are spread over time, or all would strike the first turn.
+pub struct Interrupts {
+    pub left: usize,
+    dice: Dice,
+    /// The time of the latest, and how many there have been at that time.
+    latest: (Duration, usize),
+}
+
+impl Interrupts {
+    const AT_ONE_TIME: usize = 5;
+
+    pub fn new(mut dice: Dice) -> Self {
+        // Some runs have them from the start, when the first metadata comes.
+        Self { left: dice.pick(&[0, 30]), dice, latest: (Duration::ZERO, 0) }
+    }
+
+    fn strikes(&mut self, now: Duration) -> bool {
+        let so_far = if self.latest.0 == now { self.latest.1 } else { 0 };
+        let strikes = so_far < Self::AT_ONE_TIME && self.dice.one_in(6);
+        if strikes {
+            (self.left, self.latest) = (self.left - 1, (now, so_far + 1));
+        }
+        strikes
+    }
+}
+
 /// All that the tasks of one run share.
 pub struct Application {
     pub setup: Setup,
@@ -40,8 +66,7 @@ pub struct Application {
     pub partitions: Vec<i32>,
     pub knows_time: Cell<bool>,
     pub tasks: RefCell<Vec<&'static str>>,
-    /// How many more interrupts there will be, and the dice for them.
-    pub interrupts: RefCell<(usize, Dice)>,
+    pub interrupts: RefCell<Interrupts>,
     pub verbose: bool,
 }
 
@@ -90,17 +115,18 @@ impl Application {
         }
     }
 
-    /// Perhaps sends a record, or begins a flush, in the middle of the runner's work.
+    /// Perhaps sends a few records, or begins a flush, in the middle of the runner's work.
     pub fn interrupt(&self) {
-        let (left, dice) = &mut *self.interrupts.borrow_mut();
-        if *left == 0 || !dice.one_in(6) {
+        let interrupts = &mut *self.interrupts.borrow_mut();
+        if interrupts.left == 0 || !interrupts.strikes(self.clock.elapsed()) {
             return;
         }
-        *left -= 1;
         self.note(format_args!("interrupt"));
-        match dice.below(8) {
-            0 => _ = poll_once(self.flush(Duration::MAX)),
-            kind => _ = poll_once(self.send(self.message(dice), kind == 1, Manner::AtOnce)),
+        for _ in 0..interrupts.dice.scaled(1, 8) {
+            match interrupts.dice.below(16) {
+                0 => _ = poll_once(self.flush(Duration::MAX)),
+                kind => _ = poll_once(self.send(self.message(&mut interrupts.dice), kind == 1, Manner::AtOnce)),
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! One seed: traffic and faults at random, and then either a recovery or a sudden end.
 
 use crate::{
-    application::{Application, CLOSING, Manner},
+    application::{Application, CLOSING, Interrupts, Manner},
     audit::Totals,
     dice::Dice,
     faults::Damage,
@@ -95,7 +95,7 @@ impl Run {
             origin_millis: simulation.timestamp().as_unix_millis() - clock.elapsed().as_millis() as u64,
             knows_time: (setup.wall_clock == WallClock::Known).into(),
             tasks: Default::default(),
-            interrupts: (0, dice.fork()).into(),
+            interrupts: Interrupts::new(dice.fork()).into(),
             setup,
             producer,
             clock,
@@ -153,7 +153,7 @@ impl Run {
                 self.mishap.signal(Mishap::FutureDropped);
             }
             11 => self.set_wall_clock(),
-            12..16 => self.app.interrupts.borrow_mut().0 += dice.scaled(1, 30),
+            12..16 => self.app.interrupts.borrow_mut().left += dice.scaled(1, 30),
             _ => self.spawn("send", async move |app| app.send_burst(own_dice).await),
         }
     }
@@ -216,7 +216,7 @@ impl Run {
             self.resume();
         }
         let app = Rc::clone(&self.app);
-        app.interrupts.borrow_mut().0 = 0;
+        app.interrupts.borrow_mut().left = 0;
         self.wait_until("every task has finished", || app.tasks.borrow().is_empty());
         self.wait_until("every record has its outcome", || app.journal().entries.iter().all(|it| it.ending.is_some()));
         self.pass(Duration::ZERO);
