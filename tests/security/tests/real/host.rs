@@ -125,6 +125,6 @@ pub fn five_second_sessions_lose_and_repeat_nothing_in_a_minute_of_load(broker: 
     // second can cost a connection too, so it is the simulation that shows that none is lost.
     let connections = broker.cluster.broker(1).proxy("COUNTED").connections();
     println!("4 producers with 5 s sessions made {connections} connections in {:?}", started.elapsed());
-    assert!(connections < 4 * 11);
+    assert!(connections <= 4 * 6);
     keys.map(|key| (key, 30_000)).into()
 }
