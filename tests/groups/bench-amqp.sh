@@ -5,4 +5,4 @@
 need_rabbitmq
 peers=tests/bench/peers/amqp
 cargo build -q --release --manifest-path $peers/Cargo.toml --target-dir $peers/target
-cargo run -q -p batchling-rabbitmq --bin local-rabbitmq -- $peers/target/release/amqp-perf "$@"
+run_program local-rabbitmq $peers/target/release/amqp-perf "$@"

@@ -7,7 +7,7 @@ need openssl
 need /usr/bin/time time
 mkdir -p target
 status=0
-cargo run -q -p batchling-bench -- "$@" || status=$?
+run_program batchling-bench "$@" || status=$?
 # RabbitMQ has a broker and peers of its own.
 (($# > 0)) || tests/run bench-amqp | tee target/bench-amqp.txt
 exit $status

@@ -3,4 +3,4 @@
 # default: no
 
 need_kafka
-cargo test -p batchling-real --features delivery --test delivery -- --exact chaos::full --nocapture
+test_target delivery --exact chaos::full --nocapture

@@ -3,4 +3,4 @@
 # default: yes
 
 need_kafka
-cargo test -p batchling-real --features delivery --test delivery -- --exact chaos::short --nocapture
+test_target delivery --exact chaos::short --nocapture

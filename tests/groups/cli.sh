@@ -3,4 +3,4 @@
 # default: yes
 
 shared_kafka
-cargo test -p batchling-cli --test real -- "$@"
+test_target kcat "$@"

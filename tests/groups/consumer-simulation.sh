@@ -2,4 +2,4 @@
 # about: listeners and requests under random faults and crashes; takes FIRST..END (0..60 by default)
 # default: yes
 
-BATCHLING_SEEDS=${1:-0..60} cargo test -q -p batchling-suite --test consuming -- --nocapture random::
+BATCHLING_SEEDS=${1:-0..60} test_target consuming --nocapture random::

@@ -5,4 +5,4 @@
 shared_kafka
 need_spring
 # These tests mostly wait for the group's timers.
-cargo test -p batchling-real --features consuming --test consuming -- --nocapture --test-threads 4 "$@"
+test_target consumers --nocapture --test-threads 4 "$@"

@@ -3,4 +3,4 @@
 # default: yes
 
 shared_kafka
-cargo test -p batchling-real --features delivery --test delivery -- --skip chaos:: "$@"
+test_target delivery --skip chaos:: "$@"

@@ -3,7 +3,7 @@
 # default: yes
 
 libraries=$(metadata '.packages[]
-  | select(any(.targets[]; .kind == ["lib"]))
+  | select(.publish != [] and any(.targets[]; .kind == ["lib"]))
   | [.name, (.features | keys[] | select(. != "default"))]
   | select(length > 1) | join(" ")')
 

@@ -4,4 +4,4 @@
 
 shared_kafka
 need_qemu
-cargo test -p batchling-real --features consuming,qemu --test firmware_request -- --nocapture
+test_target firmware_request --nocapture

@@ -3,4 +3,5 @@
 # default: yes
 
 shared_kafka
-qemu_test firmware --nocapture "$@"
+need_qemu
+test_target firmware --nocapture "$@"

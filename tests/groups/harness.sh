@@ -3,4 +3,4 @@
 # default: yes
 
 shared_kafka
-real_test harness "$@"
+test_target harness "$@"

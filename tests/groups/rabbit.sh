@@ -3,4 +3,4 @@
 # default: no
 
 need_rabbitmq
-cargo run -q -p batchling-rabbitmq --bin local-rabbitmq
+run_program local-rabbitmq

@@ -5,4 +5,4 @@
 need_rabbitmq
 need_rabbitmq_clients
 need_qemu
-cargo test -p batchling-rabbitmq --features real --test real -- --nocapture firmware::
+test_target rabbitmq --nocapture firmware::

@@ -4,8 +4,7 @@
 
 need_rabbitmq
 need_rabbitmq_clients
-cargo build -q -p batchling-cli
-BATCHLING_CLI=$(target_dir)/debug/batchling
+BATCHLING_CLI=$(program batchling)
 export BATCHLING_CLI
-cargo test -p batchling-rabbitmq --features real --test real -- --nocapture --skip firmware:: "$@"
-(($#)) || cargo test -p batchling-rabbitmq --features real --test allocations
+test_target rabbitmq --nocapture --skip firmware:: "$@"
+(($#)) || test_target allocations

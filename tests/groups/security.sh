@@ -5,4 +5,4 @@
 need_kafka
 need_qemu
 need openssl
-cargo test -p batchling-security --features real --test real -- --nocapture
+test_target secured --nocapture

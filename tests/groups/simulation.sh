@@ -3,7 +3,10 @@
 # default: yes
 
 # An optimised build pays for itself only on a long run.
-seeds=${1:-2000} profile=dev
-if [[ $seeds == *..* ]] || { [[ $seeds != replay ]] && ((seeds > 10000)); }; then profile=simulation; fi
-cargo run -q --profile "$profile" -p batchling-suite --bin simulate -- "$seeds" "${@:2}"
-if (($# == 0)); then cargo test -q -p batchling-suite --test behaviour -- --ignored; fi
+seeds=${1:-2000}
+if [[ $seeds == *..* ]] || { [[ $seeds != replay ]] && ((seeds > 10000)); }; then
+  cargo run -q --profile simulation -p batchling-suite --bin simulate -- "$seeds"
+else
+  run_program simulate "$seeds" "${@:2}"
+fi
+if (($# == 0)); then test_target behaviour --ignored; fi

@@ -42,14 +42,8 @@ need_qemu() {
   need socat
 }
 
-# qemu_test NAME [FILTER]..: runs a test target of tests/real that starts firmware.
-qemu_test() {
-  need_qemu
-  cargo test -p batchling-real --features qemu --test "$1" -- "${@:2}"
-}
-
 # firmware_size [FLASH RAM]: prints what batchling adds to a firmware, and fails if that is over the limits.
 firmware_size() {
   need_qemu
-  cargo run -q -p batchling-real --features qemu --bin firmware-size -- "$@"
+  run_program firmware-size "$@"
 }

@@ -23,10 +23,9 @@ need_kafka() {
 
 # start_kafka FILE BROKERS: starts a cluster and waits until the file holds its addresses.
 start_kafka() {
-  local target
-  target=$(target_dir)
-  cargo build -q -p batchling-real --bin local-kafka
-  background "$target/debug/local-kafka" "$2" >"$1"
+  local launcher
+  launcher=$(program local-kafka)
+  background "$launcher" "$2" >"$1"
   until [[ -s $1 ]]; do
     is_running $! || { echo "Kafka did not start." >&2; return 1; }
     sleep 0.2
@@ -41,9 +40,4 @@ shared_kafka() {
   [[ -s $SCRATCH/kafka.address ]] || start_kafka "$SCRATCH/kafka.address" 3
   BATCHLING_KAFKA=$(<"$SCRATCH/kafka.address")
   export BATCHLING_KAFKA
-}
-
-# real_test NAME [FILTER]..: runs a test target of tests/real, which `cargo test` leaves out.
-real_test() {
-  cargo test -p batchling-real --test "$1" -- "${@:2}"
 }
