@@ -9,11 +9,12 @@ use crate::{
     journal::Journal,
     setup::{MAX_TASKS, Setup, WallClock},
 };
-use batchling::{LinkState, Lz4, Outcome, Runner, Transport};
+use batchling::{Cause, ErrorCode, LinkState, Lz4, Outcome, Runner, Transport};
 use batchling_testkit::{Cluster, Simulation};
 use embassy_futures::select::{Either, select};
 use embassy_sync::{blocking_mutex::raw::NoopRawMutex, signal::Signal};
 use std::{
+    collections::BTreeSet,
     rc::Rc,
     sync::{Arc, Mutex},
     thread,
@@ -222,16 +223,25 @@ impl Run {
         self.pass(Duration::ZERO);
         assert!(self.simulation.block_on(app.flush(Duration::ZERO)), "nothing is left to flush");
 
+        // The first record for a topic that was made again may be the one to find that its partition is gone.
+        let mut remade: BTreeSet<usize> = self.damage.old_logs.iter().map(|&(topic, _)| topic).collect();
         for _ in 0..3 {
             let mut message = app.message(dice);
             message.partition = None;
             let fits = message.content.size() + 100 < app.setup.max_message_bytes;
             let expected = fits && self.damage.partitions[message.topic] > 0 && app.setup.persists();
+            let topic = message.topic;
             let sent = self.simulation.run_for(Duration::ZERO, app.send(message, false, Manner::Patiently));
             let Some((place, _)) = sent.expect("an empty pool has room") else { continue };
             assert!(self.simulation.block_on(app.flush(RECOVERY)), "record {place} is stuck");
             let outcome = app.journal().outcome(place);
-            assert!(!expected || matches!(outcome, Outcome::Delivered(_)), "a healthy cluster gave {outcome:?}");
+            let excused = match outcome {
+                Outcome::Delivered(_) => true,
+                Outcome::NotWritten(cause) | Outcome::Unknown(cause) => {
+                    cause == Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) && remade.remove(&topic)
+                }
+            };
+            assert!(!expected || excused, "a healthy cluster gave {outcome:?}");
         }
         assert_eq!(app.producer.pool_usage().used, 0, "pages have leaked");
 
