@@ -1,6 +1,7 @@
 //! A connected producer allocates nothing, on any thread, to send and to be acknowledged.
 
 use std::hint::black_box;
+use std::pin::pin;
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
@@ -97,13 +98,14 @@ fn awaited_sends() {
         let topic = connect(builder(address).buffer_memory(64 << 10));
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
         assert_no_allocation(&topic, 10_001, || {
-            runtime.block_on(async {
+            // Tokio would box a large future that it is given by value.
+            runtime.block_on(pin!(async {
                 for number in 0..10_000 {
                     topic.send_async(reading(number)).await.unwrap();
                 }
                 topic.send_tracked_async(reading(0)).await.unwrap().await.unwrap();
                 topic.producer().flush_async(PATIENCE).await.unwrap();
-            });
+            }));
         });
     });
 }

@@ -10,15 +10,16 @@ use crate::{TOPIC, alone, alone_with_brokers, process};
 
 const MIB: usize = 1 << 20;
 
-/// Runs a few rounds, so that whatever a process sets up once is there, and then a thousand that must leave nothing.
+/// Runs a few rounds, so that whatever a process sets up once is there (such as the socket pair of Tokio's `signal`
+/// feature), and then a thousand that must leave nothing.
 #[track_caller]
 fn assert_nothing_is_left(round: impl Fn(usize)) {
-    let (threads, descriptors) = (process::threads().len(), process::descriptors());
+    let threads = process::threads().len();
     // The kernel lists a thread for a moment after it has been joined.
     let threads_end = || wait_until("the threads have ended", || process::threads().len() == threads);
     (0..4).for_each(&round);
     threads_end();
-    let heap = process::heap_bytes();
+    let (descriptors, heap) = (process::descriptors(), process::heap_bytes());
     (0..1000).for_each(&round);
     threads_end();
     assert_eq!(process::descriptors(), descriptors, "descriptors");
