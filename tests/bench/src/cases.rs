@@ -84,6 +84,11 @@ pub fn all() -> Vec<Case> {
         case("latency", "one record at a time, linger 0", one_at_a_time).of(Headline).on(Kafka).by(PRODUCERS),
         case("trickle", "one record a second, linger 0", trickle).on(Kafka).by(PRODUCERS),
         case("start-up", "a new client's first record", start_up).on(Kafka).by(PRODUCERS),
+        case("consuming", "reading the records", consume).of(Headline).on(Kafka).by(&[Batchling, Librdkafka]),
+        Case { topics: 2, ..case("request-reply", "one request at a time, and its reply", request_reply) }
+            .of(Headline)
+            .on(Kafka)
+            .by(&[Batchling, Librdkafka]),
     ]
 }
 
@@ -151,4 +156,13 @@ fn trickle(job: &mut Job) {
 
 fn start_up(job: &mut Job) {
     (job.defaults, job.records, job.warm_up_seconds) = (true, 1, 0.0);
+}
+
+fn consume(job: &mut Job) {
+    (job.style, job.records) = (Style::Consume, 2_000_000);
+}
+
+fn request_reply(job: &mut Job) {
+    one_at_a_time(job);
+    (job.style, job.partitions) = (Style::RequestReply, 1);
 }

@@ -1,10 +1,15 @@
 //! The job, done with the public API of `batchling-std`.
 
+mod receiving;
 mod sending;
 
 use anyhow::Result;
-use workload::drive;
+use workload::{Job, Style, drive, measure};
 
 fn main() -> Result<()> {
-    drive::<sending::Sender>()
+    match Job::given().style {
+        Style::Consume => measure(receiving::consume),
+        Style::RequestReply => drive::<receiving::Asker>(),
+        _ => drive::<sending::Sender>(),
+    }
 }
