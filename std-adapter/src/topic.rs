@@ -26,8 +26,7 @@ impl Topic {
     /// Accepts a record, blocking for room in the pool but not for the broker.
     #[inline]
     pub fn send(&self, record: Record<'_>) -> Result<(), Error> {
-        // Pinned here, so that the future is made in place and never moved.
-        self.producer.blocker().block_on(pin!(self.core.send(record)))
+        self.core.send_blocking(record, |wait| self.producer.blocker().block_on(wait))
     }
 
     /// As [`send`](Self::send), to be awaited.

@@ -68,6 +68,11 @@ impl Supply {
         self.wanted.max(self.headroom).saturating_sub(self.pool.free_pages())
     }
 
+    #[cfg(heap)]
+    pub fn is_large_and_nearly_full(&self) -> bool {
+        self.capacity >= 2048 && self.pool.free_pages() < self.capacity / 8
+    }
+
     pub fn usage(&self) -> PoolUsage {
         let bytes = |pages: u32| pages as usize * self.pool.page_size() as usize;
         PoolUsage {

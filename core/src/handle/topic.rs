@@ -1,6 +1,8 @@
 //! The handle on one topic.
 
 use core::fmt;
+use core::hint::cold_path;
+use core::pin::{Pin, pin};
 use core::time::Duration;
 
 use super::sending::Sending;
@@ -61,6 +63,23 @@ impl Topic {
                 Err(error) => return Err(error),
             }
             sending.persist(self.limit).await
+        }
+    }
+
+    /// As [`send`](Self::send), for a thread that has no executor. If the record has to wait for room, and only then,
+    /// `block_on` is called to run that wait.
+    #[inline(always)]
+    pub fn send_blocking(
+        &self,
+        record: Record<'_>,
+        block_on: impl FnOnce(Pin<&mut dyn Future<Output = Result<(), Error>>>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        begin!(sending, self, record, tracked: false);
+        let Err(error) = sending.attempt(true) else { return Ok(()) };
+        cold_path();
+        match error {
+            Error::Full => block_on(pin!(sending.persist(self.limit))),
+            error => Err(error),
         }
     }
 

@@ -8,6 +8,7 @@ mod intake;
 mod moving;
 mod partition;
 mod request;
+mod room;
 mod settle;
 mod shed;
 mod turn;
@@ -70,6 +71,9 @@ pub(crate) struct Engine {
     /// Pages that senders lack. While there are any, nothing lingers.
     shortfall: u32,
     waiters_due: Instant,
+    /// When senders must hear of pages that have come free.
+    #[cfg(heap)]
+    room_due: Instant,
     findings: Findings,
     closed: bool,
     #[cfg(feature = "consumer")]
@@ -91,6 +95,8 @@ impl Engine {
             wall_offset: None,
             shortfall: 0,
             waiters_due: Instant::NEVER,
+            #[cfg(heap)]
+            room_due: Instant::NEVER,
             findings: Findings::default(),
             closed: false,
             #[cfg(feature = "consumer")]

@@ -37,7 +37,7 @@ impl Engine {
             }
             _ => self.recycle(batch),
         }
-        self.findings.progress = true;
+        self.note_room();
     }
 
     pub(super) fn recycle(&mut self, mut batch: Item<Batch>) {
@@ -73,6 +73,8 @@ impl Engine {
                 ledger.trouble = *trouble;
             }
         });
+        #[cfg(heap)]
+        self.announce_room();
         if self.findings.progress || self.waiters_due <= self.cluster.now() {
             self.waiters_due = self.shared.wake_waiters(self.cluster.now(), self.findings.progress);
         }
@@ -81,7 +83,7 @@ impl Engine {
     fn return_pages(&mut self) {
         while let Some(surplus @ 1..) = self.spare.free_pages().checked_sub(self.reserve) {
             self.shared.lock(|state| state.accumulator.supply.take_back(&mut self.spare, surplus.min(PAGES_AT_ONCE)));
-            self.findings.progress = true;
+            self.note_room();
         }
     }
 
