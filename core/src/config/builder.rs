@@ -141,7 +141,7 @@ impl Config {
     /// [`murmur2`](crate::partitioner::murmur2).
     #[inline]
     pub fn partitioner(self, partitioner: fn(&Record<'_>) -> Route) -> Self {
-        Self { partitioner, ..self }
+        Self { partitioner: Some(partitioner), ..self }
     }
 
     /// Has the runner call `callback` for each batch of records as it gets its outcome. Nothing is sent meanwhile, so

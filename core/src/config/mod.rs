@@ -54,7 +54,8 @@ pub struct Config {
     pub(crate) when_full: WhenFull,
     pub(crate) shedding: Shedding,
     pub(crate) auto_create_topics: bool,
-    pub(crate) partitioner: fn(&Record<'_>) -> Route,
+    /// `None` is the default one, which is then called without a pointer.
+    pub(crate) partitioner: Option<fn(&Record<'_>) -> Route>,
     pub(crate) on_outcome: Option<Ref<OnOutcome>>,
     #[cfg(feature = "sasl")]
     pub(crate) sasl: Option<crate::Sasl>,
@@ -90,7 +91,7 @@ impl Config {
             when_full: WhenFull::Wait,
             shedding: Shedding::default(),
             auto_create_topics: true,
-            partitioner: partitioner::murmur2,
+            partitioner: None,
             on_outcome: None,
             #[cfg(feature = "sasl")]
             sasl: None,
@@ -114,7 +115,7 @@ impl Config {
             metadata_max_age: Span::FOREVER,
             retry_backoff: Backoff { first: Span::seconds(1), max: Span::seconds(60) },
             reconnect_backoff: Backoff { first: Span::seconds(2), max: Span::seconds(600) },
-            partitioner: partitioner::sticky,
+            partitioner: Some(partitioner::sticky),
             ..Self::new(bootstrap)
         }
     }

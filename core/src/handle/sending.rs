@@ -7,7 +7,7 @@ use core::task::{Poll, ready};
 use super::Topic;
 use crate::accumulator::{Body, Clock, Entry, Occasion, OwnPages, Supplier};
 use crate::ledger::{Access, News, Wait};
-use crate::partitioner::Route;
+use crate::partitioner::{self, Route};
 use crate::shared::{Shared, State};
 use crate::storage::enter;
 use crate::time::Span;
@@ -32,7 +32,11 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
     pub fn new(topic: &'a Topic, record: &'a Record<'a>) -> Result<Self, Error> {
         let shared = &*topic.producer.shared;
         let body_len = check_size(shared, body_len(record))?;
-        let route = record.partition.map_or_else(|| (shared.config.partitioner)(record), Route::Partition);
+        let route = match (record.partition, shared.config.partitioner) {
+            (Some(partition), _) => Route::Partition(partition),
+            (None, Some(partitioner)) => partitioner(record),
+            (None, None) => partitioner::murmur2(record),
+        };
         let (clock, time) = match record.timestamp.map(|time| time.0).or_else(|| shared.wall_clock()) {
             Some(time) => (Clock::Wall, time),
             None => (Clock::Uptime, shared.now().as_millis() as i64),

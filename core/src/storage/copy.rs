@@ -5,7 +5,12 @@
 pub(crate) fn copy(to: &mut [u8], from: &[u8]) -> usize {
     let len = to.len().min(from.len());
     if let (Some((to, _)), Some((from, _))) = (to.split_at_mut_checked(len), from.split_at_checked(len)) {
-        if cfg!(target_os = "none") { copy_words(to, from) } else { to.copy_from_slice(from) }
+        // On a host, a call to `memcpy` costs more than copying a short key.
+        if cfg!(target_os = "none") || (8..=16).contains(&len) {
+            copy_words(to, from)
+        } else {
+            to.copy_from_slice(from)
+        }
     }
     len
 }

@@ -52,7 +52,7 @@ impl Sink for &mut [u8] {
     #[inline(always)]
     fn bytes(&mut self, bytes: &[u8]) {
         if let Some(place) = self.split_off_mut(..bytes.len()) {
-            place.copy_from_slice(bytes);
+            crate::storage::copy(place, bytes);
         }
     }
 
