@@ -9,4 +9,8 @@ if [[ $seeds == *..* ]] || { [[ $seeds != replay ]] && ((seeds > 10000)); }; the
 else
   run_program simulate "$seeds" "${@:2}"
 fi
-if (($# == 0)); then test_target behaviour --ignored; fi
+if (($# == 0)); then
+  # These race a send with a refusal of its topic, which few seeds do.
+  for seed in 42169 73196; do run_program simulate "$seed..$((seed + 1))"; done
+  test_target behaviour --ignored
+fi

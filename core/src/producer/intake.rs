@@ -81,6 +81,10 @@ impl Engine {
                 state.accumulator.seal(LaneId::new(topic, None));
             }
         });
+        // A refusal sends new records back to the unrouted lane, from where they could overtake any that it missed.
+        if count == 0 {
+            (0..self.queue(topic).router.count).for_each(|partition| self.pull(LaneId::new(topic, Some(partition))));
+        }
         let queue = self.queue(topic);
         queue.router.set_count(count, start);
         queue.inquiry &= count == 0 && refusal.is_none();

@@ -178,7 +178,12 @@ impl Run {
         let done = self.simulation.run_for(limit + CLOSING, self.app.producer.suspend(limit));
         assert!(done.is_some(), "a suspend overran its limit");
         self.suspended = Some(self.simulation.stats().connects);
-        self.pass(if dice.one_in(5) { Duration::from_secs(25 * 3600) } else { Duration::ZERO });
+        if dice.one_in(5) {
+            // No real network holds the last request of a closed connection for a day, and then delivers it.
+            self.simulation.cut_connections();
+            self.pass(Duration::from_secs(25 * 3600));
+        }
+        self.pass(Duration::ZERO);
     }
 
     fn resume(&mut self) {
