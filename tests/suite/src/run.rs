@@ -180,7 +180,7 @@ impl Run {
         self.suspended = Some(self.simulation.stats().connects);
         if dice.one_in(5) {
             // No real network holds the last request of a closed connection for a day, and then delivers it.
-            self.simulation.cut_connections();
+            self.heal();
             self.pass(Duration::from_secs(25 * 3600));
         }
         self.pass(Duration::ZERO);
