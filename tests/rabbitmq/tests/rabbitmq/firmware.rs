@@ -16,8 +16,9 @@ fn the_firmware_publishes_and_links_nothing_of_kafka() {
 
     let kafka = ["producer::", "cluster::", "partitioner::", "handle::", "wire::batch", "wire::produce", "wire::reply"];
     let is_kafka = |symbol: &String| kafka.iter().any(|module| symbol.contains(&format!("batchling::{module}")));
-    let unwanted =
-        image.symbols().into_iter().filter(|symbol| is_kafka(symbol) || symbol.to_lowercase().contains("crc32"));
+    // The one exception is the empty method that takes the checksum's place.
+    let is_checksum = |symbol: &String| symbol.to_lowercase().contains("crc32") && !symbol.contains("WithoutChecksum");
+    let unwanted = image.symbols().into_iter().filter(|symbol| is_kafka(symbol) || is_checksum(symbol));
     assert_eq!(Vec::from_iter(unwanted), [""; 0]);
     println!("with logs: flash_bytes={} ram_bytes={}", footprint.flash, footprint.ram());
 }
