@@ -24,13 +24,6 @@ impl Random {
     pub fn below(&mut self, bound: u32) -> u32 {
         ((u64::from(self.next()) * u64::from(bound)) >> 32) as u32
     }
-
-    /// Each number below `count` once, in a ring from a random one.
-    pub fn rotation(&mut self, count: u16) -> impl Iterator<Item = u16> + use<> {
-        let count = u32::from(count);
-        let first = self.below(count);
-        (first..first + count).map(move |at| if at < count { at } else { at - count } as u16)
-    }
 }
 
 /// A pause that doubles with each failure, from `first` up to `max`.
@@ -42,7 +35,7 @@ pub(crate) struct Backoff {
 
 impl Backoff {
     /// Counts one more failure, and gives the pause that follows it, shortened at random by up to a quarter.
-    pub fn after(self, failures: &mut u16, random: &mut Random) -> Span {
+    pub fn after(&self, failures: &mut u16, random: &mut Random) -> Span {
         let doubled = self.first.0.saturating_mul(1 << (*failures).min(24));
         let pause = doubled.min(self.max.0).clamp(1, u32::MAX - 1);
         *failures = failures.saturating_add(1);

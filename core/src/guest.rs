@@ -14,7 +14,6 @@ pub(crate) struct Visit<'a> {
     pub offline: bool,
     /// A failure of the cluster that no retry will mend.
     pub refusal: Option<Cause>,
-    pub producer_id: Option<i64>,
     pub wishes: Wishes,
 }
 
@@ -25,7 +24,6 @@ pub(crate) struct Wishes {
     pub progress: bool,
     /// The last trouble may not be over.
     pub stalled: bool,
-    pub producer_id: bool,
 }
 
 /// Makes requests of its own on the cluster's links. A link carries one guest's request at a time.
@@ -53,6 +51,10 @@ pub(crate) trait Guest: Send {
 pub(crate) struct Guests(Option<Owned<dyn Guest>>);
 
 impl Guests {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub fn add(&mut self, mut guest: Owned<dyn Guest>) {
         guest.rest().0 = self.0.take();
         self.0 = Some(guest);

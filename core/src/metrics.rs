@@ -66,7 +66,7 @@ impl Metrics {
 
 impl Volume {
     fn add(&mut self, batch: &Batch, bytes: u32) {
-        self.records += u64::from(batch.count());
+        self.records += u64::from(batch.count);
         self.bytes += u64::from(bytes);
         self.batches += 1;
     }

@@ -22,7 +22,7 @@ impl<'a> Settled<'a> {
 
     /// The partition, unless the records ended before they were given one.
     pub fn partition(&self) -> Option<u32> {
-        self.batch.lane.partition().map(u32::from)
+        self.batch.lane.is_routed().then(|| self.batch.lane.index().into())
     }
 
     /// The first record's outcome. The others' differ only in their offsets.
@@ -32,19 +32,19 @@ impl<'a> Settled<'a> {
 
     /// How many records there are: at least one.
     pub fn count(&self) -> usize {
-        self.batch.count().into()
+        self.batch.count.into()
     }
 
     /// Walks the records.
     pub fn records(&self) -> impl ExactSizeIterator<Item = SettledRecord<'a>> + use<'a> {
         let (batch, outcome) = (self.batch, self.outcome());
         let mut rest = batch.records();
-        (0..batch.count()).map(move |index| {
+        (0..batch.count).map(move |index| {
             let prefix = Prefix::read(&mut rest);
             let stamped = batch.clock == Clock::Wall;
             SettledRecord {
                 outcome: outcome.nth(index),
-                timestamp: stamped.then(|| Timestamp(batch.base_time + prefix.time_delta)),
+                timestamp: stamped.then(|| Timestamp(batch.base_time + prefix.time_delta as i64)),
                 body: rest.split_to(prefix.body_len as usize),
             }
         })

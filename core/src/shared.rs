@@ -2,8 +2,9 @@
 
 use crate::accumulator::{Accumulator, Batch, Supplier, Supply};
 use crate::ledger::{Access, Ledger};
-use crate::storage::{Lock, Names, Owned, Ref, Stack};
-use crate::{Config, Instant, Platform};
+use crate::producer::Duties;
+use crate::storage::{Lock, Names, Ref, Stack};
+use crate::{Config, Instant, Platform, Timestamp};
 
 pub(crate) struct Shared {
     pub state: Ref<Lock<State>>,
@@ -33,9 +34,10 @@ pub(crate) struct State {
     pub accumulator: Accumulator,
     pub ledger: Ledger,
     /// The topics' names, until a close hands them out with the leftovers.
-    pub names: Option<Owned<dyn Names>>,
+    pub names: Option<Names>,
     /// The wall time at the monotonic clock's origin, if the application has set the clock.
-    pub wall_offset: Option<i64>,
+    pub wall_origin: Option<Timestamp>,
+    pub duties: Duties,
     /// Batches that a close cut short, newest first.
     pub leftovers: Stack<Batch>,
     /// Consumers that the runner has yet to take in.
@@ -48,12 +50,13 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub fn new(accumulator: Accumulator, ledger: Ledger, names: Owned<dyn Names>) -> Self {
+    pub fn new(accumulator: Accumulator, ledger: Ledger, names: Names) -> Self {
         Self {
             accumulator,
             ledger,
             names: Some(names),
-            wall_offset: None,
+            wall_origin: None,
+            duties: Duties::default(),
             leftovers: Stack::default(),
             #[cfg(feature = "consumer")]
             arrivals: Default::default(),
@@ -72,9 +75,9 @@ impl Shared {
     }
 
     /// The platform's wall clock, if it has one that is set.
-    #[inline(always)]
-    pub fn wall_clock(&self) -> Option<i64> {
-        self.platform.wall_clock().filter(|time| time.is_plausible()).map(|time| time.0)
+    #[cfg_attr(heap, inline(always))]
+    pub fn wall_clock(&self) -> Option<Timestamp> {
+        self.platform.wall_clock().filter(|time| time.is_plausible())
     }
 }
 

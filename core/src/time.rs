@@ -1,13 +1,37 @@
 //! The two clocks: a monotonic one for deadlines, and the wall clock that stamps records.
 
+use core::cmp::Ordering;
+use core::fmt;
 use core::ops::Add;
 use core::time::Duration;
 
 /// A point on the monotonic clock, in milliseconds from any fixed origin.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-// Eight-byte alignment would pad every table that holds one.
-#[repr(Rust, packed(4))]
-pub struct Instant(u64);
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Instant {
+    // A `u64` would pad every table that holds one, and a packed one would not travel in registers.
+    low: u32,
+    high: u32,
+}
+
+impl Ord for Instant {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.as_millis().cmp(&other.as_millis())
+    }
+}
+
+impl PartialOrd for Instant {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl fmt::Debug for Instant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Instant").field(&self.as_millis()).finish()
+    }
+}
 
 #[cfg(feature = "defmt")]
 impl defmt::Format for Instant {
@@ -18,22 +42,22 @@ impl defmt::Format for Instant {
 
 impl Instant {
     /// The deadline that never comes.
-    pub const NEVER: Self = Self(u64::MAX);
-    pub(crate) const ORIGIN: Self = Self(0);
+    pub const NEVER: Self = Self::from_millis(u64::MAX);
+    pub(crate) const ORIGIN: Self = Self::from_millis(0);
 
     /// The point `millis` after the clock's origin.
     pub const fn from_millis(millis: u64) -> Self {
-        Self(millis)
+        Self { low: millis as u32, high: (millis >> 32) as u32 }
     }
 
     /// Milliseconds since the clock's origin.
     pub const fn as_millis(self) -> u64 {
-        self.0
+        (self.high as u64) << 32 | self.low as u64
     }
 
     /// The low bits: enough to tell the age of anything younger than 49 days.
     pub(crate) const fn tick(self) -> u32 {
-        self.0 as u32
+        self.low
     }
 
     pub(crate) const fn millis_since(self, tick: u32) -> u32 {
@@ -73,7 +97,7 @@ impl Add<Span> for Instant {
     fn add(self, span: Span) -> Self {
         match span {
             Span::FOREVER => Self::NEVER,
-            Span(millis) => Self(self.0.saturating_add(millis.into())),
+            Span(millis) => Self::from_millis(self.as_millis().saturating_add(millis.into())),
         }
     }
 }
@@ -90,6 +114,17 @@ impl Timer {
         Self { now, next: Instant::NEVER }
     }
 
+    /// The time `span` from now.
+    #[inline(never)]
+    pub fn after(&self, span: Span) -> Instant {
+        self.now + span
+    }
+
+    /// Whether `deadline` has come. The runner will not wake for it.
+    pub fn is_past(&self, deadline: Instant) -> bool {
+        deadline <= self.now
+    }
+
     /// Whether `deadline` has come. If not, the runner will wake for it.
     #[inline(never)]
     pub fn reached(&mut self, deadline: Instant) -> bool {
@@ -103,7 +138,7 @@ impl Timer {
     /// Whether `span` has passed since `tick`. If not, the runner will wake when it has.
     pub fn elapsed(&mut self, tick: u32, span: Span) -> bool {
         let age = self.now.millis_since(tick);
-        span != Span::FOREVER && self.reached(self.now + Span(span.0.saturating_sub(age)))
+        span != Span::FOREVER && self.reached(self.after(Span(span.0.saturating_sub(age))))
     }
 }
 

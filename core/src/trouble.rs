@@ -42,9 +42,9 @@ impl Trouble {
         Self { cause, advertised: false, port: 0, host_len: 0, host: [0; Self::HOST_BYTES] }
     }
 
-    pub(crate) fn at(mut self, host: &str, port: u16, advertised: bool) -> Self {
+    pub(crate) fn set_address(&mut self, host: &str, port: u16, advertised: bool) {
         self.host.iter_mut().zip(host.bytes()).for_each(|(kept, byte)| *kept = byte);
-        Self { advertised, port, host_len: host.len().min(u8::MAX.into()) as u8, ..self }
+        (self.advertised, self.port, self.host_len) = (advertised, port, host.len() as u8);
     }
 
     /// What went wrong.

@@ -2,50 +2,53 @@
 
 use core::mem;
 
-use crate::ledger::{News, Tracked};
+use crate::ledger::Tracked;
 use crate::partitioner::Route;
 use crate::pool::{Bytes, Chain, Draft};
 use crate::wire::batch::NO_TIMESTAMP;
-use crate::wire::record::Prefix;
-use crate::{Cause, Delivery, Outcome};
+use crate::wire::record::{Prefix, Signed};
+use crate::{Cause, Delivery, Instant, Outcome, Timestamp};
+
+/// Brokers forget a producer a day after the timestamp of its last batch. This leaves an hour for clocks to differ.
+const BROKER_MEMORY_MILLIS: i64 = 23 * 3_600_000;
 
 /// A topic's partition, or its lane of unrouted records.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct LaneId {
-    pub topic: u16,
-    partition: u16,
-}
+pub(crate) struct LaneId(pub u32);
 
 impl LaneId {
-    const UNROUTED: u16 = u16::MAX;
+    /// The index of the lane of unrouted records, which is past the end of any topic's partitions.
+    pub const UNROUTED: u16 = u16::MAX;
+    /// No topic has the highest number.
+    pub const NONE: Self = Self(u32::MAX);
 
     #[inline(always)]
-    pub fn new(topic: u16, partition: Option<u16>) -> Self {
-        Self { topic, partition: partition.unwrap_or(Self::UNROUTED) }
+    pub fn new(topic: u16, index: u16) -> Self {
+        Self(u32::from(topic) << 16 | u32::from(index))
     }
 
     #[inline(always)]
-    pub fn partition(self) -> Option<u16> {
-        Some(self.partition).filter(|&partition| partition != Self::UNROUTED)
+    pub fn unrouted(topic: u16) -> Self {
+        Self::new(topic, Self::UNROUTED)
     }
 
-    /// The place in the topic's row. That of the unrouted lane is past its end.
     #[inline(always)]
-    pub fn index(self) -> usize {
-        self.partition.into()
+    pub fn topic(self) -> u16 {
+        (self.0 >> 16) as u16
     }
 
-    /// Unrouted records need metadata, which should not wait out the linger.
-    pub(super) fn opening_news(self) -> News {
-        if self.partition().is_some() { News::OPENED } else { News::OPENED | News::CALL }
+    #[inline(always)]
+    pub fn index(self) -> u16 {
+        self.0 as u16
     }
 
-    pub fn to_bits(self) -> u32 {
-        u32::from(self.topic) << 16 | u32::from(self.partition)
+    #[inline(always)]
+    pub fn is_routed(self) -> bool {
+        self.index() != Self::UNROUTED
     }
 
-    pub fn from_bits(bits: u32) -> Self {
-        Self { topic: (bits >> 16) as u16, partition: bits as u16 }
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
     }
 }
 
@@ -89,12 +92,14 @@ impl Entry {
     /// Places the record in the `newest` batch of its lane if that can take it, and otherwise first in a new one.
     #[cfg_attr(heap, inline(always))]
     pub fn place(&self, lane: LaneId, newest: Option<&mut Batch>, limit: u32) -> Placement {
-        if let Some(batch) = newest {
-            let prefix = self.prefix(lane, self.time - batch.base_time, batch.end);
+        if let Some(batch) = newest
+            && let Ok(time_delta) = Signed::try_from(self.time - batch.base_time)
             // Uptime never runs back within a batch, so that `max_time` tells whether all its deltas are zero.
-            let in_step = self.clock == batch.clock && (self.clock == Clock::Wall || prefix.time_delta >= 0);
-            let fits = batch.len + prefix.record_len() <= limit && batch.end < u16::MAX;
-            if in_step && fits && batch.chain.is_empty() {
+            && (self.clock == batch.clock && (self.clock == Clock::Wall || time_delta >= 0))
+            && (batch.count < u16::MAX && batch.chain.is_empty())
+        {
+            let prefix = self.prefix(lane, time_delta, batch.count);
+            if batch.len + prefix.record_len <= limit {
                 return Placement { prefix, joins: true, room: batch.draft.room().len() as u32 };
             }
         }
@@ -103,23 +108,23 @@ impl Entry {
 
     /// An unrouted record keeps its route in the prefix, in two fields that mean nothing until it is sent.
     #[cfg_attr(heap, inline(always))]
-    fn prefix(&self, lane: LaneId, time_delta: i64, index: u16) -> Prefix {
-        let (attributes, index) = match (lane.partition(), self.route) {
-            (Some(_), _) => (0, index.into()),
-            (None, Route::RoundRobin) => (0, 0),
-            (None, Route::Sticky) => (1, 0),
-            (None, Route::Hash(hash)) => (2, hash as i32),
-            (None, Route::Partition(partition)) => (3, partition as i32),
+    fn prefix(&self, lane: LaneId, time_delta: Signed, index: u16) -> Prefix {
+        let (attributes, index) = match self.route {
+            _ if lane.is_routed() => (0, index.into()),
+            Route::Partition(partition) => (0, partition),
+            Route::Hash(hash) => (1, hash),
+            Route::RoundRobin => (2, 0),
+            Route::Sticky => (3, 0),
         };
-        Prefix::new(self.body_len, attributes, time_delta, index)
+        Prefix::new(self.body_len, attributes, time_delta, index as i32)
     }
 
     pub(super) fn route_in(prefix: &Prefix) -> Route {
-        match prefix.attributes {
-            0 => Route::RoundRobin,
-            1 => Route::Sticky,
-            2 => Route::Hash(prefix.index as u32),
-            _ => Route::Partition(prefix.index as u32),
+        match prefix.attributes & 3 {
+            0 => Route::Partition(prefix.index as u32),
+            1 => Route::Hash(prefix.index as u32),
+            2 => Route::RoundRobin,
+            _ => Route::Sticky,
         }
     }
 }
@@ -148,7 +153,7 @@ pub(crate) struct Batch {
     pub len: u32,
     /// The index of the first record: above zero once some have been moved out.
     pub first: u16,
-    end: u16,
+    pub count: u16,
     pub clock: Clock,
     pub base_time: i64,
     /// Once the batch is delivered no header needs this, and it holds the offset instead.
@@ -170,11 +175,7 @@ impl Batch {
 
     #[cfg(all(test, heap))]
     pub fn with_count(count: u16, chain: Chain) -> Self {
-        Self { end: count, chain, ..Self::default() }
-    }
-
-    pub fn count(&self) -> u16 {
-        self.end - self.first
+        Self { count, chain, ..Self::default() }
     }
 
     /// Counts a record that has been written to the pages, and gives its index.
@@ -182,8 +183,8 @@ impl Batch {
     pub(super) fn added(&mut self, len: u32, time: i64) -> u16 {
         self.len += len;
         self.max_time = self.max_time.max(time);
-        self.end += 1;
-        self.end - 1
+        self.count += 1;
+        self.count - 1
     }
 
     /// Takes no more records, and makes them readable.
@@ -198,16 +199,17 @@ impl Batch {
     }
 
     /// Gives records that were accepted before the wall clock was set their true time, if it is known by now.
-    pub fn stamp(&mut self, wall_offset: Option<i64>) {
-        if let (Clock::Uptime, Some(offset)) = (self.clock, wall_offset) {
+    pub fn stamp(&mut self, wall_origin: &Option<Timestamp>) {
+        if let (Clock::Uptime, &Some(Timestamp(offset))) = (self.clock, wall_origin) {
             (self.clock, self.base_time, self.max_time) =
                 (Clock::Wall, self.base_time + offset, self.max_time + offset);
         }
     }
 
-    /// Whether the records' prefixes are wrong for the wire, so that they must be moved to a new batch.
-    pub fn needs_rewriting(&self) -> bool {
-        self.first > 0 || self.clock == Clock::Uptime && self.max_time != self.base_time
+    /// Whether the records must be moved to new batches: they are over `limit`, or their prefixes are wrong for the wire.
+    pub fn must_move(&self, limit: u32) -> bool {
+        let too_large = self.len > limit && self.count > 1;
+        too_large || self.first > 0 || self.clock == Clock::Uptime && self.max_time != self.base_time
     }
 
     /// Gives up on ever knowing the records' times.
@@ -218,15 +220,23 @@ impl Batch {
     }
 
     /// The broker has the records: at `offset`, or at an unknown one if that is negative.
-    pub fn deliver(&mut self, offset: i64) {
+    /// It may have them twice unless it has `remembered` the producer.
+    pub fn deliver(&mut self, offset: i64, remembered: bool) {
         (self.progress, self.max_time) = (Progress::Delivered, offset);
+        self.may_repeat |= self.maybe_written && !remembered;
+    }
+
+    /// Whether a broker that has appended the batch still knows the producer by it.
+    pub fn is_memorable(&self, now: &Instant, wall_origin: &Option<Timestamp>) -> bool {
+        let forgotten = |origin: Timestamp| origin.0 + now.as_millis() as i64 - BROKER_MEMORY_MILLIS;
+        self.clock == Clock::Wall && wall_origin.is_some_and(|origin| self.max_time > forgotten(origin))
     }
 
     /// The first record's outcome. A batch that has none yet was cut short by a close.
     pub fn outcome(&self) -> Outcome {
         let cause = match self.progress {
             Progress::Delivered => {
-                let (partition, offset) = (self.lane.partition.into(), self.max_time.try_into().ok());
+                let (partition, offset) = (self.lane.index().into(), self.max_time.try_into().ok());
                 return Outcome::Delivered(Delivery { partition, offset, may_repeat: self.may_repeat });
             }
             Progress::Failed(cause) => cause,

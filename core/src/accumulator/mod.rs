@@ -15,16 +15,18 @@ pub(crate) use supply::Supply;
 
 use crate::ledger::{News, Receipts};
 use crate::pool::Draft;
-use crate::storage::{Grid, Item, Ref, Stack};
+use crate::storage::{Grid, Ref, Stack};
 use crate::wire::record::{Paged, write_body};
-use crate::{Cause, Error, Platform, Record};
+use crate::{Cause, Platform, Record};
 
 /// Where records for one partition gather.
 #[derive(Default)]
 pub(crate) struct Lane {
-    open: Option<Item<Batch>>,
-    /// While this lane is in the list of those that the runner should look at: the next in that list, or itself.
-    next_changed: Option<LaneId>,
+    /// Newest first. Only that one is open, until it is full.
+    batches: Stack<Batch>,
+    /// Whether the lane is in the list of those that the runner should look at.
+    is_changed: bool,
+    next_changed: LaneId,
     pub has_leader: bool,
 }
 
@@ -54,9 +56,11 @@ pub(crate) enum Body<'a> {
     Written(&'a mut Draft),
 }
 
-/// A lane that has changed, as the runner sees it.
-pub(crate) struct Change {
-    pub lane: LaneId,
+/// What the runner takes from a lane.
+pub(crate) struct Haul {
+    /// Newest first.
+    pub batches: Stack<Batch>,
+    /// The open batch, if that was left.
     pub open: Option<Mark>,
     pub inquiry: bool,
 }
@@ -65,24 +69,31 @@ pub(crate) struct Change {
 pub(crate) struct Occasion<'a> {
     pub generation: u32,
     pub platform: &'a Ref<dyn Platform>,
-    /// Where to issue a receipt, if the record is tracked.
-    pub receipts: Option<&'a mut Receipts>,
+    /// Where to issue a receipt, and where to leave its number, if the record is tracked.
+    pub receipt: Option<(&'a mut Receipts, &'a mut Option<u32>)>,
+}
+
+/// Why a record was not added.
+#[derive(Clone, Copy)]
+pub(crate) enum Refusal {
+    Full,
+    /// The topic has this many.
+    NoSuchPartition(u16),
+    Closed,
 }
 
 pub(crate) struct Accumulator {
     pub supply: Supply,
     pub topics: Grid<TopicLanes, Lane>,
-    /// Batches that take no more records, newest first.
-    sealed: Stack<Batch>,
-    changed: Option<LaneId>,
+    changed: LaneId,
 }
 
 impl Accumulator {
     pub fn new(supply: Supply, topics: Grid<TopicLanes, Lane>) -> Self {
-        Self { supply, topics, sealed: Stack::default(), changed: None }
+        Self { supply, topics, changed: LaneId::NONE }
     }
 
-    /// Adds a record, or changes nothing. Gives what the runner may want to know, and the record's receipt.
+    /// Adds a record, or changes no batch. Adds to `news` what the runner may want to know, either way.
     #[inline(always)]
     pub fn append(
         &mut self,
@@ -90,30 +101,38 @@ impl Accumulator {
         entry: &Entry,
         body: &mut Body<'_>,
         occasion: Occasion<'_>,
-    ) -> Result<(News, Option<u32>), Error> {
-        let (TopicLanes { unrouted, router, .. }, lanes) = self.topics.row_mut(topic);
-        let id = LaneId::new(topic, router.pick(entry.route, |partition| lanes[usize::from(partition)].has_leader)?);
-        let lane = lanes.get_mut(id.index()).unwrap_or(unrouted);
-
-        let Placement { ref prefix, joins, room } = entry.place(id, lane.open.as_deref_mut(), router.batch_limit);
-        let len = prefix.record_len();
-        let mut news = News::NONE;
-        if len > room && matches!(body, Body::Borrowed(_)) {
-            news = self.supply.check(self.supply.pool.pages_for(len, room))?;
-        }
-        let batch = match &mut lane.open {
-            Some(batch) if joins => batch,
-            open => {
-                // Not the record's own time: it may have waited long for room.
-                let tick = occasion.platform.now().tick();
-                let mut batch = self.supply.take_blank().ok_or(Error::Full)?;
-                *batch = Batch::new(id, entry, Mark { tick, generation: occasion.generation });
-                news = news | seal(open, &mut self.sealed).unwrap_or(id.opening_news());
-                announce(id, &mut lane.next_changed, &mut self.changed);
-                open.insert(batch)
-            }
+        news: &mut News,
+    ) -> Result<(), Refusal> {
+        let (TopicLanes { unrouted, router, inquiry, refusal }, lanes) = self.topics.row_mut(topic);
+        let has_leader = |partition| lanes.get(usize::from(partition)).is_some_and(|lane| lane.has_leader);
+        let Some(index) = router.pick(entry.route, has_leader) else {
+            // Partitions may have been added since the last metadata.
+            (*inquiry, *refusal, *news) = (true, None, News::CALL);
+            unrouted.announce(LaneId::unrouted(topic), &mut self.changed);
+            return Err(Refusal::NoSuchPartition(router.count));
         };
+        let (id, lane) = (LaneId::new(topic, index), lanes.get_mut(usize::from(index)).unwrap_or(unrouted));
 
+        let Placement { ref prefix, joins, room } = entry.place(id, lane.batches.top_mut(), router.batch_limit);
+        let len = prefix.record_len;
+        if len > room
+            && matches!(body, Body::Borrowed(_))
+            && !self.supply.has(self.supply.pool.pages_for(len, room), news)
+        {
+            return Err(Refusal::Full);
+        }
+        if !joins {
+            // Not the record's own time: it may have waited long for room.
+            let mark = Mark { tick: occasion.platform.now().tick(), generation: occasion.generation };
+            *news |= match lane.batches.is_empty() {
+                false => News::SEALED,
+                true if id.is_routed() => News::OPENED,
+                // Unrouted records need metadata, which should not wait out the linger.
+                true => News::OPENED | News::CALL,
+            };
+            lane.batches.push(self.supply.open_batch(id, entry, mark).ok_or(Refusal::Full)?);
+        }
+        let Some(batch) = lane.batches.top_mut() else { unreachable!() };
         match body {
             // A device makes do with the general case.
             Body::Borrowed(record) if cfg!(heap) && len <= room => {
@@ -123,58 +142,74 @@ impl Accumulator {
                 batch.draft.advance(len);
             }
             Body::Borrowed(record) => {
-                prefix.with_bytes(|bytes| batch.draft.put(bytes, &mut self.supply.pool));
-                write_body(record, &mut Paged(&mut batch.draft, &mut self.supply.pool));
+                let pages = &mut Paged(&mut batch.draft, &mut self.supply.pool);
+                prefix.write(pages);
+                write_body(record, pages);
                 self.supply.note_use();
             }
-            Body::Written(pages) => prefix.with_bytes(|bytes| batch.draft.splice(bytes, core::mem::take(*pages))),
+            Body::Written(pages) => {
+                let splice = batch.draft.begin_splice(core::mem::take(*pages), prefix.len());
+                prefix.write(&mut Paged(&mut batch.draft, &mut self.supply.pool));
+                batch.draft.end_splice(splice);
+            }
         }
-        let index = batch.added(len, entry.time);
-        let receipt = occasion.receipts.and_then(|receipts| receipts.issue(&mut batch.tracked, index));
-        router.picked(entry.route, id.partition(), len);
-        if batch.len >= router.batch_limit {
-            seal(&mut lane.open, &mut self.sealed);
-            announce(id, &mut lane.next_changed, &mut self.changed);
-            news = news | News::SEALED;
+        let place = batch.added(len, entry.time);
+        if let Some((receipts, receipt)) = occasion.receipt {
+            *receipt = receipts.issue(&mut batch.tracked, place);
         }
-        Ok((news, receipt))
+        router.picked(entry.route, index, len);
+        let is_full = batch.len >= router.batch_limit;
+        if is_full {
+            *news |= News::SEALED;
+        }
+        if is_full || !joins {
+            lane.announce(id, &mut self.changed);
+        }
+        Ok(())
     }
 
     /// Asks the runner for fresh metadata.
     pub fn inquire(&mut self, topic: u16) {
-        let (lanes, _) = self.topics.row_mut(topic);
+        let lanes = self.topics.head_mut(topic);
         (lanes.inquiry, lanes.refusal) = (true, None);
-        announce(LaneId::new(topic, None), &mut lanes.unrouted.next_changed, &mut self.changed);
+        lanes.unrouted.announce(LaneId::unrouted(topic), &mut self.changed);
     }
 
-    pub fn next_change(&mut self) -> Option<Change> {
-        let id = self.changed?;
-        let (topic, lanes) = self.topics.row_mut(id.topic);
-        let lane = lanes.get_mut(id.index()).unwrap_or(&mut topic.unrouted);
-        self.changed = lane.next_changed.take().filter(|&next| next != id);
-        let open = lane.open.as_ref().map(|batch| batch.mark);
-        Some(Change { lane: id, open, inquiry: core::mem::take(&mut topic.inquiry) })
+    /// A lane that the runner should look at.
+    pub fn next_changed(&mut self) -> Option<LaneId> {
+        let id = Some(self.changed).filter(|&id| id != LaneId::NONE)?;
+        let lane = self.lane(id);
+        lane.is_changed = false;
+        self.changed = lane.next_changed;
+        Some(id)
     }
 
-    /// Seals a lane's open batch, however little it holds.
-    pub fn seal(&mut self, id: LaneId) {
-        let (topic, lanes) = self.topics.row_mut(id.topic);
-        seal(&mut lanes.get_mut(id.index()).unwrap_or(&mut topic.unrouted).open, &mut self.sealed);
+    /// Takes a lane's batches. The open one stays, unless it is wanted `however_little` it holds.
+    pub fn take(&mut self, id: LaneId, however_little: bool) -> Haul {
+        let topic = self.topics.head_mut(id.topic());
+        let (inquiry, limit) = (core::mem::take(&mut topic.inquiry), topic.router.batch_limit);
+        let lane = self.lane(id);
+        let mut haul = Haul { batches: lane.batches.take(), open: None, inquiry };
+        if haul.batches.top().is_some_and(|newest| newest.len < limit && !however_little)
+            && let Some(open) = haul.batches.pop()
+        {
+            haul.open = Some(open.mark);
+            lane.batches.push(open);
+        }
+        haul
     }
 
-    /// Every sealed batch, newest first.
-    pub fn take_sealed(&mut self) -> Stack<Batch> {
-        self.sealed.take()
+    pub fn lane(&mut self, id: LaneId) -> &mut Lane {
+        self.topics.cell_or_head(id.topic(), id.index()).unwrap_or_else(|topic| &mut topic.unrouted)
     }
 }
 
-fn seal(open: &mut Option<Item<Batch>>, sealed: &mut Stack<Batch>) -> Option<News> {
-    sealed.push(open.take()?);
-    Some(News::SEALED)
-}
-
-fn announce(id: LaneId, next_changed: &mut Option<LaneId>, changed: &mut Option<LaneId>) {
-    if next_changed.is_none() {
-        *next_changed = Some(changed.replace(id).unwrap_or(id));
+impl Lane {
+    /// Puts the lane in the list of those that have `changed`.
+    #[inline]
+    fn announce(&mut self, id: LaneId, changed: &mut LaneId) {
+        if !core::mem::replace(&mut self.is_changed, true) {
+            self.next_changed = core::mem::replace(changed, id);
+        }
     }
 }

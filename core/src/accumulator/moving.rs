@@ -2,59 +2,45 @@
 
 use super::{Batch, Entry, Placement};
 use crate::pool::Pool;
-use crate::wire::record::Prefix;
+use crate::wire::record::{Paged, Prefix};
 
 /// The first record of a batch, about to be moved.
 pub(crate) struct Leaving {
     pub entry: Entry,
-    prefix_len: u32,
+    /// Its bytes, with the prefix that it has now.
+    pub len: u32,
 }
 
 impl Batch {
     /// The first record. The batch takes no more from now on.
     pub fn leaving(&mut self) -> Leaving {
         self.finish();
-        let mut records = self.records();
-        let prefix = Prefix::read(&mut records);
-        let (route, time) = (Entry::route_in(&prefix), self.base_time + prefix.time_delta);
-        let entry = Entry { route, clock: self.clock, time, body_len: prefix.body_len };
-        Leaving { entry, prefix_len: self.len - records.len() as u32 }
+        let prefix = Prefix::read(&mut self.records());
+        let (route, time) = (Entry::route_in(&prefix), self.base_time + prefix.time_delta as i64);
+        Leaving { entry: Entry { route, clock: self.clock, time, body_len: prefix.body_len }, len: prefix.record_len }
     }
 
-    /// How many of `spare`'s pages are free after the move, or `None` if they would run out during it.
-    pub fn spare_after(
-        &self,
-        record: &Leaving,
-        Placement { prefix, room, .. }: &Placement,
-        spare: &Pool,
-    ) -> Option<u32> {
-        let (old_len, new_len) = (record.prefix_len + prefix.body_len, prefix.record_len());
-        let taken = spare.pages_for(new_len, *room);
+    /// How many spare pages it takes for the move not to run out of them, and to leave `keep` at its end.
+    pub fn pages_to_move(&self, record: &Leaving, place: &Placement, keep: u32, spare: &Pool) -> u32 {
+        let new_len = place.prefix.record_len;
+        let taken = spare.pages_for(new_len, place.room);
         // Writing stays less than a page ahead of freeing, unless the prefix grows by more than the room at hand.
-        let at_once = taken.min(if new_len > old_len + room { 2 } else { 1 });
-        spare.free_pages().checked_sub(at_once)?;
-        (spare.free_pages() + self.chain.pages_within(old_len)).checked_sub(taken)
+        let at_once = taken.min(if new_len > record.len + place.room { 2 } else { 1 });
+        at_once.max((taken + keep).saturating_sub(self.chain.pages_within(record.len)))
     }
 
-    /// Moves the first record to the end of `target`, and gives its old and new index.
-    pub fn move_record(
-        &mut self,
-        record: &Leaving,
-        prefix: &Prefix,
-        target: &mut Self,
-        spare: &mut Pool,
-    ) -> (u16, u16) {
-        self.chain.drain(record.prefix_len, None, spare);
-        prefix.with_bytes(|bytes| target.draft.put(bytes, spare));
+    /// Moves the first record to the end of `target`.
+    pub fn move_record(&mut self, record: &Leaving, prefix: &Prefix, target: &mut Self, spare: &mut Pool) {
+        self.chain.drain(record.len - prefix.body_len, None, spare);
+        prefix.write(&mut Paged(&mut target.draft, spare));
         self.chain.drain(prefix.body_len, Some(&mut target.draft), spare);
-        self.len -= record.prefix_len + prefix.body_len;
-        self.first += 1;
+        (self.len, self.first, self.count) = (self.len - record.len, self.first + 1, self.count - 1);
         target.maybe_written |= self.maybe_written;
         target.may_repeat |= self.may_repeat;
         #[cfg(feature = "metrics")]
         {
             target.attempted |= self.attempted;
         }
-        (self.first - 1, target.added(prefix.record_len(), record.entry.time))
+        target.added(prefix.record_len, record.entry.time);
     }
 }

@@ -18,9 +18,13 @@ pub(crate) fn inline_len(page_size: u32) -> u32 {
 pub(crate) trait Supplier: Access {
     fn supply<R>(&self, work: impl FnOnce(&mut Supply, &mut Ledger) -> R) -> R;
 
+    /// Gives up pages, and a claim on some.
     #[cold]
-    fn release_claim(&self, pages: u32) {
-        self.supply(|supply, _| supply.claimed -= pages);
+    fn give_back(&self, pages: &mut Pool, claim: u32) {
+        self.supply(|supply, _| {
+            supply.take_back(pages, u32::MAX);
+            supply.claimed -= claim;
+        });
         self.stir();
     }
 }
@@ -48,26 +52,26 @@ impl<'a, S: Supplier> OwnPages<'a, S> {
         will_wait: bool,
         claim: &mut u32,
     ) -> Result<Paged<'_>, Error> {
-        let needed = self.blank.pages_for(len, 0);
-        let (taken, news) = self.supplier.supply(|supply, ledger| {
-            ledger.check_open()?;
-            if tracked {
-                ledger.receipts.check_room()?;
-            }
+        if tracked {
+            self.supplier.ledger(|ledger| ledger.receipts.check_room())?;
+        }
+        let (needed, mut news) = (self.blank.pages_for(len, 0), News::NONE);
+        let is_open = self.supplier.supply(|supply, ledger| {
             supply.claimed -= mem::take(claim);
-            let taken = supply.check(needed);
-            if taken.is_ok() {
+            if supply.has(needed, &mut news) {
                 supply.pool.give(needed, &mut self.blank);
                 supply.note_use();
             } else if will_wait && supply.claimed == 0 {
                 (supply.claimed, *claim) = (needed, needed);
             }
-            Ok::<_, Error>((taken, taken.unwrap_or_else(|_| supply.refusal_news())))
-        })?;
+            ledger.check_open().is_ok()
+        });
         if news != News::NONE {
             self.supplier.call_runner();
         }
-        taken?;
+        if self.blank.free_pages() == 0 {
+            return Err(if is_open { Error::Full } else { Error::Closed });
+        }
         self.draft = Draft::with_headroom(headroom, &mut self.blank);
         Ok(Paged(&mut self.draft, &mut self.blank))
     }
@@ -75,10 +79,9 @@ impl<'a, S: Supplier> OwnPages<'a, S> {
 
 impl<S: Supplier> Drop for OwnPages<'_, S> {
     fn drop(&mut self) {
-        mem::take(&mut self.draft).finish().free(&mut self.blank);
+        mem::take(&mut self.draft).free(&mut self.blank);
         if self.blank.free_pages() > 0 {
-            self.supplier.supply(|supply, _| supply.take_back(&mut self.blank, u32::MAX));
-            self.supplier.stir();
+            self.supplier.give_back(&mut self.blank, 0);
         }
     }
 }

@@ -1,21 +1,16 @@
 //! Turns a partitioner's answer into one of a topic's partitions.
 
-use crate::Error;
+use super::LaneId;
 use crate::partitioner::Route;
-
-/// Partitions are numbered below the `u16` that marks a lane as unrouted.
-const MAX_PARTITIONS: u32 = u16::MAX as u32;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Router {
     /// The topic's partitions: zero until that is known.
     pub count: u16,
-    /// Where the next keyless record goes, if that partition has a leader.
-    cursor: u16,
+    /// Where the next keyless record goes, modulo the count, if that partition has a leader.
+    cursor: u32,
     /// Bytes that have stuck to the cursor's partition.
     stuck: u32,
-    /// Round-robin records that came before the count was known.
-    turns_owed: u32,
     /// Bytes of records at which a batch is full.
     pub batch_limit: u32,
 }
@@ -25,53 +20,46 @@ impl Router {
         Self { batch_limit, ..Self::default() }
     }
 
-    /// The partition for a record, or `None` while the count is not known.
+    /// The number that a partition must be below, given the `count` so far.
+    #[inline(always)]
+    pub fn bound(count: u16) -> u16 {
+        if count == 0 { LaneId::UNROUTED } else { count }
+    }
+
+    /// The index of a record's lane, or `None` if it names a partition that there cannot be.
     #[cfg_attr(heap, inline(always))]
-    pub fn pick(&self, route: Route, has_leader: impl Fn(u16) -> bool) -> Result<Option<u16>, Error> {
+    pub fn pick(&self, route: Route, has_leader: impl Fn(u16) -> bool) -> Option<u16> {
         let count = u32::from(self.count);
-        Ok(Some(match route {
-            Route::Partition(partition) if partition < count => partition as u16,
-            Route::Partition(partition) if count > 0 => return Err(Error::NoSuchPartition { partition, count }),
-            Route::Partition(partition @ MAX_PARTITIONS..) => {
-                return Err(Error::NoSuchPartition { partition, count: MAX_PARTITIONS });
-            }
-            _ if count == 0 => return Ok(None),
-            Route::Hash(hash) => (hash % count) as u16,
-            _ => {
-                let mut partition = self.cursor;
-                while !has_leader(partition) {
-                    partition = self.after(partition);
-                    if partition == self.cursor {
-                        break;
-                    }
-                }
-                partition
-            }
-        }))
+        let (wanted, mut others) = match route {
+            Route::Partition(partition) if partition >= Self::bound(self.count).into() => return None,
+            Route::Partition(number) | Route::Hash(number) => (number, 0),
+            Route::RoundRobin | Route::Sticky => (self.cursor, count),
+        };
+        let Some(mut partition) = wanted.checked_rem(count) else { return Some(LaneId::UNROUTED) };
+        while others > 0 && !has_leader(partition as u16) {
+            (partition, others) = ((partition + 1) % count, others - 1);
+        }
+        Some(partition as u16)
     }
 
     /// Moves on, now that a record of `len` bytes has gone where [`Self::pick`] said.
     #[cfg_attr(heap, inline(always))]
-    pub fn picked(&mut self, route: Route, partition: Option<u16>, len: u32) {
-        match (route, partition) {
-            (Route::RoundRobin, Some(partition)) => self.cursor = self.after(partition),
-            (Route::RoundRobin, None) => self.turns_owed = self.turns_owed.wrapping_add(1),
-            (Route::Sticky, Some(partition)) if self.stuck + 2 * len > self.batch_limit => {
-                (self.cursor, self.stuck) = (self.after(partition), 0);
-            }
-            (Route::Sticky, Some(partition)) => (self.cursor, self.stuck) = (partition, self.stuck + len),
-            _ => {}
-        }
+    pub fn picked(&mut self, route: Route, index: u16, len: u32) {
+        let moves_on = match route {
+            Route::Partition(_) | Route::Hash(_) => return,
+            Route::RoundRobin => true,
+            Route::Sticky if self.count == 0 => return,
+            Route::Sticky => self.stuck + 2 * len > self.batch_limit,
+        };
+        // Records that come before the count is known are owed their turns.
+        let taken = if self.count == 0 { self.cursor } else { index.into() };
+        (self.cursor, self.stuck) = if moves_on { (taken.wrapping_add(1), 0) } else { (taken, self.stuck + len) };
     }
 
-    /// Learns the count. The first time, keyless records begin at `start`, after those that are already owed a turn.
+    /// Learns the count. The first time, keyless records begin `start` partitions further on.
     pub fn set_count(&mut self, count: u16, start: u16) {
-        let cursor = if self.count == 0 { self.turns_owed.wrapping_add(start.into()) } else { self.cursor.into() };
-        (self.count, self.cursor) = (count, cursor.checked_rem(count.into()).unwrap_or(0) as u16);
-    }
-
-    #[inline(always)]
-    fn after(&self, partition: u16) -> u16 {
-        if partition + 1 < self.count { partition + 1 } else { 0 }
+        if core::mem::replace(&mut self.count, count) == 0 {
+            self.cursor = self.cursor.wrapping_add(start.into());
+        }
     }
 }

@@ -1,10 +1,10 @@
 //! The free pages, and who may have them.
 
-use super::Batch;
+use super::{Batch, Entry, LaneId, Mark};
+use crate::PoolUsage;
 use crate::ledger::News;
 use crate::pool::Pool;
 use crate::storage::{Item, Stack};
-use crate::{Error, PoolUsage};
 
 pub(crate) struct Supply {
     pub pool: Pool,
@@ -17,8 +17,6 @@ pub(crate) struct Supply {
     fewest_free: u32,
     /// The most pages that a sender has been refused since some last came back.
     wanted: u32,
-    /// Whether the runner has yet to be told that `wanted` has risen.
-    wants_more: bool,
     /// Pages kept back for a large record that waits, so that small ones cannot starve it.
     pub claimed: u32,
 }
@@ -26,26 +24,22 @@ pub(crate) struct Supply {
 impl Supply {
     pub fn new(pool: Pool, blanks: Stack<Batch>, headroom: u32) -> Self {
         let capacity = pool.free_pages();
-        Self { pool, blanks, capacity, headroom, fewest_free: capacity, wanted: 0, wants_more: false, claimed: 0 }
+        Self { pool, blanks, capacity, headroom, fewest_free: capacity, wanted: 0, claimed: 0 }
     }
 
-    /// Whether a sender may take `pages`, and if so whether the runner should hear of it.
+    /// Whether a sender may take `pages`. Adds to `news` if the runner should hear of it.
     #[inline]
-    pub fn check(&mut self, pages: u32) -> Result<News, Error> {
-        match self.pool.free_pages().checked_sub(pages + self.claimed) {
-            Some(left) if left < self.headroom => Ok(News::CALL),
-            Some(_) => Ok(News::NONE),
-            None => {
-                self.wants_more |= pages + self.claimed > self.wanted;
-                self.wanted = self.wanted.max(pages + self.claimed);
-                Err(Error::Full)
-            }
+    pub fn has(&mut self, pages: u32, news: &mut News) -> bool {
+        let (needed, free) = (pages + self.claimed, self.pool.free_pages());
+        let has = needed <= free;
+        // A sender that keeps trying a full pool must not keep the runner awake.
+        if if has { free - needed < self.headroom } else { needed > self.wanted } {
+            *news |= News::CALL;
         }
-    }
-
-    /// What a refusal means to the runner. A sender that keeps trying a full pool must not keep it awake.
-    pub fn refusal_news(&mut self) -> News {
-        if core::mem::take(&mut self.wants_more) { News::CALL } else { News::NONE }
+        if !has {
+            self.wanted = self.wanted.max(needed);
+        }
+        has
     }
 
     /// Takes up to `count` pages back. Senders that are still short will say so again.
@@ -59,8 +53,11 @@ impl Supply {
         self.fewest_free = self.fewest_free.min(self.pool.free_pages());
     }
 
-    pub fn take_blank(&mut self) -> Option<Item<Batch>> {
-        self.blanks.pop()
+    /// An empty batch, for `first` to go in.
+    pub fn open_batch(&mut self, lane: LaneId, first: &Entry, mark: Mark) -> Option<Item<Batch>> {
+        let mut batch = self.blanks.pop()?;
+        *batch = Batch::new(lane, first, mark);
+        Some(batch)
     }
 
     /// How many more pages would have to be free for no sender to be short.

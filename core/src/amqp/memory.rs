@@ -7,20 +7,21 @@ use core::mem::MaybeUninit;
 use embassy_sync::blocking_mutex::CriticalSectionMutex;
 #[cfg(heap)]
 use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
-use heapless::Vec;
+use heapless::{String, Vec};
 
 use super::engine::{Engine, Slot as InFlight};
 use super::machine::WithoutChecksum;
 use super::shared::{Shared, State};
 use super::{Config, Publisher, Runner};
 use crate::accumulator::Supply;
+use crate::config::MAX_HOST_LEN;
 use crate::ledger::{Ledger, Stub, Waiter};
-use crate::link::{Buffers, Loan, Outgoing};
+use crate::link::{Buffers, Incoming, Loan, Outgoing};
 use crate::pool::{PAGE_SIZE, Page, Pool};
 use crate::storage::{Buffer, Item, Lock, Node, Owned, Ref, Slot, Stack, Table};
 use crate::{Error, Platform};
 
-/// The login, and the longest reply with a host's name, fit a buffer of this size.
+/// The login and the longest reply fit a buffer of this size.
 const MIN_BUFFER: usize = 384;
 
 /// All the memory of one publisher. It starts out as zeros, so in a `static` it lands in `.bss`.
@@ -37,6 +38,7 @@ pub struct Memory<const PAGES: usize, const IN_FLIGHT: usize = 16, const WAITS: 
     in_flight: Vec<InFlight, IN_FLIGHT>,
     waiters: Vec<Slot<Waiter>, WAITS>,
     receipts: Vec<Slot<Stub>, WAITS>,
+    host: String<MAX_HOST_LEN, u8>,
     incoming: [u8; BUFFER],
     outgoing: [u8; BUFFER],
     loans: Vec<Loan, 0>,
@@ -64,6 +66,7 @@ impl<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const BUFFE
             in_flight: Vec::new(),
             waiters: Vec::new(),
             receipts: Vec::new(),
+            host: String::new(),
             incoming: [0; BUFFER],
             outgoing: [0; BUFFER],
             loans: Vec::new(),
@@ -94,7 +97,9 @@ pub fn new<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const
     let shared = Ref::Static(&*memory.shared.write(shared));
     let engine = memory.engine.write(Engine::new(shared.clone(), Table::Fixed(&mut memory.in_flight), reserve));
     let outgoing = Outgoing::new(Buffer::Static(&mut memory.outgoing), Table::Fixed(&mut memory.loans));
-    Ok(split(shared, Owned::Static(engine), Buffers { incoming: Buffer::Static(&mut memory.incoming), outgoing }))
+    let (host, incoming) =
+        (Owned::Static(memory.host.as_mut_view()), Incoming::new(Buffer::Static(&mut memory.incoming)));
+    Ok(split(shared, Owned::Static(engine), Buffers { host, incoming, outgoing }))
 }
 
 /// Makes a publisher on the heap, with a lock of kind `M`. It is all freed once the handles and the runner are dropped.

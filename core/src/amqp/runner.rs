@@ -1,6 +1,6 @@
 //! The task that talks to the broker.
 
-use core::{fmt, slice};
+use core::fmt;
 
 use super::engine::Engine;
 use crate::link::{self, Buffers};
@@ -18,8 +18,8 @@ pub struct Runner {
 impl Runner {
     /// Runs until the publisher is closed. Dropping the future closes the socket and loses nothing but an open
     /// transaction, and it can be called again.
-    pub async fn run(&mut self, transport: impl Transport) {
-        link::run_fixed(&mut *self.engine, &*self.platform, &mut [transport], slice::from_mut(&mut self.buffers)).await;
+    pub fn run(&mut self, transport: impl Transport) -> impl Future<Output = ()> {
+        link::run_one(&mut *self.engine, &*self.platform, transport, &mut self.buffers)
     }
 }
 

@@ -1,31 +1,35 @@
 //! What is known of one link.
 
-use heapless::Vec;
-
 use super::NodeId;
 use crate::link::Hangup;
 use crate::wire::{Api, Replies};
 use crate::{Cause, Instant};
 
+/// Requests that can be unanswered at once: up to five for records, and the cluster's own. A power of two.
+const MAX_AWAITED: u16 = 8;
+
+/// A broker or, below zero, an entry of the bootstrap list, which may be any broker.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Peer {
-    /// An entry of the bootstrap list, which may be any broker.
-    Bootstrap(u16),
-    Broker(NodeId),
-}
+pub(super) struct Peer(pub NodeId);
 
 impl Default for Peer {
     fn default() -> Self {
-        Self::Bootstrap(0)
+        Self::bootstrap(0)
     }
 }
 
 impl Peer {
-    pub fn broker(self) -> Option<NodeId> {
-        match self {
-            Self::Broker(id) => Some(id),
-            Self::Bootstrap(_) => None,
-        }
+    pub fn bootstrap(index: u16) -> Self {
+        Self(!i32::from(index))
+    }
+
+    /// The broker's id, or else the place in the bootstrap list.
+    pub fn broker(self) -> Result<NodeId, u16> {
+        if self.is_broker() { Ok(self.0) } else { Err(!self.0 as u16) }
+    }
+
+    pub fn is_broker(self) -> bool {
+        self.0 >= 0
     }
 }
 
@@ -45,8 +49,8 @@ pub(super) enum Phase {
 }
 
 /// A request that has not been answered.
-#[derive(Clone, Copy)]
-pub(super) struct Awaited {
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Awaited {
     pub api: Api,
     /// Partitions that the reply has yet to answer for.
     pub partitions: u16,
@@ -64,20 +68,10 @@ pub(super) struct Versions {
 }
 
 #[derive(Default)]
+#[repr(C)] // Small fields come first, where a device reaches them with its shortest instructions.
 pub(crate) struct Connection {
     pub(super) phase: Phase,
-    pub(super) peer: Peer,
-    pub(super) versions: Versions,
-    pub(super) replies: Replies,
-    /// Oldest first: up to five for records, and the cluster's own.
-    pub(super) awaited: Vec<Awaited, 8, u8>,
-    /// The correlation id of the oldest awaited request. The others count up from it.
-    pub(super) correlation: u16,
-    /// The topic that the reply has reached.
-    pub(super) topic: Option<u16>,
     pub(super) writing: bool,
-    /// When it was assigned, or last made progress, or when a throttle ends. Its deadlines count from here.
-    pub(super) since: Instant,
     /// The broker has asked for a pause until `since`.
     pub(super) throttled: bool,
     /// Requests for records so far.
@@ -90,17 +84,58 @@ pub(crate) struct Connection {
     pub(super) wanted: bool,
     /// It takes no more requests, and closes once it is idle.
     pub(super) draining: bool,
-    pub(super) ending: Option<Hangup>,
     /// It belongs to a guest, and carries nothing else.
     #[cfg(feature = "consumer")]
     pub(super) aside: bool,
+    pub(super) versions: Versions,
+    /// How many requests are unanswered.
+    pub(super) unanswered: u8,
+    /// The correlation id of the oldest of them. The others count up from it.
+    pub(super) correlation: u16,
+    /// The topic that the reply has reached.
+    pub(super) topic: Option<u16>,
+    pub(super) ending: Option<Hangup>,
+    pub(super) peer: Peer,
+    /// When it was assigned, or last made progress, or when a throttle ends. Its deadlines count from here.
+    pub(super) since: Instant,
+    pub(super) replies: Replies,
+    /// The unanswered requests, by correlation id. The other places are blank.
+    pub(super) awaited: [Awaited; MAX_AWAITED as usize],
     #[cfg(feature = "sasl")]
     pub(super) login: super::login::Login,
 }
 
 impl Connection {
     pub(super) fn is_idle(&self) -> bool {
-        self.awaited.is_empty() && !self.writing
+        self.unanswered == 0 && !self.writing
+    }
+
+    pub(super) fn can_await(&self) -> bool {
+        u16::from(self.unanswered) < MAX_AWAITED
+    }
+
+    pub(super) fn next_correlation(&self) -> u16 {
+        self.correlation.wrapping_add(self.unanswered.into())
+    }
+
+    pub(super) fn oldest(&mut self) -> &mut Awaited {
+        &mut self.awaited[usize::from(self.correlation % MAX_AWAITED)]
+    }
+
+    /// Notes that a request is on its way. It is `awaited` unless its kind is none.
+    pub(super) fn sent(&mut self, awaited: Awaited, now: Instant) {
+        if self.is_idle() && self.phase == Phase::Ready {
+            self.since = now;
+        }
+        self.awaited[usize::from(self.next_correlation() % MAX_AWAITED)] = awaited;
+        self.unanswered += u8::from(awaited.api != Api::NONE);
+        self.writing = true;
+    }
+
+    /// Has its deadlines count from `time` at the earliest.
+    #[inline(never)]
+    pub(super) fn postpone(&mut self, time: Instant) {
+        self.since = self.since.max(time);
     }
 
     /// Whether its session is near its end, so that it takes no requests until it has logged in again.

@@ -5,7 +5,7 @@
 
 use super::connection::{Awaited, Peer, Phase};
 use super::schedule::REQUESTS_IN_A_TURN;
-use super::{Cluster, NodeId};
+use super::{Cluster, NO_LEADER, NodeId};
 use crate::link::Hangup;
 use crate::time::Span;
 use crate::wire::{self, Api, Reader, Writer, partitions};
@@ -32,14 +32,14 @@ impl Cluster {
 
     /// Whether there is a link to `broker`, or an address to make one to.
     pub fn knows(&mut self, broker: NodeId) -> bool {
-        self.brokers.get(broker).is_some() || self.links.iter().any(|link| link.peer == Peer::Broker(broker))
+        self.brokers.get(broker).is_some() || self.links.iter().any(|link| link.peer == Peer(broker))
     }
 
     /// Takes in an address that has come by another way than metadata.
-    pub fn learn_address(&mut self, broker: NodeId, host: &str, port: u16) -> Result<(), Cause> {
-        let sought = self.brokers.sought.replace(broker);
-        let learned = self.brokers.learn(broker, host, port, self.timer.now);
-        self.brokers.sought = sought.filter(|&sought| sought != broker);
+    pub fn learn_address(&mut self, broker: NodeId, host: &[u8], port: i32) -> Result<(), Cause> {
+        let sought = core::mem::replace(&mut self.brokers.sought, broker);
+        let learned = self.learn_broker(broker, host, port);
+        self.brokers.sought = if sought == broker { NO_LEADER } else { sought };
         learned.map(drop)
     }
 
@@ -58,19 +58,19 @@ impl Cluster {
         }
         let free = self.links.iter().position(|link| link.phase == Phase::Closed).unwrap_or(self.links.len());
         self.is_worth_trying(broker).then_some(())?;
-        self.assign(Peer::Broker(broker))?.aside = true;
+        self.assign(Peer(broker))?.aside = true;
         Some(free)
     }
 
     /// Says that the producer's link to `broker` is needed in this turn, and gives it if there is one.
     pub fn share_link(&mut self, broker: NodeId) -> Option<usize> {
         self.need_broker(broker);
-        self.links.iter().position(|link| link.peer == Peer::Broker(broker) && !link.aside)
+        self.links.iter().position(|link| link.peer == Peer(broker) && !link.aside)
     }
 
     /// Closes `link`, without waiting for a reply that is still to come.
     pub fn hang_up(&mut self, link: usize) {
-        self.links[link].ending.get_or_insert(Hangup::Abandoned(Cause::Closed));
+        self.links[link].ending.get_or_insert(Hangup::Closing);
     }
 
     pub fn takes_guest_request(&mut self, link: usize) -> bool {
@@ -79,7 +79,7 @@ impl Cluster {
             self.timer.reached(connection.since);
         }
         let has_guest = connection.awaited.iter().any(|awaited| awaited.api.is_for_guests());
-        connection.takes_requests() && !connection.awaited.is_full() && !has_guest
+        connection.takes_requests() && connection.can_await() && !has_guest
     }
 
     pub fn fetch_api(&self, link: usize) -> Api {
@@ -94,19 +94,19 @@ impl Cluster {
         out: &mut Writer<'_>,
         body: &mut dyn FnMut(&mut Self, &mut Writer<'_>) -> bool,
     ) -> bool {
-        let start = wire::begin_request(out, api, self.next_correlation(link).into(), self.config.client_id.as_str());
+        let start = self.begin_request(link, api, out);
         if !body(self, out) {
             out.truncate(start);
             return false;
         }
         wire::end_request(out, start, 0);
-        self.sent(link, Some(Awaited { api, partitions: 0 }));
+        self.sent(link, Awaited { api, partitions: 0 });
         let connection = &mut self.links[link];
         // Records for another broker are held up by one request that waits, but never by a second.
         let turns = if wait > Span(0) { REQUESTS_IN_A_TURN } else { 1 };
         connection.served = connection.served.saturating_add(turns);
         if connection.aside || wait > self.config.request_timeout {
-            connection.since = connection.since.max(self.timer.now + wait);
+            connection.postpone(self.timer.now + wait);
         }
         true
     }

@@ -1,14 +1,14 @@
 //! Logging in with SASL on each link, and doing so again before the broker ends the session.
 
+use super::Cluster;
 use super::connection::{Awaited, Phase};
-use super::{Cluster, Connection};
 use crate::link::Hangup;
 #[cfg(feature = "scram")]
 use crate::sasl::scram::{Exchange, SaltedPassword};
 use crate::sasl::{Mechanism, Message, Piece, Pieces, TokenAnswer, ask_for_token};
 use crate::time::Span;
-use crate::wire::sasl::{AUTHENTICATE_KEY, AUTHENTICATE_WITH_LIFETIME, Event, HANDSHAKE};
-use crate::wire::{self, Api, Writer, api_versions};
+use crate::wire::sasl::{AUTHENTICATE_KEY, AUTHENTICATE_WITH_LIFETIME, HANDSHAKE};
+use crate::wire::{self, Api, Fields, Part, Writer, long};
 use crate::{Cause, ErrorCode, Instant, Mechanisms, Sasl, SaslFailure};
 
 const UNSUPPORTED_SASL_MECHANISM: ErrorCode = ErrorCode(33);
@@ -74,28 +74,30 @@ struct Answer {
 }
 
 impl Login {
-    pub fn take_version(&mut self, event: &api_versions::Event) {
-        let &api_versions::Event::Offer { key, min, max } = event else { return };
-        self.offers_handshake |= key == HANDSHAKE.key.into() && (min..=max).contains(&HANDSHAKE.version.into());
-        let best = max.min(AUTHENTICATE_WITH_LIFETIME.into());
-        if key == AUTHENTICATE_KEY.into() && best >= min.max(0) {
-            self.version = Some(best as u8);
-        }
-    }
-
-    pub fn take_event(&mut self, event: Event<'_>) -> Result<(), Cause> {
-        match event {
-            Event::Status(code) => self.answer.error = Some(code).filter(|&code| code != ErrorCode::NONE),
-            Event::Mechanism(name) => self.answer.offered.add(name),
-            Event::Byte(_byte) => {
+    pub fn take_part(&mut self, part: Part, fields: &Fields<'_>) -> Result<(), Cause> {
+        match (part, fields.numbers) {
+            (Part::Offer, [key, min, max, ..]) => {
+                self.offers_handshake |= key == HANDSHAKE.key.into() && (min..=max).contains(&HANDSHAKE.version.into());
+                let best = max.min(AUTHENTICATE_WITH_LIFETIME.into());
+                if key == AUTHENTICATE_KEY.into() && best >= min.max(0) {
+                    self.version = Some(best as u8);
+                }
+            }
+            (Part::Handshake | Part::Authenticated, [code, ..]) => {
+                self.answer.error = (code != 0).then_some(ErrorCode(code as i16));
+            }
+            (Part::Mechanism, _) => self.answer.offered.add(fields.text),
+            (Part::MessageByte, [_byte, ..]) => {
                 self.answer.has_message = true;
                 #[cfg(feature = "scram")]
-                self.scram.hear(_byte)?;
+                self.scram.hear(_byte as u8)?;
             }
-            // One that is too long to count is renewed early.
-            Event::Lifetime(millis) => {
-                self.answer.lifetime = (millis > 0).then(|| Span(millis.min(u32::MAX.into()) as u32))
+            (Part::Lifetime, [high, low, ..]) => {
+                // One that is too long to count is renewed early.
+                let millis = long(high, low).min(u32::MAX.into());
+                self.answer.lifetime = (millis > 0).then_some(Span(millis as u32));
             }
+            _ => {}
         }
         Ok(())
     }
@@ -123,7 +125,8 @@ impl Cluster {
     }
 
     /// Notes a link that has failed.
-    pub(super) fn suspect_sasl(&mut self, link: &Connection, cause: Cause) {
+    pub(super) fn suspect_sasl(&mut self, link: usize, cause: Cause) {
+        let link = &self.links[link];
         self.logins.suspects_sasl |=
             cause == Cause::Disconnected && link.phase == Phase::Ready && !link.proven && !self.admitted;
     }
@@ -155,6 +158,7 @@ impl Cluster {
             // With no credentials, the point is to see how this is refused.
             out.string(config.sasl.as_ref().map_or("NONE", Sasl::mechanism));
             wire::end_request(out, start, 0);
+            self.sent(link, Awaited { api: HANDSHAKE, partitions: 0 });
             return true;
         };
         let api = Api { key: AUTHENTICATE_KEY, version: connection.login.version.unwrap_or(0) };
@@ -186,14 +190,14 @@ impl Cluster {
         match piece {
             None => return false,
             Some(Piece::Changed) => {
-                self.end_link(link, Hangup::Abandoned(Cause::Disconnected));
+                self.end_link(link, Hangup::Abandoned);
                 return false;
             }
-            Some(Piece::More) => self.sent(link, None),
+            Some(Piece::More) => self.sent(link, Awaited::default()),
             Some(Piece::Last) => {
                 #[cfg(feature = "scram")]
                 login.scram.listen();
-                self.sent(link, Some(Awaited { api, partitions: 0 }));
+                self.sent(link, Awaited { api, partitions: 0 });
             }
         }
         true
@@ -251,8 +255,8 @@ impl Cluster {
             TokenAnswer::NotReady => {
                 self.timer.reached(again);
                 // This is routine, so it is not logged, but a wait that times out should know of it.
-                if matches!(self.trouble, None | Some((Cause::StillConnecting, _))) {
-                    self.set_trouble(Some((Cause::Sasl(SaslFailure::TokenNotReady), Some(peer))));
+                if matches!(self.trouble, None | Some(Cause::StillConnecting)) {
+                    (self.trouble, self.troubled_peer) = (Some(Cause::Sasl(SaslFailure::TokenNotReady)), Some(peer));
                 }
             }
         }
@@ -265,7 +269,7 @@ impl Cluster {
         let (now, salted) = (self.timer.now, &mut self.logins.salted);
         let waiting = self.links.iter_mut().filter(|link| link.login.step == Step::Hashing && link.ending.is_none());
         // The time that a slow device takes is not the broker's fault.
-        let next = waiting.fold(None, |next: Option<&mut Connection>, link| {
+        let next = waiting.fold(None, |next: Option<&mut super::Connection>, link| {
             link.since = now;
             next.filter(|next| next.login.scram.needs(salted)).or(Some(link))
         });

@@ -7,9 +7,11 @@ mod brokers;
 mod connection;
 #[cfg(feature = "consumer")]
 mod guests;
+mod identity;
 #[cfg(feature = "sasl")]
 mod login;
 mod metadata;
+mod replies;
 mod requests;
 mod schedule;
 #[cfg(all(feature = "metadata", heap))]
@@ -19,7 +21,8 @@ mod topics;
 pub(crate) use brokers::{Broker, Brokers};
 pub(crate) use connection::Connection;
 use connection::{Peer, Phase};
-pub(crate) use requests::Reply;
+use identity::ProducerId;
+pub(crate) use replies::Answered;
 use schedule::Schedule;
 pub(crate) use topics::{NO_LEADER, TopicState, Topics};
 
@@ -33,20 +36,22 @@ use crate::{Cause, Config, Instant, LinkState, Trouble};
 /// A broker's id.
 pub(crate) type NodeId = i32;
 
+#[repr(C)] // What is used most comes first, where a device reaches it with its shortest instructions.
 pub(crate) struct Cluster {
-    pub config: Ref<Config>,
     pub timer: Timer,
-    pub random: Random,
+    pub config: Ref<Config>,
+    links: Table<Connection>,
+    down: bool,
+    schedule: Schedule,
     pub topics: Topics,
     brokers: Brokers,
-    links: Table<Connection>,
-    schedule: Schedule,
+    pub random: Random,
     /// What last went wrong, and with whom.
-    trouble: Option<(Cause, Option<Peer>)>,
-    trouble_changed: bool,
+    trouble: Option<Cause>,
+    troubled_peer: Option<Peer>,
     /// A failure that no retry will mend, until the cluster's user has acted on it.
     pub refusal: Option<Cause>,
-    down: bool,
+    pub producer_id: ProducerId,
     /// A broker has let us in, so the certificates and credentials were right once.
     #[cfg(any(feature = "sasl", feature = "tls"))]
     admitted: bool,
@@ -59,17 +64,18 @@ pub(crate) struct Cluster {
 impl Cluster {
     pub fn new(config: Ref<Config>, entropy: u32, topics: Topics, brokers: Brokers, links: Table<Connection>) -> Self {
         Self {
-            config,
             timer: Timer::new(Instant::ORIGIN),
-            random: Random::new(entropy),
+            config,
+            links,
+            down: false,
+            schedule: Schedule::default(),
             topics,
             brokers,
-            links,
-            schedule: Schedule::default(),
+            random: Random::new(entropy),
             trouble: None,
-            trouble_changed: false,
+            troubled_peer: None,
             refusal: None,
-            down: false,
+            producer_id: ProducerId::NONE,
             #[cfg(any(feature = "sasl", feature = "tls"))]
             admitted: false,
             #[cfg(feature = "sasl")]
@@ -89,16 +95,15 @@ impl Cluster {
     }
 
     pub fn link_state(&self) -> LinkState {
-        let any = |wanted: fn(Phase) -> bool| self.links.iter().any(|link| wanted(link.phase));
-        if any(|phase| phase == Phase::Ready) || self.links.iter().any(Connection::is_renewing) {
-            LinkState::Connected
-        } else if any(|phase| phase != Phase::Closed) {
-            LinkState::Connecting
-        } else if self.down {
-            LinkState::Down
-        } else {
-            LinkState::Idle
+        let mut state = if self.down { LinkState::Down } else { LinkState::Idle };
+        for link in self.links.iter() {
+            if link.phase == Phase::Ready || link.is_renewing() {
+                return LinkState::Connected;
+            } else if link.phase != Phase::Closed {
+                state = LinkState::Connecting;
+            }
         }
+        state
     }
 
     /// The host and port that `link` has been told to connect to, once.
@@ -107,47 +112,39 @@ impl Cluster {
         connection.phase = Phase::Connecting;
         let peer = connection.peer;
         if self.trouble.is_none() {
-            self.set_trouble(Some((Cause::StillConnecting, Some(peer))));
+            (self.trouble, self.troubled_peer) = (Some(Cause::StillConnecting), Some(peer));
         }
-        Some(self.address(peer))
+        Some(self.address(peer).unwrap_or_default())
     }
 
     pub fn opened(&mut self, link: usize) {
-        self.links[link].phase = Phase::Opened;
+        self.link(link).phase = Phase::Opened;
     }
 
-    pub fn hangup(&self, link: usize) -> Option<Hangup> {
-        self.links[link].hangup()
+    pub fn hangup(&mut self, link: usize) -> Option<Hangup> {
+        self.link(link).hangup()
     }
 
     /// Cuts the link to `broker` short, so that what is in flight on it can be given up.
-    pub fn abandon(&mut self, broker: NodeId, cause: Cause) {
+    pub fn abandon(&mut self, broker: NodeId) {
         if let Some(link) = self.link_to(broker) {
-            link.ending = Some(Hangup::Abandoned(cause));
+            link.ending = Some(Hangup::Abandoned);
         }
     }
 
-    /// Frees a link that has ended. Gives its broker, if it was known to be one.
+    /// Frees a link that has ended. Gives the broker whose records it may have carried.
     pub fn closed(&mut self, link: usize, how: Hangup) -> Option<NodeId> {
-        let connection = core::mem::take(&mut self.links[link]);
         if let Hangup::Failed(cause) = how {
             // The broker may have lost its partitions too. Under acks=0, closing is how it says so.
             self.topics.outdate_all();
-            if let Some(cause) = connection.blame(cause) {
-                self.back_off(&connection);
-                self.report_at(cause, Some(connection.peer));
-                self.down = true;
-                #[cfg(feature = "sasl")]
-                self.suspect_sasl(&connection, cause);
-                // What worked before may be mended on the broker's side, so records wait as in any other outage.
-                #[cfg(any(feature = "sasl", feature = "tls"))]
-                if self.admitted && cause.denies_entry() {
-                    return connection.peer.broker().filter(|_| !connection.is_aside());
-                }
-                self.refusal = self.refusal.or(Some(cause).filter(|cause| cause.is_final()));
+            if let Some(cause) = self.link(link).blame(cause) {
+                self.note_failure(link, cause);
             }
         }
-        connection.peer.broker().filter(|_| !connection.is_aside())
+        let connection = self.link(link);
+        let broker = connection.peer.broker().ok().filter(|_| !connection.is_aside());
+        *connection = Connection::default();
+        broker
     }
 
     /// Notes why records cannot be delivered, for waits that time out.
@@ -163,41 +160,56 @@ impl Cluster {
     }
 
     pub fn clear_trouble(&mut self) {
-        self.set_trouble(None);
+        (self.trouble, self.troubled_peer) = (None, None);
     }
 
-    /// The trouble, if it has changed since this was last called.
-    pub fn trouble_news(&mut self) -> Option<Option<Trouble>> {
-        core::mem::take(&mut self.trouble_changed).then(|| self.trouble.map(|(cause, peer)| self.describe(cause, peer)))
+    pub fn trouble(&self) -> Option<Trouble> {
+        let mut trouble = Trouble::new(self.trouble?);
+        if let Some(peer) = self.troubled_peer
+            && let Some((host, port)) = self.address(peer)
+        {
+            trouble.set_address(host, port, peer.is_broker());
+        }
+        Some(trouble)
+    }
+
+    fn note_failure(&mut self, link: usize, cause: Cause) {
+        let peer = self.link(link).peer;
+        self.back_off(link);
+        self.report_at(cause, Some(peer));
+        self.down = true;
+        #[cfg(feature = "sasl")]
+        self.suspect_sasl(link, cause);
+        // What worked before may be mended on the broker's side, so records wait as in any other outage.
+        #[cfg(any(feature = "sasl", feature = "tls"))]
+        if self.admitted && cause.denies_entry() {
+            return;
+        }
+        if cause.is_final() {
+            self.refusal.get_or_insert(cause);
+        }
     }
 
     fn report_at(&mut self, cause: Cause, peer: Option<Peer>) {
-        if cfg!(any(feature = "log", feature = "defmt")) && self.trouble != Some((cause, peer)) {
-            emit!(warn, "{}", self.describe(cause, peer));
+        let before = (self.trouble.replace(cause), core::mem::replace(&mut self.troubled_peer, peer));
+        if before != (Some(cause), peer) {
+            emit!(warn, "{}", self.trouble().unwrap_or(Trouble::new(cause)));
         }
-        self.set_trouble(Some((cause, peer)));
     }
 
-    fn set_trouble(&mut self, trouble: Option<(Cause, Option<Peer>)>) {
-        self.trouble_changed |= trouble.is_some() || self.trouble.is_some();
-        self.trouble = trouble;
-    }
-
-    fn describe(&self, cause: Cause, peer: Option<Peer>) -> Trouble {
-        let Some(peer) = peer else { return Trouble::new(cause) };
-        let (host, port) = self.address(peer);
-        Trouble::new(cause).at(host, port, peer.broker().is_some())
-    }
-
-    fn address(&self, peer: Peer) -> (&str, u16) {
-        match peer {
-            Peer::Bootstrap(index) => self.config.bootstrap.get(index),
-            Peer::Broker(id) => self.brokers.address(id),
+    fn address(&self, peer: Peer) -> Option<(&str, u16)> {
+        match peer.broker() {
+            Ok(id) => self.brokers.address(id),
+            Err(index) => self.config.bootstrap.get(index),
         }
-        .unwrap_or_default()
+    }
+
+    fn link(&mut self, link: usize) -> &mut Connection {
+        let Some(connection) = self.links.get_mut(link) else { unreachable!() };
+        connection
     }
 
     fn link_to(&mut self, broker: NodeId) -> Option<&mut Connection> {
-        self.links.iter_mut().find(|link| link.peer == Peer::Broker(broker) && !link.is_aside())
+        self.links.iter_mut().find(|link| link.peer == Peer(broker) && !link.is_aside())
     }
 }

@@ -1,7 +1,7 @@
 //! Which link talks to whom. With fewer sockets than leaders, the leaders take turns in the order of their ids.
 
 use super::connection::{Peer, Phase};
-use super::{Cluster, Connection, NodeId};
+use super::{Cluster, Connection, NO_LEADER, NodeId};
 use crate::link::Hangup;
 use crate::time::{Span, Timer};
 use crate::wire::metadata;
@@ -15,24 +15,25 @@ pub(super) const REQUESTS_IN_A_TURN: u8 = 5;
 const SCOUT_MAX_IDLE: Span = Span::seconds(5);
 
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct Schedule {
+    pub needs_metadata: bool,
+    /// Something is to be asked of any broker in this turn: an errand.
+    needs_errand: bool,
+    /// The metadata that is coming in has listed a broker.
+    pub lists_brokers: bool,
     pub link_limit: u16,
+    errand_link: Option<u16>,
+    scout_failures: u16,
+    bootstrap_index: u16,
     /// The broker that last got a socket.
     last_served: NodeId,
     /// Of the brokers that need a socket in this turn, the next after `last_served`.
-    candidate: Option<NodeId>,
+    candidate: NodeId,
     /// The candidate, if its address has to be asked for.
-    pub unknown_broker: Option<NodeId>,
-    pub needs_metadata: bool,
-    /// The metadata that is coming in has listed a broker.
-    pub lists_brokers: bool,
-    /// Something is to be asked of any broker in this turn: an errand.
-    needs_errand: bool,
-    errand_link: Option<u16>,
+    pub unknown_broker: NodeId,
     /// The pause after a failure to reach any broker.
     scout_at: Instant,
-    scout_failures: u16,
-    bootstrap_index: u16,
 }
 
 impl Cluster {
@@ -41,18 +42,20 @@ impl Cluster {
         while self.links.len() > limit {
             self.links.pop();
         }
+        // A host makes its links as it needs them.
+        while cfg!(not(heap)) && self.links.len() < limit && self.links.push(Connection::default()).is_some() {}
     }
 
     /// Forgets what was needed in the last turn, and acts on the links' deadlines.
     pub fn begin_turn(&mut self, now: Instant) {
         self.timer = Timer::new(now);
         let schedule = &mut self.schedule;
-        (schedule.candidate, schedule.unknown_broker, schedule.errand_link) = (None, None, None);
-        (schedule.needs_metadata, schedule.needs_errand) = (false, false);
-        self.topics.leaders.rows().for_each(|topic| self.topics.state(topic).due = false);
+        (schedule.candidate, schedule.unknown_broker, schedule.errand_link) = (NO_LEADER, NO_LEADER, None);
+        (schedule.needs_metadata, schedule.needs_errand, self.producer_id.is_due) = (false, false, false);
+        self.topics.leaders.heads_mut().for_each(|topic| topic.due = false);
         for link in self.links.iter_mut() {
             link.wanted = false;
-            link.throttled &= now < link.since;
+            link.throttled &= !self.timer.is_past(link.since);
             let (limit, cause) = match link.phase {
                 Phase::Closed => continue,
                 Phase::Ready if link.is_idle() => {
@@ -76,13 +79,12 @@ impl Cluster {
     pub fn need_broker(&mut self, broker: NodeId) {
         if let Some(link) = self.link_to(broker) {
             link.wanted = true;
-            return;
-        }
-        let retry_at = self.brokers.retry_at(broker);
-        let Schedule { candidate, last_served, .. } = &mut self.schedule;
-        let distance = |id: NodeId| id.wrapping_sub(*last_served).wrapping_sub(1) as u32;
-        if self.timer.reached(retry_at) && candidate.is_none_or(|other| distance(broker) < distance(other)) {
-            *candidate = Some(broker);
+        } else if self.timer.reached(self.brokers.retry_at(broker)) {
+            let Schedule { candidate, last_served, .. } = &mut self.schedule;
+            let distance = |id: NodeId| id.wrapping_sub(*last_served).wrapping_sub(1) as u32;
+            if *candidate == NO_LEADER || distance(broker) < distance(*candidate) {
+                *candidate = broker;
+            }
         }
     }
 
@@ -91,41 +93,46 @@ impl Cluster {
         self.schedule.needs_errand = true;
     }
 
-    pub fn runs_errands(&self, link: usize) -> bool {
-        self.schedule.errand_link == Some(link as u16) && self.links[link].takes_requests()
+    pub fn runs_errands(&mut self, link: usize) -> bool {
+        self.schedule.errand_link == Some(link as u16) && self.link(link).takes_requests()
     }
 
     /// Opens and hands over links for what has been needed in this turn.
     pub fn plan(&mut self) {
-        if let Some(unknown) = self.schedule.candidate.take_if(|id| self.brokers.get(*id).is_none()) {
-            (self.schedule.unknown_broker, self.schedule.needs_metadata) = (Some(unknown), true);
+        let schedule = &mut self.schedule;
+        if schedule.candidate != NO_LEADER && self.brokers.get(schedule.candidate).is_none() {
+            (schedule.unknown_broker, schedule.candidate, schedule.needs_metadata) =
+                (schedule.candidate, NO_LEADER, true);
         }
-        self.schedule.needs_metadata = self.schedule.needs_metadata && !self.awaits(metadata::API);
+        self.schedule.needs_metadata = self.schedule.needs_metadata && !self.awaits(metadata::KEY);
         let errand = self.schedule.needs_errand || self.schedule.needs_metadata;
-        for link in self.links.iter().filter(|link| link.throttled && (link.wanted || errand)) {
-            self.timer.reached(link.since);
-        }
         if errand {
             self.plan_errand();
         }
-        if let Some(broker) = self.schedule.candidate.filter(|&broker| self.link_to(broker).is_none())
-            && self.assign(Peer::Broker(broker)).is_none()
+        let candidate = self.schedule.candidate;
+        if candidate != NO_LEADER
+            && self.link_to(candidate).is_none()
+            && self.assign(Peer(candidate)).is_none()
             && self.schedule.errand_link.is_none()
         {
             self.free_a_link();
         }
-        if self.links.iter().any(|link| link.phase == Phase::Ready && link.peer.broker().is_some()) {
-            let spent = self.links.iter_mut().filter(|link| link.proven && link.peer.broker().is_none() && !errand);
-            spent.for_each(|link| link.draining = true);
+        // A link to a bootstrap address has done its work once a broker has one.
+        let spent = !errand && self.links.iter().any(|link| link.phase == Phase::Ready && link.peer.is_broker());
+        for link in self.links.iter_mut() {
+            link.draining |= spent && link.proven && !link.peer.is_broker();
+            if link.throttled && (link.wanted || errand) {
+                self.timer.reached(link.since);
+            }
         }
     }
 
-    /// Lets every link finish what is in flight and close, or cuts it short at `deadline`.
-    pub fn wind_down(&mut self, deadline: Instant, cause: Cause) {
+    /// Lets every link finish what is in flight and close, or ends it in this way at `deadline`.
+    pub fn wind_down(&mut self, deadline: Instant, how: Hangup) {
         for link in self.links.iter_mut().filter(|link| link.phase != Phase::Closed) {
             link.draining = true;
             if link.hangup().is_none() && self.timer.reached(deadline) {
-                link.ending = Some(Hangup::Abandoned(cause));
+                link.ending = Some(how);
             }
         }
     }
@@ -137,30 +144,27 @@ impl Cluster {
     }
 
     /// Sets the pauses that follow the failure of `link`.
-    pub(super) fn back_off(&mut self, link: &Connection) {
-        let (now, backoff, schedule) = (self.timer.now, self.config.reconnect_backoff, &mut self.schedule);
-        if link.scouting && !link.proven {
-            schedule.scout_at = now + backoff.after(&mut schedule.scout_failures, &mut self.random);
+    pub(super) fn back_off(&mut self, link: usize) {
+        let &mut Connection { scouting, proven, peer, since, .. } = self.link(link);
+        let (backoff, schedule) = (&self.config.reconnect_backoff, &mut self.schedule);
+        if scouting && !proven {
+            schedule.scout_at = self.timer.after(backoff.after(&mut schedule.scout_failures, &mut self.random));
         }
-        match link.peer {
-            Peer::Bootstrap(index) => {
-                schedule.bootstrap_index = self.config.bootstrap.get(index + 1).map_or(0, |_| index + 1);
-            }
-            Peer::Broker(id) => {
-                let scarce = usize::from(schedule.link_limit) < self.brokers.known.len();
-                let Some(broker) = self.brokers.get(id) else { return };
-                // A silent broker may take no more than half of the time of a socket that others need.
-                let wasted = if scarce && !link.proven { now.tick().wrapping_sub(link.since.tick()) } else { 0 };
-                let wasted = Span(wasted).min(self.config.connect_timeout);
-                broker.retry_at = now + backoff.after(&mut broker.failures, &mut self.random).max(wasted);
-            }
+        // A silent broker may take no more than half of the time of a socket that others need.
+        let scarce = usize::from(schedule.link_limit) < self.brokers.known.len();
+        let wasted = Span(if scarce && !proven { self.timer.now.tick().wrapping_sub(since.tick()) } else { 0 });
+        if let Err(index) = peer.broker() {
+            schedule.bootstrap_index = self.config.bootstrap.get(index + 1).map_or(0, |_| index + 1);
+        } else if let Some(broker) = self.brokers.get(peer.0) {
+            let pause = backoff.after(&mut broker.failures, &mut self.random);
+            broker.retry_at = self.timer.after(pause.max(wasted.min(self.config.connect_timeout)));
         }
     }
 
-    /// `link` works, so earlier failures no longer lengthen its pauses.
-    pub(super) fn forgive(&mut self, link: usize) {
+    /// A link to `peer` works, so earlier failures no longer lengthen the pauses.
+    pub(super) fn forgive(&mut self, peer: Peer) {
         (self.schedule.scout_failures, self.schedule.scout_at) = (0, Instant::ORIGIN);
-        if let Some(broker) = self.links[link].peer.broker().and_then(|id| self.brokers.get(id)) {
+        if let Some(broker) = self.brokers.get(peer.0) {
             broker.failures = 0;
         }
     }
@@ -169,38 +173,45 @@ impl Cluster {
     fn plan_errand(&mut self) {
         // Ties go to chance, so that one broker with a stale view cannot keep misleading us.
         let lucky = self.random.below(self.links.len() as u32) as usize;
-        let mut least = usize::MAX;
+        let (mut least, mut under_way) = (u8::MAX, false);
         for (index, link) in self.links.iter().enumerate() {
-            let load = 2 * link.awaited.len() + usize::from(index != lucky);
-            if load < least && link.takes_requests() && !link.awaited.is_full() && !link.is_aside() {
+            let load = 2 * link.unanswered + u8::from(index != lucky);
+            if load < least && link.takes_requests() && link.can_await() && !link.is_aside() {
                 (least, self.schedule.errand_link) = (load, Some(index as u16));
             }
+            under_way |= link.scouting && link.phase != Phase::Ready || link.throttled;
+            under_way |= link.is_renewing() && !link.is_aside();
         }
-        let under_way = |link: &Connection| {
-            link.scouting && link.phase != Phase::Ready || link.throttled || link.is_renewing() && !link.is_aside()
-        };
-        if self.schedule.errand_link.is_some()
-            || self.links.iter().any(under_way)
-            || !self.timer.reached(self.schedule.scout_at)
-        {
+        if least < u8::MAX || under_way || !self.timer.reached(self.schedule.scout_at) {
             return;
         }
+        let mut peer = Peer(self.schedule.candidate);
+        if !peer.is_broker()
+            && let Some(any) = self.brokers.known.get(self.random.below(self.brokers.known.len() as u32) as usize)
+            && self.timer.is_past(any.retry_at)
+        {
+            peer = Peer(any.id);
+        }
         // Known brokers and bootstrap addresses alternate, in case every broker has moved.
-        let (now, failures) = (self.now(), self.schedule.scout_failures);
-        let any = self.brokers.known.get(self.random.below(self.brokers.known.len() as u32) as usize);
-        let any = any.filter(|broker| broker.retry_at <= now).map(|broker| broker.id);
-        let known = self.schedule.candidate.or(any).filter(|&id| failures % 2 == 0 && self.link_to(id).is_none());
-        if let Some(link) = self.assign(known.map_or(Peer::Bootstrap(self.schedule.bootstrap_index), Peer::Broker)) {
+        if !peer.is_broker() || self.schedule.scout_failures % 2 == 1 || self.link_to(peer.0).is_some() {
+            peer = Peer::bootstrap(self.schedule.bootstrap_index);
+        }
+        if let Some(link) = self.assign(peer) {
             link.scouting = true;
         }
     }
 
     pub(super) fn assign(&mut self, peer: Peer) -> Option<&mut Connection> {
-        let free = self.links.iter().position(|link| link.phase == Phase::Closed);
-        let may_add = self.links.len() < self.schedule.link_limit.into();
-        let index = free.or_else(|| may_add.then(|| self.links.push(Connection::default()))?)?;
-        self.schedule.last_served = peer.broker().unwrap_or(self.schedule.last_served);
-        let link = self.links.get_mut(index)?;
+        #[cfg(heap)]
+        if self.links.len() < self.schedule.link_limit.into()
+            && self.links.iter().all(|link| link.phase != Phase::Closed)
+        {
+            self.links.push(Connection::default());
+        }
+        let link = self.links.iter_mut().find(|link| link.phase == Phase::Closed)?;
+        if peer.is_broker() {
+            self.schedule.last_served = peer.0;
+        }
         (link.phase, link.peer, link.since) = (Phase::Assigned, peer, self.timer.now);
         Some(link)
     }

@@ -3,10 +3,9 @@
 use alloc::string::String;
 use alloc::vec;
 
-use super::Cluster;
+use super::{Cluster, NO_LEADER};
 use crate::survey::{BrokerMetadata, Metadata, TopicMetadata};
-use crate::wire::metadata::{self, Event};
-use crate::wire::{self, Writer};
+use crate::wire::{Fields, Part, Writer, metadata};
 use crate::{Cause, ErrorCode};
 
 /// Enough for two million partitions.
@@ -33,7 +32,7 @@ impl Cluster {
 
     /// Gives the last survey if it has been answered. Forgets it too if it is unsent, or its link has failed.
     pub fn finished_survey(&mut self) -> Option<(u64, Metadata)> {
-        let in_flight = self.awaits(metadata::API);
+        let in_flight = self.awaits(metadata::KEY);
         let survey = self.survey.take_if(|survey| survey.stage != Stage::Asked || !in_flight)?;
         (survey.stage == Stage::Answered).then_some((survey.id, survey.found))
     }
@@ -47,45 +46,40 @@ impl Cluster {
         }
     }
 
-    pub(super) fn write_survey(&mut self, link: usize, out: &mut Writer<'_>) -> bool {
-        let Some(mut survey) = self.survey.take_if(|survey| survey.stage == Stage::Due) else { return false };
-        let start = self.begin_request(link, metadata::API, out);
-        match &survey.topic {
-            Some(topic) => _ = metadata::write(out, [topic.as_str()].into_iter(), false),
-            None => metadata::write_all_topics(out),
-        }
-        wire::end_request(out, start, 0);
-        survey.stage = Stage::Asked;
-        (self.survey, self.brokers.sought) = (Some(survey), None);
+    /// Writes the body of a survey's request, if one is due.
+    pub(super) fn write_survey(&mut self, out: &mut Writer<'_>) -> bool {
+        let Some(Survey { stage: stage @ Stage::Due, topic, .. }) = &mut self.survey else { return false };
+        out.i32(if topic.is_some() { 1 } else { metadata::ALL_TOPICS });
+        topic.iter().for_each(|topic| out.string(topic));
+        metadata::write_end(out, false);
+        (*stage, self.brokers.sought) = (Stage::Asked, NO_LEADER);
         true
     }
 
-    /// Passes on to the cluster's own tables all but the topics of a survey.
-    pub(super) fn take_for_survey(&mut self, link: usize, event: Event<'_>) -> Result<(), Cause> {
-        let Some(Survey { stage: Stage::Asked, found, .. }) = &mut self.survey else {
-            return self.take_metadata(link, event);
-        };
-        let remaining = self.links[link].replies.remaining();
-        match event {
-            _ if remaining > MAX_REPLY_LEN => return Err(Cause::Malformed),
-            Event::Broker { id, host, port } => {
-                found.brokers.push(BrokerMetadata { id, host: text(host), port: port as u16 });
-                return self.take_metadata(link, event);
+    /// Gives whether the part is for a survey alone. Its brokers go to the cluster's own table too.
+    pub(super) fn take_for_survey(&mut self, link: usize, part: Part, fields: &Fields<'_>) -> Result<bool, Cause> {
+        let Some(Survey { stage: Stage::Asked, found, .. }) = &mut self.survey else { return Ok(false) };
+        let (remaining, text) = (self.links[link].replies.remaining(), || String::from_utf8_lossy(fields.text).into());
+        match (part, fields.numbers) {
+            (Part::Brokers, _) if remaining > MAX_REPLY_LEN => return Err(Cause::Malformed),
+            (Part::Broker, [id, _, port, ..]) => {
+                found.brokers.push(BrokerMetadata { id, host: text(), port: port as u16 })
             }
-            Event::Topic { partitions, .. } if partitions > remaining / metadata::MIN_PARTITION_LEN => {
-                return Err(Cause::Malformed);
+            (Part::Topic, [code, _, _, partitions, _]) => {
+                let partitions = partitions.max(0) as u32;
+                if partitions > remaining / metadata::MIN_PARTITION_LEN {
+                    return Err(Cause::Malformed);
+                }
+                let error = (code != 0).then_some(ErrorCode(code as i16));
+                found.topics.push(TopicMetadata { name: text(), error, leaders: vec![None; partitions as usize] });
             }
-            Event::Topic { code, name, partitions } => found.topics.push(TopicMetadata {
-                name: text(name),
-                error: Some(code).filter(|&code| code != ErrorCode::NONE),
-                leaders: vec![None; partitions as usize],
-            }),
-            Event::Partition { index, leader } => {
+            (Part::Partition, [_, index, leader, ..]) => {
                 let known = found.topics.last_mut().and_then(|topic| topic.leaders.get_mut(index as usize));
                 *known.ok_or(Cause::Malformed)? = Some(leader).filter(|&leader| leader >= 0);
             }
+            _ => {}
         }
-        Ok(())
+        Ok(part != Part::Broker)
     }
 
     pub(super) fn end_survey(&mut self) {
@@ -93,8 +87,4 @@ impl Cluster {
             *stage = Stage::Answered;
         }
     }
-}
-
-fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
 }

@@ -1,15 +1,18 @@
 //! Topics' names and their partitions' leaders.
 
 use super::NodeId;
-use crate::storage::{Grid, Names, Owned};
+use crate::storage::{Grid, Names};
 use crate::{Cause, Instant};
 
 pub(crate) const NO_LEADER: NodeId = -1;
 
 #[derive(Default)]
+#[repr(C)]
 pub(crate) struct TopicState {
     /// Its partitions: zero until that is known. The row of leaders may be longer, if the topic has shrunk.
     pub count: u16,
+    /// How many of those have a leader in the row: none after an error.
+    pub(super) listed: u16,
     /// Answers still needed before a fall in the count is believed. A broker that lags may not know of new partitions.
     pub doubts: u8,
     /// Metadata has come since the cluster's user last looked.
@@ -22,23 +25,24 @@ pub(crate) struct TopicState {
     pub(super) attempts: u16,
     pub(super) fresh_until: Instant,
     pub(super) ask_at: Instant,
-    /// When it will have been called unknown for too long, if it is being called that.
-    pub(super) give_up_at: Option<Instant>,
+    /// Whether it is being called unknown, and if so when that will have gone on for too long.
+    pub(super) is_unknown: bool,
+    pub(super) give_up_at: Instant,
 }
 
 pub(crate) struct Topics {
-    pub(super) names: Owned<dyn Names>,
+    pub(super) names: Names,
     pub(super) leaders: Grid<TopicState, NodeId>,
 }
 
 impl Topics {
-    pub fn new(names: Owned<dyn Names>, leaders: Grid<TopicState, NodeId>) -> Self {
+    pub fn new(names: Names, leaders: Grid<TopicState, NodeId>) -> Self {
         Self { names, leaders }
     }
 
     /// Adds a topic, which takes the next number. Its name is known to fit.
     pub fn add(&mut self, name: &str) {
-        _ = self.names.set(self.leaders.rows().end, name);
+        _ = self.names.set(self.leaders.rows().end, name.as_bytes());
         self.leaders.push_row(TopicState::default());
     }
 
@@ -52,7 +56,7 @@ impl Topics {
 
     pub fn leader(&self, topic: u16, partition: u16) -> NodeId {
         let (state, leaders) = self.leaders.row(topic);
-        leaders.get(usize::from(partition)).filter(|_| partition < state.count).map_or(NO_LEADER, |&leader| leader)
+        leaders.get(usize::from(partition)).filter(|_| partition < state.listed).map_or(NO_LEADER, |&leader| leader)
     }
 
     /// Has the topic's metadata asked for again when it is next needed.
@@ -61,6 +65,6 @@ impl Topics {
     }
 
     pub(super) fn outdate_all(&mut self) {
-        self.leaders.rows().for_each(|topic| self.outdate(topic));
+        self.leaders.heads_mut().for_each(|topic| topic.fresh_until = Instant::ORIGIN);
     }
 }

@@ -37,11 +37,15 @@ const fn room_for(len: usize) -> usize {
 /// The runner's codec.
 pub(crate) struct Compressor {
     codec: Owned<dyn Codec>,
-    /// The bytes of records that are sure to fit a send buffer once compressed.
-    pub batch_limit: u32,
+    /// The bytes of records and of a topic's name that are sure to fit a send buffer once compressed.
+    fitting: u32,
 }
 
 impl Compressor {
+    pub fn batch_limit(&self, topic: &str) -> u32 {
+        self.fitting.saturating_sub(topic.len() as u32)
+    }
+
     /// Whether a batch of `len` bytes can be compressed into what is left of `out`.
     pub fn has_room(len: u32, out: &Writer<'_>) -> bool {
         out.room() >= PARTITION_LEN + room_for(len as usize)
@@ -75,8 +79,8 @@ impl Runner {
             self.scratch_size = room_for(longest_write);
         }
         // Buffers that exist already cannot grow, so the batches shrink to fit them.
-        let room = self.buffers.first_mut().map(|buffers| buffers.outgoing.writer().room());
+        let room = self.buffers.first_mut().map(|buffers| buffers.outgoing.split().0.room());
         let fitting = room.map_or(longest_write, |room| room.saturating_sub(framing + OVERHEAD) / 6 * 5);
-        self.engine.compressor = Some(Compressor { codec, batch_limit: fitting as u32 });
+        self.engine.compressor = Some(Compressor { codec, fitting: fitting as u32 });
     }
 }

@@ -1,6 +1,11 @@
 //! The list of brokers to ask first.
 
+use core::ops::Range;
+
 use crate::Text;
+
+/// The longest name that DNS allows.
+pub(crate) const MAX_HOST_LEN: usize = 253;
 
 const DEFAULT_PORT: u16 = 9092;
 
@@ -9,12 +14,9 @@ const DEFAULT_PORT: u16 = 9092;
 pub(crate) struct Bootstrap(pub Text);
 
 impl Bootstrap {
-    fn entries(&self) -> impl Iterator<Item = &[u8]> {
-        self.0.as_str().as_bytes().split(|&byte| byte == b',').map(<[u8]>::trim_ascii).filter(|entry| !entry.is_empty())
-    }
-
     pub fn is_valid(&self) -> bool {
-        self.entries().next().is_some() && self.entries().all(|entry| parse(entry, DEFAULT_PORT).is_some())
+        // Every entry is checked on the way to any one.
+        self.get(0).is_some()
     }
 
     /// The address at `index`, or `None` past the last.
@@ -22,31 +24,70 @@ impl Bootstrap {
         self.get_or(index, DEFAULT_PORT)
     }
 
-    #[inline]
     pub fn get_or(&self, index: u16, default_port: u16) -> Option<(&str, u16)> {
-        parse(self.entries().nth(index.into())?, default_port)
+        let text = self.0.as_str();
+        let (mut scanner, mut count, mut found) = (Scanner { text: text.as_bytes(), at: 0 }, 0, None);
+        loop {
+            scanner.skip(|byte| byte == b',' || byte.is_ascii_whitespace());
+            if scanner.at == text.len() {
+                return found;
+            }
+            let (host, port) = scanner.address(default_port)?;
+            if count == u32::from(index) {
+                found = Some((text.get(host)?, port));
+            }
+            count += 1;
+        }
     }
 }
 
-fn parse(entry: &[u8], default_port: u16) -> Option<(&str, u16)> {
-    let (host, port) = match entry.iter().rposition(|&byte| byte == b':') {
-        Some(colon) if entry.last() != Some(&b']') => (entry.get(..colon)?, parse_port(entry.get(colon + 1..)?)?),
-        _ => (entry, default_port),
-    };
-    let (host, bracketed) = match host {
-        [b'[', address @ .., b']'] => (address, true),
-        name => (name, false),
-    };
-    let allowed = |&byte: &u8| match byte {
-        b':' | b'%' => bracketed,
-        _ => byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_'),
-    };
-    ((1..=253).contains(&host.len()) && host.iter().all(allowed)).then_some((str::from_utf8(host).ok()?, port))
+struct Scanner<'a> {
+    text: &'a [u8],
+    at: usize,
 }
 
-fn parse_port(digits: &[u8]) -> Option<u16> {
-    let add_digit = |port: u16, digit: &u8| port.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)? as u16);
-    digits.iter().try_fold(0, add_digit).filter(|&port| port > 0)
+impl Scanner<'_> {
+    fn peek(&self) -> Option<u8> {
+        self.text.get(self.at).copied()
+    }
+
+    fn take(&mut self, wanted: u8) -> bool {
+        let found = self.peek() == Some(wanted);
+        self.at += usize::from(found);
+        found
+    }
+
+    fn skip(&mut self, wanted: impl Fn(u8) -> bool) {
+        while self.peek().is_some_and(&wanted) {
+            self.at += 1;
+        }
+    }
+
+    /// Takes one entry, and gives the place of its host, and its port.
+    fn address(&mut self, default_port: u16) -> Option<(Range<usize>, u16)> {
+        let bracketed = self.take(b'[');
+        let start = self.at;
+        self.skip(|byte| is_in_name(byte) || bracketed && matches!(byte, b':' | b'%'));
+        let host = start..self.at;
+        if !(1..=MAX_HOST_LEN).contains(&(host.end - start)) || bracketed && !self.take(b']') {
+            return None;
+        }
+        let mut port = default_port;
+        if self.take(b':') {
+            port = 0;
+            while let Some(digit @ b'0'..=b'9') = self.peek() {
+                port = (u32::from(port) * 10 + u32::from(digit - b'0')).try_into().ok()?;
+                self.at += 1;
+            }
+        }
+        self.skip(|byte| byte.is_ascii_whitespace());
+        (port > 0 && self.peek().is_none_or(|byte| byte == b',')).then_some((host, port))
+    }
+}
+
+/// Whether a host's or a topic's name may have this byte.
+pub(crate) fn is_in_name(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_')
 }
 
 #[cfg(test)]
@@ -63,7 +104,8 @@ mod tests {
 
     #[test]
     fn anything_else_is_refused() {
-        for text in ["", ",", "a:", ":1", "a:0", "a:65536", "a:x", "::1", "a b:1", "SASL_SSL://a:1", "u:p@a:1"] {
+        for text in ["", ",", "a:", ":1", "a:0", "a:65536", "a:x", "::1", "a b:1", "SASL_SSL://a:1", "u:p@a:1", "a,[b"]
+        {
             assert!(!Bootstrap(text.into()).is_valid(), "{text}");
         }
     }

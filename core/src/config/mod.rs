@@ -5,7 +5,7 @@ mod builder;
 
 use core::fmt;
 
-pub(crate) use bootstrap::Bootstrap;
+pub(crate) use bootstrap::{Bootstrap, MAX_HOST_LEN, is_in_name};
 
 use crate::backoff::Backoff;
 use crate::partitioner::{self, Route};
@@ -124,14 +124,14 @@ impl Config {
         self.idempotence.unwrap_or(self.acks == Acks::All)
     }
 
+    /// Inlined, so that a firmware's constant settings are checked by the compiler.
+    #[inline(always)]
     pub(crate) fn check(&self) -> Result<(), Error> {
         #[cfg(feature = "sasl")]
         if self.sasl.as_ref().is_some_and(|sasl| !sasl.is_valid()) {
             return Err(Error::Config("a SASL user name and password must not be empty or hold a zero byte"));
         }
-        let problem = if !self.bootstrap.is_valid() {
-            "bootstrap.servers must be host:port, or several with commas between"
-        } else if self.is_idempotent() && self.acks != Acks::All {
+        let problem = if self.is_idempotent() && self.acks != Acks::All {
             "idempotence needs acks=all"
         } else if !(1..=MAX_IN_FLIGHT).contains(&self.max_in_flight) {
             "max.in.flight.requests.per.connection must be 1 to 5"
@@ -141,6 +141,8 @@ impl Config {
             "timeouts must be above zero"
         } else if self.client_id.as_str().len() > 255 {
             "client.id must be at most 255 bytes"
+        } else if !self.bootstrap.is_valid() {
+            "bootstrap.servers must be host:port, or several with commas between"
         } else {
             return Ok(());
         };

@@ -5,6 +5,7 @@ use core::time::Duration;
 
 use super::{Topic, Undelivered};
 use crate::accumulator::{Router, TopicLanes};
+use crate::config::is_in_name;
 use crate::ledger::{Access, calls};
 use crate::shared::Shared;
 use crate::storage::Ref;
@@ -36,8 +37,8 @@ impl Producer {
             if let Some(id) = names.find(name.as_bytes()) {
                 return Ok(id);
             }
-            let id = names.count();
-            names.set(id, name).map_err(|size| Error::TooSmall {
+            let id = state.accumulator.topics.rows().end;
+            names.set(id, name.as_bytes()).map_err(|size| Error::TooSmall {
                 size,
                 needed: if size == Size::Name { name.len() } else { usize::from(id) + 1 },
             })?;
@@ -67,6 +68,7 @@ impl Producer {
     /// reported. While suspended, it tries nothing and hands them back at once. Once polled, the close goes on even if
     /// this future is dropped.
     pub async fn close(&self, limit: Duration) -> Result<(), Undelivered> {
+        self.expect_orders();
         let flush = calls::begin_close(&*self.shared, limit);
         calls::closed(&*self.shared).await;
         self.shared
@@ -85,11 +87,13 @@ impl Producer {
     /// Requests in flight get `limit` to be answered, and are otherwise sent again later. When this finishes, the radio
     /// can be turned off. To deliver waiting records first, [`flush`](Self::flush).
     pub fn suspend(&self, limit: Duration) -> impl Future<Output = ()> {
+        self.expect_orders();
         calls::suspend(&*self.shared, limit)
     }
 
     /// Ends a suspension, and any pause before reconnecting: call it whenever the network comes back.
     pub fn resume(&self) {
+        self.expect_orders();
         calls::resume(&*self.shared);
     }
 
@@ -101,7 +105,7 @@ impl Producer {
             return Err(Error::Config("the wall clock cannot be set to before 2020; check the unit"));
         }
         let offset = now.0.min(i64::MAX / 2) - self.shared.now().as_millis() as i64;
-        self.shared.lock(|state| state.wall_offset = Some(offset));
+        self.shared.lock(|state| state.wall_origin = Some(Timestamp(offset)));
         Ok(())
     }
 
@@ -120,9 +124,12 @@ impl Producer {
         self.shared.lock(|state| state.accumulator.supply.usage())
     }
 
+    fn expect_orders(&self) {
+        self.shared.lock(|state| state.duties.obey());
+    }
+
     pub(crate) fn is_topic_name(name: &str) -> bool {
-        let legal = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-');
-        (1..=249).contains(&name.len()) && name.bytes().all(legal) && !matches!(name, "." | "..")
+        (1..=249).contains(&name.len()) && name.bytes().all(is_in_name) && !matches!(name, "." | "..")
     }
 }
 

@@ -1,19 +1,18 @@
 //! The hot path: one record on its way into the pool.
 
-use core::future::poll_fn;
 use core::hint::cold_path;
-use core::task::{Poll, ready};
+use core::task::{Context, Poll, ready};
 
 use super::Topic;
-use crate::accumulator::{Body, Clock, Entry, Occasion, OwnPages, Supplier};
+use crate::accumulator::{Body, Clock, Entry, Occasion, OwnPages, Refusal, Router, Supplier};
 use crate::ledger::{Access, News, Wait};
 use crate::partitioner::{self, Route};
+use crate::pool::Pool;
 use crate::shared::{Shared, State};
 use crate::storage::enter;
-use crate::time::Span;
 use crate::wire::batch::HEADER_LEN;
 use crate::wire::record::{MAX_PREFIX_LEN, Paged, body_len, write_body};
-use crate::{Error, Limit, Record};
+use crate::{Error, Limit, Record, Timestamp};
 
 /// A record that has been measured, routed and stamped, all outside the lock.
 pub(super) struct Sending<'a, const TRACKED: bool> {
@@ -21,6 +20,8 @@ pub(super) struct Sending<'a, const TRACKED: bool> {
     record: &'a Record<'a>,
     entry: Entry,
     topic: u16,
+    /// Whether it will wait for room, and so gets a claim on pages if it is large.
+    will_wait: bool,
     /// Pages that others must leave free while this record waits.
     claim: u32,
     /// The receipt's number, once a tracked record is accepted.
@@ -29,52 +30,48 @@ pub(super) struct Sending<'a, const TRACKED: bool> {
 
 impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
     #[cfg_attr(heap, inline(always))]
-    pub fn new(topic: &'a Topic, record: &'a Record<'a>) -> Result<Self, Error> {
+    pub fn new(topic: &'a Topic, record: &'a Record<'a>, will_wait: bool) -> Self {
         let shared = &*topic.producer.shared;
-        let body_len = check_size(shared, body_len(record))?;
         let route = match (record.partition, shared.config.partitioner) {
             (Some(partition), _) => Route::Partition(partition),
             (None, Some(partitioner)) => partitioner(record),
             (None, None) => partitioner::murmur2(record),
         };
-        let (clock, time) = match record.timestamp.map(|time| time.0).or_else(|| shared.wall_clock()) {
-            Some(time) => (Clock::Wall, time),
+        let (clock, time) = match record.timestamp.or_else(|| shared.wall_clock()) {
+            Some(Timestamp(time)) => (Clock::Wall, time),
             None => (Clock::Uptime, shared.now().as_millis() as i64),
         };
-        let entry = Entry { route, clock, time, body_len };
-        Ok(Self { shared, record, entry, topic: topic.id, claim: 0, receipt: None })
+        let entry = Entry { route, clock, time, body_len: body_len(record).try_into().unwrap_or(u32::MAX) };
+        Self { shared, record, entry, topic: topic.id, will_wait, claim: 0, receipt: None }
     }
 
     /// After an attempt that found the pool full, tries again for as long as room is all that lacks.
-    pub fn persist(&mut self, limit: Span) -> impl Future<Output = Result<(), Error>> {
-        let mut wait = Wait::new(self.shared, limit);
-        poll_fn(move |cx| {
-            loop {
-                ready!(wait.poll_progress(cx))?;
-                match self.attempt(true) {
-                    Err(Error::Full) => {}
-                    result => return Poll::Ready(result),
-                }
+    pub fn persist(&mut self, wait: &mut Wait<'_, Shared>, cx: &Context<'_>) -> Poll<Result<(), Error>> {
+        loop {
+            ready!(wait.poll_progress(cx))?;
+            match self.attempt() {
+                Err(Error::Full) => {}
+                result => return Poll::Ready(result),
             }
-        })
+        }
     }
 
-    /// Tries once. A caller that `will_wait` gets a claim on pages for a large record.
+    /// Tries once.
     #[inline]
-    pub fn attempt(&mut self, will_wait: bool) -> Result<(), Error> {
+    pub fn attempt(&mut self) -> Result<(), Error> {
         #[cfg(feature = "typed")]
         if let Some(value) = self.record.typed_value {
-            return self.attempt_typed(value, will_wait);
+            return self.attempt_typed(value);
         }
-        self.attempt_bytes(self.record, will_wait)
+        self.attempt_bytes(self.record)
     }
 
     #[inline(always)]
-    fn attempt_bytes(&mut self, record: &Record<'_>, will_wait: bool) -> Result<(), Error> {
+    fn attempt_bytes(&mut self, record: &Record<'_>) -> Result<(), Error> {
         if self.entry.body_len <= self.shared.limits.inline_body {
             return self.append(Body::Borrowed(record));
         }
-        self.attempt_large(will_wait, |pages| {
+        self.attempt_large(|pages| {
             write_body(record, pages);
             Ok(())
         })
@@ -82,18 +79,18 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
 
     #[cfg(feature = "typed")]
     #[inline(never)]
-    fn attempt_typed(&mut self, value: crate::typed::Typed<'_>, will_wait: bool) -> Result<(), Error> {
+    fn attempt_typed(&mut self, value: crate::typed::Typed<'_>) -> Result<(), Error> {
         use crate::wire::record::{Sink, count_len, write_headers};
 
         let (record, mut scratch) = (self.record, crate::typed::Scratch::new());
         let len = value.measure(&mut scratch)?;
         // So far the record has counted an empty value.
         let rest_len = body_len(record) - count_len(0) + count_len(len);
-        self.entry.body_len = check_size(self.shared, rest_len.saturating_add(len))?;
+        self.entry.body_len = rest_len.saturating_add(len).try_into().unwrap_or(u32::MAX);
         if len == scratch.len() {
-            return self.attempt_bytes(&Record { value: Some(&scratch), ..*record }, will_wait);
+            return self.attempt_bytes(&Record { value: Some(&scratch), ..*record });
         }
-        self.attempt_large(will_wait, |pages| {
+        self.attempt_large(|pages| {
             pages.field(record.key);
             pages.count(len);
             value.write_again(len, pages)?;
@@ -104,71 +101,65 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
 
     /// Has the record written to pages of its own outside the lock, and then links those in.
     #[inline(never)]
-    fn attempt_large(
-        &mut self,
-        will_wait: bool,
-        write: impl FnOnce(&mut Paged<'_>) -> Result<(), Error>,
-    ) -> Result<(), Error> {
+    fn attempt_large(&mut self, write: impl FnOnce(&mut Paged<'_>) -> Result<(), Error>) -> Result<(), Error> {
+        if self.entry.body_len > self.shared.limits.max_body {
+            return Err(too_large(self.shared, self.entry.body_len as usize));
+        }
         let (mut own, len) =
             (OwnPages::new(self.shared, self.shared.limits.page), MAX_PREFIX_LEN + self.entry.body_len);
-        let mut pages = own.take(MAX_PREFIX_LEN, len, TRACKED, will_wait, &mut self.claim)?;
+        let mut pages = own.take(MAX_PREFIX_LEN, len, TRACKED, self.will_wait, &mut self.claim)?;
         write(&mut pages)?;
         self.append(Body::Written(pages.0))
     }
 
-    // An error is large, so here and in the callers success takes a path of its own, which copies none.
+    // An error is large, so none is made under the lock, and success takes a path of its own.
     #[inline]
     fn append(&mut self, mut body: Body<'_>) -> Result<(), Error> {
-        let (shared, mut refusal, mut wake) = (self.shared, None, false);
+        let (shared, mut appended, mut no_receipt, mut wake) = (self.shared, Ok(()), None, false);
         enter(&*shared.state, |state| {
-            let news = match self.append_locked(state, &mut body) {
-                Ok((news, receipt)) => {
-                    self.receipt = receipt;
-                    #[cfg(feature = "metrics")]
-                    {
-                        state.counters.accepted += 1;
-                    }
-                    news
-                }
-                Err(error) => self.refused(state, refusal.insert(error)),
-            };
+            if TRACKED && let Err(error) = state.ledger.check_open().and(state.ledger.receipts.check_room()) {
+                no_receipt = Some(error);
+                return;
+            }
+            let mut news = News::NONE;
+            appended = self.append_locked(state, &mut body, &mut news);
             wake = state.ledger.bell.ring(news);
+            #[cfg(feature = "metrics")]
+            {
+                state.counters.accepted += u64::from(appended.is_ok());
+            }
         });
         if wake {
-            shared.wake_runner();
+            shared.call_runner();
         }
-        if let Some(error) = refusal {
-            cold_path();
+        if TRACKED && let Some(error) = no_receipt {
             return Err(error);
         }
-        Ok(())
+        let Err(refusal) = appended else { return Ok(()) };
+        cold_path();
+        Err(match (refusal, self.entry.route) {
+            (Refusal::NoSuchPartition(count), Route::Partition(partition)) => {
+                Error::NoSuchPartition { partition, count: Router::bound(count).into() }
+            }
+            (Refusal::Closed, _) => Error::Closed,
+            _ => Error::Full,
+        })
     }
 
     #[inline(always)]
-    fn append_locked(&mut self, state: &mut State, body: &mut Body<'_>) -> Result<(News, Option<u32>), Error> {
-        let State { accumulator, ledger, wall_offset, .. } = state;
-        ledger.check_open()?;
-        if TRACKED {
-            ledger.receipts.check_room()?;
-        }
+    fn append_locked(&mut self, state: &mut State, body: &mut Body<'_>, news: &mut News) -> Result<(), Refusal> {
+        let State { accumulator, ledger, wall_origin, duties, .. } = state;
+        ledger.check_open().map_err(|_| Refusal::Closed)?;
         let entry = &mut self.entry;
-        if let (Clock::Uptime, Some(offset)) = (entry.clock, *wall_offset) {
-            (entry.clock, entry.time) = (Clock::Wall, entry.time + offset);
+        if let (Clock::Uptime, Some(Timestamp(origin))) = (entry.clock, *wall_origin) {
+            (entry.clock, entry.time) = (Clock::Wall, entry.time + origin);
         }
-        let receipts = TRACKED.then_some(&mut ledger.receipts);
-        let occasion = Occasion { generation: ledger.orders.generation, platform: &self.shared.platform, receipts };
-        accumulator.append(self.topic, entry, body, occasion)
-    }
-
-    #[cold]
-    fn refused(&self, state: &mut State, error: &Error) -> News {
-        match error {
-            // Partitions may have been added since the last metadata.
-            Error::NoSuchPartition { .. } => state.accumulator.inquire(self.topic),
-            Error::Full => return state.accumulator.supply.refusal_news(),
-            _ => return News::NONE,
+        if TRACKED {
+            duties.track();
         }
-        News::CALL
+        let receipt = TRACKED.then_some((&mut ledger.receipts, &mut self.receipt));
+        let occasion = Occasion { generation: ledger.orders.generation, platform: &self.shared.platform, receipt };
+        accumulator.append(self.topic, entry, body, occasion, news)
     }
 }
 
@@ -176,14 +167,9 @@ impl<const TRACKED: bool> Drop for Sending<'_, TRACKED> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.claim > 0 {
-            self.shared.release_claim(self.claim);
+            self.shared.give_back(&mut Pool::empty(self.shared.limits.page), self.claim);
         }
     }
-}
-
-#[inline(always)]
-fn check_size(shared: &Shared, body_len: usize) -> Result<u32, Error> {
-    if body_len <= shared.limits.max_body as usize { Ok(body_len as u32) } else { Err(too_large(shared, body_len)) }
 }
 
 /// Sizes a record as the Java client does: with the longest prefix and, in a request, a batch header of its own.

@@ -1,6 +1,7 @@
 //! The handle on one topic.
 
 use core::fmt;
+use core::future::poll_fn;
 use core::hint::cold_path;
 use core::pin::{Pin, pin};
 use core::time::Duration;
@@ -9,11 +10,11 @@ use super::sending::Sending;
 use super::{Producer, Receipt};
 use crate::ledger::{Access, Wait};
 use crate::time::Span;
-use crate::{Error, Record};
+use crate::{Cause, Error, Record};
 
 /// Starts to send `$record`. It is a macro because what the record gains must live in the caller's frame.
 macro_rules! begin {
-    ($sending:ident, $topic:ident, $record:ident, tracked: $tracked:literal) => {
+    ($sending:ident, $topic:ident, $record:ident, tracked: $tracked:literal, waits: $waits:literal) => {
         let record = &$record;
         #[cfg(any(feature = "typed", feature = "interceptors"))]
         let (mut extras, completed);
@@ -25,7 +26,7 @@ macro_rules! begin {
         } else {
             record
         };
-        let mut $sending = Sending::<$tracked>::new($topic, record)?;
+        let mut $sending = Sending::<$tracked>::new($topic, record, $waits);
     };
 }
 
@@ -47,8 +48,8 @@ impl Topic {
     /// Accepts a record if there is room now, and otherwise fails with [`Error::Full`]. An interrupt may call it.
     #[inline]
     pub fn try_send(&self, record: Record<'_>) -> Result<(), Error> {
-        begin!(sending, self, record, tracked: false);
-        sending.attempt(false)
+        begin!(sending, self, record, tracked: false, waits: false);
+        sending.attempt()
     }
 
     /// Accepts a record, waiting for room in the pool but not for the broker.
@@ -56,13 +57,13 @@ impl Topic {
     #[expect(clippy::manual_async_fn, reason = "an async fn would copy the record once more")]
     pub fn send(&self, record: Record<'_>) -> impl Future<Output = Result<(), Error>> {
         async move {
-            begin!(sending, self, record, tracked: false);
-            match sending.attempt(true) {
+            begin!(sending, self, record, tracked: false, waits: true);
+            match sending.attempt() {
                 Ok(()) => return Ok(()),
                 Err(Error::Full) => {}
                 Err(error) => return Err(error),
             }
-            sending.persist(self.limit).await
+            self.persist(&mut sending).await
         }
     }
 
@@ -74,27 +75,27 @@ impl Topic {
         record: Record<'_>,
         block_on: impl FnOnce(Pin<&mut dyn Future<Output = Result<(), Error>>>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        begin!(sending, self, record, tracked: false);
-        let Err(error) = sending.attempt(true) else { return Ok(()) };
+        begin!(sending, self, record, tracked: false, waits: true);
+        let Err(error) = sending.attempt() else { return Ok(()) };
         cold_path();
         match error {
-            Error::Full => block_on(pin!(sending.persist(self.limit))),
+            Error::Full => block_on(pin!(self.persist(&mut sending))),
             error => Err(error),
         }
     }
 
     /// As [`try_send`](Self::try_send), with a receipt for the record's outcome.
     pub fn try_send_tracked(&self, record: Record<'_>) -> Result<Receipt, Error> {
-        begin!(sending, self, record, tracked: true);
-        sending.attempt(false)?;
+        begin!(sending, self, record, tracked: true, waits: false);
+        sending.attempt()?;
         Ok(Receipt::new(&self.producer, sending.receipt))
     }
 
     /// As [`send`](Self::send), with a receipt for the record's outcome.
     pub async fn send_tracked(&self, record: Record<'_>) -> Result<Receipt, Error> {
-        begin!(sending, self, record, tracked: true);
-        match sending.attempt(true) {
-            Err(Error::Full) => sending.persist(self.limit).await?,
+        begin!(sending, self, record, tracked: true, waits: true);
+        match sending.attempt() {
+            Err(Error::Full) => self.persist(&mut sending).await?,
             result => result?,
         }
         Ok(Receipt::new(&self.producer, sending.receipt))
@@ -116,7 +117,7 @@ impl Topic {
                 let (lanes, _) = state.accumulator.topics.row(self.id);
                 match (lanes.router.count, lanes.refusal) {
                     (count @ 1.., _) => return Ok(Some(count.into())),
-                    (_, Some(cause)) if asked => return Err(Error::Unavailable(cause)),
+                    (_, Some(cause)) if asked && cause != Cause::Closed => return Err(Error::Unavailable(cause)),
                     _ if !asked => state.accumulator.inquire(self.id),
                     _ => {}
                 }
@@ -133,6 +134,14 @@ impl Topic {
     /// The producer that this topic belongs to.
     pub fn producer(&self) -> &Producer {
         &self.producer
+    }
+
+    fn persist<const TRACKED: bool>(
+        &self,
+        sending: &mut Sending<'_, TRACKED>,
+    ) -> impl Future<Output = Result<(), Error>> {
+        let mut wait = Wait::new(&*self.producer.shared, self.limit);
+        poll_fn(move |cx| sending.persist(&mut wait, cx))
     }
 }
 

@@ -3,7 +3,7 @@
 use core::fmt;
 
 use crate::accumulator::Batch;
-use crate::storage::{Names, Owned, Stack};
+use crate::storage::{Names, Stack};
 use crate::trouble::LastTrouble;
 use crate::{Error, Failures, Settled, Trouble};
 
@@ -12,7 +12,7 @@ pub struct Undelivered {
     pub(super) failures: Failures,
     pub(super) trouble: Option<Trouble>,
     pub(super) batches: Stack<Batch>,
-    pub(super) names: Option<Owned<dyn Names>>,
+    pub(super) names: Option<Names>,
 }
 
 impl Undelivered {
@@ -29,7 +29,7 @@ impl Undelivered {
     /// The records that were still waiting. Those of each partition come in the order in which they were sent.
     pub fn batches(&self) -> impl Iterator<Item = Settled<'_>> {
         let name = |topic| self.names.as_ref().map_or("", |names| names.get(topic));
-        self.batches.iter().map(move |batch| Settled { topic: name(batch.lane.topic), batch })
+        self.batches.iter().map(move |batch| Settled { topic: name(batch.lane.topic()), batch })
     }
 }
 

@@ -1,7 +1,7 @@
 //! How callers wake the runner, and only when it would have something to do.
 
 use core::mem;
-use core::ops::BitOr;
+use core::ops::{BitOr, BitOrAssign};
 use core::task::Waker;
 
 use embassy_sync::waitqueue::WakerRegistration;
@@ -18,6 +18,8 @@ impl News {
     pub const OPENED: Self = Self(2);
     /// A batch is full.
     pub const SEALED: Self = Self(4);
+    /// A call, about something that other callers may be waiting for.
+    pub const STIR: Self = Self(8 | Self::CALL.0);
 }
 
 impl BitOr for News {
@@ -25,6 +27,13 @@ impl BitOr for News {
 
     fn bitor(self, other: Self) -> Self {
         Self(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for News {
+    #[inline(always)]
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
     }
 }
 
@@ -42,28 +51,33 @@ impl Bell {
     #[inline(always)]
     #[must_use]
     pub fn ring(&mut self, news: News) -> bool {
-        self.unheard = self.unheard | news;
+        self.unheard |= news;
         self.listening_for.0 & news.0 != 0
     }
 
-    pub fn take_runner(&mut self) -> WakerRegistration {
+    pub(super) fn take_runner(&mut self) -> WakerRegistration {
         self.listening_for = News::NONE;
         mem::take(&mut self.runner)
     }
 
-    /// The runner is awake, and has seen everything so far.
-    pub fn hear(&mut self) {
-        self.empty_handed = self.is_drained();
-        (self.unheard, self.listening_for) = (News::NONE, News::NONE);
+    /// The runner is awake, and has seen everything so far. Gives whether it has been stirred.
+    pub fn hear(&mut self) -> bool {
+        (self.empty_handed, self.listening_for) = (self.is_drained(), News::NONE);
+        mem::take(&mut self.unheard).0 & News::STIR.0 == News::STIR.0
     }
 
     /// Whether every record is known to have its outcome.
     pub fn is_drained(&self) -> bool {
-        self.empty_handed && self.unheard.0 & (News::OPENED | News::SEALED).0 == 0
+        self.empty_handed && self.has_heard_of_all()
+    }
+
+    /// Whether the runner knows of every batch.
+    pub fn has_heard_of_all(&self) -> bool {
+        self.unheard.0 & (News::OPENED | News::SEALED).0 == 0
     }
 
     /// Listens for calls and for `news`, unless there is some already.
-    pub fn listen(&mut self, news: News, waker: &Waker) -> bool {
+    pub(super) fn listen(&mut self, news: News, waker: &Waker) -> bool {
         let news = news | News::CALL;
         let quiet = self.unheard.0 & news.0 == 0;
         if quiet {

@@ -12,10 +12,11 @@ pub(crate) use bell::{Bell, News};
 pub(crate) use receipts::{Receipts, Stub, Tracked};
 pub(crate) use ticket::Ticket;
 pub(crate) use wait::{Access, Wait};
-pub(crate) use waiters::{Waiter, Waiters};
+pub(crate) use waiters::Waiter;
+use waiters::Waiters;
 
 use crate::storage::{Slot, Table};
-use crate::{Cause, Error, Failures, Instant, LinkState, Outcome, Trouble};
+use crate::{Cause, Error, Failures, Instant, LinkState, Trouble};
 
 /// What the application has asked of the runner.
 #[derive(Clone, Copy, Default)]
@@ -30,17 +31,15 @@ pub(crate) struct Orders {
     pub resumes: u8,
 }
 
-/// Records that have failed since the start.
+/// Records that have failed since the start: those that were not written, and those that may have been.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Tally {
-    not_written: u64,
-    unknown: u64,
-}
+#[repr(Rust, packed(4))]
+pub(crate) struct Tally([u64; 2]);
 
 pub(crate) struct Ledger {
     pub orders: Orders,
     pub bell: Bell,
-    pub waiters: Waiters,
+    waiters: Waiters,
     pub receipts: Receipts,
     pub link: LinkState,
     pub trouble: Option<Trouble>,
@@ -81,13 +80,8 @@ impl Ledger {
         if self.orders.close_by.is_some() { Err(Error::Closed) } else { Ok(()) }
     }
 
-    pub fn count(&mut self, outcome: Outcome, records: u32) {
-        let (tally, cause) = match outcome {
-            Outcome::Delivered(_) => return,
-            Outcome::NotWritten(cause) => (&mut self.failed.not_written, cause),
-            Outcome::Unknown(cause) => (&mut self.failed.unknown, cause),
-        };
-        *tally += u64::from(records);
+    pub fn count_failed(&mut self, records: u16, cause: Cause, maybe_written: bool) {
+        self.failed.0[usize::from(maybe_written)] += u64::from(records);
         self.last_cause = cause;
     }
 
@@ -111,8 +105,8 @@ impl Ledger {
             return Ok(());
         }
         Err(Failures {
-            not_written: self.failed.not_written - flush.reported.not_written,
-            unknown: self.failed.unknown - flush.reported.unknown,
+            not_written: self.failed.0[0] - flush.reported.0[0],
+            unknown: self.failed.0[1] - flush.reported.0[1],
             cause: self.last_cause,
         })
     }

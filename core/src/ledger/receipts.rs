@@ -2,9 +2,11 @@
 
 use core::task::{Poll, Waker};
 
-use super::waiters::Wakers;
 use crate::storage::{Slab, Slot, Table};
 use crate::{Error, Outcome, Size};
+
+/// As many wakers as are taken in one stretch under the lock.
+pub(super) type Wakers = heapless::Vec<Waker, { if cfg!(heap) { 16 } else { 2 } }>;
 
 /// The runner's half of a receipt. Whichever half is done with it last frees it, so its number is never stale.
 pub(crate) enum Stub {
@@ -35,18 +37,11 @@ impl Tracked {
 pub(crate) struct Receipts {
     stubs: Slab<Stub>,
     abandoned: u32,
-    /// Set by the first receipt. Nothing else names this code, so a firmware that tracks no record links none of it.
-    runner_half: Option<&'static RunnerHalf>,
-}
-
-struct RunnerHalf {
-    follow: fn(&mut Receipts, &mut Tracked, u16, &mut Tracked, u16),
-    settle: fn(&mut Receipts, &mut Tracked, u16, Outcome, &mut Wakers),
 }
 
 impl Receipts {
     pub(super) fn new(stubs: Table<Slot<Stub>>) -> Self {
-        Self { stubs: Slab::new(stubs), abandoned: 0, runner_half: None }
+        Self { stubs: Slab::new(stubs), abandoned: 0 }
     }
 
     /// Whether [`Self::issue`] will succeed.
@@ -60,7 +55,6 @@ impl Receipts {
 
     /// Starts to track the record at `index` of a batch, which must come after those tracked so far.
     pub fn issue(&mut self, tracked: &mut Tracked, index: u16) -> Option<u32> {
-        self.runner_half = Some(&RunnerHalf { follow: Self::follow_stub, settle: Self::settle_stubs });
         let id = self.stubs.insert(Stub::Pending { waker: None, abandoned: false, index, next: 0 })?;
         self.push(tracked, id, index);
         Some(id)
@@ -68,12 +62,6 @@ impl Receipts {
 
     /// Follows a record from one batch to another, if it is the first that is tracked there.
     pub fn follow(&mut self, from: &mut Tracked, from_index: u16, to: &mut Tracked, to_index: u16) {
-        if let Some(half) = self.runner_half {
-            (half.follow)(self, from, from_index, to, to_index);
-        }
-    }
-
-    fn follow_stub(&mut self, from: &mut Tracked, from_index: u16, to: &mut Tracked, to_index: u16) {
         if let Some((id, _)) = self.pop(from, Some(from_index)) {
             self.push(to, id, to_index);
         }
@@ -81,12 +69,6 @@ impl Receipts {
 
     /// Settles the next few tracked records, given the outcome of the record at `first_index`.
     pub(super) fn settle(&mut self, tracked: &mut Tracked, first_index: u16, outcome: Outcome, wakers: &mut Wakers) {
-        if let Some(half) = self.runner_half {
-            (half.settle)(self, tracked, first_index, outcome, wakers);
-        }
-    }
-
-    fn settle_stubs(&mut self, tracked: &mut Tracked, first_index: u16, outcome: Outcome, wakers: &mut Wakers) {
         for _ in 0..wakers.capacity() {
             let Some((id, index)) = self.pop(tracked, None) else { return };
             let Some(stub) = self.stubs.get_mut(id) else { return };

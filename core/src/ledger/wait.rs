@@ -2,11 +2,11 @@
 
 use core::future::poll_fn;
 use core::mem;
-use core::task::{Context, Poll};
+use core::task::{Context, Poll, Waker};
 
-use super::waiters::Wakers;
+use super::receipts::Wakers;
 use super::{Ledger, News, Tracked};
-use crate::time::Span;
+use crate::time::{Span, Timer};
 use crate::{Error, Instant, Outcome, Size};
 
 /// The way to a ledger: whatever holds the lock around it, and the clock.
@@ -16,34 +16,29 @@ pub(crate) trait Access: Sync {
     fn now(&self) -> Instant;
 
     #[cold]
-    fn wake_runner(&self) {
-        self.ledger(|ledger| ledger.bell.take_runner()).wake();
+    fn notify(&self, news: News) {
+        self.ledger(|Ledger { bell, .. }| if bell.ring(news) { bell.take_runner() } else { Default::default() }).wake();
     }
 
     fn call_runner(&self) {
-        if self.ledger(|ledger| ledger.bell.ring(News::CALL)) {
-            self.wake_runner();
-        }
+        self.notify(News::CALL);
     }
 
     /// Has the runner wake the waiters, as it does after progress of its own.
     fn stir(&self) {
-        self.ledger(|ledger| ledger.waiters.stirred = true);
-        self.call_runner();
+        self.notify(News::STIR);
+    }
+
+    /// Has `waker` woken by calls and by `news`, and `timer` by the waiters' deadlines, unless there is work already.
+    fn listen(&self, news: News, waker: &Waker, timer: &mut Timer) -> bool {
+        self.ledger(|ledger| !timer.reached(ledger.waiters.earliest) && ledger.bell.listen(news, waker))
     }
 
     /// Wakes the waiters that are late and, if there has been `progress`, those that it may concern.
-    /// Gives the next deadline.
-    fn wake_waiters(&self, now: Instant, progress: bool) -> Instant {
-        let (mut next, mut wakers) = (0, Wakers::new());
-        loop {
-            let (more, earliest) = self.ledger(|Ledger { waiters, .. }| {
-                (waiters.take_due(&mut next, now, progress, &mut wakers), waiters.earliest)
-            });
-            wake_all(&mut wakers);
-            if !more {
-                return earliest;
-            }
+    fn wake_waiters(&self, now: Instant, progress: bool) {
+        let mut next = 0;
+        while let Some(due) = self.ledger(|ledger| ledger.waiters.take_due(&mut next, now, progress)) {
+            due.into_iter().for_each(Waker::wake);
         }
     }
 
@@ -52,14 +47,9 @@ pub(crate) trait Access: Sync {
         let mut wakers = Wakers::new();
         while !tracked.is_empty() {
             self.ledger(|ledger| ledger.receipts.settle(tracked, first_index, outcome, &mut wakers));
-            wake_all(&mut wakers);
+            wakers.drain(..).for_each(Waker::wake);
         }
     }
-}
-
-fn wake_all(wakers: &mut Wakers) {
-    wakers.iter().for_each(|waker| waker.wake_by_ref());
-    wakers.clear();
 }
 
 /// One call's place among the waiters. It takes none until it has to wait.
@@ -68,19 +58,19 @@ pub(crate) struct Wait<'a, A: Access> {
     limit: Span,
     wants_progress: bool,
     late: bool,
-    /// Its number among the waiters, and its deadline.
-    place: Option<(u32, Instant)>,
+    /// Its number among the waiters.
+    id: Option<u32>,
 }
 
 impl<'a, A: Access> Wait<'a, A> {
     #[inline]
     pub fn new(access: &'a A, limit: Span) -> Self {
-        Self { access, limit, wants_progress: true, late: false, place: None }
+        Self { access, limit, wants_progress: true, late: false, id: None }
     }
 
     /// A wait that something else will wake, and that needs only its deadline kept.
     pub fn deadline_only(access: &'a A, limit: Span) -> Self {
-        Self { access, limit, wants_progress: false, late: false, place: None }
+        Self { access, limit, wants_progress: false, late: false, id: None }
     }
 
     /// Finishes when it is worth looking again at whatever the caller waits for, or fails at the deadline.
@@ -90,38 +80,39 @@ impl<'a, A: Access> Wait<'a, A> {
 
     /// The waker is always in place again before this is ready, so nothing that happens during the look is missed.
     pub fn poll_progress(&mut self, cx: &Context<'_>) -> Poll<Result<(), Error>> {
-        let (now, access) = (self.access.now(), self.access);
-        let deadline = self.place.map_or(now + self.limit, |(_, deadline)| deadline);
-        if deadline <= now {
-            // The caller gets one last look.
-            let looked = mem::replace(&mut self.late, true);
-            return Poll::Ready(if looked { Err(Error::TimedOut(access.ledger(|it| it.obstacle()))) } else { Ok(()) });
+        if self.late {
+            return Poll::Ready(Err(Error::TimedOut(self.access.ledger(|ledger| ledger.obstacle()))));
         }
-        let mut waker = Some(cx.waker().clone());
-        let joined = access.ledger(|Ledger { waiters, .. }| {
-            let sooner = deadline < waiters.earliest;
-            let id = self.place.map(|(id, _)| id).or_else(|| waiters.add(deadline, self.wants_progress));
-            let Some((id, waiter)) = id.and_then(|id| Some((id, waiters.slots.get_mut(id)?))) else {
-                return Err(waiters.slots.span());
-            };
-            mem::swap(&mut waiter.waker, &mut waker);
-            self.place = Some((id, deadline));
-            Ok(sooner)
+        let (now, mut waker) = (self.access.now(), Some(cx.waker().clone()));
+        let mut sooner = false;
+        let taken = self.access.ledger(|Ledger { waiters, .. }| {
+            if self.id.is_none() && self.limit > Span(0) {
+                let deadline = now + self.limit;
+                sooner = deadline < waiters.earliest;
+                self.id = waiters.add(deadline, self.wants_progress);
+            }
+            if let Some(waiter) = self.id.and_then(|id| waiters.slots.get_mut(id)) {
+                mem::swap(&mut waiter.waker, &mut waker);
+                self.late = waiter.deadline <= now;
+            }
+            waiters.slots.span()
         });
-        match joined {
-            Ok(true) => access.call_runner(),
-            Ok(false) => {}
-            Err(taken) => return Poll::Ready(Err(Error::TooSmall { size: Size::Waits, needed: taken as usize + 1 })),
+        if sooner {
+            self.access.call_runner();
         }
-        if waker.is_some() { Poll::Pending } else { Poll::Ready(Ok(())) }
+        self.late |= self.limit == Span(0);
+        match self.id {
+            // The caller gets one last look.
+            _ if self.late => Poll::Ready(Ok(())),
+            None => Poll::Ready(Err(Error::TooSmall { size: Size::Waits, needed: taken as usize + 1 })),
+            Some(_) if waker.is_some() => Poll::Pending,
+            Some(_) => Poll::Ready(Ok(())),
+        }
     }
 
     #[cold]
     fn leave(&self, id: u32) {
-        let (_waiter, timer_is_stale) = self.access.ledger(|Ledger { waiters, .. }| {
-            let earliest = waiters.earliest;
-            (waiters.remove(id), waiters.earliest != earliest)
-        });
+        let (_waker, timer_is_stale) = self.access.ledger(|ledger| ledger.waiters.remove(id));
         if timer_is_stale {
             self.access.call_runner();
         }
@@ -131,7 +122,7 @@ impl<'a, A: Access> Wait<'a, A> {
 impl<A: Access> Drop for Wait<'_, A> {
     #[inline]
     fn drop(&mut self) {
-        if let Some((id, _)) = self.place {
+        if let Some(id) = self.id {
             self.leave(id);
         }
     }

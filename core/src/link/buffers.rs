@@ -3,12 +3,57 @@
 use core::iter;
 
 use crate::pool::Chain;
-use crate::storage::{Buffer, Table};
+use crate::storage::{Buffer, Name, Owned, Table};
 use crate::wire::Writer;
+use crate::{Cause, Size};
+
+/// A receive buffer of this size holds the longest run of fields that any parser needs at once.
+const AMPLE_BUFFER: usize = 288;
 
 pub(crate) struct Buffers {
-    pub incoming: Buffer,
+    /// The stream may borrow the name of its host.
+    pub host: Owned<Name>,
+    pub incoming: Incoming,
     pub outgoing: Outgoing,
+}
+
+/// Bytes that have been read, and not yet parsed.
+pub(crate) struct Incoming {
+    buffer: Buffer,
+    len: usize,
+}
+
+impl Incoming {
+    pub fn new(buffer: Buffer) -> Self {
+        Self { buffer, len: 0 }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    pub(super) fn room(&mut self) -> &mut [u8] {
+        self.buffer.get_mut(self.len..).unwrap_or_default()
+    }
+
+    /// Takes in `added` bytes of the room, has `parse` take what it can off the front, and keeps the rest.
+    pub(super) fn offer(
+        &mut self,
+        added: usize,
+        parse: impl FnOnce(&mut &[u8]) -> Result<(), Cause>,
+    ) -> Result<(), Cause> {
+        let size = self.buffer.len();
+        let filled = self.buffer.get_mut(..self.len + added).ok_or(Cause::Disconnected)?;
+        let mut input = &*filled;
+        parse(&mut input)?;
+        self.len = input.len().min(filled.len());
+        filled.copy_within(filled.len() - self.len.., 0);
+        match self.len {
+            left if left < size => Ok(()),
+            ..AMPLE_BUFFER => Err(Cause::too_small(Size::Buffer, AMPLE_BUFFER)),
+            _ => Err(Cause::Malformed),
+        }
+    }
 }
 
 /// Pages that a write has borrowed. It holds them by value, so nothing can free or reuse them under it.
@@ -33,35 +78,18 @@ impl Loan {
     }
 }
 
-/// One write: a few bytes of framing, with records' pages in between.
-pub(crate) struct Outgoing {
-    buffer: Buffer,
-    len: usize,
-    loans: Table<Loan>,
-}
+/// The pages of one write.
+pub(crate) struct Loans(Table<Loan>);
 
-impl Outgoing {
-    pub fn new(buffer: Buffer, loans: Table<Loan>) -> Self {
-        Self { buffer, len: 0, loans }
+impl Loans {
+    pub fn is_full(&self) -> bool {
+        self.0.is_full()
     }
 
-    pub fn writer(&mut self) -> Writer<'_> {
-        Writer::new(&mut self.buffer, &mut self.len)
-    }
-
-    /// The size that the buffer would need, if it was too small.
-    pub fn overflow(&self) -> Option<usize> {
-        Some(self.len).filter(|&len| len > self.buffer.len())
-    }
-
-    pub fn can_borrow(&self) -> bool {
-        !self.loans.is_full()
-    }
-
-    /// Adds `pages` to the write, after the bytes so far. Check [`Self::can_borrow`] first.
-    pub fn borrow(&mut self, owner: u32, pages: Chain) {
-        self.loans.push(Loan {
-            at: self.len as u32,
+    /// Adds `pages` to the write, after `at` bytes of its own. Check [`Self::is_full`] first.
+    pub fn borrow(&mut self, at: usize, owner: u32, pages: Chain) {
+        self.0.push(Loan {
+            at: at as u32,
             owner,
             pages,
             #[cfg(feature = "compression")]
@@ -71,20 +99,42 @@ impl Outgoing {
 
     /// Leaves the last loan's pages out of the write, though they stay borrowed until it ends.
     #[cfg(feature = "compression")]
-    pub fn omit_last_loan(&mut self) {
-        if let Some(loan) = self.loans.last_mut() {
+    pub fn omit_last(&mut self) {
+        if let Some(loan) = self.0.last_mut() {
             loan.replaced = true;
         }
+    }
+}
+
+/// One write: a few bytes of framing, with records' pages in between.
+pub(crate) struct Outgoing {
+    buffer: Buffer,
+    len: usize,
+    loans: Loans,
+}
+
+impl Outgoing {
+    pub fn new(buffer: Buffer, loans: Table<Loan>) -> Self {
+        Self { buffer, len: 0, loans: Loans(loans) }
+    }
+
+    pub fn split(&mut self) -> (Writer<'_>, &mut Loans) {
+        (Writer::new(&mut self.buffer, &mut self.len), &mut self.loans)
+    }
+
+    /// The size that the buffer would need, if it was too small.
+    pub fn overflow(&self) -> Option<usize> {
+        Some(self.len).filter(|&len| len > self.buffer.len())
     }
 
     /// Gives back one loan, and empties the write.
     pub fn give_back(&mut self) -> Option<Loan> {
         self.len = 0;
-        self.loans.pop()
+        self.loans.0.pop()
     }
 
     pub fn chunks(&self) -> impl Iterator<Item = &[u8]> {
-        let (mut loans, mut sent) = (self.loans.iter(), 0);
+        let (mut loans, mut sent) = (self.loans.0.iter(), 0);
         let mut pages = None;
         iter::from_fn(move || {
             if let Some(chunk) = pages.as_mut().and_then(Iterator::next) {

@@ -7,7 +7,7 @@ mod socket;
 mod take_turns;
 mod transport;
 
-pub(crate) use buffers::{Buffers, Loan, Outgoing};
+pub(crate) use buffers::{Buffers, Incoming, Loan, Loans, Outgoing};
 #[cfg(heap)]
 pub(crate) use driver::run_growing;
 pub(crate) use driver::{run_fixed, run_one};

@@ -3,6 +3,7 @@
 use core::task::Waker;
 
 use super::Outgoing;
+use crate::time::Timer;
 use crate::{Cause, Instant};
 
 /// A protocol with no I/O of its own: bytes and the time go in; bytes and a deadline come out.
@@ -20,7 +21,10 @@ pub(crate) trait Protocol {
     /// Takes in new work, and acts on deadlines.
     fn advance(&mut self, now: Instant);
 
-    /// Says until when there is nothing to do, and arranges for new work to wake `waker`.
+    /// The time of this turn, and the deadline at which the next is due.
+    fn timer(&mut self) -> &mut Timer;
+
+    /// Arranges for new work to wake `waker`, unless there is some already.
     fn rest(&mut self, waker: &Waker) -> Rest;
 
     /// The host and port that a closed link should connect to, if any. `closed` will follow, whatever happens.
@@ -53,14 +57,17 @@ pub(crate) enum Hangup {
     /// It has done its work.
     Done,
     /// It is cut short through no fault of the peer.
-    Abandoned(Cause),
+    Abandoned,
+    /// It is cut short because its user is closing.
+    Closing,
     Failed(Cause),
 }
 
 pub(crate) enum Rest {
     /// New work came during the turn.
     Busy,
-    Until(Instant),
+    /// There is nothing to do until the timer is due.
+    Idle,
     /// The protocol is closed, and so is every link.
     Finished,
 }

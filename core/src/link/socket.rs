@@ -2,130 +2,181 @@
 
 use core::cell::Cell;
 use core::convert::Infallible;
+use core::future::poll_fn;
+use core::mem;
+use core::pin::pin;
+use core::task::Poll;
 
-use embassy_futures::select::{Either, Either3, select, select3};
 use embedded_io_async::Read;
 
 use super::driver::Driver;
-use super::{Buffers, Hangup, Outgoing, Stream, Transport, WriteChunks};
+use super::{Buffers, Hangup, Incoming, Outgoing, Protocol, Stream, Transport, WriteChunks};
+use crate::storage::spell;
 use crate::time::Span;
 use crate::{Cause, Size};
 
 const CLOSE_LIMIT: Span = Span::seconds(1);
 
-/// A receive buffer of this size holds the longest run of fields that any parser needs at once.
-const AMPLE_BUFFER: usize = 288;
-
-/// One attempt at a connection. However it ends, even by being dropped, the protocol is told and gets its pages back.
-struct Session<'a, 'd> {
-    driver: &'a Driver<'d>,
-    link: usize,
-    outgoing: &'a mut Outgoing,
-    ending: Hangup,
+/// What the parts of one attempt at a connection share.
+struct Link<'a, 'd, P> {
+    driver: &'a Driver<'d, P>,
+    index: usize,
+    ending: Cell<Option<Hangup>>,
+    /// Set while a stream that takes turns is in use.
+    taken: Cell<bool>,
 }
 
-impl Drop for Session<'_, '_> {
+impl<P: Protocol> Link<'_, '_, P> {
+    fn fail(&self, cause: Cause) {
+        self.ending.set(Some(Hangup::Failed(cause)));
+    }
+
+    fn is_ending(&self) -> bool {
+        if self.ending.get().is_none() {
+            self.ending.set(self.driver.ask(|protocol| protocol.hangup(self.index)));
+        }
+        self.ending.get().is_some()
+    }
+}
+
+/// However an attempt ends, even by being dropped, the protocol is told and gets its pages back.
+struct Attempt<'a, 'd, P: Protocol> {
+    link: Link<'a, 'd, P>,
+    outgoing: &'a mut Outgoing,
+}
+
+impl<P: Protocol> Drop for Attempt<'_, '_, P> {
     fn drop(&mut self) {
-        self.driver.tell(|protocol| protocol.closed(self.link, self.ending, self.outgoing));
+        let how = self.link.ending.get().unwrap_or(Hangup::Abandoned);
+        self.link.driver.tell(|protocol| protocol.closed(self.link.index, how, self.outgoing));
     }
 }
 
 /// Serves one link for ever.
-pub(super) async fn serve(
-    driver: &Driver<'_>,
+#[expect(clippy::manual_async_fn, reason = "an async fn would keep its arguments twice")]
+pub(super) fn serve(
+    driver: &Driver<'_, impl Protocol>,
     transport: &mut impl Transport,
-    link: usize,
-    Buffers { incoming, outgoing }: &mut Buffers,
-) -> Infallible {
-    loop {
-        // The stream may borrow the host's name, so that keeps the start of the receive buffer.
-        let (host_len, port) = driver
-            .until(|protocol| {
-                let (host, port) = protocol.next_peer(link)?;
-                incoming.iter_mut().zip(host.bytes()).for_each(|(kept, byte)| *kept = byte);
-                Some((host.len(), port))
+    index: usize,
+    buffers: &mut Buffers,
+) -> impl Future<Output = Infallible> {
+    async move {
+        loop {
+            let (host_len, port) = poll_fn(|_| {
+                driver.poll_for(|protocol| {
+                    let (host, port) = protocol.next_peer(index)?;
+                    spell(&mut buffers.host, host.as_bytes());
+                    Some((host.len(), port))
+                })
             })
             .await;
-        let mut session = Session { driver, link, outgoing, ending: Hangup::Abandoned(Cause::Disconnected) };
-        let too_small = Cause::too_small(Size::Buffer, host_len + AMPLE_BUFFER);
-        let Some((host, incoming)) = incoming.split_at_mut_checked(host_len).filter(|(_, rest)| !rest.is_empty())
-        else {
-            session.ending = Hangup::Failed(too_small);
-            continue;
-        };
-        let host = str::from_utf8(host).unwrap_or_default();
-        let mut stream = match select(transport.connect(host, port), hangup(driver, link)).await {
-            Either::First(Ok(stream)) => stream,
-            Either::First(Err(cause)) => {
-                session.ending = Hangup::Failed(cause);
+            let link = Link { driver, index, ending: Cell::new(None), taken: Cell::new(false) };
+            let mut attempt = Attempt { link, outgoing: &mut buffers.outgoing };
+            let Attempt { link, outgoing } = &mut attempt;
+            if host_len > buffers.host.len() {
+                link.fail(Cause::too_small(Size::Name, host_len));
                 continue;
             }
-            Either::Second(ending) => {
-                session.ending = ending;
-                continue;
+            let connected = {
+                let mut connect = pin!(transport.connect(&buffers.host, port));
+                poll_fn(|cx| match connect.as_mut().poll(cx) {
+                    Poll::Ready(connected) => Poll::Ready(connected.map_err(|cause| link.fail(cause))),
+                    Poll::Pending if link.is_ending() => Poll::Ready(Err(())),
+                    Poll::Pending => Poll::Pending,
+                })
+                .await
+            };
+            let Ok(mut stream) = connected else { continue };
+            driver.tell(|protocol| protocol.opened(index));
+            exchange(link, &mut stream, &mut buffers.incoming, outgoing).await;
+            if link.ending.get().is_none() {
+                link.fail(stream.failure());
             }
-        };
-        driver.tell(|protocol| protocol.opened(link));
-        session.ending = match exchange(&mut session, &mut stream, incoming, too_small).await {
-            Some(ending) => ending,
-            None => Hangup::Failed(stream.failure()),
-        };
-        select(stream.close(matches!(session.ending, Hangup::Done)), driver.sleep(CLOSE_LIMIT)).await;
+            let deadline = driver.tell(|protocol| protocol.timer().after(CLOSE_LIMIT));
+            let mut close = pin!(stream.close(matches!(link.ending.get(), Some(Hangup::Done))));
+            poll_fn(move |cx| match close.as_mut().poll(cx) {
+                Poll::Pending if !driver.ask(|protocol| protocol.timer().reached(deadline)) => Poll::Pending,
+                _ => Poll::Ready(()),
+            })
+            .await;
+        }
     }
 }
 
-fn hangup(driver: &Driver<'_>, link: usize) -> impl Future<Output = Hangup> {
-    driver.until(move |protocol| protocol.hangup(link))
+/// Writes and reads until the link has an ending, or the stream fails.
+#[expect(clippy::manual_async_fn, reason = "an async fn would keep its arguments twice")]
+fn exchange<S: Stream>(
+    link: &Link<'_, '_, impl Protocol>,
+    stream: &mut S,
+    incoming: &mut Incoming,
+    outgoing: &mut Outgoing,
+) -> impl Future<Output = ()> {
+    async move {
+        let (reader, writer) = stream.split();
+        let mut reading = pin!(read::<S>(link, reader, incoming));
+        let mut writing = pin!(write::<S>(link, writer, outgoing));
+        // Reading comes before writing, so that a close by the peer is seen before a request is spent on it.
+        poll_fn(move |cx| {
+            let ended =
+                link.is_ending() || reading.as_mut().poll(cx).is_ready() || writing.as_mut().poll(cx).is_ready();
+            if ended { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+    }
 }
 
-/// Writes and reads until the link is to end, or gives `None` if the stream fails.
-async fn exchange<S: Stream>(
-    &mut Session { driver, link, ref mut outgoing, .. }: &mut Session<'_, '_>,
-    stream: &mut S,
-    incoming: &mut [u8],
-    too_small: Cause,
-) -> Option<Hangup> {
-    let (mut reader, mut writer) = stream.split();
-    // Set while a stream that takes turns is in use.
-    let taken = Cell::new(false);
-    let write = async {
-        loop {
-            driver.until(|protocol| (!taken.get() && protocol.next_write(link, outgoing)).then_some(())).await;
-            if let Some(needed) = outgoing.overflow() {
-                return Some(Hangup::Failed(Cause::too_small(Size::Buffer, needed)));
-            }
-            taken.set(!S::DUPLEX);
-            writer.write_chunks(&mut outgoing.chunks()).await.ok()?;
-            embedded_io_async::Write::flush(&mut writer).await.ok()?;
-            taken.set(false);
-            driver.tell(|protocol| protocol.written(link, outgoing));
-        }
-    };
-    let read = async {
-        let mut filled = 0;
+#[expect(clippy::manual_async_fn, reason = "an async fn would keep its arguments twice")]
+fn read<S: Stream>(
+    link: &Link<'_, '_, impl Protocol>,
+    mut reader: impl Read,
+    incoming: &mut Incoming,
+) -> impl Future<Output = ()> {
+    incoming.clear();
+    async move {
         loop {
             if !S::DUPLEX {
-                driver.until(|protocol| (!taken.get() && protocol.awaits_reply(link)).then_some(())).await;
-                taken.set(true);
+                let has_turn = |protocol: &mut _| !link.taken.get() && Protocol::awaits_reply(protocol, link.index);
+                poll_fn(|_| link.driver.poll_for(|protocol| has_turn(protocol).then(|| link.taken.set(true)))).await;
             }
-            filled += reader.read(incoming.get_mut(filled..)?).await.ok().filter(|&len| len > 0)?;
-            taken.set(false);
-            let mut input = incoming.get(..filled)?;
-            if let Err(cause) = driver.tell(|protocol| protocol.received(link, &mut input)) {
-                return Some(Hangup::Failed(cause));
+            let Ok(len @ 1..) = reader.read(incoming.room()).await else { return };
+            link.taken.set(false);
+            let offer = |input: &mut &[u8]| link.driver.tell(|protocol| protocol.received(link.index, input));
+            if let Err(cause) = incoming.offer(len, offer) {
+                return link.fail(cause);
             }
-            let left = input.len();
-            if left == incoming.len() {
-                return Some(Hangup::Failed(if left < AMPLE_BUFFER { too_small } else { Cause::Malformed }));
-            }
-            incoming.copy_within(filled - left..filled, 0);
-            filled = left;
-            driver.next_turn().await;
+            next_turn().await;
         }
-    };
-    // Reading comes before writing, so that a close by the peer is seen before a request is spent on it.
-    match select3(hangup(driver, link), read, write).await {
-        Either3::First(ending) => Some(ending),
-        Either3::Second(ending) | Either3::Third(ending) => ending,
     }
+}
+
+#[expect(clippy::manual_async_fn, reason = "an async fn would keep its arguments twice")]
+fn write<S: Stream>(
+    link: &Link<'_, '_, impl Protocol>,
+    mut writer: impl WriteChunks,
+    outgoing: &mut Outgoing,
+) -> impl Future<Output = ()> {
+    async move {
+        loop {
+            let is_free = || S::DUPLEX || !link.taken.get();
+            poll_fn(|_| {
+                link.driver.poll_for(|protocol| (is_free() && protocol.next_write(link.index, outgoing)).then_some(()))
+            })
+            .await;
+            if let Some(needed) = outgoing.overflow() {
+                return link.fail(Cause::too_small(Size::Buffer, needed));
+            }
+            link.taken.set(true);
+            if writer.write_chunks(&mut outgoing.chunks()).await.is_err() || writer.flush().await.is_err() {
+                return;
+            }
+            link.taken.set(false);
+            link.driver.tell(|protocol| protocol.written(link.index, outgoing));
+        }
+    }
+}
+
+/// Waits for the turn that news has called for, so that a peer that never pauses cannot hold up deadlines or other links.
+fn next_turn() -> impl Future<Output = ()> {
+    let mut waited = false;
+    poll_fn(move |_| if mem::replace(&mut waited, true) { Poll::Ready(()) } else { Poll::Pending })
 }

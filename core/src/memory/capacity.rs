@@ -76,22 +76,37 @@ impl Capacity {
         }))
     }
 
-    /// Sets the runner's reserve aside from `pool`, and works out the limits on records and batches.
-    pub(super) fn share_out(&self, config: &Config, mut pool: Pool, blanks: Stack<Batch>) -> (Supply, Pool, Limits) {
+    /// Sets the runner's reserve aside from `pool`.
+    pub(super) fn share_out(&self, config: &Config, mut pool: Pool, blanks: Stack<Batch>) -> (Supply, Pool) {
+        let mut reserve = Pool::empty(self.page_size as u32);
+        pool.give(self.reserve(), &mut reserve);
+        (Supply::new(pool, blanks, self.headroom(config)), reserve)
+    }
+
+    #[inline(always)]
+    pub(super) fn limits(&self, config: &Config) -> Limits {
         let page = self.page_size as u32;
-        let mut reserve = Pool::empty(page);
-        pool.give(2 + self.pages as u32 / 128, &mut reserve);
-        let headroom = if config.when_full == WhenFull::DropOldest { pool.free_pages() / 8 } else { 0 };
-        let pool_len = (pool.free_pages() - headroom).saturating_mul(page);
+        let pool_len = (self.pages as u32 - self.reserve() - self.headroom(config)).saturating_mul(page);
         let in_request = config.max_request_size - HEADER_LEN as u32;
-        let limits = Limits {
-            inline_body: inline_len(page),
-            max_body: in_request.min(pool_len) - MAX_PREFIX_LEN,
+        let max_body = in_request.min(pool_len) - MAX_PREFIX_LEN;
+        Limits {
+            inline_body: inline_len(page).min(max_body),
+            max_body,
             pool: pool_len,
             page,
             batch: config.batch_size.saturating_sub(HEADER_LEN as u32).min(in_request).min(pool_len / 2),
             buffer: self.buffer.try_into().unwrap_or(u32::MAX),
-        };
-        (Supply::new(pool, blanks, headroom), reserve, limits)
+        }
+    }
+
+    #[inline(always)]
+    fn reserve(&self) -> u32 {
+        2 + self.pages as u32 / 128
+    }
+
+    /// The pages that the runner keeps free by dropping records.
+    #[inline(always)]
+    fn headroom(&self, config: &Config) -> u32 {
+        if config.when_full == WhenFull::DropOldest { (self.pages as u32 - self.reserve()) / 8 } else { 0 }
     }
 }

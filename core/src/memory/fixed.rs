@@ -3,17 +3,17 @@
 use core::mem::MaybeUninit;
 
 use embassy_sync::blocking_mutex::CriticalSectionMutex;
-use heapless::Vec;
+use heapless::{String, Vec};
 
 use super::Capacity;
 use crate::accumulator::{Accumulator, Batch, Lane, TopicLanes};
 use crate::cluster::{Broker, Brokers, Cluster, Connection, NodeId, TopicState, Topics};
 use crate::ledger::{Ledger, Stub, Waiter};
-use crate::link::{Buffers, Loan, Outgoing};
+use crate::link::{Buffers, Incoming, Loan, Outgoing};
 use crate::pool::{PAGE_SIZE, Page, Pool};
 use crate::producer::{Engine, Partition, TopicQueue};
-use crate::shared::{Shared, State};
-use crate::storage::{Buffer, FixedNames, Grid, Item, Lock, Node, Owned, Ref, Row, Slot, Stack, Table};
+use crate::shared::{Limits, Shared, State};
+use crate::storage::{Buffer, FixedNames, Grid, Item, Lock, Names, Node, Owned, Ref, Row, Slot, Stack, Table};
 use crate::{Config, Error, Platform, Producer, Runner};
 
 /// Batches in one write.
@@ -33,6 +33,7 @@ const LOANS: usize = 4;
 /// | `NAME` | bytes in the longest name of a topic or a broker's host |
 ///
 /// A size that proves too small is reported as `TooSmall`, with what to raise it to.
+#[repr(C)] // The pages come last, so that all else is within a short offset.
 pub struct Memory<
     const PAGES: usize,
     const PARTITIONS: usize,
@@ -43,31 +44,37 @@ pub struct Memory<
     const BUFFER: usize = 512,
     const NAME: usize = 63,
 > {
-    arena: [[u8; PAGE_SIZE]; PAGES],
-    pages: [MaybeUninit<Node<Page>>; PAGES],
-    batches: [MaybeUninit<Node<Batch>>; PAGES],
-    lanes: FixedGrid<TopicLanes, Lane, TOPICS, PARTITIONS>,
-    queues: FixedGrid<TopicQueue, Partition, TOPICS, PARTITIONS>,
-    leaders: FixedGrid<TopicState, NodeId, TOPICS, PARTITIONS>,
-    /// Senders look topics up under the lock, so the runner has a copy of its own.
-    topic_names: [FixedNames<TOPICS, NAME>; 2],
-    brokers: Vec<Broker, BROKERS>,
-    hosts: FixedNames<BROKERS, NAME>,
-    waiters: Vec<Slot<Waiter>, WAITS>,
-    receipts: Vec<Slot<Stub>, WAITS>,
-    connections: Vec<Connection, SOCKETS>,
-    sockets: [Socket<BUFFER>; SOCKETS],
-    buffers: Vec<Buffers, SOCKETS>,
-    config: MaybeUninit<Config>,
+    engine: MaybeUninit<Engine>,
     state: MaybeUninit<CriticalSectionMutex<State>>,
     shared: MaybeUninit<Shared>,
-    engine: MaybeUninit<Engine>,
+    config: MaybeUninit<Config>,
+    buffers: Vec<Buffers, SOCKETS>,
+    connections: Vec<Connection, SOCKETS>,
+    waiters: Vec<Slot<Waiter>, WAITS>,
+    receipts: Vec<Slot<Stub>, WAITS>,
+    brokers: Vec<Broker, BROKERS>,
+    hosts: FixedNames<BROKERS, NAME>,
+    /// Senders look topics up under the lock, so the runner has a copy of its own.
+    topic_names: [FixedNames<TOPICS, NAME>; 2],
+    lanes: FixedGrid<TopicLanes, Lane, TOPICS, PARTITIONS>,
+    leaders: FixedGrid<TopicState, NodeId, TOPICS, PARTITIONS>,
+    queues: FixedGrid<TopicQueue, Partition, TOPICS, PARTITIONS>,
+    sockets: [Socket<BUFFER, NAME>; SOCKETS],
+    pages: [PageMemory; PAGES],
 }
 
-struct Socket<const BUFFER: usize> {
+struct Socket<const BUFFER: usize, const NAME: usize> {
+    host: String<NAME, u8>,
     incoming: [u8; BUFFER],
     outgoing: [u8; BUFFER],
     loans: Vec<Loan, LOANS>,
+}
+
+/// A page, and the batch that may start with it.
+struct PageMemory {
+    page: MaybeUninit<Node<Page>>,
+    batch: MaybeUninit<Node<Batch>>,
+    bytes: [u8; PAGE_SIZE],
 }
 
 struct FixedGrid<R, C, const ROWS: usize, const CELLS: usize>(Vec<Row<R>, ROWS>, Vec<C, CELLS>);
@@ -115,30 +122,73 @@ impl<
             }
         }
         Self {
-            arena: [[0; PAGE_SIZE]; PAGES],
-            pages: [const { MaybeUninit::uninit() }; PAGES],
-            batches: [const { MaybeUninit::uninit() }; PAGES],
-            lanes: FixedGrid::new(),
-            queues: FixedGrid::new(),
-            leaders: FixedGrid::new(),
-            topic_names: [Vec::new(), Vec::new()],
-            brokers: Vec::new(),
-            hosts: Vec::new(),
-            waiters: Vec::new(),
-            receipts: Vec::new(),
-            connections: Vec::new(),
-            sockets: [const { Socket { incoming: [0; BUFFER], outgoing: [0; BUFFER], loans: Vec::new() } }; SOCKETS],
-            buffers: Vec::new(),
-            config: MaybeUninit::uninit(),
+            engine: MaybeUninit::uninit(),
             state: MaybeUninit::uninit(),
             shared: MaybeUninit::uninit(),
-            engine: MaybeUninit::uninit(),
+            config: MaybeUninit::uninit(),
+            buffers: Vec::new(),
+            connections: Vec::new(),
+            waiters: Vec::new(),
+            receipts: Vec::new(),
+            brokers: Vec::new(),
+            hosts: [const { String::new() }; _],
+            topic_names: [const { [const { String::new() }; _] }; _],
+            lanes: FixedGrid::new(),
+            leaders: FixedGrid::new(),
+            queues: FixedGrid::new(),
+            sockets: [const { Socket { host: String::new(), incoming: [0; _], outgoing: [0; _], loans: Vec::new() } };
+                _],
+            pages: [const { PageMemory { page: MaybeUninit::uninit(), batch: MaybeUninit::uninit(), bytes: [0; _] } };
+                _],
         }
+    }
+
+    #[inline(never)] // What it builds on the stack should be gone before the caller runs the runner.
+    fn split(&'static mut self, config: Config, limits: Limits, platform: &'static dyn Platform) -> (Producer, Runner) {
+        let (mut pool, mut blanks) = (Pool::empty(PAGE_SIZE as u32), Stack::default());
+        for PageMemory { page, batch, bytes } in &mut self.pages {
+            pool.put(Item(Owned::Static(page.write(Node::new(Page::fixed(bytes))))));
+            blanks.push(Item(Owned::Static(batch.write(Node::new(Batch::default())))));
+        }
+        for Socket { host, incoming, outgoing, loans } in &mut self.sockets {
+            _ = self.buffers.push(Buffers {
+                host: Owned::Static(host),
+                incoming: Incoming::new(Buffer::Static(incoming)),
+                outgoing: Outgoing::new(Buffer::Static(outgoing), Table::Fixed(loans)),
+            });
+        }
+        let (supply, reserve) = Self::CAPACITY.share_out(&config, pool, blanks);
+        let (config, platform) = (Ref::Static(&*self.config.write(config)), Ref::Static(platform));
+        let [sender_names, runner_names] = &mut self.topic_names;
+        let state = Ref::<Lock<State>>::Static(self.state.write(CriticalSectionMutex::new(State::new(
+            Accumulator::new(supply, self.lanes.lend()),
+            Ledger::new(Table::Fixed(&mut self.waiters), Table::Fixed(&mut self.receipts)),
+            Names::Fixed(sender_names),
+        ))));
+        let shared = Shared { state, platform: platform.clone(), config: config.clone(), limits };
+        let shared = Ref::Static(&*self.shared.write(shared));
+        let cluster = Cluster::new(
+            config,
+            platform.entropy(),
+            Topics::new(Names::Fixed(runner_names), self.leaders.lend()),
+            Brokers::new(Table::Fixed(&mut self.brokers), Names::Fixed(&mut self.hosts)),
+            Table::Fixed(&mut self.connections),
+        );
+        let runner = Runner {
+            engine: Owned::Static(self.engine.write(Engine::new(shared.clone(), cluster, self.queues.lend(), reserve))),
+            platform,
+            buffers: Table::Fixed(&mut self.buffers),
+            #[cfg(heap)]
+            buffer_size: BUFFER,
+            #[cfg(heap)]
+            scratch_size: 0,
+        };
+        (Producer { shared }, runner)
     }
 }
 
 /// Makes a producer in static memory. Its lock is a critical section, so interrupts can send.
-#[inline(never)] // What it builds on the stack should be gone before the caller runs the runner.
+#[inline(always)] // Constant settings then cost no code.
 pub fn new<
     const PAGES: usize,
     const PARTITIONS: usize,
@@ -153,45 +203,7 @@ pub fn new<
     memory: &'static mut Memory<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME>,
     platform: &'static dyn Platform,
 ) -> Result<(Producer, Runner), Error> {
-    let capacity = Memory::<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME>::CAPACITY;
-    let config = &*memory.config.write(config);
     config.check()?;
-
-    let (mut pool, mut blanks) = (Pool::empty(PAGE_SIZE as u32), Stack::default());
-    for ((bytes, page), batch) in memory.arena.iter_mut().zip(&mut memory.pages).zip(&mut memory.batches) {
-        pool.put(Item(Owned::Static(page.write(Node::new(Page::fixed(bytes))))));
-        blanks.push(Item(Owned::Static(batch.write(Node::new(Batch::default())))));
-    }
-    for Socket { incoming, outgoing, loans } in &mut memory.sockets {
-        let outgoing = Outgoing::new(Buffer::Static(outgoing), Table::Fixed(loans));
-        _ = memory.buffers.push(Buffers { incoming: Buffer::Static(incoming), outgoing });
-    }
-
-    let (supply, reserve, limits) = capacity.share_out(config, pool, blanks);
-    let (config, platform) = (Ref::Static(config), Ref::Static(platform));
-    let [sender_names, runner_names] = &mut memory.topic_names;
-    let state = Ref::<Lock<State>>::Static(memory.state.write(CriticalSectionMutex::new(State::new(
-        Accumulator::new(supply, memory.lanes.lend()),
-        Ledger::new(Table::Fixed(&mut memory.waiters), Table::Fixed(&mut memory.receipts)),
-        Owned::Static(sender_names),
-    ))));
-    let shared = Shared { state, platform: platform.clone(), config: config.clone(), limits };
-    let shared = Ref::Static(&*memory.shared.write(shared));
-    let cluster = Cluster::new(
-        config,
-        platform.entropy(),
-        Topics::new(Owned::Static(runner_names), memory.leaders.lend()),
-        Brokers::new(Table::Fixed(&mut memory.brokers), Owned::Static(&mut memory.hosts)),
-        Table::Fixed(&mut memory.connections),
-    );
-    let runner = Runner {
-        engine: Owned::Static(memory.engine.write(Engine::new(shared.clone(), cluster, memory.queues.lend(), reserve))),
-        platform,
-        buffers: Table::Fixed(&mut memory.buffers),
-        #[cfg(heap)]
-        buffer_size: BUFFER,
-        #[cfg(heap)]
-        scratch_size: 0,
-    };
-    Ok((Producer { shared }, runner))
+    let limits = Memory::<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME>::CAPACITY.limits(&config);
+    Ok(memory.split(config, limits, platform))
 }

@@ -9,12 +9,13 @@ use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 use super::Capacity;
 use crate::accumulator::{Accumulator, Batch};
 use crate::cluster::{Brokers, Cluster, Topics};
+use crate::config::MAX_HOST_LEN;
 use crate::ledger::Ledger;
-use crate::link::{Buffers, Outgoing};
+use crate::link::{Buffers, Incoming, Outgoing};
 use crate::pool::{Page, Pool};
 use crate::producer::Engine;
 use crate::shared::{Shared, State};
-use crate::storage::{Buffer, Grid, HeapNames, Item, Names, Node, Owned, Ref, Stack, Table};
+use crate::storage::{Buffer, Grid, Item, Names, Node, Owned, Ref, Stack, Table};
 use crate::wire::produce::PARTITION_LEN;
 use crate::{Config, Error, Platform, Producer, Runner};
 
@@ -40,8 +41,9 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
 
     let mut blanks = Stack::default();
     (0..capacity.pages).for_each(|_| blanks.push(item(Batch::default())));
-    let (supply, reserve, limits) = capacity.share_out(&config, heap_pool(capacity.pages, capacity.page_size), blanks);
-    let names = |count| Owned::<dyn Names>::Heap(Box::new(HeapNames::new(count, capacity.name)));
+    let limits = capacity.limits(&config);
+    let (supply, reserve) = capacity.share_out(&config, heap_pool(capacity.pages, capacity.page_size), blanks);
+    let names = |count| Names::heap(count, capacity.name);
     let state = State::new(
         Accumulator::new(supply, grid(&capacity)),
         heap_ledger(pool_len, capacity.waits),
@@ -89,7 +91,11 @@ pub(crate) fn heap_pool(pages: usize, page_size: usize) -> Pool {
 
 pub(crate) fn heap_buffers(size: usize, scratch: usize) -> Buffers {
     let (buffer, loans) = (|size| Buffer::Heap(BytesMut::zeroed(size)), size / PARTITION_LEN);
-    Buffers { incoming: buffer(size), outgoing: Outgoing::new(buffer(size + scratch), Table::heap(loans, loans)) }
+    Buffers {
+        host: Owned::Heap(Box::new(heapless::String::<MAX_HOST_LEN, u8>::new())),
+        incoming: Incoming::new(buffer(size)),
+        outgoing: Outgoing::new(buffer(size + scratch), Table::heap(loans, loans)),
+    }
 }
 
 fn item<T>(value: T) -> Item<T> {

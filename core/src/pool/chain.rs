@@ -8,7 +8,7 @@ use crate::storage::{Stack, copy};
 pub(crate) struct Draft(Stack<Page>);
 
 impl Draft {
-    /// A draft that leaves `headroom` bytes free at its start, for [`Self::splice`].
+    /// A draft that leaves `headroom` bytes free at its start, for [`Self::begin_splice`].
     pub fn with_headroom(headroom: u32, pool: &mut Pool) -> Self {
         let mut draft = Self::default();
         if let Some(mut page) = pool.take_blank() {
@@ -69,19 +69,40 @@ impl Draft {
         }
     }
 
-    /// Appends `prefix` and then `other`, in whose headroom the prefix goes. Nothing else is copied.
-    pub fn splice(&mut self, prefix: &[u8], mut other: Self) {
-        if let Some(first) = other.0.iter_mut().last() {
-            first.start -= prefix.len() as Place;
-            first.buffer[first.start as usize..][..prefix.len()].copy_from_slice(prefix);
+    /// Starts to append `other`, whose headroom takes the next `prefix_len` bytes. Nothing else is copied.
+    pub fn begin_splice(&mut self, other: Self, prefix_len: u32) -> Splice {
+        let mut splice = Splice { end: 0, rest: other.0.reversed() };
+        if let Some(mut first) = splice.rest.pop() {
+            first.start -= prefix_len as Place;
+            (splice.end, first.end) = (first.end, first.start);
+            self.0.push(first);
         }
-        other.0.rest_on(self.0.take());
-        *self = other;
+        splice
+    }
+
+    pub fn end_splice(&mut self, Splice { end, mut rest }: Splice) {
+        if let Some(first) = self.0.top_mut() {
+            first.end = end;
+        }
+        while let Some(page) = rest.pop() {
+            self.0.push(page);
+        }
+    }
+
+    pub fn free(self, pool: &mut Pool) {
+        pool.put_all(self.0);
     }
 
     pub fn finish(self) -> Chain {
         Chain(self.0.reversed())
     }
+}
+
+/// What follows the prefix of a draft that is being appended.
+#[must_use]
+pub(crate) struct Splice {
+    end: Place,
+    rest: Stack<Page>,
 }
 
 /// Pages to be read, oldest first.
@@ -112,9 +133,10 @@ impl Chain {
     /// is empty, so one spare page is enough to move any amount.
     pub fn drain(&mut self, mut len: u32, mut target: Option<&mut Draft>, pool: &mut Pool) {
         while let Some(page) = self.0.top_mut().filter(|_| len > 0) {
-            let taken = page.bytes().len().min(len as usize);
+            let bytes = page.bytes();
+            let taken = bytes.len().min(len as usize);
             if let Some(target) = &mut target {
-                target.put(&page.bytes()[..taken], pool);
+                target.put(&bytes[..taken], pool);
             }
             page.start += taken as Place;
             len -= taken as u32;
@@ -126,9 +148,7 @@ impl Chain {
         }
     }
 
-    pub fn free(mut self, pool: &mut Pool) {
-        while let Some(page) = self.0.pop() {
-            pool.put(page);
-        }
+    pub fn free(self, pool: &mut Pool) {
+        pool.put_all(self.0);
     }
 }

@@ -47,7 +47,7 @@ impl Page {
     }
 
     fn bytes(&self) -> &[u8] {
-        &self.buffer[self.start as usize..self.end as usize]
+        self.buffer.get(self.start as usize..self.end as usize).unwrap_or_default()
     }
 
     #[inline(always)]
@@ -60,12 +60,19 @@ impl Page {
 pub(crate) struct Pool {
     free: Stack<Page>,
     count: u32,
+    #[cfg(heap)]
     page_size: u32,
 }
 
 impl Pool {
     pub fn empty(page_size: u32) -> Self {
-        Self { free: Stack::default(), count: 0, page_size }
+        debug_assert!(cfg!(heap) || page_size as usize == PAGE_SIZE);
+        Self {
+            free: Stack::default(),
+            count: 0,
+            #[cfg(heap)]
+            page_size,
+        }
     }
 
     #[inline]
@@ -73,20 +80,30 @@ impl Pool {
         self.count
     }
 
+    #[inline]
     pub fn page_size(&self) -> u32 {
-        self.page_size
+        cfg_select! {
+            heap => self.page_size,
+            _ => PAGE_SIZE as u32,
+        }
     }
 
     /// How many pages it takes to add `len` bytes to a chain that has `room` left.
     #[inline]
     pub fn pages_for(&self, len: u32, room: u32) -> u32 {
-        if len <= room { 0 } else { (len - room).div_ceil(self.page_size) }
+        if len <= room { 0 } else { (len - room).div_ceil(self.page_size()) }
     }
 
     pub fn put(&mut self, mut page: Item<Page>) {
         (page.start, page.end) = (0, 0);
         self.free.push(page);
         self.count += 1;
+    }
+
+    fn put_all(&mut self, mut pages: Stack<Page>) {
+        while let Some(page) = pages.pop() {
+            self.put(page);
+        }
     }
 
     fn take(&mut self) -> Option<Item<Page>> {

@@ -19,7 +19,9 @@ fn random_chain(random: &mut fastrand::Rng, pool: &mut Pool) -> (Chain, Vec<u8>)
         } else {
             let (prefix, mut other) = (random_bytes(random, 21), Draft::with_headroom(21, pool));
             other.put(&bytes, pool);
-            draft.splice(&prefix, other);
+            let splice = draft.begin_splice(other, prefix.len() as u32);
+            draft.put(&prefix, pool);
+            draft.end_splice(splice);
             expected.extend(prefix);
         }
         expected.extend(bytes);

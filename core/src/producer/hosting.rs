@@ -3,26 +3,30 @@
 use super::Engine;
 use crate::Cause;
 use crate::guest::{Visit, Wishes};
-use crate::link::Outgoing;
+use crate::ledger::Access;
+use crate::wire::Writer;
 
 impl Engine {
-    /// Gives whether a guest needs the producer id, and whether one is held up by trouble.
-    pub(super) fn tend_guests(&mut self, refusal: Option<Cause>) -> (bool, bool) {
+    /// Gives whether a guest is held up by trouble.
+    pub(super) fn tend_guests(&mut self, refusal: Option<Cause>) -> bool {
+        if self.guests.is_empty() {
+            return false;
+        }
+        let orders = self.shared.ledger(|ledger| ledger.orders);
         let mut visit = Visit {
             cluster: &mut self.cluster,
             producing: self.findings.busy,
-            offline: self.orders.suspend_by.is_some() || self.orders.close_by.is_some(),
+            offline: orders.suspend_by.is_some() || orders.close_by.is_some(),
             refusal,
-            producer_id: self.producer_id.current.map(|identity| identity.id),
             wishes: Wishes::default(),
         };
         self.guests.advance(&mut visit);
         self.findings.progress |= visit.wishes.progress;
-        (visit.wishes.producer_id, visit.wishes.stalled)
+        visit.wishes.stalled
     }
 
-    pub(super) fn write_for_guest(&mut self, link: usize, out: &mut Outgoing) -> bool {
-        self.guests.any(&mut |guest| guest.write(&mut self.cluster, link, &mut out.writer()))
+    pub(super) fn write_for_guest(&mut self, link: usize, out: &mut Writer<'_>) -> bool {
+        self.guests.any(&mut |guest| guest.write(&mut self.cluster, link, out))
     }
 
     /// Gives `false` if more bytes are needed.

@@ -1,13 +1,15 @@
 //! The runner's side of producing: sequences, retries, deadlines and outcomes. It does no I/O and reads no clock of
 //! its own accord; the link loop drives it through [`Protocol`].
 
+mod answer;
+mod duties;
 #[cfg(feature = "consumer")]
 mod hosting;
-mod identity;
 mod intake;
 mod moving;
 mod partition;
 mod request;
+mod reserve;
 mod room;
 mod settle;
 mod shed;
@@ -15,30 +17,32 @@ mod turn;
 
 use core::task::Waker;
 
-use identity::ProducerId;
+pub(crate) use duties::Duties;
 pub(crate) use partition::Partition;
+use reserve::Reserve;
 pub(crate) use shed::Shedding;
 
-use crate::accumulator::{Batch, LaneId, Mark, Router};
-use crate::cluster::{Cluster, Reply};
-use crate::ledger::{Access, News, Orders};
+use crate::accumulator::{LaneId, Router};
+use crate::cluster::Cluster;
+use crate::ledger::{Access, News};
 use crate::link::{Hangup, Outgoing, Protocol, Rest};
 use crate::pool::Pool;
 use crate::shared::Shared;
-use crate::storage::{Grid, Queue, Ref};
-use crate::{Cause, Instant};
+use crate::storage::{Grid, Ref};
+use crate::time::Timer;
+use crate::wire::{Fields, Part};
+use crate::{Cause, Instant, Timestamp};
 
 /// The runner's part of one topic.
 #[derive(Default)]
+#[repr(C)]
 pub(crate) struct TopicQueue {
-    /// Unrouted batches, and behind them any newer ones, which must not overtake.
-    backlog: Queue<Batch>,
-    /// The open batch of unrouted records.
-    open: Option<Mark>,
-    /// Routes the backlog. Its count and batch limit are the ones that senders have been given.
-    router: Router,
     /// A caller waits for metadata.
     inquiry: bool,
+    /// Routes the backlog. Its count and batch limit are the ones that senders have been given.
+    router: Router,
+    /// Here wait unrouted batches, and behind them any newer ones, which must not overtake.
+    backlog: Partition,
 }
 
 /// What one turn has found out.
@@ -50,32 +54,38 @@ struct Findings {
     oldest: u32,
     /// Some open batch waits for nothing but its linger.
     lingering: bool,
-    /// A move ran short of pages while this many were spare.
-    short_with: Option<u32>,
     /// Waiters may be able to go on.
     progress: bool,
     /// It has left work for another turn.
     again: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Running,
+    /// Every link is closed, and the next turn is the last.
+    Ending,
+    Ended,
+}
+
+#[repr(C)] // What is used most comes first, where a device reaches it with its shortest instructions.
 pub(crate) struct Engine {
+    findings: Findings,
+    stage: Stage,
+    /// The count of the callers' resumes, and of their flushes.
+    resumes: u8,
+    generation: u32,
     shared: Ref<Shared>,
-    cluster: Cluster,
     topics: Grid<TopicQueue, Partition>,
-    /// The reserve for moving records, and pages on their way back to the senders.
-    spare: Pool,
-    reserve: u32,
-    producer_id: ProducerId,
-    orders: Orders,
-    wall_offset: Option<i64>,
+    reserve: Reserve,
     /// Pages that senders lack. While there are any, nothing lingers.
     shortfall: u32,
-    waiters_due: Instant,
+    duties: Duties,
+    wall_origin: Option<Timestamp>,
+    cluster: Cluster,
     /// When senders must hear of pages that have come free.
     #[cfg(heap)]
     room_due: Instant,
-    findings: Findings,
-    closed: bool,
     #[cfg(feature = "consumer")]
     guests: crate::guest::Guests,
     #[cfg(feature = "compression")]
@@ -85,20 +95,19 @@ pub(crate) struct Engine {
 impl Engine {
     pub fn new(shared: Ref<Shared>, cluster: Cluster, topics: Grid<TopicQueue, Partition>, reserve: Pool) -> Self {
         Self {
+            findings: Findings::default(),
+            stage: Stage::Running,
+            resumes: 0,
+            generation: 0,
+            reserve: Reserve::new(shared.clone(), reserve),
             shared,
-            cluster,
             topics,
-            reserve: reserve.free_pages(),
-            spare: reserve,
-            producer_id: ProducerId::default(),
-            orders: Orders::default(),
-            wall_offset: None,
             shortfall: 0,
-            waiters_due: Instant::NEVER,
+            duties: Duties::default(),
+            wall_origin: None,
+            cluster,
             #[cfg(heap)]
             room_due: Instant::NEVER,
-            findings: Findings::default(),
-            closed: false,
             #[cfg(feature = "consumer")]
             guests: Default::default(),
             #[cfg(feature = "compression")]
@@ -106,34 +115,31 @@ impl Engine {
         }
     }
 
-    fn partition(&mut self, lane: LaneId) -> &mut Partition {
-        self.topics.cell_mut(lane.topic, lane.index())
-    }
-
-    fn queue(&mut self, topic: u16) -> &mut TopicQueue {
-        self.topics.head_mut(topic)
-    }
-
-    /// The first partition of `topic`, at or after `from`, that has any records.
-    fn next_busy(&self, topic: u16, from: usize) -> Option<LaneId> {
-        let skipped = self.topics.row(topic).1.get(from..)?.iter().position(Partition::is_busy)?;
-        Some(LaneId::new(topic, Some((from + skipped) as u16)))
-    }
-
-    /// Calls `visit` for each partition of `topic` that has any records.
-    fn for_each_busy(&mut self, topic: u16, visit: &mut dyn FnMut(&mut Self, LaneId)) {
-        let mut from = 0;
-        while let Some(lane) = self.next_busy(topic, from) {
-            visit(self, lane);
-            from = lane.index() + 1;
-        }
+    /// The first partition from `lane` on that has any records or, after the last, the topic's unrouted lane.
+    fn next_busy(&self, lane: LaneId) -> LaneId {
+        let later = self.topics.row(lane.topic()).1.get(usize::from(lane.index())..).unwrap_or_default();
+        let skipped = later.iter().position(Partition::is_busy);
+        skipped.map_or(LaneId::unrouted(lane.topic()), |skipped| LaneId(lane.0 + skipped as u32))
     }
 
     fn take_back(&mut self, out: &mut Outgoing, written: bool) {
         let unanswered = written && self.cluster.config.acks == crate::Acks::None;
         while let Some(loan) = out.give_back() {
-            self.partition(LaneId::from_bits(loan.owner)).take_back(loan.pages, unanswered);
+            self.topics.lane(LaneId(loan.owner)).take_back(loan.pages, unanswered);
         }
+    }
+}
+
+impl Grid<TopicQueue, Partition> {
+    /// A partition or, for any lane that is none, its topic's backlog.
+    #[cfg_attr(heap, inline(always))]
+    fn lane(&mut self, lane: LaneId) -> &mut Partition {
+        self.cell_or_head(lane.topic(), lane.index()).unwrap_or_else(|queue| &mut queue.backlog)
+    }
+
+    #[cfg_attr(heap, inline(always))]
+    fn queue(&mut self, lane: LaneId) -> &mut TopicQueue {
+        self.head_mut(lane.topic())
     }
 }
 
@@ -147,23 +153,26 @@ impl Protocol for Engine {
         self.cluster.links()
     }
 
+    #[inline(never)]
     fn advance(&mut self, now: Instant) {
-        if !self.closed {
+        if self.stage != Stage::Ended {
             self.take_turn(now);
         }
     }
 
+    fn timer(&mut self) -> &mut Timer {
+        &mut self.cluster.timer
+    }
+
     fn rest(&mut self, waker: &Waker) -> Rest {
-        if self.closed {
-            return Rest::Finished;
-        }
         // While a batch lingers, the timer brings the runner back before any newer one is due.
         // While none does, a batch that fills up is behind others, and has to wait for a link anyway.
         let news = if self.findings.lingering { News::SEALED } else { News::OPENED };
-        if self.findings.again || !self.shared.ledger(|ledger| ledger.bell.listen(news, waker)) {
-            return Rest::Busy;
+        match self.stage {
+            Stage::Ended => Rest::Finished,
+            _ if !self.findings.again && self.shared.listen(news, waker, &mut self.cluster.timer) => Rest::Idle,
+            _ => Rest::Busy,
         }
-        Rest::Until(self.cluster.timer.next.min(self.waiters_due))
     }
 
     fn next_peer(&mut self, link: usize) -> Option<(&str, u16)> {
@@ -174,14 +183,14 @@ impl Protocol for Engine {
         self.cluster.opened(link);
     }
 
+    #[inline(never)]
     fn next_write(&mut self, link: usize, out: &mut Outgoing) -> bool {
+        let (mut writer, loans) = out.split();
         #[cfg(feature = "consumer")]
-        if self.write_for_guest(link, out) {
+        if self.write_for_guest(link, &mut writer) {
             return true;
         }
-        self.producer_id.write(&mut self.cluster, link, &mut out.writer())
-            || self.cluster.write_own(link, &mut out.writer())
-            || self.write_records(link, out)
+        self.cluster.write_own(link, &mut writer) || self.write_records(link, &mut writer, loans)
     }
 
     fn written(&mut self, link: usize, out: &mut Outgoing) {
@@ -193,19 +202,15 @@ impl Protocol for Engine {
         self.cluster.awaits_reply(link)
     }
 
+    #[inline(never)]
     fn received(&mut self, link: usize, input: &mut &[u8]) -> Result<(), Cause> {
-        while let Some(reply) = self.cluster.receive(link, input)? {
-            match reply {
-                Reply::ProducerId(reply) => self.producer_id.take_reply(&mut self.cluster, reply)?,
+        let mut fields = Fields::default();
+        while let Some(part) = self.cluster.receive(link, input, &mut fields)? {
+            match part {
+                Part::Produced => self.take_answer(link, &fields).ok_or(Cause::Malformed)?,
                 #[cfg(feature = "consumer")]
-                Reply::Guest => {
-                    if !self.receive_for_guest(link, input)? {
-                        break;
-                    }
-                }
-                Reply::Produced { broker, request, topic, partition, code, offset } => {
-                    self.take_answer(broker, request, LaneId::new(topic, Some(partition)), code, offset)?;
-                }
+                Part::Guest if !self.receive_for_guest(link, input)? => break,
+                _ => {}
             }
         }
         Ok(())

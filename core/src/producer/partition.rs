@@ -5,7 +5,7 @@
 //! any old request still on its way, and what is left in `sent` goes back to waiting.
 
 use crate::accumulator::{Batch, Mark, Progress};
-use crate::cluster::{Cluster, NO_LEADER, NodeId};
+use crate::cluster::{Cluster, NodeId};
 use crate::link::Hangup;
 use crate::pool::Chain;
 use crate::storage::{Item, Queue, Stack};
@@ -27,7 +27,7 @@ enum Pace {
     Trusting,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Numbering {
     Sound,
     /// A batch has failed. Those behind it that may be in the log are first tried as they are, to find out.
@@ -42,27 +42,32 @@ pub(super) enum Turn {
     Nothing,
     /// The oldest sent batch, again.
     Resend,
-    /// A batch that has no sequence yet.
+    /// The oldest waiting batch, which has no sequence yet.
     Fresh,
+    /// A piece of that.
+    Piece,
+    /// The batch that senders are filling.
+    Open,
 }
 
+#[repr(C)] // Small fields come first, where a device reaches them with its shortest instructions.
 pub(crate) struct Partition {
+    pace: Pace,
+    numbering: Numbering,
+    id_spoiled: bool,
+    /// Failed attempts of the oldest batch.
+    failures: u16,
+    pub(super) identity: Identity,
     /// Oldest first.
     sent: Stack<Batch>,
     pub(super) waiting: Queue<Batch>,
     /// The batch that senders are filling.
     pub(super) open: Option<Mark>,
-    pub(super) identity: Identity,
     /// The sequence of the oldest sent batch, or of the next if there is none.
     sequence: i32,
     /// Where everything that is in flight went.
     broker: NodeId,
-    pace: Pace,
     pace_until: Instant,
-    /// Failed attempts of the oldest batch.
-    failures: u16,
-    numbering: Numbering,
-    id_spoiled: bool,
 }
 
 impl Default for Partition {
@@ -73,7 +78,7 @@ impl Default for Partition {
             open: None,
             identity: Identity::NONE,
             sequence: 0,
-            broker: NO_LEADER,
+            broker: 0,
             pace: Pace::Careful,
             pace_until: Instant::ORIGIN,
             failures: 0,
@@ -98,8 +103,8 @@ impl Partition {
         !self.sent.is_empty() || !self.waiting.is_empty() || self.open.is_some()
     }
 
-    pub(super) fn oldest(&self) -> Option<Mark> {
-        self.sent.iter().next().or(self.waiting.front()).map(|batch| batch.mark).or(self.open)
+    pub(super) fn oldest(&self) -> Option<&Mark> {
+        self.sent.iter().next().or(self.waiting.front()).map(|batch| &batch.mark).or(self.open.as_ref())
     }
 
     pub(super) fn has_sent(&self) -> bool {
@@ -111,28 +116,28 @@ impl Partition {
         self.sent.top().filter(|batch| is_out(batch)).map(|_| self.broker)
     }
 
+    /// What the numbering and the pace allow. Any batch that has no sequence yet counts as fresh.
     pub(super) fn turn(&self, leader: NodeId, window: u8, timer: &mut Timer) -> Turn {
         if self.pace == Pace::Pausing && !timer.reached(self.pace_until) || self.numbering == Numbering::Broken {
             return Turn::Nothing;
         }
-        let Some(oldest) = self.sent.top() else {
-            return if self.numbering == Numbering::Sound { Turn::Fresh } else { Turn::Nothing };
-        };
-        if matches!(oldest.progress, Progress::Queued) && !self.sent.iter().any(is_out) {
-            return Turn::Resend;
+        let Census { sent, in_flight, out, .. } = self.census();
+        let trusted = self.pace == Pace::Trusting && !timer.is_past(self.pace_until) && self.broker == leader;
+        match self.sent.top() {
+            Some(oldest) if matches!(oldest.progress, Progress::Queued) && !out => Turn::Resend,
+            _ if self.numbering == Numbering::Sound && (sent == 0 || trusted && in_flight == sent && sent < window) => {
+                Turn::Fresh
+            }
+            _ => Turn::Nothing,
         }
-        let trusted = self.pace == Pace::Trusting && timer.now < self.pace_until && self.broker == leader;
-        let flowing = self.sent.iter().all(|batch| matches!(batch.progress, Progress::InFlight(_)));
-        let has_room = self.numbering == Numbering::Sound && self.sent.iter().count() < window.into();
-        if trusted && flowing && has_room { Turn::Fresh } else { Turn::Nothing }
     }
 
-    /// The batch that `turn` would send.
-    pub(super) fn next_mut(&mut self, turn: Turn) -> Option<&mut Batch> {
+    /// The batch that `turn` would send, if it is at hand.
+    pub(super) fn next(&self, turn: Turn) -> Option<&Batch> {
         match turn {
-            Turn::Nothing => None,
-            Turn::Resend => self.sent.top_mut(),
-            Turn::Fresh => self.waiting.front_mut(),
+            Turn::Nothing | Turn::Open => None,
+            Turn::Resend => self.sent.iter().next(),
+            Turn::Fresh | Turn::Piece => self.waiting.front(),
         }
     }
 
@@ -150,16 +155,18 @@ impl Partition {
         if self.broker != broker || self.pace == Pace::Pausing {
             (self.broker, self.pace) = (broker, Pace::Careful);
         }
-        let (batch, sequence) = match fresh {
-            Some(batch) => {
-                let sequence = self.sent.iter().fold(self.sequence, |next, batch| sequence_after(next, batch.count()));
-                self.sent.push_bottom(batch);
-                (self.sent.iter_mut().last()?, sequence)
+        if let Some(batch) = fresh {
+            self.sent.push_bottom(batch);
+        }
+        let mut sequence = self.sequence;
+        for batch in self.sent.iter_mut() {
+            if matches!(batch.progress, Progress::Queued) {
+                batch.progress = Progress::InFlight(request);
+                return Some((batch, sequence));
             }
-            None => (self.sent.top_mut()?, self.sequence),
-        };
-        batch.progress = Progress::InFlight(request);
-        Some((batch, sequence))
+            sequence = sequence_after(sequence, batch.count);
+        }
+        None
     }
 
     /// Takes back the pages of the newest batch that has lent them. If no reply will come, it is delivered.
@@ -167,8 +174,7 @@ impl Partition {
         if let Some(batch) = self.sent.iter_mut().filter(|batch| batch.chain.is_empty()).last() {
             batch.chain = pages;
             if unanswered {
-                batch.deliver(-1);
-                batch.may_repeat |= batch.maybe_written;
+                batch.deliver(-1, false);
             }
         }
     }
@@ -182,9 +188,10 @@ impl Partition {
     }
 
     /// A batch was delivered. Unless the broker is likely to remember that, it proves nothing.
-    pub(super) fn succeeded(&mut self, remembered: bool, now: Instant) {
+    pub(super) fn succeeded(&mut self, remembered: bool, timer: &Timer) {
         if self.pace != Pace::Pausing {
-            (self.pace, self.pace_until) = (if remembered { Pace::Trusting } else { Pace::Careful }, now + TRUST);
+            (self.pace, self.pace_until) =
+                (if remembered { Pace::Trusting } else { Pace::Careful }, timer.after(TRUST));
         }
     }
 
@@ -195,7 +202,7 @@ impl Partition {
             batch.progress = Progress::Failed(cause);
         }
         let pause = cluster.config.retry_backoff.after(&mut self.failures, &mut cluster.random);
-        (self.pace, self.pace_until) = (Pace::Pausing, cluster.now() + pause);
+        (self.pace, self.pace_until) = (Pace::Pausing, cluster.timer.after(pause));
     }
 
     pub(super) fn break_numbering(&mut self) {
@@ -216,22 +223,9 @@ impl Partition {
             _ if !lost => {}
             Hangup::Failed(cause) => self.attempt_failed(cause, cluster),
             // A link that we cut short costs no retry, but where none is allowed a record goes out at most once.
-            Hangup::Abandoned(cause) if cluster.config.retries == 0 && cause != Cause::Closed => {
-                self.attempt_failed(Cause::Disconnected, cluster);
-            }
+            Hangup::Abandoned if cluster.config.retries == 0 => self.attempt_failed(Cause::Disconnected, cluster),
             _ => self.be_careful(),
         }
-    }
-
-    /// Takes the oldest batch, if it has its outcome.
-    pub(super) fn pop_resolved(&mut self) -> Option<Item<Batch>> {
-        self.sent.top().filter(|batch| !is_unresolved(batch) && !is_out(batch))?;
-        let batch = self.sent.pop()?;
-        (self.sequence, self.failures) = (sequence_after(self.sequence, batch.count()), 0);
-        if matches!(batch.progress, Progress::Failed(_)) {
-            self.numbering = self.numbering.max(Numbering::Gap);
-        }
-        Some(batch)
     }
 
     /// The oldest sealed batch that no link has.
@@ -239,28 +233,34 @@ impl Partition {
         self.sent.iter().next().filter(|batch| !is_out(batch)).or(self.waiting.front()).map(|batch| batch.mark)
     }
 
-    /// Takes the batch that [`Self::evictable`] names, and fails it unless it has its outcome already.
-    pub(super) fn evict(&mut self, cause: Cause) -> Option<Item<Batch>> {
-        if let Some(batch) = self.sent.top_mut().filter(|batch| !is_out(batch)) {
-            if is_unresolved(batch) {
-                batch.progress = Progress::Failed(cause);
-            }
-            return self.pop_resolved();
+    /// Takes the oldest batch if it has its outcome or, given a `doom`, fails and takes the one that is evictable.
+    pub(super) fn pop_ended(&mut self, doom: Option<Cause>) -> Option<Item<Batch>> {
+        let Some(oldest) = self.sent.top_mut().filter(|batch| !is_out(batch)) else {
+            self.waiting.front_mut()?.progress = Progress::Failed(doom?);
+            return self.waiting.pop_front();
+        };
+        if is_unresolved(oldest) {
+            oldest.progress = Progress::Failed(doom?);
         }
-        let mut batch = self.waiting.pop_front()?;
-        batch.progress = Progress::Failed(cause);
-        Some(batch)
+        if matches!(oldest.progress, Progress::Failed(_)) && self.numbering == Numbering::Sound {
+            self.numbering = Numbering::Gap;
+        }
+        (self.sequence, self.failures) = (sequence_after(self.sequence, oldest.count), 0);
+        self.sent.pop()
     }
 
     /// Restarts if the numbering calls for it and no link has a batch.
     pub(super) fn recover(&mut self) -> Recovery {
-        let unsure = self.sent.top().is_some_and(|batch| batch.maybe_written);
-        let due = self.numbering == Numbering::Broken || self.numbering == Numbering::Gap && !unsure;
-        if !due || self.sent.iter().any(is_out) {
-            return Recovery::Done;
-        }
-        if self.sent.iter().any(|batch| matches!(batch.progress, Progress::Delivered)) {
-            return Recovery::Overtaken(Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
+        let Census { out, delivered, .. } = self.census();
+        match (self.numbering, self.sent.top_mut()) {
+            (Numbering::Sound, _) => return Recovery::Done,
+            (Numbering::Gap, Some(oldest)) if oldest.maybe_written => return Recovery::Done,
+            _ if out => return Recovery::Done,
+            (_, Some(oldest)) if delivered => {
+                oldest.progress = Progress::Failed(Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
+                return Recovery::Overtaken;
+            }
+            _ => {}
         }
         let mut newest_first = self.sent.take().reversed();
         while let Some(mut batch) = newest_first.pop() {
@@ -277,19 +277,41 @@ impl Partition {
             self.identity = Identity::NONE;
             return Recovery::Retired(id);
         }
-        if self.identity != Identity::NONE {
+        if !self.identity.is_none() {
             self.identity.epoch += 1;
         }
         Recovery::Done
     }
+
+    fn census(&self) -> Census {
+        let mut census = Census::default();
+        for batch in self.sent.iter() {
+            census.sent += 1;
+            census.in_flight += u8::from(matches!(batch.progress, Progress::InFlight(_)));
+            census.out |= is_out(batch);
+            census.delivered |= matches!(batch.progress, Progress::Delivered);
+        }
+        census
+    }
+}
+
+/// What the sent batches come to.
+#[derive(Default)]
+struct Census {
+    sent: u8,
+    in_flight: u8,
+    /// A link has one.
+    out: bool,
+    /// One is in the log.
+    delivered: bool,
 }
 
 pub(super) enum Recovery {
     Done,
     /// The partition has restarted, and is finished with this producer id.
     Retired(i64),
-    /// A later batch is in the log, so the oldest cannot be written in order, and must be evicted first.
-    Overtaken(Cause),
+    /// A later batch is in the log, so the oldest cannot be written in order. It has failed, and must be taken first.
+    Overtaken,
 }
 
 #[cfg(all(test, heap))]
@@ -312,8 +334,9 @@ mod tests {
         for (count, next) in [(5, 3), (1, i32::MAX), (2, 0)] {
             let mut partition = Partition { sequence: 2_147_483_646, ..Partition::default() };
             assert_eq!([count, 7].map(|count| launch(&mut partition, count)), [2_147_483_646, next]);
-            partition.answered(1, 0).unwrap().0.deliver(0);
-            assert!(partition.pop_resolved().is_some());
+            partition.answered(1, 0).unwrap().0.deliver(0, true);
+            assert!(partition.pop_ended(None).is_some());
+            partition.sent.top_mut().unwrap().progress = Progress::Queued;
             assert_eq!(partition.launch(None, 1, 1).unwrap().1, next);
         }
     }

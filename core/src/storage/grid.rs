@@ -37,26 +37,32 @@ impl<R, C> Grid<R, C> {
     }
 
     pub fn row(&self, row: u16) -> (&R, &[C]) {
-        let row = &self.rows[usize::from(row)];
-        (&row.head, &self.cells[row.cells()])
+        let Some(row) = self.rows.get(usize::from(row)) else { unreachable!() };
+        (&row.head, self.cells.get(row.cells()).unwrap_or_default())
     }
 
-    #[inline]
+    #[cfg_attr(heap, inline(always))]
     pub fn row_mut(&mut self, row: u16) -> (&mut R, &mut [C]) {
-        let row = &mut self.rows[usize::from(row)];
-        let cells = &mut self.cells[row.cells()];
+        let Some(row) = self.rows.get_mut(usize::from(row)) else { unreachable!() };
+        let cells = self.cells.get_mut(row.cells()).unwrap_or_default();
         (&mut row.head, cells)
     }
 
+    #[cfg_attr(heap, inline(always))]
     pub fn head_mut(&mut self, row: u16) -> &mut R {
-        &mut self.rows[usize::from(row)].head
+        let Some(row) = self.rows.get_mut(usize::from(row)) else { unreachable!() };
+        &mut row.head
     }
 
-    /// A cell that the row is known to have.
-    pub fn cell_mut(&mut self, row: u16, index: usize) -> &mut C {
-        let row = &self.rows[usize::from(row)];
-        debug_assert!(index < row.len.into());
-        &mut self.cells[row.start as usize + index]
+    /// The cell at `index`, or the row's head if the row is not that long.
+    #[cfg_attr(heap, inline(always))]
+    pub fn cell_or_head(&mut self, row: u16, index: u16) -> Result<&mut C, &mut R> {
+        let Some(row) = self.rows.get_mut(usize::from(row)) else { unreachable!() };
+        self.cells.get_mut(row.start as usize + usize::from(index)).filter(|_| index < row.len).ok_or(&mut row.head)
+    }
+
+    pub fn heads_mut(&mut self) -> impl Iterator<Item = &mut R> {
+        self.rows.iter_mut().map(|row| &mut row.head)
     }
 
     /// Every cell of every row.
@@ -65,23 +71,25 @@ impl<R, C> Grid<R, C> {
     }
 
     /// Makes `row` at least `len` cells long, or gives the number of cells that the grid would need in all.
-    pub fn grow(&mut self, row: u16, len: u16, new_cell: impl Fn() -> C) -> Result<(), usize> {
-        let (row, total) = (&mut self.rows[usize::from(row)], self.cells.len());
-        let added = len.saturating_sub(row.len);
-        if total + usize::from(added) > self.cells.limit() {
-            return Err(total + usize::from(added));
+    pub fn try_grow(&mut self, row: u16, len: u16, new_cell: impl Fn() -> C) -> Result<(), usize> {
+        let needed = self.cells.len() + usize::from(len).saturating_sub(self.row(row).1.len());
+        if needed > self.cells.limit() {
+            return Err(needed);
         }
-        if added == 0 {
-            return Ok(());
-        }
-        if row.len == 0 {
-            row.start = total as u32;
-        }
-        self.cells.insert_with(row.cells().end, added.into(), new_cell);
-        row.len += added;
-        let start = row.start;
-        self.rows.iter_mut().filter(|later| later.start > start).for_each(|later| later.start += u32::from(added));
+        self.grow(row, len, new_cell);
         Ok(())
+    }
+
+    /// As [`Self::try_grow`], where there is known to be room.
+    pub fn grow(&mut self, row: u16, len: u16, new_cell: impl Fn() -> C) {
+        let Some(row) = self.rows.get_mut(usize::from(row)).filter(|row| row.len < len) else { return };
+        if row.len == 0 {
+            row.start = self.cells.len() as u32;
+        }
+        let (start, end, added) = (row.start, row.cells().end, u32::from(len - row.len));
+        row.len = len;
+        self.cells.insert_with(end, added as usize, new_cell);
+        self.rows.iter_mut().filter(|later| later.start > start).for_each(|later| later.start += added);
     }
 }
 
@@ -101,7 +109,7 @@ mod tests {
             let row = random.usize(..8);
             let len = model[row].len() + random.usize(..5);
             let total = model.iter().map(Vec::len).sum::<usize>() + len - model[row].len();
-            let grown = grid.grow(row as u16, len as u16, || step);
+            let grown = grid.try_grow(row as u16, len as u16, || step);
             assert_eq!(grown, if total > 300 { Err(total) } else { Ok(()) });
             if grown.is_ok() {
                 model[row].resize(len, step);

@@ -13,9 +13,7 @@ mod table;
 pub(crate) use copy::copy;
 pub(crate) use grid::{Grid, Row};
 pub(crate) use list::{Item, Node, Queue, Stack};
-#[cfg(heap)]
-pub(crate) use names::HeapNames;
-pub(crate) use names::{FixedNames, Names};
+pub(crate) use names::{FixedNames, Name, Names, spell};
 pub use pointer::Text;
 pub(crate) use pointer::{Buffer, Lock, Owned, Ref, enter};
 pub(crate) use slab::{Slab, Slot};

@@ -1,48 +1,85 @@
-//! Numbered names of topics and hosts.
+//! Numbered names of topics and hosts. All are ASCII.
 
 #[cfg(heap)]
 use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
 
+use heapless::string::StringView;
+
 use crate::Size;
 
-/// Numbered names, with the sizes of their storage erased.
-pub(crate) trait Names: Send + Sync {
-    /// The name at `index`, or an empty one.
-    fn get(&self, index: u16) -> &str;
+/// A name with the size of its storage erased.
+pub(crate) type Name = StringView<u8>;
 
-    fn find(&self, name: &[u8]) -> Option<u16>;
-
-    fn count(&self) -> u16;
-
-    /// Replaces a name or, at `count()`, adds one. Fails with what is too small.
-    fn set(&mut self, index: u16, name: &str) -> Result<(), Size>;
+/// Replaces `name` with as much of `ascii` as fits. Going by characters keeps UTF-8's validator out of a firmware.
+pub(crate) fn spell(name: &mut Name, ascii: &[u8]) {
+    name.clear();
+    ascii.iter().for_each(|byte| _ = name.push(char::from(byte & 0x7f)));
 }
 
-pub(crate) type FixedNames<const COUNT: usize, const NAME: usize> = heapless::Vec<heapless::String<NAME, u8>, COUNT>;
+pub(crate) enum Names {
+    Fixed(&'static mut dyn NameSlots),
+    #[cfg(heap)]
+    Heap(Box<HeapNames>),
+}
 
-impl<const COUNT: usize, const NAME: usize> Names for FixedNames<COUNT, NAME> {
-    fn get(&self, index: u16) -> &str {
-        self.as_slice().get(usize::from(index)).map_or("", |name| name)
+impl Names {
+    #[cfg(heap)]
+    pub fn heap(max_count: usize, max_len: usize) -> Self {
+        Self::Heap(Box::new(HeapNames { names: Vec::new(), indexes: BTreeMap::new(), max_count, max_len }))
     }
 
-    fn find(&self, name: &[u8]) -> Option<u16> {
-        self.iter().position(|known| known.as_bytes() == name).map(|index| index as u16)
-    }
-
-    fn count(&self) -> u16 {
-        self.len() as u16
-    }
-
-    fn set(&mut self, index: u16, name: &str) -> Result<(), Size> {
-        if name.len() > NAME {
-            return Err(Size::Name);
+    /// The name at `index`, or an empty one.
+    pub fn get(&self, index: u16) -> &str {
+        match self {
+            Self::Fixed(slots) => slots.get(index.into()),
+            #[cfg(heap)]
+            Self::Heap(heap) => heap.names.get(usize::from(index)).map_or("", |name| name),
         }
-        if usize::from(index) == self.len() {
-            _ = self.push(heapless::String::new());
+    }
+
+    pub fn find(&self, name: &[u8]) -> Option<u16> {
+        #[cfg(heap)]
+        if let Self::Heap(heap) = self {
+            return heap.indexes.get(name).copied();
         }
-        let place = self.get_mut(usize::from(index)).ok_or(Size::Topics)?;
-        place.clear();
-        place.push_str(name).map_err(|_| Size::Name)
+        let mut index = 0;
+        loop {
+            match self.get(index).as_bytes() {
+                [] => return None,
+                known if known == name => return Some(index),
+                _ => index += 1,
+            }
+        }
+    }
+
+    /// Replaces a name, or adds one after the last. Fails with what is too small.
+    pub fn set(&mut self, index: u16, ascii: &[u8]) -> Result<(), Size> {
+        match self {
+            Self::Fixed(slots) => slots.make_room(index.into(), ascii.len()).map(|name| spell(name, ascii)),
+            #[cfg(heap)]
+            Self::Heap(heap) => heap.set(index, ascii),
+        }
+    }
+}
+
+/// [`FixedNames`] of any size.
+pub(crate) trait NameSlots: Send + Sync {
+    fn get(&self, index: usize) -> &str;
+
+    /// The place for a name of `len` bytes.
+    fn make_room(&mut self, index: usize, len: usize) -> Result<&mut Name, Size>;
+}
+
+pub(crate) type FixedNames<const COUNT: usize, const NAME: usize> = [heapless::String<NAME, u8>; COUNT];
+
+impl<const COUNT: usize, const NAME: usize> NameSlots for FixedNames<COUNT, NAME> {
+    fn get(&self, index: usize) -> &str {
+        self.as_slice().get(index).map_or("", |name| name)
+    }
+
+    fn make_room(&mut self, index: usize, len: usize) -> Result<&mut Name, Size> {
+        let name = self.get_mut(index).ok_or(Size::Topics)?;
+        if len > NAME { Err(Size::Name) } else { Ok(name) }
     }
 }
 
@@ -56,40 +93,19 @@ pub(crate) struct HeapNames {
 
 #[cfg(heap)]
 impl HeapNames {
-    pub fn new(max_count: usize, max_len: usize) -> Self {
-        Self { names: Vec::new(), indexes: BTreeMap::new(), max_count, max_len }
-    }
-}
-
-#[cfg(heap)]
-impl Names for HeapNames {
-    fn get(&self, index: u16) -> &str {
-        self.names.get(usize::from(index)).map_or("", |name| name)
-    }
-
-    fn find(&self, name: &[u8]) -> Option<u16> {
-        self.indexes.get(name).copied()
-    }
-
-    fn count(&self) -> u16 {
-        self.names.len() as u16
-    }
-
-    fn set(&mut self, index: u16, name: &str) -> Result<(), Size> {
-        if name.len() > self.max_len {
-            return Err(Size::Name);
-        }
+    fn set(&mut self, index: u16, ascii: &[u8]) -> Result<(), Size> {
         if usize::from(index) >= self.max_count {
             return Err(Size::Topics);
         }
-        match self.names.get_mut(usize::from(index)) {
-            Some(known) => {
-                self.indexes.remove(known.as_bytes());
-                *known = name.into();
-            }
-            None => self.names.push(name.into()),
+        if ascii.len() > self.max_len {
+            return Err(Size::Name);
         }
-        self.indexes.insert(name.as_bytes().into(), index);
+        let name = ascii.iter().copied().map(char::from).collect();
+        match self.names.get_mut(usize::from(index)) {
+            Some(known) => _ = self.indexes.remove(core::mem::replace(known, name).as_bytes()),
+            None => self.names.push(name),
+        }
+        self.indexes.insert(ascii.into(), index);
         Ok(())
     }
 }

@@ -14,7 +14,7 @@ const LENGTH_END: usize = 12;
 pub const NO_TIMESTAMP: i64 = -1;
 
 /// Who wrote a batch, as far as idempotence goes.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 #[repr(Rust, packed(2))] // Every partition has one.
 pub struct Identity {
     pub id: i64,
@@ -24,6 +24,10 @@ pub struct Identity {
 impl Identity {
     /// A producer that is not idempotent.
     pub const NONE: Self = Self { id: -1, epoch: -1 };
+
+    pub fn is_none(&self) -> bool {
+        self.epoch < 0
+    }
 }
 
 /// The sequence number `count` records after `sequence`. It wraps from `i32::MAX` to 0.
@@ -54,7 +58,7 @@ impl Header {
         out.i64(0); // The base offset is the broker's to set,
         out.i32((HEADER_LEN - LENGTH_END) as i32 + self.records_len as i32);
         out.i32(-1); // and so is the leader's epoch.
-        out.bytes(&[2]);
+        out.i8(2);
         out.later_i32();
         out.i16(self.codec.into()); // No other attribute is set.
         out.i32(i32::from(self.count) - 1);
@@ -62,7 +66,7 @@ impl Header {
         out.i64(self.max_timestamp);
         out.i64(self.identity.id);
         out.i16(self.identity.epoch);
-        out.i32(if self.identity == Identity::NONE { -1 } else { self.sequence });
+        out.i32(if self.identity.is_none() { -1 } else { self.sequence });
         out.i32(self.count.into());
         let compressed = cfg!(feature = "compression") && self.codec != 0;
         if compressed {

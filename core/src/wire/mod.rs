@@ -10,10 +10,12 @@ pub mod coordinator;
 #[cfg(all(feature = "consumer", heap))]
 pub mod group;
 pub mod metadata;
+mod part;
 #[cfg(feature = "consumer")]
 pub mod partitions;
 pub mod produce;
 pub mod producer_id;
+#[cfg(any(feature = "consumer", feature = "amqp"))]
 mod reader;
 pub mod record;
 mod reply;
@@ -23,20 +25,25 @@ pub mod sasl;
 pub mod stored;
 mod writer;
 
+pub use part::{Fields, Part, long};
+#[cfg(any(feature = "consumer", feature = "amqp"))]
 pub use reader::Reader;
-pub use reply::{Event, Replies};
+pub use reply::Replies;
 pub use writer::Writer;
 
 /// A request's kind and version.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Api {
     pub key: u8,
     pub version: u8,
 }
 
-#[cfg(feature = "consumer")]
 impl Api {
+    /// No request. Produce, whose key this is, is never used at this version.
+    pub const NONE: Self = Self { key: 0, version: 0 };
+
     /// Whether it is one of the requests for fetching, for offsets or for groups.
+    #[cfg(feature = "consumer")]
     pub const fn is_for_guests(self) -> bool {
         matches!(self.key, 1 | 2 | 8..=14)
     }
@@ -50,9 +57,9 @@ pub const REQUEST_HEADER_LEN: usize = 14;
 
 /// Starts a request, and gives the place of its length for [`end_request`].
 pub fn begin_request(out: &mut Writer<'_>, api: Api, correlation: i32, client_id: &str) -> usize {
-    let start = out.len();
-    out.i32(0);
-    out.bytes(&[0, api.key, 0, api.version]);
+    let start = out.later_i32();
+    out.i16(api.key.into());
+    out.i16(api.version.into());
     out.i32(correlation);
     out.string(client_id);
     start

@@ -1,12 +1,11 @@
 //! Produce, versions 3 to 7, whose requests share one layout.
 
-use super::{Reader, Writer, batch};
-use crate::ErrorCode;
+use super::{Writer, batch};
 use crate::time::Span;
 
 pub const KEY: u8 = 0;
-pub const MIN_VERSION: i16 = 3;
-pub const MAX_VERSION: i16 = 7;
+pub const MIN_VERSION: i32 = 3;
+pub const MAX_VERSION: i32 = 7;
 
 /// Bytes before the first topic, after the request's header.
 const START_LEN: usize = 12;
@@ -40,59 +39,7 @@ pub fn write_partition(out: &mut Writer<'_>, partition: u16, records_len: u32) {
     out.i32(batch::HEADER_LEN as i32 + records_len as i32);
 }
 
-pub enum Event<'a> {
-    Topic(&'a [u8]),
-    /// The answer for one partition of the last topic.
-    Partition {
-        index: i32,
-        code: ErrorCode,
-        offset: i64,
-    },
-    Throttle(Span),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Next {
-    Start,
-    Entry,
-    Done,
-}
-
-#[derive(Clone, Copy)]
-pub struct Parser {
-    next: Next,
-    /// Bytes after each offset: the append time and, from version 5, the log's start.
-    unused_len: u8,
-    topics_left: u32,
-    partitions_left: u32,
-}
-
-impl Parser {
-    pub fn new(version: u8) -> Self {
-        Self { next: Next::Start, unused_len: if version >= 5 { 16 } else { 8 }, topics_left: 0, partitions_left: 0 }
-    }
-
-    pub fn step<'a>(&mut self, reader: &mut Reader<'a>) -> Option<Option<Event<'a>>> {
-        Some(if self.next == Next::Start {
-            (self.topics_left, self.next) = (reader.count()?, Next::Entry);
-            None
-        } else if self.partitions_left > 0 {
-            let (index, code, offset) = (reader.i32()?, ErrorCode(reader.i16()?), reader.i64()?);
-            reader.bytes(self.unused_len.into())?;
-            self.partitions_left -= 1;
-            Some(Event::Partition { index, code, offset })
-        } else if self.topics_left > 0 {
-            let name = reader.string()?;
-            self.partitions_left = reader.count()?;
-            self.topics_left -= 1;
-            Some(Event::Topic(name))
-        } else {
-            self.next = Next::Done;
-            Some(Event::Throttle(Span(reader.count()?)))
-        })
-    }
-
-    pub fn is_done(&self) -> bool {
-        self.next == Next::Done
-    }
+/// Bytes after each offset in a reply: the append time and, from version 5, the log's start.
+pub fn unused_len(version: u8) -> u32 {
+    if version >= 5 { 16 } else { 8 }
 }

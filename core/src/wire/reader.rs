@@ -57,10 +57,4 @@ impl<'a> Reader<'a> {
         self.skip = self.i16()?.max(0) as u32;
         Some(())
     }
-
-    /// Passes over an array of `i32` without needing all of it at hand. It must be the step's last field.
-    pub fn skip_i32s(&mut self) -> Option<()> {
-        self.skip = self.count()?.saturating_mul(4);
-        Some(())
-    }
 }

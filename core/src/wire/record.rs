@@ -8,6 +8,16 @@ use crate::{Header, Record};
 /// The most that a prefix takes: length 5, attributes 1, time 10, index 5.
 pub const MAX_PREFIX_LEN: u32 = 21;
 
+// The widest number in a record is its time. A device starts a new batch for one that is over 24 days from the first.
+#[cfg(heap)]
+pub type Signed = i64;
+#[cfg(heap)]
+type Unsigned = u64;
+#[cfg(not(heap))]
+pub type Signed = i32;
+#[cfg(not(heap))]
+type Unsigned = u32;
+
 /// Somewhere to encode a record.
 pub trait Sink {
     fn bytes(&mut self, bytes: &[u8]);
@@ -16,13 +26,8 @@ pub trait Sink {
         self.bytes(&[byte]);
     }
 
-    #[inline(always)]
-    fn varint(&mut self, value: u32) {
-        if value < 0x80 { self.byte(value as u8) } else { self.long_varint(value) }
-    }
-
     #[cfg_attr(heap, inline(always))]
-    fn long_varint(&mut self, mut value: u32) {
+    fn varint(&mut self, mut value: Unsigned) {
         while value >= 0x80 {
             self.byte(value as u8 | 0x80);
             value >>= 7;
@@ -32,7 +37,7 @@ pub trait Sink {
 
     #[inline(always)]
     fn count(&mut self, count: usize) {
-        self.varint((count as u32) << 1); // The zigzag of a number that is not negative.
+        self.varint((count as Unsigned) << 1); // The zigzag of a number that is not negative.
     }
 
     #[cfg_attr(heap, inline(always))]
@@ -64,19 +69,6 @@ impl Sink for &mut [u8] {
     }
 }
 
-type PrefixBytes = heapless::Vec<u8, { MAX_PREFIX_LEN as usize }>;
-
-impl Sink for PrefixBytes {
-    fn bytes(&mut self, bytes: &[u8]) {
-        _ = self.extend_from_slice(bytes);
-    }
-
-    #[inline(always)]
-    fn byte(&mut self, byte: u8) {
-        _ = self.push(byte);
-    }
-}
-
 /// A draft, and a pool that is known to have the pages that it will need.
 pub struct Paged<'a>(pub &'a mut Draft, pub &'a mut Pool);
 
@@ -92,29 +84,19 @@ impl Sink for Paged<'_> {
 }
 
 #[inline(always)]
-const fn zigzag(value: i32) -> u32 {
-    (value << 1 ^ value >> 31) as u32
+const fn zigzag(value: Signed) -> Unsigned {
+    (value << 1 ^ value >> (Signed::BITS - 1)) as Unsigned
 }
 
-#[inline(always)]
-const fn zigzag_long(value: i64) -> u64 {
-    (value << 1 ^ value >> 63) as u64
-}
-
-#[inline(always)]
-const fn varint_len(value: u32) -> u32 {
+#[cfg_attr(heap, inline(always))]
+const fn varint_len(value: Unsigned) -> u32 {
     // Division by 7, exact for up to 64 bits.
-    ((38 - (value | 1).leading_zeros()) * 37) >> 8
-}
-
-#[inline(always)]
-const fn varlong_len(value: u64) -> u32 {
-    ((70 - (value | 1).leading_zeros()) * 37) >> 8
+    ((Unsigned::BITS + 6 - (value | 1).leading_zeros()) * 37) >> 8
 }
 
 #[inline(always)]
 pub fn count_len(count: usize) -> usize {
-    varint_len((count as u32) << 1) as usize
+    varint_len((count as Unsigned) << 1) as usize
 }
 
 #[cfg_attr(heap, inline(always))]
@@ -163,67 +145,57 @@ pub struct Prefix {
     pub body_len: u32,
     /// Zero on the wire.
     pub attributes: u8,
-    pub time_delta: i64,
+    pub time_delta: Signed,
     /// On the wire, the record's place in its batch.
     pub index: i32,
     /// The bytes that the record's length field counts.
     counted_len: u32,
+    /// The bytes of the whole record.
+    pub record_len: u32,
 }
 
 impl Prefix {
     #[cfg_attr(heap, inline(always))]
-    pub const fn new(body_len: u32, attributes: u8, time_delta: i64, index: i32) -> Self {
-        let counted_len = 1 + varlong_len(zigzag_long(time_delta)) + varint_len(zigzag(index)) + body_len;
-        Self { body_len, attributes, time_delta, index, counted_len }
+    pub fn new(body_len: u32, attributes: u8, time_delta: Signed, index: i32) -> Self {
+        let counted_len = 1 + varint_len(zigzag(time_delta)) + varint_len(zigzag(index as Signed)) + body_len;
+        let record_len = count_len(counted_len as usize) as u32 + counted_len;
+        Self { body_len, attributes, time_delta, index, counted_len, record_len }
     }
 
-    /// The bytes of the whole record.
-    #[cfg_attr(heap, inline(always))]
-    pub fn record_len(&self) -> u32 {
-        count_len(self.counted_len as usize) as u32 + self.counted_len
+    #[inline(always)]
+    pub fn len(&self) -> u32 {
+        self.record_len - self.body_len
     }
 
     #[cfg_attr(heap, inline(always))]
     pub fn write(&self, sink: &mut impl Sink) {
         sink.count(self.counted_len as usize);
         sink.byte(self.attributes);
-        let mut time = zigzag_long(self.time_delta);
-        while time > u32::MAX.into() {
-            sink.byte(time as u8 | 0x80);
-            time >>= 7;
-        }
-        sink.varint(time as u32);
-        sink.varint(zigzag(self.index));
-    }
-
-    /// Lends the prefix's bytes to `take`. Pages take them faster in one piece than one by one.
-    #[inline(always)]
-    pub fn with_bytes(&self, take: impl FnOnce(&[u8])) {
-        let mut bytes = PrefixBytes::new();
-        self.write(&mut bytes);
-        take(&bytes);
+        sink.varint(zigzag(self.time_delta));
+        sink.varint(zigzag(self.index as Signed));
     }
 
     /// Reads a prefix that [`Self::write`] wrote.
     #[inline]
     pub fn read(bytes: &mut Bytes<'_>) -> Self {
-        let counted_len = read_varint(bytes) as usize;
-        let end = bytes.len() - counted_len;
+        let start = bytes.len() as u32;
+        let counted_len = read_varint(bytes) as u32;
+        let end = bytes.len() as u32 - counted_len;
         let (attributes, time_delta, index) = (bytes.next_byte(), read_varint(bytes), read_varint(bytes) as i32);
-        Self { body_len: (bytes.len() - end) as u32, attributes, time_delta, index, counted_len: counted_len as u32 }
+        Self { body_len: bytes.len() as u32 - end, attributes, time_delta, index, counted_len, record_len: start - end }
     }
 }
 
 #[inline]
-pub fn read_varint(bytes: &mut Bytes<'_>) -> i64 {
-    let (mut value, mut weight) = (0u64, 1u64);
+pub fn read_varint(bytes: &mut Bytes<'_>) -> Signed {
+    let (mut value, mut shift): (Unsigned, _) = (0, 0);
     loop {
         let byte = bytes.next_byte();
-        value |= u64::from(byte & 0x7f).wrapping_mul(weight);
+        value |= Unsigned::from(byte & 0x7f) << shift;
         if byte < 0x80 {
-            return (value >> 1) as i64 ^ -((value & 1) as i64);
+            return (value >> 1) as Signed ^ -((value & 1) as Signed);
         }
-        weight <<= 7;
+        shift += 7;
     }
 }
 
@@ -253,13 +225,13 @@ mod tests {
                 random.i64(..) >> random.u8(..64),
                 random.i32(..) >> random.u8(..32),
             );
-            let mut pool = heap_pool(prefix.record_len() as usize / 256 + 1, 256);
+            let mut pool = heap_pool(prefix.record_len as usize / 256 + 1, 256);
             let mut draft = Draft::default();
             prefix.write(&mut Paged(&mut draft, &mut pool));
             write_body(&record, &mut Paged(&mut draft, &mut pool));
             let chain = draft.finish();
-            assert_eq!(chain.chunks().map(<[u8]>::len).sum::<usize>(), prefix.record_len() as usize, "seed {seed}");
-            let mut bytes = chain.view(prefix.record_len());
+            assert_eq!(chain.chunks().map(<[u8]>::len).sum::<usize>(), prefix.record_len as usize, "seed {seed}");
+            let mut bytes = chain.view(prefix.record_len);
             assert_eq!(Prefix::read(&mut bytes), prefix, "seed {seed}");
             assert_eq!(read_field(&mut bytes).map(|key| key.to_vec()).as_deref(), key, "seed {seed}");
             assert_eq!(read_field(&mut bytes).map(|value| value.to_vec()).as_deref(), value, "seed {seed}");

@@ -1,134 +1,66 @@
-//! Turns a stream of replies into events, a few bytes at a time, so that a small buffer serves a reply of any size.
+//! Turns a stream of replies into their parts, so that a small buffer serves a reply of any size.
 
-#[cfg(feature = "sasl")]
-use super::sasl;
-use super::{Api, Reader, UNANSWERED, api_versions, metadata, produce, producer_id};
+use super::{Api, Fields, Part, UNANSWERED, api_versions, produce};
 use crate::Cause;
 
-/// One piece of a reply.
-pub enum Event<'a> {
-    Versions(api_versions::Event),
-    Metadata(metadata::Event<'a>),
-    Produce(produce::Event<'a>),
-    ProducerId(producer_id::Reply),
-    #[cfg(feature = "sasl")]
-    Sasl(sasl::Event<'a>),
-    /// The next step is a guest's, through [`Replies::step_guest`].
-    #[cfg(feature = "consumer")]
-    Guest,
-    /// The reply is over.
-    End,
-}
-
-/// A place in one reply. Each step reads a few whole fields, or none of them.
-#[derive(Clone, Copy)]
-enum Parser {
-    Versions(api_versions::Parser),
-    Metadata(metadata::Parser),
-    Produce(produce::Parser),
-    ProducerId,
-    #[cfg(feature = "sasl")]
-    Sasl(sasl::Parser),
-    #[cfg(feature = "consumer")]
-    Guest,
-    /// All that matters has been read.
-    Done,
-    /// Nobody waits for this reply.
-    Unwanted,
-}
-
-impl Parser {
-    fn new(api: Api) -> Self {
-        match api.key {
-            api_versions::KEY => Self::Versions(Default::default()),
-            metadata::KEY => Self::Metadata(Default::default()),
-            produce::KEY => Self::Produce(produce::Parser::new(api.version)),
-            producer_id::KEY => Self::ProducerId,
-            #[cfg(feature = "sasl")]
-            sasl::HANDSHAKE_KEY | sasl::AUTHENTICATE_KEY => Self::Sasl(sasl::Parser::new(api)),
-            #[cfg(feature = "consumer")]
-            _ if api.is_for_guests() => Self::Guest,
-            _ => Self::Done,
-        }
-    }
-
-    /// Takes one step, which may have no event to show. `None` if its fields have not all arrived.
-    fn step<'a>(&mut self, reader: &mut Reader<'a>) -> Option<Option<Event<'a>>> {
-        let (event, done) = match self {
-            Self::Versions(parser) => (Some(Event::Versions(parser.step(reader)?)), parser.is_done()),
-            Self::Metadata(parser) => (parser.step(reader)?.map(Event::Metadata), parser.is_done()),
-            Self::Produce(parser) => (parser.step(reader)?.map(Event::Produce), parser.is_done()),
-            Self::ProducerId => (Some(Event::ProducerId(producer_id::read(reader)?)), true),
-            #[cfg(feature = "sasl")]
-            Self::Sasl(parser) => (parser.step(reader)?.map(Event::Sasl), parser.is_done()),
-            #[cfg(feature = "consumer")]
-            Self::Guest => (Some(Event::Guest), false),
-            Self::Done | Self::Unwanted => (None, false),
-        };
-        if done {
-            *self = Self::Done;
-        }
-        Some(event)
-    }
-}
+const HEADER_LEN: u32 = 8;
 
 /// The place in one connection's stream of replies.
 #[derive(Default)]
 pub struct Replies {
-    /// `None` between replies.
-    parser: Option<Parser>,
+    next: Part,
     /// Bytes left in the current reply.
     remaining: u32,
-    /// How many of those are to be passed over before the next step.
+    /// How many of those are to be passed over before the next part.
     skip: u32,
+    topics_left: u32,
+    /// What is left of any other list.
+    items_left: u32,
 }
 
 impl Replies {
-    /// Takes the next event off `input`, or gives `None` if more bytes are needed.
-    /// `expected` is the correlation id and kind of the oldest unanswered request.
-    pub fn next<'a>(&mut self, input: &mut &'a [u8], expected: Option<(i32, Api)>) -> Result<Option<Event<'a>>, Cause> {
-        loop {
-            let Some(mut parser) = self.parser else {
-                if !self.begin(input, expected)? {
-                    return Ok(None);
-                }
-                continue;
-            };
-            let at_hand = &input[..input.len().min(self.remaining as usize)];
-            if matches!(parser, Parser::Done | Parser::Unwanted) && self.skip <= self.remaining {
-                self.skip = self.remaining;
-                if self.remaining == 0 {
-                    self.parser = None;
-                    match parser {
-                        Parser::Done => return Ok(Some(Event::End)),
-                        _ => continue,
-                    }
-                }
-            }
-            let (used, event) = if self.skip > 0 {
-                let skipped = at_hand.len().min(self.skip as usize);
-                self.skip -= skipped as u32;
-                (Some(skipped).filter(|&skipped| skipped > 0), None)
-            } else {
-                let mut reader = Reader::new(at_hand);
-                match parser.step(&mut reader) {
-                    Some(event) => {
-                        let (rest, skip) = reader.finish();
-                        (self.parser, self.skip) = (Some(parser), skip);
-                        (Some(at_hand.len() - rest.len()), event)
-                    }
-                    None => (None, None),
-                }
-            };
-            match used {
-                Some(used) => (*input, self.remaining) = (&input[used..], self.remaining - used as u32),
-                None if at_hand.len() == self.remaining as usize => return Err(Cause::Malformed),
-                None => return Ok(None),
-            }
-            if event.is_some() {
-                return Ok(event);
-            }
+    /// Takes the next part off `input`, or gives `None` if more bytes are needed.
+    /// `api` and `correlation` are those of the oldest unanswered request.
+    pub fn next<'a>(
+        &mut self,
+        input: &mut &'a [u8],
+        (api, correlation): (Api, u16),
+        fields: &mut Fields<'a>,
+    ) -> Result<Option<Part>, Cause> {
+        let (part, greeting) = (self.next, api.key == api_versions::KEY);
+        let misfit = if greeting { Cause::NotKafka } else { Cause::Malformed };
+        match (part, *input) {
+            // A TLS alert or handshake record. An alert is shorter than a reply's header.
+            (Part::Header, [0x15 | 0x16, 3, ..]) if greeting => return Err(Cause::ExpectsTls),
+            (Part::Header, [1..=u8::MAX, _, ..]) if greeting => return Err(misfit),
+            (Part::Header, _) => self.remaining = HEADER_LEN,
+            (Part::End | Part::Unwanted, _) => self.skip = self.skip.max(self.remaining),
+            _ => {}
         }
+        let at_hand = input.get(..self.remaining as usize).unwrap_or(input);
+        let skipped = at_hand.split_at_checked(self.skip as usize);
+        let Some((len, last)) = skipped.and_then(|(_, rest)| part.read(rest, fields)) else {
+            if at_hand.len() == self.remaining as usize {
+                return Err(Cause::Malformed);
+            }
+            let skipped = self.skip.min(at_hand.len() as u32);
+            self.pass(input, skipped);
+            return Ok(None);
+        };
+        self.pass(input, self.skip + len as u32);
+        self.next = match (part, fields.numbers) {
+            (Part::Header, [len, id, ..]) if len >= 4 => {
+                self.remaining = len as u32 - 4;
+                match id {
+                    UNANSWERED => Part::Unwanted,
+                    _ if id == correlation.into() && api != Api::NONE => Part::first(api),
+                    _ => return Err(misfit),
+                }
+            }
+            (Part::Header, _) => return Err(misfit),
+            _ => self.after(part, last, api.version),
+        };
+        Ok(Some(part))
     }
 
     /// Has `step` read from a guest's reply. It is told how many bytes remain, and gives a result and whether that was
@@ -137,46 +69,76 @@ impl Replies {
     pub fn step_guest<T>(
         &mut self,
         input: &mut &[u8],
-        step: impl FnOnce(&mut Reader<'_>, u32) -> Option<(T, bool)>,
+        step: impl FnOnce(&mut super::Reader<'_>, u32) -> Option<(T, bool)>,
     ) -> Result<Option<T>, Cause> {
         let at_hand = input.get(..self.remaining as usize).unwrap_or(input);
-        let mut reader = Reader::new(at_hand);
+        let mut reader = super::Reader::new(at_hand);
         let Some((result, done)) = step(&mut reader, self.remaining) else {
             return if at_hand.len() == self.remaining as usize { Err(Cause::Malformed) } else { Ok(None) };
         };
         let (rest, skip) = reader.finish();
-        let used = at_hand.len() - rest.len();
-        (*input, self.remaining, self.skip) = (&input[used..], self.remaining - used as u32, skip);
+        self.pass(input, (at_hand.len() - rest.len()) as u32);
+        self.skip = skip;
         if done {
-            self.parser = Some(Parser::Done);
+            self.next = Part::End;
         }
         Ok(Some(result))
-    }
-
-    /// Reads a reply's length and correlation id, if they have arrived.
-    fn begin(&mut self, input: &mut &[u8], expected: Option<(i32, Api)>) -> Result<bool, Cause> {
-        let greeting = expected.is_some_and(|(_, api)| api.key == api_versions::KEY);
-        let misfit = if greeting { Cause::NotKafka } else { Cause::Malformed };
-        match input {
-            // A TLS alert or handshake record. An alert is shorter than a reply's header.
-            [0x15 | 0x16, 3, ..] if greeting => return Err(Cause::ExpectsTls),
-            [1..=u8::MAX, _, ..] if greeting => return Err(misfit),
-            _ => {}
-        }
-        let mut reader = Reader::new(input);
-        let (Some(len), Some(correlation)) = (reader.count(), reader.i32()) else { return Ok(false) };
-        self.remaining = len.checked_sub(4).ok_or(misfit)?;
-        self.parser = Some(match expected {
-            Some((id, api)) if id == correlation => Parser::new(api),
-            _ if correlation == UNANSWERED => Parser::Unwanted,
-            _ => return Err(misfit),
-        });
-        *input = reader.finish().0;
-        Ok(true)
     }
 
     /// Bytes of the current reply that have not been parsed.
     pub fn remaining(&self) -> u32 {
         self.remaining
+    }
+
+    fn pass(&mut self, input: &mut &[u8], len: u32) {
+        *input = input.get(len as usize..).unwrap_or_default();
+        (self.remaining, self.skip) = (self.remaining - len, self.skip.saturating_sub(len));
+    }
+
+    /// The part that follows `part`, whose `last` number may say how long a list is.
+    fn after(&mut self, part: Part, last: u32, version: u8) -> Part {
+        use Part::*;
+
+        match part {
+            Versions | Brokers | Topic | ProducedTopic => self.items_left = last,
+            Topics | ProducedTopics => self.topics_left = last,
+            Broker | ClusterId => self.skip = last,
+            Partition | InSync | Offline => self.skip = last.saturating_mul(4),
+            Produced => self.skip = produce::unused_len(version),
+            #[cfg(feature = "sasl")]
+            Handshake | Message => self.items_left = last,
+            #[cfg(feature = "sasl")]
+            Authenticated => self.skip = last,
+            _ => {}
+        }
+        // What comes next: one more item of a list, or else one more topic, or else what ends them.
+        let (item, topic, end) = match part {
+            Versions | Offer => (Offer, End, End),
+            Brokers | Broker => (Broker, End, ClusterId),
+            Topics | Topic | Offline => (Partition, Topic, End),
+            ProducedTopics | ProducedTopic | Produced => (Produced, ProducedTopic, Throttle),
+            ClusterId => return Topics,
+            Partition => return InSync,
+            InSync => return Offline,
+            Header | End | Unwanted => return Header,
+            ProducerId | Throttle => return End,
+            #[cfg(feature = "sasl")]
+            Handshake | Mechanism => (Mechanism, End, End),
+            #[cfg(feature = "sasl")]
+            Authenticated => return Message,
+            #[cfg(feature = "sasl")]
+            Message | MessageByte if version >= super::sasl::AUTHENTICATE_WITH_LIFETIME => (MessageByte, End, Lifetime),
+            #[cfg(feature = "sasl")]
+            Message | MessageByte => (MessageByte, End, End),
+            #[cfg(feature = "sasl")]
+            Lifetime => return End,
+            #[cfg(feature = "consumer")]
+            Guest => return Guest,
+        };
+        let (left, next) =
+            if self.items_left > 0 { (&mut self.items_left, item) } else { (&mut self.topics_left, topic) };
+        let Some(fewer) = left.checked_sub(1) else { return end };
+        *left = fewer;
+        next
     }
 }

@@ -46,6 +46,10 @@ impl<'a> Writer<'a> {
         *self.len += bytes.len();
     }
 
+    pub fn i8(&mut self, value: i8) {
+        self.bytes(&value.to_be_bytes());
+    }
+
     pub fn i16(&mut self, value: i16) {
         self.bytes(&value.to_be_bytes());
     }

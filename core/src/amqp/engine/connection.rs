@@ -166,7 +166,7 @@ impl Connection {
     }
 
     /// Says goodbye once all is `quiet`, and otherwise hangs up at `deadline`.
-    pub fn wind_down(&mut self, timer: &mut Timer, deadline: Instant, cause: Cause, quiet: bool) {
+    pub fn wind_down(&mut self, timer: &mut Timer, deadline: Instant, quiet: bool) {
         match self.phase {
             Phase::Closed | Phase::Leaving | Phase::Dismissed(_) => {}
             Phase::Open if quiet && !self.writing => {
@@ -174,7 +174,7 @@ impl Connection {
                 self.deadline = timer.now + GOODBYE_LIMIT;
             }
             Phase::Open if !timer.reached(deadline) => {}
-            _ => self.ending = self.ending.or(Some(Hangup::Abandoned(cause))),
+            _ => self.ending = self.ending.or(Some(Hangup::Abandoned)),
         }
     }
 
@@ -182,7 +182,7 @@ impl Connection {
     pub fn blame(&self, how: Hangup) -> Option<Cause> {
         match (self.phase, how) {
             (Phase::Dismissed(reason), _) => Some(reason.into()),
-            (Phase::Leaving, _) | (_, Hangup::Done | Hangup::Abandoned(_)) => None,
+            (Phase::Leaving, _) | (_, Hangup::Done | Hangup::Abandoned | Hangup::Closing) => None,
             (Phase::Greeting, Hangup::Failed(Cause::Disconnected | Cause::ConnectTimedOut)) => {
                 Some(Reason::NoGreeting.into())
             }

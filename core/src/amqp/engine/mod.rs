@@ -49,7 +49,6 @@ pub(super) struct Engine {
     /// The broker will not have us, so what waits is to fail.
     refusal: Option<Cause>,
     last_failure: Option<Cause>,
-    waiters_due: Instant,
     /// Waiters may be able to go on.
     progress: bool,
     /// This turn has left work for another.
@@ -75,7 +74,6 @@ impl Engine {
             trouble: None,
             refusal: None,
             last_failure: None,
-            waiters_due: Instant::NEVER,
             progress: false,
             again: false,
             closed: false,
@@ -87,8 +85,8 @@ impl Engine {
     fn collect(&mut self) {
         let resumes = self.orders.resumes;
         self.shared.lock(|State { ledger, open, transaction, .. }| {
-            ledger.bell.hear();
-            (self.orders, self.waiters_due, self.run_waits) = (ledger.orders, ledger.waiters.earliest, open.len > 0);
+            self.progress |= ledger.bell.hear();
+            (self.orders, self.run_waits) = (ledger.orders, open.len > 0);
             (self.transaction.stage, self.transaction.queued) = (transaction.stage, transaction.queued);
         });
         if self.orders.resumes != resumes {
@@ -140,12 +138,9 @@ impl Engine {
     fn plan(&mut self) -> LinkState {
         let (busy, suspended, expected) = (self.is_busy(), self.orders.suspend_by, self.expects_answer());
         let closing = self.orders.close_by.filter(|&by| self.timer.reached(by) || !busy || suspended.is_some());
-        let end = match (closing, suspended) {
-            (Some(by), _) => Some((by.min(suspended.unwrap_or(by)), Cause::Closed)),
-            (None, by) => by.map(|by| (by, Cause::Suspended)),
-        };
-        if let Some((by, cause)) = end {
-            self.connection.wind_down(&mut self.timer, by, cause, !expected && self.half_written.is_none());
+        let end = closing.into_iter().chain(suspended).min();
+        if let Some(by) = end {
+            self.connection.wind_down(&mut self.timer, by, !expected && self.half_written.is_none());
         }
         self.connection.tend(&mut self.timer, &self.shared.config, expected || self.connection.awaits_reply());
         self.winding_down = end.is_some();
@@ -182,13 +177,17 @@ impl Protocol for Engine {
         }
     }
 
+    fn timer(&mut self) -> &mut Timer {
+        &mut self.timer
+    }
+
     fn rest(&mut self, waker: &Waker) -> Rest {
         if self.closed {
             Rest::Finished
-        } else if self.again || !self.shared.ledger(|ledger| ledger.bell.listen(News::OPENED, waker)) {
+        } else if self.again || !self.shared.listen(News::OPENED, waker, &mut self.timer) {
             Rest::Busy
         } else {
-            Rest::Until(self.timer.next.min(self.waiters_due))
+            Rest::Idle
         }
     }
 
@@ -206,7 +205,7 @@ impl Protocol for Engine {
     }
 
     fn next_write(&mut self, _: usize, out: &mut Outgoing) -> bool {
-        let mut out = out.writer();
+        let mut out = out.split().0;
         self.write(&mut out);
         self.connection.writing = out.len() > 0;
         self.connection.writing

@@ -82,7 +82,8 @@ impl Engine {
     pub(super) fn link_ended(&mut self, how: Hangup) {
         let failure = mem::take(&mut self.connection).blame(how);
         let cause = match (failure, how) {
-            (Some(cause), _) | (None, Hangup::Abandoned(cause)) => cause,
+            (Some(cause), _) => cause,
+            (None, Hangup::Abandoned) if !self.winding_down => Cause::Disconnected,
             _ if self.orders.close_by.is_some() => Cause::Closed,
             _ => Cause::Suspended,
         };
@@ -105,7 +106,9 @@ impl Engine {
 
     pub(super) fn trouble_here(&self, cause: Cause) -> Trouble {
         let (host, port) = self.shared.config.broker(self.dialler.broker).unwrap_or_default();
-        Trouble::new(cause).at(host, port, false)
+        let mut trouble = Trouble::new(cause);
+        trouble.set_address(host, port, false);
+        trouble
     }
 
     /// Keeps the broker's words, without any that could drive a terminal.

@@ -58,7 +58,7 @@ impl Engine {
 
     fn count(&mut self, outcome: Outcome) {
         if let failure @ (crate::Outcome::NotWritten(cause) | crate::Outcome::Unknown(cause)) = outcome.for_ledger() {
-            self.shared.ledger(|ledger| ledger.count(failure, 1));
+            self.shared.ledger(|ledger| ledger.count_failed(1, cause, matches!(failure, crate::Outcome::Unknown(_))));
             if self.last_failure.replace(cause) != Some(cause) {
                 emit!(warn, "messages are failing: {}", cause);
             }
@@ -85,12 +85,9 @@ impl Engine {
             let resumed = link == LinkState::Suspended && ledger.orders.resumes != self.orders.resumes;
             let link = if resumed { LinkState::Idle } else { link };
             ledger.trouble = self.trouble;
-            let changed = (mem::replace(&mut ledger.link, link), mem::replace(&mut ledger.flushed, flushed));
-            (changed != (link, flushed)) | mem::take(&mut ledger.waiters.stirred)
+            (mem::replace(&mut ledger.link, link), mem::replace(&mut ledger.flushed, flushed)) != (link, flushed)
         });
-        if self.progress || self.waiters_due <= self.timer.now {
-            self.waiters_due = self.shared.wake_waiters(self.timer.now, mem::take(&mut self.progress));
-        }
+        self.shared.wake_waiters(self.timer.now, mem::take(&mut self.progress));
     }
 
     /// Takes no more entries, and settles those that are left. The connection must be closed.

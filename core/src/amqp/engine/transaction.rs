@@ -8,6 +8,7 @@ use core::mem;
 use crate::amqp::Reason;
 use crate::amqp::shared::{Shared, Stage};
 use crate::amqp::wire::methods;
+use crate::ledger::News;
 use crate::wire::Writer;
 use crate::{Cause, Error, Failures};
 
@@ -49,7 +50,7 @@ impl Transacting {
         if !mem::replace(&mut self.failed, true) {
             shared.lock(|state| {
                 state.transaction.result = Err(error);
-                state.ledger.waiters.stirred = true;
+                _ = state.ledger.bell.ring(News::STIR);
             });
         }
     }

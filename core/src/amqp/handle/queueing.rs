@@ -7,7 +7,7 @@ use crate::amqp::entry::{Kind, Prefix};
 use crate::amqp::shared::{Shared, State};
 use crate::amqp::wire::Content;
 use crate::ledger::{Access, News, Wait};
-use crate::pool::Draft;
+use crate::pool::{Draft, Pool};
 use crate::time::Span;
 use crate::wire::record::Paged;
 use crate::{Error, Limit};
@@ -106,7 +106,7 @@ impl<'a> Queueing<'a> {
     fn append(&self, source: Source<'_>) -> Result<Option<u32>, Error> {
         let (receipt, wake) = self.shared.lock(|state| self.append_locked(state, source))?;
         if wake {
-            self.shared.wake_runner();
+            self.shared.call_runner();
         }
         Ok(receipt)
     }
@@ -125,15 +125,19 @@ impl<'a> Queueing<'a> {
             Source::Body(body) => {
                 let needed = supply.pool.pages_for(prefix.entry_len(), open.draft.room().len() as u32);
                 // Filling the last page while a large entry waits is no threat to that.
-                if needed > 0 {
-                    supply.check(needed)?;
+                if needed > 0 && !supply.has(needed, &mut News::default()) {
+                    return Err(Error::Full);
                 }
                 open.draft.put(&prefix.to_bytes(), &mut supply.pool);
                 self.content.write_head(prefix, &mut Paged(&mut open.draft, &mut supply.pool));
                 open.draft.put(body, &mut supply.pool);
                 supply.note_use();
             }
-            Source::Written(draft) => open.draft.splice(&prefix.to_bytes(), mem::take(draft)),
+            Source::Written(draft) => {
+                let splice = open.draft.begin_splice(mem::take(draft), Prefix::LEN);
+                open.draft.put(&prefix.to_bytes(), &mut supply.pool);
+                open.draft.end_splice(splice);
+            }
         }
         let opened = open.len == 0;
         if opened {
@@ -150,7 +154,7 @@ impl Drop for Queueing<'_> {
     #[inline]
     fn drop(&mut self) {
         if self.claim > 0 {
-            self.shared.release_claim(self.claim);
+            self.shared.give_back(&mut Pool::empty(self.shared.page_size), self.claim);
         }
     }
 }

@@ -119,9 +119,7 @@ impl Engine {
             self.coordinator_refused(cluster, reply.code);
             return Ok(());
         }
-        let host = str::from_utf8(reply.host).ok().filter(|host| host.len() <= 253);
-        let (Some(host), Ok(port), 0..) = (host, reply.port.try_into(), reply.id) else { return Err(Cause::Malformed) };
-        cluster.learn_address(reply.id, host, port)?;
+        cluster.learn_address(reply.id, reply.host, reply.port)?;
         self.coordinator.broker = Some(reply.id);
         let former = |line: &&Line| line.aside && line.role == Role::Coordinator && line.broker != reply.id;
         self.lines.iter().filter(former).for_each(|line| cluster.hang_up(line.link));

@@ -113,7 +113,7 @@ impl Sorter {
             .consumer
             .desk
             .lock(|state| state.assigned && state.slots().iter().all(|slot| matches!(slot.next, Next::At(_))));
-        let producer_id = if self.needs_producer_id { visit.producer_id? } else { 0 };
+        let producer_id = if self.needs_producer_id { visit.cluster.producer_id.id()? } else { 0 };
         let salt = *self.salt.get_or_insert_with(|| visit.cluster.random.next());
         let mut start = [0; 12];
         start[..8].copy_from_slice(&producer_id.to_be_bytes());
@@ -150,7 +150,9 @@ impl Guest for Sorter {
             self.consumer.begin_close(now);
         }
         visit.wishes.progress |= news;
-        visit.wishes.producer_id |= self.needs_producer_id && wanted && !closed;
+        if self.needs_producer_id && wanted && !closed {
+            visit.cluster.need_producer_id();
+        }
         self.engine.advance(visit)
     }
 

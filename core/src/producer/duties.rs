@@ -1,0 +1,73 @@
+//! What the runner does only once a caller has asked for it. Nothing else names this code, so a firmware that tracks no
+//! record, or never suspends or closes, links none of it.
+
+use super::{Engine, Stage};
+use crate::LinkState;
+use crate::accumulator::Batch;
+use crate::ledger::{Access, Orders};
+use crate::link::Hangup;
+use crate::shared::Shared;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Duties {
+    pub(super) tracking: Option<&'static Tracking>,
+    /// Gives the state of the links if it has taken charge of them.
+    pub(super) obey: Option<fn(&mut Engine) -> Option<LinkState>>,
+}
+
+/// Keeping receipts in step with their records.
+pub(super) struct Tracking {
+    /// The last record of the second batch has come from the first.
+    pub follow: fn(&Shared, &mut Batch, &mut Batch),
+    pub settle: fn(&Shared, &mut Batch),
+}
+
+impl Duties {
+    #[inline(always)]
+    pub fn track(&mut self) {
+        self.tracking = Some(&Tracking { follow, settle });
+    }
+
+    pub fn obey(&mut self) {
+        self.obey = Some(Engine::obey);
+    }
+}
+
+fn follow(shared: &Shared, from: &mut Batch, to: &mut Batch) {
+    if !from.tracked.is_empty() {
+        shared
+            .ledger(|ledger| ledger.receipts.follow(&mut from.tracked, from.first - 1, &mut to.tracked, to.count - 1));
+    }
+}
+
+fn settle(shared: &Shared, batch: &mut Batch) {
+    let outcome = batch.outcome();
+    shared.settle_receipts(&mut batch.tracked, batch.first, outcome);
+}
+
+impl Engine {
+    /// Acts on the callers' orders to suspend, resume and close.
+    fn obey(&mut self) -> Option<LinkState> {
+        let (Orders { close_by, suspend_by, resumes, .. }, is_drained) =
+            self.shared.ledger(|ledger| (ledger.orders, ledger.bell.has_heard_of_all()));
+        if core::mem::replace(&mut self.resumes, resumes) != resumes {
+            self.cluster.end_back_offs();
+            self.findings.again = true;
+        }
+        let busy = self.findings.busy || !is_drained;
+        let closing = close_by.filter(|&by| self.cluster.timer.reached(by) || !busy || suspend_by.is_some());
+        match (closing, suspend_by) {
+            (Some(_), _) if !busy => self.cluster.wind_down(self.cluster.now(), Hangup::Closing),
+            (Some(by), _) => self.cluster.wind_down(by.min(suspend_by.unwrap_or(by)), Hangup::Closing),
+            (None, by) => self.cluster.wind_down(by?, Hangup::Abandoned),
+        }
+        Some(match self.cluster.link_state() {
+            state @ (LinkState::Idle | LinkState::Down) if closing.is_some() => {
+                (self.stage, self.findings.again) = (Stage::Ending, true);
+                state
+            }
+            LinkState::Idle | LinkState::Down => LinkState::Suspended,
+            state => state,
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! The runner's own pages, and moving records with them.
+//!
+//! Moves draw on this small reserve, so they go on in a full pool. The last spare page goes only to a lone record that
+//! is about to be failed, or sent with no other ahead of it. That record never needs splitting and waits for no other,
+//! so the page comes back.
+
+use super::duties::Tracking;
+use crate::accumulator::{Batch, LaneId, Leaving};
+use crate::pool::{PAGES_AT_ONCE, Pool};
+use crate::shared::Shared;
+use crate::storage::{Queue, Ref};
+use crate::time::Span;
+
+/// Pages that are borrowed from the senders in one stretch under the lock.
+const REFILL: u32 = 8;
+
+/// Where a moved record may go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Target {
+    /// The newest batch, or a new one.
+    Any,
+    /// The newest batch only.
+    Same,
+    /// A new batch that goes out at once with none ahead of it, and so may have the last spare page.
+    Urgent,
+}
+
+/// One record's move.
+pub(super) struct Move {
+    pub record: Leaving,
+    pub lane: LaneId,
+    pub target: Target,
+    pub batch_limit: u32,
+    pub tracking: Option<&'static Tracking>,
+}
+
+pub(super) struct Reserve {
+    shared: Ref<Shared>,
+    /// The reserve, and pages on their way back to the senders.
+    pub pages: Pool,
+    size: u32,
+    /// The fewest pages with which a move has run short in this turn.
+    short_with: u32,
+}
+
+impl Reserve {
+    pub fn new(shared: Ref<Shared>, pages: Pool) -> Self {
+        Self { shared, size: pages.free_pages(), pages, short_with: u32::MAX }
+    }
+
+    pub fn surplus(&self) -> u32 {
+        self.pages.free_pages().saturating_sub(self.size)
+    }
+
+    /// Whether a move has run short since this was last asked, and pages have come free since.
+    pub fn has_recovered(&mut self) -> bool {
+        self.pages.free_pages() > core::mem::replace(&mut self.short_with, u32::MAX)
+    }
+
+    /// Gives the surplus back to the senders.
+    pub fn give_back(&mut self) {
+        while let surplus @ 1.. = self.surplus() {
+            self.shared.lock(|state| state.accumulator.supply.take_back(&mut self.pages, surplus.min(PAGES_AT_ONCE)));
+        }
+    }
+
+    /// Whether there are so many `pages`, with those that the senders can spare.
+    pub fn has(&mut self, pages: u32) -> bool {
+        while self.pages.free_pages() < pages {
+            let before = self.pages.free_pages();
+            self.shared.lock(|state| state.accumulator.supply.pool.give(REFILL, &mut self.pages));
+            if self.pages.free_pages() == before {
+                self.short_with = self.short_with.min(before);
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Moves the first record of `source` to the end of `queue`, if there are pages for it.
+    pub fn move_record(&mut self, source: &mut Batch, queue: &mut Queue<Batch>, planned: &Move) -> Option<()> {
+        let &Move { ref record, lane, target, batch_limit, .. } = planned;
+        // A record must not take on the age of an older batch if that would make it expire early.
+        let newest =
+            queue.back_mut().filter(|newest| self.shared.config.expiry == Span::FOREVER || newest.mark == source.mark);
+        let place = record.entry.place(lane, newest, batch_limit);
+        let keep = u32::from(target != Target::Urgent);
+        if !place.joins && target == Target::Same || !self.has(source.pages_to_move(record, &place, keep, &self.pages))
+        {
+            return None;
+        }
+        if !place.joins {
+            queue.push_back(
+                self.shared.lock(|state| state.accumulator.supply.open_batch(lane, &record.entry, source.mark))?,
+            );
+        }
+        let batch = queue.back_mut()?;
+        source.move_record(record, &place.prefix, batch, &mut self.pages);
+        if let Some(tracking) = planned.tracking {
+            (tracking.follow)(&self.shared, source, batch);
+        }
+        Some(())
+    }
+}
