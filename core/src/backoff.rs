@@ -38,7 +38,7 @@ impl Backoff {
     pub fn after(&self, failures: &mut u16, random: &mut Random) -> Span {
         let doubled = self.first.0.saturating_mul(1 << (*failures).min(24));
         let pause = doubled.min(self.max.0).clamp(1, u32::MAX - 1);
-        *failures = failures.saturating_add(1);
+        *failures += u16::from(*failures < u16::MAX);
         Span(pause - random.below(pause / 4))
     }
 }

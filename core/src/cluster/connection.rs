@@ -50,6 +50,7 @@ pub(super) enum Phase {
 
 /// A request that has not been answered.
 #[derive(Clone, Copy, Default)]
+#[repr(align(4))]
 pub(crate) struct Awaited {
     pub api: Api,
     /// Partitions that the reply has yet to answer for.
@@ -106,6 +107,11 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
+    #[inline(never)]
+    pub(super) fn closed() -> Self {
+        Self::default()
+    }
+
     pub(super) fn is_idle(&self) -> bool {
         self.unanswered == 0 && !self.writing
     }

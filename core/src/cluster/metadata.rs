@@ -112,7 +112,7 @@ impl Cluster {
 
     fn begin_topic(&mut self, topic: u16, code: ErrorCode, partitions: u32) {
         let grown = match partitions.try_into() {
-            Ok(count) => self.topics.leaders.try_grow(topic, count, || NO_LEADER),
+            Ok(count) => self.topics.leaders.grow(topic, count, || NO_LEADER),
             Err(_) => Err(partitions as usize),
         };
         let (state, count, mut cause) = (self.topics.state(topic), partitions as u16, Cause::Broker(code));

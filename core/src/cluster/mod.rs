@@ -41,7 +41,6 @@ pub(crate) struct Cluster {
     pub timer: Timer,
     pub config: Ref<Config>,
     links: Table<Connection>,
-    down: bool,
     schedule: Schedule,
     pub topics: Topics,
     brokers: Brokers,
@@ -67,8 +66,7 @@ impl Cluster {
             timer: Timer::new(Instant::ORIGIN),
             config,
             links,
-            down: false,
-            schedule: Schedule::default(),
+            schedule: Schedule::IDLE,
             topics,
             brokers,
             random: Random::new(entropy),
@@ -95,7 +93,7 @@ impl Cluster {
     }
 
     pub fn link_state(&self) -> LinkState {
-        let mut state = if self.down { LinkState::Down } else { LinkState::Idle };
+        let mut state = if self.schedule.down { LinkState::Down } else { LinkState::Idle };
         for link in self.links.iter() {
             if link.phase == Phase::Ready || link.is_renewing() {
                 return LinkState::Connected;
@@ -143,7 +141,7 @@ impl Cluster {
         }
         let connection = self.link(link);
         let broker = connection.peer.broker().ok().filter(|_| !connection.is_aside());
-        *connection = Connection::default();
+        *connection = Connection::closed();
         broker
     }
 
@@ -177,7 +175,7 @@ impl Cluster {
         let peer = self.link(link).peer;
         self.back_off(link);
         self.report_at(cause, Some(peer));
-        self.down = true;
+        self.schedule.down = true;
         #[cfg(feature = "sasl")]
         self.suspect_sasl(link, cause);
         // What worked before may be mended on the broker's side, so records wait as in any other outage.

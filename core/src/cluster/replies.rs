@@ -115,7 +115,7 @@ impl Cluster {
         let connection = self.link(link);
         connection.phase = Phase::Ready;
         let peer = connection.peer;
-        self.down = false;
+        self.schedule.down = false;
         // Trouble with a bootstrap address is over once any broker answers.
         if self.troubled_peer.is_some_and(|with| with == peer || !with.is_broker()) {
             self.clear_trouble();

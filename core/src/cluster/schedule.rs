@@ -14,18 +14,8 @@ pub(super) const REQUESTS_IN_A_TURN: u8 = 5;
 /// to use it after a long pause, a network that soon forgets idle connections would fail every retry in the same way.
 const SCOUT_MAX_IDLE: Span = Span::seconds(5);
 
-#[derive(Default)]
 #[repr(C)]
 pub(super) struct Schedule {
-    pub needs_metadata: bool,
-    /// Something is to be asked of any broker in this turn: an errand.
-    needs_errand: bool,
-    /// The metadata that is coming in has listed a broker.
-    pub lists_brokers: bool,
-    pub link_limit: u16,
-    errand_link: Option<u16>,
-    scout_failures: u16,
-    bootstrap_index: u16,
     /// The broker that last got a socket.
     last_served: NodeId,
     /// Of the brokers that need a socket in this turn, the next after `last_served`.
@@ -34,6 +24,35 @@ pub(super) struct Schedule {
     pub unknown_broker: NodeId,
     /// The pause after a failure to reach any broker.
     scout_at: Instant,
+    scout_failures: u16,
+    bootstrap_index: u16,
+    pub link_limit: u16,
+    pub needs_metadata: bool,
+    /// Something is to be asked of any broker in this turn: an errand.
+    needs_errand: bool,
+    /// The link that runs this turn's errands, counted from 1, or zero.
+    errand_link: u16,
+    /// The metadata that is coming in has listed a broker.
+    pub lists_brokers: bool,
+    /// The last attempt to connect has failed.
+    pub down: bool,
+}
+
+impl Schedule {
+    pub const IDLE: Self = Self {
+        last_served: 0,
+        candidate: NO_LEADER,
+        unknown_broker: NO_LEADER,
+        scout_at: Instant::ORIGIN,
+        scout_failures: 0,
+        bootstrap_index: 0,
+        link_limit: 1,
+        needs_metadata: false,
+        needs_errand: false,
+        errand_link: 0,
+        lists_brokers: false,
+        down: false,
+    };
 }
 
 impl Cluster {
@@ -43,14 +62,14 @@ impl Cluster {
             self.links.pop();
         }
         // A host makes its links as it needs them.
-        while cfg!(not(heap)) && self.links.len() < limit && self.links.push(Connection::default()).is_some() {}
+        while cfg!(not(heap)) && self.links.len() < limit && self.links.push(Connection::closed()).is_some() {}
     }
 
     /// Forgets what was needed in the last turn, and acts on the links' deadlines.
     pub fn begin_turn(&mut self, now: Instant) {
         self.timer = Timer::new(now);
         let schedule = &mut self.schedule;
-        (schedule.candidate, schedule.unknown_broker, schedule.errand_link) = (NO_LEADER, NO_LEADER, None);
+        (schedule.candidate, schedule.unknown_broker, schedule.errand_link) = (NO_LEADER, NO_LEADER, 0);
         (schedule.needs_metadata, schedule.needs_errand, self.producer_id.is_due) = (false, false, false);
         self.topics.leaders.heads_mut().for_each(|topic| topic.due = false);
         for link in self.links.iter_mut() {
@@ -94,7 +113,7 @@ impl Cluster {
     }
 
     pub fn runs_errands(&mut self, link: usize) -> bool {
-        self.schedule.errand_link == Some(link as u16) && self.link(link).takes_requests()
+        usize::from(self.schedule.errand_link) == link + 1 && self.link(link).takes_requests()
     }
 
     /// Opens and hands over links for what has been needed in this turn.
@@ -113,7 +132,7 @@ impl Cluster {
         if candidate != NO_LEADER
             && self.link_to(candidate).is_none()
             && self.assign(Peer(candidate)).is_none()
-            && self.schedule.errand_link.is_none()
+            && self.schedule.errand_link == 0
         {
             self.free_a_link();
         }
@@ -177,7 +196,7 @@ impl Cluster {
         for (index, link) in self.links.iter().enumerate() {
             let load = 2 * link.unanswered + u8::from(index != lucky);
             if load < least && link.takes_requests() && link.can_await() && !link.is_aside() {
-                (least, self.schedule.errand_link) = (load, Some(index as u16));
+                (least, self.schedule.errand_link) = (load, index as u16 + 1);
             }
             under_way |= link.scouting && link.phase != Phase::Ready || link.throttled;
             under_way |= link.is_renewing() && !link.is_aside();
@@ -206,7 +225,7 @@ impl Cluster {
         if self.links.len() < self.schedule.link_limit.into()
             && self.links.iter().all(|link| link.phase != Phase::Closed)
         {
-            self.links.push(Connection::default());
+            self.links.push(Connection::closed());
         }
         let link = self.links.iter_mut().find(|link| link.phase == Phase::Closed)?;
         if peer.is_broker() {

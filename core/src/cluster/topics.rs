@@ -9,6 +9,8 @@ pub(crate) const NO_LEADER: NodeId = -1;
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct TopicState {
+    /// Why the last answer means that the topic's records should fail.
+    pub refusal: Option<Cause>,
     /// Its partitions: zero until that is known. The row of leaders may be longer, if the topic has shrunk.
     pub count: u16,
     /// How many of those have a leader in the row: none after an error.
@@ -17,17 +19,15 @@ pub(crate) struct TopicState {
     pub doubts: u8,
     /// Metadata has come since the cluster's user last looked.
     pub answered: bool,
-    /// Why the last answer means that the topic's records should fail.
-    pub refusal: Option<Cause>,
     /// Its metadata is to be asked for in this turn.
     pub(super) due: bool,
-    /// Requests since the last complete answer.
-    pub(super) attempts: u16,
-    pub(super) fresh_until: Instant,
-    pub(super) ask_at: Instant,
-    /// Whether it is being called unknown, and if so when that will have gone on for too long.
+    /// Whether it is being called unknown. That will have gone on for too long at `give_up_at`.
     pub(super) is_unknown: bool,
     pub(super) give_up_at: Instant,
+    pub(super) fresh_until: Instant,
+    pub(super) ask_at: Instant,
+    /// Requests since the last complete answer.
+    pub(super) attempts: u16,
 }
 
 pub(crate) struct Topics {

@@ -26,18 +26,19 @@ impl Bootstrap {
 
     pub fn get_or(&self, index: u16, default_port: u16) -> Option<(&str, u16)> {
         let text = self.0.as_str();
-        let (mut scanner, mut count, mut found) = (Scanner { text: text.as_bytes(), at: 0 }, 0, None);
-        loop {
-            scanner.skip(|byte| byte == b',' || byte.is_ascii_whitespace());
-            if scanner.at == text.len() {
-                return found;
+        let (mut scanner, mut ahead, mut found) = (Scanner { text: text.as_bytes(), at: 0 }, index, None);
+        while scanner.at < text.len() {
+            scanner.skip(|byte| byte <= b' ');
+            if scanner.take(b',') {
+                continue;
             }
             let (host, port) = scanner.address(default_port)?;
-            if count == u32::from(index) {
+            if ahead == 0 {
                 found = Some((text.get(host)?, port));
             }
-            count += 1;
+            ahead = ahead.wrapping_sub(1);
         }
+        found
     }
 }
 
@@ -47,18 +48,21 @@ struct Scanner<'a> {
 }
 
 impl Scanner<'_> {
-    fn peek(&self) -> Option<u8> {
-        self.text.get(self.at).copied()
+    /// The next byte. A comma ends the last entry too.
+    #[inline(never)]
+    fn peek(&self) -> u8 {
+        self.text.get(self.at).copied().unwrap_or(b',')
     }
 
     fn take(&mut self, wanted: u8) -> bool {
-        let found = self.peek() == Some(wanted);
+        let found = self.peek() == wanted;
         self.at += usize::from(found);
         found
     }
 
-    fn skip(&mut self, wanted: impl Fn(u8) -> bool) {
-        while self.peek().is_some_and(&wanted) {
+    #[inline(never)]
+    fn skip(&mut self, wanted: fn(u8) -> bool) {
+        while wanted(self.peek()) {
             self.at += 1;
         }
     }
@@ -67,21 +71,21 @@ impl Scanner<'_> {
     fn address(&mut self, default_port: u16) -> Option<(Range<usize>, u16)> {
         let bracketed = self.take(b'[');
         let start = self.at;
-        self.skip(|byte| is_in_name(byte) || bracketed && matches!(byte, b':' | b'%'));
+        self.skip(if bracketed { |byte| is_in_name(byte) || matches!(byte, b':' | b'%') } else { is_in_name });
         let host = start..self.at;
-        if !(1..=MAX_HOST_LEN).contains(&(host.end - start)) || bracketed && !self.take(b']') {
+        if host.is_empty() || host.end - start > MAX_HOST_LEN || bracketed != self.take(b']') {
             return None;
         }
         let mut port = default_port;
         if self.take(b':') {
             port = 0;
-            while let Some(digit @ b'0'..=b'9') = self.peek() {
+            while let digit @ b'0'..=b'9' = self.peek() {
                 port = (u32::from(port) * 10 + u32::from(digit - b'0')).try_into().ok()?;
                 self.at += 1;
             }
         }
-        self.skip(|byte| byte.is_ascii_whitespace());
-        (port > 0 && self.peek().is_none_or(|byte| byte == b',')).then_some((host, port))
+        self.skip(|byte| byte <= b' ');
+        (port > 0 && self.take(b',')).then_some((host, port))
     }
 }
 

@@ -94,7 +94,7 @@ impl Config {
     /// [`Expired`](crate::Cause::Expired). They fail by the batch, so up to an eighth sooner. By default none expire.
     #[inline]
     pub fn expiry(self, age: Duration) -> Self {
-        Self { expiry: Span::of(age), shedding: self.shedding.with_expiry(), ..self }
+        Self { expiry: Span::of(age), hooks: self.hooks.with_expiry(), ..self }
     }
 
     /// `metadata.max.age.ms`: older metadata is asked for again once there is something to send. The default is
@@ -128,7 +128,7 @@ impl Config {
     /// What happens when the pool fills up. The default is [`WhenFull::Wait`].
     #[inline]
     pub fn when_full(self, policy: WhenFull) -> Self {
-        Self { when_full: policy, shedding: self.shedding.when_full(policy), ..self }
+        Self { when_full: policy, hooks: self.hooks.when_full(policy), ..self }
     }
 
     /// `allow.auto.create.topics`: whether a cluster that creates topics on first use may do so. On by default.
@@ -148,12 +148,12 @@ impl Config {
     /// keep it short. It may call `try_send`, but must not wait for the producer.
     #[cfg(heap)]
     pub fn on_outcome(self, callback: impl Fn(&Settled<'_>) + Send + Sync + 'static) -> Self {
-        Self { on_outcome: Some(Ref::Heap(alloc::sync::Arc::new(callback))), ..self }
+        Self { on_outcome: Some(Ref::Heap(alloc::sync::Arc::new(callback))), hooks: self.hooks.with_callback(), ..self }
     }
 
     /// As `on_outcome`, with no allocator: pass a reference to a function.
     #[inline]
     pub fn on_outcome_static(self, callback: &'static (dyn Fn(&Settled<'_>) + Send + Sync)) -> Self {
-        Self { on_outcome: Some(Ref::Static(callback)), ..self }
+        Self { on_outcome: Some(Ref::Static(callback)), hooks: self.hooks.with_callback(), ..self }
     }
 }

@@ -9,7 +9,7 @@ pub(crate) use bootstrap::{Bootstrap, MAX_HOST_LEN, is_in_name};
 
 use crate::backoff::Backoff;
 use crate::partitioner::{self, Route};
-use crate::producer::Shedding;
+use crate::producer::Hooks;
 use crate::storage::Ref;
 use crate::time::Span;
 use crate::{Error, Record, Settled, Text};
@@ -52,7 +52,7 @@ pub struct Config {
     pub(crate) retry_backoff: Backoff,
     pub(crate) reconnect_backoff: Backoff,
     pub(crate) when_full: WhenFull,
-    pub(crate) shedding: Shedding,
+    pub(crate) hooks: Hooks,
     pub(crate) auto_create_topics: bool,
     /// `None` is the default one, which is then called without a pointer.
     pub(crate) partitioner: Option<fn(&Record<'_>) -> Route>,
@@ -89,7 +89,7 @@ impl Config {
             retry_backoff: Backoff { first: Span(100), max: Span::seconds(1) },
             reconnect_backoff: Backoff { first: Span(50), max: Span::seconds(1) },
             when_full: WhenFull::Wait,
-            shedding: Shedding::default(),
+            hooks: Hooks::default(),
             auto_create_topics: true,
             partitioner: None,
             on_outcome: None,

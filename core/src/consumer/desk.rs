@@ -178,7 +178,7 @@ impl State {
 
     /// Gives the topic a slot for each partition below `end`. New ones start at `next`.
     pub fn grow(&mut self, topic: u16, end: u16, next: Next) -> Result<(), Error> {
-        let grown = self.slots.try_grow(topic, end.saturating_sub(self.first), || Slot::new(next));
+        let grown = self.slots.grow(topic, end.saturating_sub(self.first), || Slot::new(next));
         grown.map_err(|needed| Error::TooSmall { size: Size::Partitions, needed })
     }
 

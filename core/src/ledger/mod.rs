@@ -36,19 +36,20 @@ pub(crate) struct Orders {
 #[repr(Rust, packed(4))]
 pub(crate) struct Tally([u64; 2]);
 
+#[repr(C)] // What is used most comes first, where a device reaches it with its shortest instructions.
 pub(crate) struct Ledger {
-    pub orders: Orders,
-    pub bell: Bell,
-    waiters: Waiters,
-    pub receipts: Receipts,
     pub link: LinkState,
-    pub trouble: Option<Trouble>,
+    pub bell: Bell,
+    pub orders: Orders,
+    waiters: Waiters,
     /// Every record of an earlier generation has its outcome.
     pub flushed: u32,
+    pub trouble: Option<Trouble>,
     failed: Tally,
+    last_cause: Cause,
     /// How much of `failed` a flush has reported.
     reported: Tally,
-    last_cause: Cause,
+    pub receipts: Receipts,
 }
 
 /// A flush under way.

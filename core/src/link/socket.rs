@@ -31,10 +31,22 @@ impl<P: Protocol> Link<'_, '_, P> {
         self.ending.set(Some(Hangup::Failed(cause)));
     }
 
-    fn is_ending(&self) -> bool {
-        if self.ending.get().is_none() {
-            self.ending.set(self.driver.ask(|protocol| protocol.hangup(self.index)));
+    /// Takes the stream, if it is free and the protocol has use for it.
+    fn take<S: Stream>(&self, has_use: impl FnOnce(&mut P) -> bool) -> Poll<()> {
+        if !S::DUPLEX && self.taken.get() {
+            return Poll::Pending;
         }
+        self.driver.poll_for(|protocol| has_use(protocol).then(|| self.taken.set(!S::DUPLEX)))
+    }
+
+    fn release<S: Stream>(&self) {
+        if !S::DUPLEX {
+            self.taken.set(false);
+        }
+    }
+
+    fn is_ending(&self) -> bool {
+        self.ending.set(self.driver.ask(|protocol| protocol.hangup(self.index)));
         self.ending.get().is_some()
     }
 }
@@ -134,17 +146,21 @@ fn read<S: Stream>(
     incoming.clear();
     async move {
         loop {
-            if !S::DUPLEX {
-                let has_turn = |protocol: &mut _| !link.taken.get() && Protocol::awaits_reply(protocol, link.index);
-                poll_fn(|_| link.driver.poll_for(|protocol| has_turn(protocol).then(|| link.taken.set(true)))).await;
-            }
+            // Each read waits for the turn that the last news has called for, so that a peer that never pauses cannot hold
+            // up deadlines or other links.
+            let mut is_new_turn = false;
+            poll_fn(move |_| match mem::replace(&mut is_new_turn, true) {
+                false => Poll::Pending,
+                true if S::DUPLEX => Poll::Ready(()),
+                true => link.take::<S>(|protocol| protocol.awaits_reply(link.index)),
+            })
+            .await;
             let Ok(len @ 1..) = reader.read(incoming.room()).await else { return };
-            link.taken.set(false);
+            link.release::<S>();
             let offer = |input: &mut &[u8]| link.driver.tell(|protocol| protocol.received(link.index, input));
             if let Err(cause) = incoming.offer(len, offer) {
                 return link.fail(cause);
             }
-            next_turn().await;
         }
     }
 }
@@ -157,26 +173,15 @@ fn write<S: Stream>(
 ) -> impl Future<Output = ()> {
     async move {
         loop {
-            let is_free = || S::DUPLEX || !link.taken.get();
-            poll_fn(|_| {
-                link.driver.poll_for(|protocol| (is_free() && protocol.next_write(link.index, outgoing)).then_some(()))
-            })
-            .await;
+            poll_fn(|_| link.take::<S>(|protocol| protocol.next_write(link.index, outgoing))).await;
             if let Some(needed) = outgoing.overflow() {
                 return link.fail(Cause::too_small(Size::Buffer, needed));
             }
-            link.taken.set(true);
             if writer.write_chunks(&mut outgoing.chunks()).await.is_err() || writer.flush().await.is_err() {
                 return;
             }
-            link.taken.set(false);
+            link.release::<S>();
             link.driver.tell(|protocol| protocol.written(link.index, outgoing));
         }
     }
-}
-
-/// Waits for the turn that news has called for, so that a peer that never pauses cannot hold up deadlines or other links.
-fn next_turn() -> impl Future<Output = ()> {
-    let mut waited = false;
-    poll_fn(move |_| if mem::replace(&mut waited, true) { Poll::Ready(()) } else { Poll::Pending })
 }

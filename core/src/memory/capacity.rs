@@ -69,8 +69,8 @@ impl Capacity {
             "PARTITIONS, TOPICS, BROKERS, WAITS and SOCKETS must be at least 1"
         } else if self.topics > 65_535 || self.brokers > 65_535 || self.sockets > 65_535 || self.name > 255 {
             "TOPICS, BROKERS and SOCKETS must be at most 65535, and NAME at most 255"
-        } else if cfg!(not(heap)) && self.waits > 255 {
-            "WAITS must be at most 255 without an allocator"
+        } else if cfg!(not(heap)) && (self.waits > 255 || self.partitions > 65_535) {
+            "WAITS must be at most 255, and PARTITIONS at most 65535, without an allocator"
         } else {
             return Ok(());
         }))

@@ -91,7 +91,7 @@ impl Pool {
     /// How many pages it takes to add `len` bytes to a chain that has `room` left.
     #[inline]
     pub fn pages_for(&self, len: u32, room: u32) -> u32 {
-        if len <= room { 0 } else { (len - room).div_ceil(self.page_size()) }
+        if len <= room { 0 } else { (len - room - 1) / self.page_size() + 1 }
     }
 
     pub fn put(&mut self, mut page: Item<Page>) {

@@ -28,11 +28,16 @@ impl Engine {
             return None;
         }
         let (count, refusal) = (state.count, state.refusal);
-        self.topics.grow(topic, count, Partition::default);
         for partition in 0..count {
             let has_leader = self.cluster.topics.leader(topic, partition) != NO_LEADER;
+            let is_new = partition == self.topics.len(topic);
+            if is_new {
+                self.topics.push_cell(topic, Partition::default());
+            }
             self.shared.lock(|state| {
-                state.accumulator.topics.grow(topic, partition + 1, Lane::default);
+                if is_new {
+                    state.accumulator.topics.push_cell(topic, Lane::default());
+                }
                 state.accumulator.lane(LaneId::new(topic, partition)).has_leader = has_leader;
             });
         }

@@ -3,6 +3,7 @@
 
 mod answer;
 mod duties;
+mod hooks;
 #[cfg(feature = "consumer")]
 mod hosting;
 mod intake;
@@ -20,7 +21,7 @@ use core::task::Waker;
 pub(crate) use duties::Duties;
 pub(crate) use partition::Partition;
 use reserve::Reserve;
-pub(crate) use shed::Shedding;
+pub(crate) use hooks::Hooks;
 
 use crate::accumulator::{LaneId, Router};
 use crate::cluster::Cluster;
@@ -116,10 +117,15 @@ impl Engine {
     }
 
     /// The first partition from `lane` on that has any records or, after the last, the topic's unrouted lane.
-    fn next_busy(&self, lane: LaneId) -> LaneId {
-        let later = self.topics.row(lane.topic()).1.get(usize::from(lane.index())..).unwrap_or_default();
-        let skipped = later.iter().position(Partition::is_busy);
-        skipped.map_or(LaneId::unrouted(lane.topic()), |skipped| LaneId(lane.0 + skipped as u32))
+    fn next_busy(&self, mut lane: LaneId) -> LaneId {
+        let partitions = self.topics.row(lane.topic()).1;
+        while let Some(partition) = partitions.get(usize::from(lane.index())) {
+            if partition.is_busy() {
+                return lane;
+            }
+            lane = lane.next();
+        }
+        LaneId::unrouted(lane.topic())
     }
 
     fn take_back(&mut self, out: &mut Outgoing, written: bool) {

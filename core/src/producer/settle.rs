@@ -14,24 +14,33 @@ impl Engine {
     pub(super) fn settle(&mut self, mut batch: Item<Batch>) {
         batch.finish();
         batch.stamp(&self.wall_origin);
-        let settled = || Settled { topic: self.cluster.topics.name(batch.lane.topic()), batch: &batch };
         #[cfg(feature = "metrics")]
         self.shared.lock(|state| state.counters.count_settled(&batch, self.cluster.now()));
         #[cfg(feature = "interceptors")]
         if let Some(interceptor) = &self.cluster.config.interceptor {
-            self.shared.platform.shield(&mut || interceptor.on_outcome(&settled()));
+            self.shared.platform.shield(&mut || interceptor.on_outcome(&self.settled(&batch)));
         }
-        if let Some(callback) = &self.cluster.config.on_outcome {
-            self.shared.platform.shield(&mut || callback(&settled()));
+        if let Some(call_back) = self.cluster.config.hooks.call_back {
+            call_back(self, &batch);
         }
         if let Progress::Failed(cause) = batch.progress {
-            emit!(warn, "{} records for {} failed: {}", { batch.count }, settled().topic, cause);
+            emit!(warn, "{} records for {} failed: {}", { batch.count }, self.settled(&batch).topic, cause);
         }
         if let Some(tracking) = self.duties.tracking {
             (tracking.settle)(&self.shared, &mut batch);
         }
         self.recycle(batch);
         self.note_room();
+    }
+
+    pub(super) fn call_back(&self, batch: &Batch) {
+        if let Some(callback) = &self.cluster.config.on_outcome {
+            self.shared.platform.shield(&mut || callback(&self.settled(batch)));
+        }
+    }
+
+    fn settled<'a>(&'a self, batch: &'a Batch) -> Settled<'a> {
+        Settled { topic: self.cluster.topics.name(batch.lane.topic()), batch }
     }
 
     /// Counts a batch that has failed, and frees any but one that a close is to hand back.

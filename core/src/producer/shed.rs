@@ -3,31 +3,11 @@
 use super::Engine;
 use crate::accumulator::{LaneId, Mark};
 use crate::time::Span;
-use crate::{Cause, WhenFull};
-
-/// The ways of giving up that the settings have turned on. Only those settings name their code, so a firmware that
-/// leaves them alone links none of it.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Shedding {
-    pub(super) expire: Option<fn(&mut Engine, LaneId)>,
-    pub(super) make_room: Option<fn(&mut Engine)>,
-}
-
-impl Shedding {
-    #[inline]
-    pub fn with_expiry(self) -> Self {
-        Self { expire: Some(Engine::expire), ..self }
-    }
-
-    #[inline]
-    pub fn when_full(self, policy: WhenFull) -> Self {
-        Self { make_room: (policy == WhenFull::DropOldest).then_some(Engine::drop_oldest), ..self }
-    }
-}
+use crate::Cause;
 
 impl Engine {
     /// Drops the oldest batches until the senders lack no pages.
-    fn drop_oldest(&mut self) {
+    pub(super) fn drop_oldest(&mut self) {
         while self.reserve.surplus() < self.shortfall {
             let now = self.cluster.now().tick();
             let mut oldest: Option<(i32, LaneId)> = None;
@@ -49,7 +29,7 @@ impl Engine {
         }
     }
 
-    fn expire(&mut self, lane: LaneId) {
+    pub(super) fn expire(&mut self, lane: LaneId) {
         // Sealing early keeps young records out of a batch that is soon to expire.
         let seal_after = match self.cluster.config.expiry {
             Span::FOREVER => return,

@@ -44,7 +44,7 @@ impl Engine {
         if self.findings.progress || self.cluster.has_survey() {
             self.findings.progress |= self.shared.lock(|state| state.surveys.tend(&mut self.cluster, _refusal));
         }
-        if let Some(make_room) = self.cluster.config.shedding.make_room {
+        if let Some(make_room) = self.cluster.config.hooks.make_room {
             make_room(self);
         }
         let stalled = cfg_select! {
@@ -114,7 +114,7 @@ impl Engine {
         if doom.is_some() {
             self.pull(lane);
         }
-        if let Some(expire) = self.cluster.config.shedding.expire {
+        if let Some(expire) = self.cluster.config.hooks.expire {
             expire(self, lane);
         }
         loop {

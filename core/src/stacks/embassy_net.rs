@@ -38,7 +38,7 @@ impl<'a> EmbassyNet<'a> {
 
 impl Transport for EmbassyNet<'_> {
     async fn connect(&mut self, host: &str, port: u16) -> Result<impl Stream, Cause> {
-        if !self.stack.is_link_up() || !self.stack.is_config_up() {
+        if !self.stack.is_link_up() {
             return Err(Cause::Unreachable);
         }
         let addresses = {

@@ -4,8 +4,15 @@ use core::ops::Range;
 
 use super::Table;
 
+// Sums of small numbers need no checks.
+#[cfg(heap)]
+type CellIndex = u32;
+#[cfg(not(heap))]
+type CellIndex = u16;
+
+#[repr(C)]
 pub(crate) struct Row<R> {
-    start: u32,
+    start: CellIndex,
     len: u16,
     head: R,
 }
@@ -32,19 +39,25 @@ impl<R, C> Grid<R, C> {
         0..self.rows.len() as u16
     }
 
+    /// How many cells `row` has.
+    pub fn len(&self, row: u16) -> u16 {
+        self.rows.get(usize::from(row)).map_or(0, |row| row.len)
+    }
+
     pub fn push_row(&mut self, head: R) {
         self.rows.push(Row { start: 0, len: 0, head });
     }
 
     pub fn row(&self, row: u16) -> (&R, &[C]) {
         let Some(row) = self.rows.get(usize::from(row)) else { unreachable!() };
-        (&row.head, self.cells.get(row.cells()).unwrap_or_default())
+        let Some(cells) = self.cells.get(row.cells()) else { unreachable!() };
+        (&row.head, cells)
     }
 
     #[cfg_attr(heap, inline(always))]
     pub fn row_mut(&mut self, row: u16) -> (&mut R, &mut [C]) {
         let Some(row) = self.rows.get_mut(usize::from(row)) else { unreachable!() };
-        let cells = self.cells.get_mut(row.cells()).unwrap_or_default();
+        let Some(cells) = self.cells.get_mut(row.cells()) else { unreachable!() };
         (&mut row.head, cells)
     }
 
@@ -71,25 +84,30 @@ impl<R, C> Grid<R, C> {
     }
 
     /// Makes `row` at least `len` cells long, or gives the number of cells that the grid would need in all.
-    pub fn try_grow(&mut self, row: u16, len: u16, new_cell: impl Fn() -> C) -> Result<(), usize> {
-        let needed = self.cells.len() + usize::from(len).saturating_sub(self.row(row).1.len());
+    pub fn grow(&mut self, row: u16, len: u16, new_cell: impl Fn() -> C) -> Result<(), usize> {
+        let known = self.len(row);
+        let needed = self.cells.len() + usize::from(len.saturating_sub(known));
         if needed > self.cells.limit() {
             return Err(needed);
         }
-        self.grow(row, len, new_cell);
+        (known..len).for_each(|_| self.push_cell(row, new_cell()));
         Ok(())
     }
 
-    /// As [`Self::try_grow`], where there is known to be room.
-    pub fn grow(&mut self, row: u16, len: u16, new_cell: impl Fn() -> C) {
-        let Some(row) = self.rows.get_mut(usize::from(row)).filter(|row| row.len < len) else { return };
+    /// Adds a cell to the end of `row`. The grid must have room for it.
+    #[inline(never)]
+    pub fn push_cell(&mut self, row: u16, cell: C) {
+        let Some(row) = self.rows.get_mut(usize::from(row)) else { return };
+        // A row is given its place only now, so that most often no cell has to move.
         if row.len == 0 {
-            row.start = self.cells.len() as u32;
+            row.start = self.cells.len() as CellIndex;
         }
-        let (start, end, added) = (row.start, row.cells().end, u32::from(len - row.len));
-        row.len = len;
-        self.cells.insert_with(end, added as usize, new_cell);
-        self.rows.iter_mut().filter(|later| later.start > start).for_each(|later| later.start += added);
+        let (start, end) = (row.start, row.cells().end);
+        row.len += 1;
+        if cfg!(not(heap)) || end < self.cells.len() {
+            self.rows.iter_mut().filter(|later| later.start > start).for_each(|later| later.start += 1);
+        }
+        self.cells.insert(end, cell);
     }
 }
 
@@ -109,7 +127,7 @@ mod tests {
             let row = random.usize(..8);
             let len = model[row].len() + random.usize(..5);
             let total = model.iter().map(Vec::len).sum::<usize>() + len - model[row].len();
-            let grown = grid.try_grow(row as u16, len as u16, || step);
+            let grown = grid.grow(row as u16, len as u16, || step);
             assert_eq!(grown, if total > 300 { Err(total) } else { Ok(()) });
             if grown.is_ok() {
                 model[row].resize(len, step);

@@ -5,9 +5,10 @@ use core::{iter, mem};
 
 use super::Owned;
 
+#[repr(C)] // The value and its node share one address.
 pub(crate) struct Node<T: 'static> {
-    next: Option<Item<T>>,
     value: T,
+    next: Option<Item<T>>,
 }
 
 impl<T> Node<T> {
@@ -110,10 +111,10 @@ impl<T> Stack<T> {
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        let mut rest = self.0.as_mut();
+        let mut rest = self.0.as_mut().map(|item| &mut *item.0);
         iter::from_fn(move || {
-            let Node { next, value } = &mut *rest.take()?.0;
-            rest = next.as_mut();
+            let Node { next, value } = rest.take()?;
+            rest = next.as_mut().map(|item| &mut *item.0);
             Some(value)
         })
     }

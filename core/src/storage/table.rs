@@ -46,12 +46,12 @@ impl<T> Table<T> {
         Some(index)
     }
 
-    /// Puts `count` new items before the one at `index`. The caller has checked that they fit.
-    pub fn insert_with(&mut self, index: usize, count: usize, new_item: impl Fn() -> T) {
+    /// Puts an item before the one at `index`. The caller has checked that it fits.
+    pub fn insert(&mut self, index: usize, item: T) {
         match self {
-            Self::Fixed(items) => (0..count).for_each(|_| _ = items.insert(index, new_item())),
+            Self::Fixed(items) => _ = items.insert(index, item),
             #[cfg(heap)]
-            Self::Heap { items, .. } => drop(items.splice(index..index, (0..count).map(|_| new_item()))),
+            Self::Heap { items, .. } => items.insert(index, item),
         }
     }
 
