@@ -21,6 +21,7 @@ impl Random {
     }
 
     /// A number below `bound`, or 0 if there is none.
+    #[inline(always)]
     pub fn below(&mut self, bound: u32) -> u32 {
         ((u64::from(self.next()) * u64::from(bound)) >> 32) as u32
     }

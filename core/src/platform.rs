@@ -27,27 +27,21 @@ pub trait Platform: Send + Sync {
         0
     }
 
-    /// CRC-32C (Castagnoli) of the chunks, in order. Override it to use a CRC peripheral or CPU instructions;
-    /// the default's 1 KiB table is then left out.
-    fn crc32c(&self, chunks: &mut dyn Iterator<Item = &[u8]>) -> u32 {
-        !chunks.fold(!0, extend_crc32c)
+    /// Takes `bytes` into the CRC-32C (Castagnoli) of those before them, which is zero for none. Override it to use a
+    /// CRC peripheral or CPU instructions; the default's 1 KiB table is then left out.
+    fn crc32c(&self, crc: u32, bytes: &[u8]) -> u32 {
+        // A word at a time takes under half of the instructions that the crate's own loop does.
+        let (words, tail) = bytes.as_chunks();
+        let crc = words.iter().fold(!crc, |crc, word| {
+            shift_out_byte(shift_out_byte(shift_out_byte(shift_out_byte(crc ^ u32::from_le_bytes(*word)))))
+        });
+        !tail.iter().fold(crc, |crc, &byte| shift_out_byte(crc ^ u32::from(byte)))
     }
 
     /// Runs one of the user's callbacks. A platform with unwinding catches panics here.
     fn shield(&self, callback: &mut dyn FnMut()) {
         callback();
     }
-}
-
-/// Takes `bytes` into a CRC-32C. That starts as all ones, and is inverted at the end.
-#[inline]
-pub(crate) fn extend_crc32c(mut crc: u32, bytes: &[u8]) -> u32 {
-    // A word at a time takes under half of the instructions that the crate's own loop does.
-    let (words, tail) = bytes.as_chunks();
-    for word in words {
-        crc = shift_out_byte(shift_out_byte(shift_out_byte(shift_out_byte(crc ^ u32::from_le_bytes(*word)))));
-    }
-    tail.iter().fold(crc, |crc, &byte| shift_out_byte(crc ^ u32::from(byte)))
 }
 
 #[inline(always)]
@@ -73,7 +67,7 @@ mod tests {
     #[test]
     fn the_checksum_is_crc_32c_however_the_bytes_are_cut() {
         for size in 1..=9 {
-            assert_eq!(Bare.crc32c(&mut b"123456789".chunks(size)), 0xe306_9283);
+            assert_eq!(b"123456789".chunks(size).fold(0, |crc, chunk| Bare.crc32c(crc, chunk)), 0xe306_9283);
         }
     }
 }

@@ -75,7 +75,7 @@ impl Shared {
     }
 
     /// The platform's wall clock, if it has one that is set.
-    #[cfg_attr(heap, inline(always))]
+    #[inline(always)]
     pub fn wall_clock(&self) -> Option<Timestamp> {
         self.platform.wall_clock().filter(|time| time.is_plausible())
     }

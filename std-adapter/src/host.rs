@@ -70,9 +70,9 @@ impl Platform for Host {
         fastrand::u32(..)
     }
 
-    fn crc32c(&self, chunks: &mut dyn Iterator<Item = &[u8]>) -> u32 {
-        let mut digest = Digest::new(CrcAlgorithm::Crc32Iscsi);
-        chunks.for_each(|chunk| digest.update(chunk));
+    fn crc32c(&self, crc: u32, bytes: &[u8]) -> u32 {
+        let mut digest = Digest::new_with_init_state(CrcAlgorithm::Crc32Iscsi, (!crc).into());
+        digest.update(bytes);
         digest.finalize() as u32
     }
 

@@ -92,18 +92,28 @@ impl Entry {
     /// Places the record in the `newest` batch of its lane if that can take it, and otherwise first in a new one.
     #[cfg_attr(heap, inline(always))]
     pub fn place(&self, lane: LaneId, newest: Option<&mut Batch>, limit: u32) -> Placement {
-        if let Some(batch) = newest
-            && let Ok(time_delta) = Signed::try_from(self.time - batch.base_time)
-            // Uptime never runs back within a batch, so that `max_time` tells whether all its deltas are zero.
-            && (self.clock == batch.clock && (self.clock == Clock::Wall || time_delta >= 0))
-            && (batch.count < u16::MAX && batch.chain.is_empty())
-        {
-            let prefix = self.prefix(lane, time_delta, batch.count);
-            if batch.len + prefix.record_len <= limit {
-                return Placement { prefix, joins: true, room: batch.draft.room().len() as u32 };
+        let mut joined = newest.and_then(|batch| Some((self.time_in(batch)?, batch)));
+        loop {
+            let (time_delta, index) = joined.as_ref().map_or((0, 0), |(time_delta, batch)| (*time_delta, batch.count));
+            let prefix = self.prefix(lane, time_delta, index);
+            match joined.take() {
+                None => return Placement { prefix, joins: false, room: 0 },
+                Some((_, batch)) if batch.len + prefix.record_len <= limit => {
+                    return Placement { prefix, joins: true, room: batch.draft.room().len() as u32 };
+                }
+                Some(_) => {}
             }
         }
-        Placement { prefix: self.prefix(lane, 0, 0), joins: false, room: 0 }
+    }
+
+    /// The record's time from the start of `batch`, unless something other than its size keeps it out.
+    #[inline(always)]
+    fn time_in(&self, batch: &Batch) -> Option<Signed> {
+        let wide = self.time - batch.base_time;
+        let delta = wide as Signed;
+        // Uptime never runs back within a batch, so that `max_time` tells whether all its deltas are zero.
+        let in_step = self.clock == batch.clock && (self.clock == Clock::Wall || delta >= 0);
+        (in_step && delta as i64 == wide && batch.count < u16::MAX && batch.chain.is_empty()).then_some(delta)
     }
 
     /// An unrouted record keeps its route in the prefix, in two fields that mean nothing until it is sent.

@@ -43,6 +43,7 @@ impl Supply {
     }
 
     /// Takes up to `count` pages back. Senders that are still short will say so again.
+    #[inline(always)]
     pub fn take_back(&mut self, pages: &mut Pool, count: u32) {
         pages.give(count, &mut self.pool);
         self.wanted = 0;

@@ -45,7 +45,7 @@ impl Platform for WithoutChecksum {
         self.0.seed()
     }
 
-    fn crc32c(&self, _: &mut dyn Iterator<Item = &[u8]>) -> u32 {
+    fn crc32c(&self, _: u32, _: &[u8]) -> u32 {
         // AMQP has no checksum.
         unreachable!()
     }

@@ -36,7 +36,7 @@ pub struct Memory<const PAGES: usize, const IN_FLIGHT: usize = 16, const WAITS: 
     arena: [[u8; PAGE_SIZE]; PAGES],
     pages: [MaybeUninit<Node<Page>>; PAGES],
     in_flight: Vec<InFlight, IN_FLIGHT>,
-    waiters: Vec<Slot<Waiter>, WAITS>,
+    waiters: Vec<Waiter, WAITS>,
     receipts: Vec<Slot<Stub>, WAITS>,
     host: String<MAX_HOST_LEN, u8>,
     incoming: [u8; BUFFER],

@@ -41,6 +41,7 @@ impl Brokers {
     }
 
     /// Takes in a broker that is new or has moved, if there is a place for it.
+    #[inline(never)]
     pub(super) fn learn(&mut self, id: NodeId, host: &[u8], port: u16, now: Instant) -> Result<(), Cause> {
         let index = self.place(id);
         if self.known.get(index).is_some_and(|old| old.id != id && self.sought != id) {

@@ -159,12 +159,14 @@ impl Connection {
         }
     }
 
+    #[inline(always)]
     pub(super) fn takes_requests(&self) -> bool {
         self.phase == Phase::Ready && !self.is_renewing() && !self.draining && !self.throttled && self.ending.is_none()
     }
 
     pub(super) fn hangup(&self) -> Option<Hangup> {
-        self.ending.or((self.draining && (self.is_idle() || self.phase != Phase::Ready)).then_some(Hangup::Done))
+        let is_drained = self.draining && (self.is_idle() || self.phase != Phase::Ready);
+        if is_drained && self.ending.is_none() { Some(Hangup::Done) } else { self.ending }
     }
 
     /// What to report of a link that has failed with `cause`, unless that is routine.

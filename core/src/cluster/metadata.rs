@@ -42,6 +42,7 @@ impl Cluster {
         (self.brokers.sought, self.schedule.lists_brokers) = (self.schedule.unknown_broker, false);
     }
 
+    #[inline(never)]
     pub(super) fn take_metadata(&mut self, link: usize, part: Part, fields: &Fields<'_>) -> Result<(), Cause> {
         match (part, fields.numbers) {
             (Part::Broker, [id, _, port, ..]) => self.take_broker(link, id, fields.text, port)?,

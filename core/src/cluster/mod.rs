@@ -190,7 +190,7 @@ impl Cluster {
 
     fn report_at(&mut self, cause: Cause, peer: Option<Peer>) {
         let before = (self.trouble.replace(cause), core::mem::replace(&mut self.troubled_peer, peer));
-        if before != (Some(cause), peer) {
+        if cfg!(any(feature = "log", feature = "defmt")) && before != (Some(cause), peer) {
             emit!(warn, "{}", self.trouble().unwrap_or(Trouble::new(cause)));
         }
     }

@@ -60,8 +60,7 @@ impl Scanner<'_> {
         found
     }
 
-    #[inline(never)]
-    fn skip(&mut self, wanted: fn(u8) -> bool) {
+    fn skip(&mut self, wanted: impl Fn(u8) -> bool) {
         while wanted(self.peek()) {
             self.at += 1;
         }
@@ -71,7 +70,7 @@ impl Scanner<'_> {
     fn address(&mut self, default_port: u16) -> Option<(Range<usize>, u16)> {
         let bracketed = self.take(b'[');
         let start = self.at;
-        self.skip(if bracketed { |byte| is_in_name(byte) || matches!(byte, b':' | b'%') } else { is_in_name });
+        self.skip(|byte| is_in_name(byte) || bracketed && matches!(byte, b':' | b'%'));
         let host = start..self.at;
         if host.is_empty() || host.end - start > MAX_HOST_LEN || bracketed != self.take(b']') {
             return None;

@@ -23,14 +23,14 @@ impl Config {
     /// `acks`: the default is [`Acks::All`]. Anything less turns idempotence off.
     #[inline]
     pub fn acks(self, acks: Acks) -> Self {
-        Self { acks, ..self }
+        Self { acks, is_idempotent: self.idempotence.unwrap_or(acks == Acks::All), ..self }
     }
 
     /// `enable.idempotence`: on by default. Without it a retry can make a repeat, and each partition has only one batch
     /// in flight, to keep its order.
     #[inline]
     pub fn idempotence(self, on: bool) -> Self {
-        Self { idempotence: Some(on), ..self }
+        Self { idempotence: Some(on), is_idempotent: on, ..self }
     }
 
     /// `max.in.flight.requests.per.connection`: 1 to 5, and 5 by default.

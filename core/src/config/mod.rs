@@ -36,7 +36,9 @@ pub struct Config {
     pub(crate) bootstrap: Bootstrap,
     pub(crate) client_id: Text,
     pub(crate) acks: Acks,
+    /// What was asked for, and what that and `acks` come to.
     pub(crate) idempotence: Option<bool>,
+    pub(crate) is_idempotent: bool,
     pub(crate) max_in_flight: u8,
     pub(crate) retries: u16,
     pub(crate) batch_size: u32,
@@ -73,6 +75,7 @@ impl Config {
             client_id: "batchling".into(),
             acks: Acks::All,
             idempotence: None,
+            is_idempotent: true,
             max_in_flight: MAX_IN_FLIGHT,
             retries: u16::MAX,
             batch_size: 256 * 1024,
@@ -120,10 +123,6 @@ impl Config {
         }
     }
 
-    pub(crate) fn is_idempotent(&self) -> bool {
-        self.idempotence.unwrap_or(self.acks == Acks::All)
-    }
-
     /// Inlined, so that a firmware's constant settings are checked by the compiler.
     #[inline(always)]
     pub(crate) fn check(&self) -> Result<(), Error> {
@@ -131,7 +130,7 @@ impl Config {
         if self.sasl.as_ref().is_some_and(|sasl| !sasl.is_valid()) {
             return Err(Error::Config("a SASL user name and password must not be empty or hold a zero byte"));
         }
-        let problem = if self.is_idempotent() && self.acks != Acks::All {
+        let problem = if self.is_idempotent && self.acks != Acks::All {
             "idempotence needs acks=all"
         } else if !(1..=MAX_IN_FLIGHT).contains(&self.max_in_flight) {
             "max.in.flight.requests.per.connection must be 1 to 5"
@@ -156,7 +155,7 @@ impl fmt::Debug for Config {
             .field("bootstrap", &self.bootstrap.0.as_str())
             .field("client_id", &self.client_id.as_str())
             .field("acks", &self.acks)
-            .field("idempotent", &self.is_idempotent())
+            .field("idempotent", &self.is_idempotent)
             .finish_non_exhaustive()
     }
 }

@@ -45,13 +45,15 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
         Self { shared, record, entry, topic: topic.id, will_wait, claim: 0, receipt: None }
     }
 
-    /// After an attempt that found the pool full, tries again for as long as room is all that lacks.
+    /// Tries for as long as room is all that lacks.
+    #[cfg_attr(heap, inline(always))]
     pub fn persist(&mut self, wait: &mut Wait<'_, Shared>, cx: &Context<'_>) -> Poll<Result<(), Error>> {
         loop {
-            ready!(wait.poll_progress(cx))?;
             match self.attempt() {
-                Err(Error::Full) => {}
-                result => return Poll::Ready(result),
+                Ok(()) => return Poll::Ready(Ok(())),
+                Err(Error::Full) if ready!(wait.poll_progress(cx)) => {}
+                Err(Error::Full) => return Poll::Ready(Err(wait.failure())),
+                failed => return Poll::Ready(failed),
             }
         }
     }

@@ -58,11 +58,6 @@ impl Topic {
     pub fn send(&self, record: Record<'_>) -> impl Future<Output = Result<(), Error>> {
         async move {
             begin!(sending, self, record, tracked: false, waits: true);
-            match sending.attempt() {
-                Ok(()) => return Ok(()),
-                Err(Error::Full) => {}
-                Err(error) => return Err(error),
-            }
             self.persist(&mut sending).await
         }
     }
@@ -94,10 +89,7 @@ impl Topic {
     /// As [`send`](Self::send), with a receipt for the record's outcome.
     pub async fn send_tracked(&self, record: Record<'_>) -> Result<Receipt, Error> {
         begin!(sending, self, record, tracked: true, waits: true);
-        match sending.attempt() {
-            Err(Error::Full) => self.persist(&mut sending).await?,
-            result => result?,
-        }
+        self.persist(&mut sending).await?;
         Ok(Receipt::new(&self.producer, sending.receipt))
     }
 
@@ -136,6 +128,7 @@ impl Topic {
         &self.producer
     }
 
+    #[inline(always)]
     fn persist<const TRACKED: bool>(
         &self,
         sending: &mut Sending<'_, TRACKED>,

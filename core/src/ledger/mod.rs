@@ -18,6 +18,12 @@ use waiters::Waiters;
 use crate::storage::{Slot, Table};
 use crate::{Cause, Error, Failures, Instant, LinkState, Trouble};
 
+/// The number of a waiter or a receipt. A device has few.
+#[cfg(not(heap))]
+type Number = u8;
+#[cfg(heap)]
+type Number = u32;
+
 /// What the application has asked of the runner.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Orders {
@@ -61,7 +67,7 @@ pub(crate) struct Flush {
 }
 
 impl Ledger {
-    pub fn new(waiters: Table<Slot<Waiter>>, receipts: Table<Slot<Stub>>) -> Self {
+    pub fn new(waiters: Table<Waiter>, receipts: Table<Slot<Stub>>) -> Self {
         Self {
             orders: Orders::default(),
             bell: Bell::default(),

@@ -2,6 +2,7 @@
 
 use core::task::{Poll, Waker};
 
+use super::Number;
 use crate::storage::{Slab, Slot, Table};
 use crate::{Error, Outcome, Size};
 
@@ -17,12 +18,6 @@ pub(crate) enum Stub {
 /// The tracked records of one batch, in order: a ring of stubs, held by its last.
 #[derive(Default)]
 pub(crate) struct Tracked(Number);
-
-/// A device has a batch for each page, and few receipts.
-#[cfg(not(heap))]
-type Number = u8;
-#[cfg(heap)]
-type Number = u32;
 
 impl Tracked {
     pub fn is_empty(&self) -> bool {

@@ -39,7 +39,9 @@ impl Ticket {
                 if let Poll::Ready(result) = self.poll(access, cx) {
                     return Poll::Ready(result);
                 }
-                ready!(wait.poll_progress(cx))?;
+                if !ready!(wait.poll_progress(cx)) {
+                    return Poll::Ready(Err(wait.failure()));
+                }
             }
         })
     }

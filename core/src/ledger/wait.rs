@@ -5,7 +5,7 @@ use core::mem;
 use core::task::{Context, Poll, Waker};
 
 use super::receipts::Wakers;
-use super::{Ledger, News, Tracked};
+use super::{Ledger, News, Number, Tracked};
 use crate::time::{Span, Timer};
 use crate::{Error, Instant, Outcome, Size};
 
@@ -20,6 +20,7 @@ pub(crate) trait Access: Sync {
         self.ledger(|Ledger { bell, .. }| if bell.ring(news) { bell.take_runner() } else { Default::default() }).wake();
     }
 
+    #[inline(always)]
     fn call_runner(&self) {
         self.notify(News::CALL);
     }
@@ -36,9 +37,9 @@ pub(crate) trait Access: Sync {
 
     /// Wakes the waiters that are late and, if there has been `progress`, those that it may concern.
     fn wake_waiters(&self, now: Instant, progress: bool) {
-        let mut next = 0;
-        while let Some(due) = self.ledger(|ledger| ledger.waiters.take_due(&mut next, now, progress)) {
-            due.into_iter().for_each(Waker::wake);
+        let (mut next, mut due) = (0, None);
+        while self.ledger(|ledger| ledger.waiters.take_due(&mut next, now, progress, &mut due)) {
+            due.take().into_iter().for_each(Waker::wake);
         }
     }
 
@@ -58,60 +59,63 @@ pub(crate) struct Wait<'a, A: Access> {
     limit: Span,
     wants_progress: bool,
     late: bool,
-    /// Its number among the waiters.
-    id: Option<u32>,
+    /// Its number among the waiters. The deadline counts from when it was given one.
+    id: Option<Number>,
+    deadline: Instant,
 }
 
 impl<'a, A: Access> Wait<'a, A> {
     #[inline]
     pub fn new(access: &'a A, limit: Span) -> Self {
-        Self { access, limit, wants_progress: true, late: false, id: None }
+        Self { access, limit, wants_progress: true, late: false, id: None, deadline: Instant::ORIGIN }
     }
 
     /// A wait that something else will wake, and that needs only its deadline kept.
     pub fn deadline_only(access: &'a A, limit: Span) -> Self {
-        Self { access, limit, wants_progress: false, late: false, id: None }
+        let mut wait = Self::new(access, limit);
+        wait.wants_progress = false;
+        wait
     }
 
     /// Finishes when it is worth looking again at whatever the caller waits for, or fails at the deadline.
     pub fn progress(&mut self) -> impl Future<Output = Result<(), Error>> {
-        poll_fn(|cx| self.poll_progress(cx))
+        poll_fn(|cx| self.poll_progress(cx).map(|may_go_on| if may_go_on { Ok(()) } else { Err(self.failure()) }))
     }
 
+    /// As [`Self::progress`], with `false` for a [`Self::failure`].
     /// The waker is always in place again before this is ready, so nothing that happens during the look is missed.
-    pub fn poll_progress(&mut self, cx: &Context<'_>) -> Poll<Result<(), Error>> {
-        if self.late {
-            return Poll::Ready(Err(Error::TimedOut(self.access.ledger(|ledger| ledger.obstacle()))));
+    #[inline(never)]
+    pub fn poll_progress(&mut self, cx: &Context<'_>) -> Poll<bool> {
+        let now = self.access.now();
+        if self.id.is_none() {
+            self.deadline = now + self.limit;
         }
-        let (now, mut waker) = (self.access.now(), Some(cx.waker().clone()));
-        let mut sooner = false;
-        let taken = self.access.ledger(|Ledger { waiters, .. }| {
-            if self.id.is_none() && self.limit > Span(0) {
-                let deadline = now + self.limit;
-                sooner = deadline < waiters.earliest;
-                self.id = waiters.add(deadline, self.wants_progress);
-            }
-            if let Some(waiter) = self.id.and_then(|id| waiters.slots.get_mut(id)) {
-                mem::swap(&mut waiter.waker, &mut waker);
-                self.late = waiter.deadline <= now;
-            }
-            waiters.slots.span()
+        if self.deadline <= now {
+            // The caller gets one last look.
+            return Poll::Ready(!mem::replace(&mut self.late, true));
+        }
+        let mut waker = Some(cx.waker().clone());
+        let is_earliest = self.access.ledger(|Ledger { waiters, .. }| {
+            self.id = self.id.or_else(|| waiters.add(self.deadline, self.wants_progress));
+            self.id.is_some_and(|id| waiters.swap_waker(id, &mut waker))
         });
-        if sooner {
+        if is_earliest {
             self.access.call_runner();
         }
-        self.late |= self.limit == Span(0);
-        match self.id {
-            // The caller gets one last look.
-            _ if self.late => Poll::Ready(Ok(())),
-            None => Poll::Ready(Err(Error::TooSmall { size: Size::Waits, needed: taken as usize + 1 })),
-            Some(_) if waker.is_some() => Poll::Pending,
-            Some(_) => Poll::Ready(Ok(())),
-        }
+        if self.id.is_some() && waker.is_some() { Poll::Pending } else { Poll::Ready(self.id.is_some()) }
     }
 
     #[cold]
-    fn leave(&self, id: u32) {
+    #[inline(never)]
+    pub fn failure(&self) -> Error {
+        self.access.ledger(|ledger| match self.late {
+            true => Error::TimedOut(ledger.obstacle()),
+            false => Error::TooSmall { size: Size::Waits, needed: ledger.waiters.places.len() + 1 },
+        })
+    }
+
+    #[cold]
+    fn leave(&self, id: Number) {
         let (_waker, timer_is_stale) = self.access.ledger(|ledger| ledger.waiters.remove(id));
         if timer_is_stale {
             self.access.call_runner();

@@ -1,68 +1,89 @@
 //! Calls that wait for the runner. It keeps their deadlines too, so they need no timer and run on any executor.
 
+use core::mem;
 use core::task::Waker;
 
+use super::Number;
 use crate::Instant;
-use crate::storage::{Slab, Slot, Table};
+use crate::storage::Table;
 
 /// Waiters that are looked at in one stretch under the lock.
-const AT_ONCE: u32 = if cfg!(heap) { 16 } else { 1 };
+const AT_ONCE: usize = if cfg!(heap) { 16 } else { 1 };
 
+/// A place that is free has no waker, and no deadline.
 pub(crate) struct Waiter {
     /// `None` once it has been woken.
-    pub(super) waker: Option<Waker>,
-    pub(super) deadline: Instant,
+    waker: Option<Waker>,
+    deadline: Instant,
     /// Whether any progress concerns it, or only its deadline.
     wants_progress: bool,
+    next_free: Number,
 }
 
 pub(super) struct Waiters {
-    pub slots: Slab<Waiter>,
-    live: u32,
     /// No deadline that is still to be acted on comes before this.
     pub earliest: Instant,
+    pub places: Table<Waiter>,
+    live: Number,
+    /// The first free place, or the end of the table.
+    free: Number,
 }
 
 impl Waiters {
-    pub fn new(slots: Table<Slot<Waiter>>) -> Self {
-        Self { slots: Slab::new(slots), live: 0, earliest: Instant::NEVER }
+    pub fn new(places: Table<Waiter>) -> Self {
+        Self { earliest: Instant::NEVER, places, live: 0, free: 0 }
     }
 
-    pub fn add(&mut self, deadline: Instant, wants_progress: bool) -> Option<u32> {
-        let id = self.slots.insert(Waiter { waker: None, deadline, wants_progress })?;
+    pub fn add(&mut self, deadline: Instant, wants_progress: bool) -> Option<Number> {
+        let id = self.free;
+        if id as usize == self.places.len() {
+            self.places.push(Waiter { waker: None, deadline, wants_progress, next_free: id.wrapping_add(1) });
+        }
+        let waiter = self.places.get_mut(id as usize)?;
+        (waiter.deadline, waiter.wants_progress, self.free) = (deadline, wants_progress, waiter.next_free);
         self.live += 1;
-        self.earliest = self.earliest.min(deadline);
         Some(id)
     }
 
+    /// Exchanges `waker` with the waiter's. Gives whether its deadline is the earliest, and new to the runner.
+    pub fn swap_waker(&mut self, id: Number, waker: &mut Option<Waker>) -> bool {
+        let Some(waiter) = self.places.get_mut(id as usize) else { return false };
+        mem::swap(&mut waiter.waker, waker);
+        let is_earliest = waiter.deadline < self.earliest;
+        if is_earliest {
+            self.earliest = waiter.deadline;
+        }
+        is_earliest
+    }
+
     /// Gives the waker, to be dropped outside the lock, and whether the runner has a timer that nobody needs now.
-    pub fn remove(&mut self, id: u32) -> (Option<Waker>, bool) {
-        self.live -= 1;
-        let timer_is_stale = self.live == 0 && core::mem::replace(&mut self.earliest, Instant::NEVER) != Instant::NEVER;
-        (self.slots.remove(id).and_then(|waiter| waiter.waker), timer_is_stale)
+    pub fn remove(&mut self, id: Number) -> (Option<Waker>, bool) {
+        let Some(waiter) = self.places.get_mut(id as usize) else { return (None, false) };
+        (waiter.deadline, waiter.next_free, self.free, self.live) = (Instant::NEVER, self.free, id, self.live - 1);
+        (waiter.waker.take(), self.live == 0 && mem::replace(&mut self.earliest, Instant::NEVER) != Instant::NEVER)
     }
 
     /// Looks at a few waiters from `next` on, and takes the waker of the first that has cause to run.
-    /// Gives `None` when there are no more to look at.
-    pub fn take_due(&mut self, next: &mut u32, now: Instant, progress: bool) -> Option<Option<Waker>> {
+    /// Gives whether there are more to look at.
+    pub fn take_due(&mut self, next: &mut usize, now: Instant, progress: bool, due: &mut Option<Waker>) -> bool {
         if *next == 0 {
             if !progress && now < self.earliest || self.live == 0 {
-                return None;
+                return false;
             }
             self.earliest = Instant::NEVER;
         }
         for _ in 0..AT_ONCE {
-            let id = Some(*next).filter(|&id| id < self.slots.span())?;
+            let Some(waiter) = self.places.get_mut(*next) else { return false };
             *next += 1;
-            let Some(waiter) = self.slots.get_mut(id) else { continue };
             let late = waiter.deadline <= now;
-            if !late {
-                self.earliest = self.earliest.min(waiter.deadline);
+            if !late && waiter.deadline < self.earliest {
+                self.earliest = waiter.deadline;
             }
-            if late || progress && waiter.wants_progress {
-                return Some(waiter.waker.take());
+            if (late || progress && waiter.wants_progress) && waiter.waker.is_some() {
+                mem::swap(due, &mut waiter.waker);
+                break;
             }
         }
-        Some(None)
+        true
     }
 }

@@ -50,7 +50,7 @@ pub struct Memory<
     config: MaybeUninit<Config>,
     buffers: Vec<Buffers, SOCKETS>,
     connections: Vec<Connection, SOCKETS>,
-    waiters: Vec<Slot<Waiter>, WAITS>,
+    waiters: Vec<Waiter, WAITS>,
     receipts: Vec<Slot<Stub>, WAITS>,
     brokers: Vec<Broker, BROKERS>,
     hosts: FixedNames<BROKERS, NAME>,

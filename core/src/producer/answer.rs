@@ -16,7 +16,7 @@ impl Engine {
         let (batch, is_oldest) = partition.answered(broker, request)?;
         if matches!(code, ErrorCode::NONE | ErrorCode::DUPLICATE_SEQUENCE_NUMBER) {
             let remembered =
-                self.cluster.config.is_idempotent() && batch.is_memorable(&self.cluster.timer.now, &self.wall_origin);
+                self.cluster.config.is_idempotent && batch.is_memorable(&self.cluster.timer.now, &self.wall_origin);
             batch.deliver(if code == ErrorCode::NONE { long(high, low) } else { -1 }, remembered);
             partition.succeeded(remembered, &self.cluster.timer);
             return Some(());

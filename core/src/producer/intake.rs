@@ -67,6 +67,7 @@ impl Engine {
     }
 
     /// The rest of the senders' news comes with each, so that when there are no more, no batch is between two looks.
+    #[inline(never)]
     fn next_changed(&mut self) -> Option<LaneId> {
         self.shared.lock(|state| {
             let topic = self.topics.rows().end;

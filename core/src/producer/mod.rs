@@ -19,9 +19,9 @@ mod turn;
 use core::task::Waker;
 
 pub(crate) use duties::Duties;
+pub(crate) use hooks::Hooks;
 pub(crate) use partition::Partition;
 use reserve::Reserve;
-pub(crate) use hooks::Hooks;
 
 use crate::accumulator::{LaneId, Router};
 use crate::cluster::Cluster;

@@ -44,6 +44,7 @@ impl Engine {
         piece.pop_front()
     }
 
+    #[inline(never)]
     fn route_record(&mut self, source: &mut Batch) -> Option<()> {
         let (topic, mut planned) = (source.lane.topic(), self.plan_move(source, Target::Urgent));
         let has_leader = |partition| self.cluster.topics.leader(topic, partition) != NO_LEADER;
@@ -73,6 +74,7 @@ impl Engine {
     }
 
     /// Puts a batch back at the front of its lane, or frees it if it is empty. Gives whether it was.
+    #[inline(always)]
     fn put_back(&mut self, source: Item<Batch>) -> bool {
         let is_empty = source.count == 0;
         if is_empty {

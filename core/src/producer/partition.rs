@@ -146,6 +146,7 @@ impl Partition {
     }
 
     /// Puts `fresh`, or else the oldest sent batch, in flight. Gives the batch and its sequence.
+    #[inline(never)]
     pub(super) fn launch(
         &mut self,
         fresh: Option<Item<Batch>>,
@@ -180,6 +181,7 @@ impl Partition {
     }
 
     /// The batch that an answer from `broker` to `request` is for, and whether all before it are resolved.
+    #[inline(never)]
     pub(super) fn answered(&mut self, broker: NodeId, request: u8) -> Option<(&mut Batch, bool)> {
         let unresolved = self.sent.iter_mut().filter(|batch| is_unresolved(batch));
         let (before, batch) = unresolved.enumerate().find(|(_, batch)| !matches!(batch.progress, Progress::Queued))?;

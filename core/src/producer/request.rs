@@ -84,7 +84,7 @@ impl Engine {
         if partition.identity.is_none() {
             partition.identity = cluster.producer_id.current;
         }
-        if partition.identity.is_none() && cluster.config.is_idempotent() {
+        if partition.identity.is_none() && cluster.config.is_idempotent {
             return Turn::Nothing;
         }
         let has_sent = partition.has_sent();
@@ -189,6 +189,7 @@ impl Engine {
 }
 
 /// The number that is `step` on from `first`, in a ring of `count`.
+#[inline(always)]
 fn in_ring(first: u16, step: u16, count: u16) -> u16 {
     ((u32::from(first) + u32::from(step)) % u32::from(count)) as u16
 }

@@ -1,9 +1,9 @@
 //! Giving up on records: those that have expired, and the oldest when the pool is full.
 
 use super::Engine;
+use crate::Cause;
 use crate::accumulator::{LaneId, Mark};
 use crate::time::Span;
-use crate::Cause;
 
 impl Engine {
     /// Drops the oldest batches until the senders lack no pages.

@@ -55,7 +55,14 @@ impl Names {
     /// Replaces a name, or adds one after the last. Fails with what is too small.
     pub fn set(&mut self, index: u16, ascii: &[u8]) -> Result<(), Size> {
         match self {
-            Self::Fixed(slots) => slots.make_room(index.into(), ascii.len()).map(|name| spell(name, ascii)),
+            Self::Fixed(slots) => match slots.get_mut(index.into()) {
+                Some(name) if ascii.len() <= name.capacity() => {
+                    spell(name, ascii);
+                    Ok(())
+                }
+                Some(_) => Err(Size::Name),
+                None => Err(Size::Topics),
+            },
             #[cfg(heap)]
             Self::Heap(heap) => heap.set(index, ascii),
         }
@@ -66,8 +73,7 @@ impl Names {
 pub(crate) trait NameSlots: Send + Sync {
     fn get(&self, index: usize) -> &str;
 
-    /// The place for a name of `len` bytes.
-    fn make_room(&mut self, index: usize, len: usize) -> Result<&mut Name, Size>;
+    fn get_mut(&mut self, index: usize) -> Option<&mut Name>;
 }
 
 pub(crate) type FixedNames<const COUNT: usize, const NAME: usize> = [heapless::String<NAME, u8>; COUNT];
@@ -77,9 +83,8 @@ impl<const COUNT: usize, const NAME: usize> NameSlots for FixedNames<COUNT, NAME
         self.as_slice().get(index).map_or("", |name| name)
     }
 
-    fn make_room(&mut self, index: usize, len: usize) -> Result<&mut Name, Size> {
-        let name = self.get_mut(index).ok_or(Size::Topics)?;
-        if len > NAME { Err(Size::Name) } else { Ok(name) }
+    fn get_mut(&mut self, index: usize) -> Option<&mut Name> {
+        Some(self.as_mut_slice().get_mut(index)?)
     }
 }
 

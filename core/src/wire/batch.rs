@@ -1,7 +1,5 @@
 //! The header of a version 2 record batch.
 
-use core::iter;
-
 use super::Writer;
 use crate::Platform;
 
@@ -48,12 +46,7 @@ pub struct Header {
 
 impl Header {
     /// Writes the header, with the checksum of itself and the records: the compressed ones, or else `records`.
-    pub fn write<'a>(
-        &self,
-        out: &mut Writer<'_>,
-        mut records: impl Iterator<Item = &'a [u8]>,
-        platform: &dyn Platform,
-    ) {
+    pub fn write<'a>(&self, out: &mut Writer<'_>, records: impl Iterator<Item = &'a [u8]>, platform: &dyn Platform) {
         let start = out.len();
         out.i64(0); // The base offset is the broker's to set,
         out.i32((HEADER_LEN - LENGTH_END) as i32 + self.records_len as i32);
@@ -72,9 +65,10 @@ impl Header {
         if compressed {
             out.skip(self.records_len as usize);
         }
-        let mut covered = Some(out.since(start + CRC_AT + 4));
-        let crc =
-            platform.crc32c(&mut iter::from_fn(|| covered.take().or_else(|| records.next().filter(|_| !compressed))));
+        let mut crc = platform.crc32c(0, out.since(start + CRC_AT + 4));
+        if !compressed {
+            crc = records.fold(crc, |crc, chunk| platform.crc32c(crc, chunk));
+        }
         out.patch_i32(start + CRC_AT, crc as i32);
     }
 }

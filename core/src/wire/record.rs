@@ -89,6 +89,7 @@ const fn zigzag(value: Signed) -> Unsigned {
 }
 
 #[cfg_attr(heap, inline(always))]
+#[cfg_attr(not(heap), inline(never))]
 const fn varint_len(value: Unsigned) -> u32 {
     // Division by 7, exact for up to 64 bits.
     ((Unsigned::BITS + 6 - (value | 1).leading_zeros()) * 37) >> 8

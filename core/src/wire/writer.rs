@@ -46,6 +46,7 @@ impl<'a> Writer<'a> {
         *self.len += bytes.len();
     }
 
+    #[inline(always)]
     pub fn i8(&mut self, value: i8) {
         self.bytes(&value.to_be_bytes());
     }

@@ -92,7 +92,7 @@ impl<P: Platform> Platform for Blind<P> {
         self.0.wake_at(at, waker);
     }
 
-    fn crc32c(&self, _: &mut dyn Iterator<Item = &[u8]>) -> u32 {
+    fn crc32c(&self, _: u32, _: &[u8]) -> u32 {
         0
     }
 }

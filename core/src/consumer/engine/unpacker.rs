@@ -3,13 +3,10 @@
 //! A batch that fits is copied, checked and then kept or dropped. One that is larger than the whole tray goes through a
 //! [`Sieve`], which keeps the records that fit while it checks all of them. The next fetch brings the rest.
 
-use core::iter;
-
 use crate::Platform;
 use crate::consumer::Flaw;
 use crate::consumer::desk::Tag;
 use crate::consumer::tray::Run;
-use crate::platform::extend_crc32c;
 use crate::storage::Table;
 use crate::wire::Reader;
 use crate::wire::batch::HEADER_LEN;
@@ -111,8 +108,8 @@ impl Unpacker {
         let at_hand = at_hand.get(..self.left as usize).unwrap_or(at_hand);
         (!at_hand.is_empty()).then_some(())?;
         let used = match (&mut self.batch, self.run) {
-            (Some(batch), Some((run, _))) => batch.take(at_hand, tray, run.until)?,
-            (None, Some((run, _))) if !self.stopped => self.open_batch(at_hand, tray, run.until)?,
+            (Some(batch), Some((run, _))) => batch.take(at_hand, tray, run.until, platform)?,
+            (None, Some((run, _))) if !self.stopped => self.open_batch(at_hand, tray, run.until, platform)?,
             _ => at_hand.len(),
         };
         self.left -= used as u32;
@@ -142,7 +139,13 @@ impl Unpacker {
     }
 
     /// Gives how many bytes it has used.
-    fn open_batch(&mut self, at_hand: &[u8], tray: &mut Table<u8>, position: i64) -> Option<usize> {
+    fn open_batch(
+        &mut self,
+        at_hand: &[u8],
+        tray: &mut Table<u8>,
+        position: i64,
+        platform: &dyn Platform,
+    ) -> Option<usize> {
         // The broker cuts a fetch at a count of bytes, so the last batch may be a fragment.
         if (self.left as usize) < PREAMBLE_LEN {
             return self.stop(None);
@@ -171,7 +174,7 @@ impl Unpacker {
             } else if wanted && header.codec() != 0 {
                 return self.stop(Some((Flaw::TooLarge(Run::LEN as u32 + preamble.len), header.end_offset)));
             }
-            let crc = extend_crc32c(!0, bytes.get(CHECKED_FROM..)?);
+            let crc = platform.crc32c(0, bytes.get(CHECKED_FROM..)?);
             let stretch = if wanted { 0 } else { header.records_len };
             sieve = Some(Sieve { crc, stretch, keeping: false, next: position, cut: None });
         }
@@ -184,8 +187,8 @@ impl Unpacker {
         let Batch { header, at, wanted, sieve, .. } = batch;
         let Some((run, _)) = &mut self.run else { return };
         let (crc, cut) = match sieve {
-            Some(sieve) => (!sieve.crc, sieve.cut),
-            None => (platform.crc32c(&mut iter::once(tray.get(at + CHECKED_FROM..).unwrap_or_default())), None),
+            Some(sieve) => (sieve.crc, sieve.cut),
+            None => (platform.crc32c(0, tray.get(at + CHECKED_FROM..).unwrap_or_default()), None),
         };
         let len = tray.len() - at;
         let kept = wanted && crc == header.crc && len > HEADER_LEN;
@@ -222,7 +225,7 @@ impl Aborted {
 
 impl Batch {
     /// Gives how many bytes it has used. Records before `position` are not wanted.
-    fn take(&mut self, at_hand: &[u8], tray: &mut Table<u8>, position: i64) -> Option<usize> {
+    fn take(&mut self, at_hand: &[u8], tray: &mut Table<u8>, position: i64, platform: &dyn Platform) -> Option<usize> {
         let mut bytes = at_hand.get(..self.left as usize).unwrap_or(at_hand);
         let mut keeping = true;
         if let Some(sieve) = &mut self.sieve {
@@ -231,7 +234,7 @@ impl Batch {
                 sieve.decide(&self.header, bytes, self.left, tray.room(), position);
             }
             bytes = bytes.get(..sieve.stretch as usize).unwrap_or(bytes);
-            sieve.crc = extend_crc32c(sieve.crc, bytes);
+            sieve.crc = platform.crc32c(sieve.crc, bytes);
             sieve.stretch -= bytes.len() as u32;
             keeping = sieve.keeping;
         }

@@ -1,0 +1,30 @@
+//! What the runner does only if a setting asks for it. Nothing else names this code, so a firmware that leaves those
+//! settings alone links none of it.
+
+use super::Engine;
+use crate::WhenFull;
+use crate::accumulator::{Batch, LaneId};
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Hooks {
+    pub(super) expire: Option<fn(&mut Engine, LaneId)>,
+    pub(super) make_room: Option<fn(&mut Engine)>,
+    pub(super) call_back: Option<fn(&Engine, &Batch)>,
+}
+
+impl Hooks {
+    #[inline]
+    pub fn with_expiry(self) -> Self {
+        Self { expire: Some(Engine::expire), ..self }
+    }
+
+    #[inline]
+    pub fn when_full(self, policy: WhenFull) -> Self {
+        Self { make_room: (policy == WhenFull::DropOldest).then_some(Engine::drop_oldest), ..self }
+    }
+
+    #[inline]
+    pub fn with_callback(self) -> Self {
+        Self { call_back: Some(Engine::call_back), ..self }
+    }
+}
