@@ -37,8 +37,9 @@ pub(crate) struct Backoff {
 impl Backoff {
     /// Counts one more failure, and gives the pause that follows it, shortened at random by up to a quarter.
     pub fn after(&self, failures: &mut u16, random: &mut Random) -> Span {
-        let doubled = self.first.0.saturating_mul(1 << (*failures).min(24));
-        let pause = doubled.min(self.max.0).clamp(1, u32::MAX - 1);
+        let doublings = u32::from(*failures).min(24);
+        let pause = if self.first.0 > self.max.0 >> doublings { self.max.0 } else { self.first.0 << doublings };
+        let pause = pause.clamp(1, u32::MAX - 1);
         *failures += u16::from(*failures < u16::MAX);
         Span(pause - random.below(pause / 4))
     }

@@ -87,7 +87,7 @@ pub enum Cause {
 
 impl Cause {
     pub(crate) fn too_small(size: Size, needed: usize) -> Self {
-        Self::TooSmall { size, needed: needed.min(u16::MAX.into()) as u16 }
+        Self::TooSmall { size, needed: if needed >> 16 == 0 { needed as u16 } else { u16::MAX } }
     }
 
     /// Whether a certificate or credentials stand in the way.

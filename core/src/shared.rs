@@ -30,6 +30,7 @@ pub(crate) struct Limits {
 }
 
 /// What the lock guards.
+#[repr(C)]
 pub(crate) struct State {
     pub accumulator: Accumulator,
     pub ledger: Ledger,

@@ -129,8 +129,8 @@ impl Timer {
     #[inline(never)]
     pub fn reached(&mut self, deadline: Instant) -> bool {
         let reached = deadline <= self.now;
-        if !reached {
-            self.next = self.next.min(deadline);
+        if !reached && deadline < self.next {
+            self.next = deadline;
         }
         reached
     }

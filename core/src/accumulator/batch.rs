@@ -54,6 +54,7 @@ impl LaneId {
 
 /// When a batch was opened.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C)]
 pub(crate) struct Mark {
     pub tick: u32,
     /// The number of flushes before it.
@@ -192,7 +193,9 @@ impl Batch {
     #[cfg_attr(heap, inline(always))]
     pub(super) fn added(&mut self, len: u32, time: i64) -> u16 {
         self.len += len;
-        self.max_time = self.max_time.max(time);
+        if time > self.max_time {
+            self.max_time = time;
+        }
         self.count += 1;
         self.count - 1
     }

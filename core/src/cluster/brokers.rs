@@ -13,6 +13,12 @@ pub(crate) struct Broker {
     pub(super) retry_at: Instant,
 }
 
+impl Broker {
+    pub(super) fn new(id: NodeId, port: u16, now: Instant) -> Self {
+        Self { id, port, failures: 0, retry_at: now }
+    }
+}
+
 pub(crate) struct Brokers {
     pub(super) known: Table<Broker>,
     hosts: Names,
@@ -40,21 +46,20 @@ impl Brokers {
         self.known.get(self.place(id)).map_or(Instant::ORIGIN, |broker| broker.retry_at)
     }
 
-    /// Takes in a broker that is new or has moved, if there is a place for it.
-    #[inline(never)]
-    pub(super) fn learn(&mut self, id: NodeId, host: &[u8], port: u16, now: Instant) -> Result<(), Cause> {
-        let index = self.place(id);
-        if self.known.get(index).is_some_and(|old| old.id != id && self.sought != id) {
-            return Ok(());
+    /// Takes in a broker that is new or has moved, if there is a place for it. Gives whether it has moved.
+    pub(super) fn learn(&mut self, broker: Broker, host: &[u8]) -> Result<bool, Cause> {
+        let index = self.place(broker.id);
+        let moved = self.known.get(index).map(|old| old.id == broker.id);
+        if moved == Some(false) && self.sought != broker.id {
+            return Ok(false);
         }
         self.hosts.set(index as u16, host).map_err(|_| Cause::too_small(Size::Name, host.len()))?;
-        let broker = Broker { id, port, failures: 0, retry_at: now };
         match self.known.get_mut(index) {
             // The count of failures stays, or two dead brokers in one place would never back off.
             Some(old) => *old = Broker { failures: old.failures, ..broker },
             None => _ = self.known.push(broker),
         }
-        Ok(())
+        Ok(moved == Some(true))
     }
 
     /// The place that `id` has or, failing that, would take.

@@ -141,7 +141,9 @@ impl Connection {
     /// Has its deadlines count from `time` at the earliest.
     #[inline(never)]
     pub(super) fn postpone(&mut self, time: Instant) {
-        self.since = self.since.max(time);
+        if self.since < time {
+            self.since = time;
+        }
     }
 
     /// Whether its session is near its end, so that it takes no requests until it has logged in again.

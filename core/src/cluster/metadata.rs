@@ -1,7 +1,7 @@
 //! Asking for metadata, and taking it in as it streams past.
 
 use super::connection::Peer;
-use super::{Cluster, NO_LEADER, NodeId};
+use super::{Broker, Cluster, NO_LEADER, NodeId};
 use crate::config::MAX_HOST_LEN;
 use crate::wire::{Fields, Part, Writer, metadata};
 use crate::{Cause, ErrorCode, Instant, Size};
@@ -81,15 +81,11 @@ impl Cluster {
         }
     }
 
-    /// Takes in a broker's address, and gives whether it is news.
+    /// Takes in a broker's address, and gives whether it has moved.
     pub(super) fn learn_broker(&mut self, id: NodeId, host: &[u8], port: i32) -> Result<bool, Cause> {
         let is_sound = id >= 0 && host.len() <= MAX_HOST_LEN && host.iter().all(u8::is_ascii);
         let (true, Ok(port)) = (is_sound, port.try_into()) else { return Err(Cause::Malformed) };
-        let moved = !self.is_at(Peer(id), host, port) && {
-            let was_known = self.brokers.get(id).is_some();
-            self.brokers.learn(id, host, port, self.timer.now)?;
-            was_known
-        };
+        let moved = !self.is_at(Peer(id), host, port) && self.brokers.learn(Broker::new(id, port, self.timer.now), host)?;
         if self.brokers.sought == id {
             self.brokers.sought = NO_LEADER;
         }

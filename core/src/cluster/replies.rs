@@ -120,12 +120,11 @@ impl Cluster {
         if self.troubled_peer.is_some_and(|with| with == peer || !with.is_broker()) {
             self.clear_trouble();
         }
-        emit!(
-            debug,
-            "connected to {}:{}",
-            self.address(peer).unwrap_or_default().0,
-            self.address(peer).unwrap_or_default().1
-        );
+        if cfg!(any(feature = "log", feature = "defmt"))
+            && let Some((host, port)) = self.address(peer)
+        {
+            emit!(debug, "connected to {}:{}", host, port);
+        }
     }
 }
 

@@ -32,15 +32,18 @@ pub(crate) const MAX_IN_FLIGHT: u8 = 5;
 /// ```
 #[derive(Clone)]
 #[must_use]
+#[repr(C)]
 pub struct Config {
-    pub(crate) bootstrap: Bootstrap,
-    pub(crate) client_id: Text,
     pub(crate) acks: Acks,
     /// What was asked for, and what that and `acks` come to.
     pub(crate) idempotence: Option<bool>,
     pub(crate) is_idempotent: bool,
     pub(crate) max_in_flight: u8,
+    pub(crate) when_full: WhenFull,
+    pub(crate) auto_create_topics: bool,
     pub(crate) retries: u16,
+    pub(crate) bootstrap: Bootstrap,
+    pub(crate) client_id: Text,
     pub(crate) batch_size: u32,
     pub(crate) max_request_size: u32,
     pub(crate) linger: Span,
@@ -53,9 +56,7 @@ pub struct Config {
     pub(crate) max_idle: Span,
     pub(crate) retry_backoff: Backoff,
     pub(crate) reconnect_backoff: Backoff,
-    pub(crate) when_full: WhenFull,
     pub(crate) hooks: Hooks,
-    pub(crate) auto_create_topics: bool,
     /// `None` is the default one, which is then called without a pointer.
     pub(crate) partitioner: Option<fn(&Record<'_>) -> Route>,
     pub(crate) on_outcome: Option<Ref<OnOutcome>>,

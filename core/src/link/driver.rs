@@ -2,7 +2,7 @@
 
 #[cfg(heap)]
 use alloc::{boxed::Box, vec::Vec};
-use core::cell::{Cell, RefCell};
+use core::cell::Cell;
 use core::future::{pending, poll_fn};
 use core::pin::pin;
 use core::task::{Context, Poll};
@@ -18,7 +18,7 @@ const TURNS_IN_A_ROW: u8 = 16;
 
 /// What the links of one task share.
 pub(super) struct Driver<'a, P> {
-    protocol: RefCell<&'a mut P>,
+    protocol: Cell<Option<&'a mut P>>,
     platform: &'a dyn Platform,
     /// Whether a link has changed the protocol's state in this turn.
     moved: Cell<bool>,
@@ -27,16 +27,16 @@ pub(super) struct Driver<'a, P> {
 impl<'a, P: Protocol> Driver<'a, P> {
     fn new(protocol: &'a mut P, platform: &'a dyn Platform, links: usize) -> Self {
         protocol.limit_links(links);
-        Self { protocol: RefCell::new(protocol), platform, moved: Cell::new(false) }
+        Self { protocol: Cell::new(Some(protocol)), platform, moved: Cell::new(false) }
     }
 
     #[inline(always)]
     pub fn ask<T>(&self, question: impl FnOnce(&mut P) -> T) -> T {
-        match self.protocol.try_borrow_mut() {
-            Ok(mut protocol) => question(*protocol),
-            // No borrow outlives one call of the protocol, which cannot reach its driver.
-            Err(_) => unreachable!(),
-        }
+        // It is away only for one call, which cannot reach the driver.
+        let Some(protocol) = self.protocol.take() else { unreachable!() };
+        let answer = question(protocol);
+        self.protocol.set(Some(protocol));
+        answer
     }
 
     /// Tells the protocol something, which calls for another turn.

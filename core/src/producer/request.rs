@@ -137,7 +137,8 @@ impl Engine {
             self.pull(lane);
             turn = self.turn_of(lane, request.broker);
         }
-        let len = HEADER_LEN as u32 + self.topics.lane(lane).next(turn)?.len;
+        let partition = self.topics.lane(lane);
+        let len = HEADER_LEN as u32 + partition.next(turn)?.len;
         let too_long = request.write_len > 0 && request.write_len + len > self.cluster.config.max_request_size;
         request.full = too_long || request.loans.is_full() || request.out.room() < produce::PARTITION_LEN;
         #[cfg(feature = "compression")]
@@ -147,7 +148,7 @@ impl Engine {
         let fresh = match turn {
             _ if request.full => return None,
             Turn::Piece => Some(self.take_piece(lane)?),
-            Turn::Fresh => self.topics.lane(lane).waiting.pop_front(),
+            Turn::Fresh => partition.waiting.pop_front(),
             _ => None,
         };
         let partition = self.topics.lane(lane);

@@ -28,11 +28,14 @@ pub trait Sink {
 
     #[cfg_attr(heap, inline(always))]
     fn varint(&mut self, mut value: Unsigned) {
-        while value >= 0x80 {
-            self.byte(value as u8 | 0x80);
+        loop {
+            let is_last = value < 0x80;
+            self.byte(if is_last { value as u8 } else { value as u8 | 0x80 });
+            if is_last {
+                return;
+            }
             value >>= 7;
         }
-        self.byte(value as u8);
     }
 
     #[inline(always)]
@@ -47,7 +50,7 @@ pub trait Sink {
                 self.count(bytes.len());
                 self.bytes(bytes);
             }
-            None => self.byte(zigzag(-1) as u8),
+            None => self.varint(zigzag(-1)),
         }
     }
 }
@@ -171,7 +174,7 @@ impl Prefix {
     #[cfg_attr(heap, inline(always))]
     pub fn write(&self, sink: &mut impl Sink) {
         sink.count(self.counted_len as usize);
-        sink.byte(self.attributes);
+        sink.varint(self.attributes.into());
         sink.varint(zigzag(self.time_delta));
         sink.varint(zigzag(self.index as Signed));
     }

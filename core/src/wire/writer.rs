@@ -59,6 +59,11 @@ impl<'a> Writer<'a> {
         self.bytes(&value.to_be_bytes());
     }
 
+    #[inline(never)]
+    pub fn i32s(&mut self, values: &[i32]) {
+        values.iter().for_each(|&value| self.i32(value));
+    }
+
     pub fn i64(&mut self, value: i64) {
         self.bytes(&value.to_be_bytes());
     }
@@ -79,8 +84,11 @@ impl<'a> Writer<'a> {
     }
 
     fn patch(&mut self, at: usize, bytes: &[u8]) {
-        if let Some(place) = self.buffer.get_mut(at..) {
+        let place = self.buffer.get_mut(at..).unwrap_or_default();
+        if cfg!(heap) {
             copy(place, bytes);
+        } else {
+            place.iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
         }
     }
 }
