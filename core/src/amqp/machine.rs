@@ -1,5 +1,5 @@
 //! The part of a [`Platform`] that a publisher uses. The table of a whole `dyn Platform` would keep Kafka's checksum,
-//! with its 1 KiB of constants, in the firmware.
+//! with its table, in the firmware.
 
 use core::task::Waker;
 

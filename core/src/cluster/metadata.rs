@@ -85,7 +85,8 @@ impl Cluster {
     pub(super) fn learn_broker(&mut self, id: NodeId, host: &[u8], port: i32) -> Result<bool, Cause> {
         let is_sound = id >= 0 && host.len() <= MAX_HOST_LEN && host.iter().all(u8::is_ascii);
         let (true, Ok(port)) = (is_sound, port.try_into()) else { return Err(Cause::Malformed) };
-        let moved = !self.is_at(Peer(id), host, port) && self.brokers.learn(Broker::new(id, port, self.timer.now), host)?;
+        let moved =
+            !self.is_at(Peer(id), host, port) && self.brokers.learn(Broker::new(id, port, self.timer.now), host)?;
         if self.brokers.sought == id {
             self.brokers.sought = NO_LEADER;
         }

@@ -49,9 +49,10 @@ impl Engine {
             let (topics_at, mut topics) =
                 (produce::write_start(request.out, config.acks as i16, config.request_timeout), 0);
             // Starting at random keeps the size limit from always leaving out the same ones.
-            let (count, first) = (self.topics.rows().end, self.cluster.random.next() as u16);
+            let (count, first) = (self.topics.rows().end, self.cluster.random.next());
             for step in 0..count {
-                topics += i32::from(self.write_topic(in_ring(first, step, count), request));
+                topics +=
+                    i32::from(self.write_topic(in_ring(first as u16, step, count), (first >> 16) as u16, request));
             }
             if topics == 0 {
                 request.out.truncate(start);
@@ -107,14 +108,14 @@ impl Engine {
         }
     }
 
-    fn write_topic(&mut self, topic: u16, request: &mut Request<'_, '_>) -> bool {
+    fn write_topic(&mut self, topic: u16, first: u16, request: &mut Request<'_, '_>) -> bool {
         let (start, before) = (request.out.len(), request.partitions);
         // Only a host has so many topics that it pays to look first.
         if cfg!(heap) && (request.full || !self.next_busy(LaneId::new(topic, 0)).is_routed()) {
             return false;
         }
         let count_at = produce::write_topic(request.out, self.cluster.topics.name(topic));
-        let (count, first) = (self.topics.head_mut(topic).router.count, self.cluster.random.next() as u16);
+        let count = self.topics.len(topic);
         for step in 0..count {
             let lane = LaneId::new(topic, in_ring(first, step, count));
             if !request.full

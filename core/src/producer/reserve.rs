@@ -81,8 +81,9 @@ impl Reserve {
     pub fn move_record(&mut self, source: &mut Batch, queue: &mut Queue<Batch>, planned: &Move) -> Option<()> {
         let &Move { ref record, lane, target, batch_limit, .. } = planned;
         // A record must not take on the age of an older batch if that would make it expire early.
-        let newest =
-            queue.back_mut().filter(|newest| self.shared.config.expiry == Span::FOREVER || newest.mark.tick == source.mark.tick);
+        let newest = queue
+            .back_mut()
+            .filter(|newest| self.shared.config.expiry == Span::FOREVER || newest.mark.tick == source.mark.tick);
         let place = record.entry.place(lane, newest, batch_limit);
         let keep = u32::from(target != Target::Urgent);
         if !place.joins && target == Target::Same || !self.has(source.pages_to_move(record, &place, keep, &self.pages))

@@ -1,8 +1,7 @@
 //! Copying short runs of bytes.
 
 /// Copies as much of `from` as fits in `to`, and gives how much that is.
-#[cfg_attr(heap, inline(always))]
-#[cfg_attr(not(heap), inline(never))]
+#[inline(always)]
 pub(crate) fn copy(to: &mut [u8], from: &[u8]) -> usize {
     let len = to.len().min(from.len());
     if let (Some((to, _)), Some((from, _))) = (to.split_at_mut_checked(len), from.split_at_checked(len)) {

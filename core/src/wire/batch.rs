@@ -48,16 +48,19 @@ impl Header {
     /// Writes the header, with the checksum of itself and the records: the compressed ones, or else `records`.
     pub fn write<'a>(&self, out: &mut Writer<'_>, records: impl Iterator<Item = &'a [u8]>, platform: &dyn Platform) {
         let start = out.len();
-        // The base offset and the leader's epoch are the broker's to set.
-        let len = (HEADER_LEN - LENGTH_END) as i32 + self.records_len as i32;
-        out.i32s(&[0, 0, len, -1]);
+        out.i64(0); // The base offset is the broker's to set,
+        out.i32((HEADER_LEN - LENGTH_END) as i32 + self.records_len as i32);
+        out.i32(-1); // and so is the leader's epoch.
         out.i8(2);
         out.later_i32();
         out.i16(self.codec.into()); // No other attribute is set.
-        let [base, max, id] = [self.base_timestamp, self.max_timestamp, self.identity.id];
-        out.i32s(&[i32::from(self.count) - 1, (base >> 32) as i32, base as i32, (max >> 32) as i32, max as i32, (id >> 32) as i32, id as i32]);
+        out.i32(i32::from(self.count) - 1);
+        out.i64(self.base_timestamp);
+        out.i64(self.max_timestamp);
+        out.i64(self.identity.id);
         out.i16(self.identity.epoch);
-        out.i32s(&[if self.identity.is_none() { -1 } else { self.sequence }, self.count.into()]);
+        out.i32(if self.identity.is_none() { -1 } else { self.sequence });
+        out.i32(self.count.into());
         let compressed = cfg!(feature = "compression") && self.codec != 0;
         if compressed {
             out.skip(self.records_len as usize);

@@ -59,11 +59,6 @@ impl<'a> Writer<'a> {
         self.bytes(&value.to_be_bytes());
     }
 
-    #[inline(never)]
-    pub fn i32s(&mut self, values: &[i32]) {
-        values.iter().for_each(|&value| self.i32(value));
-    }
-
     pub fn i64(&mut self, value: i64) {
         self.bytes(&value.to_be_bytes());
     }
