@@ -58,7 +58,7 @@ impl Draft {
     }
 
     /// As [`Self::put`], for one byte.
-    #[inline]
+    #[inline(always)]
     pub fn put_byte(&mut self, byte: u8, pool: &mut Pool) {
         if let Some(page) = self.0.top_mut()
             && let Some(place) = page.buffer.get_mut(page.end as usize)

@@ -91,8 +91,7 @@ const fn zigzag(value: Signed) -> Unsigned {
     (value << 1 ^ value >> (Signed::BITS - 1)) as Unsigned
 }
 
-#[cfg_attr(heap, inline(always))]
-#[cfg_attr(not(heap), inline(never))]
+#[inline(always)]
 const fn varint_len(value: Unsigned) -> u32 {
     // Division by 7, exact for up to 64 bits.
     ((Unsigned::BITS + 6 - (value | 1).leading_zeros()) * 37) >> 8
