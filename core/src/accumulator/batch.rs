@@ -1,6 +1,7 @@
 //! A batch: records of one partition in a chain of pages, and what is known of them.
 
 use core::mem;
+use core::num::NonZeroU32;
 
 use crate::ledger::Tracked;
 use crate::partitioner::Route;
@@ -53,12 +54,29 @@ impl LaneId {
 }
 
 /// When a batch was opened.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-#[repr(C)]
+#[derive(Clone, Copy)]
 pub(crate) struct Mark {
     pub tick: u32,
-    /// The number of flushes before it.
-    pub generation: u32,
+    /// The number of flushes before it, above a bit that is set so that an `Option` of a mark takes no more room.
+    generation: NonZeroU32,
+}
+
+impl Mark {
+    #[inline(always)]
+    pub fn new(tick: u32, generation: u32) -> Self {
+        Self { tick, generation: NonZeroU32::MIN | generation << 1 }
+    }
+
+    /// How many flushes have begun since, up to `generation`. A mark that is newer than that counts as none.
+    pub fn age_in_flushes(self, generation: u32) -> u32 {
+        ((generation << 1 | 1).wrapping_sub(self.generation.get()) as i32).max(0) as u32 >> 1
+    }
+}
+
+impl Default for Mark {
+    fn default() -> Self {
+        Self::new(0, 0)
+    }
 }
 
 /// What a batch's times count from.
@@ -73,6 +91,7 @@ pub(crate) enum Clock {
 
 /// All that batching needs to know of a record.
 #[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
 pub(crate) struct Entry {
     pub route: Route,
     pub clock: Clock,

@@ -123,7 +123,7 @@ impl Accumulator {
         }
         if !joins {
             // Not the record's own time: it may have waited long for room.
-            let mark = Mark { tick: occasion.platform.now().tick(), generation: occasion.generation };
+            let mark = Mark::new(occasion.platform.now().tick(), occasion.generation);
             *news |= match lane.batches.is_empty() {
                 false => News::SEALED,
                 true if id.is_routed() => News::OPENED,

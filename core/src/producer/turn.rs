@@ -2,7 +2,7 @@
 
 use super::partition::{Recovery, Turn};
 use super::{Engine, Findings, Stage};
-use crate::accumulator::{LaneId, Mark};
+use crate::accumulator::LaneId;
 use crate::cluster::{NO_LEADER, NodeId};
 use crate::ledger::Access;
 use crate::link::Protocol;
@@ -99,7 +99,7 @@ impl Engine {
         }
         self.resolve(lane, doom);
         let Some(&oldest) = self.topics.lane(lane).oldest() else { return false };
-        (self.findings.busy, self.findings.oldest) = (true, self.findings.oldest.max(self.age_in_flushes(oldest)));
+        (self.findings.busy, self.findings.oldest) = (true, self.findings.oldest.max(oldest.age_in_flushes(self.generation)));
         match self.cluster.topics.leader(lane.topic(), lane.index()) {
             _ if !lane.is_routed() => {}
             NO_LEADER => self.cluster.suspect(Cause::Broker(ErrorCode::LEADER_NOT_AVAILABLE)),
@@ -135,17 +135,12 @@ impl Engine {
         match (self.turn_of(lane, leader), self.topics.lane(lane).open) {
             (Turn::Open, Some(open)) => {
                 // A close is a flush too.
-                let urgent = self.shortfall > 0 || self.age_in_flushes(open) > 0;
+                let urgent = self.shortfall > 0 || open.age_in_flushes(self.generation) > 0;
                 let ready = urgent || self.cluster.timer.elapsed(open.tick, self.cluster.config.linger);
                 self.findings.lingering |= !ready;
                 ready
             }
             (turn, _) => turn != Turn::Nothing,
         }
-    }
-
-    fn age_in_flushes(&self, mark: Mark) -> u32 {
-        // A pull can bring a batch from a generation that is newer than this turn's.
-        (self.generation.wrapping_sub(mark.generation) as i32).max(0) as u32
     }
 }
