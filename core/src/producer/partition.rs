@@ -251,18 +251,21 @@ impl Partition {
         self.sent.pop()
     }
 
-    /// Restarts if the numbering calls for it and no link has a batch.
-    pub(super) fn recover(&mut self) -> Recovery {
-        let Census { out, delivered, .. } = self.census();
-        match (self.numbering, self.sent.top_mut()) {
-            (Numbering::Sound, _) => return Recovery::Done,
-            (Numbering::Gap, Some(oldest)) if oldest.maybe_written => return Recovery::Done,
-            _ if out => return Recovery::Done,
-            (_, Some(oldest)) if delivered => {
+    /// Restarts if the numbering calls for it and no link has a batch. The oldest must be unresolved.
+    pub(super) fn recover(&mut self, is_memorable: impl FnOnce(&Batch) -> bool) -> Recovery {
+        let Census { out: false, delivered, .. } = self.census() else { return Recovery::Done };
+        if let Some(oldest) = self.sent.top_mut() {
+            // Trying it as it is finds out whether it is in the log. But a broker that has forgotten the producer would
+            // write it there, behind any later batch.
+            if oldest.maybe_written && self.numbering != Numbering::Broken && (!delivered || is_memorable(oldest)) {
+                return Recovery::Done;
+            } else if delivered {
                 oldest.progress = Progress::Failed(Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
                 return Recovery::Overtaken;
             }
-            _ => {}
+        }
+        if self.numbering == Numbering::Sound {
+            return Recovery::Done;
         }
         let mut newest_first = self.sent.take().reversed();
         while let Some(mut batch) = newest_first.pop() {

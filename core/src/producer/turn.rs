@@ -120,7 +120,7 @@ impl Engine {
         loop {
             let partition = self.topics.lane(lane);
             let ended = match partition.pop_ended(doom) {
-                None => match partition.recover() {
+                None => match partition.recover(|batch| batch.is_memorable(&self.cluster.timer.now, &self.wall_origin)) {
                     Recovery::Done => return,
                     Recovery::Retired(id) => return self.cluster.producer_id.retire(id),
                     Recovery::Overtaken => continue,
