@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# about: the flash and RAM that batchling adds to a firmware, beside its targets; it fails while one is missed
-# default: no
+# about: the flash and RAM that batchling adds to a firmware are within their budget
+# default: yes
 
-firmware_size
+need_qemu
+run_program firmware-size

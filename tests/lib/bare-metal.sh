@@ -41,9 +41,3 @@ need_qemu() {
   need qemu-system-arm
   need socat
 }
-
-# firmware_size [FLASH RAM]: prints what batchling adds to a firmware, and fails if that is over the limits.
-firmware_size() {
-  need_qemu
-  run_program firmware-size "$@"
-}

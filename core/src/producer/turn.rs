@@ -99,7 +99,8 @@ impl Engine {
         }
         self.resolve(lane, doom);
         let Some(&oldest) = self.topics.lane(lane).oldest() else { return false };
-        (self.findings.busy, self.findings.oldest) = (true, self.findings.oldest.max(oldest.age_in_flushes(self.generation)));
+        (self.findings.busy, self.findings.oldest) =
+            (true, self.findings.oldest.max(oldest.age_in_flushes(self.generation)));
         match self.cluster.topics.leader(lane.topic(), lane.index()) {
             _ if !lane.is_routed() => {}
             NO_LEADER => self.cluster.suspect(Cause::Broker(ErrorCode::LEADER_NOT_AVAILABLE)),
@@ -120,7 +121,8 @@ impl Engine {
         loop {
             let partition = self.topics.lane(lane);
             let ended = match partition.pop_ended(doom) {
-                None => match partition.recover(|batch| batch.is_memorable(&self.cluster.timer.now, &self.wall_origin)) {
+                None => match partition.recover(|batch| batch.is_memorable(&self.cluster.timer.now, &self.wall_origin))
+                {
                     Recovery::Done => return,
                     Recovery::Retired(id) => return self.cluster.producer_id.retire(id),
                     Recovery::Overtaken => continue,

@@ -82,7 +82,8 @@ pub fn read_status(reader: &mut Reader<'_>) -> Option<ErrorCode> {
 
 pub fn read_joined(reader: &mut Reader<'_>) -> Option<Joined> {
     let (generation, _protocol, _leader) = (reader.i32()?, reader.string()?, reader.string()?);
-    let member = read_text(reader)?;
+    // Without an id it could never sync, and would not know itself to be in need of joining again.
+    let member = read_text(reader).filter(|id| !id.is_empty())?;
     let members = read_list(reader, |reader| {
         let id = read_text(reader)?;
         // A member whose subscription makes no sense gets nothing, and the others carry on.
@@ -120,4 +121,18 @@ fn read_text(reader: &mut Reader<'_>) -> Option<String> {
 
 fn read_list<T>(reader: &mut Reader<'_>, mut item: impl FnMut(&mut Reader<'_>) -> Option<T>) -> Option<Vec<T>> {
     (0..reader.count()?).map(|_| item(reader)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_join_that_gives_no_member_id_is_malformed() {
+        let member = |id: &[u8]| {
+            let reply = [b"\0\0\0\x01\0\x05range\0\x01l", id, b"\0\0\0\0"].concat();
+            read_joined(&mut Reader::new(&reply)).map(|joined| joined.member)
+        };
+        assert_eq!([b"\0\x01m".as_slice(), b"\0\0", b"\xff\xff"].map(member), [Some("m".into()), None, None]);
+    }
 }

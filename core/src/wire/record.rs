@@ -146,7 +146,7 @@ pub fn write_header(header: &Header<'_>, sink: &mut impl Sink) {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Prefix {
     pub body_len: u32,
-    /// Zero on the wire.
+    /// Zero on the wire, and always short enough to be written as a varint.
     pub attributes: u8,
     pub time_delta: Signed,
     /// On the wire, the record's place in its batch.
@@ -224,7 +224,7 @@ mod tests {
             let record = Record { key, value, headers: &headers[..70 >> random.u8(..8)], ..Record::null() };
             let prefix = Prefix::new(
                 body_len(&record) as u32,
-                random.u8(..),
+                random.u8(..0x80),
                 random.i64(..) >> random.u8(..64),
                 random.i32(..) >> random.u8(..32),
             );

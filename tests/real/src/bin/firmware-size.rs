@@ -1,8 +1,5 @@
 //! Prints what batchling adds to a firmware, and fails if that is over budget.
-//!
-//! Two arguments replace the targets for flash and RAM with other limits.
 
-use std::env;
 use std::process::ExitCode;
 
 use batchling_real::qemu::{Footprint, Image};
@@ -14,8 +11,6 @@ const RAM_TARGET: u64 = 8 * 1024;
 const WHOLE_TARGET: u64 = 100_000;
 
 fn main() -> ExitCode {
-    let mut limits = env::args().skip(1).map(|limit| limit.parse().expect("a number of bytes"));
-    let (flash_limit, ram_limit) = (limits.next().unwrap_or(FLASH_TARGET), limits.next().unwrap_or(RAM_TARGET));
     let (with, without) =
         (Image::build_without_logs("firmware", "firmware"), Image::build_without_logs("checks", "baseline"));
     let (whole, baseline) = (run_producer(&with), run_baseline(&without));
@@ -25,8 +20,8 @@ fn main() -> ExitCode {
 
     let mut passed = true;
     for (what, size, target) in [
-        ("added flash", added.flash, flash_limit),
-        ("added RAM", added.ram(), ram_limit),
+        ("added flash", added.flash, FLASH_TARGET),
+        ("added RAM", added.ram(), RAM_TARGET),
         ("whole firmware", whole.flash + whole.ram(), WHOLE_TARGET),
     ] {
         println!("{what}: {size} of {target}{}", if size > target { ", OVER BUDGET" } else { "" });

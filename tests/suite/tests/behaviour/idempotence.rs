@@ -1,8 +1,9 @@
 //! No repeats and no reordering, whatever is retried.
 
 use crate::rig::*;
-use batchling::{Cause, Config, Outcome};
+use batchling::{Cause, Config, ErrorCode, Outcome};
 use batchling_testkit::{ApiKey, Fault, ResponseError, UnknownProducer};
+use std::time::Duration;
 
 /// The epoch and sequence of each batch that a partition has been sent.
 fn numbering(rig: &Rig, partition: i32) -> Vec<(i16, i32)> {
@@ -146,6 +147,26 @@ fn a_broker_that_has_forgotten_the_producer_gets_one_copy_whatever_it_answers() 
         assert_eq!(rig.values(), ["a", "b", "c"], "{answer:?}");
         assert_eq!(rig.requests(ApiKey::InitProducerId), 1);
     }
+}
+
+/// Has a forgetful broker answer "first" with `error`, and take "second". It then forgets again, `later`.
+fn overtaken(error: ResponseError, later: Duration) -> (Vec<String>, Outcome) {
+    let rig = Rig::new(cluster(1, 1), defaults().batch_size(0).retry_backoff(later, later));
+    rig.deliver("known");
+    rig.cluster.forget_producers();
+    rig.cluster.inject(Fault::error(error));
+    ["first", "second"].into_iter().for_each(|value| rig.send(value));
+    rig.pass(ms(50));
+    rig.cluster.forget_producers();
+    rig.pass(later);
+    (rig.values(), rig.outcome("first"))
+}
+
+#[test]
+fn a_batch_that_was_overtaken_at_a_forgetful_broker_is_not_written_out_of_order() {
+    let (log, cause) = (vec!["known".into(), "second".into()], Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
+    assert_eq!(overtaken(ResponseError::NotEnoughReplicas, secs(1)), (log.clone(), Outcome::NotWritten(cause)));
+    assert_eq!(overtaken(ResponseError::RequestTimedOut, secs(2 * 86_400)), (log, Outcome::Unknown(cause)));
 }
 
 #[test]
