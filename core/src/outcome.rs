@@ -1,5 +1,7 @@
 //! How a record ends.
 
+use core::fmt;
+
 use crate::{Cause, Error};
 
 /// How an accepted record ended. Each gets exactly one.
@@ -48,9 +50,8 @@ pub struct Delivery {
 }
 
 /// How many records were not delivered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[error("{not_written} records were not written and {unknown} may not have been: {cause}")]
 #[non_exhaustive]
 pub struct Failures {
     /// Records that are not in the log.
@@ -60,3 +61,48 @@ pub struct Failures {
     /// The cause of the latest failure.
     pub cause: Cause,
 }
+
+impl fmt::Display for Failures {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { not_written, unknown, cause } = self;
+        let records = if *not_written == 1 { "record was" } else { "records were" };
+        write!(f, "{not_written} {records} not written and {unknown} may not have been: {cause}")
+    }
+}
+
+impl core::error::Error for Failures {}
+
+/// Makes an error of what a close hands back: a struct with `failures` and `trouble`.
+macro_rules! close_report {
+    ($Report:ident) => {
+        impl core::fmt::Display for $Report {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                write!(f, "{}{}", self.failures, crate::trouble::LastTrouble(&self.trouble))
+            }
+        }
+
+        impl core::fmt::Debug for $Report {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                let name = stringify!($Report);
+                f.debug_struct(name).field("failures", &self.failures).field("trouble", &self.trouble).finish()
+            }
+        }
+
+        #[cfg(feature = "defmt")]
+        impl defmt::Format for $Report {
+            fn format(&self, f: defmt::Formatter<'_>) {
+                defmt::write!(f, "{}, {}", self.failures, self.trouble);
+            }
+        }
+
+        impl core::error::Error for $Report {}
+
+        impl From<$Report> for crate::Error {
+            fn from(report: $Report) -> Self {
+                Self::Undelivered(report.failures)
+            }
+        }
+    };
+}
+
+pub(crate) use close_report;

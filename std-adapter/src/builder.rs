@@ -9,8 +9,8 @@ use crate::Compression;
 use crate::Producer;
 use crate::host::Host;
 use crate::lock::HostLock;
-use crate::network::Network;
 use crate::reactor::Reactor;
+use crate::settings::HostSettings;
 
 /// A [`Config`], and the settings that only a host has. [`Producer::builder`] makes one.
 ///
@@ -26,9 +26,7 @@ use crate::reactor::Reactor;
 #[must_use]
 pub struct Builder {
     pub(crate) config: Config,
-    pub(crate) buffer_memory: usize,
-    pub(crate) flush_on_drop: Duration,
-    pub(crate) network: Network,
+    pub(crate) settings: HostSettings,
     #[cfg(feature = "compression")]
     pub(crate) compression: Compression,
     #[cfg(feature = "compression")]
@@ -39,9 +37,7 @@ impl Builder {
     pub(crate) fn new(config: Config) -> Self {
         Self {
             config,
-            buffer_memory: 32 << 20,
-            flush_on_drop: Duration::from_secs(10),
-            network: Network::default(),
+            settings: HostSettings::default(),
             #[cfg(feature = "compression")]
             compression: Compression::None,
             #[cfg(feature = "compression")]
@@ -55,13 +51,15 @@ impl Builder {
     }
 
     /// `buffer.memory`: the bytes in the pool. The default is 32 MiB. Only what has been used is resident.
-    pub fn buffer_memory(self, bytes: usize) -> Self {
-        Self { buffer_memory: bytes, ..self }
+    pub fn buffer_memory(mut self, bytes: usize) -> Self {
+        self.settings.buffer_memory = bytes;
+        self
     }
 
     /// How long a producer that is dropped without a close may take to deliver what is left. The default is 10 s.
-    pub fn flush_on_drop(self, limit: Duration) -> Self {
-        Self { flush_on_drop: limit, ..self }
+    pub fn flush_on_drop(mut self, limit: Duration) -> Self {
+        self.settings.flush_on_drop = limit;
+        self
     }
 
     /// `compression.type`: none by default. A batch that does not shrink goes as it is.
@@ -78,15 +76,14 @@ impl Builder {
 
     /// Checks the settings and starts the producer's thread. It connects once there is something to send.
     pub fn connect(self) -> Result<Producer, Error> {
-        let host = Host::new();
+        let (host, HostSettings { buffer_memory, flush_on_drop, network }) = (Host::new(), self.settings);
         let (core, mut runner) =
-            batchling::with_heap::<HostLock>(self.config, Capacity::host(self.buffer_memory), host.clone())?;
+            batchling::with_heap::<HostLock>(self.config, Capacity::host(buffer_memory), host.clone())?;
         #[cfg(feature = "compression")]
         if let Some(codec) = self.compression.codec(self.compression_level)? {
             runner.compress_with(codec);
         }
-        let network = self.network;
         let reactor = Reactor::spawn(async move || host.keep_time(runner.run_with(|| network.clone())).await)?;
-        Ok(Producer::new(core, reactor, self.flush_on_drop))
+        Ok(Producer::new(core, reactor, flush_on_drop))
     }
 }

@@ -47,6 +47,7 @@ mod reactor;
 mod receipt;
 #[cfg(feature = "sasl")]
 pub mod sasl;
+mod settings;
 mod tcp;
 #[cfg(feature = "tls")]
 mod tls;

@@ -1,11 +1,9 @@
 //! What a close hands back.
 
-use core::fmt;
-
 use crate::accumulator::Batch;
+use crate::outcome::close_report;
 use crate::storage::{Names, Stack};
-use crate::trouble::LastTrouble;
-use crate::{Error, Failures, Settled, Trouble};
+use crate::{Failures, Settled, Trouble};
 
 /// The failures that a close reports, and the records that it cut short.
 pub struct Undelivered {
@@ -33,29 +31,4 @@ impl Undelivered {
     }
 }
 
-impl fmt::Display for Undelivered {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.failures, LastTrouble(&self.trouble))
-    }
-}
-
-impl fmt::Debug for Undelivered {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Undelivered").field("failures", &self.failures).field("trouble", &self.trouble).finish()
-    }
-}
-
-#[cfg(feature = "defmt")]
-impl defmt::Format for Undelivered {
-    fn format(&self, f: defmt::Formatter<'_>) {
-        defmt::write!(f, "{}, {}", self.failures, self.trouble);
-    }
-}
-
-impl core::error::Error for Undelivered {}
-
-impl From<Undelivered> for Error {
-    fn from(undelivered: Undelivered) -> Self {
-        Self::Undelivered(undelivered.failures)
-    }
-}
+close_report!(Undelivered);

@@ -16,6 +16,7 @@ pub(crate) use waiters::Waiter;
 use waiters::Waiters;
 
 use crate::storage::{Slot, Table};
+use crate::time::Timer;
 use crate::{Cause, Error, Failures, Instant, LinkState, Trouble};
 
 /// The number of a waiter or a receipt. A device has few.
@@ -37,6 +38,15 @@ pub(crate) struct Orders {
     pub resumes: u8,
 }
 
+impl Orders {
+    /// When every link must have ended, if there is such an order, and whether the end is a close.
+    /// A close leaves a runner that is `busy` to go on until its deadline.
+    pub fn ending(&self, busy: bool, timer: &mut Timer) -> Option<(Instant, bool)> {
+        let close_by = self.close_by.filter(|&by| timer.reached(by) || !busy || self.suspend_by.is_some());
+        Some((close_by.into_iter().chain(self.suspend_by).min()?, close_by.is_some()))
+    }
+}
+
 /// Records that have failed since the start: those that were not written, and those that may have been.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(Rust, packed(4))]
@@ -49,7 +59,7 @@ pub(crate) struct Ledger {
     pub orders: Orders,
     waiters: Waiters,
     /// Every record of an earlier generation has its outcome.
-    pub flushed: u32,
+    flushed: u32,
     pub trouble: Option<Trouble>,
     failed: Tally,
     last_cause: Cause,
@@ -85,6 +95,17 @@ impl Ledger {
     #[inline(always)]
     pub fn check_open(&self) -> Result<(), Error> {
         if self.orders.close_by.is_some() { Err(Error::Closed) } else { Ok(()) }
+    }
+
+    /// Takes the runner's word for how things stand, as of so many `resumes`. Gives whether waiters may be able to go on.
+    pub fn update(&mut self, mut link: LinkState, resumes: u8, flushed: u32, trouble: Option<Trouble>) -> bool {
+        // A suspension that has ended since the runner looked must not pass for the next one.
+        if link == LinkState::Suspended && self.orders.resumes != resumes {
+            link = LinkState::Idle;
+        }
+        let has_changed = self.link != link || self.flushed != flushed;
+        (self.link, self.flushed, self.trouble) = (link, flushed, trouble);
+        has_changed
     }
 
     pub fn count_failed(&mut self, records: u16, cause: Cause, maybe_written: bool) {

@@ -4,7 +4,7 @@
 use super::{Engine, Stage};
 use crate::LinkState;
 use crate::accumulator::Batch;
-use crate::ledger::{Access, Orders};
+use crate::ledger::Access;
 use crate::link::Hangup;
 use crate::shared::Shared;
 
@@ -48,21 +48,19 @@ fn settle(shared: &Shared, batch: &mut Batch) {
 impl Engine {
     /// Acts on the callers' orders to suspend, resume and close.
     fn obey(&mut self) -> Option<LinkState> {
-        let (Orders { close_by, suspend_by, resumes, .. }, is_drained) =
-            self.shared.ledger(|ledger| (ledger.orders, ledger.bell.has_heard_of_all()));
-        if core::mem::replace(&mut self.resumes, resumes) != resumes {
+        let (orders, has_heard_of_all) = self.shared.ledger(|ledger| (ledger.orders, ledger.bell.has_heard_of_all()));
+        if core::mem::replace(&mut self.resumes, orders.resumes) != orders.resumes {
             self.cluster.end_back_offs();
             self.findings.again = true;
         }
-        let busy = self.findings.busy || !is_drained;
-        let closing = close_by.filter(|&by| self.cluster.timer.reached(by) || !busy || suspend_by.is_some());
-        match (closing, suspend_by) {
-            (Some(_), _) if !busy => self.cluster.wind_down(self.cluster.now(), Hangup::Closing),
-            (Some(by), _) => self.cluster.wind_down(by.min(suspend_by.unwrap_or(by)), Hangup::Closing),
-            (None, by) => self.cluster.wind_down(by?, Hangup::Abandoned),
+        let busy = self.findings.busy || !has_heard_of_all;
+        let (by, is_close) = orders.ending(busy, &mut self.cluster.timer)?;
+        match is_close {
+            true => self.cluster.wind_down(if busy { by } else { self.cluster.now() }, Hangup::Closing),
+            false => self.cluster.wind_down(by, Hangup::Abandoned),
         }
         Some(match self.cluster.link_state() {
-            state @ (LinkState::Idle | LinkState::Down) if closing.is_some() => {
+            state @ (LinkState::Idle | LinkState::Down) if is_close => {
                 (self.stage, self.findings.again) = (Stage::Ending, true);
                 state
             }

@@ -58,7 +58,7 @@ impl Engine {
     }
 
     /// Tells callers what the turn has changed, and wakes those that it may concern.
-    pub(super) fn publish(&mut self, mut link: LinkState) {
+    pub(super) fn publish(&mut self, link: LinkState) {
         // A move that ran short has first call on pages that have come free since.
         if self.reserve.has_recovered() {
             self.findings.again = true;
@@ -68,12 +68,7 @@ impl Engine {
         }
         let (flushed, trouble) = (self.generation.wrapping_sub(self.findings.oldest), self.cluster.trouble());
         self.shared.ledger(|ledger| {
-            // A suspension that has ended since this turn began must not pass for the next one.
-            if link == LinkState::Suspended && ledger.orders.resumes != self.resumes {
-                link = LinkState::Idle;
-            }
-            self.findings.progress |= ledger.link != link || ledger.flushed != flushed;
-            (ledger.link, ledger.flushed, ledger.trouble) = (link, flushed, trouble);
+            self.findings.progress |= ledger.update(link, self.resumes, flushed, trouble);
             ledger.bell.empty_handed = !self.findings.busy;
         });
         #[cfg(heap)]

@@ -7,8 +7,8 @@ use batchling::{Capacity, Error};
 use super::{Config, Publisher};
 use crate::host::Host;
 use crate::lock::HostLock;
-use crate::network::Network;
 use crate::reactor::Reactor;
+use crate::settings::HostSettings;
 
 /// A [`Config`], and the settings that only a host has. [`Publisher::builder`] or [`from_url`](Self::from_url) makes
 /// one.
@@ -25,9 +25,7 @@ use crate::reactor::Reactor;
 #[must_use]
 pub struct Builder {
     config: Config,
-    buffer_memory: usize,
-    flush_on_drop: Duration,
-    network: Network,
+    settings: HostSettings,
     /// An `amqps` URL asks for TLS, with the system's CAs unless others are given.
     #[cfg(feature = "tls")]
     pub(super) needs_tls: bool,
@@ -37,9 +35,7 @@ impl Builder {
     pub(super) fn new(config: Config) -> Self {
         Self {
             config,
-            buffer_memory: 32 << 20,
-            flush_on_drop: Duration::from_secs(10),
-            network: Network::default(),
+            settings: HostSettings::default(),
             #[cfg(feature = "tls")]
             needs_tls: false,
         }
@@ -51,32 +47,34 @@ impl Builder {
     }
 
     /// The bytes in the pool: under 2 GiB, and 32 MiB by default. Only what has been used is resident.
-    pub fn buffer_memory(self, bytes: usize) -> Self {
-        Self { buffer_memory: bytes, ..self }
+    pub fn buffer_memory(mut self, bytes: usize) -> Self {
+        self.settings.buffer_memory = bytes;
+        self
     }
 
     /// How long a publisher that is dropped without a close may take to deliver what is left. The default is 10 s.
-    pub fn flush_on_drop(self, limit: Duration) -> Self {
-        Self { flush_on_drop: limit, ..self }
+    pub fn flush_on_drop(mut self, limit: Duration) -> Self {
+        self.settings.flush_on_drop = limit;
+        self
     }
 
     /// Connects with TLS.
     #[cfg(feature = "tls")]
     pub fn tls(mut self, tls: crate::Tls) -> Self {
-        self.network.tls = Some(tls);
+        self.settings.network.tls = Some(tls);
         self
     }
 
     /// Checks the settings and starts the publisher's thread. It connects once there is something to send.
     pub fn connect(self) -> Result<Publisher, Error> {
         #[cfg(feature = "tls")]
-        if self.needs_tls && self.network.tls.is_none() {
+        if self.needs_tls && self.settings.network.tls.is_none() {
             return self.tls(super::url::system_roots()?).connect();
         }
-        let (host, network) = (Host::new(), self.network);
+        let (host, HostSettings { buffer_memory, flush_on_drop, network }) = (Host::new(), self.settings);
         let (core, mut runner) =
-            batchling::amqp::with_heap::<HostLock>(self.config, Capacity::host(self.buffer_memory), host.clone())?;
+            batchling::amqp::with_heap::<HostLock>(self.config, Capacity::host(buffer_memory), host.clone())?;
         let reactor = Reactor::spawn(async move || host.keep_time(runner.run(network)).await)?;
-        Ok(Publisher::new(core, reactor, self.flush_on_drop))
+        Ok(Publisher::new(core, reactor, flush_on_drop))
     }
 }

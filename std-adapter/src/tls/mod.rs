@@ -123,7 +123,7 @@ impl fmt::Debug for Tls {
 impl crate::Builder {
     /// Connects to every broker with TLS.
     pub fn tls(mut self, tls: Tls) -> Self {
-        self.network.tls = Some(tls);
+        self.settings.network.tls = Some(tls);
         self
     }
 }

@@ -136,18 +136,16 @@ impl Engine {
 
     /// Opens, keeps or ends the connection.
     fn plan(&mut self) -> LinkState {
-        let (busy, suspended, expected) = (self.is_busy(), self.orders.suspend_by, self.expects_answer());
-        let closing = self.orders.close_by.filter(|&by| self.timer.reached(by) || !busy || suspended.is_some());
-        let end = closing.into_iter().chain(suspended).min();
-        if let Some(by) = end {
+        let (end, expected) = (self.orders.ending(self.is_busy(), &mut self.timer), self.expects_answer());
+        if let Some((by, _)) = end {
             self.connection.wind_down(&mut self.timer, by, !expected && self.half_written.is_none());
         }
         self.connection.tend(&mut self.timer, &self.shared.config, expected || self.connection.awaits_reply());
         self.winding_down = end.is_some();
         self.may_connect = self.has_entries() && !self.winding_down && self.timer.reached(self.dialler.retry_at);
         match self.connection.phase {
-            Phase::Closed if closing.is_some() => LinkState::Closed,
-            Phase::Closed if suspended.is_some() => LinkState::Suspended,
+            Phase::Closed if matches!(end, Some((_, true))) => LinkState::Closed,
+            Phase::Closed if end.is_some() => LinkState::Suspended,
             Phase::Closed if self.trouble.is_some() => LinkState::Down,
             Phase::Closed => LinkState::Idle,
             Phase::Open | Phase::Leaving => LinkState::Connected,

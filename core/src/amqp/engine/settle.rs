@@ -81,11 +81,7 @@ impl Engine {
         self.progress |= self.shared.lock(|state| {
             let (ledger, open) = (&mut state.ledger, (state.open.len > 0).then_some(state.open.generation));
             let flushed = self.outbox.generation().or(open).unwrap_or(ledger.orders.generation);
-            // A suspension that has ended since this turn began must not pass for the next one.
-            let resumed = link == LinkState::Suspended && ledger.orders.resumes != self.orders.resumes;
-            let link = if resumed { LinkState::Idle } else { link };
-            ledger.trouble = self.trouble;
-            (mem::replace(&mut ledger.link, link), mem::replace(&mut ledger.flushed, flushed)) != (link, flushed)
+            ledger.update(link, self.orders.resumes, flushed, self.trouble)
         });
         self.shared.wake_waiters(self.timer.now, mem::take(&mut self.progress));
     }

@@ -1,12 +1,12 @@
 //! What a close hands back.
 
-use core::{fmt, iter};
+use core::iter;
 
 use crate::amqp::entry::Entry;
 use crate::amqp::{Outcome, Settled};
+use crate::outcome::close_report;
 use crate::pool::Chain;
-use crate::trouble::LastTrouble;
-use crate::{Cause, Error, Failures, Trouble};
+use crate::{Cause, Failures, Trouble};
 
 /// The failures that a close reports, and the messages that it cut short.
 pub struct Undelivered {
@@ -34,29 +34,4 @@ impl Undelivered {
     }
 }
 
-impl fmt::Display for Undelivered {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.failures, LastTrouble(&self.trouble))
-    }
-}
-
-impl fmt::Debug for Undelivered {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Undelivered").field("failures", &self.failures).field("trouble", &self.trouble).finish()
-    }
-}
-
-#[cfg(feature = "defmt")]
-impl defmt::Format for Undelivered {
-    fn format(&self, f: defmt::Formatter<'_>) {
-        defmt::write!(f, "{}, {}", self.failures, self.trouble);
-    }
-}
-
-impl core::error::Error for Undelivered {}
-
-impl From<Undelivered> for Error {
-    fn from(undelivered: Undelivered) -> Self {
-        Self::Undelivered(undelivered.failures)
-    }
-}
+close_report!(Undelivered);
