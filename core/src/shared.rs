@@ -29,6 +29,14 @@ pub(crate) struct Limits {
     pub buffer: u32,
 }
 
+impl Limits {
+    /// Whether the memory is a host's, where it pays to hold the lock longer and less often.
+    #[cfg(heap)]
+    pub fn is_host(&self) -> bool {
+        self.page > crate::pool::LARGEST_DEVICE_PAGE
+    }
+}
+
 /// What the lock guards.
 #[repr(C)]
 pub(crate) struct State {

@@ -4,6 +4,8 @@ use std::sync::{Mutex, PoisonError, TryLockError};
 
 use embassy_sync::blocking_mutex::raw::{ConstInit, ScopedRawMutex};
 
+/// It has cache lines to itself, so that a thread that waits for it does not slow the one that holds it.
+#[repr(align(128))]
 pub(crate) struct HostLock(Mutex<()>);
 
 impl ConstInit for HostLock {

@@ -5,13 +5,13 @@ use core::mem;
 use super::Supply;
 use crate::Error;
 use crate::ledger::{Access, Ledger, News};
-use crate::pool::{Draft, Pool};
+use crate::pool::{Draft, LARGEST_DEVICE_PAGE, Pool};
 use crate::wire::record::Paged;
 
 /// The most that is copied under the lock, which on a device holds off interrupts. Anything larger leaves the rest of
 /// its last page unused.
 pub(crate) fn inline_len(page_size: u32) -> u32 {
-    if page_size > 512 { page_size.saturating_mul(4).min(65_536) } else { page_size }
+    if page_size > LARGEST_DEVICE_PAGE { page_size.saturating_mul(4).min(65_536) } else { page_size }
 }
 
 /// The way to a supply of pages, under the same lock as its ledger.

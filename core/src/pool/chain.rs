@@ -11,7 +11,7 @@ impl Draft {
     /// A draft that leaves `headroom` bytes free at its start, for [`Self::begin_splice`].
     pub fn with_headroom(headroom: u32, pool: &mut Pool) -> Self {
         let mut draft = Self::default();
-        if let Some(mut page) = pool.take_blank() {
+        if let Some(mut page) = pool.take_blank(usize::MAX) {
             (page.start, page.end) = (headroom as Place, headroom as Place);
             draft.0.push(page);
         }
@@ -49,7 +49,7 @@ impl Draft {
             if bytes.is_empty() {
                 return;
             }
-            let Some(page) = pool.take_blank() else {
+            let Some(page) = pool.take_blank(bytes.len()) else {
                 debug_assert!(false, "pages were not reserved");
                 return;
             };

@@ -15,6 +15,13 @@ use crate::storage::{Item, Stack};
 /// Pages that go back to the senders in one stretch under the lock.
 pub(crate) const PAGES_AT_ONCE: u32 = if cfg!(heap) { 256 } else { 8 };
 
+/// As much of a page as is brought into the cache in one go.
+#[cfg(heap)]
+const WARM_LEN: usize = 4096;
+
+/// Memory with larger pages is taken for a host's.
+pub(crate) const LARGEST_DEVICE_PAGE: u32 = 512;
+
 /// The size of a page in static memory.
 pub(crate) const PAGE_SIZE: usize = 256;
 
@@ -112,12 +119,16 @@ impl Pool {
         Some(page)
     }
 
-    /// Takes a page to write to. One on the heap is zeroed only now, so that it is not resident before.
-    fn take_blank(&mut self) -> Option<Item<Page>> {
+    /// Takes a page, of which `_at_once` bytes are about to be written.
+    fn take_blank(&mut self, _at_once: usize) -> Option<Item<Page>> {
         #[cfg(heap)]
-        if let Buffer::Heap(bytes) = &mut self.free.top_mut()?.buffer
-            && bytes.is_empty()
-        {
+        if let Buffer::Heap(bytes) = &mut self.free.top_mut()?.buffer {
+            // The runner's core read the page last. Small records would each wait for their part of it to come over.
+            if _at_once < WARM_LEN / 2 {
+                let len = bytes.len().min(WARM_LEN);
+                bytes[..len].fill(0);
+            }
+            // A page is zeroed only now, so that it is not resident before.
             bytes.resize(self.page_size as usize, 0);
         }
         self.take()

@@ -3,13 +3,20 @@
 use super::{Engine, Partition, TopicQueue};
 use crate::accumulator::{Haul, Lane, LaneId, Router};
 use crate::cluster::NO_LEADER;
+use crate::shared::State;
 use crate::{Cause, Timestamp};
 
 impl Engine {
     /// Takes in new topics, and the lanes that have changed.
     pub(super) fn collect(&mut self) {
-        while let Some(lane) = self.next_changed() {
-            self.take(lane, false);
+        match () {
+            #[cfg(heap)]
+            _ if self.shared.limits.is_host() => self.take_changed(),
+            _ => {
+                while let Some(lane) = self.next_changed() {
+                    self.take(lane, false);
+                }
+            }
         }
         if let Some(Timestamp(wall)) = self.shared.wall_clock() {
             self.wall_origin = Some(Timestamp(wall - self.cluster.now().as_millis() as i64));
@@ -66,35 +73,45 @@ impl Engine {
         self.findings.progress = true;
     }
 
-    /// The rest of the senders' news comes with each, so that when there are no more, no batch is between two looks.
     #[inline(never)]
     fn next_changed(&mut self) -> Option<LaneId> {
-        self.shared.lock(|state| {
-            let topic = self.topics.rows().end;
-            if topic < state.accumulator.topics.rows().end {
-                let name = state.names.as_ref().map_or("", |names| names.get(topic));
-                let limit = self.shared.limits.batch;
-                #[cfg(feature = "compression")]
-                let limit =
-                    self.compressor.as_ref().map_or(limit, |compressor| compressor.batch_limit(name).min(limit));
-                self.cluster.topics.add(name);
-                self.topics.push_row(TopicQueue { router: Router::new(limit), ..TopicQueue::default() });
-                return Some(LaneId::unrouted(topic));
-            }
-            #[cfg(feature = "consumer")]
-            self.guests.admit(&mut state.arrivals);
-            self.findings.progress |= state.ledger.bell.hear();
-            (self.generation, self.shortfall) = (state.ledger.orders.generation, state.accumulator.supply.shortfall());
-            (self.wall_origin, self.duties) = (state.wall_origin, state.duties);
-            state.accumulator.next_changed()
-        })
+        self.shared.clone().lock(|state| self.next_changed_in(state))
+    }
+
+    /// The rest of the senders' news comes with each, so that when there are no more, no batch is between two looks.
+    #[inline(always)]
+    pub(super) fn next_changed_in(&mut self, state: &mut State) -> Option<LaneId> {
+        let topic = self.topics.rows().end;
+        if topic < state.accumulator.topics.rows().end {
+            let name = state.names.as_ref().map_or("", |names| names.get(topic));
+            let limit = self.shared.limits.batch;
+            #[cfg(feature = "compression")]
+            let limit = self.compressor.as_ref().map_or(limit, |compressor| compressor.batch_limit(name).min(limit));
+            self.cluster.topics.add(name);
+            self.topics.push_row(TopicQueue { router: Router::new(limit), ..TopicQueue::default() });
+            return Some(LaneId::unrouted(topic));
+        }
+        #[cfg(feature = "consumer")]
+        self.guests.admit(&mut state.arrivals);
+        self.findings.progress |= state.ledger.bell.hear();
+        (self.generation, self.shortfall) = (state.ledger.orders.generation, state.accumulator.supply.shortfall());
+        (self.wall_origin, self.duties) = (state.wall_origin, state.duties);
+        state.accumulator.next_changed()
     }
 
     fn take(&mut self, lane: LaneId, however_little: bool) {
-        let Haul { batches, open, inquiry } = self.shared.lock(|state| {
-            self.duties = state.duties;
-            state.accumulator.take(lane, however_little)
-        });
+        let haul = self.shared.clone().lock(|state| self.haul(state, lane, however_little));
+        self.stow(lane, haul);
+    }
+
+    #[inline(always)]
+    pub(super) fn haul(&mut self, state: &mut State, lane: LaneId, however_little: bool) -> Haul {
+        self.duties = state.duties;
+        state.accumulator.take(lane, however_little)
+    }
+
+    #[inline(always)]
+    pub(super) fn stow(&mut self, lane: LaneId, Haul { batches, open, inquiry }: Haul) {
         self.topics.lane(lane).open = open;
         let queue = self.topics.queue(lane);
         let target = if queue.backlog.waiting.is_empty() { lane } else { LaneId::unrouted(lane.topic()) };

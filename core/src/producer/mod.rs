@@ -2,6 +2,8 @@
 //! its own accord; the link loop drives it through [`Protocol`].
 
 mod answer;
+#[cfg(heap)]
+mod bulk;
 mod duties;
 mod hooks;
 #[cfg(feature = "consumer")]

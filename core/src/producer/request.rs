@@ -135,7 +135,11 @@ impl Engine {
     fn write_batch(&mut self, lane: LaneId, request: &mut Request<'_, '_>) -> Option<()> {
         let mut turn = self.turn_of(lane, request.broker);
         if turn == Turn::Open && request.takes_open {
-            self.pull(lane);
+            match () {
+                #[cfg(heap)]
+                _ if self.shared.limits.is_host() => self.pull_from(lane, request.broker),
+                _ => self.pull(lane),
+            }
             turn = self.turn_of(lane, request.broker);
         }
         let partition = self.topics.lane(lane);

@@ -5,7 +5,7 @@
 //! so the page comes back.
 
 use super::duties::Tracking;
-use crate::accumulator::{Batch, LaneId, Leaving};
+use crate::accumulator::{Batch, LaneId, Leaving, Supply};
 use crate::pool::{PAGES_AT_ONCE, Pool};
 use crate::shared::Shared;
 use crate::storage::{Queue, Ref};
@@ -38,6 +38,9 @@ pub(super) struct Reserve {
     shared: Ref<Shared>,
     /// The reserve, and pages on their way back to the senders.
     pub pages: Pool,
+    /// Batches on their way back. They go no later than any page, so that every free page has one.
+    #[cfg(heap)]
+    pub blanks: crate::storage::Stack<Batch>,
     size: u32,
     /// The fewest pages with which a move has run short in this turn.
     short_with: u32,
@@ -45,7 +48,14 @@ pub(super) struct Reserve {
 
 impl Reserve {
     pub fn new(shared: Ref<Shared>, pages: Pool) -> Self {
-        Self { shared, size: pages.free_pages(), pages, short_with: u32::MAX }
+        Self {
+            shared,
+            size: pages.free_pages(),
+            pages,
+            #[cfg(heap)]
+            blanks: Default::default(),
+            short_with: u32::MAX,
+        }
     }
 
     pub fn surplus(&self) -> u32 {
@@ -60,7 +70,7 @@ impl Reserve {
     /// Gives the surplus back to the senders.
     pub fn give_back(&mut self) {
         while let surplus @ 1.. = self.surplus() {
-            self.shared.lock(|state| state.accumulator.supply.take_back(&mut self.pages, surplus.min(PAGES_AT_ONCE)));
+            self.with_supply(|supply, pages| supply.take_back(pages, surplus.min(PAGES_AT_ONCE)));
         }
     }
 
@@ -68,7 +78,7 @@ impl Reserve {
     pub fn has(&mut self, pages: u32) -> bool {
         while self.pages.free_pages() < pages {
             let before = self.pages.free_pages();
-            self.shared.lock(|state| state.accumulator.supply.pool.give(REFILL, &mut self.pages));
+            self.with_supply(|supply, pages| supply.pool.give(REFILL, pages));
             if self.pages.free_pages() == before {
                 self.short_with = self.short_with.min(before);
                 return false;
@@ -91,9 +101,7 @@ impl Reserve {
             return None;
         }
         if !place.joins {
-            queue.push_back(
-                self.shared.lock(|state| state.accumulator.supply.open_batch(lane, &record.entry, source.mark))?,
-            );
+            queue.push_back(self.with_supply(|supply, _| supply.open_batch(lane, &record.entry, source.mark))?);
         }
         let batch = queue.back_mut()?;
         source.move_record(record, &place.prefix, batch, &mut self.pages);
@@ -101,5 +109,18 @@ impl Reserve {
             (tracking.follow)(&self.shared, source, batch);
         }
         Some(())
+    }
+
+    /// Runs `work` under the lock, on the senders' supply and the reserve's pages.
+    #[inline(always)]
+    fn with_supply<R>(&mut self, work: impl FnOnce(&mut Supply, &mut Pool) -> R) -> R {
+        self.shared.lock(|state| {
+            let supply = &mut state.accumulator.supply;
+            #[cfg(heap)]
+            while let Some(blank) = self.blanks.pop() {
+                supply.blanks.push(blank);
+            }
+            work(supply, &mut self.pages)
+        })
     }
 }

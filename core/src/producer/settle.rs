@@ -49,6 +49,10 @@ impl Engine {
         if !is_left_over {
             mem::take(&mut batch.chain).free(&mut self.reserve.pages);
         }
+        #[cfg(heap)]
+        if batch.progress == Progress::Delivered && self.shared.limits.is_host() {
+            return self.reserve.blanks.push(batch);
+        }
         self.shared.lock(|state| {
             if let Progress::Failed(cause) = batch.progress {
                 state.ledger.count_failed(batch.count, cause, batch.maybe_written);

@@ -1,0 +1,43 @@
+//! Taking from many lanes under one hold of the lock.
+//!
+//! On a host, getting the lock from a busy sender costs as much as dozens of sends, which with many partitions is all
+//! that a batch holds. A device has no second core to contend with, and must keep each stretch short.
+
+use super::Engine;
+use super::partition::Turn;
+use crate::accumulator::LaneId;
+use crate::cluster::NodeId;
+use crate::shared::State;
+
+const LANES_AT_ONCE: u16 = 64;
+
+impl Engine {
+    /// Takes in new topics, and the lanes that have changed.
+    pub(super) fn take_changed(&mut self) {
+        let shared = self.shared.clone();
+        let mut take_next =
+            |state: &mut State| self.next_changed_in(state).map(|lane| self.take_in(state, lane, false));
+        while shared.lock(|state| (0..LANES_AT_ONCE).all(|_| take_next(state).is_some())) {}
+    }
+
+    /// Pulls the open batch of `first`, and those of the partitions just after it that can go to `broker` too.
+    pub(super) fn pull_from(&mut self, first: LaneId, broker: NodeId) {
+        let (shared, topic) = (self.shared.clone(), first.topic());
+        shared.lock(|state| {
+            for index in (first.index()..self.topics.len(topic)).take(LANES_AT_ONCE.into()) {
+                let lane = LaneId::new(topic, index);
+                if self.topics.lane(lane).is_busy()
+                    && self.cluster.topics.leader(topic, index) == broker
+                    && self.turn_of(lane, broker) == Turn::Open
+                {
+                    self.take_in(state, lane, true);
+                }
+            }
+        });
+    }
+
+    fn take_in(&mut self, state: &mut State, lane: LaneId, however_little: bool) {
+        let haul = self.haul(state, lane, however_little);
+        self.stow(lane, haul);
+    }
+}
