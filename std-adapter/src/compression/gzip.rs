@@ -6,12 +6,15 @@ use flate2::{Compress, Compression, FlushCompress, Status};
 /// The magic number; deflate; no flags, time or hints; an unknown system.
 const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 
+/// On JSON, the usual 6 takes 70% more CPU to save 3% of the bytes.
+const DEFAULT_LEVEL: u32 = 4;
+
 pub(super) struct Gzip(Compress);
 
 impl Gzip {
     pub fn new(level: Option<i32>) -> Result<Self, Error> {
         let level = match level {
-            None => Compression::default(),
+            None => Compression::new(DEFAULT_LEVEL),
             Some(level @ 1..=9) => Compression::new(level as u32),
             Some(_) => return Err(Error::Config("gzip's compression level must be 1 to 9")),
         };

@@ -15,7 +15,7 @@ use batchling::{Codec, Error};
 pub enum Compression {
     /// Batches go as they are.
     None,
-    /// The slowest, and the only one that Azure Event Hubs takes. Levels are 1 to 9, and 6 by default.
+    /// The slowest, and the only one that Azure Event Hubs takes. Levels are 1 to 9, and 4 by default.
     #[cfg(feature = "gzip")]
     Gzip,
     /// Much like lz4. It has no levels.

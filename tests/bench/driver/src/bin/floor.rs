@@ -16,6 +16,8 @@ use workload::{Codec, Driver, Item, Items, Job, drive};
 
 /// Small enough to stay in the cache, and large enough to make system calls rare.
 const BATCH_BYTES: usize = 256 << 10;
+/// batchling's default.
+const GZIP_LEVEL: u32 = 4;
 /// What the discarding broker reads and does not answer.
 const REQUEST_KEY: [u8; 2] = (-1_i16).to_be_bytes();
 
@@ -88,7 +90,7 @@ fn compressor(codec: Codec) -> Result<Option<Compressor>> {
     Ok(Some(match codec {
         Codec::None => return Ok(None),
         Codec::Gzip => {
-            let mut deflate = Compress::new(flate2::Compression::default(), false);
+            let mut deflate = Compress::new(flate2::Compression::new(GZIP_LEVEL), false);
             Box::new(move |input, output| {
                 deflate.reset();
                 deflate.compress(input, output, FlushCompress::Finish)?;
