@@ -103,7 +103,7 @@ public final class Perf {
     if (!job.defaults) {
       config.putAll(Map.of(
           "batch.size", job.batchBytes, "buffer.memory", job.memoryBytes, "linger.ms", job.lingerMs,
-          "compression.type", job.codec));
+          "compression.type", job.codec, "max.request.size", 8 << 20));
     }
     if (job.caFile != null) {
       config.putAll(

@@ -81,6 +81,7 @@ pub fn all() -> Vec<Case> {
         case("batch-256k", "256 KiB batches", perf(256 << 10)).of(Perf).on(Kafka),
         case("encrypted", "TLS", |_| ()).on(KafkaOverTls),
         case("delay", "50 ms there and back", |_| ()).on(KafkaFarAway),
+        case("delay-1m", "50 ms, and 1 MB batches", |job| job.batch_bytes = Some(1_000_000)).on(KafkaFarAway),
         case("latency", "one record at a time, linger 0", one_at_a_time).of(Headline).on(Kafka).by(PRODUCERS),
         case("trickle", "one record a second, linger 0", trickle).on(Kafka).by(PRODUCERS),
         case("start-up", "a new client's first record", start_up).on(Kafka).by(PRODUCERS),

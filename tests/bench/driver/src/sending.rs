@@ -21,7 +21,8 @@ pub struct Sender {
 pub fn configure(job: &Job) -> Result<Builder> {
     let mut config = Config::new(job.broker.clone());
     if let Some(bytes) = job.batch_bytes {
-        config = config.batch_size(bytes);
+        // As the peers do, a request takes a full batch of each partition.
+        config = config.batch_size(bytes).max_request_size(bytes * job.partitions);
     }
     if job.style == Style::Callbacks {
         config = config.on_outcome(|settled| settled.records().for_each(|record| _ = black_box(record.outcome())));
