@@ -44,7 +44,7 @@ impl<'a> Settled<'a> {
             let stamped = batch.clock == Clock::Wall;
             SettledRecord {
                 outcome: outcome.nth(index),
-                timestamp: stamped.then(|| Timestamp(batch.base_time + prefix.time_delta as i64)),
+                timestamp: stamped.then(|| Timestamp(prefix.time(batch.base_time))),
                 body: rest.split_to(prefix.body_len as usize),
             }
         })

@@ -45,6 +45,7 @@ impl Receipt {
 impl Future for Receipt {
     type Output = Result<Delivery, Error>;
 
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         Pin::new(&mut self.core).poll(cx)
     }

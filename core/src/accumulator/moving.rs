@@ -16,7 +16,7 @@ impl Batch {
     pub fn leaving(&mut self) -> Leaving {
         self.finish();
         let prefix = Prefix::read(&mut self.records());
-        let (route, time) = (Entry::route_in(&prefix), self.base_time + prefix.time_delta as i64);
+        let (route, time) = (Entry::route_in(&prefix), prefix.time(self.base_time));
         Leaving { entry: Entry { route, clock: self.clock, time, body_len: prefix.body_len }, len: prefix.record_len }
     }
 

@@ -20,6 +20,7 @@ pub struct Receipt {
 }
 
 impl Receipt {
+    #[inline]
     pub(super) fn new(producer: &Producer, stub: Option<u32>) -> Self {
         Self { producer: producer.clone(), ticket: Ticket::new(stub) }
     }
@@ -34,6 +35,7 @@ impl Receipt {
 impl Future for Receipt {
     type Output = Result<Delivery, Error>;
 
+    #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { producer, ticket } = self.get_mut();
         ticket.poll(&*producer.shared, cx)
@@ -41,6 +43,7 @@ impl Future for Receipt {
 }
 
 impl Drop for Receipt {
+    #[inline]
     fn drop(&mut self) {
         self.ticket.abandon(&*self.producer.shared);
     }

@@ -87,10 +87,14 @@ impl Topic {
     }
 
     /// As [`send`](Self::send), with a receipt for the record's outcome.
-    pub async fn send_tracked(&self, record: Record<'_>) -> Result<Receipt, Error> {
-        begin!(sending, self, record, tracked: true, waits: true);
-        self.persist(&mut sending).await?;
-        Ok(Receipt::new(&self.producer, sending.receipt))
+    #[inline]
+    #[expect(clippy::manual_async_fn, reason = "an async fn would copy the record once more")]
+    pub fn send_tracked(&self, record: Record<'_>) -> impl Future<Output = Result<Receipt, Error>> {
+        async move {
+            begin!(sending, self, record, tracked: true, waits: true);
+            self.persist(&mut sending).await?;
+            Ok(Receipt::new(&self.producer, sending.receipt))
+        }
     }
 
     /// The same topic, whose sends wait for room at most `limit`, and then fail with [`Error::TimedOut`].

@@ -1,5 +1,7 @@
 //! The life of one socket: connect, exchange bytes, close, and again.
 
+#![expect(clippy::manual_async_fn, reason = "an async fn would keep its arguments twice")]
+
 use core::cell::Cell;
 use core::convert::Infallible;
 use core::future::poll_fn;
@@ -65,7 +67,6 @@ impl<P: Protocol> Drop for Attempt<'_, '_, P> {
 }
 
 /// Serves one link for ever.
-#[expect(clippy::manual_async_fn, reason = "an async fn would keep its arguments twice")]
 pub(super) fn serve(
     driver: &Driver<'_, impl Protocol>,
     transport: &mut impl Transport,
@@ -116,7 +117,6 @@ pub(super) fn serve(
 }
 
 /// Writes and reads until the link has an ending, or the stream fails.
-#[expect(clippy::manual_async_fn, reason = "an async fn would keep its arguments twice")]
 fn exchange<S: Stream>(
     link: &Link<'_, '_, impl Protocol>,
     stream: &mut S,
@@ -137,7 +137,6 @@ fn exchange<S: Stream>(
     }
 }
 
-#[expect(clippy::manual_async_fn, reason = "an async fn would keep its arguments twice")]
 fn read<S: Stream>(
     link: &Link<'_, '_, impl Protocol>,
     mut reader: impl Read,
@@ -146,8 +145,8 @@ fn read<S: Stream>(
     incoming.clear();
     async move {
         loop {
-            // Each read waits for the turn that the last news has called for, so that a peer that never pauses cannot hold
-            // up deadlines or other links.
+            // Each read waits for the turn that the last news has called for, so that a peer that never pauses cannot
+            // hold up deadlines or other links.
             let mut is_new_turn = false;
             poll_fn(move |_| match mem::replace(&mut is_new_turn, true) {
                 false => Poll::Pending,
@@ -165,7 +164,6 @@ fn read<S: Stream>(
     }
 }
 
-#[expect(clippy::manual_async_fn, reason = "an async fn would keep its arguments twice")]
 fn write<S: Stream>(
     link: &Link<'_, '_, impl Protocol>,
     mut writer: impl WriteChunks,

@@ -170,6 +170,13 @@ impl Prefix {
         self.record_len - self.body_len
     }
 
+    /// The record's time, in a batch whose times count from `base`.
+    #[inline(always)]
+    #[cfg_attr(heap, expect(clippy::useless_conversion))]
+    pub fn time(&self, base: i64) -> i64 {
+        base + i64::from(self.time_delta)
+    }
+
     #[cfg_attr(heap, inline(always))]
     pub fn write(&self, sink: &mut impl Sink) {
         sink.count(self.counted_len as usize);
