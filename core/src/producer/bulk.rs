@@ -9,7 +9,7 @@ use crate::accumulator::LaneId;
 use crate::cluster::NodeId;
 use crate::shared::State;
 
-const LANES_AT_ONCE: u16 = 64;
+const LANES_AT_ONCE: usize = 64;
 
 impl Engine {
     /// Takes in new topics, and the lanes that have changed.
@@ -22,18 +22,14 @@ impl Engine {
 
     /// Pulls the open batch of `first`, and those of the partitions just after it that can go to `broker` too.
     pub(super) fn pull_from(&mut self, first: LaneId, broker: NodeId) {
-        let (shared, topic) = (self.shared.clone(), first.topic());
-        shared.lock(|state| {
-            for index in (first.index()..self.topics.len(topic)).take(LANES_AT_ONCE.into()) {
-                let lane = LaneId::new(topic, index);
-                if self.topics.lane(lane).is_busy()
-                    && self.cluster.topics.leader(topic, index) == broker
-                    && self.turn_of(lane, broker) == Turn::Open
-                {
-                    self.take_in(state, lane, true);
-                }
-            }
-        });
+        let topic = first.topic();
+        let lanes = (first.index()..self.topics.len(topic)).take(LANES_AT_ONCE).map(|index| LaneId::new(topic, index));
+        let open = heapless::Vec::<_, LANES_AT_ONCE>::from_iter(lanes.filter(|&lane| {
+            self.topics.lane(lane).is_busy()
+                && self.cluster.topics.leader(topic, lane.index()) == broker
+                && self.turn_of(lane, broker) == Turn::Open
+        }));
+        self.shared.clone().lock(|state| open.iter().for_each(|&lane| self.take_in(state, lane, true)));
     }
 
     fn take_in(&mut self, state: &mut State, lane: LaneId, however_little: bool) {

@@ -61,7 +61,7 @@ impl Engine {
         refusal
     }
 
-    /// Gives senders the topic's count, batch limit and `refusal`. Keyless records begin at `start` if the count is new.
+    /// Gives senders the count, batch limit and `refusal`. Keyless records begin at `start` if the count is new.
     pub(super) fn tell_senders(&mut self, topic: u16, start: u16, refusal: Option<Cause>) {
         let queue = self.topics.head_mut(topic);
         queue.inquiry &= queue.router.count == 0 && refusal.is_none();
