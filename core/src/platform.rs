@@ -43,7 +43,7 @@ pub trait Platform: Send + Sync {
     }
 }
 
-/// Divides up to seven `bits` out of a checksum. Steps of eight would take twice the table, and save a fifth of the time.
+/// Divides up to seven `bits` out of a checksum. Steps of eight would double the table to save a fifth of the time.
 #[inline(always)]
 fn shift_out(bits: u32, crc: u32) -> u32 {
     static TABLE: [u32; 128] = {

@@ -1,7 +1,7 @@
 //! Keys and values that serialize themselves.
 //!
-//! A value's length goes before its bytes. So it is first written to the stack, as far as it fits, and measured. A short
-//! one is then copied like any other bytes, and a long one is written again, straight into pages.
+//! A value's length goes before its bytes. So it is first written to the stack, as far as it fits, and measured. A
+//! short one is then copied like any other bytes, and a long one is written again, straight into pages.
 
 use core::fmt;
 

@@ -12,8 +12,8 @@ use crate::{Builder, Topic};
 /// A Kafka producer, with a pool and a thread of its own. A clone is one more handle on the same producer.
 ///
 /// End it with [`close`](Self::close), which says whether everything was delivered. Otherwise, dropping the last clone
-/// and [`Topic`] blocks for up to 10 seconds ([`Builder::flush_on_drop`]) to deliver what is left. Any loss then goes to
-/// the outcome callback and to the log or, if no logger takes errors, to standard error.
+/// and [`Topic`] blocks for up to 10 seconds ([`Builder::flush_on_drop`]) to deliver what is left. Any loss then goes
+/// to the outcome callback and to the log or, if no logger takes errors, to standard error.
 #[derive(Clone)]
 pub struct Producer(Arc<Running>);
 

@@ -238,7 +238,7 @@ impl Batch {
         }
     }
 
-    /// Whether the records must be moved to new batches: they are over `limit`, or their prefixes are wrong for the wire.
+    /// Whether the records must be moved to new batches: they are over `limit`, or have unsendable prefixes.
     pub fn must_move(&self, limit: u32) -> bool {
         let too_large = self.len > limit && self.count > 1;
         too_large || self.first > 0 || self.clock == Clock::Uptime && self.max_time != self.base_time

@@ -10,8 +10,8 @@ use crate::{Cause, Instant};
 /// Requests for records that a broker gets before it must give up its socket to another that waits.
 pub(super) const REQUESTS_IN_A_TURN: u8 = 5;
 
-/// How long a link that has only run errands is kept. After a failure one is opened at once, for metadata. Were the retry
-/// to use it after a long pause, a network that soon forgets idle connections would fail every retry in the same way.
+/// How long a link that has only run errands is kept. After a failure one is opened at once, for metadata. Were the
+/// retry to use it after a long pause, a network that soon forgets idle connections would fail every retry alike.
 const SCOUT_MAX_IDLE: Span = Span::seconds(5);
 
 #[repr(C)]

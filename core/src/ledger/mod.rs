@@ -97,7 +97,7 @@ impl Ledger {
         if self.orders.close_by.is_some() { Err(Error::Closed) } else { Ok(()) }
     }
 
-    /// Takes the runner's word for how things stand, as of so many `resumes`. Gives whether waiters may be able to go on.
+    /// Takes the runner's word for how things stand, as of so many `resumes`. Gives whether waiters may go on.
     pub fn update(&mut self, mut link: LinkState, resumes: u8, flushed: u32, trouble: Option<Trouble>) -> bool {
         // A suspension that has ended since the runner looked must not pass for the next one.
         if link == LinkState::Suspended && self.orders.resumes != resumes {

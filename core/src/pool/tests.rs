@@ -39,6 +39,9 @@ fn chains_hold_what_was_written_and_return_every_page() {
         let cut = random.usize(..=expected.len());
         assert_eq!(view.split_to(cut).to_vec(), expected[..cut], "seed {seed}");
         assert!(view == expected[cut..], "seed {seed}");
+        let mut buffer = alloc::vec![0; random.usize(..=expected.len())];
+        let fitting = Some(&expected[cut..]).filter(|rest| rest.len() <= buffer.len());
+        assert_eq!(view.copy_to(&mut buffer), fitting, "seed {seed}");
         chain.free(&mut pool);
         assert_eq!(pool.free_pages(), 64, "seed {seed}");
     }

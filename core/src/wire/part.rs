@@ -2,8 +2,8 @@
 
 use super::{Api, api_versions, metadata, produce, producer_id};
 
-/// A part of a reply. Its fields are listed here as they come in [`Fields::numbers`], where a text counts as its length,
-/// and a 64-bit number as two.
+/// A part of a reply. Its fields are listed here as they come in [`Fields::numbers`], where a text counts as its
+/// length, and a 64-bit number as two.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Part {
     /// The reply's length, and its correlation id.

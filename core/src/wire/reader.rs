@@ -16,11 +16,6 @@ impl<'a> Reader<'a> {
         (self.rest, self.skip)
     }
 
-    #[cfg(feature = "consumer")]
-    pub fn at_hand(&self) -> &'a [u8] {
-        self.rest
-    }
-
     pub fn bytes(&mut self, len: usize) -> Option<&'a [u8]> {
         self.rest.split_off(..len)
     }
@@ -39,6 +34,13 @@ impl<'a> Reader<'a> {
 
     pub fn i64(&mut self) -> Option<i64> {
         self.array().map(i64::from_be_bytes)
+    }
+}
+
+#[cfg(feature = "consumer")]
+impl<'a> Reader<'a> {
+    pub fn at_hand(&self) -> &'a [u8] {
+        self.rest
     }
 
     /// The length of an array. Null counts as empty.

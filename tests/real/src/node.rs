@@ -57,7 +57,7 @@ impl Node {
             "{properties}node.id={id}\nlog.dirs={}\nlisteners={}\nadvertised.listeners={}\n",
             folder.path().join("data").display(),
             list(&|at| at.port.address().to_string()),
-            list(&|at| (at.listener.advertise)(id, at.address().port())),
+            list(&|at| at.address().to_string()),
         );
         for (name, value) in &settings.properties {
             properties += &format!("{name}={value}\n");

@@ -51,25 +51,18 @@ pub struct Listener {
     pub(crate) name: &'static str,
     pub(crate) protocol: &'static str,
     pub(crate) is_proxied: bool,
-    pub(crate) advertise: fn(u32, u16) -> String,
 }
 
 impl Listener {
     /// A listener that speaks `PLAINTEXT`, `SSL`, `SASL_PLAINTEXT` or `SASL_SSL`. Its keys and
     /// users are properties that begin with `listener.name.` and its name in lower case.
     pub fn new(name: &'static str, protocol: &'static str) -> Self {
-        Self { name, protocol, is_proxied: false, advertise: |_, port| format!("127.0.0.1:{port}") }
+        Self { name, protocol, is_proxied: false }
     }
 
     /// Puts a [`Proxy`](crate::Proxy) in front of each broker, and advertises that instead.
     pub fn proxied(mut self) -> Self {
         self.is_proxied = true;
-        self
-    }
-
-    /// Advertises another `host:port`, made from the broker's id and the port that reaches it.
-    pub fn advertised_as(mut self, address: fn(u32, u16) -> String) -> Self {
-        self.advertise = address;
         self
     }
 }

@@ -1,7 +1,7 @@
 //! A handler for each record, with bounded retries and dead letters.
 //!
-//! A record that fails is put back: its partition pauses at it, and it is fetched again. So waiting takes no memory, and
-//! other partitions keep flowing.
+//! A record that fails is put back: its partition pauses at it, and it is fetched again. So waiting takes no memory,
+//! and other partitions keep flowing.
 
 mod dead_letter;
 mod handler_error;

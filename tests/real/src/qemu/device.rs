@@ -47,11 +47,6 @@ impl Device {
         device
     }
 
-    /// The next line of the log, or nothing once the board has powered down.
-    pub fn next_line(&mut self) -> Option<String> {
-        self.log.recv().ok()
-    }
-
     /// Skips to the next line of the log that holds `text`, and returns that line.
     pub fn wait_for(&mut self, text: &str) -> String {
         let deadline = Instant::now() + PATIENCE;

@@ -214,3 +214,12 @@ fn retries_get_through_a_network_that_forgets_connections_sooner_than_they_pause
     rig.cluster.inject(Fault::disconnect().times(8));
     rig.deliver("through");
 }
+
+#[test]
+fn a_firmware_keeps_its_own_address_under_test() {
+    let cluster = cluster(3, 1);
+    cluster.add_alias("kafka.example:9092");
+    let rig = Rig::sized(cluster, Config::new("kafka.example:9092"), DEVICE);
+    rig.deliver("reading");
+    assert_eq!(rig.values(), ["reading"]);
+}

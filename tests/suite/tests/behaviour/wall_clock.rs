@@ -84,3 +84,11 @@ fn a_record_without_a_timestamp_that_was_sent_once_is_not_declared_a_repeat() {
     rig.deliver("once");
     assert!(!rig.delivery("once").may_repeat);
 }
+
+#[test]
+fn a_topic_with_log_append_time_stamps_what_a_device_could_not() {
+    let rig = clockless();
+    rig.cluster.use_log_append_time();
+    rig.deliver("unstamped");
+    assert_eq!(timestamps(&rig), [rig.simulation.timestamp().as_unix_millis() as i64]);
+}

@@ -6,7 +6,7 @@ use crate::*;
 
 fn unreadable(simulation: &Simulation, consumer: &mut Consumer) -> Unreadable {
     match next(simulation, consumer) {
-        Err(Error::Unreadable(unreadable)) => unreadable,
+        Err(Error::Unreadable(unreadable)) if unreadable.topic_index() == 0 => unreadable,
         other => panic!("{other:?}"),
     }
 }

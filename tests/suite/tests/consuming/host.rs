@@ -31,6 +31,16 @@ fn what_each_codec_has_packed_is_read_back() {
 }
 
 #[test]
+fn records_can_be_awaited_on_any_executor() {
+    let cluster = Cluster::new(1).with_topic("t", 1);
+    cluster.append("t", 0, Foreign::of(["one", "two"]));
+    let ports = cluster.listen().unwrap();
+    let mut consumer = Consumer::connect(ports.bootstrap(), Subscription::new("t").stop_at_end()).unwrap();
+    let next = || futures_lite::future::block_on(is_send(consumer.next_async())).unwrap().map(text);
+    assert_eq!(Vec::from_iter(std::iter::from_fn(next)), ["one", "two"]);
+}
+
+#[test]
 fn a_handler_that_panics_leaves_its_record_uncommitted() {
     let cluster = Cluster::new(1).with_topic("t", 1);
     cluster.append("t", 0, Foreign::of(["fine", "boom", "later"]));
