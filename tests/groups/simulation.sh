@@ -10,7 +10,7 @@ else
   run_program simulate "$seeds" "${@:2}"
 fi
 if (($# == 0)); then
-  # These race a send with a refusal of its topic, which few seeds do.
-  for seed in 42169 73196; do run_program simulate "$seed..$((seed + 1))"; done
+  # This one takes an open batch that there is no page to split, which few seeds do.
+  run_program simulate 59633..59634
   test_target behaviour --ignored
 fi

@@ -140,6 +140,8 @@ impl Engine {
                 _ if self.shared.limits.is_host() => self.pull_from(lane, request.broker),
                 _ => self.pull(lane),
             }
+            // If it proves unfit to go now, no write calls for another turn, and the link would be kept from others.
+            self.findings.again = true;
             turn = self.turn_of(lane, request.broker);
         }
         let partition = self.topics.lane(lane);

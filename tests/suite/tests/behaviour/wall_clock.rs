@@ -89,6 +89,8 @@ fn a_record_without_a_timestamp_that_was_sent_once_is_not_declared_a_repeat() {
 fn a_topic_with_log_append_time_stamps_what_a_device_could_not() {
     let rig = clockless();
     rig.cluster.use_log_append_time();
+    let now = || rig.simulation.timestamp().as_unix_millis() as i64;
+    let sent = now();
     rig.deliver("unstamped");
-    assert_eq!(timestamps(&rig), [rig.simulation.timestamp().as_unix_millis() as i64]);
+    assert!((sent..=now()).contains(&timestamps(&rig)[0]));
 }
