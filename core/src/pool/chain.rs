@@ -40,6 +40,7 @@ impl Draft {
 
     /// Appends `bytes`. The caller has checked that `pool` has the pages.
     pub fn put(&mut self, mut bytes: &[u8], pool: &mut Pool) {
+        let whole_len = bytes.len();
         loop {
             if let Some(page) = self.0.top_mut() {
                 let copied = copy(page.room(), bytes);
@@ -49,7 +50,7 @@ impl Draft {
             if bytes.is_empty() {
                 return;
             }
-            let Some(page) = pool.take_blank(bytes.len()) else {
+            let Some(page) = pool.take_blank(whole_len) else {
                 debug_assert!(false, "pages were not reserved");
                 return;
             };

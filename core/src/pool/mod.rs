@@ -119,12 +119,12 @@ impl Pool {
         Some(page)
     }
 
-    /// Takes a page, of which `_at_once` bytes are about to be written.
+    /// Takes a page for a writer that copies `_at_once` bytes at a time.
     fn take_blank(&mut self, _at_once: usize) -> Option<Item<Page>> {
         #[cfg(heap)]
         if let Buffer::Heap(bytes) = &mut self.free.top_mut()?.buffer {
             // The runner's core read the page last. Small records would each wait for their part of it to come over.
-            if _at_once < WARM_LEN / 2 {
+            if _at_once < WARM_LEN / 8 {
                 let len = bytes.len().min(WARM_LEN);
                 bytes[..len].fill(0);
             }
