@@ -28,13 +28,14 @@ pub trait Platform: Send + Sync {
     }
 
     /// Takes `bytes` into the CRC-32C (Castagnoli) of those before them, which is zero for none. Override it to use a
-    /// CRC peripheral or CPU instructions; the default's 512-byte table is then left out.
+    /// CRC peripheral or CPU instructions; the default's 256-byte table is then left out.
     fn crc32c(&self, crc: u32, bytes: &[u8]) -> u32 {
         let (words, tail) = bytes.as_chunks();
         let crc = words.iter().fold(!crc, |crc, word| {
-            shift_out(6, shift_out(7, shift_out(6, shift_out(7, shift_out(6, crc ^ u32::from_le_bytes(*word))))))
+            let crc = shift_out(6, shift_out(5, shift_out(5, crc ^ u32::from_le_bytes(*word))));
+            shift_out(6, shift_out(5, shift_out(5, crc)))
         });
-        !tail.iter().fold(crc, |crc, &byte| shift_out(1, shift_out(7, crc ^ u32::from(byte))))
+        !tail.iter().fold(crc, |crc, &byte| shift_out(2, shift_out(6, crc ^ u32::from(byte))))
     }
 
     /// Runs one of the user's callbacks. A platform with unwinding catches panics here.
@@ -43,18 +44,18 @@ pub trait Platform: Send + Sync {
     }
 }
 
-/// Divides up to seven `bits` out of a checksum. Steps of eight would double the table to save a fifth of the time.
+/// Divides up to six `bits` out of a checksum. Steps of eight would take four times the table.
 #[inline(always)]
 fn shift_out(bits: u32, crc: u32) -> u32 {
-    static TABLE: [u32; 128] = {
-        let (bytes, mut table, mut index) = (crc::Crc::<u32>::new(&crc::CRC_32_ISCSI), [0; 128], 0);
+    static TABLE: [u32; 64] = {
+        let (bytes, mut table, mut index) = (crc::Crc::<u32>::new(&crc::CRC_32_ISCSI), [0; 64], 0);
         while index < table.len() {
-            table[index] = bytes.table()[0][index << 1];
+            table[index] = bytes.table()[0][index << 2];
             index += 1;
         }
         table
     };
-    TABLE[(crc as usize % (1 << bits)) << (7 - bits)] ^ crc >> bits
+    TABLE[(crc as usize % (1 << bits)) << (6 - bits)] ^ crc >> bits
 }
 
 #[cfg(test)]
