@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# about: time batchling beside other clients, in about 25 minutes (see: tests/run bench --help)
+# about: time batchling beside other clients, in about 20 minutes (see: tests/run bench --help)
 # default: no
 
 need_kafka
