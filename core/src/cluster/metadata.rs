@@ -50,10 +50,9 @@ impl Cluster {
                 self.end_topic(link);
                 // A broker that lists no brokers is still starting, and knows no topics either.
                 let topic = self.topics.names.find(fields.text).filter(|_| self.schedule.lists_brokers);
-                let (connection, partitions) = (self.link(link), partitions.max(0) as u32);
-                if partitions > connection.replies.remaining() / metadata::MIN_PARTITION_LEN {
-                    return Err(Cause::Malformed);
-                }
+                let connection = self.link(link);
+                let partitions =
+                    metadata::partition_count(partitions, connection.replies.remaining()).ok_or(Cause::Malformed)?;
                 connection.topic = topic;
                 if let Some(topic) = topic {
                     self.begin_topic(topic, ErrorCode(code as i16), partitions);

@@ -66,10 +66,7 @@ impl Cluster {
                 found.brokers.push(BrokerMetadata { id, host: text(), port: port as u16 })
             }
             (Part::Topic, [code, _, _, partitions, _]) => {
-                let partitions = partitions.max(0) as u32;
-                if partitions > remaining / metadata::MIN_PARTITION_LEN {
-                    return Err(Cause::Malformed);
-                }
+                let partitions = metadata::partition_count(partitions, remaining).ok_or(Cause::Malformed)?;
                 let error = (code != 0).then_some(ErrorCode(code as i16));
                 found.topics.push(TopicMetadata { name: text(), error, leaders: vec![None; partitions as usize] });
             }

@@ -24,11 +24,8 @@ impl Engine {
     pub(super) fn pull_from(&mut self, first: LaneId, broker: NodeId) {
         let topic = first.topic();
         let lanes = (first.index()..self.topics.len(topic)).take(LANES_AT_ONCE).map(|index| LaneId::new(topic, index));
-        let open = heapless::Vec::<_, LANES_AT_ONCE>::from_iter(lanes.filter(|&lane| {
-            self.topics.lane(lane).is_busy()
-                && self.cluster.topics.leader(topic, lane.index()) == broker
-                && self.turn_of(lane, broker) == Turn::Open
-        }));
+        let is_open = |&lane: &LaneId| self.has_records_for(lane, broker) && self.turn_of(lane, broker) == Turn::Open;
+        let open = heapless::Vec::<_, LANES_AT_ONCE>::from_iter(lanes.filter(is_open));
         self.shared.clone().lock(|state| open.iter().for_each(|&lane| self.take_in(state, lane, true)));
     }
 

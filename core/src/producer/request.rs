@@ -73,6 +73,11 @@ impl Engine {
         (config.max_request_size.min(self.shared.limits.pool) as usize, produce::framing_len(config.client_id.as_str()))
     }
 
+    #[inline(always)]
+    pub(super) fn has_records_for(&mut self, lane: LaneId, broker: NodeId) -> bool {
+        self.topics.lane(lane).is_busy() && self.cluster.topics.leader(lane.topic(), lane.index()) == broker
+    }
+
     /// What `lane` may send to `leader` now.
     pub(super) fn turn_of(&mut self, lane: LaneId, leader: NodeId) -> Turn {
         let queue = self.topics.queue(lane);
@@ -118,10 +123,7 @@ impl Engine {
         let count = self.topics.len(topic);
         for step in 0..count {
             let lane = LaneId::new(topic, in_ring(first, step, count));
-            if !request.full
-                && self.topics.lane(lane).is_busy()
-                && self.cluster.topics.leader(topic, lane.index()) == request.broker
-            {
+            if !request.full && self.has_records_for(lane, request.broker) {
                 self.write_batch(lane, request);
             }
         }
