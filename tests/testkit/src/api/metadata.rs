@@ -1,7 +1,10 @@
 //! Metadata.
 
 use super::{Answer, Call};
-use crate::cluster::state::{Metadata, host_and_port};
+use crate::cluster::{
+    access::Denial,
+    state::{Metadata, host_and_port},
+};
 use anyhow::Result;
 use kafka_protocol::{
     ResponseError,
@@ -57,6 +60,9 @@ fn describe(
 ) -> Result<Vec<MetadataResponsePartition>, ResponseError> {
     if let Some(injected) = call.injected(Some(name), None) {
         return Err(injected.error);
+    }
+    if call.state.denials.get(name) == Some(&Denial::Describe) {
+        return Err(ResponseError::TopicAuthorizationFailed);
     }
     if !is_legal(name) {
         return Err(ResponseError::InvalidTopicException);

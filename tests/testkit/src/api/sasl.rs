@@ -79,13 +79,13 @@ pub(super) fn authenticate(call: &mut Call) -> Result<Answer> {
     };
     match verdict {
         Verdict::Continue(reply) => response.auth_bytes = reply.into(),
-        Verdict::Accept(reply) => {
+        Verdict::Accept(reply) if !accounts.refuses_all => {
             let ends = accounts.session_lifetime.map(|lifetime| call.request.at + lifetime);
             (login.mechanism, login.has_session, login.ends) = (None, true, ends);
             response.auth_bytes = reply.into();
             response.session_lifetime_ms = accounts.session_lifetime.unwrap_or_default().as_millis() as i64;
         }
-        Verdict::Refuse => {
+        Verdict::Accept(_) | Verdict::Refuse => {
             response.error_code = ResponseError::SaslAuthenticationFailed.code();
             // A broker's words can be long, and can quote secrets.
             response.error_message = Some(format!("Authentication failed for {message:.2000}").into());

@@ -1,12 +1,15 @@
 //! The cluster as a test sees it: its brokers and topics, and what they have received.
 
+pub(crate) mod access;
 pub(crate) mod batch;
 pub(crate) mod codec;
+pub(crate) mod content;
 pub(crate) mod fault;
 mod foreign;
 pub(crate) mod group;
 mod history;
 pub(crate) mod partition;
+mod quota;
 mod reading;
 pub(crate) mod sasl;
 pub(crate) mod session;
@@ -71,6 +74,20 @@ impl Cluster {
         assert!(deleted.is_some(), "there is no topic {name:?}");
     }
 
+    /// Deletes a topic and at once creates it again, empty, with this many partitions.
+    pub fn recreate_topic(&self, name: &str, partitions: i32) {
+        self.change(|state| {
+            state.topic(name);
+            state.topics.remove(name);
+            state.create_topic(name, partitions);
+        });
+    }
+
+    /// Says whether a topic is compacted, and so refuses records without a key. No record is ever removed.
+    pub fn set_compacted(&self, topic: &str, compacted: bool) {
+        self.change(|state| state.topic(topic).compacted = compacted);
+    }
+
     /// Adds `count` partitions to a topic.
     pub fn add_partitions(&self, topic: &str, count: i32) {
         self.change(|state| state.add_partitions(topic, count));
@@ -96,6 +113,14 @@ impl Cluster {
     /// Starts a stopped broker. It has lost nothing.
     pub fn start_broker(&self, broker: i32) {
         self.change(|state| state.broker(broker).running = true);
+    }
+
+    /// Closes a broker's connections and starts it again from its snapshots, as Kafka does.
+    ///
+    /// Each partition that it leads then recognises only the newest batch of each producer. A repeat of an older
+    /// batch gets `OUT_OF_ORDER_SEQUENCE_NUMBER`, although that batch is in the log.
+    pub fn restart_broker(&self, broker: i32) {
+        self.change(|state| state.restart(broker));
     }
 
     /// Where a broker listens, as `host:port`.
@@ -174,6 +199,16 @@ impl Cluster {
     /// How many times a partition has forgotten a producer.
     pub fn producers_forgotten(&self) -> usize {
         self.state().producers_forgotten
+    }
+
+    /// The offset at which a partition's log ended, each time that the partition forgot a producer.
+    pub fn producers_forgotten_at(&self, topic: &str, partition: i32) -> Vec<i64> {
+        self.state().partition(topic, partition).forgot_at.clone()
+    }
+
+    /// The size of each request that was over [the limit](Self::set_max_request_bytes), and so never taken up.
+    pub fn oversized_requests(&self) -> Vec<usize> {
+        self.state().oversized_requests.clone()
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {

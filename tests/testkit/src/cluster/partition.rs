@@ -12,13 +12,14 @@ use std::{
 };
 
 const BATCHES_REMEMBERED: usize = 5;
-const MAX_MS_AHEAD: i64 = 60 * 60 * 1000;
 
 #[derive(Default)]
 pub(crate) struct Partition {
     pub leader: Option<i32>,
     pub start_offset: i64,
     pub transactions: Transactions,
+    /// The end of the log, each time that a producer was forgotten.
+    pub forgot_at: Vec<i64>,
     log: Vec<Entry>,
     end_offset: i64,
     producers: BTreeMap<i64, ProducerState>,
@@ -62,14 +63,8 @@ impl Partition {
     }
 
     pub fn append(&mut self, batch: &Decoded, settings: &Settings, now_ms: i64) -> Result<Acknowledged, ResponseError> {
-        if batch.bytes.len() > settings.max_message_bytes {
-            return Err(ResponseError::MessageTooLarge);
-        }
         let append_time = settings.log_append_time.then_some(now_ms);
         let timestamp = append_time.unwrap_or_else(|| batch.max_timestamp());
-        if timestamp > now_ms + MAX_MS_AHEAD {
-            return Err(ResponseError::InvalidTimestamp);
-        }
         let base_offset = self.end_offset;
         if batch.header.producer_id >= 0 {
             if let Some(original) = self.check_sequence(&batch.header, settings.unknown_producer)? {
@@ -168,7 +163,16 @@ impl Partition {
     /// Returns how many it forgot.
     pub fn forget_producers_before(&mut self, timestamp: i64) -> usize {
         let expired = |_: &i64, known: &mut ProducerState| known.last_timestamp < timestamp;
-        self.producers.extract_if(.., expired).count()
+        let count = self.producers.extract_if(.., expired).count();
+        self.forgot_at.extend((count > 0).then_some(self.end_offset));
+        count
+    }
+
+    /// Keeps only what a snapshot holds: each producer's newest batch.
+    pub fn forget_older_batches(&mut self) {
+        for producer in self.producers.values_mut() {
+            producer.recent.drain(..producer.recent.len() - 1);
+        }
     }
 
     pub fn records(&self, partition: i32) -> impl Iterator<Item = StoredRecord> {

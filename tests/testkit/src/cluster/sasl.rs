@@ -9,6 +9,7 @@ pub(crate) struct Accounts {
     pub mechanisms: Vec<String>,
     pub passwords: BTreeMap<String, String>,
     pub tokens: Vec<String>,
+    pub refuses_all: bool,
     pub session_lifetime: Option<Duration>,
     /// SCRAM's salted passwords, by user, password and length.
     pub salted: BTreeMap<(String, String, usize), Vec<u8>>,
@@ -49,6 +50,11 @@ impl Cluster {
     /// Sets the tokens that OAUTHBEARER accepts. Open sessions go on.
     pub fn set_tokens(&self, tokens: &[&str]) {
         self.change(|state| state.accounts.tokens = tokens.iter().map(|&token| token.into()).collect());
+    }
+
+    /// Says whether every login is refused, as if its credentials were wrong. Open sessions go on.
+    pub fn set_logins_refused(&self, refused: bool) {
+        self.change(|state| state.accounts.refuses_all = refused);
     }
 
     /// Sets `connections.max.reauth.ms`: a broker hangs up on a request that comes later than this after a login.

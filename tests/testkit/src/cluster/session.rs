@@ -74,6 +74,11 @@ impl KafkaSession {
         if let Some(frame) = self.delayed_request.take().or_else(|| Some(self.waiting.as_ref()?.0.clone())) {
             return self.handle(state, now, frame, false, output);
         }
+        let announced = input.first_chunk().map(|length| 4 + u32::from_be_bytes(*length) as usize);
+        if let Some(bytes) = announced.filter(|&bytes| bytes > state.settings.max_request_bytes) {
+            state.oversized_requests.push(bytes);
+            return Ok(Break(Next::Close));
+        }
         if let Some(frame) = take_frame(input)? {
             return self.handle(state, now, frame, true, output);
         }

@@ -18,6 +18,9 @@ pub enum UnknownProducer {
 
 pub(crate) struct Settings {
     pub max_message_bytes: usize,
+    pub max_request_bytes: usize,
+    pub quota: Option<u64>,
+    pub is_kafka_2_3: bool,
     pub auto_create_partitions: Option<i32>,
     pub log_append_time: bool,
     pub throttle: Duration,
@@ -32,6 +35,9 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             max_message_bytes: 1_048_588,
+            max_request_bytes: usize::MAX,
+            quota: None,
+            is_kafka_2_3: false,
             auto_create_partitions: None,
             log_append_time: false,
             throttle: Duration::ZERO,
@@ -49,6 +55,32 @@ impl Cluster {
     /// Sets `message.max.bytes`, the limit on a batch as sent.
     pub fn set_max_message_bytes(&self, bytes: usize) {
         self.change(|state| state.settings.max_message_bytes = bytes);
+    }
+
+    /// Makes brokers hang up on a request of more than this many bytes, its length prefix included.
+    ///
+    /// Event Hubs does so over 1,046,528 bytes. A broker hangs up as soon as it has read the length.
+    pub fn set_max_request_bytes(&self, bytes: usize) {
+        self.change(|state| state.settings.max_request_bytes = bytes);
+    }
+
+    /// Sets `producer_byte_rate` on each broker, or ends it. Ten seconds' worth can be sent at once.
+    ///
+    /// A request over the quota is served. Its reply has a throttle time, for which the connection is ignored.
+    pub fn set_quota(&self, bytes_per_second: impl Into<Option<u64>>) {
+        let quota = bytes_per_second.into();
+        assert!(quota != Some(0), "a quota is at least one byte a second");
+        self.change(|state| state.settings.quota = quota);
+    }
+
+    /// Answers producers as Kafka 2.1 to 2.3 do.
+    ///
+    /// Produce goes up to version 7, so no reply says which record is at fault. A null key on a compacted topic gets
+    /// `CORRUPT_MESSAGE`, and a forgotten producer gets [`UnknownProducer::UnknownId`].
+    pub fn act_as_kafka_2_3(&self) {
+        self.cap_version(ApiKey::Produce, 7);
+        self.set_unknown_producer(UnknownProducer::UnknownId);
+        self.change(|state| state.settings.is_kafka_2_3 = true);
     }
 
     /// Creates a topic, with this many partitions, when a Metadata request names it and allows that.

@@ -1,6 +1,9 @@
 //! Everything that the brokers know.
 
-use super::{Cluster, Request, fault::Faults, group::Group, partition::Partition, sasl::Accounts, settings::Settings};
+use super::{
+    Cluster, Request, access::Denial, fault::Faults, group::Group, partition::Partition, quota::Quota, sasl::Accounts,
+    settings::Settings,
+};
 use crate::{Refusal, api::sasl::Login};
 use std::{collections::BTreeMap, task::Waker};
 
@@ -16,16 +19,20 @@ pub(crate) struct State {
     pub coordinator: i32,
     pub settings: Settings,
     pub accounts: Accounts,
+    pub denials: BTreeMap<String, Denial>,
     pub faults: Faults,
     pub stale_metadata: Option<Metadata>,
     pub producer_ids: i64,
     pub producers_forgotten: usize,
     pub requests: Vec<Request>,
+    pub oversized_requests: Vec<usize>,
     pub violations: Vec<String>,
     pub watcher: Option<Waker>,
     connections: usize,
     bootstraps: usize,
     last_sweep: i64,
+    /// The time of the latest Produce request, which is the nearest that the cluster has to a clock.
+    latest_ms: i64,
 }
 
 #[derive(Default)]
@@ -35,10 +42,12 @@ pub(crate) struct Broker {
     pub running: bool,
     /// A connection ends when this changes.
     pub restarts: u32,
+    pub quota: Quota,
 }
 
 #[derive(Default)]
 pub(crate) struct Topic {
+    pub compacted: bool,
     pub partitions: Vec<Partition>,
 }
 
@@ -64,8 +73,8 @@ impl Broker {
     }
 
     pub fn restart_at(&mut self, address: &str) {
-        *self =
-            Self { address: address.into(), advertised: address.into(), running: true, restarts: self.restarts + 1 };
+        self.stop();
+        (self.address, self.advertised, self.running) = (address.into(), address.into(), true);
     }
 }
 
@@ -142,10 +151,22 @@ impl State {
 
     /// Runs the latest expiry sweep that is due. Like Kafka's, it goes by the records' timestamps.
     pub fn sweep(&mut self, now_ms: i64) {
+        self.latest_ms = now_ms;
         let due = now_ms - now_ms % SWEEP_INTERVAL_MS;
         if due > self.last_sweep {
             self.last_sweep = due;
             self.forget_producers_before(due - PRODUCER_EXPIRY_MS);
+        }
+    }
+
+    /// Kafka also expires producers as it loads a snapshot.
+    pub fn restart(&mut self, id: i32) {
+        let broker = self.broker(id);
+        broker.stop();
+        broker.running = true;
+        for partition in self.topics.values_mut().flat_map(|t| &mut t.partitions).filter(|p| p.leader == Some(id)) {
+            partition.forget_older_batches();
+            self.producers_forgotten += partition.forget_producers_before(self.latest_ms - PRODUCER_EXPIRY_MS);
         }
     }
 

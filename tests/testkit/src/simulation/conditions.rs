@@ -30,7 +30,8 @@ impl Simulation {
         self.change_faults(|faults| faults.everywhere = outage.into());
     }
 
-    /// Resets every connection. Bytes that a client has already written still arrive.
+    /// Resets every connection. Bytes that a client has already written still arrive, unless
+    /// [`set_unsent_bytes_lost`](Self::set_unsent_bytes_lost) says otherwise.
     pub fn cut_connections(&self) {
         for connection in self.world().network.connections.values_mut() {
             connection.end(State::Reset);
@@ -70,7 +71,24 @@ impl Simulation {
         self.world().network.max_transfer = Some(bytes);
     }
 
-    /// Sets how many bytes may be on their way before a write waits. It starts at 1 MiB.
+    /// Limits the bytes a second from clients to the server, or ends the limit. All connections share them evenly.
+    ///
+    /// A write finishes as soon as its [send buffer](Self::set_send_buffer) takes it, long before it arrives.
+    /// Replies and connecting are not slowed. The limit outlasts [`go_online`](Self::go_online).
+    pub fn set_uplink(&self, bytes_per_second: impl Into<Option<u64>>) {
+        let speed = bytes_per_second.into();
+        assert!(speed != Some(0), "an uplink carries at least one byte a second");
+        self.world().network.uplink.speed = speed;
+    }
+
+    /// Says whether bytes that wait for the [uplink](Self::set_uplink) are lost when their connection is cut or dropped.
+    ///
+    /// At first they are not: they still arrive, and still use the link, as behind a proxy or after a plain `close`.
+    pub fn set_unsent_bytes_lost(&self, lost: bool) {
+        self.world().network.loses_unsent = lost;
+    }
+
+    /// Sets how many of a connection's bytes may be on their way before a write waits. It starts at 1 MiB.
     pub fn set_send_buffer(&self, bytes: usize) {
         assert!(bytes > 0, "a send buffer holds at least one byte");
         self.world().network.send_buffer = bytes;

@@ -10,6 +10,8 @@ pub(super) struct Connection {
     session: Option<Box<dyn Session>>,
     session_deadline: Option<u64>,
     unserved: Vec<u8>,
+    /// What the client has written, and a link of limited speed has yet to carry.
+    pub unsent: VecDeque<u8>,
     pub up: Pipe,
     down: Pipe,
     pub readable: VecDeque<u8>,
@@ -63,6 +65,7 @@ impl Connection {
             session: Some(session),
             session_deadline: None,
             unserved: Vec::new(),
+            unsent: VecDeque::new(),
             up: Pipe::default(),
             down: Pipe::default(),
             readable: VecDeque::new(),
@@ -99,6 +102,7 @@ impl Connection {
         }
         while let Some(run) = self.down.pop(now) {
             if run.is_empty() {
+                self.unsent.clear();
                 self.end(State::ClosedByServer);
             } else if self.state == State::Open {
                 self.readable.extend(run);
@@ -117,6 +121,11 @@ impl Connection {
         wake(&mut self.writer);
     }
 
+    /// The bytes that take up room in the client's send buffer.
+    pub fn buffered(&self) -> usize {
+        self.unsent.len() + self.up.bytes
+    }
+
     pub fn next_event(&self) -> Option<u64> {
         let arrivals = [&self.up, &self.down].map(Pipe::next_arrival);
         arrivals.into_iter().chain([self.session_deadline]).flatten().min()
@@ -124,7 +133,7 @@ impl Connection {
 
     /// Whether neither end can ever do anything more.
     pub fn is_finished(&self) -> bool {
-        let work_left = || self.up.bytes > 0 || self.session.as_ref().is_some_and(|session| session.is_paused());
+        let work_left = || self.buffered() > 0 || self.session.as_ref().is_some_and(|session| session.is_paused());
         self.state == State::Dropped && (self.half_open || !work_left())
     }
 }

@@ -9,6 +9,7 @@ mod device;
 mod executor;
 mod network;
 mod socket;
+mod uplink;
 
 pub use clock::Clock;
 pub(crate) use clock::START_UNIX_MS;

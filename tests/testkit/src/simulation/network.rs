@@ -1,6 +1,9 @@
 //! All the connections, and the conditions that they suffer.
 
-use super::connection::{Connection, State, wake};
+use super::{
+    connection::{Connection, State, wake},
+    uplink::Uplink,
+};
 use crate::{Refusal, Server};
 use batchling::Cause;
 use embedded_io_async::ErrorKind;
@@ -63,6 +66,8 @@ pub(super) struct Network {
     pub latency: u64,
     pub max_transfer: Option<usize>,
     pub send_buffer: usize,
+    pub uplink: Uplink,
+    pub loses_unsent: bool,
     pub random: fastrand::Rng,
     pub stats: Stats,
     connections_made: usize,
@@ -88,6 +93,8 @@ impl Network {
             latency: 1,
             max_transfer: None,
             send_buffer: 1 << 20,
+            uplink: Uplink::default(),
+            loses_unsent: false,
             random: fastrand::Rng::with_seed(seed),
             stats: Stats::default(),
             connections_made: 0,
@@ -109,6 +116,10 @@ impl Network {
 
     /// Says whether anything moved.
     pub fn exchange(&mut self, now: u64) -> bool {
+        if self.loses_unsent {
+            self.connections.values_mut().filter(|it| it.state != State::Open).for_each(|it| it.unsent.clear());
+        }
+        self.uplink.transmit(&mut self.connections, |it| !self.faults.holds_up(it), now, self.latency);
         let mut moved = false;
         self.connections.retain(|_, connection| {
             if !self.faults.holds_up(connection) {
@@ -122,7 +133,8 @@ impl Network {
     pub fn next_event(&self) -> Option<u64> {
         (self.connections.values())
             .filter(|connection| !self.faults.holds_up(connection))
-            .filter_map(Connection::next_event)
+            .flat_map(|connection| [connection.next_event(), connection.unsent.front().map(|_| self.uplink.free_at())])
+            .flatten()
             .min()
     }
 
@@ -181,9 +193,13 @@ impl Network {
         if connection.state != State::Open {
             return Poll::Ready(Err(ErrorKind::ConnectionReset));
         }
-        let count = limit.min(self.send_buffer.saturating_sub(connection.up.bytes));
+        let count = limit.min(self.send_buffer.saturating_sub(connection.buffered()));
         if count > 0 {
-            connection.up.push(now + self.latency, &bytes[..count]);
+            if self.uplink.speed.is_none() && connection.unsent.is_empty() {
+                connection.up.push(now + self.latency, &bytes[..count]);
+            } else {
+                connection.unsent.extend(&bytes[..count]);
+            }
             self.stats.bytes_sent += count;
             self.stats.writes += 1;
             count_down(&mut self.faults.stall, count);
