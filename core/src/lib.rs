@@ -79,6 +79,7 @@ mod tls;
 mod trouble;
 #[cfg(feature = "typed")]
 mod typed;
+mod unwind;
 mod wire;
 
 pub use cause::{Cause, Size};

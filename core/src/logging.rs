@@ -6,7 +6,7 @@ macro_rules! emit {
         #[cfg(target_os = "none")]
         defmt::$level!($format $(, $argument)*);
         #[cfg(feature = "log")]
-        log::$level!(target: "batchling", $format $(, $argument)*);
+        $crate::unwind::contain(|| log::$level!(target: "batchling", $format $(, $argument)*));
         // Arguments count as used, but are not worked out.
         $(let _ = || _ = &$argument;)*
     }};

@@ -10,6 +10,8 @@ use std::time::Duration;
 use batchling::{Instant, Platform, Timestamp};
 use crc_fast::{CrcAlgorithm, Digest};
 
+use crate::logging::emit;
+
 /// The platform of one runner.
 pub(crate) struct Host {
     origin: std::time::Instant,
@@ -78,7 +80,7 @@ impl Platform for Host {
 
     fn shield(&self, callback: &mut dyn FnMut()) {
         if catch_unwind(AssertUnwindSafe(callback)).is_err() {
-            log::error!(target: "batchling", "a callback panicked; carrying on without its result");
+            emit!(error, "a callback panicked; carrying on without its result");
         }
     }
 }

@@ -4,6 +4,8 @@ use std::io;
 
 use batchling::{Output, Serialize};
 
+use crate::logging::emit;
+
 /// Serializes whatever serde can as compact JSON, with no allocation of its own.
 ///
 /// ```
@@ -18,7 +20,7 @@ pub struct Json<T>(pub T);
 impl<T: serde::Serialize> Serialize for Json<T> {
     fn serialize(&self, out: &mut Output<'_>) -> Result<(), &'static str> {
         serde_json::to_writer(Writer(out), &self.0).map_err(|error| {
-            log::debug!(target: "batchling", "serde_json failed: {error}");
+            emit!(debug, "serde_json failed: {error}");
             "the value has no JSON form; check that map keys are strings, and any custom Serialize"
         })
     }

@@ -26,6 +26,7 @@
 //! block its thread. Logs go to the [`log`] crate.
 #![deny(unsafe_code)]
 
+mod addresses;
 #[cfg(feature = "amqp")]
 pub mod amqp;
 mod builder;
@@ -37,6 +38,7 @@ mod host;
 #[cfg(feature = "json")]
 mod json;
 mod lock;
+mod logging;
 #[cfg(feature = "metadata")]
 mod metadata;
 mod network;

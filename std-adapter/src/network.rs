@@ -13,13 +13,11 @@ pub(crate) struct Network {
 }
 
 impl Transport for Network {
-    #[cfg(not(feature = "tls"))]
     async fn connect(&mut self, host: &str, port: u16) -> Result<impl Stream, Cause> {
-        self.tcp.connect(host, port).await
-    }
-
-    #[cfg(feature = "tls")]
-    async fn connect(&mut self, host: &str, port: u16) -> Result<impl Stream, Cause> {
-        crate::tls::Socket::over(self.tcp.open(host, port).await?, host, self.tls.as_ref()).await
+        let (tcp, attempt) = self.tcp.open(host, port).await?;
+        Ok(attempt.observe(cfg_select! {
+            feature = "tls" => crate::tls::Socket::over(tcp, host, self.tls.as_ref()).await?,
+            _ => crate::tcp::Io(tcp),
+        }))
     }
 }

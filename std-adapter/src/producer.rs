@@ -1,6 +1,7 @@
 //! The handle that threads and tasks share.
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -123,9 +124,10 @@ impl Drop for Running {
 pub(crate) fn report_loss(loss: fmt::Arguments<'_>) {
     use std::io::Write;
 
-    if log::log_enabled!(target: "batchling", log::Level::Error) {
-        log::error!(target: "batchling", "{loss}");
-    } else {
+    let log = || {
+        log::log_enabled!(target: "batchling", log::Level::Error).then(|| log::error!(target: "batchling", "{loss}"))
+    };
+    if !matches!(catch_unwind(AssertUnwindSafe(log)), Ok(Some(()))) {
         _ = writeln!(std::io::stderr(), "batchling: {loss}");
     }
 }

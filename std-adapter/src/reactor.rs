@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use batchling::Error;
 
+use crate::logging::emit;
+
 /// A name lookup cannot be cancelled. One that takes longer than this to end is left to end by itself.
 const LOOKUP_GRACE: Duration = Duration::from_millis(100);
 
@@ -46,7 +48,7 @@ impl Drop for Reactor {
 }
 
 fn no_resources(error: io::Error) -> Error {
-    log::error!(target: "batchling", "cannot start: {error}");
+    emit!(error, "cannot start: {error}");
     Error::NoResources
 }
 

@@ -2,45 +2,37 @@
 
 use std::io::{self, IoSlice};
 
-use batchling::{Cause, Stream, Transport, WriteChunks};
+use batchling::{Cause, Stream, WriteChunks};
 use embedded_io_async::{ErrorType, Read, Write};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpStream, lookup_host};
+
+use crate::addresses::{Attempt, FailedAddresses};
+use crate::logging::emit;
 
 /// Slices in one vectored write: over a megabyte of pages, and within every system's limit.
 const SLICES: usize = 512;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tcp {
-    /// Each failure starts the next attempt one address further on, so a silent address cannot hide the others.
-    failures: usize,
+    failed: FailedAddresses,
 }
 
 impl Tcp {
-    pub async fn open(&mut self, host: &str, port: u16) -> Result<TcpStream, Cause> {
+    /// Connects to the first address that accepts. Those that failed before are tried last.
+    pub async fn open(&self, host: &str, port: u16) -> Result<(TcpStream, Attempt), Cause> {
         let mut addresses: Vec<_> = lookup_host((host, port)).await.map_err(|_| Cause::NameNotResolved)?.collect();
-        let first = self.failures.checked_rem(addresses.len()).ok_or(Cause::NameNotResolved)?;
-        addresses.rotate_left(first);
-        // Counted in advance, because a timeout drops this future.
-        self.failures = first + 1;
-        let mut cause = Cause::Unreachable;
+        self.failed.sort(&mut addresses);
+        let mut cause = if addresses.is_empty() { Cause::NameNotResolved } else { Cause::Unreachable };
         for address in addresses {
+            let attempt = self.failed.attempt(address);
             match TcpStream::connect(address).await.and_then(|stream| stream.set_nodelay(true).map(|()| stream)) {
-                Ok(stream) => {
-                    self.failures = first;
-                    return Ok(stream);
-                }
+                Ok(stream) => return Ok((stream, attempt)),
                 Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => cause = Cause::Refused,
-                Err(error) => log::debug!(target: "batchling", "cannot connect to {address}: {error}"),
+                Err(error) => emit!(debug, "cannot connect to {address}: {error}"),
             }
         }
         Err(cause)
-    }
-}
-
-impl Transport for Tcp {
-    async fn connect(&mut self, host: &str, port: u16) -> Result<impl Stream, Cause> {
-        self.open(host, port).await.map(Io)
     }
 }
 

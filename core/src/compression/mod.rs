@@ -13,6 +13,7 @@ use alloc::boxed::Box;
 pub use lz4::Lz4;
 
 use crate::storage::Owned;
+use crate::unwind::contain;
 use crate::wire::Writer;
 use crate::wire::produce::PARTITION_LEN;
 use crate::{Bytes, Runner};
@@ -22,7 +23,8 @@ pub trait Codec: Send {
     /// Kafka's number for the format: 1 for gzip, 2 for snappy, 3 for lz4 and 4 for zstd.
     fn id(&self) -> u8;
 
-    /// Compresses `records` to the start of `output`, and gives the length. With `None`, they go as they are.
+    /// Compresses `records` to the start of `output`, and gives the length. With `None`, or after a panic, they go
+    /// as they are.
     fn compress(&mut self, records: Bytes<'_>, output: &mut [u8]) -> Option<usize>;
 }
 
@@ -54,7 +56,8 @@ impl Compressor {
     /// Compresses `records` into the room of `out`, leaving a gap for the partition's and the batch's headers.
     /// Gives the codec's id and the length, unless the records do not shrink.
     pub fn compress(&mut self, records: Bytes<'_>, out: &mut Writer<'_>) -> Option<(u8, u32)> {
-        let len = self.codec.compress(records, out.unwritten().get_mut(PARTITION_LEN..)?)?;
+        let output = out.unwritten().get_mut(PARTITION_LEN..)?;
+        let len = contain(|| self.codec.compress(records, output)).flatten()?;
         (len < records.len()).then(|| (self.codec.id(), len as u32))
     }
 }

@@ -24,6 +24,19 @@ pub(super) struct Driver<'a, P> {
     moved: Cell<bool>,
 }
 
+/// Puts the protocol back even after a panic, because each link calls it once more as the link is dropped.
+struct Borrowed<'d, 'a, P> {
+    home: &'d Cell<Option<&'a mut P>>,
+    protocol: Option<&'a mut P>,
+}
+
+impl<P> Drop for Borrowed<'_, '_, P> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.home.set(self.protocol.take());
+    }
+}
+
 impl<'a, P: Protocol> Driver<'a, P> {
     fn new(protocol: &'a mut P, platform: &'a dyn Platform, links: usize) -> Self {
         protocol.limit_links(links);
@@ -32,11 +45,10 @@ impl<'a, P: Protocol> Driver<'a, P> {
 
     #[inline(always)]
     pub fn ask<T>(&self, question: impl FnOnce(&mut P) -> T) -> T {
+        let mut borrowed = Borrowed { home: &self.protocol, protocol: self.protocol.take() };
         // It is away only for one call, which cannot reach the driver.
-        let Some(protocol) = self.protocol.take() else { unreachable!() };
-        let answer = question(protocol);
-        self.protocol.set(Some(protocol));
-        answer
+        let Some(protocol) = &mut borrowed.protocol else { unreachable!() };
+        question(protocol)
     }
 
     /// Tells the protocol something, which calls for another turn.

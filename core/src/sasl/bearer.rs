@@ -3,6 +3,7 @@
 use core::fmt;
 
 use super::Message;
+use crate::unwind::contain;
 
 pub(crate) type TokenSource = dyn Fn(TokenRequest<'_>) + Send + Sync;
 
@@ -95,6 +96,6 @@ pub(crate) fn ask_for_token(
     send: &mut dyn FnMut(Message<'_>),
 ) -> TokenAnswer {
     let mut answer = TokenAnswer::NotReady;
-    source(TokenRequest { follows_refusal, answer: &mut answer, send });
-    answer
+    let returned = contain(|| source(TokenRequest { follows_refusal, answer: &mut answer, send }));
+    if returned.is_none() && answer == TokenAnswer::NotReady { TokenAnswer::Failed } else { answer }
 }

@@ -14,6 +14,8 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, InconsistentKeys, RootCertStore};
 pub(crate) use socket::Socket;
 
+use crate::logging::emit;
+
 /// TLS 1.2 and 1.3, by rustls. The broker's certificate must come from a trusted CA, be in date, and name the host.
 ///
 /// ```no_run
@@ -27,7 +29,8 @@ pub(crate) use socket::Socket;
 #[must_use]
 pub struct Tls {
     config: Arc<ClientConfig>,
-    roots: Arc<RootCertStore>,
+    /// `None` for a config of the application's own, whose verifier rustls does not give back.
+    roots: Option<Arc<RootCertStore>>,
 }
 
 impl Tls {
@@ -69,9 +72,16 @@ impl Tls {
     /// Accepts a certificate that names another host, as an empty `ssl.endpoint.identification.algorithm` does.
     /// Whoever holds any server certificate from a trusted CA can then pose as a broker, so use it only with a CA that
     /// signs nothing but this cluster.
+    ///
+    /// A `Tls` that was made from a `ClientConfig` keeps that config's verifier, and logs a warning. To skip the check
+    /// there, give the config a verifier that does.
     pub fn danger_accept_any_name(mut self) -> Self {
+        let Some(roots) = self.roots.clone() else {
+            emit!(warn, "danger_accept_any_name cannot change a ClientConfig's own verifier; replace the verifier");
+            return self;
+        };
         let algorithms = self.config.crypto_provider().signature_verification_algorithms;
-        let verifier = AnyName { roots: self.roots.clone(), algorithms };
+        let verifier = AnyName { roots, algorithms };
         Arc::make_mut(&mut self.config).dangerous().set_certificate_verifier(Arc::new(verifier));
         self
     }
@@ -84,7 +94,7 @@ impl Tls {
         let (roots, provider) = (Arc::new(roots), Arc::new(rustls::crypto::ring::default_provider()));
         let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
         let config = builder.map_err(io::Error::other)?.with_root_certificates(roots.clone()).with_no_client_auth();
-        Ok(Self { config: Arc::new(config), roots })
+        Ok(Self { config: Arc::new(config), roots: Some(roots) })
     }
 
     fn client(mut self, chain: &Pem, key: &Pem) -> io::Result<Self> {
@@ -109,7 +119,7 @@ impl Tls {
 /// For what the constructors do not offer, such as revocation lists, a key in hardware or another crypto provider.
 impl From<ClientConfig> for Tls {
     fn from(config: ClientConfig) -> Self {
-        Self { config: Arc::new(config), roots: Arc::new(RootCertStore::empty()) }
+        Self { config: Arc::new(config), roots: None }
     }
 }
 

@@ -10,6 +10,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::Tls;
+use crate::logging::emit;
 use crate::tcp::Io;
 
 trait Duplex: AsyncRead + AsyncWrite + Unpin {}
@@ -69,6 +70,6 @@ impl<R: AsyncRead + Unpin> Read for Reader<'_, R> {
 /// The cause, if the error is from TLS and not from the socket.
 fn explain(error: &io::Error) -> Option<Cause> {
     let error: &rustls::Error = error.get_ref()?.downcast_ref()?;
-    log::debug!(target: "batchling", "TLS failed: {error}");
+    emit!(debug, "TLS failed: {error}");
     Some(error.into())
 }

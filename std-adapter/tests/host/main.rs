@@ -1,8 +1,11 @@
 //! The producer as a host program meets it: over TCP, in real time, from threads and executors.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod addresses;
 mod callbacks;
 mod ending;
 mod executors;
+mod panics;
 mod scale;
 #[path = "../support/mod.rs"]
 mod support;

@@ -74,6 +74,18 @@ fn accepting_any_name_waives_nothing_else() {
 }
 
 #[test]
+fn accepting_any_name_leaves_a_config_of_ones_own_its_verifier() {
+    let ca = Authority::new("root");
+    let builder = rustls::ClientConfig::builder_with_provider(batchling_security::provider());
+    let roots = builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(ca.roots());
+    let tls = Tls::from(roots.with_no_client_auth()).danger_accept_any_name();
+    assert_eq!(send_to(&serve(&ca.issue(), None), tls.clone()), Ok(()));
+    for flaw in Flaw::ALL {
+        assert_eq!(send_to(&serve(&ca.issue_with(flaw), None), tls.clone()), refusal(flaw));
+    }
+}
+
+#[test]
 fn mutual_tls_needs_a_certificate_from_the_right_ca() {
     let ca = Authority::new("root");
     let refused = Err(Error::NotWritten(Cause::Tls(TlsFailure::ClientCertificate)));
