@@ -5,10 +5,14 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use kafka_protocol::messages::{
-    CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest, DescribeProducersRequest, FetchRequest,
-    ListOffsetsRequest, MetadataRequest, MetadataResponse, RequestHeader, ResponseHeader, TopicName,
+    AlterClientQuotasRequest, CreateAclsRequest, CreatePartitionsRequest, CreateTopicsRequest, DeleteAclsRequest,
+    DeleteTopicsRequest, DescribeProducersRequest, FetchRequest, ListOffsetsRequest, MetadataRequest, MetadataResponse,
+    RequestHeader, ResponseHeader, TopicName,
+    alter_client_quotas_request::{EntityData, EntryData, OpData},
+    create_acls_request::AclCreation,
     create_partitions_request::CreatePartitionsTopic,
     create_topics_request::{CreatableTopic, CreatableTopicConfig},
+    delete_acls_request::DeleteAclsFilter,
     describe_producers_request::TopicRequest,
     fetch_request::{FetchPartition, FetchTopic},
     list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic},
@@ -123,5 +127,52 @@ pub fn grow_topic(address: &str, topic: &str, partitions: u32) {
         CreatePartitionsTopic::default().with_name(name(topic)).with_count(partitions as i32).with_assignments(None);
     let request = CreatePartitionsRequest::default().with_topics(vec![topic]).with_timeout_ms(CHANGE_LIMIT_MS);
     let result = &change(address, &request, 3).results[0];
+    check(result.error_code, &result.error_message);
+}
+
+pub fn set_produce_quota(address: &str, client_id: &str, bytes_per_second: u32) {
+    let client = EntityData::default().with_entity_type(text("client-id")).with_entity_name(Some(text(client_id)));
+    let rate = OpData::default().with_key(text("producer_byte_rate")).with_value(bytes_per_second.into());
+    let entry = EntryData::default().with_entity(vec![client]).with_ops(vec![rate]);
+    let result = &change(address, &AlterClientQuotasRequest::default().with_entries(vec![entry]), 1).entries[0];
+    check(result.error_code, &result.error_message);
+}
+
+/// Kafka's numbers for the parts of an ACL.
+mod acl {
+    pub const TOPIC: i8 = 2;
+    pub const LITERAL: i8 = 3;
+    pub const ALL: i8 = 2;
+    pub const WRITE: i8 = 4;
+    pub const DENY: i8 = 2;
+    pub const ALLOW: i8 = 3;
+}
+
+/// Lets everyone do anything with the topic but write to it.
+pub fn deny_writes(address: &str, topic: &str) {
+    let rules = [(acl::DENY, acl::WRITE), (acl::ALLOW, acl::ALL)].map(|(permission, operation)| {
+        AclCreation::default()
+            .with_resource_type(acl::TOPIC)
+            .with_resource_name(text(topic))
+            .with_resource_pattern_type(acl::LITERAL)
+            .with_principal(text("User:*"))
+            .with_host(text("*"))
+            .with_operation(operation)
+            .with_permission_type(permission)
+    });
+    let reply = change(address, &CreateAclsRequest::default().with_creations(rules.into()), 2);
+    reply.results.iter().for_each(|result| check(result.error_code, &result.error_message));
+}
+
+pub fn allow_writes(address: &str, topic: &str) {
+    let filter = DeleteAclsFilter::default()
+        .with_resource_type_filter(acl::TOPIC)
+        .with_resource_name_filter(Some(text(topic)))
+        .with_pattern_type_filter(acl::LITERAL)
+        .with_principal_filter(None)
+        .with_host_filter(None)
+        .with_operation(acl::WRITE)
+        .with_permission_type(acl::DENY);
+    let result = &change(address, &DeleteAclsRequest::default().with_filters(vec![filter]), 2).filter_results[0];
     check(result.error_code, &result.error_message);
 }

@@ -58,6 +58,29 @@ impl Kafka {
         self.wait_until_all_see("the topic to go", topic, <[_]>::is_empty);
     }
 
+    /// Limits how fast the clients with this id may write to each broker.
+    pub fn set_produce_quota(&self, client_id: &str, bytes_per_second: u32) {
+        admin::set_produce_quota(self.live_broker(), client_id, bytes_per_second);
+    }
+
+    /// Denies everyone Write on a topic. The cluster needs an authorizer, which hears of it a moment later.
+    pub fn deny_writes(&self, topic: &str) {
+        admin::deny_writes(self.live_broker(), topic);
+    }
+
+    /// Undoes [`deny_writes`](Self::deny_writes).
+    pub fn allow_writes(&self, topic: &str) {
+        admin::allow_writes(self.live_broker(), topic);
+    }
+
+    /// Sets a user's password for SCRAM-SHA-256.
+    pub fn set_password(&self, user: &str, password: &str) {
+        let mut tool = java::command("org.apache.kafka.tools.ConfigCommand");
+        tool.args(["--bootstrap-server", &self.bootstrap, "--alter", "--entity-type", "users", "--entity-name", user]);
+        let ended = tool.args(["--add-config", &format!("SCRAM-SHA-256=[password={password}]")]).output();
+        assert!(ended.as_ref().is_ok_and(|ended| ended.status.success()), "{ended:?}");
+    }
+
     /// The broker that leads a partition, once one does and answers as its leader.
     pub fn leader(&self, topic: &str, partition: u32) -> u32 {
         wait_for("a leader", || {

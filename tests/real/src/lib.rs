@@ -26,6 +26,7 @@ mod proxy;
 pub mod qemu;
 mod record;
 mod settings;
+mod uplink;
 
 use std::time::{Duration, Instant};
 
@@ -50,6 +51,11 @@ pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
         assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(100));
     }
+}
+
+/// Chooses between the short form of a test and the form that `BATCHLING_FULL_SIZE` asks for.
+pub fn short_or_full<T>(short: T, full: T) -> T {
+    if std::env::var_os("BATCHLING_FULL_SIZE").is_some() { full } else { short }
 }
 
 fn from_tests_run(variable: &str) -> String {

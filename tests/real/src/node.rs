@@ -103,6 +103,12 @@ impl Node {
         child.kill().and_then(|()| child.wait()).expect("killing Kafka");
     }
 
+    /// Ends the process with SIGTERM, so that it shuts down cleanly.
+    pub fn shut_down(&self) {
+        self.signal(Signal::TERM);
+        wait_for("Kafka to shut down", || self.process().child.try_wait().expect("checking on Kafka"));
+    }
+
     /// Stops the process with SIGSTOP. Its sockets stay open, and say nothing.
     pub fn freeze(&self) {
         self.signal(Signal::STOP);

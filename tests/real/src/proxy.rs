@@ -8,6 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::uplink::Uplink;
+
 const CHUNK_BYTES: usize = 64 * 1024;
 /// Bounds what a delayed direction holds, so that a slow server still pushes back.
 const CHUNKS_IN_TRANSIT: usize = 256;
@@ -40,6 +42,7 @@ struct State {
     accepted: usize,
     loss: Loss,
     delay: Duration,
+    uplink: Option<Uplink>,
     is_down: bool,
     is_dropped: bool,
     captured: Option<Vec<Vec<u8>>>,
@@ -51,6 +54,7 @@ struct Shared(Arc<Mutex<State>>);
 /// A proxy in front of one server. Dropping it closes its port and its connections.
 pub struct Proxy {
     address: SocketAddr,
+    listener: TcpListener,
     shared: Shared,
 }
 
@@ -60,15 +64,15 @@ impl Proxy {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("taking a port");
         let address = listener.local_addr().expect("a bound port");
         let shared = Shared::default();
-        let acceptor = shared.clone();
+        let (acceptor, port) = (shared.clone(), listener.try_clone().expect("sharing a port"));
         thread::spawn(move || {
-            let clients = listener.incoming().flatten();
+            let clients = port.incoming().flatten();
             for client in clients.take_while(|_| !acceptor.lock().is_dropped) {
                 // If the server cannot be reached, the client sees its connection close.
                 let _ = acceptor.link(client, server);
             }
         });
-        Self { address, shared }
+        Self { address, listener, shared }
     }
 
     /// Where clients connect.
@@ -110,7 +114,14 @@ impl Proxy {
         self.shared.lock().delay = one_way;
     }
 
-    /// Ends every fault for new connections. One that was losing bytes stays half-open.
+    /// Has all connections share one uplink of this speed, with a modem's bounded buffer. Replies are not limited.
+    /// Call it before clients connect.
+    pub fn limit_uplink(&self, bytes_per_second: u32) {
+        Uplink::shrink_buffers(&self.listener).expect("setting socket options");
+        self.shared.lock().uplink = Some(Uplink::new(bytes_per_second));
+    }
+
+    /// Ends every fault but the uplink's limit for new connections. One that was losing bytes stays half-open.
     pub fn heal(&self) {
         let mut state = self.shared.lock();
         (state.loss, state.delay, state.is_down) = (Loss::Nothing, Duration::ZERO, false);
@@ -180,10 +191,15 @@ impl Shared {
                 }
             });
             let mut buffer = vec![0; CHUNK_BYTES];
+            let uplink = || self.lock().uplink.filter(|_| flow == Flow::Requests);
+            buffer.truncate(uplink().map_or(CHUNK_BYTES, |uplink| uplink.packet_bytes()));
             while let Ok(length @ 1..) = from.read(&mut buffer) {
                 let due = self.lock().admit(id, flow, &buffer[..length]);
                 if let Some(due) = due {
                     let _ = queue.send((due, buffer[..length].to_vec()));
+                }
+                if let Some(uplink) = uplink() {
+                    thread::sleep(uplink.time_until_room());
                 }
             }
             drop(queue);
@@ -211,6 +227,10 @@ impl State {
             captured.resize_with(self.accepted, Vec::new);
             captured[id].extend(bytes);
         }
-        self.carries(id, flow).then(|| Instant::now() + self.delay)
+        if !self.carries(id, flow) {
+            return None;
+        }
+        let uplink = self.uplink.as_mut().filter(|_| flow == Flow::Requests);
+        Some(uplink.map_or_else(Instant::now, |uplink| uplink.enqueue(bytes.len())) + self.delay)
     }
 }

@@ -110,6 +110,11 @@ impl Running {
         self.stdin.as_mut().unwrap().write_all(bytes.as_ref()).unwrap();
     }
 
+    #[cfg(unix)]
+    pub fn signal(&self, signal: nix::sys::signal::Signal) {
+        nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.child.id() as i32), signal).unwrap();
+    }
+
     pub fn wait_to_say(&self, text: &str) {
         wait_until(text, || fs::read_to_string(&self.stderr).unwrap().contains(text));
     }

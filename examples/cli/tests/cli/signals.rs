@@ -4,14 +4,9 @@ use std::fs::File;
 use std::io::Read;
 
 use batchling_testkit::Fault;
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 
-use crate::harness::{Running, Site, wait_until};
-
-fn send(signal: Signal, running: &Running) {
-    kill(Pid::from_raw(running.child.id() as i32), signal).unwrap();
-}
+use crate::harness::{Site, wait_until};
 
 #[test]
 fn a_signal_flushes_whole_lines_and_then_reports() {
@@ -19,7 +14,7 @@ fn a_signal_flushes_whole_lines_and_then_reports() {
         let site = Site::new();
         let running = site.produce("-K: -X linger.ms=3600000 --timeout 1000").input("a:1\nb:2\nmark\nc:cut sh").start();
         running.wait_to_say("line 3");
-        send(signal, &running);
+        running.signal(signal);
         running.wait().exits(status).saying("interrupted: 2 records delivered, 0 undelivered");
         assert_eq!(site.values(), ["1", "2"]);
     }
@@ -31,10 +26,10 @@ fn a_second_signal_gives_up_the_flush() {
     site.cluster.inject(Fault::hang().after_append().always());
     let mut running = site.produce("--timeout 1000").input("1\n").start();
     wait_until("the record to be sent", || site.values() == ["1"]);
-    send(Signal::SIGINT, &running);
+    running.signal(Signal::SIGINT);
     running.wait_to_say("interrupt again");
     wait_until("the command to end", || {
-        send(Signal::SIGINT, &running);
+        running.signal(Signal::SIGINT);
         running.child.try_wait().unwrap().is_some()
     });
     running.wait().exits(130).saying("0 records delivered, 1 undelivered (the broker may have 1 of those)");
@@ -46,7 +41,7 @@ fn an_interrupted_perf_prints_no_figures() {
     let running =
         site.batchling("perf -b BROKERS -t t --records 1000000000000 --size 1000 -X buffer.memory=65536").start();
     wait_until("the first batch", || !site.cluster.batches().is_empty());
-    send(Signal::SIGINT, &running);
+    running.signal(Signal::SIGINT);
     assert_eq!(running.wait().exits(130).saying("0 undelivered").stdout, "");
 }
 
