@@ -1,8 +1,13 @@
 # shellcheck shell=bash
-# about: time batchling beside other clients, in about 20 minutes (see: tests/run bench --help)
+# about: time batchling beside other clients, in about 20 minutes (see: tests/run bench --help; for slow uplinks: tests/run bench links)
 # default: no
 
 need_kafka
+if [[ ${1-} == links ]]; then
+  # The links set the pace, so a debug build of the command will do.
+  run_program bench-links "$(program batchling)"
+  exit
+fi
 need openssl
 need /usr/bin/time time
 mkdir -p target
