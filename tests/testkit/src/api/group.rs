@@ -37,8 +37,12 @@ pub(super) fn join(call: &mut Call) -> Result<Answer> {
         "" => format!("member-{}-{}", call.connection.id, call.correlation_id),
         known => known.to_owned(),
     };
+    let gives_id_first = call.request.version >= 4 && request.member_id.is_empty();
     let joined = coordinated(call, &request.group_id).and_then(|group| {
-        if is_first_look {
+        if gives_id_first {
+            group.expect(&id, &request, now);
+            return Err(ResponseError::MemberIdRequired);
+        } else if is_first_look {
             group.join(&id, &request, now)?;
         }
         group.joined(&id, now)
@@ -46,7 +50,10 @@ pub(super) fn join(call: &mut Call) -> Result<Answer> {
     let response = match joined {
         Ok(Progress::Waiting(until)) => return Ok(Answer::Later(until)),
         Ok(Progress::Done(response)) => response,
-        Err(error) => JoinGroupResponse::default().with_error_code(error.code()).with_protocol_name(Some("".into())),
+        Err(error) => JoinGroupResponse::default()
+            .with_error_code(error.code())
+            .with_protocol_name(Some("".into()))
+            .with_member_id(if error == ResponseError::MemberIdRequired { id.into() } else { request.member_id }),
     };
     call.encode(&response).map(Answer::Reply)
 }
@@ -76,12 +83,17 @@ pub(super) fn leave(call: &mut Call) -> Result<Answer> {
 
 pub(super) fn commit(call: &mut Call) -> Result<Answer> {
     let (request, now) = (call.decode::<OffsetCommitRequest>()?, call.request.at);
-    let code = code(coordinated(call, &request.group_id).and_then(|group| group.commit(&request, now)));
+    let mut existing = request.clone();
+    for topic in &mut existing.topics {
+        topic.partitions.retain(|partition| exists(call, &topic.name, partition.partition_index));
+    }
+    let code = code(coordinated(call, &request.group_id).and_then(|group| group.commit(&existing, now)));
     let topics = request.topics.into_iter().map(|topic| {
         let partitions = topic.partitions.iter().map(|partition| {
-            OffsetCommitResponsePartition::default()
-                .with_partition_index(partition.partition_index)
-                .with_error_code(code)
+            let index = partition.partition_index;
+            let code =
+                if exists(call, &topic.name, index) { code } else { ResponseError::UnknownTopicOrPartition.code() };
+            OffsetCommitResponsePartition::default().with_partition_index(index).with_error_code(code)
         });
         OffsetCommitResponseTopic::default().with_partitions(partitions.collect()).with_name(topic.name)
     });
@@ -98,6 +110,7 @@ pub(super) fn committed(call: &mut Call) -> Result<Answer> {
                     OffsetFetchResponsePartition::default()
                         .with_partition_index(index)
                         .with_committed_offset(group.committed(&topic.name, index).unwrap_or(-1))
+                        .with_metadata(group.committed_metadata(&topic.name, index))
                 });
                 OffsetFetchResponseTopic::default().with_partitions(partitions.collect()).with_name(topic.name)
             });
@@ -117,6 +130,10 @@ fn coordinated<'a>(call: &'a mut Call, id: &str) -> Result<&'a mut Group, Respon
     let group = call.state.groups.entry(id.into()).or_default();
     group.advance(call.request.at);
     Ok(group)
+}
+
+fn exists(call: &Call, topic: &str, partition: i32) -> bool {
+    call.state.topics.get(topic).is_some_and(|topic| topic.partitions.get(partition as usize).is_some())
 }
 
 fn code(result: Result<(), ResponseError>) -> i16 {

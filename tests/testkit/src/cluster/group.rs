@@ -7,11 +7,15 @@ use kafka_protocol::{
         JoinGroupRequest, JoinGroupResponse, OffsetCommitRequest, SyncGroupRequest,
         join_group_response::JoinGroupResponseMember,
     },
+    protocol::StrBytes,
 };
 use std::{
     collections::BTreeMap,
     time::{Duration, SystemTime},
 };
+
+/// Kafka's default `offsets.retention.minutes`.
+const OFFSETS_RETENTION: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 pub(crate) enum Progress<T> {
     /// Something may change by itself at this time.
@@ -36,7 +40,15 @@ pub(crate) struct Group {
     protocol: String,
     /// The first is the leader.
     members: Vec<Member>,
-    offsets: BTreeMap<(String, i32), i64>,
+    /// Ids that have been given out and have yet to join, and when each lapses. A rebalance waits for them.
+    pending: BTreeMap<String, SystemTime>,
+    offsets: BTreeMap<(String, i32), Committed>,
+}
+
+struct Committed {
+    offset: i64,
+    metadata: Option<StrBytes>,
+    expires_at: SystemTime,
 }
 
 struct Member {
@@ -58,13 +70,18 @@ impl Member {
 }
 
 impl Group {
-    /// Drops the members that have gone silent, and ends a join that is over.
+    /// Drops the offsets that have expired and the members that have gone silent, and ends a join that is over.
     pub fn advance(&mut self, now: SystemTime) {
+        self.offsets.retain(|_, committed| committed.expires_at > now);
+        if !self.members.is_empty() {
+            self.offsets.values_mut().for_each(|committed| committed.expires_at = now + OFFSETS_RETENTION);
+        }
+        self.pending.retain(|_, lapses_at| *lapses_at > now);
         if self.members.extract_if(.., |member| !member.has_rejoined && member.expires_at() <= now).count() > 0 {
             self.begin_rebalance(now);
         }
         let Phase::Joining(deadline) = self.phase else { return };
-        if deadline <= now || self.members.iter().all(|member| member.has_rejoined) {
+        if deadline <= now || self.pending.is_empty() && self.members.iter().all(|member| member.has_rejoined) {
             self.members.retain(|member| member.has_rejoined);
             self.members.iter_mut().for_each(|member| (member.has_rejoined, member.last_seen) = (false, now));
             self.generation += 1;
@@ -72,9 +89,14 @@ impl Group {
         }
     }
 
+    /// Expects a join under `id`, as from JoinGroup 4.
+    pub fn expect(&mut self, id: &str, request: &JoinGroupRequest, now: SystemTime) {
+        self.pending.insert(id.into(), now + millis(request.session_timeout_ms));
+    }
+
     pub fn join(&mut self, id: &str, request: &JoinGroupRequest, now: SystemTime) -> Result<(), ResponseError> {
         let index = self.members.iter().position(|member| member.id == id);
-        if index.is_none() && !request.member_id.is_empty() {
+        if index.is_none() && !request.member_id.is_empty() && self.pending.remove(id).is_none() {
             return Err(ResponseError::UnknownMemberId);
         }
         let mut offers = request.protocols.iter().map(|offer| &*offer.name);
@@ -132,9 +154,11 @@ impl Group {
     }
 
     pub fn leave(&mut self, id: &str, now: SystemTime) -> Result<(), ResponseError> {
-        self.seen(id, self.generation, now)?;
-        self.members.retain(|member| member.id != id);
-        self.begin_rebalance(now);
+        if self.pending.remove(id).is_none() {
+            self.seen(id, self.generation, now)?;
+            self.members.retain(|member| member.id != id);
+            self.begin_rebalance(now);
+        }
         self.advance(now);
         Ok(())
     }
@@ -148,14 +172,20 @@ impl Group {
         }
         for topic in &request.topics {
             for partition in &topic.partitions {
-                self.offsets.insert((topic.name.to_string(), partition.partition_index), partition.committed_offset);
+                let (offset, metadata) = (partition.committed_offset, partition.committed_metadata.clone());
+                let committed = Committed { offset, metadata, expires_at: now + OFFSETS_RETENTION };
+                self.offsets.insert((topic.name.to_string(), partition.partition_index), committed);
             }
         }
         Ok(())
     }
 
     pub fn committed(&self, topic: &str, partition: i32) -> Option<i64> {
-        self.offsets.get(&(topic.into(), partition)).copied()
+        self.offsets.get(&(topic.into(), partition)).map(|committed| committed.offset)
+    }
+
+    pub fn committed_metadata(&self, topic: &str, partition: i32) -> Option<StrBytes> {
+        self.offsets.get(&(topic.into(), partition))?.metadata.clone()
     }
 
     pub fn member_ids(&self) -> Vec<String> {
@@ -181,7 +211,7 @@ impl Group {
     fn next_deadline(&self) -> SystemTime {
         let expiries = self.members.iter().filter(|member| !member.has_rejoined).map(Member::expires_at);
         let end_of_join = if let Phase::Joining(deadline) = self.phase { Some(deadline) } else { None };
-        expiries.chain(end_of_join).min().expect("somebody is waited for")
+        expiries.chain(self.pending.values().copied()).chain(end_of_join).min().expect("somebody is waited for")
     }
 }
 
