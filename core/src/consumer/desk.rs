@@ -29,9 +29,11 @@ pub(super) struct Tag {
 /// Where a partition's next fetch starts.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Next {
-    /// Nowhere: another member has it.
+    /// Nowhere: another member has it, or it does not exist.
     Unassigned,
     Committed,
+    /// Where a partition with no committed offset starts. That depends on whether the partition is new.
+    Start,
     Earliest,
     Latest,
     /// This offset has proved to be outside the log, at one end or the other.
@@ -49,6 +51,29 @@ impl From<Position> for Next {
     }
 }
 
+/// How far the renewal of a committed offset has come. A broker forgets an offset that is not written again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Refresh {
+    Idle,
+    /// The broker's offset is to be read first, since another consumer may have moved it.
+    Check,
+    Checking,
+    Write,
+}
+
+/// What is known of one topic.
+#[derive(Clone, Copy)]
+pub(super) struct TopicRow {
+    /// The producer's number for it.
+    pub id: u16,
+    /// Its partitions: zero while it cannot be read.
+    pub count: u16,
+    /// The fewest partitions that this consumer or its group has known it to have. All that the others hold is new.
+    pub original_count: u16,
+    /// The application has named a partition beyond `count`, so that is to be asked for again.
+    pub is_count_doubted: bool,
+}
+
 /// What is known of one partition.
 #[derive(Clone, Copy)]
 pub(super) struct Slot {
@@ -60,6 +85,9 @@ pub(super) struct Slot {
     /// What is to be committed next, and what the commit in flight says.
     pub to_commit: i64,
     pub committing: i64,
+    /// This consumer has committed an offset for it.
+    pub has_committed: bool,
+    pub refresh: Refresh,
     /// Where the log ended at the last fetch.
     pub end: i64,
     /// Nothing is asked for it before this.
@@ -78,6 +106,8 @@ impl Slot {
             committed: UNKNOWN,
             to_commit: UNKNOWN,
             committing: UNKNOWN,
+            has_committed: false,
+            refresh: Refresh::Idle,
             end: UNKNOWN,
             resume_at: Instant::ORIGIN,
             failures: 0,
@@ -87,8 +117,23 @@ impl Slot {
 
     /// Goes somewhere else, and makes all that has been fetched or asked for stale.
     pub fn seek(&mut self, next: Next) {
-        let Self { committed, to_commit, committing, .. } = *self;
-        *self = Self { epoch: self.epoch.wrapping_add(1), committed, to_commit, committing, ..Self::new(next) };
+        let (epoch, Self { committed, to_commit, committing, has_committed, refresh, .. }) =
+            (self.epoch.wrapping_add(1), *self);
+        *self = Self { epoch, committed, to_commit, committing, has_committed, refresh, ..Self::new(next) };
+    }
+
+    /// Stops reading and committing the partition.
+    pub fn unassign(&mut self) {
+        self.seek(Next::Unassigned);
+        (self.committed, self.to_commit, self.refresh) = (UNKNOWN, UNKNOWN, Refresh::Idle);
+    }
+
+    /// Has the committed offset written again, unless a newer one is on its way.
+    pub fn begin_refresh(&mut self) {
+        self.refresh = Refresh::Write;
+        if self.to_commit == UNKNOWN {
+            self.to_commit = self.committed;
+        }
     }
 
     #[cfg(heap)]
@@ -97,7 +142,7 @@ impl Slot {
     }
 
     pub fn awaits_commit(&self) -> bool {
-        self.to_commit != UNKNOWN && self.to_commit != self.committed
+        self.to_commit != UNKNOWN && (self.to_commit != self.committed || self.refresh == Refresh::Write)
     }
 
     /// Whether the application has finished with all that has been fetched.
@@ -119,8 +164,8 @@ pub(super) enum Commit {
 }
 
 pub(super) struct State {
-    /// A row for each topic, headed by the producer's number for it.
-    slots: Grid<u16, Slot>,
+    /// A row for each topic.
+    slots: Grid<TopicRow, Slot>,
     /// The partition that each row starts with.
     first: u16,
     /// Oldest first.
@@ -142,10 +187,12 @@ pub(super) struct State {
     pub stopped: bool,
     pub close_by: Option<Instant>,
     pub closed: bool,
+    /// The close has reached its deadline before the group was left.
+    pub failed_to_leave: bool,
 }
 
 impl State {
-    pub fn new(slots: Grid<u16, Slot>, empty: Stack<Tray>) -> Self {
+    pub fn new(slots: Grid<TopicRow, Slot>, empty: Stack<Tray>) -> Self {
         Self {
             slots,
             first: 0,
@@ -161,13 +208,14 @@ impl State {
             stopped: false,
             close_by: None,
             closed: false,
+            failed_to_leave: false,
         }
     }
 
     /// Adds the next topic of the subscription, with its fixed partitions if it has any.
     pub fn add_topic(&mut self, id: u16, settings: &Subscription) -> Result<(), Error> {
         let topic = self.slots.rows().end;
-        self.slots.push_row(id);
+        self.slots.push_row(TopicRow { id, count: 0, original_count: u16::MAX, is_count_doubted: false });
         if self.slots.rows().end == topic {
             return Err(Error::TooSmall { size: Size::Topics, needed: usize::from(topic) + 1 });
         }
@@ -180,6 +228,32 @@ impl State {
     pub fn grow(&mut self, topic: u16, end: u16, next: Next) -> Result<(), Error> {
         let grown = self.slots.grow(topic, end.saturating_sub(self.first), || Slot::new(next));
         grown.map_err(|needed| Error::TooSmall { size: Size::Partitions, needed })
+    }
+
+    pub fn row(&mut self, topic: u16) -> &mut TopicRow {
+        self.slots.head_mut(topic)
+    }
+
+    /// Notes that the topic has had as few as `count` partitions.
+    pub fn lower_original_count(&mut self, topic: u16, count: u16) {
+        let row = self.row(topic);
+        row.original_count = row.original_count.min(count);
+    }
+
+    /// Takes in a topic's count of partitions, and opens those that are now the consumer's.
+    pub fn set_count(&mut self, topic: u16, count: u16, settings: &Subscription) -> Result<(), Error> {
+        if core::mem::replace(&mut self.row(topic).count, count) == count || count == 0 {
+            return Ok(());
+        }
+        self.lower_original_count(topic, count);
+        if settings.partitions.is_none() {
+            self.grow(topic, count, Next::Unassigned).inspect_err(|_| self.row(topic).count = 0)?;
+        }
+        if settings.reads_all() {
+            let existing = self.slots.row_mut(topic).1.iter_mut().take(count.into());
+            existing.filter(|slot| slot.next == Next::Unassigned).for_each(|slot| slot.seek(settings.opening()));
+        }
+        Ok(())
     }
 
     pub fn slot(&mut self, place: Place) -> Option<&mut Slot> {
@@ -230,7 +304,7 @@ impl State {
 impl Subscription {
     /// Where a partition starts when it becomes this consumer's.
     pub(super) fn opening(&self) -> Next {
-        if self.group.is_some() { Next::Committed } else { self.start.into() }
+        if self.group.is_some() { Next::Committed } else { Next::Start }
     }
 }
 
@@ -251,11 +325,11 @@ impl Desk {
         self.lock(|state| state.slots.rows())
     }
 
-    /// The producer's number for a topic, and the partitions of it that have slots.
-    pub fn topic(&self, topic: u16) -> (u16, Range<u16>) {
+    /// What is known of a topic, and the partitions of it that have slots.
+    pub fn topic(&self, topic: u16) -> (TopicRow, Range<u16>) {
         self.lock(|state| {
-            let (&id, slots) = state.slots.row(topic);
-            (id, state.first..state.first + slots.len() as u16)
+            let (&row, slots) = state.slots.row(topic);
+            (row, state.first..state.first + slots.len() as u16)
         })
     }
 }

@@ -67,6 +67,9 @@ impl Consumer {
     }
 
     /// Moves a partition. Fails with [`Error::NotAssigned`] unless this consumer reads it.
+    ///
+    /// A partition that does not exist gives [`Error::NoSuchPartition`]: here or, while the topic's partitions are not
+    /// yet known, once from [`next`](Self::next).
     pub fn seek(&mut self, topic: &str, partition: u32, to: Position) -> Result<(), Error> {
         let topic = self.settings.find(topic.as_bytes()).ok_or(Error::NotAssigned)?;
         let partition = u16::try_from(partition).ok().filter(|&index| index < u16::MAX).ok_or(Error::NotAssigned)?;
@@ -94,9 +97,15 @@ impl Consumer {
 
     /// Commits, unless that is [left to the application](Subscription::commit_interval), and leaves the group, all
     /// within `limit`. The producer stays open. Once polled, the close goes on even if this future is dropped.
+    ///
+    /// Fails with [`Error::TimedOut`] if either is not done by then.
     pub async fn close(&mut self, limit: Duration) -> Result<(), Error> {
         self.begin_close(self.producer.shared.now() + Span::of(limit));
-        self.until(Span::FOREVER, |state| state.closed).await
+        self.until(Span::FOREVER, |state| state.closed).await?;
+        if self.desk.lock(|state| mem::take(&mut state.failed_to_leave)) {
+            return Err(Error::TimedOut(self.producer.trouble()));
+        }
+        Ok(())
     }
 
     /// As [`close`](Self::close), but the last record stays unfinished, so whoever comes next gets it again.
@@ -196,13 +205,19 @@ impl Consumer {
     }
 
     fn move_to(&mut self, place: Place, next: Next) -> Result<(), Error> {
-        let (reads_all, opening) =
-            (self.settings.partitions.is_none() && !self.settings.joins, self.settings.opening());
+        let (reads_all, joins) = (self.settings.reads_all(), self.settings.joins);
         self.order(|state| {
-            if reads_all {
-                state.grow(place.topic, place.partition + 1, opening)?;
+            if !reads_all && state.slot(place).is_none_or(|slot| slot.next == Next::Unassigned) {
+                return Err(Error::NotAssigned);
             }
-            state.slot(place).filter(|slot| slot.next != Next::Unassigned).ok_or(Error::NotAssigned)?.seek(next);
+            let row = state.row(place.topic);
+            // A group's leader may know of more partitions than this member does.
+            if !joins && (1..=place.partition).contains(&row.count) {
+                row.is_count_doubted = true;
+                return Err(Error::NoSuchPartition { partition: place.partition.into(), count: row.count.into() });
+            }
+            state.grow(place.topic, place.partition + 1, Next::Unassigned)?;
+            state.slot(place).ok_or(Error::NotAssigned)?.seek(next);
             state.fault.take_if(|fault| matches!(fault, Error::Unreadable(stale) if stale.place == place));
             Ok(())
         })

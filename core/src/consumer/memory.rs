@@ -9,7 +9,7 @@ use embassy_sync::blocking_mutex::CriticalSectionMutex;
 use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 use heapless::Vec;
 
-use super::desk::{Desk, Slot, State};
+use super::desk::{Desk, Slot, State, TopicRow};
 use super::engine::{Aborted, Engine, Line, Unpacker};
 use super::tray::Tray;
 use super::{Consumer, Subscription};
@@ -53,7 +53,7 @@ pub(super) struct Parts<const BYTES: usize, const PARTITIONS: usize, const TOPIC
     bytes: Vec<u8, BYTES>,
     aborted: Vec<Aborted, ABORTS>,
     tray: MaybeUninit<Node<Tray>>,
-    topics: Vec<Row<u16>, TOPICS>,
+    topics: Vec<Row<TopicRow>, TOPICS>,
     slots: Vec<Slot, PARTITIONS>,
     lines: Vec<Line, LINES>,
     state: MaybeUninit<CriticalSectionMutex<State>>,

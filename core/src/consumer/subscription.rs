@@ -44,6 +44,7 @@ pub struct Subscription {
     /// Whether the group shares out the partitions, or only keeps the offsets.
     pub(super) joins: bool,
     pub(super) start: Position,
+    pub(super) ignores_committed: bool,
     pub(super) stops_at_end: bool,
     pub(super) read_committed: bool,
     pub(super) commit_interval: Span,
@@ -54,6 +55,18 @@ pub struct Subscription {
     pub(super) max_batch_size: usize,
     #[cfg(heap)]
     pub(super) decompress: Option<Decompress>,
+    given: Given,
+}
+
+/// The settings that have been set, among those that [`Subscription::with_defaults`] fills in.
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(not(heap), expect(dead_code))]
+struct Given {
+    start: bool,
+    read_committed: bool,
+    commit_interval: bool,
+    fetch_wait: bool,
+    session_timeout: bool,
 }
 
 impl Subscription {
@@ -66,6 +79,7 @@ impl Subscription {
             group: None,
             joins: false,
             start: Position::Earliest,
+            ignores_committed: false,
             stops_at_end: false,
             read_committed: true,
             commit_interval: Span::seconds(5),
@@ -76,6 +90,7 @@ impl Subscription {
             max_batch_size: 64 << 20,
             #[cfg(heap)]
             decompress: None,
+            given: Given::default(),
         }
     }
 
@@ -99,15 +114,26 @@ impl Subscription {
 
     /// Keeps offsets under this group's name without joining it, so that a restart carries on from there. It needs no
     /// allocator. Brokers allow it only while the group has no members.
+    ///
+    /// The offsets are written again at the start and every ten minutes, so that the broker does not expire them.
     #[inline]
     pub fn commit_as(self, id: impl Into<Text>) -> Self {
         Self { group: Some(id.into()), joins: false, ..self }
     }
 
     /// `auto.offset.reset`: where a partition starts if no offset is committed. The default is [`Position::Earliest`].
+    ///
+    /// A partition or a topic that appears after the consumer or its group has started is read from its oldest record.
     #[inline]
     pub fn start_at(self, start: Position) -> Self {
-        Self { start, ..self }
+        Self { start, given: Given { start: true, ..self.given }, ..self }
+    }
+
+    /// Has [`start_at`](Self::start_at) win over the group's offset for a partition, until this consumer has committed
+    /// one of its own there.
+    #[inline]
+    pub fn ignore_committed(self) -> Self {
+        Self { ignores_committed: true, ..self }
     }
 
     /// Ends the consumer's records once it has caught up with every partition that it reads.
@@ -119,27 +145,27 @@ impl Subscription {
     /// `isolation.level`: on by default. Without it, records of open and aborted transactions are handed over too.
     #[inline]
     pub fn read_committed(self, on: bool) -> Self {
-        Self { read_committed: on, ..self }
+        Self { read_committed: on, given: Given { read_committed: true, ..self.given }, ..self }
     }
 
     /// `auto.commit.interval.ms`: how often offsets are committed in the background, as they also are before a
     /// rebalance and at the close. The default is 5 s. With [`Duration::MAX`] they are committed only on request.
     #[inline]
     pub fn commit_interval(self, interval: Duration) -> Self {
-        Self { commit_interval: Span::of(interval), ..self }
+        Self { commit_interval: Span::of(interval), given: Given { commit_interval: true, ..self.given }, ..self }
     }
 
     /// `fetch.max.wait.ms`: how long a broker may hold a fetch while it has nothing new. The default is 500 ms. On a
     /// socket that is shared with the producer it is at most 100 ms.
     #[inline]
     pub fn fetch_wait(self, wait: Duration) -> Self {
-        Self { fetch_wait: Span::of(wait), ..self }
+        Self { fetch_wait: Span::of(wait), given: Given { fetch_wait: true, ..self.given }, ..self }
     }
 
     /// `session.timeout.ms`: how long the group waits for a member that has gone silent. The default is 30 s.
     #[cfg(heap)]
     pub fn session_timeout(self, limit: Duration) -> Self {
-        Self { session_timeout: Span::of(limit), ..self }
+        Self { session_timeout: Span::of(limit), given: Given { session_timeout: true, ..self.given }, ..self }
     }
 
     /// The cap on a batch once it is decompressed and, on the heap, on each fetch buffer. The default is 64 MiB.
@@ -152,6 +178,36 @@ impl Subscription {
     #[cfg(heap)]
     pub fn decompress_with(self, decompress: Decompress) -> Self {
         Self { decompress: Some(decompress), ..self }
+    }
+
+    /// Takes from `defaults` each of these that has not been set here: `start_at`, `read_committed`, `commit_interval`,
+    /// `fetch_wait` and `session_timeout`. `batchling-std` applies a producer's properties in this way.
+    #[cfg(heap)]
+    pub fn with_defaults(self, defaults: &Self) -> Self {
+        let (given, source) = (self.given, |is_given| if is_given { &self } else { defaults });
+        Self {
+            start: source(given.start).start,
+            read_committed: source(given.read_committed).read_committed,
+            commit_interval: source(given.commit_interval).commit_interval,
+            fetch_wait: source(given.fetch_wait).fetch_wait,
+            session_timeout: source(given.session_timeout).session_timeout,
+            ..self
+        }
+    }
+
+    /// Whether it keeps offsets under a group's name, as a member or by [`commit_as`](Self::commit_as).
+    pub fn has_group(&self) -> bool {
+        self.group.is_some()
+    }
+
+    /// Whether every partition that exists is this consumer's.
+    pub(super) fn reads_all(&self) -> bool {
+        self.partitions.is_none() && !self.joins
+    }
+
+    /// Whether a partition's start depends on whether it is new.
+    pub(super) fn skips_old_records(&self) -> bool {
+        self.start != Position::Earliest
     }
 
     pub(super) fn topics(&self) -> impl Iterator<Item = &str> + Clone {

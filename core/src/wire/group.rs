@@ -12,6 +12,9 @@ pub const HEARTBEAT: Api = Api { key: 12, version: 1 };
 pub const LEAVE: Api = Api { key: 13, version: 1 };
 pub const SYNC: Api = Api { key: 14, version: 1 };
 
+/// The answer to a first join, from version 4. It carries the id to join under.
+pub const MEMBER_ID_REQUIRED: ErrorCode = ErrorCode(79);
+
 /// Some partitions of each of some topics.
 pub type Assignment = Vec<(String, Vec<i32>)>;
 

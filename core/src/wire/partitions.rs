@@ -20,6 +20,10 @@ pub const MAX_ENTRY_LEN: usize = 28 + 6 + 4;
 
 const NOT_A_BROKER: i32 = -1;
 
+/// What a commit's metadata starts with, when it holds the topic's original count of partitions in five digits.
+const ORIGINAL_COUNT: &[u8] = b"partitions=";
+const ORIGINAL_COUNT_LEN: usize = ORIGINAL_COUNT.len() + 5;
+
 pub fn write_fetch_start(out: &mut Writer<'_>, api: Api, wait: Span, max_bytes: u32, read_committed: bool) {
     out.i32(NOT_A_BROKER);
     out.i32(wait.0 as i32);
@@ -61,9 +65,19 @@ pub fn write_commit_start(out: &mut Writer<'_>, group: &str, generation: i32, me
     out.i64(-1); // Keep the offsets as long as the broker sees fit.
 }
 
-pub fn write_commit_partition(out: &mut Writer<'_>, offset: i64) {
+pub fn write_commit_partition(out: &mut Writer<'_>, offset: i64, original_count: Option<u16>) {
     out.i64(offset);
-    out.string(""); // No metadata.
+    let Some(count) = original_count else { return out.string("") };
+    out.i16(ORIGINAL_COUNT_LEN as i16);
+    out.bytes(ORIGINAL_COUNT);
+    out.bytes(&[10_000, 1000, 100, 10, 1].map(|unit| b'0' + (count / unit % 10) as u8));
+}
+
+fn read_original_count(metadata: &[u8]) -> Option<u16> {
+    metadata
+        .strip_prefix(ORIGINAL_COUNT)?
+        .iter()
+        .try_fold(0u16, |count, &digit| count.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)? as u16))
 }
 
 pub enum Event<'a> {
@@ -77,6 +91,8 @@ pub enum Event<'a> {
         code: ErrorCode,
         offset: i64,
     },
+    /// A commit says that the last topic had so many partitions when its group began to read it.
+    OriginalCount(u16),
     /// A transaction of the last partition that was aborted.
     Aborted {
         producer: i64,
@@ -159,8 +175,14 @@ impl Parser {
         let index = reader.i32()?;
         if self.api == OFFSET_FETCH {
             let offset = reader.i64()?;
-            reader.skip_string()?; // The metadata.
-            return Some((None, Next::CommittedCode { index, offset }));
+            // Another client's metadata may be longer than the buffer.
+            let original_count = if reader.at_hand().starts_with(&(ORIGINAL_COUNT_LEN as i16).to_be_bytes()) {
+                read_original_count(reader.string()?)
+            } else {
+                reader.skip_string()?;
+                None
+            };
+            return Some((original_count.map(Event::OriginalCount), Next::CommittedCode { index, offset }));
         }
         let code = ErrorCode(reader.i16()?);
         let (offset, next) = match self.api {

@@ -2,14 +2,18 @@
 
 use super::fetching::claim;
 use super::lines::{Call, Line, Role};
-use super::{Answer, Engine};
+use super::{Answer, Engine, Layout};
 use crate::cluster::{Cluster, NO_LEADER, NodeId};
-use crate::consumer::desk::{Commit, Next, UNKNOWN};
+use crate::consumer::desk::{Commit, Next, Refresh, UNKNOWN};
 use crate::guest::Visit;
 use crate::time::Span;
 use crate::wire::partitions::{self, OFFSET_COMMIT, OFFSET_FETCH};
 use crate::wire::{Api, Writer, coordinator};
 use crate::{Cause, Error, ErrorCode, Instant};
+
+/// How often offsets are written again for a group that is not joined. Brokers keep them for 7 days by default, counted
+/// from each one's last commit.
+const REFRESH_INTERVAL: Span = Span::seconds(600);
 
 #[derive(Default)]
 pub(super) struct Coordinator {
@@ -19,6 +23,7 @@ pub(super) struct Coordinator {
     failures: u16,
     retry_at: Instant,
     commit_at: Instant,
+    refresh_at: Instant,
 }
 
 impl Engine {
@@ -52,11 +57,23 @@ impl Engine {
 
     /// Whether all that a close calls for has been done.
     pub(super) fn has_taken_leave(&self) -> bool {
-        #[cfg(heap)]
-        if self.membership.is_member() {
-            return false;
+        !self.may_be_member() && self.desk.lock(|state| state.commit != Commit::Wanted)
+    }
+
+    /// Whether the coordinator may count this consumer among the group's members.
+    pub(super) fn may_be_member(&self) -> bool {
+        cfg_select! {
+            heap => self.membership.is_member() || self.awaits_member_id(),
+            _ => false,
         }
-        self.desk.lock(|state| state.commit != Commit::Wanted)
+    }
+
+    /// Whether a first join is unanswered.
+    pub(super) fn awaits_member_id(&self) -> bool {
+        cfg_select! {
+            heap => !self.membership.is_member() && self.lines.iter().flat_map(|line| &line.call).any(Call::may_take_long),
+            _ => false,
+        }
     }
 
     /// Books the search for the coordinator on `link`, if that runs this turn's errands.
@@ -81,6 +98,7 @@ impl Engine {
             return self.write_as_member(cluster, link, api, out);
         }
         let (group, now) = (self.settings.group_id(), cluster.now());
+        let skips_old_records = self.settings.skips_old_records();
         #[cfg(heap)]
         let (generation, member) = self.membership.credentials();
         #[cfg(not(heap))]
@@ -89,13 +107,22 @@ impl Engine {
             OFFSET_FETCH => {
                 out.string(group);
                 self.write_partitions(cluster, out, &mut |slot, _, _| {
-                    slot.next == Next::Committed && claim(slot, link, now)
+                    let checks = slot.refresh == Refresh::Check;
+                    if checks {
+                        slot.refresh = Refresh::Checking;
+                    }
+                    // Any partition's commit may tell which partitions are new.
+                    slot.next == Next::Committed && claim(slot, link, now) || checks || skips_old_records
                 })
             }
             OFFSET_COMMIT => {
                 partitions::write_commit_start(out, group, generation, member);
-                self.write_partitions(cluster, out, &mut |slot, _, out| {
-                    partitions::write_commit_partition(out, slot.to_commit);
+                self.write_partitions(cluster, out, &mut |slot, Layout { original_count, .. }, out| {
+                    partitions::write_commit_partition(
+                        out,
+                        slot.to_commit,
+                        skips_old_records.then_some(original_count),
+                    );
                     slot.committing = slot.to_commit;
                     slot.awaits_commit()
                 })
@@ -132,25 +159,40 @@ impl Engine {
         }
         self.coordinator_answered();
         self.desk.with_slot(place, |slot| {
-            if slot.asked_on == Some(link) {
-                slot.seek(if offset >= 0 { Next::At(offset) } else { self.settings.start.into() });
-                slot.committed = offset;
+            if slot.next == Next::Committed && slot.asked_on == Some(link) {
+                let counts = offset >= 0 && (slot.has_committed || !self.settings.ignores_committed);
+                slot.seek(if counts { Next::At(offset) } else { Next::Start });
+                slot.committed = if counts { offset } else { UNKNOWN };
+                if counts && !self.settings.joins {
+                    slot.begin_refresh();
+                }
+            } else if slot.refresh == Refresh::Checking && (offset < 0 || offset == slot.committed) {
+                slot.begin_refresh();
             }
         });
     }
 
     pub(super) fn take_commit(&mut self, cluster: &mut Cluster, Answer { place, code, .. }: Answer) {
-        if code == ErrorCode::NONE {
-            self.desk.with_slot(place, |slot| slot.committed = slot.committing);
-            return self.coordinator_answered();
-        } else if code.is_retriable() {
+        if code.is_retriable() {
             return self.coordinator_refused(cluster, code);
+        }
+        let was_refresh = self.desk.with_slot(place, |slot| {
+            let was_refresh = core::mem::replace(&mut slot.refresh, Refresh::Idle) == Refresh::Write
+                && slot.to_commit == slot.committed;
+            match code {
+                ErrorCode::NONE => (slot.committed, slot.has_committed) = (slot.committing, true),
+                _ => slot.to_commit = UNKNOWN,
+            }
+            was_refresh
+        });
+        if code == ErrorCode::NONE {
+            return self.coordinator_answered();
+        } else if was_refresh == Some(true) {
+            // The application has not asked for this commit, and has lost no progress by it.
+            return cluster.report(Cause::Broker(code));
         }
         let cause = Cause::Broker(code);
         self.desk.lock(|state| {
-            if let Some(slot) = state.slot(place) {
-                slot.to_commit = UNKNOWN;
-            }
             if state.commit == Commit::Wanted {
                 state.commit = Commit::Failed(cause);
             }
@@ -193,7 +235,16 @@ impl Engine {
             coordinator.commit_at = cluster.now() + interval;
             cluster.timer.reached(coordinator.commit_at);
         }
-        let (commits, unknown) = self.desk.lock(|state| {
+        let refreshes = !self.settings.joins && !closing && cluster.timer.reached(coordinator.refresh_at);
+        if refreshes {
+            coordinator.refresh_at = cluster.now() + REFRESH_INTERVAL;
+            cluster.timer.reached(coordinator.refresh_at);
+        }
+        let (commits, checks, unknown) = self.desk.lock(|state| {
+            if refreshes {
+                let kept = state.slots().iter_mut().filter(|slot| slot.committed != UNKNOWN && !slot.awaits_commit());
+                kept.for_each(|slot| slot.refresh = Refresh::Check);
+            }
             if is_time {
                 state.begin_commit();
                 state.progress_lost &= state.commit == Commit::Wanted;
@@ -201,10 +252,11 @@ impl Engine {
             let awaited = state.commit;
             let commits = state.tend_commit();
             self.news |= state.commit != awaited;
+            let checks = state.slots().iter().any(|slot| slot.refresh == Refresh::Check);
             let unknown = state.slots().iter().filter(|slot| slot.next == Next::Committed);
-            (commits, unknown.map(|slot| slot.resume_at).min())
+            (commits, checks, unknown.map(|slot| slot.resume_at).min())
         });
-        let looks_up = !closing && unknown.is_some_and(|resume_at| cluster.timer.reached(resume_at));
+        let looks_up = !closing && (checks || unknown.is_some_and(|resume_at| cluster.timer.reached(resume_at)));
         looks_up.then_some(OFFSET_FETCH).or(commits.then_some(OFFSET_COMMIT))
     }
 }

@@ -3,7 +3,7 @@
 use super::lines::Call;
 use super::planning::SHARED_WAIT;
 use super::unpacker::Unpacked;
-use super::{Answer, Engine};
+use super::{Answer, Engine, Layout};
 use crate::cluster::{Cluster, NodeId};
 use crate::consumer::desk::{Next, Place, Slot, Tag, UNKNOWN};
 use crate::consumer::tray::Tray;
@@ -29,7 +29,7 @@ impl Engine {
         let now = cluster.now();
         let written = cluster.write_guest_request(link, (LIST_OFFSETS, Span(0)), out, &mut |cluster, out| {
             partitions::write_list_offsets_start(out, self.settings.read_committed);
-            self.write_partitions(cluster, out, &mut |slot, leader, out| {
+            self.write_partitions(cluster, out, &mut |slot, Layout { leader, .. }, out| {
                 match slot.next {
                     Next::Earliest | Next::Lost(_) => out.i64(EARLIEST),
                     Next::Latest => out.i64(LATEST),
@@ -79,7 +79,7 @@ impl Engine {
         let wait = self.fetch_wait(now, aside);
         let written = cluster.write_guest_request(link, (api, wait), out, &mut |cluster, out| {
             partitions::write_fetch_start(out, api, wait, max_bytes, self.settings.read_committed);
-            let any = self.write_partitions(cluster, out, &mut |slot, leader, out| {
+            let any = self.write_partitions(cluster, out, &mut |slot, Layout { leader, .. }, out| {
                 let Next::At(position) = slot.next else { return false };
                 partitions::write_fetch_partition(out, api, position, max_bytes);
                 leader == broker && claim(slot, link, now)
@@ -140,7 +140,7 @@ impl Engine {
     /// Pauses a partition for which a broker has given `code`, and gives until when.
     pub(super) fn back_off(&mut self, cluster: &mut Cluster, place: Place, code: ErrorCode) -> Instant {
         if code.outdates_metadata() {
-            cluster.topics.outdate(self.desk.topic(place.topic).0);
+            cluster.topics.outdate(self.desk.topic(place.topic).0.id);
         }
         let resume_at = self.desk.with_slot(place, |slot| {
             let pause = cluster.config.retry_backoff.after(&mut slot.failures, &mut cluster.random);
@@ -177,7 +177,7 @@ impl Engine {
             self.back_off(cluster, tag.place, ErrorCode::NONE);
         }
         if reported == Some(true) {
-            emit!(warn, "{}: {}", cluster.topics.name(self.desk.topic(tag.place.topic).0), fault);
+            emit!(warn, "{}: {}", cluster.topics.name(self.desk.topic(tag.place.topic).0.id), fault);
             self.news = true;
         }
     }

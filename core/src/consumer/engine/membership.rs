@@ -2,20 +2,20 @@
 //!
 //! All of it runs in the runner, so the application's pace has no bearing on it.
 
-use alloc::collections::BTreeMap;
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use super::Engine;
+use super::leadership::{Leadership, Outlook};
 use super::lines::Call;
-use super::{Engine, assignor};
 use crate::cluster::Cluster;
-use crate::consumer::desk::{Next, Place, Slot, UNKNOWN};
+use crate::consumer::desk::{Next, Place, Slot};
 use crate::logging::emit;
 use crate::time::Span;
-use crate::wire::group::{self, Assignment, HEARTBEAT, JOIN, Joined, LEAVE, Member, SYNC};
+use crate::wire::group::{self, Assignment, HEARTBEAT, JOIN, Joined, LEAVE, MEMBER_ID_REQUIRED, SYNC};
 use crate::wire::partitions::OFFSET_COMMIT;
 use crate::wire::{Api, Reader, Writer};
-use crate::{Cause, ErrorCode, Instant};
+use crate::{Cause, Error, ErrorCode, Instant};
 
 const MAX_HEARTBEAT_INTERVAL: Span = Span::seconds(3);
 /// How long the group waits for this member to rejoin.
@@ -34,6 +34,8 @@ enum Phase {
     Joining,
     /// It leads, and waits until then at most for the topics' metadata.
     Assigning(Instant),
+    /// It cannot lead, so it leaves. The coordinator then chooses another leader, and keeps that one when this rejoins.
+    SteppingDown,
     Syncing,
     Stable,
     /// It has been giving its partitions back since then.
@@ -50,9 +52,11 @@ pub(super) struct Membership {
     id: String,
     generation: i32,
     heartbeat_at: Instant,
-    /// What a leader knows: the members, and for each of their topics its number and the partitions that were assigned.
-    members: Vec<Member>,
-    topics: BTreeMap<String, (u16, u16)>,
+    leadership: Leadership,
+    /// It has stepped down since the last assignment. Doing so again could keep the group from ever settling.
+    has_stepped_down: bool,
+    /// The consumer has been told that this generation's assignment leaves out a topic.
+    has_reported_obstacle: bool,
 }
 
 impl Membership {
@@ -80,22 +84,24 @@ impl Engine {
         if closing {
             return offsets.or(self.membership.is_member().then_some(LEAVE));
         }
-        let (mut all_known, mut changed) = (true, false);
-        for &(id, assigned) in self.membership.topics.values() {
-            let (count, refusal) = cluster.follow_topic(id);
-            (all_known, changed) = (all_known && (count > 0 || refusal.is_some()), changed || count != assigned);
-        }
+        let Outlook { is_complete, has_changed, obstacle } = self.membership.leadership.follow_topics(cluster);
         match self.membership.phase {
             Phase::Joining => return Some(JOIN),
-            Phase::Assigning(until) if !all_known && !cluster.timer.reached(until) => return None,
-            Phase::Assigning(_) | Phase::Syncing => {
-                if self.membership.phase != Phase::Syncing {
-                    self.membership.topics.values_mut().for_each(|(id, count)| *count = cluster.follow_topic(*id).0);
-                }
-                self.membership.phase = Phase::Syncing;
-                return Some(SYNC);
+            Phase::Assigning(until) if !is_complete && !cluster.timer.reached(until) => return None,
+            Phase::Assigning(_) => {
+                let group = self.settings.group_id();
+                let steps_down = obstacle.is_some() && !self.membership.has_stepped_down;
+                let fault = obstacle.map(|(topic, fault)| {
+                    emit!(warn, "cannot lead group {}, which also reads {}: {}", group, topic, fault);
+                    fault
+                });
+                return Some(if steps_down { self.step_down() } else { self.assign(cluster, fault) });
             }
-            Phase::Stable if changed => self.begin_revoking(cluster.now()),
+            Phase::SteppingDown => return Some(LEAVE),
+            Phase::Syncing => return Some(SYNC),
+            Phase::Stable if has_changed || obstacle.is_some() && !self.membership.has_reported_obstacle => {
+                self.begin_revoking(cluster.now());
+            }
             Phase::Stable | Phase::Revoking { .. } => {}
         }
         let mut next = offsets;
@@ -125,16 +131,13 @@ impl Engine {
         api: Api,
         out: &mut Writer<'_>,
     ) -> Option<Call> {
-        let Membership { id, generation, members, topics, .. } = &self.membership;
+        let Membership { id, generation, leadership, .. } = &self.membership;
         let (who, settings) = ((self.settings.group_id(), id.as_str()), &self.settings);
         let wait = if matches!(api, JOIN | SYNC) { JOIN_WAIT } else { Span(0) };
         cluster.write_guest_request(link, (api, wait), out, &mut |_, out| {
             match api {
                 JOIN => group::write_join(out, who, (settings.session_timeout, REBALANCE_TIMEOUT), settings.topics()),
-                SYNC => {
-                    let assignments = assignor::assign(members, |topic| topics.get(topic).map_or(0, |known| known.1));
-                    group::write_sync(out, who, *generation, &assignments);
-                }
+                SYNC => group::write_sync(out, who, *generation, &leadership.assignments()),
                 HEARTBEAT => group::write_heartbeat(out, who, *generation),
                 _ => group::write_leave(out, who),
             }
@@ -185,7 +188,10 @@ impl Engine {
         let code = group::read_status(reader)?;
         let interval = Span(self.settings.session_timeout.0 / 3).min(MAX_HEARTBEAT_INTERVAL);
         match (api, code) {
-            (LEAVE, _) if !code.is_retriable() => self.membership.id.clear(),
+            (LEAVE, _) if !code.is_retriable() => (self.membership.id, self.membership.phase) = Default::default(),
+            (JOIN, MEMBER_ID_REQUIRED) if !self.membership.is_member() => {
+                self.membership.id = group::read_joined(reader)?.member;
+            }
             (JOIN, ErrorCode::NONE) => self.take_joined(cluster, group::read_joined(reader)?),
             (SYNC, ErrorCode::NONE) => self.take_assignment(&group::read_assignment(reader)?)?,
             (_, ErrorCode::NONE) => {}
@@ -205,15 +211,29 @@ impl Engine {
     }
 
     fn take_joined(&mut self, cluster: &mut Cluster, Joined { generation, member, members }: Joined) {
-        let names = members.iter().flat_map(|member| &member.topics);
-        let topics = names.filter_map(|name| Some((name.clone(), (self.producer.topic(name).ok()?.id, 0)))).collect();
-        let phase = Phase::Assigning(cluster.now() + METADATA_WAIT);
-        self.membership = Membership { phase, id: member, generation, heartbeat_at: Instant::ORIGIN, members, topics };
-        for &(id, _) in self.membership.topics.values() {
-            if cluster.follow_topic(id).0 > 0 {
-                cluster.topics.outdate(id);
-            }
+        self.membership = Membership {
+            phase: Phase::Assigning(cluster.now() + METADATA_WAIT),
+            leadership: Leadership::new(members, &member, &self.producer, cluster),
+            id: member,
+            generation,
+            has_stepped_down: self.membership.has_stepped_down,
+            ..Membership::default()
+        };
+    }
+
+    fn step_down(&mut self) -> Api {
+        (self.membership.phase, self.membership.has_stepped_down) = (Phase::SteppingDown, true);
+        LEAVE
+    }
+
+    /// Goes on with what can be assigned, and tells the consumer of the `obstacle` to the rest.
+    fn assign(&mut self, cluster: &mut Cluster, obstacle: Option<Error>) -> Api {
+        self.membership.leadership.fix_counts(cluster);
+        (self.membership.phase, self.membership.has_reported_obstacle) = (Phase::Syncing, obstacle.is_some());
+        if let Some(fault) = obstacle {
+            self.report(fault);
         }
+        SYNC
     }
 
     fn take_assignment(&mut self, assignment: &Assignment) -> Option<()> {
@@ -230,7 +250,9 @@ impl Engine {
             emit!(debug, "{} partitions of {} are assigned", partitions.len(), name.as_str());
         }
         self.desk.lock(|state| state.assigned = true);
-        (self.membership.phase, self.membership.members, self.news) = (Phase::Stable, Vec::new(), true);
+        self.membership.leadership.forget_members();
+        self.membership.has_stepped_down = false;
+        (self.membership.phase, self.news) = (Phase::Stable, true);
         Some(())
     }
 
@@ -242,10 +264,7 @@ impl Engine {
     fn give_up_partitions(&mut self) {
         self.desk.lock(|state| {
             state.progress_lost |= state.slots().iter().any(Slot::is_dirty);
-            for slot in state.slots() {
-                slot.seek(Next::Unassigned);
-                (slot.committed, slot.to_commit) = (UNKNOWN, UNKNOWN);
-            }
+            state.slots().iter_mut().for_each(Slot::unassign);
             (state.assigned, state.revoking) = (false, false);
             state.tend_commit();
         });

@@ -5,6 +5,8 @@
 mod assignor;
 mod coordinator;
 mod fetching;
+#[cfg(heap)]
+mod leadership;
 mod lines;
 #[cfg(heap)]
 mod membership;
@@ -17,7 +19,7 @@ use lines::{Call, Role};
 pub(super) use unpacker::{Aborted, Unpacker};
 
 use super::Subscription;
-use super::desk::{Desk, Place, Slot};
+use super::desk::{Desk, Next, Place, Slot, TopicRow};
 use crate::cluster::{Cluster, NO_LEADER, NodeId};
 use crate::guest::{Guest, Guests, Visit};
 use crate::storage::Table;
@@ -49,8 +51,16 @@ pub(super) struct Engine {
 }
 
 /// Decides on one partition of a request, under the lock. It writes what follows the partition's number, if anything,
-/// and gives whether the partition is included. It is told the partition's leader.
-type Entry<'a> = dyn FnMut(&mut Slot, NodeId, &mut Writer<'_>) -> bool + 'a;
+/// and gives whether the partition is included.
+type Entry<'a> = dyn FnMut(&mut Slot, Layout, &mut Writer<'_>) -> bool + 'a;
+
+/// What an [`Entry`] is told of its partition's place in the cluster.
+#[derive(Clone, Copy)]
+struct Layout {
+    leader: NodeId,
+    /// The topic's [`original_count`](super::desk::TopicRow::original_count).
+    original_count: u16,
+}
 
 impl Engine {
     pub fn new(producer: &Producer, settings: Subscription, desk: Desk, lines: Table<Line>) -> Self {
@@ -92,7 +102,7 @@ impl Engine {
         let (topics_at, mut topics) = (out.later_i32(), 0);
         // Starting at random keeps the limits on a request and its reply from always leaving out the same ones.
         for topic in rotated(self.desk.topics(), cluster) {
-            let ((id, slots), start) = (self.desk.topic(topic), out.len());
+            let ((TopicRow { id, original_count, .. }, slots), start) = (self.desk.topic(topic), out.len());
             let (count_at, mut count) = (wire::produce::write_topic(out, cluster.topics.name(id)), 0);
             for partition in rotated(slots, cluster) {
                 // One is always written, so that a buffer that is too small is reported.
@@ -100,8 +110,9 @@ impl Engine {
                     break;
                 }
                 let (before, leader) = (out.len(), cluster.topics.leader(id, partition));
+                let layout = Layout { leader, original_count };
                 out.i32(partition.into());
-                match self.desk.with_slot(Place { topic, partition }, |slot| entry(slot, leader, out)) {
+                match self.desk.with_slot(Place { topic, partition }, |slot| entry(slot, layout, out)) {
                     Some(true) => count += 1,
                     _ => out.truncate(before),
                 }
@@ -157,6 +168,11 @@ impl Engine {
             (Some(Event::Status(code)), None) => self.coordinator_refused(cluster, code),
             (Some(Event::Status(code)), Some(_)) => return Some(Err(Cause::Broker(code))),
             (Some(Event::Topic(name)), _) => *topic = self.settings.find(name),
+            (Some(Event::OriginalCount(count)), _) => {
+                if let Some(topic) = *topic {
+                    self.desk.lock(|state| state.lower_original_count(topic, count));
+                }
+            }
             (Some(Event::Partition { index, code, offset }), tray) => {
                 let (Some(topic), Ok(partition)) = (*topic, index.try_into()) else {
                     return Some(Err(Cause::Malformed));
@@ -212,10 +228,16 @@ impl Engine {
     fn wind_down(&mut self, visit: &mut Visit<'_>, deadline: Instant) -> bool {
         let closed =
             self.desk.lock(|state| state.closed) || visit.cluster.timer.reached(deadline) || self.has_taken_leave();
-        self.news |= closed && !self.desk.lock(|state| core::mem::replace(&mut state.closed, true));
+        if closed && !self.desk.lock(|state| state.closed) {
+            let failed_to_leave = self.may_be_member();
+            self.desk.lock(|state| (state.closed, state.failed_to_leave) = (true, failed_to_leave));
+            self.news = true;
+        }
+        // Only the answer to a first join gives the id to leave under.
+        let needs_answer = !closed && self.awaits_member_id();
         for line in self.lines.iter() {
             if line.aside && (closed || line.role == Role::Leader)
-                || line.call.as_ref().is_some_and(Call::may_take_long)
+                || !needs_answer && line.call.as_ref().is_some_and(Call::may_take_long)
             {
                 visit.cluster.hang_up(line.link);
             }
@@ -234,6 +256,10 @@ struct Answer {
 }
 
 impl Call {
+    fn looks_up_offsets(&self) -> bool {
+        matches!(self, Self::Partitions { api: partitions::OFFSET_FETCH, .. })
+    }
+
     fn may_take_long(&self) -> bool {
         #[cfg(heap)]
         return matches!(*self, Self::Group(wire::group::JOIN | wire::group::SYNC, _));
@@ -259,11 +285,15 @@ impl Guest for Engine {
             self.report(Error::Unavailable(cause));
         }
         let close_by = self.desk.lock(|state| state.close_by);
+        let is_reading = close_by.is_none() && !self.paused;
+        if is_reading {
+            self.tend_topics(visit);
+        }
         if self.settings.group.is_some() && !self.desk.lock(|state| state.closed) {
             self.tend_group(visit, close_by.is_some());
         }
         let closed = close_by.is_some_and(|deadline| self.wind_down(visit, deadline));
-        if close_by.is_none() && !self.paused {
+        if is_reading {
             self.tend_partitions(visit);
         }
         visit.wishes.progress |= core::mem::take(&mut self.news);
@@ -309,6 +339,13 @@ impl Guest for Engine {
             #[cfg(heap)]
             if let Call::Group(api, _) = call {
                 self.membership.lost(api);
+            }
+            if call.looks_up_offsets() {
+                // The rest of the reply might have shown these partitions to be new.
+                self.desk.lock(|state| {
+                    let undecided = state.slots().iter_mut().filter(|slot| slot.next == Next::Start);
+                    undecided.for_each(|slot| slot.seek(Next::Committed));
+                });
             }
             self.end_call(link, call, Instant::ORIGIN);
         }

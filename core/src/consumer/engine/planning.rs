@@ -1,9 +1,9 @@
 //! What each partition needs in a turn: metadata, an offset or a fetch.
 
 use super::Engine;
-use super::lines::Role;
-use crate::cluster::{NO_LEADER, NodeId};
-use crate::consumer::desk::{Next, Place, Slot};
+use super::lines::{Call, Role};
+use crate::cluster::{Cluster, NO_LEADER, NodeId};
+use crate::consumer::desk::{Next, Place, Slot, TopicRow};
 use crate::guest::Visit;
 use crate::time::Span;
 use crate::wire::partitions::{FETCH, LIST_OFFSETS};
@@ -12,7 +12,19 @@ use crate::{Cause, Error, ErrorCode, Instant};
 /// The longest that a fetch may hold up the producer's records on a shared link.
 pub(super) const SHARED_WAIT: Span = Span(100);
 
+/// Answers that must lack a partition before it counts as missing. It may be newer than the first of them.
+const ANSWERS_TO_CONFIRM: u16 = 3;
+
 impl Engine {
+    /// Takes in what the cluster knows of each topic.
+    pub(super) fn tend_topics(&mut self, visit: &mut Visit<'_>) {
+        for topic in self.desk.topics() {
+            if let Err(fault) = self.tend_topic(visit.cluster, topic) {
+                self.report_lasting(visit.cluster, fault);
+            }
+        }
+    }
+
     pub(super) fn tend_partitions(&mut self, visit: &mut Visit<'_>) {
         self.next_resume = Instant::NEVER;
         let mut all_known = true;
@@ -20,11 +32,10 @@ impl Engine {
         let (last, mut next_in_turn) = (self.last_fetch.0, None);
         let distance = |broker: &NodeId| broker.wrapping_sub(last).wrapping_sub(1) as u32;
         for topic in self.desk.topics() {
-            let count = self.tend_topic(visit, topic);
-            all_known &= count > 0;
-            let (id, partitions) = self.desk.topic(topic);
-            for partition in partitions.filter(|_| count > 0) {
-                let Some(leader) = self.tend_slot(visit, Place { topic, partition }, id, count) else { continue };
+            let (row, partitions) = self.desk.topic(topic);
+            all_known &= row.count > 0;
+            for partition in partitions.filter(|_| row.count > 0) {
+                let Some(leader) = self.tend_slot(visit, Place { topic, partition }, row) else { continue };
                 if self.lines.grows() {
                     self.book(visit, leader, Role::Leader, FETCH);
                 } else if visit.cluster.is_worth_trying(leader) {
@@ -43,28 +54,32 @@ impl Engine {
         }
     }
 
-    /// Gives the topic's count of partitions, which is zero while it cannot be read.
-    fn tend_topic(&mut self, visit: &mut Visit<'_>, topic: u16) -> u16 {
-        let (id, partitions) = self.desk.topic(topic);
-        let (count, refusal) = visit.cluster.follow_topic(id);
-        let mut usable = refusal.map_or(Ok(()), |cause| Err(Error::Unavailable(cause)));
-        if count > partitions.end && self.settings.partitions.is_none() {
-            // All that a partition which is added later holds is new.
-            let is_late = self.desk.lock(|state| state.assigned) && self.settings.group.is_none();
-            let opening = if is_late { Next::Earliest } else { self.settings.opening() };
-            let opening = if self.settings.joins { Next::Unassigned } else { opening };
-            usable = usable.and(self.desk.lock(|state| state.grow(topic, count, opening)));
+    fn tend_topic(&mut self, cluster: &mut Cluster, topic: u16) -> Result<(), Error> {
+        let (id, is_count_doubted) = self.desk.lock(|state| {
+            let row = state.row(topic);
+            (row.id, core::mem::take(&mut row.is_count_doubted))
+        });
+        if is_count_doubted {
+            cluster.topics.outdate(id);
         }
-        usable.map(|()| count).unwrap_or_else(|fault| {
-            self.report_lasting(visit.cluster, fault);
-            0
-        })
+        let (count, refusal) = cluster.follow_topic(id);
+        let is_unknown = refusal == Some(Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
+        self.desk.lock(|state| {
+            if is_unknown {
+                state.lower_original_count(topic, 0);
+            }
+            state.set_count(topic, if refusal.is_some() { 0 } else { count }, &self.settings)
+        })?;
+        refusal.map_or(Ok(()), |cause| Err(Error::Unavailable(cause)))
     }
 
     /// Gives the partition's leader, if it is to be fetched from.
-    fn tend_slot(&mut self, visit: &mut Visit<'_>, place: Place, id: u16, count: u16) -> Option<NodeId> {
+    fn tend_slot(&mut self, visit: &mut Visit<'_>, place: Place, row: TopicRow) -> Option<NodeId> {
         let cluster = &mut *visit.cluster;
-        let slot = self.desk.with_slot(place, |slot| *slot)?;
+        let mut slot = self.desk.with_slot(place, |slot| *slot)?;
+        if slot.next == Next::Start && place.partition < row.count {
+            slot = self.choose_start(place, row)?;
+        }
         visit.wishes.stalled |= slot.failures > 0;
         if matches!(slot.next, Next::Unassigned | Next::Committed) || slot.asked_on.is_some() {
             return None;
@@ -73,15 +88,14 @@ impl Engine {
             self.next_resume = self.next_resume.min(slot.resume_at);
             return None;
         }
-        let leader = cluster.topics.leader(id, place.partition);
-        if place.partition >= count {
-            // It may be newer than the metadata, so that is asked for again before anyone is told.
-            if slot.failures > 2 {
-                self.report(Error::NoSuchPartition { partition: place.partition.into(), count: count.into() });
+        let leader = cluster.topics.leader(row.id, place.partition);
+        if place.partition >= row.count {
+            if slot.failures >= ANSWERS_TO_CONFIRM && self.report_missing(place, row.count) {
+                return None;
             }
             let resume_at = self.back_off(cluster, place, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
             cluster.timer.reached(resume_at);
-            cluster.follow_topic(id);
+            cluster.follow_topic(row.id);
         } else if leader == NO_LEADER {
             cluster.suspect(Cause::Broker(ErrorCode::LEADER_NOT_AVAILABLE));
             visit.wishes.stalled = true;
@@ -91,6 +105,33 @@ impl Engine {
             self.book(visit, leader, Role::Leader, LIST_OFFSETS);
         }
         None
+    }
+
+    /// Decides where a partition with no committed offset starts, unless a commit may yet show that it is new.
+    fn choose_start(&mut self, place: Place, row: TopicRow) -> Option<Slot> {
+        if self.lines.iter().any(|line| line.call.as_ref().is_some_and(Call::looks_up_offsets)) {
+            return None;
+        }
+        let start = if place.partition >= row.original_count { Next::Earliest } else { self.settings.start.into() };
+        self.desk.with_slot(place, |slot| {
+            if slot.next == Next::Start {
+                slot.seek(start);
+            }
+            *slot
+        })
+    }
+
+    /// Reports a partition that does not exist. Gives whether the consumer has given it up until it does, as one that
+    /// the subscription does not name is.
+    fn report_missing(&mut self, place: Place, count: u16) -> bool {
+        self.news = true;
+        self.desk.lock(|state| {
+            let gives_up = state.fault.is_none() && self.settings.reads_all();
+            state
+                .fault
+                .get_or_insert(Error::NoSuchPartition { partition: place.partition.into(), count: count.into() });
+            state.slot(place).filter(|_| gives_up).map(Slot::unassign).is_some()
+        })
     }
 
     fn may_fetch(&mut self, visit: &mut Visit<'_>, slot: &Slot, position: i64, leader: NodeId) -> bool {

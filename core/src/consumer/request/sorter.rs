@@ -109,10 +109,9 @@ impl Sorter {
 
     /// What default ids start with, once the replies' position is known.
     fn readiness(&mut self, visit: &mut Visit<'_>) -> Option<[u8; 12]> {
-        let has_position = self
-            .consumer
-            .desk
-            .lock(|state| state.assigned && state.slots().iter().all(|slot| matches!(slot.next, Next::At(_))));
+        let has_position = self.consumer.desk.lock(|state| {
+            state.assigned && state.slots().iter().all(|slot| matches!(slot.next, Next::At(_) | Next::Unassigned))
+        });
         let producer_id = if self.needs_producer_id { visit.cluster.producer_id.id()? } else { 0 };
         let salt = *self.salt.get_or_insert_with(|| visit.cluster.random.next());
         let mut start = [0; 12];
@@ -140,7 +139,10 @@ impl Guest for Sorter {
             (wanted, pending.closed && pending.open == 0, core::mem::replace(&mut pending.ready, ready) != ready)
         });
         if wanted && is_stale {
-            self.consumer.desk.lock(|state| state.slots().iter_mut().for_each(|slot| slot.seek(Next::Latest)));
+            self.consumer.desk.lock(|state| {
+                let read = state.slots().iter_mut().filter(|slot| slot.next != Next::Unassigned);
+                read.for_each(|slot| slot.seek(Next::Latest));
+            });
         }
         if wanted || !self.engine.paused {
             self.last_wanted = now;
