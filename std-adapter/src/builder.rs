@@ -9,6 +9,7 @@ use crate::Compression;
 use crate::Producer;
 use crate::host::Host;
 use crate::lock::HostLock;
+use crate::producer::Running;
 use crate::reactor::Reactor;
 use crate::settings::HostSettings;
 
@@ -31,6 +32,8 @@ pub struct Builder {
     pub(crate) compression: Compression,
     #[cfg(feature = "compression")]
     pub(crate) compression_level: Option<i32>,
+    #[cfg(feature = "consumer")]
+    pub(crate) consumer_defaults: crate::consumer::Defaults,
 }
 
 impl Builder {
@@ -42,6 +45,8 @@ impl Builder {
             compression: Compression::None,
             #[cfg(feature = "compression")]
             compression_level: None,
+            #[cfg(feature = "consumer")]
+            consumer_defaults: Default::default(),
         }
     }
 
@@ -84,6 +89,12 @@ impl Builder {
             runner.compress_with(codec);
         }
         let reactor = Reactor::spawn(async move || host.keep_time(runner.run_with(|| network.clone())).await)?;
-        Ok(Producer::new(core, reactor, flush_on_drop))
+        Ok(Producer::new(Running {
+            core,
+            reactor,
+            flush_on_drop,
+            #[cfg(feature = "consumer")]
+            consumer_defaults: self.consumer_defaults,
+        }))
     }
 }

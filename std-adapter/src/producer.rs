@@ -18,10 +18,12 @@ use crate::{Builder, Topic};
 #[derive(Clone)]
 pub struct Producer(Arc<Running>);
 
-struct Running {
-    core: batchling::Producer,
-    reactor: Reactor,
-    flush_on_drop: Duration,
+pub(crate) struct Running {
+    pub core: batchling::Producer,
+    pub reactor: Reactor,
+    pub flush_on_drop: Duration,
+    #[cfg(feature = "consumer")]
+    pub consumer_defaults: crate::consumer::Defaults,
 }
 
 impl Producer {
@@ -36,8 +38,8 @@ impl Producer {
         Builder::new(config)
     }
 
-    pub(crate) fn new(core: batchling::Producer, reactor: Reactor, flush_on_drop: Duration) -> Self {
-        Self(Arc::new(Running { core, reactor, flush_on_drop }))
+    pub(crate) fn new(running: Running) -> Self {
+        Self(Arc::new(running))
     }
 
     /// The topic of this name. Nothing is asked of the cluster until a record is sent to it.
@@ -98,6 +100,11 @@ impl Producer {
     /// not keep the producer running.
     pub fn core(&self) -> &batchling::Producer {
         &self.0.core
+    }
+
+    #[cfg(feature = "consumer")]
+    pub(crate) fn consumer_defaults(&self) -> &crate::consumer::Defaults {
+        &self.0.consumer_defaults
     }
 
     #[inline]

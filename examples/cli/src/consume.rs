@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use batchling_std::consumer::{Consumer, Position, Received, Subscription};
-use batchling_std::{Error, Properties, Trouble};
+use batchling_std::{Error, Trouble};
 
 use crate::connection::Connection;
 use crate::console::say;
@@ -17,16 +17,8 @@ use crate::signals::Signals;
 const LOOK_UP: Duration = Duration::from_millis(100);
 /// Records between commits, while they keep coming.
 const COMMIT_EVERY: u64 = 10_000;
-
-/// The values of `auto.offset.reset`, in Java's spelling and in librdkafka's.
-const RESETS: [(&str, Position); 6] = [
-    ("earliest", Position::Earliest),
-    ("latest", Position::Latest),
-    ("beginning", Position::Earliest),
-    ("end", Position::Latest),
-    ("smallest", Position::Earliest),
-    ("largest", Position::Latest),
-];
+/// Trouble is named after this long.
+const EXPLAIN_AFTER: Duration = Duration::from_secs(2);
 
 /// Print each record of a topic on a line
 #[derive(clap::Args)]
@@ -46,7 +38,7 @@ pub struct Consume {
     #[arg(short = 'G', long)]
     group: Option<String>,
 
-    /// Where each partition starts, unless the group has committed an offset [default: beginning]
+    /// Where each partition starts, even if the group has committed an offset [default: the group's, or beginning]
     #[arg(short, long, value_name = "beginning|end|N", value_parser = position, allow_hyphen_values = true)]
     offset: Option<Position>,
 
@@ -73,16 +65,15 @@ pub struct Consume {
 
 impl Consume {
     pub fn run(mut self) -> Result<()> {
-        let properties = self.connection.properties()?;
-        if self.group.is_none() && self.partition.is_none() {
-            self.group = properties.get("group.id").map(String::from);
-        }
-        let commits = choice(&properties, "enable.auto.commit", &[("true", true), ("false", false)])?;
-        self.commits = self.group.is_some() && commits != Some(false);
+        let mut properties = self.connection.properties()?;
+        // The file may be a service's own, and joining its group would take records from it.
+        properties.set("group.id", "")?;
+        let is_off = |value: &str| value == "0" || value.eq_ignore_ascii_case("false");
+        self.commits = self.group.is_some() && !properties.get("enable.auto.commit").is_some_and(is_off);
         // Reading a topic that is misspelt should not create it.
         let producer = properties.builder().map_err(misuse)?.configure(|config| config.auto_create_topics(false));
         let producer = producer.connect().map_err(misuse)?;
-        let mut consumer = Consumer::new(&producer, self.subscription(&properties)?).map_err(misuse)?;
+        let mut consumer = Consumer::new(&producer, self.subscription()).map_err(misuse)?;
         // Only a member has anything to do before it ends.
         let signals = if self.group.is_some() { Signals::listen()? } else { Signals::default() };
         let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
@@ -96,16 +87,11 @@ impl Consume {
         signal.map_or(Ok(()), |signal| Err(interrupted(signal, "stopped, and left the group")))
     }
 
-    fn subscription(&self, properties: &Properties) -> Result<Subscription> {
-        let start = self.offset.or(choice(properties, "auto.offset.reset", &RESETS)?).unwrap_or(Position::Earliest);
-        let committed =
-            choice(properties, "isolation.level", &[("read_committed", true), ("read_uncommitted", false)])?;
+    fn subscription(&self) -> Subscription {
         // A record counts as read only once it has left our buffer.
         let mut subscription = Subscription::new(&self.topic).commit_interval(Duration::MAX);
-        subscription = subscription.start_at(start).read_committed(committed != Some(false));
-        if let Some(millis) = properties.get("session.timeout.ms") {
-            let millis = millis.parse().map_err(|_| misuse("session.timeout.ms must be a number"))?;
-            subscription = subscription.session_timeout(Duration::from_millis(millis));
+        if let Some(offset) = self.offset {
+            subscription = subscription.start_at(offset).ignore_committed();
         }
         if let Some(partition) = self.partition {
             subscription = subscription.partition(partition);
@@ -113,7 +99,7 @@ impl Consume {
         if let Some(group) = &self.group {
             subscription = subscription.group(group);
         }
-        Ok(if self.exit { subscription.stop_at_end() } else { subscription })
+        if self.exit { subscription.stop_at_end() } else { subscription }
     }
 
     /// Gives the signal that ended it, if one did.
@@ -131,7 +117,7 @@ impl Consume {
             match consumer.next_within(if unflushed > 0 { Duration::ZERO } else { LOOK_UP }) {
                 Ok(Some(record)) => {
                     self.print(record, out)?;
-                    (printed, unflushed, patience.troubled_since) = (printed + 1, unflushed + 1, None);
+                    (printed, unflushed, patience) = (printed + 1, unflushed + 1, Patience::new(self.timeout));
                     if unflushed < COMMIT_EVERY {
                         continue;
                     }
@@ -164,32 +150,27 @@ impl Consume {
 struct Patience {
     limit: Duration,
     troubled_since: Option<Instant>,
+    has_explained: bool,
 }
 
 impl Patience {
     fn new(limit: Duration) -> Self {
-        Self { limit, troubled_since: None }
+        Self { limit, troubled_since: None, has_explained: false }
     }
 
     fn bear(&mut self, trouble: Option<Trouble>) -> Result<()> {
-        match trouble {
-            Some(trouble) if self.troubled_since.get_or_insert_with(Instant::now).elapsed() >= self.limit => {
-                bail!("gave up after {:?}: {trouble}", self.limit)
-            }
-            Some(_) => {}
-            None => self.troubled_since = None,
+        let Some(trouble) = trouble else {
+            *self = Self::new(self.limit);
+            return Ok(());
+        };
+        let lasted = self.troubled_since.get_or_insert_with(Instant::now).elapsed();
+        if lasted >= self.limit {
+            bail!("gave up after {:?}: {trouble}", self.limit);
+        } else if lasted >= EXPLAIN_AFTER && !std::mem::replace(&mut self.has_explained, true) {
+            say(format_args!("still trying: {trouble}"));
         }
         Ok(())
     }
-}
-
-/// What a property's value stands for, in any letter case, if it is set.
-fn choice<T: Copy>(properties: &Properties, name: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
-    let Some(value) = properties.get(name) else { return Ok(None) };
-    let chosen = choices.iter().find(|choice| choice.0.eq_ignore_ascii_case(value));
-    chosen
-        .map(|choice| Some(choice.1))
-        .ok_or_else(|| misuse(format!("{name} must be {} or {}", choices[0].0, choices[1].0)))
 }
 
 fn position(text: &str) -> Result<Position, &'static str> {

@@ -40,8 +40,11 @@ impl Listener {
     }
 
     /// Starts a listener that is attached to `producer`, which also sends its dead letters.
+    ///
+    /// It takes the producer's properties as [`Consumer::new`](super::Consumer::new) does. Like Spring's container, it
+    /// commits the records that it has handled under `enable.auto.commit=false` too.
     pub fn new(producer: &Producer, subscription: Subscription, retries: Retries) -> Result<Self, Error> {
-        let consumer = attach(producer, subscription)?;
+        let consumer = attach(producer, producer.consumer_defaults().for_listener(subscription)?)?;
         let stopper = consumer.stopper();
         Ok(Self { core: core::Listener::with_heap(consumer, retries)?, stopper, producer: producer.clone() })
     }

@@ -19,6 +19,7 @@
 //! ```
 
 mod decompress;
+mod defaults;
 mod listener;
 mod request;
 
@@ -30,6 +31,7 @@ pub use batchling::consumer::{
     CodecId, Flaw, HandlerError, Position, Received, Replies, Reply, ReplyHeaders, Retries, Stopper, Subscription,
     Unreadable,
 };
+pub(crate) use defaults::Defaults;
 pub use listener::Listener;
 pub use request::{PendingReply, Requester, Responder};
 
@@ -58,7 +60,11 @@ impl Consumer {
     }
 
     /// Starts a consumer that is attached to `producer`.
+    ///
+    /// If the producer was made from properties, those of a consumer fill in what `subscription` leaves unset. One that
+    /// cannot be honoured is an [`Error::Config`], and so is a `group.id` while `subscription` has no group.
     pub fn new(producer: &Producer, subscription: Subscription) -> Result<Self, Error> {
+        let subscription = producer.consumer_defaults().for_consumer(subscription)?;
         Ok(Self { core: attach(producer, subscription)?, producer: producer.clone() })
     }
 
@@ -88,6 +94,9 @@ impl Consumer {
     }
 
     /// Moves a partition. Fails with [`Error::NotAssigned`] unless this consumer reads it.
+    ///
+    /// A partition that does not exist gives [`Error::NoSuchPartition`]: here or, while the topic's partitions are not
+    /// yet known, once from [`next`](Self::next).
     pub fn seek(&mut self, topic: &str, partition: u32, to: Position) -> Result<(), Error> {
         self.core.seek(topic, partition, to)
     }
@@ -115,7 +124,7 @@ impl Consumer {
     }
 
     /// Commits, unless that is [left to the application](Subscription::commit_interval), and leaves the group, all
-    /// within `limit`.
+    /// within `limit`. Fails with [`Error::TimedOut`] if either is not done by then.
     pub fn close(&mut self, limit: Duration) -> Result<(), Error> {
         self.producer.blocker().block_on(self.core.close(limit))
     }
@@ -154,6 +163,6 @@ fn attach(producer: &Producer, subscription: Subscription) -> Result<core::Consu
 
 fn close_on_drop(producer: &Producer, close: impl Future<Output = Result<(), Error>>) {
     if let Some(Err(error)) = producer.blocker().try_block_on(close) {
-        log::warn!(target: "batchling", "a consumer was dropped, and its last records will be read again: {error}");
+        log::warn!(target: "batchling", "a consumer was dropped without closing in full, so its last records may be read again: {error}");
     }
 }

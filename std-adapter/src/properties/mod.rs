@@ -1,5 +1,7 @@
 //! Settings by Kafka's property names, in Java's and librdkafka's spelling.
 
+#[cfg(feature = "consumer")]
+mod consumer;
 mod entry;
 mod file;
 mod jaas;
@@ -31,7 +33,8 @@ use crate::{Builder, Producer};
 /// ```
 ///
 /// A name that neither client knows is an error. So is a setting that bears on security or delivery and cannot be
-/// honoured. Kafka's other properties, such as a consumer's, are accepted and have no effect on the producer.
+/// honoured. Kafka's other properties are accepted and have no effect on the producer. A consumer that is attached to
+/// the producer takes those that say what it reads and commits, unless its subscription sets them.
 #[derive(Clone, Default)]
 pub struct Properties {
     /// By the name that [`names::resolve`] gives.
@@ -78,7 +81,10 @@ impl Properties {
         }
         let protocol = security::Protocol::of(self)?;
         let config = producer::configure(Config::new(protocol.bootstrap(self)?), self)?;
-        protocol.secure(producer::size_and_compress(Producer::builder(config), self)?, self)
+        let builder = producer::size_and_compress(Producer::builder(config), self)?;
+        #[cfg(feature = "consumer")]
+        let builder = Builder { consumer_defaults: consumer::defaults(self), ..builder };
+        protocol.secure(builder, self)
     }
 
     fn insert_text(&mut self, text: &str, file: Option<&str>) -> Result<&mut Self, PropertyError> {

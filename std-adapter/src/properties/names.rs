@@ -12,6 +12,9 @@ const HONOURED: &str = "
     request.timeout.ms retries retry.backoff.max.ms retry.backoff.ms socket.connection.setup.timeout.ms
     topic.metadata.propagation.max.ms
 
+    auto.commit.interval.ms auto.offset.reset enable.auto.commit enable.auto.offset.store fetch.max.wait.ms group.id
+    isolation.level session.timeout.ms
+
     enable.ssl.certificate.verification sasl.jaas.config sasl.mechanism sasl.password sasl.username security.protocol
     ssl.certificate.location ssl.enabled.protocols ssl.endpoint.identification.algorithm ssl.key.location
     ssl.keystore.certificate.chain ssl.keystore.key ssl.keystore.location ssl.keystore.type
@@ -19,7 +22,9 @@ const HONOURED: &str = "
 
 /// Other names for those.
 const ALIASES: &[(&str, &str)] = &[
+    ("auto.commit.enable", "enable.auto.commit"),
     ("compression.codec", "compression.type"),
+    ("fetch.wait.max.ms", "fetch.max.wait.ms"),
     ("max.in.flight", "max.in.flight.requests.per.connection"),
     ("message.max.bytes", "max.request.size"),
     ("message.send.max.retries", "retries"),
@@ -58,16 +63,15 @@ const REFUSED: &[(&str, &str)] = &[
     ),
 ];
 
-/// Names that concern a consumer, another client's workings, or a mechanism that is refused when it is chosen.
+/// Names that concern a consumer's tuning, another client's workings, or a mechanism that is refused when it is chosen.
 const UNUSED: &str = "
-    auto.commit.enable auto.commit.interval.ms auto.offset.reset check.crcs consume.callback.max.messages
-    coordinator.query.interval.ms default.api.timeout.ms enable.auto.commit enable.auto.offset.store
-    enable.partition.eof exclude.internal.topics fetch.error.backoff.ms fetch.max.bytes fetch.max.wait.ms
-    fetch.message.max.bytes fetch.min.bytes fetch.queue.backoff.ms fetch.wait.max.ms group.id group.instance.id
-    group.protocol group.protocol.type group.remote.assignor heartbeat.interval.ms isolation.level key.deserializer
-    max.partition.fetch.bytes max.poll.interval.ms max.poll.records offset.store.method offset.store.path
-    offset.store.sync.interval.ms partition.assignment.strategy queued.max.messages.kbytes queued.min.messages
-    session.timeout.ms share.acknowledgement.mode share.acquire.mode value.deserializer
+    check.crcs consume.callback.max.messages coordinator.query.interval.ms default.api.timeout.ms
+    enable.partition.eof exclude.internal.topics fetch.error.backoff.ms fetch.max.bytes fetch.message.max.bytes
+    fetch.min.bytes fetch.queue.backoff.ms group.instance.id group.protocol group.protocol.type
+    group.remote.assignor heartbeat.interval.ms key.deserializer max.partition.fetch.bytes max.poll.interval.ms
+    max.poll.records offset.store.method offset.store.path offset.store.sync.interval.ms
+    partition.assignment.strategy queued.max.messages.kbytes queued.min.messages share.acknowledgement.mode
+    share.acquire.mode value.deserializer
 
     auto.include.jmx.reporter bootstrap.controllers bootstrap.resolve.timeout.ms buffer.memory.allocation.strategy
     client.dns.lookup client.rack compression.lz4.level enable.metrics.push key.serializer
@@ -120,7 +124,7 @@ pub(super) fn check_support(name: &str, entry: &Entry) -> Result<(), PropertyErr
         Some(_) if entry.value.is_empty() || name.contains("enable") && entry.flag() == Ok(false) => {}
         Some((_, reason)) => return Err(entry.error(reason)),
         None if lists(HONOURED) => {}
-        None => log::info!(target: "batchling", "{name} has no effect on a producer"),
+        None => log::info!(target: "batchling", "{name} has no effect"),
     }
     Ok(())
 }

@@ -1,0 +1,46 @@
+//! The consumer's settings that a producer carries from its properties.
+
+use std::time::Duration;
+
+use super::Subscription;
+use crate::Error;
+
+/// What each consumer of a producer gets, unless its subscription says otherwise.
+#[derive(Clone, Debug)]
+pub(crate) struct Defaults {
+    /// The settings, or why a property cannot be honoured. That fails a consumer, and never the producer.
+    pub settings: Result<Subscription, &'static str>,
+    /// The properties leave commits to the application.
+    pub commits_on_request: bool,
+    pub has_group_id: bool,
+}
+
+impl Default for Defaults {
+    fn default() -> Self {
+        Self { settings: Ok(Subscription::new("")), commits_on_request: false, has_group_id: false }
+    }
+}
+
+impl Defaults {
+    pub fn for_consumer(&self, subscription: Subscription) -> Result<Subscription, Error> {
+        let settings = self.settings_for(&subscription)?;
+        let settings = if self.commits_on_request { settings.commit_interval(Duration::MAX) } else { settings };
+        Ok(subscription.with_defaults(&settings))
+    }
+
+    /// A listener is the application that commits, as Spring's container is under `enable.auto.commit=false`.
+    pub fn for_listener(&self, subscription: Subscription) -> Result<Subscription, Error> {
+        let settings = self.settings_for(&subscription)?;
+        Ok(subscription.with_defaults(&settings))
+    }
+
+    fn settings_for(&self, subscription: &Subscription) -> Result<Subscription, Error> {
+        // Joining unasked would take records from the service whose file this is.
+        if self.has_group_id && !subscription.has_group() {
+            return Err(Error::Config(
+                "the properties have a group.id, but the subscription has no group; give it one, or empty group.id",
+            ));
+        }
+        self.settings.clone().map_err(Error::Config)
+    }
+}

@@ -1,0 +1,74 @@
+//! The properties that say what a consumer reads and commits.
+
+use std::time::Duration;
+
+use super::entry::Entry;
+use super::{Properties, PropertyError};
+use crate::consumer::{Defaults, Position, Subscription};
+
+type Setter = fn(Subscription, &Entry) -> Result<Subscription, PropertyError>;
+
+/// Each property, how it is set, and what a consumer is told if that fails.
+const SETTERS: &[(&str, Setter, &str)] = &[
+    (
+        "auto.offset.reset",
+        |settings, entry| Ok(settings.start_at(entry.choice(RESETS)?)),
+        "auto.offset.reset must be earliest or latest",
+    ),
+    (
+        "isolation.level",
+        |settings, entry| Ok(settings.read_committed(entry.choice(ISOLATION_LEVELS)?)),
+        "isolation.level must be read_committed or read_uncommitted",
+    ),
+    // Zero means never to librdkafka, and at every poll to Java.
+    (
+        "auto.commit.interval.ms",
+        |settings, entry| Ok(settings.commit_interval(Duration::from_millis(entry.number(1..=i64::MAX)? as u64))),
+        "auto.commit.interval.ms must be above zero; to commit only on request, set enable.auto.commit=false",
+    ),
+    (
+        "fetch.max.wait.ms",
+        |settings, entry| Ok(settings.fetch_wait(entry.millis()?.max(Duration::from_millis(1)))),
+        "fetch.max.wait.ms must be a number of milliseconds",
+    ),
+    (
+        "session.timeout.ms",
+        |settings, entry| Ok(settings.session_timeout(entry.millis()?)),
+        "session.timeout.ms must be a number of milliseconds",
+    ),
+];
+
+/// With either of these off, no offset is committed unless the application asks.
+const COMMIT_FLAGS: [(&str, &str); 2] = [
+    ("enable.auto.commit", "enable.auto.commit must be true or false"),
+    ("enable.auto.offset.store", "enable.auto.offset.store must be true or false"),
+];
+
+/// In Java's spelling and in librdkafka's.
+const RESETS: &[(&str, Position)] = &[
+    ("earliest", Position::Earliest),
+    ("latest", Position::Latest),
+    ("beginning", Position::Earliest),
+    ("end", Position::Latest),
+    ("smallest", Position::Earliest),
+    ("largest", Position::Latest),
+];
+
+const ISOLATION_LEVELS: &[(&str, bool)] = &[("read_committed", true), ("read_uncommitted", false)];
+
+pub(super) fn defaults(properties: &Properties) -> Defaults {
+    let mut defaults = Defaults { has_group_id: properties.text("group.id").is_some(), ..Defaults::default() };
+    for &(name, set, problem) in SETTERS {
+        if let Some(entry) = properties.text(name) {
+            defaults.settings = defaults.settings.and_then(|settings| set(settings, entry).map_err(|_| problem));
+        }
+    }
+    for (name, problem) in COMMIT_FLAGS {
+        match properties.text(name).map(Entry::flag) {
+            Some(Ok(is_on)) => defaults.commits_on_request |= !is_on,
+            Some(Err(_)) => defaults.settings = Err(problem),
+            None => {}
+        }
+    }
+    defaults
+}
