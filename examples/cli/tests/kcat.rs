@@ -1,5 +1,7 @@
 //! The command against real Kafka, with kcat as the other party.
 
+mod reading;
+
 use std::io::Write;
 use std::process::Command;
 

@@ -38,8 +38,24 @@ fn a_group_carries_on_after_the_last_record_that_was_printed() {
     let site = site();
     assert_eq!(consume(&site, "-G g -c 1 -X enable.auto.commit=false"), "a\n");
     assert_eq!(consume(&site, "-G g -c 2"), "a\nb\n");
-    assert_eq!(consume(&site, "-X group.id=g -e"), "c\n");
+    assert_eq!(consume(&site, "-G g -e"), "c\n");
     assert_eq!((site.cluster.committed("g", "t", 0), site.cluster.members("g").len()), (Some(3), 0));
+}
+
+#[test]
+fn a_group_id_in_the_properties_joins_nothing() {
+    let site = site();
+    site.write("service.properties", "group.id=g\n");
+    assert_eq!(consume(&site, "-F service.properties -e"), "a\nb\nc\n");
+    assert_eq!((site.cluster.committed("g", "t", 0), site.cluster.rebalances("g")), (None, 0));
+}
+
+#[test]
+fn an_offset_that_is_given_wins_over_the_groups_and_a_reset_does_not() {
+    let site = site();
+    assert_eq!(consume(&site, "-G g -c 2"), "a\nb\n");
+    assert_eq!(consume(&site, "-G g -c 1 -o beginning -X auto.offset.reset=latest"), "a\n");
+    assert_eq!(consume(&site, "-G g -e -X auto.offset.reset=latest"), "b\nc\n");
 }
 
 #[test]

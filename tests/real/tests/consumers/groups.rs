@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use batchling_real::{shared, wait_for};
-use batchling_std::consumer::Subscription;
+use batchling_std::consumer::{Position, Subscription};
+use batchling_std::{Config, Error, Properties};
 
 use crate::*;
 
@@ -97,4 +98,75 @@ fn a_member_keeps_its_partitions_through_a_record_that_takes_longer_than_its_ses
     thread::sleep(Duration::from_secs(14));
     consumer.commit(PATIENCE).unwrap();
     assert_eq!(read_to_end(consumer), ["value 1"]);
+}
+
+#[test]
+fn a_group_that_starts_at_the_end_reads_an_added_partition_from_its_start() {
+    let kafka = shared();
+    let topic = kafka.new_topic(1, &[]);
+    write_to(&kafka, &topic, 0, "old");
+    let member = Subscription::new(&topic).group(&topic).start_at(Position::Latest);
+    let config = Config::new(kafka.bootstrap().to_owned()).metadata_max_age(Duration::from_secs(1));
+    let producer = Producer::builder(config).connect().unwrap();
+    let mut running = Consumer::new(&producer, member.clone()).unwrap();
+    let mut first_from = |partition| {
+        wait_for("a record", || {
+            write_to(&kafka, &topic, partition, "later");
+            let mut records = std::iter::from_fn(|| {
+                let record = running.next_within(Duration::from_millis(200)).ok()??;
+                Some((record.partition(), text(record)))
+            });
+            records.find(|record| record.0 == partition).map(|record| record.1)
+        })
+    };
+    assert_eq!(first_from(0), "later");
+    // The member must not see the partition before it holds a record.
+    futures_lite::future::block_on(producer.core().suspend(PATIENCE));
+    kafka.grow_topic(&topic, 2);
+    write_to(&kafka, &topic, 1, "first");
+    producer.core().resume();
+    assert_eq!(first_from(1), "first");
+    running.close(PATIENCE).unwrap();
+
+    kafka.grow_topic(&topic, 3);
+    write_to(&kafka, &topic, 2, "between runs");
+    let mut rest = read_to_end(Consumer::connect(kafka.bootstrap(), member.stop_at_end()).unwrap());
+    rest.retain(|value| value != "later");
+    assert_eq!(rest, ["between runs"]);
+}
+
+#[test]
+fn a_member_that_closes_during_its_first_join_holds_nobody_up() {
+    // The broker waits a minute for a member that has gone without leaving.
+    const LESS_THAN_A_STALL: Duration = Duration::from_secs(45);
+    let kafka = shared();
+    let topic = kafka.new_topic(2, &[]);
+    write_to(&kafka, &topic, 0, "held");
+    let member = Subscription::new(&topic).group(&topic).session_timeout(PATIENCE);
+    let mut founder = Consumer::connect(kafka.bootstrap(), member.clone()).unwrap();
+    // The record in its hand keeps the rebalance open for ten seconds.
+    assert_eq!(founder.next_within(PATIENCE).unwrap().map(text).unwrap(), "held");
+    let mut visitor = Consumer::connect(kafka.bootstrap(), member).unwrap();
+    assert!(matches!(visitor.next_within(Duration::from_secs(2)), Err(Error::TimedOut(_))));
+    visitor.close(PATIENCE).unwrap();
+    assert_eq!(founder.commit(PATIENCE), Ok(()), "the close did not wait for the rebalance");
+
+    // By then a heartbeat has told it of the rebalance.
+    assert!(matches!(founder.next_within(Duration::from_secs(4)), Err(Error::TimedOut(_))));
+    (0..2).for_each(|partition| write_to(&kafka, &topic, partition, "new"));
+    (0..2).for_each(|_| assert_eq!(founder.next_within(LESS_THAN_A_STALL).unwrap().map(text).unwrap(), "new"));
+}
+
+#[test]
+fn a_consumer_honours_its_producers_properties() {
+    let kafka = shared();
+    let topic = kafka.new_topic(1, &[]);
+    write_to(&kafka, &topic, 0, "old");
+    let mut properties = Properties::new();
+    properties.set("bootstrap.servers", kafka.bootstrap()).unwrap();
+    properties.load_text("auto.offset.reset=latest\nenable.auto.commit=false").unwrap();
+    let producer = properties.builder().unwrap().connect().unwrap();
+    let member = Subscription::new(&topic).group(&topic).stop_at_end();
+    assert_eq!(read_to_end(Consumer::new(&producer, member.clone()).unwrap()), [""; 0]);
+    assert_eq!(read_to_end(Consumer::connect(kafka.bootstrap(), member).unwrap()), ["old"], "nothing was committed");
 }

@@ -79,6 +79,12 @@ fn write(kafka: &Kafka, topic: &str, values: &[String]) {
     producer.close(PATIENCE).unwrap();
 }
 
+fn write_to(kafka: &Kafka, topic: &str, partition: u32, value: &str) {
+    let producer = Producer::connect(kafka.bootstrap()).unwrap();
+    producer.topic(topic).unwrap().send(Record::new(value).partition(partition)).unwrap();
+    producer.close(PATIENCE).unwrap();
+}
+
 fn numbered(prefix: &str, count: usize) -> Vec<String> {
     (0..count).map(|number| format!("{prefix} {number}")).collect()
 }

@@ -1,6 +1,8 @@
+use std::time::Duration;
+
 use batchling::consumer::{ConsumerMemory, Position, Subscription};
 use batchling_real::shared;
-use batchling_std::Error;
+use batchling_std::{Cause, Config, Error, ErrorCode};
 
 use crate::*;
 
@@ -55,4 +57,19 @@ fn a_zstd_topic_is_read_from_any_offset_and_one_past_its_end_is_reported() {
     let mut consumer = Consumer::connect(kafka.bootstrap(), beyond).unwrap();
     assert_eq!(consumer.next_within(PATIENCE).err(), Some(Error::OutOfRange { partition: 0, offset: 101 }));
     assert_eq!(read_to_end(consumer), [""; 0]);
+}
+
+#[test]
+fn a_mistyped_topic_is_an_error_and_is_not_created() {
+    let kafka = shared();
+    let known = kafka.new_topic(1, &[]);
+    let (mistyped, written) = (format!("{known}-mistyped"), format!("{known}-written"));
+    let config = Config::new(kafka.bootstrap().to_owned()).unknown_topic_timeout(Duration::from_secs(3));
+    let producer = Producer::builder(config).connect().unwrap();
+    let mut consumer = Consumer::new(&producer, Subscription::new(&mistyped).stop_at_end()).unwrap();
+    let unknown = Error::Unavailable(Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
+    assert_eq!(consumer.next_within(PATIENCE).err(), Some(unknown));
+    write_to(&kafka, &written, 0, "this broker creates topics");
+    let listed = Program::start(kafka.kcat().args(["-L", "-m", "120"])).finish().concat();
+    assert!(listed.contains(&known) && !listed.contains(&mistyped));
 }

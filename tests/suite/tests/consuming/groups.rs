@@ -2,7 +2,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use batchling::consumer::Position;
-use batchling::{Cause, ErrorCode};
+use batchling::{Cause, ErrorCode, Size};
 use batchling_testkit::{Fault, Foreign, ResponseError};
 
 use crate::*;
@@ -196,4 +196,70 @@ fn refusals_reach_the_caller() {
     assert!(matches!(simulation.block_on(consumer.close(ms(3000))), Err(Error::TimedOut(Some(_)))));
     let mut alone = simulation.consumer(&producer, Subscription::new("t"));
     assert!(matches!(alone.commit_in_background(), Err(Error::Config(_))));
+}
+
+#[test]
+fn a_member_that_closes_during_its_first_join_holds_nobody_up() {
+    // Kafka 2.1 has no JoinGroup 4, so there the close waits for the rebalance.
+    for (version, limit) in [(4, ms(100)), (3, MINUTE)] {
+        for joining_for in (0..30).chain([1000]) {
+            let cluster = Cluster::new(3).with_topic("t", 2);
+            cluster.cap_version(ApiKey::JoinGroup, version);
+            let (simulation, producer) = start(&cluster);
+            let (values, _) = reader(&simulation, member());
+            simulation.advance(ms(500));
+            let mut visitor = simulation.consumer(&producer, member());
+            simulation.advance(ms(joining_for));
+            assert_eq!(simulation.block_on(visitor.close(limit)), Ok(()), "version {version}, {joining_for} ms");
+            simulation.advance(ms(7000));
+            (0..2).for_each(|partition| cluster.append("t", partition, Foreign::of(["new"])));
+            simulation.advance(ms(100));
+            assert_eq!((values.take().len(), cluster.members("g").len()), (2, 1), "{version}, {joining_for} ms");
+        }
+    }
+}
+
+#[test]
+fn a_close_that_could_not_leave_the_group_says_so() {
+    let (simulation, producer) = start(&filled(1, &["a"]));
+    let mut consumer = simulation.consumer(&producer, member());
+    drain(&simulation, &mut consumer);
+    simulation.go_offline();
+    assert!(matches!(simulation.block_on(consumer.close(ms(3000))), Err(Error::TimedOut(Some(_)))));
+}
+
+/// A member on a device whose producer has room for so many `topics`, and four partitions.
+fn cramped_member(simulation: &Simulation, topic: &'static str, topics: usize) -> Consumer {
+    let producer = simulation.producer_with(config(), Capacity { topics, partitions: 4, sockets: 4, ..DEVICE });
+    Consumer::new(&producer, Subscription::new(topic).group("g"), leak(ConsumerMemory::<512>::new())).unwrap()
+}
+
+#[test]
+fn a_device_with_no_room_for_another_members_topic_lets_that_member_lead() {
+    // First its table of topics is full, and then that of partitions.
+    for topics in [1, 2] {
+        let cluster = filled(1, &["own"]).with_topic("u", 5);
+        cluster.append("u", 4, Foreign::of(["other"]));
+        let simulation = Simulation::new(&cluster);
+        let mut device = cramped_member(&simulation, "t", topics);
+        simulation.advance(ms(1000));
+        let (values, _) = reader(&simulation, Subscription::new("u").group("g"));
+        assert_eq!(drain(&simulation, &mut device), ["own"]);
+        assert_eq!(values.take(), ["other"], "with room for {topics} topics");
+    }
+}
+
+#[test]
+fn where_no_member_can_lead_the_leader_says_why_and_assigns_what_it_can() {
+    let cluster = filled(1, &["t"]).with_topic("u", 1);
+    cluster.append("u", 0, Foreign::of(["u"]));
+    let simulation = Simulation::new(&cluster);
+    let mut devices = ["t", "u"].map(|topic| cramped_member(&simulation, topic, 1));
+    simulation.advance(MINUTE);
+    let rebalances = cluster.rebalances("g");
+    let firsts = devices.each_mut().map(|device| next(&simulation, device));
+    let too_small = Err(Error::TooSmall { size: Size::Topics, needed: 2 });
+    let leader = firsts.iter().position(|first| *first == too_small).expect("the leader says why");
+    assert_eq!(drain(&simulation, &mut devices[leader]), [["t", "u"][leader]]);
+    assert_eq!(cluster.rebalances("g"), rebalances, "the group has settled");
 }

@@ -4,6 +4,8 @@ mod flaws;
 mod groups;
 mod host;
 mod listener;
+mod offsets;
+mod properties;
 mod random;
 mod reading;
 mod requests;

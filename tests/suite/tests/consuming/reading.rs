@@ -271,3 +271,51 @@ fn a_wait_ends_when_the_consumer_is_stopped_or_its_producer_is_closed() {
         Some(Error::Closed)
     );
 }
+
+#[test]
+fn a_seek_to_a_partition_that_does_not_exist_is_an_error_once() {
+    for subscription in [Subscription::new("t"), Subscription::new("t").commit_as("g")] {
+        let cluster = Cluster::new(1).with_topic("t", 1);
+        let (simulation, producer) = start(&cluster);
+        let mut consumer = simulation.consumer(&producer, subscription.clone());
+        // Nothing is known of the topic yet, so the error comes with the records.
+        consumer.seek("t", 3, Position::Offset(7)).unwrap();
+        assert_eq!(next(&simulation, &mut consumer), Err(Error::NoSuchPartition { partition: 3, count: 1 }));
+        assert_eq!(consumer.seek("t", 2, Position::Latest), Err(Error::NoSuchPartition { partition: 2, count: 1 }));
+        cluster.append("t", 0, Foreign::of(["a"]));
+        assert_eq!((drain(&simulation, &mut consumer), producer.trouble()), (vec!["a".into()], None));
+
+        cluster.add_partitions("t", 3);
+        cluster.append("t", 3, Foreign::of(["b"]));
+        assert!(consumer.seek("t", 3, Position::Earliest).is_err(), "it has the count asked for again");
+        assert_eq!(drain(&simulation, &mut consumer), ["b"]);
+        assert_eq!(simulation.block_on(consumer.close(MINUTE)), Ok(()));
+    }
+}
+
+#[test]
+fn a_partition_that_is_gone_is_an_error_once() {
+    let cluster = Cluster::new(1).with_topic("t", 2);
+    let (simulation, producer) = start(&cluster);
+    let mut consumer = simulation.consumer(&producer, Subscription::new("t"));
+    simulation.advance(MINUTE);
+    cluster.delete_topic("t");
+    cluster.create_topic("t", 1);
+    assert_eq!(next(&simulation, &mut consumer), Err(Error::NoSuchPartition { partition: 1, count: 1 }));
+    assert_eq!(next(&simulation, &mut consumer), Ok(None));
+}
+
+#[test]
+fn a_mistyped_topic_is_an_error_and_is_not_created() {
+    let cluster = Cluster::new(1);
+    cluster.auto_create_topics(1);
+    let (simulation, producer) = start(&cluster);
+    let unknown = Err(Error::Unavailable(Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)));
+    for subscription in [Subscription::new("mistyped"), Subscription::new("mistyped").group("g")] {
+        let mut consumer = simulation.consumer(&producer, subscription);
+        producer.topic("written").unwrap().try_send(Record::new("x")).unwrap();
+        assert_eq!(next(&simulation, &mut consumer), unknown);
+    }
+    assert!(!format!("{cluster:?}").contains("mistyped"));
+    assert_eq!(cluster.values("written"), ["x", "x"], "the producer still creates its own topics");
+}

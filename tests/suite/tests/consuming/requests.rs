@@ -241,3 +241,14 @@ fn a_record_with_no_valid_reply_address_is_refused_at_once() {
         );
     }
 }
+
+#[test]
+fn a_broker_that_creates_topics_creates_the_reply_topic() {
+    for make in [on_host, on_device] {
+        let cluster = Cluster::new(1);
+        cluster.auto_create_topics(1);
+        let simulation = Simulation::new(&cluster);
+        serve(&simulation, ReplyHeaders::default());
+        assert_eq!(ask(&simulation, &make(&simulation, Replies::on("replies")), "a"), Ok("A".into()));
+    }
+}

@@ -1,0 +1,76 @@
+//! A consumer's properties, which reach it through its producer.
+
+use batchling_std::consumer::{Consumer, Listener, Position, Retries, Subscription};
+use batchling_std::{Error, Producer, Properties};
+use batchling_testkit::{Cluster, Foreign};
+
+use crate::{MINUTE, text};
+
+fn cluster() -> Cluster {
+    let cluster = Cluster::new(1).with_topic("t", 1);
+    cluster.append("t", 0, Foreign::of(["old"]));
+    cluster.append("t", 0, Foreign::of(["aborted"]).in_transaction(1));
+    cluster.append("t", 0, Foreign::abort(1));
+    cluster
+}
+
+fn producer(bootstrap: &str, text: &str) -> Producer {
+    let mut properties = Properties::new();
+    properties.load_text(text).unwrap().set("bootstrap.servers", bootstrap).unwrap();
+    properties.builder().unwrap().connect().unwrap()
+}
+
+fn member() -> Subscription {
+    Subscription::new("t").group("g").stop_at_end()
+}
+
+#[test]
+fn a_consumer_takes_from_properties_what_its_subscription_leaves_unset() {
+    for (properties, subscription, values, committed) in [
+        ("auto.offset.reset=latest\nenable.auto.commit=false", member(), &[][..], None),
+        ("auto.offset.reset=LARGEST", member(), &[], Some(3)),
+        ("auto.commit.enable=0\nisolation.level=read_uncommitted", member(), &["old", "aborted"], None),
+        ("enable.auto.offset.store=false", member(), &["old"], None),
+        ("auto.offset.reset=latest\ngroup.id=other", member().start_at(Position::Earliest), &["old"], Some(3)),
+        ("enable.auto.commit=false", member().commit_interval(MINUTE), &["old"], Some(3)),
+        ("isolation.level=read_uncommitted", member().read_committed(true), &["old"], Some(3)),
+    ] {
+        let cluster = cluster();
+        let ports = cluster.listen().unwrap();
+        let mut consumer = Consumer::new(&producer(&ports.bootstrap(), properties), subscription).unwrap();
+        let read = Vec::from_iter(std::iter::from_fn(|| consumer.next_within(MINUTE).unwrap().map(text)));
+        consumer.close(MINUTE).unwrap();
+        assert_eq!(read, values, "{properties}");
+        assert_eq!(cluster.committed("g", "t", 0), committed, "{properties}");
+    }
+}
+
+#[test]
+fn what_a_consumer_cannot_honour_is_refused_by_name_and_does_not_stop_the_producer() {
+    let ports = cluster().listen().unwrap();
+    for property in [
+        "auto.offset.reset=none",
+        "auto.offset.reset=by_duration:PT1H",
+        "enable.auto.commit=maybe",
+        "auto.commit.interval.ms=0",
+        "isolation.level=serializable",
+        "session.timeout.ms=1",
+        "fetch.max.wait.ms=700000",
+        "group.id=billing",
+    ] {
+        let refusal = Consumer::new(&producer(&ports.bootstrap(), property), Subscription::new("t")).err();
+        let name = property.split('=').next().unwrap();
+        assert!(matches!(refusal, Some(Error::Config(why)) if why.contains(name)), "{property}: {refusal:?}");
+    }
+}
+
+#[test]
+fn a_listener_starts_where_the_properties_say_and_commits_as_springs_container_does() {
+    let cluster = cluster();
+    let ports = cluster.listen().unwrap();
+    let producer = producer(&ports.bootstrap(), "auto.offset.reset=latest\nenable.auto.commit=false");
+    let mut listener = Listener::new(&producer, member(), Retries::new()).unwrap();
+    listener.run(|record| panic!("{record:?} is old")).unwrap();
+    listener.close(MINUTE).unwrap();
+    assert_eq!(cluster.committed("g", "t", 0), Some(3));
+}
