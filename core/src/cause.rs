@@ -3,6 +3,7 @@
 use core::fmt;
 
 use crate::ErrorCode;
+use crate::error_code::ErrorClass;
 
 /// Why a link failed, or a record was not delivered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -27,9 +28,12 @@ pub enum Cause {
     /// The connection broke, or the peer closed it.
     #[error("the connection was lost")]
     Disconnected,
-    /// A request was not written and answered within the request timeout.
+    /// A connection made no progress for the request timeout.
     #[error("the broker did not answer in time")]
     NoReply,
+    /// The broker has asked for a pause, because the client is over its quota.
+    #[error("the broker is throttling this client; send or read less, or raise its quota")]
+    Throttled,
     /// The peer took the connection, but hung up or kept silent when greeted.
     #[error("the peer did not answer the greeting; check that this is a Kafka port, and whether it needs TLS")]
     NoGreeting,
@@ -90,24 +94,20 @@ impl Cause {
         Self::TooSmall { size, needed: if needed >> 16 == 0 { needed as u16 } else { u16::MAX } }
     }
 
-    /// Whether a certificate or credentials stand in the way.
-    pub(crate) fn denies_entry(self) -> bool {
+    /// Whether trying again is unlikely to help until someone changes a login, a certificate, a topic, a quota or a
+    /// size. Records are kept meanwhile, and waits for them end with [`Error::Kept`](crate::Error::Kept).
+    pub fn is_refusal(self) -> bool {
         match self {
             #[cfg(all(feature = "tls", heap))]
             Self::Tls(failure) => failure.denies_entry(),
             #[cfg(feature = "sasl")]
             Self::Sasl(failure) => failure.denies_entry(),
+            #[cfg(feature = "amqp")]
+            Self::Amqp(reason) => reason.is_final(),
+            Self::Broker(code) => code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION || code.class() == ErrorClass::Refusal,
+            Self::TooSmall { .. } => true,
             _ => false,
         }
-    }
-
-    /// Whether trying again cannot help until someone changes something, so that waiting records fail at once.
-    pub(crate) fn is_final(self) -> bool {
-        #[cfg(feature = "amqp")]
-        if let Self::Amqp(reason) = self {
-            return reason.is_final();
-        }
-        self.denies_entry() || matches!(self, Self::TooSmall { .. })
     }
 }
 

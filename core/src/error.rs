@@ -60,6 +60,10 @@ pub enum Error {
     /// A wait reached its limit. Accepted records are kept, and may still be delivered.
     #[error("timed out{}", LastTrouble(.0))]
     TimedOut(Option<Trouble>),
+    /// The broker refuses a login, a certificate, a topic or a quota that the awaited records need. They are kept and
+    /// tried again, so do not send them again. Wait again once the cause is mended, or close to get them back.
+    #[error("{0}; the records are kept, and will be tried again")]
+    Kept(Trouble),
     /// The awaited record is not in the log.
     #[error("the record was not written: {0}")]
     NotWritten(Cause),
@@ -154,5 +158,13 @@ impl fmt::Display for Limit {
             #[cfg(any(feature = "typed", feature = "interceptors"))]
             Self::Extras => "the room for a typed key or for added headers",
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_error_is_small_enough_for_clippy_to_let_callers_return_it() {
+        assert!(size_of::<super::Error>() < 128, "{}", size_of::<super::Error>());
     }
 }

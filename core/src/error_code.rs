@@ -45,12 +45,14 @@ codes! {
     31 CLUSTER_AUTHORIZATION_FAILED "this user may not write idempotently; grant it Write on the topic",
     32 INVALID_TIMESTAMP "a timestamp is outside the topic's range; check the clock",
     35 UNSUPPORTED_VERSION "the broker does not support this request's version",
+    44 POLICY_VIOLATION "the broker's policy or quota refuses the records; send less, or raise the quota",
     45 OUT_OF_ORDER_SEQUENCE_NUMBER "the broker expected another sequence number; it may have lost earlier records",
     46 DUPLICATE_SEQUENCE_NUMBER "the broker already has the batch",
     47 INVALID_PRODUCER_EPOCH "the broker has seen a newer epoch of this producer",
     59 UNKNOWN_PRODUCER_ID "the broker has forgotten this producer",
     76 UNSUPPORTED_COMPRESSION_TYPE "the broker does not take this codec; choose another",
-    87 INVALID_RECORD "the broker refused a record of the batch; a compacted topic needs keys",
+    87 INVALID_RECORD "the broker found the record invalid; a compacted topic needs keys",
+    89 THROTTLING_QUOTA_EXCEEDED "the client is over its quota; send less, or raise the quota",
     #[cfg(feature = "consumer")]
     1 OFFSET_OUT_OF_RANGE "the offset is not in the log",
     #[cfg(feature = "consumer")]
@@ -71,8 +73,35 @@ codes! {
     30 GROUP_AUTHORIZATION_FAILED "this user may not use the group; grant it Read",
 }
 
+/// What an error in a Produce reply means for the batch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ErrorClass {
+    /// The same request may succeed later.
+    Retriable,
+    /// The batch's sequence number is not the one that the broker expects.
+    Sequence,
+    /// The broker takes nothing more under this producer id.
+    Fenced,
+    /// The broker will never take the batch as it is, because of its size or one of its records.
+    Content,
+    /// Someone has to change something. Codes that are not known count as this, so that their records are kept.
+    Refusal,
+}
+
 impl ErrorCode {
     pub(crate) const NONE: Self = Self(0);
+
+    pub(crate) fn class(self) -> ErrorClass {
+        match self {
+            _ if self.is_retriable() => ErrorClass::Retriable,
+            Self::OUT_OF_ORDER_SEQUENCE_NUMBER | Self::UNKNOWN_PRODUCER_ID => ErrorClass::Sequence,
+            _ if self.spoils_producer_id() => ErrorClass::Fenced,
+            Self::MESSAGE_TOO_LARGE | Self::RECORD_LIST_TOO_LARGE | Self::INVALID_TIMESTAMP | Self::INVALID_RECORD => {
+                ErrorClass::Content
+            }
+            _ => ErrorClass::Refusal,
+        }
+    }
 
     /// Whether the cluster's layout has changed, so that metadata is worth asking for again.
     pub(crate) fn outdates_metadata(self) -> bool {

@@ -58,6 +58,7 @@ mod logging;
 mod memory;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod outage_log;
 mod outcome;
 pub mod partitioner;
 mod platform;

@@ -2,6 +2,7 @@
 
 use core::fmt;
 
+use crate::trouble::TopicName;
 use crate::{Cause, Error};
 
 /// How an accepted record ended. Each gets exactly one.
@@ -60,13 +61,30 @@ pub struct Failures {
     pub unknown: u64,
     /// The cause of the latest failure.
     pub cause: Cause,
+    pub(crate) topic: TopicName,
+}
+
+impl Failures {
+    #[cfg(feature = "amqp")]
+    pub(crate) const fn none(cause: Cause) -> Self {
+        Self { not_written: 0, unknown: 0, cause, topic: TopicName::NONE }
+    }
+
+    /// The topic of the latest failure. A long name is cut short, as in [`Trouble`](crate::Trouble::topic).
+    pub fn topic(&self) -> Option<&str> {
+        self.topic.get()
+    }
 }
 
 impl fmt::Display for Failures {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { not_written, unknown, cause } = self;
+        let Self { not_written, unknown, cause, topic } = self;
         let records = if *not_written == 1 { "record was" } else { "records were" };
-        write!(f, "{not_written} {records} not written and {unknown} may not have been: {cause}")
+        write!(f, "{not_written} {records} not written and {unknown} may not have been: ")?;
+        if self.topic().is_some() {
+            write!(f, "topic {topic}: ")?;
+        }
+        cause.fmt(f)
     }
 }
 

@@ -1,10 +1,10 @@
 //! All that senders and the runner have in common.
 
-use crate::accumulator::{Accumulator, Batch, Supplier, Supply};
+use crate::accumulator::{Accumulator, Batch, Share, Supplier, Supply};
 use crate::ledger::{Access, Ledger};
 use crate::producer::Duties;
 use crate::storage::{Lock, Names, Ref, Stack};
-use crate::{Config, Instant, Platform, Timestamp};
+use crate::{Config, Error, Instant, Platform, Timestamp, Trouble};
 
 pub(crate) struct Shared {
     pub state: Ref<Lock<State>>,
@@ -83,6 +83,24 @@ impl Shared {
         self.state.lock(work)
     }
 
+    /// Adds the name of `topic` to an error about a refusal, or about a wait that has timed out because of one.
+    #[cold]
+    pub fn name_topic(&self, topic: u16, error: &mut Error) {
+        self.lock(|state| {
+            let trouble = match (error, state.accumulator.topics.head_mut(topic).refusal) {
+                (Error::Kept(trouble), _) => trouble,
+                (Error::TimedOut(Some(trouble)), Some(cause)) if trouble.has_topic() || trouble.cause() == cause => {
+                    if trouble.cause() != cause {
+                        *trouble = Trouble::new(cause);
+                    }
+                    trouble
+                }
+                _ => return,
+            };
+            trouble.set_topic(state.names.as_ref().map_or("", |names| names.get(topic)));
+        });
+    }
+
     /// The platform's wall clock, if it has one that is set.
     #[inline(always)]
     pub fn wall_clock(&self) -> Option<Timestamp> {
@@ -103,7 +121,11 @@ impl Access for Shared {
 
 impl Supplier for Shared {
     #[inline(always)]
-    fn supply<R>(&self, work: impl FnOnce(&mut Supply, &mut Ledger) -> R) -> R {
-        self.lock(|state| work(&mut state.accumulator.supply, &mut state.ledger))
+    fn lock_supply<R>(&self, topic: u16, work: impl FnOnce(&mut Supply, &mut Share, &mut Ledger) -> R) -> R {
+        self.lock(|State { accumulator, ledger, .. }| {
+            let result = work(&mut accumulator.supply, &mut accumulator.topics.head_mut(topic).share, ledger);
+            accumulator.announce_shortage(topic);
+            result
+        })
     }
 }

@@ -55,17 +55,9 @@ impl Instant {
         (self.high as u64) << 32 | self.low as u64
     }
 
-    /// The low bits: enough to tell the age of anything younger than 49 days.
+    /// The low bits: enough to time anything shorter than 49 days.
     pub(crate) const fn tick(self) -> u32 {
         self.low
-    }
-
-    pub(crate) const fn millis_since(self, tick: u32) -> u32 {
-        // A sender may have read the clock after the runner did.
-        match self.tick().wrapping_sub(tick) {
-            ahead if ahead > u32::MAX - 3_600_000 => 0,
-            age => age,
-        }
     }
 }
 
@@ -133,12 +125,6 @@ impl Timer {
             self.next = deadline;
         }
         reached
-    }
-
-    /// Whether `span` has passed since `tick`. If not, the runner will wake when it has.
-    pub fn elapsed(&mut self, tick: u32, span: Span) -> bool {
-        let age = self.now.millis_since(tick);
-        span != Span::FOREVER && self.reached(self.after(Span(span.0.saturating_sub(age))))
     }
 }
 

@@ -23,28 +23,79 @@ pub enum LinkState {
     Closed,
 }
 
-/// What last kept records from being delivered, and where.
+/// The start of a name: enough to recognise it by, while errors stay small and need no allocator.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ShortName<const CAPACITY: usize> {
+    /// The length of the whole name, up to 255.
+    full_len: u8,
+    bytes: [u8; CAPACITY],
+}
+
+pub(crate) type TopicName = ShortName<{ if cfg!(heap) { 63 } else { 23 } }>;
+type HostName = ShortName<{ if cfg!(heap) { 44 } else { 20 } }>;
+
+impl<const CAPACITY: usize> ShortName<CAPACITY> {
+    pub const NONE: Self = Self { full_len: 0, bytes: [0; CAPACITY] };
+
+    pub fn new(name: &str) -> Self {
+        let mut short = Self { full_len: name.len().min(255) as u8, ..Self::NONE };
+        crate::storage::copy(&mut short.bytes, name.as_bytes());
+        short
+    }
+
+    pub fn get(&self) -> Option<&str> {
+        Some(self.bytes[..usize::from(self.full_len).min(CAPACITY)].utf8_chunks().next()?.valid())
+    }
+}
+
+impl<const CAPACITY: usize> fmt::Display for ShortName<CAPACITY> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.get().unwrap_or_default())?;
+        f.write_str(if usize::from(self.full_len) > CAPACITY { "..." } else { "" })
+    }
+}
+
+impl<const CAPACITY: usize> fmt::Debug for ShortName<CAPACITY> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.get().fmt(f)
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl<const CAPACITY: usize> defmt::Format for ShortName<CAPACITY> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "{=[u8]:a}", self.bytes[..usize::from(self.full_len).min(CAPACITY)]);
+    }
+}
+
+/// What keeps records from being delivered, and where.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(align(4))] // So that a device copies it by the word.
 pub struct Trouble {
     cause: Cause,
     advertised: bool,
     port: u16,
-    host_len: u8,
-    host: [u8; Self::HOST_BYTES],
+    host: HostName,
+    topic: TopicName,
 }
 
 impl Trouble {
-    /// Enough to recognise a host by, while errors stay small and need no allocator.
-    const HOST_BYTES: usize = if cfg!(heap) { 44 } else { 20 };
-
     pub(crate) const fn new(cause: Cause) -> Self {
-        Self { cause, advertised: false, port: 0, host_len: 0, host: [0; Self::HOST_BYTES] }
+        Self { cause, advertised: false, port: 0, host: HostName::NONE, topic: TopicName::NONE }
     }
 
     pub(crate) fn set_address(&mut self, host: &str, port: u16, advertised: bool) {
-        self.host.iter_mut().zip(host.bytes()).for_each(|(kept, byte)| *kept = byte);
-        (self.advertised, self.port, self.host_len) = (advertised, port, host.len() as u8);
+        self.host = HostName::new(host);
+        self.port = port;
+        self.advertised = advertised;
+    }
+
+    pub(crate) fn set_topic(&mut self, topic: &str) {
+        self.topic = TopicName::new(topic);
+    }
+
+    pub(crate) fn has_topic(&self) -> bool {
+        self.topic.full_len > 0
     }
 
     /// What went wrong.
@@ -54,17 +105,24 @@ impl Trouble {
 
     /// The host and port of the connection that failed, if one did. A long host name is cut short.
     pub fn address(&self) -> Option<(&str, u16)> {
-        let host = &self.host[..usize::from(self.host_len).min(Self::HOST_BYTES)];
-        Some((host.utf8_chunks().next()?.valid(), self.port))
+        Some((self.host.get()?, self.port))
+    }
+
+    /// The topic whose records are held up, if the trouble concerns one. A name is cut short after 63 bytes, or after
+    /// 23 without `alloc`.
+    pub fn topic(&self) -> Option<&str> {
+        self.topic.get()
     }
 }
 
 impl fmt::Display for Trouble {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some((host, port)) = self.address() {
-            let cut = if host.len() < self.host_len.into() { "..." } else { "" };
+        if self.has_topic() {
+            write!(f, "topic {}: ", self.topic)?;
+        }
+        if self.address().is_some() {
             let source = if self.advertised { " (the address that the broker advertises)" } else { "" };
-            write!(f, "{host}{cut}:{port}{source}: ")?;
+            write!(f, "{}:{}{source}: ", self.host, self.port)?;
         }
         self.cause.fmt(f)
     }
@@ -72,17 +130,24 @@ impl fmt::Display for Trouble {
 
 impl fmt::Debug for Trouble {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Trouble").field("cause", &self.cause).field("address", &self.address()).finish()
+        f.debug_struct("Trouble")
+            .field("cause", &self.cause)
+            .field("topic", &self.topic)
+            .field("address", &self.address())
+            .finish()
     }
 }
 
 #[cfg(feature = "defmt")]
 impl defmt::Format for Trouble {
     fn format(&self, f: defmt::Formatter<'_>) {
-        match self.address() {
-            Some((host, port)) => defmt::write!(f, "{=str}:{=u16}: {}", host, port, self.cause),
-            None => defmt::write!(f, "{}", self.cause),
+        if self.has_topic() {
+            defmt::write!(f, "topic {}: ", self.topic);
         }
+        if self.host.full_len > 0 {
+            defmt::write!(f, "{}:{=u16}: ", self.host, self.port);
+        }
+        defmt::write!(f, "{}", self.cause);
     }
 }
 

@@ -7,11 +7,17 @@ use crate::ledger::Tracked;
 use crate::partitioner::Route;
 use crate::pool::{Bytes, Chain, Draft};
 use crate::wire::batch::NO_TIMESTAMP;
-use crate::wire::record::{Prefix, Signed};
-use crate::{Cause, Delivery, Instant, Outcome, Timestamp};
+use crate::wire::record::{Prefix, Signed, read_varint};
+use crate::{Cause, Delivery, ErrorCode, Instant, Outcome, Timestamp};
 
 /// Brokers forget a producer a day after the timestamp of its last batch. This leaves an hour for clocks to differ.
 const BROKER_MEMORY_MILLIS: i64 = 23 * 3_600_000;
+
+/// The bit of `Batch::named` that stands for this record and all later ones.
+const LAST_NAMED_BIT: u16 = 31;
+
+/// In the attributes of a record that the broker has named as bad. Such a record is never sent again.
+pub(super) const BAD_RECORD: u8 = 0x40;
 
 /// A topic's partition, or its lane of unrouted records.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -56,15 +62,15 @@ impl LaneId {
 /// When a batch was opened.
 #[derive(Clone, Copy)]
 pub(crate) struct Mark {
-    pub tick: u32,
+    pub opened: Instant,
     /// The number of flushes before it, above a bit that is set so that an `Option` of a mark takes no more room.
     generation: NonZeroU32,
 }
 
 impl Mark {
     #[inline(always)]
-    pub fn new(tick: u32, generation: u32) -> Self {
-        Self { tick, generation: NonZeroU32::MIN | generation << 1 }
+    pub fn new(opened: Instant, generation: u32) -> Self {
+        Self { opened, generation: NonZeroU32::MIN | generation << 1 }
     }
 
     /// How many flushes have begun since, up to `generation`. A mark that is newer than that counts as none.
@@ -75,7 +81,7 @@ impl Mark {
 
 impl Default for Mark {
     fn default() -> Self {
-        Self::new(0, 0)
+        Self::new(Instant::ORIGIN, 0)
     }
 }
 
@@ -133,7 +139,14 @@ impl Entry {
         let delta = wide as Signed;
         // Uptime never runs back within a batch, so that `max_time` tells whether all its deltas are zero.
         let in_step = self.clock == batch.clock && (self.clock == Clock::Wall || delta >= 0);
-        (in_step && delta as i64 == wide && batch.count < u16::MAX && batch.chain.is_empty()).then_some(delta)
+        let has_place = batch.count <= LAST_NAMED_BIT || batch.names_partition(batch.count) == self.names_partition();
+        let is_open = batch.count < u16::MAX && batch.chain.is_empty();
+        (in_step && delta as i64 == wide && has_place && is_open).then_some(delta)
+    }
+
+    #[inline(always)]
+    fn names_partition(&self) -> bool {
+        matches!(self.route, Route::Partition(_))
     }
 
     /// An unrouted record keeps its route in the prefix, in two fields that mean nothing until it is sent.
@@ -166,8 +179,25 @@ pub(crate) enum Progress {
     Queued,
     /// In the request whose correlation id ends in this byte.
     InFlight(u8),
+    /// The broker has turned it down for its content, and is naming the bad records.
+    Marking,
+    /// The broker will not take it as it is, so it is not sent again under the same sequence number.
+    Rejected,
+    /// It was routed for a count of partitions that no longer holds.
+    Misplaced,
     Delivered,
     Failed(Cause),
+}
+
+/// Whether the broker may hold a batch under its present sequence number.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Doubt {
+    #[default]
+    None,
+    /// The broker has called the partition unknown. It may have appended the batch just before the topic was deleted.
+    Deleted,
+    /// A reply was lost, or an error has left it open.
+    Open,
 }
 
 #[derive(Default)]
@@ -189,7 +219,14 @@ pub(crate) struct Batch {
     /// Once the batch is delivered no header needs this, and it holds the offset instead.
     pub max_time: i64,
     pub mark: Mark,
+    /// Its first record's sequence number, once it has been sent.
+    pub sequence: i32,
+    /// A bit for each record that named its partition, and so must not be routed again.
+    named: u32,
     pub progress: Progress,
+    /// The error that the broker gave for its content, if it did.
+    pub rejection: Option<ErrorCode>,
+    pub doubt: Doubt,
     /// An attempt ended in a way that leaves open whether the broker appended it. Nothing clears this.
     pub maybe_written: bool,
     pub may_repeat: bool,
@@ -210,13 +247,55 @@ impl Batch {
 
     /// Counts a record that has been written to the pages, and gives its index.
     #[cfg_attr(heap, inline(always))]
-    pub(super) fn added(&mut self, len: u32, time: i64) -> u16 {
+    pub(super) fn added(&mut self, len: u32, entry: &Entry) -> u16 {
         self.len += len;
-        if time > self.max_time {
-            self.max_time = time;
+        if entry.time > self.max_time {
+            self.max_time = entry.time;
+        }
+        if entry.names_partition() {
+            self.named |= 1 << self.count.min(LAST_NAMED_BIT);
         }
         self.count += 1;
         self.count - 1
+    }
+
+    /// Whether the record at `index` named its partition.
+    #[inline(always)]
+    pub(super) fn names_partition(&self, index: u16) -> bool {
+        self.named >> index.min(LAST_NAMED_BIT) & 1 != 0
+    }
+
+    pub fn has_wall_time(&self) -> bool {
+        self.clock == Clock::Wall
+    }
+
+    /// The bytes of the first record, or of them all if the batch is not finished.
+    pub fn first_len(&self) -> u32 {
+        if self.chain.is_empty() { self.len } else { Prefix::read(&mut self.records()).record_len }
+    }
+
+    pub fn first_has_key(&self) -> bool {
+        let mut bytes = self.records();
+        Prefix::read(&mut bytes);
+        read_varint(&mut bytes) >= 0
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        self.doubt != Doubt::None
+    }
+
+    /// An attempt has ended in a way that leaves open whether the broker appended the batch.
+    pub fn cast_doubt(&mut self, doubt: Doubt) {
+        self.doubt = self.doubt.max(doubt);
+        self.maybe_written = true;
+    }
+
+    pub fn note_error(&mut self, code: ErrorCode) {
+        match code {
+            ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => self.cast_doubt(Doubt::Deleted),
+            _ if !code.proves_not_written() => self.cast_doubt(Doubt::Open),
+            _ => {}
+        }
     }
 
     /// Takes no more records, and makes them readable.
@@ -238,10 +317,14 @@ impl Batch {
         }
     }
 
-    /// Whether the records must be moved to new batches: they are over `limit`, or have unsendable prefixes.
+    /// Whether the records must be moved to new batches: they are over `limit`, some are bad, or they have unsendable
+    /// prefixes.
     pub fn must_move(&self, limit: u32) -> bool {
         let too_large = self.len > limit && self.count > 1;
-        too_large || self.first > 0 || self.clock == Clock::Uptime && self.max_time != self.base_time
+        too_large
+            || self.first > 0
+            || self.rejection.is_some()
+            || self.clock == Clock::Uptime && self.max_time != self.base_time
     }
 
     /// Gives up on ever knowing the records' times.
@@ -258,6 +341,11 @@ impl Batch {
         self.may_repeat |= self.maybe_written && !remembered;
     }
 
+    /// The first record's offset, if the batch is delivered and the broker gave one.
+    pub fn offset(&self) -> Option<u64> {
+        self.max_time.try_into().ok().filter(|_| self.progress == Progress::Delivered)
+    }
+
     /// Whether a broker that has appended the batch still knows the producer by it.
     pub fn is_memorable(&self, now: &Instant, wall_origin: &Option<Timestamp>) -> bool {
         let forgotten = |origin: Timestamp| origin.0 + now.as_millis() as i64 - BROKER_MEMORY_MILLIS;
@@ -268,11 +356,11 @@ impl Batch {
     pub fn outcome(&self) -> Outcome {
         let cause = match self.progress {
             Progress::Delivered => {
-                let (partition, offset) = (self.lane.index().into(), self.max_time.try_into().ok());
+                let (partition, offset) = (self.lane.index().into(), self.offset());
                 return Outcome::Delivered(Delivery { partition, offset, may_repeat: self.may_repeat });
             }
             Progress::Failed(cause) => cause,
-            Progress::Queued | Progress::InFlight(_) => Cause::Closed,
+            _ => Cause::Closed,
         };
         if self.maybe_written { Outcome::Unknown(cause) } else { Outcome::NotWritten(cause) }
     }

@@ -4,14 +4,16 @@
 mod batch;
 mod moving;
 mod own_pages;
+mod room_wait;
 mod router;
 mod supply;
 
-pub(crate) use batch::{Batch, Clock, Entry, LaneId, Mark, Placement, Progress};
-pub(crate) use moving::Leaving;
+pub(crate) use batch::{Batch, Clock, Doubt, Entry, LaneId, Mark, Placement, Progress};
+pub(crate) use moving::{Leaving, RecordCursor};
 pub(crate) use own_pages::{OwnPages, Supplier, inline_len};
+pub(crate) use room_wait::RoomWait;
 pub(crate) use router::Router;
-pub(crate) use supply::Supply;
+pub(crate) use supply::{Rank, Share, Supply};
 
 use crate::ledger::{News, Receipts};
 use crate::pool::Draft;
@@ -36,6 +38,7 @@ pub(crate) struct TopicLanes {
     /// Takes the records that come before the number of partitions is known.
     unrouted: Lane,
     pub router: Router,
+    pub share: Share,
     /// A caller wants fresh metadata.
     inquiry: bool,
     /// Why the cluster will not serve the topic.
@@ -63,11 +66,14 @@ pub(crate) struct Haul {
     /// The open batch, if that was left.
     pub open: Option<Mark>,
     pub inquiry: bool,
+    /// The topic's senders lack room.
+    pub is_short: bool,
 }
 
 /// What goes with a record that is added.
 pub(crate) struct Occasion<'a> {
     pub generation: u32,
+    pub rank: Rank,
     pub platform: &'a Ref<dyn Platform>,
     /// Where to issue a receipt, and where to leave its number, if the record is tracked.
     pub receipt: Option<(&'a mut Receipts, &'a mut Option<u32>)>,
@@ -76,7 +82,8 @@ pub(crate) struct Occasion<'a> {
 /// Why a record was not added.
 #[derive(Clone, Copy)]
 pub(crate) enum Refusal {
-    Full,
+    /// It needs this many pages.
+    Full(u32),
     /// The topic has this many.
     NoSuchPartition(u16),
     Closed,
@@ -103,7 +110,7 @@ impl Accumulator {
         occasion: Occasion<'_>,
         news: &mut News,
     ) -> Result<(), Refusal> {
-        let (TopicLanes { unrouted, router, inquiry, refusal }, lanes) = self.topics.row_mut(topic);
+        let (TopicLanes { unrouted, router, share, inquiry, refusal }, lanes) = self.topics.row_mut(topic);
         let has_leader = |partition| lanes.get(usize::from(partition)).is_some_and(|lane| lane.has_leader);
         let Some(index) = router.pick(entry.route, has_leader) else {
             // Partitions may have been added since the last metadata.
@@ -115,22 +122,20 @@ impl Accumulator {
 
         let Placement { ref prefix, joins, room } = entry.place(id, lane.batches.top_mut(), router.batch_limit);
         let len = prefix.record_len;
-        if len > room
-            && matches!(body, Body::Borrowed(_))
-            && !self.supply.has(self.supply.pool.pages_for(len, room), news)
-        {
-            return Err(Refusal::Full);
+        let pages = self.supply.pool.pages_for(len, room);
+        if matches!(body, Body::Borrowed(_)) && !self.supply.grant(pages, share, occasion.rank, news) {
+            return Err(Refusal::Full(pages));
         }
         if !joins {
             // Not the record's own time: it may have waited long for room.
-            let mark = Mark::new(occasion.platform.now().tick(), occasion.generation);
+            let mark = Mark::new(occasion.platform.now(), occasion.generation);
             *news |= match lane.batches.is_empty() {
                 false => News::SEALED,
                 true if id.is_routed() => News::OPENED,
                 // Unrouted records need metadata, which should not wait out the linger.
                 true => News::OPENED | News::CALL,
             };
-            lane.batches.push(self.supply.open_batch(id, entry, mark).ok_or(Refusal::Full)?);
+            lane.batches.push(self.supply.open_batch(id, entry, mark).ok_or(Refusal::Full(pages))?);
         }
         let Some(batch) = lane.batches.top_mut() else { unreachable!() };
         match body {
@@ -145,7 +150,6 @@ impl Accumulator {
                 let pages = &mut Paged(&mut batch.draft, &mut self.supply.pool);
                 prefix.write(pages);
                 write_body(record, pages);
-                self.supply.note_use();
             }
             Body::Written(pages) => {
                 let splice = batch.draft.begin_splice(core::mem::take(*pages), prefix.len());
@@ -153,7 +157,7 @@ impl Accumulator {
                 batch.draft.end_splice(splice);
             }
         }
-        let place = batch.added(len, entry.time);
+        let place = batch.added(len, entry);
         if let Some((receipts, receipt)) = occasion.receipt {
             *receipt = receipts.issue(&mut batch.tracked, place);
         }
@@ -166,6 +170,15 @@ impl Accumulator {
             lane.announce(id, &mut self.changed);
         }
         Ok(())
+    }
+
+    /// Has the runner look at `topic` if its senders lack room.
+    #[inline]
+    pub fn announce_shortage(&mut self, topic: u16) {
+        let lanes = self.topics.head_mut(topic);
+        if lanes.share.is_short {
+            lanes.unrouted.announce(LaneId::unrouted(topic), &mut self.changed);
+        }
     }
 
     /// Asks the runner for fresh metadata.
@@ -188,8 +201,9 @@ impl Accumulator {
     pub fn take(&mut self, id: LaneId, however_little: bool) -> Haul {
         let topic = self.topics.head_mut(id.topic());
         let (inquiry, limit) = (core::mem::take(&mut topic.inquiry), topic.router.batch_limit);
+        let is_short = topic.share.is_short;
         let lane = self.lane(id);
-        let mut haul = Haul { batches: lane.batches.take(), open: None, inquiry };
+        let mut haul = Haul { batches: lane.batches.take(), open: None, inquiry, is_short };
         if haul.batches.top().is_some_and(|newest| newest.len < limit && !however_little)
             && let Some(open) = haul.batches.pop()
         {
@@ -205,6 +219,11 @@ impl Accumulator {
 }
 
 impl Lane {
+    /// The batch that senders are filling.
+    pub fn newest(&self) -> Option<&Batch> {
+        self.batches.iter().next()
+    }
+
     /// Puts the lane in the list of those that have `changed`.
     #[inline]
     fn announce(&mut self, id: LaneId, changed: &mut LaneId) {

@@ -1,6 +1,8 @@
 //! Moves a record from one batch to another, freeing the first one's pages as it goes.
 
+use super::batch::BAD_RECORD;
 use super::{Batch, Entry, Placement};
+use crate::partitioner::Route;
 use crate::pool::Pool;
 use crate::wire::record::{Paged, Prefix};
 
@@ -9,6 +11,15 @@ pub(crate) struct Leaving {
     pub entry: Entry,
     /// Its bytes, with the prefix that it has now.
     pub len: u32,
+    /// The broker has named it as bad.
+    pub is_bad: bool,
+}
+
+/// A place among a batch's records.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RecordCursor {
+    index: u16,
+    offset: u32,
 }
 
 impl Batch {
@@ -16,8 +27,30 @@ impl Batch {
     pub fn leaving(&mut self) -> Leaving {
         self.finish();
         let prefix = Prefix::read(&mut self.records());
-        let (route, time) = (Entry::route_in(&prefix), prefix.time(self.base_time));
-        Leaving { entry: Entry { route, clock: self.clock, time, body_len: prefix.body_len }, len: prefix.record_len }
+        let route = match self.lane.is_routed() {
+            false => Entry::route_in(&prefix),
+            true if self.names_partition(self.first) => Route::Partition(self.lane.index().into()),
+            true => Route::Hash(self.lane.index().into()),
+        };
+        let entry = Entry { route, clock: self.clock, time: prefix.time(self.base_time), body_len: prefix.body_len };
+        Leaving { entry, len: prefix.record_len, is_bad: prefix.attributes == BAD_RECORD }
+    }
+
+    /// Marks the record at `index` as bad, if it is at or after `cursor`. Brokers name bad records in order.
+    pub fn mark_bad(&mut self, cursor: &mut RecordCursor, index: u16) -> Option<()> {
+        (cursor.index..self.count).contains(&index).then_some(())?;
+        let mut bytes = self.records();
+        bytes.split_to(cursor.offset as usize);
+        loop {
+            let (start, prefix) = (cursor.offset, Prefix::read(&mut bytes));
+            bytes.split_to(prefix.body_len as usize);
+            cursor.offset += prefix.record_len;
+            cursor.index += 1;
+            if cursor.index > index {
+                *self.chain.byte_mut((start + prefix.attributes_at()) as usize)? = BAD_RECORD;
+                return Some(());
+            }
+        }
     }
 
     /// How many spare pages it takes for the move not to run out of them, and to leave `keep` at its end.
@@ -41,6 +74,6 @@ impl Batch {
         {
             target.attempted |= self.attempted;
         }
-        target.added(prefix.record_len, record.entry.time);
+        target.added(prefix.record_len, &record.entry);
     }
 }

@@ -2,9 +2,9 @@
 
 use core::mem;
 
-use super::Supply;
+use super::{Rank, Share, Supply};
 use crate::Error;
-use crate::ledger::{Access, Ledger, News};
+use crate::ledger::{Access, Ledger, Need, News};
 use crate::pool::{Draft, LARGEST_DEVICE_PAGE, Pool};
 use crate::wire::record::Paged;
 
@@ -15,60 +15,51 @@ pub(crate) fn inline_len(page_size: u32) -> u32 {
 }
 
 /// The way to a supply of pages, under the same lock as its ledger.
-pub(crate) trait Supplier: Access {
-    fn supply<R>(&self, work: impl FnOnce(&mut Supply, &mut Ledger) -> R) -> R;
+pub(crate) trait Supplier: Access + Sized {
+    /// Runs `work` under the lock, with the share of `topic`.
+    fn lock_supply<R>(&self, topic: u16, work: impl FnOnce(&mut Supply, &mut Share, &mut Ledger) -> R) -> R;
 
-    /// Gives up pages, and a claim on some.
-    #[cold]
-    fn give_back(&self, pages: &mut Pool, claim: u32) {
-        self.supply(|supply, _| {
-            supply.take_back(pages, u32::MAX);
-            supply.claimed -= claim;
-        });
-        self.stir();
+    /// As [`Self::lock_supply`], and then wakes the runner if `work` has rung for it.
+    #[inline(always)]
+    fn supply<R>(&self, topic: u16, work: impl FnOnce(&mut Supply, &mut Share, &mut Ledger) -> R) -> R {
+        let (result, wake) =
+            self.lock_supply(topic, |supply, share, ledger| (work(supply, share, ledger), ledger.bell.has_rung()));
+        if wake {
+            self.call_runner();
+        }
+        result
     }
 }
 
 /// Unless the draft is taken from it, the pages go back, even after a panic.
 pub(crate) struct OwnPages<'a, S: Supplier> {
     supplier: &'a S,
+    topic: u16,
     blank: Pool,
     draft: Draft,
 }
 
 impl<'a, S: Supplier> OwnPages<'a, S> {
-    pub fn new(supplier: &'a S, page_size: u32) -> Self {
-        Self { supplier, blank: Pool::empty(page_size), draft: Draft::default() }
+    pub fn new(supplier: &'a S, topic: u16, page_size: u32) -> Self {
+        Self { supplier, topic, blank: Pool::empty(page_size), draft: Draft::default() }
     }
 
-    /// Takes pages for `len` bytes, the first `headroom` of which are left for a prefix. If there are too few, a sender
-    /// that `will_wait` gets a `claim` on them, which it must release or bring back here.
+    /// Takes pages for `len` bytes, the first `headroom` of which are left for a prefix. Sets the pages of `need` to
+    /// how many that is.
     #[inline]
-    pub fn take(
-        &mut self,
-        headroom: u32,
-        len: u32,
-        tracked: bool,
-        will_wait: bool,
-        claim: &mut u32,
-    ) -> Result<Paged<'_>, Error> {
-        if tracked {
+    pub fn take(&mut self, headroom: u32, len: u32, rank: Rank, need: &mut Need) -> Result<Paged<'_>, Error> {
+        need.pages = self.blank.pages_for(len, 0);
+        if need.receipt {
             self.supplier.ledger(|ledger| ledger.receipts.check_room())?;
         }
-        let (needed, mut news) = (self.blank.pages_for(len, 0), News::NONE);
-        let is_open = self.supplier.supply(|supply, ledger| {
-            supply.claimed -= mem::take(claim);
-            if supply.has(needed, &mut news) {
-                supply.pool.give(needed, &mut self.blank);
-                supply.note_use();
-            } else if will_wait && supply.claimed == 0 {
-                (supply.claimed, *claim) = (needed, needed);
+        let is_open = self.supplier.supply(self.topic, |supply, share, ledger| {
+            let mut news = News::NONE;
+            if supply.grant(need.pages, share, rank, &mut news) {
+                supply.pool.give(need.pages, &mut self.blank);
             }
+            _ = ledger.bell.ring(news);
             ledger.check_open().is_ok()
         });
-        if news != News::NONE {
-            self.supplier.call_runner();
-        }
         if self.blank.free_pages() == 0 {
             return Err(if is_open { Error::Full } else { Error::Closed });
         }
@@ -81,7 +72,11 @@ impl<S: Supplier> Drop for OwnPages<'_, S> {
     fn drop(&mut self) {
         mem::take(&mut self.draft).free(&mut self.blank);
         if self.blank.free_pages() > 0 {
-            self.supplier.give_back(&mut self.blank, 0);
+            self.supplier.supply(self.topic, |supply, share, ledger| {
+                supply.release(share, self.blank.free_pages() as i32);
+                supply.take_back(&mut self.blank, u32::MAX);
+                _ = ledger.bell.ring(News::STIR);
+            });
         }
     }
 }

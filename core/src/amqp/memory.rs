@@ -134,7 +134,7 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
 fn share_out(mut pool: Pool, ledger: Ledger) -> (State, Pool) {
     let mut reserve = Pool::empty(pool.page_size());
     pool.give(1, &mut reserve);
-    (State::new(Supply::new(pool, Stack::default(), 0), ledger), reserve)
+    (State::new(Supply::new(pool, Stack::default(), 0, 1), ledger), reserve)
 }
 
 fn split(shared: Ref<Shared>, engine: Owned<Engine>, buffers: Buffers) -> (Publisher, Runner) {

@@ -3,7 +3,7 @@
 use core::mem;
 
 use super::Config;
-use crate::accumulator::{Supplier, Supply, inline_len};
+use crate::accumulator::{Share, Supplier, Supply, inline_len};
 use crate::ledger::{Access, Ledger, Tracked};
 use crate::pool::Draft;
 use crate::storage::{Lock, Ref};
@@ -26,6 +26,8 @@ pub(super) type ReplyText = heapless::String<{ if cfg!(heap) { 255 } else { 95 }
 /// What the lock guards.
 pub(super) struct State {
     pub supply: Supply,
+    /// All messages form one queue, so they count as one topic.
+    pub share: Share,
     pub ledger: Ledger,
     /// The entries that the runner has not taken yet. Once it has closed: the messages that it cut short.
     pub open: OpenRun,
@@ -71,6 +73,7 @@ impl State {
     pub fn new(supply: Supply, ledger: Ledger) -> Self {
         Self {
             supply,
+            share: Share::default(),
             ledger,
             open: OpenRun::default(),
             tracked: Tracked::default(),
@@ -114,7 +117,7 @@ impl Access for Shared {
 }
 
 impl Supplier for Shared {
-    fn supply<R>(&self, work: impl FnOnce(&mut Supply, &mut Ledger) -> R) -> R {
-        self.lock(|state| work(&mut state.supply, &mut state.ledger))
+    fn lock_supply<R>(&self, _: u16, work: impl FnOnce(&mut Supply, &mut Share, &mut Ledger) -> R) -> R {
+        self.lock(|state| work(&mut state.supply, &mut state.share, &mut state.ledger))
     }
 }

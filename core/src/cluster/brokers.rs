@@ -1,21 +1,23 @@
 //! Brokers' addresses. The table is a cache, so that a small one serves a large cluster.
 
 use super::{NO_LEADER, NodeId};
+use crate::link::Throughput;
 use crate::storage::{Names, Table};
 use crate::{Cause, Instant, Size};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Broker {
     pub(super) id: NodeId,
     port: u16,
     pub(super) failures: u16,
     /// When it may be tried. That is no sooner than it took its place, so the earliest is the one to make way.
     pub(super) retry_at: Instant,
+    throughput: Throughput,
 }
 
 impl Broker {
     pub(super) fn new(id: NodeId, port: u16, now: Instant) -> Self {
-        Self { id, port, failures: 0, retry_at: now }
+        Self { id, port, failures: 0, retry_at: now, throughput: Throughput::UNKNOWN }
     }
 }
 
@@ -46,6 +48,12 @@ impl Brokers {
         self.known.get(self.place(id)).map_or(Instant::ORIGIN, |broker| broker.retry_at)
     }
 
+    /// What the link to `id` carries. A broker that has lost its place goes by the one that it would take.
+    pub(super) fn throughput(&mut self, id: NodeId) -> Option<&mut Throughput> {
+        let place = self.place(id);
+        self.known.get_mut(place).map(|broker| &mut broker.throughput)
+    }
+
     /// Takes in a broker that is new or has moved, if there is a place for it. Gives whether it has moved.
     pub(super) fn learn(&mut self, broker: Broker, host: &[u8]) -> Result<bool, Cause> {
         let index = self.place(broker.id);
@@ -55,8 +63,9 @@ impl Brokers {
         }
         self.hosts.set(index as u16, host).map_err(|_| Cause::too_small(Size::Name, host.len()))?;
         match self.known.get_mut(index) {
-            // The count of failures stays, or two dead brokers in one place would never back off.
-            Some(old) => *old = Broker { failures: old.failures, ..broker },
+            // The count of failures stays, or two dead brokers in one place would never back off. So does the
+            // throughput, which is that of the same uplink.
+            Some(old) => *old = Broker { failures: old.failures, throughput: old.throughput, ..broker },
             None => _ = self.known.push(broker),
         }
         Ok(moved == Some(true))

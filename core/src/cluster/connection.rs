@@ -55,6 +55,34 @@ pub(crate) struct Awaited {
     pub api: Api,
     /// Partitions that the reply has yet to answer for.
     pub partitions: u16,
+    /// The bytes of a request for records, before compression.
+    pub len: u32,
+    /// Those of all unanswered requests, once this one was sent.
+    pub(super) in_flight: u32,
+    pub(super) sent_tick: u32,
+}
+
+impl Awaited {
+    /// A request that holds no records.
+    pub fn new(api: Api) -> Self {
+        Self { api, ..Self::default() }
+    }
+}
+
+/// The requests of a link that has ended.
+#[derive(Clone, Copy)]
+pub(crate) struct Lost {
+    pub broker: NodeId,
+    /// The low byte of the oldest one's correlation id.
+    oldest: u8,
+    /// How many may have reached the broker whole.
+    given: u8,
+}
+
+impl Lost {
+    pub fn may_have_arrived(&self, request: u8) -> bool {
+        request.wrapping_sub(self.oldest) < self.given
+    }
 }
 
 /// Which of the requests that are needed the broker offers.
@@ -95,6 +123,10 @@ pub(crate) struct Connection {
     pub(super) correlation: u16,
     /// The topic that the reply has reached.
     pub(super) topic: Option<u16>,
+    /// Likewise the partition.
+    pub(super) partition: u16,
+    /// Half the time from starting to connect to the first reply.
+    pub(super) round_trip_millis: u32,
     pub(super) ending: Option<Hangup>,
     pub(super) peer: Peer,
     /// When it was assigned, or last made progress, or when a throttle ends. Its deadlines count from here.
@@ -125,17 +157,43 @@ impl Connection {
     }
 
     pub(super) fn oldest(&mut self) -> &mut Awaited {
-        &mut self.awaited[usize::from(self.correlation % MAX_AWAITED)]
+        self.slot(0)
+    }
+
+    /// The place of the request that is `index` after the oldest.
+    pub(super) fn slot(&mut self, index: u8) -> &mut Awaited {
+        &mut self.awaited[usize::from(self.correlation.wrapping_add(index.into()) % MAX_AWAITED)]
     }
 
     /// Notes that a request is on its way. It is `awaited` unless its kind is none.
     pub(super) fn sent(&mut self, awaited: Awaited, now: Instant) {
+        let awaited = Awaited { in_flight: self.bytes_in_flight() + awaited.len, sent_tick: now.tick(), ..awaited };
         if self.is_idle() && self.phase == Phase::Ready {
             self.since = now;
         }
-        self.awaited[usize::from(self.next_correlation() % MAX_AWAITED)] = awaited;
+        *self.slot(self.unanswered) = awaited;
         self.unanswered += u8::from(awaited.api != Api::NONE);
         self.writing = true;
+    }
+
+    pub(super) fn bytes_in_flight(&self) -> u32 {
+        self.awaited.iter().map(|awaited| awaited.len).sum()
+    }
+
+    /// The unanswered requests, given that the last `withheld` bytes of them were never written.
+    pub(super) fn lost(&mut self, mut withheld: u32) -> Lost {
+        let mut given = self.unanswered;
+        while withheld > 0 && given > 0 {
+            given -= 1;
+            let request = self.slot(given);
+            withheld = if request.len > 0 { withheld.saturating_sub(request.len) } else { 0 };
+        }
+        // Requests that expect no answer are not counted, so any of them may have arrived.
+        Lost {
+            broker: self.peer.0,
+            oldest: self.correlation as u8,
+            given: if self.unanswered > 0 { given } else { u8::MAX },
+        }
     }
 
     /// Has its deadlines count from `time` at the earliest.

@@ -5,7 +5,7 @@
 
 use super::connection::{Awaited, Peer, Phase};
 use super::schedule::REQUESTS_IN_A_TURN;
-use super::{Cluster, NO_LEADER, NodeId};
+use super::{Cluster, NO_LEADER, NodeId, Purpose};
 use crate::link::Hangup;
 use crate::time::Span;
 use crate::wire::{self, Api, Reader, Writer, partitions};
@@ -19,7 +19,7 @@ impl Cluster {
         if !self.topics.leaders.rows().contains(&topic) {
             return (0, None);
         }
-        self.need_topic(topic);
+        self.need_topic(topic, Purpose::Reading);
         let state = self.topics.state(topic);
         (state.count, state.refusal)
     }
@@ -70,7 +70,7 @@ impl Cluster {
 
     /// Closes `link`, without waiting for a reply that is still to come.
     pub fn hang_up(&mut self, link: usize) {
-        self.links[link].ending.get_or_insert(Hangup::Closing);
+        self.links[link].ending.get_or_insert(Hangup::Abandoned);
     }
 
     pub fn takes_guest_request(&mut self, link: usize) -> bool {
@@ -100,7 +100,7 @@ impl Cluster {
             return false;
         }
         wire::end_request(out, start, 0);
-        self.sent(link, Awaited { api, partitions: 0 });
+        self.sent(link, Awaited::new(api));
         let connection = &mut self.links[link];
         // Records for another broker are held up by one request that waits, but never by a second.
         let turns = if wait > Span(0) { REQUESTS_IN_A_TURN } else { 1 };
@@ -122,7 +122,7 @@ impl Cluster {
         let stepped = replies.step_guest(input, |reader, remaining| step(self, reader, remaining));
         let connection = &mut self.links[link];
         connection.replies = replies;
-        // A large reply on a slow link is not late while it keeps coming.
+        // The time that the broker was allowed to wait is over.
         if !connection.throttled {
             connection.since = self.timer.now;
         }

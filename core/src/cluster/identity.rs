@@ -1,6 +1,6 @@
 //! Getting a producer id.
 
-use super::Cluster;
+use super::{Cluster, Refusal};
 use crate::wire::batch::Identity;
 use crate::wire::{Fields, Writer, long, producer_id};
 use crate::{Cause, ErrorCode, Instant};
@@ -61,7 +61,7 @@ impl Cluster {
                 let code = ErrorCode(code as i16);
                 self.report(Cause::Broker(code));
                 if code == ErrorCode::CLUSTER_AUTHORIZATION_FAILED {
-                    self.refusal = Some(Cause::Broker(code));
+                    self.refusal = Some(Refusal { cause: Cause::Broker(code), peer: None, is_general: true });
                 }
             }
         }

@@ -158,7 +158,7 @@ impl Cluster {
             // With no credentials, the point is to see how this is refused.
             out.string(config.sasl.as_ref().map_or("NONE", Sasl::mechanism));
             wire::end_request(out, start, 0);
-            self.sent(link, Awaited { api: HANDSHAKE, partitions: 0 });
+            self.sent(link, Awaited::new(HANDSHAKE));
             return true;
         };
         let api = Api { key: AUTHENTICATE_KEY, version: connection.login.version.unwrap_or(0) };
@@ -197,7 +197,7 @@ impl Cluster {
             Some(Piece::Last) => {
                 #[cfg(feature = "scram")]
                 login.scram.listen();
-                self.sent(link, Awaited { api, partitions: 0 });
+                self.sent(link, Awaited::new(api));
             }
         }
         true
@@ -254,10 +254,7 @@ impl Cluster {
             TokenAnswer::Invalid => self.end_link(link, Hangup::Failed(Cause::Sasl(SaslFailure::InvalidToken))),
             TokenAnswer::NotReady => {
                 self.timer.reached(again);
-                // This is routine, so it is not logged, but a wait that times out should know of it.
-                if matches!(self.trouble, None | Some(Cause::StillConnecting)) {
-                    (self.trouble, self.troubled_peer) = (Some(Cause::Sasl(SaslFailure::TokenNotReady)), Some(peer));
-                }
+                self.troubles.report_pending(Cause::Sasl(SaslFailure::TokenNotReady), peer);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Asking for metadata, and taking it in as it streams past.
 
 use super::connection::Peer;
-use super::{Broker, Cluster, NO_LEADER, NodeId};
+use super::{Broker, Cluster, NO_LEADER, NodeId, Purpose};
 use crate::config::MAX_HOST_LEN;
 use crate::wire::{Fields, Part, Writer, metadata};
 use crate::{Cause, ErrorCode, Instant, Size};
@@ -11,10 +11,14 @@ const ANSWERS_TO_CONFIRM: u8 = 3;
 
 impl Cluster {
     /// Says that the topic's metadata matters in this turn, so that it is asked for if it is not fresh.
-    pub fn need_topic(&mut self, topic: u16) {
+    pub fn need_topic(&mut self, topic: u16, purpose: Purpose) {
         let state = self.topics.state(topic);
         if self.timer.is_past(state.fresh_until) && self.timer.reached(state.ask_at) {
-            (state.due, self.schedule.needs_metadata) = (true, true);
+            state.due = state.due.max(Some(purpose));
+            self.schedule.needs_metadata = true;
+        }
+        if let Some(cause) = state.error {
+            self.report_topic(topic, cause);
         }
     }
 
@@ -27,8 +31,10 @@ impl Cluster {
     /// Writes the body of a request for as many of the topics that are due as fit.
     pub(super) fn write_metadata(&mut self, out: &mut Writer<'_>) {
         let (count_at, mut count, config) = (out.later_i32(), 0, &*self.config);
+        // One flag says for all the topics of a request whether they may be created.
+        let purpose = self.topics.leaders.heads_mut().filter_map(|topic| topic.due).max().unwrap_or(Purpose::Writing);
         for topic in self.topics.leaders.rows() {
-            if self.topics.state(topic).due && metadata::write_topic(out, self.topics.name(topic)) {
+            if self.topics.state(topic).due == Some(purpose) && metadata::write_topic(out, self.topics.name(topic)) {
                 let state = self.topics.state(topic);
                 // Time in which the cluster was not asked does not count against a topic.
                 state.is_unknown &=
@@ -38,7 +44,7 @@ impl Cluster {
             }
         }
         out.patch_i32(count_at, count);
-        metadata::write_end(out, config.auto_create_topics);
+        metadata::write_end(out, config.auto_create_topics && purpose == Purpose::Writing);
         (self.brokers.sought, self.schedule.lists_brokers) = (self.schedule.unknown_broker, false);
     }
 
@@ -113,14 +119,18 @@ impl Cluster {
             Err(_) => Err(partitions as usize),
         };
         let (state, count, mut cause) = (self.topics.state(topic), partitions as u16, Cause::Broker(code));
-        (state.listed, state.refusal) = (0, None);
+        (state.listed, state.refusal, state.error) = (0, None, None);
         let refused = match (grown, code) {
             (Err(needed), _) => {
                 cause = Cause::too_small(Size::Partitions, needed);
                 true
             }
             (_, ErrorCode::NONE) if count > 0 => {
-                state.doubts = if count < state.count { ANSWERS_TO_CONFIRM } else { state.doubts.saturating_sub(1) };
+                state.doubts = state.doubts.saturating_sub(1);
+                if count < core::mem::replace(&mut state.last_count, count) {
+                    state.doubts = ANSWERS_TO_CONFIRM;
+                    state.give_up_at = self.timer.after(self.config.unknown_topic_timeout);
+                }
                 (state.count, state.listed, state.is_unknown) = (count, count, false);
                 return;
             }
@@ -137,11 +147,14 @@ impl Cluster {
             _ => matches!(code, ErrorCode::INVALID_TOPIC | ErrorCode::TOPIC_AUTHORIZATION_FAILED),
         };
         if refused {
-            // Later records wait unrouted for one fresh answer, as the topic may come back with other partitions.
-            (state.refusal, state.count, state.doubts, state.attempts) = (Some(cause), 0, 0, 0);
-            state.ask_at = self.timer.after(self.config.retry_backoff.first);
+            // Later records wait unrouted, as the topic may come back with other partitions.
+            (state.refusal, state.count) = (Some(cause), 0);
+            if self.config.discard_refused {
+                state.attempts = 0;
+                state.ask_at = self.timer.after(self.config.retry_backoff.first);
+            }
         }
-        self.report(cause);
+        state.error = Some(cause);
     }
 
     fn end_topic(&mut self, link: usize) {

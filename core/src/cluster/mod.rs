@@ -17,24 +17,34 @@ mod schedule;
 #[cfg(all(feature = "metadata", heap))]
 mod survey;
 mod topics;
+mod troubles;
 
 pub(crate) use brokers::{Broker, Brokers};
-pub(crate) use connection::Connection;
+pub(crate) use connection::{Connection, Lost};
 use connection::{Peer, Phase};
 use identity::ProducerId;
 pub(crate) use replies::Answered;
 use schedule::Schedule;
-pub(crate) use topics::{NO_LEADER, TopicState, Topics};
+pub(crate) use topics::{NO_LEADER, Purpose, TopicState, Topics};
+use troubles::Troubles;
 
 use crate::backoff::Random;
 use crate::link::Hangup;
-use crate::logging::emit;
 use crate::storage::{Ref, Table};
-use crate::time::Timer;
+use crate::time::{Span, Timer};
 use crate::{Cause, Config, Instant, LinkState, Trouble};
 
 /// A broker's id.
 pub(crate) type NodeId = i32;
+
+/// A refusal of the login, the certificate or the producer id.
+#[derive(Clone, Copy)]
+pub(crate) struct Refusal {
+    pub cause: Cause,
+    peer: Option<Peer>,
+    /// It holds for the whole cluster, as far as is known: no broker has let us in, or it is not about getting in.
+    pub is_general: bool,
+}
 
 #[repr(C)] // What is used most comes first, where a device reaches it with its shortest instructions.
 pub(crate) struct Cluster {
@@ -45,14 +55,11 @@ pub(crate) struct Cluster {
     pub topics: Topics,
     brokers: Brokers,
     pub random: Random,
-    /// What last went wrong, and with whom.
-    trouble: Option<Cause>,
-    troubled_peer: Option<Peer>,
-    /// A failure that no retry will mend, until the cluster's user has acted on it.
-    pub refusal: Option<Cause>,
+    troubles: Troubles,
+    /// The last refusal, until the cluster's user has acted on it.
+    pub refusal: Option<Refusal>,
     pub producer_id: ProducerId,
     /// A broker has let us in, so the certificates and credentials were right once.
-    #[cfg(any(feature = "sasl", feature = "tls"))]
     admitted: bool,
     #[cfg(feature = "sasl")]
     logins: login::Logins,
@@ -70,11 +77,9 @@ impl Cluster {
             topics,
             brokers,
             random: Random::new(entropy),
-            trouble: None,
-            troubled_peer: None,
+            troubles: Troubles::default(),
             refusal: None,
             producer_id: ProducerId::NONE,
-            #[cfg(any(feature = "sasl", feature = "tls"))]
             admitted: false,
             #[cfg(feature = "sasl")]
             logins: login::Logins::default(),
@@ -109,9 +114,7 @@ impl Cluster {
         let connection = self.links.get_mut(link).filter(|connection| connection.phase == Phase::Assigned)?;
         connection.phase = Phase::Connecting;
         let peer = connection.peer;
-        if self.trouble.is_none() {
-            (self.trouble, self.troubled_peer) = (Some(Cause::StillConnecting), Some(peer));
-        }
+        self.troubles.report_pending(Cause::StillConnecting, peer);
         Some(self.address(peer).unwrap_or_default())
     }
 
@@ -123,15 +126,25 @@ impl Cluster {
         self.link(link).hangup()
     }
 
-    /// Cuts the link to `broker` short, so that what is in flight on it can be given up.
-    pub fn abandon(&mut self, broker: NodeId) {
-        if let Some(link) = self.link_to(broker) {
-            link.ending = Some(Hangup::Abandoned);
+    /// Cuts the link to `broker` short if its oldest request is overdue, so that what is in flight can be given up.
+    /// A link that keeps answering is left alone: cutting it would waste all that it is carrying.
+    pub fn abandon_if_stalled(&mut self, broker: NodeId) {
+        let Some(link) = self.links.iter().position(|link| link.peer == Peer(broker) && !link.is_aside()) else {
+            return;
+        };
+        let (throughput, timeout) = (self.throughput(link), self.config.request_timeout);
+        let Some(connection) = self.links.get_mut(link) else { return };
+        let len = connection.oldest().len;
+        let overdue = connection.since + throughput.time_for(len, timeout) + Span(2 * connection.round_trip_millis);
+        if connection.ending.is_none() && self.timer.reached(overdue) {
+            connection.ending = Some(Hangup::Abandoned);
+            self.brokers.throughput(broker).into_iter().for_each(|throughput| throughput.lost(len, true));
         }
     }
 
-    /// Frees a link that has ended. Gives the broker whose records it may have carried.
-    pub fn closed(&mut self, link: usize, how: Hangup) -> Option<NodeId> {
+    /// Frees a link that has ended before the last `withheld` bytes were written. Gives its requests, if any may have
+    /// held records.
+    pub fn closed(&mut self, link: usize, how: Hangup, withheld: u32) -> Option<Lost> {
         if let Hangup::Failed(cause) = how {
             // The broker may have lost its partitions too. Under acks=0, closing is how it says so.
             self.topics.outdate_all();
@@ -140,59 +153,90 @@ impl Cluster {
             }
         }
         let connection = self.link(link);
-        let broker = connection.peer.broker().ok().filter(|_| !connection.is_aside());
+        let lost = (connection.peer.is_broker() && !connection.is_aside()).then(|| connection.lost(withheld));
         *connection = Connection::closed();
-        broker
+        lost
     }
 
-    /// Notes why records cannot be delivered, for waits that time out.
+    /// Notes why a request that is about no topic has failed, for waits that time out.
     pub fn report(&mut self, cause: Cause) {
-        self.report_at(cause, None);
+        self.report_at(cause, None, true);
     }
 
     /// As [`Self::report`], unless there is trouble that may explain this.
+    #[cfg(feature = "consumer")]
     pub fn suspect(&mut self, cause: Cause) {
-        if self.trouble.is_none() {
+        if self.troubles.standing().is_none() {
             self.report(cause);
         }
     }
 
-    pub fn clear_trouble(&mut self) {
-        (self.trouble, self.troubled_peer) = (None, None);
+    /// Notes what holds up `topic` in this turn.
+    pub fn report_topic(&mut self, topic: u16, cause: Cause) {
+        self.troubles.topic.get_or_insert((cause, topic));
+        self.troubles.topic_log.note(cause, topic, || self.topics.trouble(topic, cause));
     }
 
-    pub fn trouble(&self) -> Option<Trouble> {
-        let mut trouble = Trouble::new(self.trouble?);
-        if let Some(peer) = self.troubled_peer
+    /// Nothing waits for the cluster, so a fault is over as soon as no link is throttled.
+    pub fn clear_trouble(&mut self) {
+        let pauses = self.links.iter().filter(|link| link.throttled).map(|link| link.since);
+        self.troubles.end_at(pauses.fold(self.timer.now, Instant::max), self.timer.now);
+    }
+
+    /// Ends the turn. Gives what keeps records from being delivered, and when that is no longer worth reporting.
+    pub fn end_turn(&mut self) -> (Option<Trouble>, Instant) {
+        self.troubles.end_turn();
+        let is_failing = self.troubles.standing().is_some_and(|fault| fault.cause != Cause::StillConnecting);
+        match (self.troubles.topic, self.troubles.fault) {
+            (Some((cause, topic)), _) if !is_failing => (Some(self.topics.trouble(topic, cause)), Instant::NEVER),
+            (_, Some(fault)) => (Some(self.describe(fault.cause, fault.peer)), fault.until),
+            _ => (None, Instant::NEVER),
+        }
+    }
+
+    /// The refusal as callers are told of it, if it holds up records for `leader`.
+    pub fn refusal_for(&self, refusal: Refusal, leader: NodeId) -> Option<Trouble> {
+        let concerns = match refusal.peer {
+            _ if refusal.is_general => true,
+            Some(peer) if peer.is_broker() && leader != NO_LEADER => peer.0 == leader,
+            _ => self.link_state() != LinkState::Connected,
+        };
+        concerns.then(|| self.describe(refusal.cause, refusal.peer))
+    }
+
+    fn note_failure(&mut self, link: usize, cause: Cause) {
+        let connection = self.link(link);
+        let (peer, was_ready) = (connection.peer, connection.phase == Phase::Ready);
+        let largest = connection.awaited.iter().fold(0, |largest, awaited| awaited.len.max(largest));
+        if let Some(throughput) = self.brokers.throughput(peer.0).filter(|_| largest > 0) {
+            throughput.lost(largest, cause == Cause::NoReply);
+        }
+        self.back_off(link);
+        self.report_at(cause, Some(peer), was_ready);
+        self.schedule.down = true;
+        #[cfg(feature = "sasl")]
+        self.suspect_sasl(link, cause);
+        if cause.is_refusal() && !matches!(cause, Cause::Broker(_)) {
+            let is_general = !self.admitted || matches!(cause, Cause::TooSmall { .. });
+            self.refusal = Some(Refusal { cause, peer: Some(peer), is_general });
+        }
+    }
+
+    fn report_at(&mut self, cause: Cause, peer: Option<Peer>, needs_answer: bool) {
+        self.troubles.report(cause, peer, needs_answer, self.timer.now);
+        let mut log = core::mem::take(&mut self.troubles.fault_log);
+        log.note(cause, 0, || self.describe(cause, peer));
+        self.troubles.fault_log = log;
+    }
+
+    fn describe(&self, cause: Cause, peer: Option<Peer>) -> Trouble {
+        let mut trouble = Trouble::new(cause);
+        if let Some(peer) = peer
             && let Some((host, port)) = self.address(peer)
         {
             trouble.set_address(host, port, peer.is_broker());
         }
-        Some(trouble)
-    }
-
-    fn note_failure(&mut self, link: usize, cause: Cause) {
-        let peer = self.link(link).peer;
-        self.back_off(link);
-        self.report_at(cause, Some(peer));
-        self.schedule.down = true;
-        #[cfg(feature = "sasl")]
-        self.suspect_sasl(link, cause);
-        // What worked before may be mended on the broker's side, so records wait as in any other outage.
-        #[cfg(any(feature = "sasl", feature = "tls"))]
-        if self.admitted && cause.denies_entry() {
-            return;
-        }
-        if cause.is_final() {
-            self.refusal.get_or_insert(cause);
-        }
-    }
-
-    fn report_at(&mut self, cause: Cause, peer: Option<Peer>) {
-        let before = (self.trouble.replace(cause), core::mem::replace(&mut self.troubled_peer, peer));
-        if cfg!(any(feature = "log", feature = "defmt")) && before != (Some(cause), peer) {
-            emit!(warn, "{}", self.trouble().unwrap_or(Trouble::new(cause)));
-        }
+        trouble
     }
 
     fn address(&self, peer: Peer) -> Option<(&str, u16)> {

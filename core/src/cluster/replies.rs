@@ -16,6 +16,8 @@ pub(crate) struct Answered {
     /// The low byte of the request's correlation id.
     pub request: u8,
     pub topic: u16,
+    /// The answer goes on to name the records that are bad.
+    pub names_records: bool,
 }
 
 impl Cluster {
@@ -30,6 +32,10 @@ impl Cluster {
         let Some(connection) = self.links.get_mut(link) else { unreachable!() };
         // What it is wanted for may change, so it waits for the next turn.
         connection.wanted = false;
+        // A large reply on a slow link is not late while it keeps coming.
+        if connection.phase == Phase::Ready && connection.replies.is_under_way() {
+            connection.postpone(self.timer.now);
+        }
         let expected = (connection.oldest().api, connection.correlation);
         let Some(part) = connection.replies.next(input, expected, fields)? else { return Ok(None) };
         #[cfg(feature = "sasl")]
@@ -52,30 +58,45 @@ impl Cluster {
     }
 
     /// Counts the answer for one partition, unless it is one too many or for no topic of ours.
-    pub fn take_answer(&mut self, link: usize) -> Option<Answered> {
+    pub fn take_answer(&mut self, link: usize, partition: u16) -> Option<Answered> {
         let connection = self.link(link);
         let awaited = connection.oldest();
         awaited.partitions = awaited.partitions.checked_sub(1)?;
-        Some(Answered { broker: connection.peer.0, request: connection.correlation as u8, topic: connection.topic? })
+        let names_records = awaited.api.version >= produce::WITH_RECORD_ERRORS;
+        connection.partition = partition;
+        let (broker, request) = (connection.peer.0, connection.correlation as u8);
+        Some(Answered { broker, request, topic: connection.topic?, names_records })
+    }
+
+    /// The topic and the partition of the last answer on `link`.
+    pub fn answering_for(&mut self, link: usize) -> Option<(u16, u16)> {
+        let connection = self.link(link);
+        Some((connection.topic?, connection.partition))
     }
 
     /// The broker has asked for a pause on `link`.
     pub fn throttle(&mut self, link: usize, pause: Span) {
         let (end, connection) = (self.timer.after(pause.min(MAX_THROTTLE)), self.link(link));
-        connection.throttled |= pause > Span(0);
         connection.postpone(end);
+        if pause > Span(0) {
+            connection.throttled = true;
+            let peer = connection.peer;
+            self.report_at(Cause::Throttled, Some(peer), true);
+        }
     }
 
     fn end_reply(&mut self, link: usize) -> Result<(), Cause> {
         let Some(connection) = self.links.get_mut(link) else { unreachable!() };
-        let Awaited { api, partitions: 0 } = core::mem::take(connection.oldest()) else { return Err(Cause::Malformed) };
+        let request @ Awaited { api, partitions: 0, .. } = core::mem::take(connection.oldest()) else {
+            return Err(Cause::Malformed);
+        };
+        if api.key == api_versions::KEY {
+            connection.round_trip_millis = self.timer.now.tick().wrapping_sub(connection.since.tick()) / 2;
+        }
         (connection.correlation, connection.unanswered) =
             (connection.correlation.wrapping_add(1), connection.unanswered - 1);
         connection.postpone(self.timer.now);
-        #[cfg(any(feature = "sasl", feature = "tls"))]
-        if connection.peer.is_broker() {
-            self.admitted = true;
-        }
+        self.admitted |= connection.peer.is_broker();
         #[cfg(feature = "sasl")]
         if connection.phase == Phase::LoggingIn {
             return self.continue_login(link);
@@ -87,6 +108,7 @@ impl Cluster {
             let peer = connection.peer;
             self.forgive(peer);
         }
+        self.measure(link, &request);
         if api.key == metadata::KEY {
             self.end_metadata(link);
             #[cfg(all(feature = "metadata", heap))]
@@ -116,10 +138,7 @@ impl Cluster {
         connection.phase = Phase::Ready;
         let peer = connection.peer;
         self.schedule.down = false;
-        // Trouble with a bootstrap address is over once any broker answers.
-        if self.troubled_peer.is_some_and(|with| with == peer || !with.is_broker()) {
-            self.clear_trouble();
-        }
+        self.troubles.note_success(peer, false, self.timer.now);
         if cfg!(any(feature = "log", feature = "defmt"))
             && let Some((host, port)) = self.address(peer)
         {

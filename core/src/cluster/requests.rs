@@ -1,8 +1,10 @@
 //! Writing requests to one link, and keeping track of those that are unanswered.
 
 use super::connection::{Awaited, Phase};
-use super::{Cluster, NodeId};
+use super::{Cluster, Connection, NodeId};
 use crate::Acks;
+use crate::link::{Sample, Throughput};
+use crate::time::Span;
 use crate::wire::{self, Api, Writer, api_versions, metadata, produce, producer_id};
 
 impl Cluster {
@@ -30,7 +32,7 @@ impl Cluster {
             _ => {}
         }
         wire::end_request(out, start, 0);
-        self.sent(link, Awaited { api, partitions: 0 });
+        self.sent(link, Awaited::new(api));
         true
     }
 
@@ -56,16 +58,22 @@ impl Cluster {
         core::mem::take(&mut connection.wanted).then_some(connection.peer.0)
     }
 
-    /// The kind and correlation id of the next request for records, if the link can take one.
-    pub fn next_produce(&mut self, link: usize) -> Option<(Api, u16)> {
-        let (window, connection) = (self.config.max_in_flight, self.link(link));
+    /// The kind and correlation id of the next request for records, and how many bytes of them it should hold at most,
+    /// if the link can take one.
+    pub fn next_produce(&mut self, link: usize) -> Option<(Api, u16, u32)> {
+        let (throughput, config) = (self.throughput(link), &*self.config);
+        let window = throughput.window().min(config.max_in_flight.into());
+        // With no answers to go by, a write is timed as one request.
+        let (is_timed_alone, connection) = (config.acks == Acks::None, self.link(link));
         let api = Api { key: produce::KEY, version: connection.versions.produce };
-        (connection.takes_requests() && connection.unanswered < window).then(|| (api, connection.next_correlation()))
+        let has_room = u32::from(connection.unanswered) < window && !(is_timed_alone && connection.writing);
+        (connection.takes_requests() && has_room).then(|| (api, connection.next_correlation(), throughput.limit()))
     }
 
-    /// Notes a request for records.
-    pub fn sent_produce(&mut self, link: usize, api: Api, partitions: u16) {
-        self.sent(link, if self.config.acks == Acks::None { Awaited::default() } else { Awaited { api, partitions } });
+    /// Notes a request for records, of `len` bytes before compression.
+    pub fn sent_produce(&mut self, link: usize, api: Api, partitions: u16, len: u32) {
+        let (api, partitions) = if self.config.acks == Acks::None { (Api::NONE, 0) } else { (api, partitions) };
+        self.sent(link, Awaited { partitions, len, ..Awaited::new(api) });
         let connection = self.link(link);
         connection.served = connection.served.saturating_add(1);
     }
@@ -75,6 +83,30 @@ impl Cluster {
         connection.writing = false;
         if connection.is_idle() {
             connection.postpone(now);
+        }
+        if connection.can_await() {
+            let unanswerable = core::mem::take(connection.slot(connection.unanswered));
+            self.measure(link, &unanswerable);
+        }
+    }
+
+    /// What `link` has been seen to carry.
+    pub(super) fn throughput(&mut self, link: usize) -> Throughput {
+        let peer = self.link(link).peer;
+        self.brokers.throughput(peer.0).map_or(Throughput::UNKNOWN, |throughput| *throughput)
+    }
+
+    /// Learns from a request that has got through, if it held records.
+    pub(super) fn measure(&mut self, link: usize, request: &Awaited) {
+        let &mut Connection { peer, since, throttled, round_trip_millis, .. } = self.link(link);
+        let now = self.timer.now;
+        let Some(throughput) = self.brokers.throughput(peer.0).filter(|_| request.len > 0) else { return };
+        let elapsed = Span(if throttled { since } else { now }.tick().wrapping_sub(request.sent_tick));
+        let sample =
+            Sample { len: request.len, in_flight: request.in_flight, elapsed, round_trip: Span(round_trip_millis) };
+        throughput.answered(&sample, self.config.request_timeout);
+        if !throttled {
+            self.troubles.note_success(peer, true, now);
         }
     }
 

@@ -14,6 +14,9 @@ pub(super) const REQUESTS_IN_A_TURN: u8 = 5;
 /// retry to use it after a long pause, a network that soon forgets idle connections would fail every retry alike.
 const SCOUT_MAX_IDLE: Span = Span::seconds(5);
 
+/// A runner that wakes later than this has been stopped. Its links then get as long to show that they have answers.
+const GRACE: Span = Span::seconds(1);
+
 #[repr(C)]
 pub(super) struct Schedule {
     /// The broker that last got a socket.
@@ -67,11 +70,14 @@ impl Cluster {
 
     /// Forgets what was needed in the last turn, and acts on the links' deadlines.
     pub fn begin_turn(&mut self, now: Instant) {
+        // After a stop or a sleep, answers that came in time may not have been read yet.
+        let was_stopped = self.timer.next + GRACE < now;
         self.timer = Timer::new(now);
+        self.troubles.begin_turn(now);
         let schedule = &mut self.schedule;
         (schedule.candidate, schedule.unknown_broker, schedule.errand_link) = (NO_LEADER, NO_LEADER, 0);
         (schedule.needs_metadata, schedule.needs_errand, self.producer_id.is_due) = (false, false, false);
-        self.topics.leaders.heads_mut().for_each(|topic| topic.due = false);
+        self.topics.leaders.heads_mut().for_each(|topic| topic.due = None);
         for link in self.links.iter_mut() {
             link.wanted = false;
             link.throttled &= !self.timer.is_past(link.since);
@@ -83,9 +89,16 @@ impl Cluster {
                     link.draining |= link.since + limit.min(self.config.max_idle) < now;
                     continue;
                 }
-                Phase::Ready => (self.config.request_timeout, Cause::NoReply),
+                Phase::Ready => {
+                    let (timeout, len) = (self.config.request_timeout, link.bytes_in_flight());
+                    let needed = self.brokers.throughput(link.peer.0).map(|known| known.time_for(len, timeout));
+                    (timeout.max(needed.unwrap_or(timeout)), Cause::NoReply)
+                }
                 _ => (self.config.connect_timeout, Cause::ConnectTimedOut),
             };
+            if was_stopped && link.since + limit <= now {
+                link.since = Instant::from_millis((now + GRACE).as_millis().saturating_sub(limit.0.into()));
+            }
             if link.ending.is_none() && self.timer.reached(link.since + limit) {
                 link.ending = Some(Hangup::Failed(cause));
             }

@@ -2,28 +2,40 @@
 
 use super::NodeId;
 use crate::storage::{Grid, Names};
-use crate::{Cause, Instant};
+use crate::{Cause, Instant, Trouble};
 
 pub(crate) const NO_LEADER: NodeId = -1;
+
+/// What a topic's metadata is for. Only writing may create the topic.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Purpose {
+    #[cfg(feature = "consumer")]
+    Reading,
+    Writing,
+}
 
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct TopicState {
-    /// Why the last answer means that the topic's records should fail.
+    /// What was wrong in the last answer.
+    pub(super) error: Option<Cause>,
+    /// That error, if it is a refusal.
     pub refusal: Option<Cause>,
     /// Its partitions: zero until that is known. The row of leaders may be longer, if the topic has shrunk.
     pub count: u16,
-    /// How many of those have a leader in the row: none after an error.
+    /// The last count that was not zero.
+    pub(super) last_count: u16,
+    /// How many partitions have a leader in the row: none after an error.
     pub(super) listed: u16,
     /// Answers still needed before a fall in the count is believed. A broker that lags may not know of new partitions.
     pub doubts: u8,
     /// Metadata has come since the cluster's user last looked.
     pub answered: bool,
-    /// Its metadata is to be asked for in this turn.
-    pub(super) due: bool,
-    /// Whether it is being called unknown. That will have gone on for too long at `give_up_at`.
+    /// Why its metadata is to be asked for in this turn.
+    pub(super) due: Option<Purpose>,
     pub(super) is_unknown: bool,
-    pub(super) give_up_at: Instant,
+    /// When it will have been called unknown, or smaller than it was, for `unknown_topic_timeout`.
+    pub give_up_at: Instant,
     pub(super) fresh_until: Instant,
     pub(super) ask_at: Instant,
     /// Requests since the last complete answer.
@@ -50,8 +62,19 @@ impl Topics {
         self.names.get(topic)
     }
 
+    pub(super) fn trouble(&self, topic: u16, cause: Cause) -> Trouble {
+        let mut trouble = Trouble::new(cause);
+        trouble.set_topic(self.name(topic));
+        trouble
+    }
+
     pub fn state(&mut self, topic: u16) -> &mut TopicState {
         self.leaders.head_mut(topic)
+    }
+
+    /// Whether the last answer listed the topic's partitions.
+    pub fn is_listed(&self, topic: u16) -> bool {
+        self.leaders.row(topic).0.listed > 0
     }
 
     pub fn leader(&self, topic: u16, partition: u16) -> NodeId {

@@ -52,7 +52,8 @@ impl Config {
         Self { batch_size: saturate(bytes), ..self }
     }
 
-    /// `max.request.size`: the limit on one record, and on the batches of one request. The default is 1 MiB.
+    /// `max.request.size`: the limit on one record, and on the batches of one request. The default is 1 MiB, and at
+    /// that value requests stay within 1,000,000 bytes unless one record needs more.
     #[inline]
     pub fn max_request_size(self, bytes: usize) -> Self {
         Self { max_request_size: saturate(bytes), ..self }
@@ -77,21 +78,30 @@ impl Config {
         Self { connect_timeout: Span::of(limit), ..self }
     }
 
-    /// `request.timeout.ms`: how long a request may take to be written and answered before its connection is given
-    /// up. The default is 30 s.
+    /// `request.timeout.ms`: how long a connection may go without an answer before it is given up. The default is 30 s.
+    /// A request that is larger than the link is known to carry in that time gets longer.
     #[inline]
     pub fn request_timeout(self, limit: Duration) -> Self {
         Self { request_timeout: Span::of(limit), ..self }
     }
 
-    /// How long a reachable cluster may keep calling a topic unknown before its records fail. The default is 10 s.
+    /// Whether records fail when the cluster refuses their topic, their quota, or a login that has never succeeded. By
+    /// default they are kept and tried again, and a wait for them ends with [`Error::Kept`](crate::Error::Kept).
+    #[inline]
+    pub fn discard_refused(self, discard: bool) -> Self {
+        Self { discard_refused: discard, ..self }
+    }
+
+    /// How long a reachable cluster may keep calling a topic unknown before that counts as a refusal. The default is
+    /// 10 s.
     #[inline]
     pub fn unknown_topic_timeout(self, limit: Duration) -> Self {
         Self { unknown_topic_timeout: Span::of(limit), ..self }
     }
 
     /// `delivery.timeout.ms`: records that are still unacknowledged at this age fail as
-    /// [`Expired`](crate::Cause::Expired). They fail by the batch, so up to an eighth sooner. By default none expire.
+    /// [`Expired`](crate::Cause::Expired). They fail by the batch, so up to an eighth sooner. A batch that is in
+    /// flight on a link which keeps answering is left to finish. By default none expire.
     #[inline]
     pub fn expiry(self, age: Duration) -> Self {
         Self { expiry: Span::of(age), hooks: self.hooks.with_expiry(), ..self }

@@ -19,6 +19,8 @@ pub(crate) type OnOutcome = dyn Fn(&Settled<'_>) + Send + Sync;
 /// A broker recognises a repeat of a producer's last five batches, and of no older one.
 pub(crate) const MAX_IN_FLIGHT: u8 = 5;
 
+const DEFAULT_MAX_REQUEST_SIZE: u32 = 1024 * 1024;
+
 /// The producer's settings. They are checked when it starts.
 ///
 /// The defaults lose nothing: every in-sync replica acknowledges, retries never end and make no repeats, order is kept
@@ -40,6 +42,7 @@ pub struct Config {
     pub(crate) is_idempotent: bool,
     pub(crate) max_in_flight: u8,
     pub(crate) when_full: WhenFull,
+    pub(crate) discard_refused: bool,
     pub(crate) auto_create_topics: bool,
     pub(crate) retries: u16,
     pub(crate) bootstrap: Bootstrap,
@@ -80,7 +83,7 @@ impl Config {
             max_in_flight: MAX_IN_FLIGHT,
             retries: u16::MAX,
             batch_size: 256 * 1024,
-            max_request_size: 1024 * 1024,
+            max_request_size: DEFAULT_MAX_REQUEST_SIZE,
             linger: Span(5),
             send_timeout: Span::FOREVER,
             connect_timeout: Span::seconds(10),
@@ -94,6 +97,7 @@ impl Config {
             reconnect_backoff: Backoff { first: Span(50), max: Span::seconds(1) },
             when_full: WhenFull::Wait,
             hooks: Hooks::default(),
+            discard_refused: false,
             auto_create_topics: true,
             partitioner: None,
             on_outcome: None,
@@ -122,6 +126,12 @@ impl Config {
             partitioner: Some(partitioner::sticky),
             ..Self::new(bootstrap)
         }
+    }
+
+    /// The most bytes of a request with its framing, unless one record needs more.
+    #[inline(always)]
+    pub(crate) fn max_framed_request(&self) -> u32 {
+        if self.max_request_size == DEFAULT_MAX_REQUEST_SIZE { crate::wire::produce::DEFAULT_MAX_LEN } else { u32::MAX }
     }
 
     /// Inlined, so that a firmware's constant settings are checked by the compiler.

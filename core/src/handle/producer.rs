@@ -57,7 +57,8 @@ impl Producer {
     /// Sends everything now, and waits until each record accepted so far has its outcome.
     ///
     /// Fails with [`Error::Undelivered`] if any record has failed since the last flush that finished. At `limit` it
-    /// fails with [`Error::TimedOut`], and the records are kept.
+    /// fails with [`Error::TimedOut`], and the records are kept. It fails sooner with [`Error::Kept`], once the cluster
+    /// has refused all that are left.
     pub fn flush(&self, limit: Duration) -> impl Future<Output = Result<(), Error>> {
         calls::flush(&*self.shared, limit)
     }
@@ -114,9 +115,11 @@ impl Producer {
         self.shared.ledger(|ledger| ledger.link)
     }
 
-    /// What last kept records from being delivered, unless it is known to be over.
+    /// What last kept records from being delivered, unless it is known to be over. A fault that keeps recurring stays
+    /// until it has not come for 90 s.
     pub fn trouble(&self) -> Option<Trouble> {
-        self.shared.ledger(|ledger| ledger.trouble).filter(|trouble| trouble.cause() != Cause::StillConnecting)
+        let now = self.shared.now();
+        self.shared.ledger(|ledger| ledger.trouble_at(now)).filter(|trouble| trouble.cause() != Cause::StillConnecting)
     }
 
     /// How much of the pool is in use.

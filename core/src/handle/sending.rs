@@ -4,10 +4,9 @@ use core::hint::cold_path;
 use core::task::{Context, Poll, ready};
 
 use super::Topic;
-use crate::accumulator::{Body, Clock, Entry, Occasion, OwnPages, Refusal, Router, Supplier};
-use crate::ledger::{Access, News, Wait};
+use crate::accumulator::{Body, Clock, Entry, Occasion, OwnPages, Rank, Refusal, RoomWait, Router};
+use crate::ledger::{Access, Need, News};
 use crate::partitioner::{self, Route};
-use crate::pool::Pool;
 use crate::shared::{Shared, State};
 use crate::storage::enter;
 use crate::wire::batch::HEADER_LEN;
@@ -20,17 +19,16 @@ pub(super) struct Sending<'a, const TRACKED: bool> {
     record: &'a Record<'a>,
     entry: Entry,
     topic: u16,
-    /// Whether it will wait for room, and so gets a claim on pages if it is large.
-    will_wait: bool,
-    /// Pages that others must leave free while this record waits.
-    claim: u32,
+    rank: Rank,
+    /// What the last attempt needed, if it found no room.
+    lacks: Option<Need>,
     /// The receipt's number, once a tracked record is accepted.
     pub receipt: Option<u32>,
 }
 
 impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
     #[cfg_attr(heap, inline(always))]
-    pub fn new(topic: &'a Topic, record: &'a Record<'a>, will_wait: bool) -> Self {
+    pub fn new(topic: &'a Topic, record: &'a Record<'a>, rank: Rank) -> Self {
         let shared = &*topic.producer.shared;
         let route = match (record.partition, shared.config.partitioner) {
             (Some(partition), _) => Route::Partition(partition),
@@ -42,17 +40,24 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
             None => (Clock::Uptime, shared.now().as_millis() as i64),
         };
         let entry = Entry { route, clock, time, body_len: body_len(record).try_into().unwrap_or(u32::MAX) };
-        Self { shared, record, entry, topic: topic.id, will_wait, claim: 0, receipt: None }
+        Self { shared, record, entry, topic: topic.id, rank, lacks: None, receipt: None }
     }
 
     /// Tries for as long as room is all that lacks.
     #[cfg_attr(heap, inline(always))]
-    pub fn persist(&mut self, wait: &mut Wait<'_, Shared>, cx: &Context<'_>) -> Poll<Result<(), Error>> {
+    pub fn persist(&mut self, wait: &mut RoomWait<'_, Shared>, cx: &Context<'_>) -> Poll<Result<(), Error>> {
         loop {
+            if let Some(need) = self.lacks {
+                cold_path();
+                if let Err(mut error) = ready!(wait.poll(need, cx)) {
+                    self.shared.name_topic(self.topic, &mut error);
+                    return Poll::Ready(Err(error));
+                }
+                self.rank = wait.rank();
+            }
             match self.attempt() {
                 Ok(()) => return Poll::Ready(Ok(())),
-                Err(Error::Full) if ready!(wait.poll_progress(cx)) => {}
-                Err(Error::Full) => return Poll::Ready(Err(wait.failure())),
+                Err(Error::Full) => {}
                 failed => return Poll::Ready(failed),
             }
         }
@@ -107,9 +112,9 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
         if self.entry.body_len > self.shared.limits.max_body {
             return Err(too_large(self.shared, self.entry.body_len as usize));
         }
-        let (mut own, len) =
-            (OwnPages::new(self.shared, self.shared.limits.page), MAX_PREFIX_LEN + self.entry.body_len);
-        let mut pages = own.take(MAX_PREFIX_LEN, len, TRACKED, self.will_wait, &mut self.claim)?;
+        let mut own = OwnPages::new(self.shared, self.topic, self.shared.limits.page);
+        let need = self.lacks.insert(Need { pages: 0, receipt: TRACKED });
+        let mut pages = own.take(MAX_PREFIX_LEN, MAX_PREFIX_LEN + self.entry.body_len, self.rank, need)?;
         write(&mut pages)?;
         self.append(Body::Written(pages.0))
     }
@@ -125,6 +130,9 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
             }
             let mut news = News::NONE;
             appended = self.append_locked(state, &mut body, &mut news);
+            if appended.is_err() {
+                state.accumulator.announce_shortage(self.topic);
+            }
             wake = state.ledger.bell.ring(news);
             #[cfg(feature = "metrics")]
             {
@@ -135,6 +143,7 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
             shared.call_runner();
         }
         if TRACKED && let Some(error) = no_receipt {
+            self.lacks.get_or_insert(Need { pages: 0, receipt: true });
             return Err(error);
         }
         let Err(refusal) = appended else { return Ok(()) };
@@ -143,8 +152,11 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
             (Refusal::NoSuchPartition(count), Route::Partition(partition)) => {
                 Error::NoSuchPartition { partition, count: Router::bound(count).into() }
             }
-            (Refusal::Closed, _) => Error::Closed,
-            _ => Error::Full,
+            (Refusal::Full(pages), _) => {
+                self.lacks = Some(Need { pages, receipt: TRACKED });
+                Error::Full
+            }
+            _ => Error::Closed,
         })
     }
 
@@ -160,17 +172,9 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
             duties.track();
         }
         let receipt = TRACKED.then_some((&mut ledger.receipts, &mut self.receipt));
-        let occasion = Occasion { generation: ledger.orders.generation, platform: &self.shared.platform, receipt };
+        let generation = ledger.orders.generation;
+        let occasion = Occasion { generation, rank: self.rank, platform: &self.shared.platform, receipt };
         accumulator.append(self.topic, entry, body, occasion, news)
-    }
-}
-
-impl<const TRACKED: bool> Drop for Sending<'_, TRACKED> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if self.claim > 0 {
-            self.shared.give_back(&mut Pool::empty(self.shared.limits.page), self.claim);
-        }
     }
 }
 

@@ -8,13 +8,14 @@ use core::time::Duration;
 
 use super::sending::Sending;
 use super::{Producer, Receipt};
+use crate::accumulator::{Rank, RoomWait};
 use crate::ledger::{Access, Wait};
 use crate::time::Span;
 use crate::{Cause, Error, Record};
 
 /// Starts to send `$record`. It is a macro because what the record gains must live in the caller's frame.
 macro_rules! begin {
-    ($sending:ident, $topic:ident, $record:ident, tracked: $tracked:literal, waits: $waits:literal) => {
+    ($sending:ident, $topic:ident, $record:ident, tracked: $tracked:literal, $rank:expr) => {
         let record = &$record;
         #[cfg(any(feature = "typed", feature = "interceptors"))]
         let (mut extras, completed);
@@ -26,7 +27,7 @@ macro_rules! begin {
         } else {
             record
         };
-        let mut $sending = Sending::<$tracked>::new($topic, record, $waits);
+        let mut $sending = Sending::<$tracked>::new($topic, record, $rank);
     };
 }
 
@@ -48,16 +49,16 @@ impl Topic {
     /// Accepts a record if there is room now, and otherwise fails with [`Error::Full`]. An interrupt may call it.
     #[inline]
     pub fn try_send(&self, record: Record<'_>) -> Result<(), Error> {
-        begin!(sending, self, record, tracked: false, waits: false);
+        begin!(sending, self, record, tracked: false, Rank::Passing);
         sending.attempt()
     }
 
-    /// Accepts a record, waiting for room in the pool but not for the broker.
+    /// Accepts a record, waiting for room in the pool but not for the broker. A topic's waiting sends go in order.
     #[inline]
     #[expect(clippy::manual_async_fn, reason = "an async fn would copy the record once more")]
     pub fn send(&self, record: Record<'_>) -> impl Future<Output = Result<(), Error>> {
         async move {
-            begin!(sending, self, record, tracked: false, waits: true);
+            begin!(sending, self, record, tracked: false, Rank::Last);
             self.persist(&mut sending).await
         }
     }
@@ -70,7 +71,7 @@ impl Topic {
         record: Record<'_>,
         block_on: impl FnOnce(Pin<&mut dyn Future<Output = Result<(), Error>>>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        begin!(sending, self, record, tracked: false, waits: true);
+        begin!(sending, self, record, tracked: false, Rank::Last);
         let Err(error) = sending.attempt() else { return Ok(()) };
         cold_path();
         match error {
@@ -81,9 +82,9 @@ impl Topic {
 
     /// As [`try_send`](Self::try_send), with a receipt for the record's outcome.
     pub fn try_send_tracked(&self, record: Record<'_>) -> Result<Receipt, Error> {
-        begin!(sending, self, record, tracked: true, waits: false);
+        begin!(sending, self, record, tracked: true, Rank::Passing);
         sending.attempt()?;
-        Ok(Receipt::new(&self.producer, sending.receipt))
+        Ok(Receipt::new(self, sending.receipt))
     }
 
     /// As [`send`](Self::send), with a receipt for the record's outcome.
@@ -91,9 +92,9 @@ impl Topic {
     #[expect(clippy::manual_async_fn, reason = "an async fn would copy the record once more")]
     pub fn send_tracked(&self, record: Record<'_>) -> impl Future<Output = Result<Receipt, Error>> {
         async move {
-            begin!(sending, self, record, tracked: true, waits: true);
+            begin!(sending, self, record, tracked: true, Rank::Last);
             self.persist(&mut sending).await?;
-            Ok(Receipt::new(&self.producer, sending.receipt))
+            Ok(Receipt::new(self, sending.receipt))
         }
     }
 
@@ -137,7 +138,7 @@ impl Topic {
         &self,
         sending: &mut Sending<'_, TRACKED>,
     ) -> impl Future<Output = Result<(), Error>> {
-        let mut wait = Wait::new(&*self.producer.shared, self.limit);
+        let mut wait = RoomWait::new(&*self.producer.shared, self.id, self.limit);
         poll_fn(move |cx| sending.persist(&mut wait, cx))
     }
 }

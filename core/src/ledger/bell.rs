@@ -55,6 +55,12 @@ impl Bell {
         self.listening_for.0 & news.0 != 0
     }
 
+    /// Whether there is news that the runner has to be woken for.
+    #[inline(always)]
+    pub fn has_rung(&self) -> bool {
+        self.listening_for.0 & self.unheard.0 != 0
+    }
+
     pub(super) fn take_runner(&mut self) -> WakerRegistration {
         self.listening_for = News::NONE;
         mem::take(&mut self.runner)

@@ -1,8 +1,8 @@
 //! The orders that every kind of handle gives its runner, and the waits for them to be carried out.
 
+use core::future::poll_fn;
+use core::task::Poll;
 use core::time::Duration;
-
-use embassy_futures::yield_now;
 
 use super::{Access, Flush, Ledger, Wait};
 use crate::time::Span;
@@ -16,6 +16,9 @@ pub(crate) async fn flush(access: &impl Access, limit: Duration) -> Result<(), E
         access.call_runner();
     }
     while !is_flushed() {
+        if let Some(refusal) = access.ledger(|ledger| ledger.refusal_of(&flush)) {
+            return Err(Error::Kept(refusal));
+        }
         wait.progress().await?;
     }
     access.ledger(|ledger| ledger.end_flush(&flush, false)).map_err(Error::Undelivered)
@@ -57,12 +60,24 @@ pub(crate) fn resume(access: &impl Access) {
 /// Waits for something whose deadline the runner keeps.
 async fn until(access: &impl Access, reached: impl Fn(&Ledger) -> bool) {
     let mut wait = Wait::new(access, Span::FOREVER);
-    while !access.ledger(|ledger| reached(ledger)) {
-        // These waits must not fail, so without a place among the waiters they poll.
-        if wait.progress().await.is_err() {
-            yield_now().await;
+    poll_fn(|cx| {
+        loop {
+            let has_place = wait.poll_progress(cx);
+            let is_reached = access.ledger(|ledger| {
+                let is_reached = reached(ledger);
+                if !is_reached && has_place == Poll::Ready(false) {
+                    ledger.overflow.register(cx.waker());
+                }
+                is_reached
+            });
+            if is_reached {
+                return Poll::Ready(());
+            } else if has_place != Poll::Ready(true) {
+                return Poll::Pending;
+            }
         }
-    }
+    })
+    .await;
 }
 
 /// Gives an order, but never more time than another caller has allowed for it.

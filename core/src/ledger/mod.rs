@@ -12,18 +12,21 @@ pub(crate) use bell::{Bell, News};
 pub(crate) use receipts::{Receipts, Stub, Tracked};
 pub(crate) use ticket::Ticket;
 pub(crate) use wait::{Access, Wait};
-pub(crate) use waiters::Waiter;
 use waiters::Waiters;
+pub(crate) use waiters::{Need, SendQueue, Waiter};
+
+use embassy_sync::waitqueue::MultiWakerRegistration;
 
 use crate::storage::{Slot, Table};
 use crate::time::Timer;
+use crate::trouble::TopicName;
 use crate::{Cause, Error, Failures, Instant, LinkState, Trouble};
 
 /// The number of a waiter or a receipt. A device has few.
 #[cfg(not(heap))]
-type Number = u8;
+pub(crate) type Number = u8;
 #[cfg(heap)]
-type Number = u32;
+pub(crate) type Number = u32;
 
 /// What the application has asked of the runner.
 #[derive(Clone, Copy, Default)]
@@ -52,17 +55,38 @@ impl Orders {
 #[repr(Rust, packed(4))]
 pub(crate) struct Tally([u64; 2]);
 
+/// How things stand at the end of one of the runner's turns.
+pub(crate) struct Status {
+    pub link: LinkState,
+    /// The count of the callers' resumes that the runner has acted on.
+    pub resumes: u8,
+    /// Every record of an earlier generation has its outcome.
+    pub flushed: u32,
+    /// Every record of an earlier generation has its outcome, or was refused after the flush of this one began.
+    pub flushed_or_refused: u32,
+    pub trouble: Option<Trouble>,
+    /// When that trouble is over, unless the runner says otherwise before.
+    pub trouble_until: Instant,
+    /// A refusal that still holds records.
+    pub refusal: Option<Trouble>,
+}
+
 #[repr(C)] // What is used most comes first, where a device reaches it with its shortest instructions.
 pub(crate) struct Ledger {
     pub link: LinkState,
     pub bell: Bell,
     pub orders: Orders,
-    waiters: Waiters,
-    /// Every record of an earlier generation has its outcome.
+    pub waiters: Waiters,
+    /// Calls of `suspend` and `close` that found no place among the waiters. They cannot fail for that.
+    overflow: MultiWakerRegistration<4>,
     flushed: u32,
+    flushed_or_refused: u32,
     pub trouble: Option<Trouble>,
+    trouble_until: Instant,
+    refusal: Option<Trouble>,
     failed: Tally,
     last_cause: Cause,
+    last_failed_topic: TopicName,
     /// How much of `failed` a flush has reported.
     reported: Tally,
     pub receipts: Receipts,
@@ -82,13 +106,18 @@ impl Ledger {
             orders: Orders::default(),
             bell: Bell::default(),
             waiters: Waiters::new(waiters),
+            overflow: MultiWakerRegistration::new(),
             receipts: Receipts::new(receipts),
             link: LinkState::Idle,
             trouble: None,
+            trouble_until: Instant::NEVER,
+            refusal: None,
             flushed: 0,
+            flushed_or_refused: 0,
             failed: Tally::default(),
             reported: Tally::default(),
             last_cause: Cause::Closed,
+            last_failed_topic: TopicName::NONE,
         }
     }
 
@@ -97,20 +126,28 @@ impl Ledger {
         if self.orders.close_by.is_some() { Err(Error::Closed) } else { Ok(()) }
     }
 
-    /// Takes the runner's word for how things stand, as of so many `resumes`. Gives whether waiters may go on.
-    pub fn update(&mut self, mut link: LinkState, resumes: u8, flushed: u32, trouble: Option<Trouble>) -> bool {
-        // A suspension that has ended since the runner looked must not pass for the next one.
-        if link == LinkState::Suspended && self.orders.resumes != resumes {
-            link = LinkState::Idle;
-        }
-        let has_changed = self.link != link || self.flushed != flushed;
-        (self.link, self.flushed, self.trouble) = (link, flushed, trouble);
+    /// Takes in the runner's status. Gives whether waiters may go on.
+    pub fn update(&mut self, status: &Status) -> bool {
+        let link = match status.link {
+            // A suspension that has ended since the runner looked must not pass for the next one.
+            LinkState::Suspended if self.orders.resumes != status.resumes => LinkState::Idle,
+            link => link,
+        };
+        let has_changed =
+            self.link != link || self.flushed != status.flushed || self.flushed_or_refused != status.flushed_or_refused;
+        self.link = link;
+        self.flushed = status.flushed;
+        self.flushed_or_refused = status.flushed_or_refused;
+        self.trouble = status.trouble;
+        self.trouble_until = status.trouble_until;
+        self.refusal = status.refusal;
         has_changed
     }
 
-    pub fn count_failed(&mut self, records: u16, cause: Cause, maybe_written: bool) {
+    pub fn count_failed(&mut self, records: u16, topic: &str, cause: Cause, maybe_written: bool) {
         self.failed.0[usize::from(maybe_written)] += u64::from(records);
         self.last_cause = cause;
+        self.last_failed_topic = TopicName::new(topic);
     }
 
     pub fn begin_flush(&mut self) -> Flush {
@@ -121,6 +158,11 @@ impl Ledger {
 
     pub fn is_flushed(&self, flush: &Flush) -> bool {
         self.flushed.wrapping_sub(flush.generation) as i32 >= 0 || self.link == LinkState::Closed
+    }
+
+    /// The refusal that ends `flush`, if all that it still waits for has been refused since it began.
+    pub fn refusal_of(&self, flush: &Flush) -> Option<Trouble> {
+        self.refusal.filter(|_| self.flushed_or_refused.wrapping_sub(flush.generation) as i32 >= 0)
     }
 
     /// Ends a flush, with the failures that had not been reported when it began.
@@ -136,7 +178,13 @@ impl Ledger {
             not_written: self.failed.0[0] - flush.reported.0[0],
             unknown: self.failed.0[1] - flush.reported.0[1],
             cause: self.last_cause,
+            topic: self.last_failed_topic,
         })
+    }
+
+    /// The runner's last trouble, unless that is over by `now`.
+    pub fn trouble_at(&self, now: Instant) -> Option<Trouble> {
+        self.trouble.filter(|_| now < self.trouble_until)
     }
 
     /// What keeps records from being delivered, as far as is known.

@@ -4,14 +4,21 @@ use core::task::{Poll, Waker};
 
 use super::Number;
 use crate::storage::{Slab, Slot, Table};
-use crate::{Error, Outcome, Size};
+use crate::{Cause, Error, Outcome, Size};
 
 /// As many wakers as are taken in one stretch under the lock.
 pub(super) type Wakers = heapless::Vec<Waker, { if cfg!(heap) { 16 } else { 2 } }>;
 
 /// The runner's half of a receipt. Whichever half is done with it last frees it, so its number is never stale.
 pub(crate) enum Stub {
-    Pending { waker: Option<Waker>, abandoned: bool, index: u16, next: u32 },
+    Pending {
+        waker: Option<Waker>,
+        abandoned: bool,
+        index: u16,
+        next: u32,
+        /// A refusal that the caller has not heard of yet.
+        refusal: Option<Cause>,
+    },
     Done(Outcome),
 }
 
@@ -29,6 +36,12 @@ impl Tracked {
     }
 }
 
+/// A place in a ring of stubs. It stays valid between two holds of the lock, because only the runner removes them.
+pub(crate) struct Cursor {
+    next: u32,
+    last: u32,
+}
+
 pub(crate) struct Receipts {
     stubs: Slab<Stub>,
     abandoned: u32,
@@ -37,6 +50,11 @@ pub(crate) struct Receipts {
 impl Receipts {
     pub(super) fn new(stubs: Table<Slot<Stub>>) -> Self {
         Self { stubs: Slab::new(stubs), abandoned: 0 }
+    }
+
+    /// Whether a tracked send has to wait for a stub that was abandoned.
+    pub fn must_wait(&self) -> bool {
+        self.stubs.is_full() && self.abandoned > 0
     }
 
     /// Whether [`Self::issue`] will succeed.
@@ -50,7 +68,7 @@ impl Receipts {
 
     /// Starts to track the record at `index` of a batch, which must come after those tracked so far.
     pub fn issue(&mut self, tracked: &mut Tracked, index: u16) -> Option<u32> {
-        let id = self.stubs.insert(Stub::Pending { waker: None, abandoned: false, index, next: 0 })?;
+        let id = self.stubs.insert(Stub::Pending { waker: None, abandoned: false, index, next: 0, refusal: None })?;
         self.push(tracked, id, index);
         Some(id)
     }
@@ -78,14 +96,38 @@ impl Receipts {
         }
     }
 
-    /// Takes the outcome and frees the stub, or swaps `waker` with the one that is kept.
-    pub fn poll(&mut self, id: u32, waker: &mut Option<Waker>) -> Poll<Outcome> {
+    /// The start of `tracked`, unless that is empty.
+    pub fn cursor(&mut self, tracked: &Tracked) -> Option<Cursor> {
+        let last = tracked.last()?;
+        Some(Cursor { next: *self.links(last)?.0, last })
+    }
+
+    /// Tells the next few receipts of a refusal. Gives where to go on, unless that was all.
+    pub(super) fn refuse(&mut self, mut cursor: Cursor, cause: Cause, wakers: &mut Wakers) -> Option<Cursor> {
+        for _ in 0..wakers.capacity() {
+            let Stub::Pending { waker, next, refusal, .. } = self.stubs.get_mut(cursor.next)? else { return None };
+            *refusal = Some(cause);
+            wakers.extend(waker.take());
+            if cursor.next == cursor.last {
+                return None;
+            }
+            cursor.next = *next;
+        }
+        Some(cursor)
+    }
+
+    /// Takes the outcome and frees the stub, or takes a refusal if one `may_stand`, or swaps `waker` with the one that
+    /// is kept.
+    pub fn poll(&mut self, id: u32, may_stand: bool, waker: &mut Option<Waker>) -> Poll<Result<Outcome, Cause>> {
         match self.stubs.get_mut(id) {
             Some(&mut Stub::Done(outcome)) => {
                 self.stubs.remove(id);
-                return Poll::Ready(outcome);
+                return Poll::Ready(Ok(outcome));
             }
-            Some(Stub::Pending { waker: kept, .. }) => core::mem::swap(kept, waker),
+            Some(Stub::Pending { waker: kept, refusal, .. }) => match refusal.take().filter(|_| may_stand) {
+                Some(cause) => return Poll::Ready(Err(cause)),
+                None => core::mem::swap(kept, waker),
+            },
             None => {}
         }
         Poll::Pending

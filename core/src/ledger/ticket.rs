@@ -3,9 +3,9 @@
 use core::future::poll_fn;
 use core::task::{Context, Poll, ready};
 
-use super::{Access, Wait};
+use super::{Access, Ledger, Wait};
 use crate::time::Span;
-use crate::{Delivery, Error, Outcome};
+use crate::{Cause, Delivery, Error, Outcome, Trouble};
 
 /// Whoever holds one must [`abandon`](Self::abandon) it when dropped.
 pub(crate) enum Ticket {
@@ -26,7 +26,14 @@ impl Ticket {
             Self::Done(outcome) => outcome,
             Self::Pending(stub) => {
                 let mut waker = Some(cx.waker().clone());
-                ready!(access.ledger(|ledger| ledger.receipts.poll(stub, &mut waker)))
+                let (senders_wait, polled) = access.ledger(|Ledger { receipts, refusal, .. }| {
+                    (receipts.must_wait(), receipts.poll(stub, refusal.is_some(), &mut waker))
+                });
+                let outcome = ready!(polled).map_err(|cause| kept(access, cause))?;
+                if senders_wait {
+                    access.stir();
+                }
+                outcome
             }
         };
         *self = Self::Done(outcome);
@@ -49,7 +56,18 @@ impl Ticket {
 
     pub fn abandon(&self, access: &impl Access) {
         if let Self::Pending(stub) = *self {
-            drop(access.ledger(|ledger| ledger.receipts.abandon(stub)));
+            let (senders_wait, _waker) =
+                access.ledger(|Ledger { receipts, .. }| (receipts.must_wait(), receipts.abandon(stub)));
+            if senders_wait {
+                access.stir();
+            }
         }
     }
+}
+
+/// The error for a record that `cause` holds back. It has the broker's address if the ledger still knows it.
+#[cold]
+fn kept(access: &impl Access, cause: Cause) -> Error {
+    let refusal = access.ledger(|ledger| ledger.refusal);
+    Error::Kept(refusal.filter(|refusal| refusal.cause() == cause).unwrap_or(Trouble::new(cause)))
 }

@@ -4,10 +4,12 @@ use core::future::poll_fn;
 use core::mem;
 use core::task::{Context, Poll, Waker};
 
-use super::receipts::Wakers;
+use embassy_sync::waitqueue::MultiWakerRegistration;
+
+use super::receipts::{Cursor, Wakers};
 use super::{Ledger, News, Number, Tracked};
 use crate::time::{Span, Timer};
-use crate::{Error, Instant, Outcome, Size};
+use crate::{Error, Instant, Outcome, Size, Trouble};
 
 /// The way to a ledger: whatever holds the lock around it, and the clock.
 pub(crate) trait Access: Sync {
@@ -38,8 +40,28 @@ pub(crate) trait Access: Sync {
     /// Wakes the waiters that are late and, if there has been `progress`, those that it may concern.
     fn wake_waiters(&self, now: Instant, progress: bool) {
         let (mut next, mut due) = (0, None);
-        while self.ledger(|ledger| ledger.waiters.take_due(&mut next, now, progress, &mut due)) {
+        while self.ledger(|Ledger { waiters, orders, .. }| {
+            waiters.take_due(&mut next, now, progress, orders.close_by.is_some(), &mut due)
+        }) {
             due.take().into_iter().for_each(Waker::wake);
+        }
+    }
+
+    /// Wakes the calls of `suspend` and `close` that have no place among the waiters. Only a runner that takes those
+    /// orders needs to call it.
+    fn wake_overflow(&self) {
+        self.ledger(|ledger| mem::replace(&mut ledger.overflow, MultiWakerRegistration::new())).wake();
+    }
+
+    /// Ends the waits for the receipts from `cursor` on with [`Error::Kept`]. The receipts stay pending.
+    fn refuse_receipts(&self, mut cursor: Option<Cursor>, refusal: &Trouble) {
+        let mut wakers = Wakers::new();
+        while let Some(next) = cursor {
+            cursor = self.ledger(|ledger| {
+                ledger.refusal = Some(*refusal);
+                ledger.receipts.refuse(next, refusal.cause(), &mut wakers)
+            });
+            wakers.drain(..).for_each(Waker::wake);
         }
     }
 
@@ -75,6 +97,15 @@ impl<'a, A: Access> Wait<'a, A> {
         let mut wait = Self::new(access, limit);
         wait.wants_progress = false;
         wait
+    }
+
+    pub fn access(&self) -> &'a A {
+        self.access
+    }
+
+    /// Its number among the waiters, once it has had to wait.
+    pub fn id(&self) -> Option<Number> {
+        self.id
     }
 
     /// Finishes when it is worth looking again at whatever the caller waits for, or fails at the deadline.

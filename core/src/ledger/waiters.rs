@@ -10,6 +10,42 @@ use crate::storage::Table;
 /// Waiters that are looked at in one stretch under the lock.
 const AT_ONCE: usize = if cfg!(heap) { 16 } else { 1 };
 
+/// What a send waits for.
+#[derive(Clone, Copy)]
+pub(crate) struct Need {
+    pub pages: u32,
+    pub receipt: bool,
+}
+
+/// The sends that wait for room for one topic, oldest first. The links are in the waiters.
+#[derive(Default)]
+pub(crate) struct SendQueue {
+    first: Option<Number>,
+    last: Option<Number>,
+    /// The pages that they need in all.
+    pages: u32,
+}
+
+impl SendQueue {
+    #[inline(always)]
+    pub fn first(&self) -> Option<Number> {
+        self.first
+    }
+
+    #[inline(always)]
+    pub fn pages(&self) -> u32 {
+        self.pages
+    }
+}
+
+/// A waiter's place in a [`SendQueue`].
+#[derive(Clone, Copy)]
+struct Queued {
+    need: Need,
+    previous: Option<Number>,
+    next: Option<Number>,
+}
+
 /// A place that is free has no waker, and no deadline.
 pub(crate) struct Waiter {
     /// `None` once it has been woken.
@@ -18,30 +54,35 @@ pub(crate) struct Waiter {
     /// Whether any progress concerns it, or only its deadline.
     wants_progress: bool,
     next_free: Number,
+    queued: Option<Queued>,
 }
 
-pub(super) struct Waiters {
+pub(crate) struct Waiters {
     /// No deadline that is still to be acted on comes before this.
     pub earliest: Instant,
     pub places: Table<Waiter>,
     live: Number,
+    /// How many of those want to hear of any progress. Thousands of waiting sends must not slow each turn.
+    wanting_progress: Number,
     /// The first free place, or the end of the table.
     free: Number,
 }
 
 impl Waiters {
     pub fn new(places: Table<Waiter>) -> Self {
-        Self { earliest: Instant::NEVER, places, live: 0, free: 0 }
+        Self { earliest: Instant::NEVER, places, live: 0, wanting_progress: 0, free: 0 }
     }
 
     pub fn add(&mut self, deadline: Instant, wants_progress: bool) -> Option<Number> {
         let id = self.free;
         if id as usize == self.places.len() {
-            self.places.push(Waiter { waker: None, deadline, wants_progress, next_free: id.wrapping_add(1) });
+            let next_free = id.wrapping_add(1);
+            self.places.push(Waiter { waker: None, deadline, wants_progress, next_free, queued: None });
         }
         let waiter = self.places.get_mut(id as usize)?;
         (waiter.deadline, waiter.wants_progress, self.free) = (deadline, wants_progress, waiter.next_free);
         self.live += 1;
+        self.wanting_progress += Number::from(wants_progress);
         Some(id)
     }
 
@@ -60,12 +101,53 @@ impl Waiters {
     pub fn remove(&mut self, id: Number) -> (Option<Waker>, bool) {
         let Some(waiter) = self.places.get_mut(id as usize) else { return (None, false) };
         (waiter.deadline, waiter.next_free, self.free, self.live) = (Instant::NEVER, self.free, id, self.live - 1);
+        self.wanting_progress -= Number::from(waiter.wants_progress);
         (waiter.waker.take(), self.live == 0 && mem::replace(&mut self.earliest, Instant::NEVER) != Instant::NEVER)
     }
 
-    /// Looks at a few waiters from `next` on, and takes the waker of the first that has cause to run.
-    /// Gives whether there are more to look at.
-    pub fn take_due(&mut self, next: &mut usize, now: Instant, progress: bool, due: &mut Option<Waker>) -> bool {
+    /// Puts a waiter at the end of `queue` or, if it is in there already, changes its need.
+    pub fn enqueue(&mut self, queue: &mut SendQueue, id: Number, need: Need) {
+        let Some(waiter) = self.places.get_mut(id as usize) else { return };
+        queue.pages = queue.pages.wrapping_add(need.pages);
+        if let Some(queued) = &mut waiter.queued {
+            queue.pages = queue.pages.wrapping_sub(mem::replace(&mut queued.need, need).pages);
+            return;
+        }
+        let previous = queue.last.replace(id);
+        waiter.queued = Some(Queued { need, previous, next: None });
+        *self.queued(previous).map_or(&mut queue.first, |previous| &mut previous.next) = Some(id);
+    }
+
+    /// Takes a waiter out of `queue`, if it is in there.
+    pub fn dequeue(&mut self, queue: &mut SendQueue, id: Number) {
+        let queued = self.places.get_mut(id as usize).and_then(|waiter| waiter.queued.take());
+        let Some(Queued { need, previous, next }) = queued else { return };
+        queue.pages = queue.pages.wrapping_sub(need.pages);
+        *self.queued(previous).map_or(&mut queue.first, |previous| &mut previous.next) = next;
+        *self.queued(next).map_or(&mut queue.last, |next| &mut next.previous) = previous;
+    }
+
+    /// The need and the waker of the first send in `queue`.
+    pub fn first_of(&mut self, queue: &SendQueue) -> Option<(Need, &mut Option<Waker>)> {
+        let waiter = self.places.get_mut(queue.first? as usize)?;
+        Some((waiter.queued?.need, &mut waiter.waker))
+    }
+
+    fn queued(&mut self, id: Option<Number>) -> Option<&mut Queued> {
+        self.places.get_mut(id? as usize)?.queued.as_mut()
+    }
+
+    /// Looks at a few waiters from `next` on, and takes the waker of the first that has cause to run. Once the client
+    /// `is_closing`, progress concerns them all. Gives whether there are more to look at.
+    pub fn take_due(
+        &mut self,
+        next: &mut usize,
+        now: Instant,
+        progress: bool,
+        is_closing: bool,
+        due: &mut Option<Waker>,
+    ) -> bool {
+        let progress = progress && (is_closing || self.wanting_progress > 0);
         if *next == 0 {
             if !progress && now < self.earliest || self.live == 0 {
                 return false;
@@ -79,7 +161,7 @@ impl Waiters {
             if !late && waiter.deadline < self.earliest {
                 self.earliest = waiter.deadline;
             }
-            if (late || progress && waiter.wants_progress) && waiter.waker.is_some() {
+            if (late || progress && (is_closing || waiter.wants_progress)) && waiter.waker.is_some() {
                 mem::swap(due, &mut waiter.waker);
                 break;
             }

@@ -1,5 +1,6 @@
 //! One socket's memory.
 
+use core::cell::Cell;
 use core::iter;
 
 use crate::pool::Chain;
@@ -111,11 +112,13 @@ pub(crate) struct Outgoing {
     buffer: Buffer,
     len: usize,
     loans: Loans,
+    /// The bytes that the stream has been given so far.
+    given: Cell<usize>,
 }
 
 impl Outgoing {
     pub fn new(buffer: Buffer, loans: Table<Loan>) -> Self {
-        Self { buffer, len: 0, loans: Loans(loans) }
+        Self { buffer, len: 0, loans: Loans(loans), given: Cell::new(0) }
     }
 
     pub fn split(&mut self) -> (Writer<'_>, &mut Loans) {
@@ -130,10 +133,21 @@ impl Outgoing {
     /// Gives back one loan, and empties the write.
     pub fn give_back(&mut self) -> Option<Loan> {
         self.len = 0;
+        self.given.set(0);
         self.loans.0.pop()
     }
 
+    /// The bytes for the stream to write.
     pub fn chunks(&self) -> impl Iterator<Item = &[u8]> {
+        self.all_chunks().inspect(|chunk| self.given.update(|given| given + chunk.len()))
+    }
+
+    /// How many bytes at the end the stream was never given. The peer cannot have those.
+    pub fn withheld(&self) -> usize {
+        self.all_chunks().map(<[u8]>::len).sum::<usize>().saturating_sub(self.given.get())
+    }
+
+    fn all_chunks(&self) -> impl Iterator<Item = &[u8]> {
         let (mut loans, mut sent) = (self.loans.0.iter(), 0);
         let mut pages = None;
         iter::from_fn(move || {

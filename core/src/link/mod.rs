@@ -5,6 +5,7 @@ mod driver;
 mod protocol;
 mod socket;
 mod take_turns;
+mod throughput;
 mod transport;
 
 pub(crate) use buffers::{Buffers, Incoming, Loan, Loans, Outgoing};
@@ -13,4 +14,5 @@ pub(crate) use driver::run_growing;
 pub(crate) use driver::{run_fixed, run_one};
 pub(crate) use protocol::{Hangup, Protocol, Rest};
 pub use take_turns::TakeTurns;
+pub(crate) use throughput::{Sample, Throughput};
 pub use transport::{Stream, Transport, WriteChunks};

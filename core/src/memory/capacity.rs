@@ -5,6 +5,7 @@ use crate::pool::Pool;
 use crate::shared::Limits;
 use crate::storage::Stack;
 use crate::wire::batch::HEADER_LEN;
+use crate::wire::produce::MAX_FRAMING_LEN;
 use crate::wire::record::MAX_PREFIX_LEN;
 use crate::{Config, Error, WhenFull};
 
@@ -80,7 +81,7 @@ impl Capacity {
     pub(super) fn share_out(&self, config: &Config, mut pool: Pool, blanks: Stack<Batch>) -> (Supply, Pool) {
         let mut reserve = Pool::empty(self.page_size as u32);
         pool.give(self.reserve(), &mut reserve);
-        (Supply::new(pool, blanks, self.headroom(config)), reserve)
+        (Supply::new(pool, blanks, self.headroom(config), self.topics as u32), reserve)
     }
 
     #[inline(always)]
@@ -89,12 +90,17 @@ impl Capacity {
         let pool_len = (self.pages as u32 - self.reserve() - self.headroom(config)).saturating_mul(page);
         let in_request = config.max_request_size - HEADER_LEN as u32;
         let max_body = in_request.min(pool_len) - MAX_PREFIX_LEN;
+        let in_framed_request = config.max_framed_request() - MAX_FRAMING_LEN;
         Limits {
             inline_body: inline_len(page).min(max_body),
             max_body,
             pool: pool_len,
             page,
-            batch: config.batch_size.saturating_sub(HEADER_LEN as u32).min(in_request).min(pool_len / 2),
+            batch: config
+                .batch_size
+                .saturating_sub(HEADER_LEN as u32)
+                .min(in_request.min(in_framed_request))
+                .min(pool_len / 2),
             buffer: self.buffer.try_into().unwrap_or(u32::MAX),
         }
     }

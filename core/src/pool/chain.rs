@@ -124,6 +124,17 @@ impl Chain {
         Bytes::new(self.0.top(), len as usize)
     }
 
+    /// The byte at `offset`.
+    pub fn byte_mut(&mut self, mut offset: usize) -> Option<&mut u8> {
+        for page in self.0.iter_mut() {
+            match offset.checked_sub(page.bytes().len()) {
+                Some(rest) => offset = rest,
+                None => return page.buffer.get_mut(page.start as usize + offset),
+            }
+        }
+        None
+    }
+
     /// How many pages come free when the first `len` bytes are drained.
     pub fn pages_within(&self, len: u32) -> u32 {
         let mut left = len as usize;

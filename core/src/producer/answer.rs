@@ -1,55 +1,85 @@
 //! Taking in the broker's answer for one batch.
 
 use super::Engine;
-use crate::accumulator::{LaneId, Progress};
+use super::partition::{Attempt, Verdict};
+use crate::ErrorCode;
+use crate::accumulator::LaneId;
 use crate::cluster::Answered;
+use crate::error_code::ErrorClass;
 use crate::wire::{Fields, long};
-use crate::{Cause, ErrorCode};
 
 impl Engine {
     /// Gives `None` if no batch waits for this answer.
     pub(super) fn take_answer(&mut self, link: usize, fields: &Fields<'_>) -> Option<()> {
-        let Answered { broker, request, topic } = self.cluster.take_answer(link)?;
         let [index, code, high, low, _] = fields.numbers;
-        let code = ErrorCode(code as i16);
-        let partition = self.topics.lane(LaneId::new(topic, index.try_into().ok()?));
-        let (batch, is_oldest) = partition.answered(broker, request)?;
+        let (index, code) = (index.try_into().ok()?, ErrorCode(code as i16));
+        let Answered { broker, request, topic, names_records } = self.cluster.take_answer(link, index)?;
+        let lane = LaneId::new(topic, index);
+        let partition = self.topics.lane(lane);
+        let attempt = partition.answered(broker, request)?;
         if matches!(code, ErrorCode::NONE | ErrorCode::DUPLICATE_SEQUENCE_NUMBER) {
-            let remembered =
-                self.cluster.config.is_idempotent && batch.is_memorable(&self.cluster.timer.now, &self.wall_origin);
-            batch.deliver(if code == ErrorCode::NONE { long(high, low) } else { -1 }, remembered);
-            partition.succeeded(remembered, &self.cluster.timer);
+            let remembered = self.cluster.config.is_idempotent
+                && partition.batch(attempt)?.is_memorable(&self.cluster.timer.now, &self.wall_origin);
+            let offset = if code == ErrorCode::NONE { long(high, low) } else { -1 };
+            partition.succeeded(attempt, offset, remembered, &self.cluster.timer);
             return Some(());
         }
-
-        let cause = Cause::Broker(code);
-        let misnumbered = matches!(code, ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER | ErrorCode::UNKNOWN_PRODUCER_ID);
-        let splits = matches!(code, ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE) && batch.count > 1;
-        let (retried, len) = (misnumbered || code.is_retriable(), batch.len);
-        batch.maybe_written |= !code.proves_not_written();
-        batch.progress = if retried || splits { Progress::Queued } else { Progress::Failed(cause) };
-        if code.spoils_producer_id() {
-            partition.spoil_id();
-        }
-        // Behind an unresolved batch, an error may be no more than its echo. This one gets its own turn later.
-        if is_oldest {
-            if misnumbered || splits {
-                partition.break_numbering();
-            }
-            if retried {
-                partition.attempt_failed(cause, &mut self.cluster);
-            }
-            self.cluster.report(cause);
-        }
+        partition.batch(attempt)?.note_error(code);
         if code.outdates_metadata() {
             self.cluster.topics.outdate(topic);
         }
-        if splits {
-            // Batches that are over the new limit are split as they are sent.
-            let router = &mut self.topics.head_mut(topic).router;
-            router.batch_limit = router.batch_limit.min(len / 2);
-            self.tell_senders(topic, 0, None);
-        }
+        let verdict = self.judge(lane, attempt, code, names_records)?;
+        self.topics.lane(lane).failed(attempt, code, verdict, &mut self.cluster);
         Some(())
+    }
+
+    /// Marks the record at `index` of the batch that `link` is answering for as bad or, given none, ends that answer.
+    pub(super) fn take_record_error(&mut self, link: usize, index: Option<i32>) {
+        if let Some((topic, partition)) = self.cluster.answering_for(link) {
+            self.topics.lane(LaneId::new(topic, partition)).mark_bad(index);
+        }
+    }
+
+    /// What to do with a batch that got an error.
+    fn judge(&mut self, lane: LaneId, attempt: Attempt, code: ErrorCode, names_records: bool) -> Option<Verdict> {
+        if attempt.is_echo {
+            return Some(Verdict::Retry);
+        }
+        let partition = self.topics.lane(lane);
+        let is_repeated = partition.trouble == Some(code);
+        let batch = partition.batch(attempt)?;
+        let (is_lone, in_doubt, len) = (batch.count == 1, batch.is_in_doubt(), batch.len);
+        Some(match code.class() {
+            ErrorClass::Sequence => Verdict::Renumber,
+            // Renumbering a batch in doubt may repeat it, so one answer is not enough.
+            ErrorClass::Fenced if in_doubt && !is_repeated => Verdict::Retry,
+            ErrorClass::Fenced => Verdict::NewProducerId,
+            ErrorClass::Content if is_lone || in_doubt => Verdict::Fail,
+            ErrorClass::Content if matches!(code, ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE) => {
+                // Batches that are over the new limit are split as they are sent.
+                let router = &mut self.topics.queue(lane).router;
+                router.batch_limit = router.batch_limit.min(len / 2);
+                self.tell_senders(lane.topic(), 0, None);
+                Verdict::Split
+            }
+            ErrorClass::Content if names_records => Verdict::AwaitRecordErrors,
+            ErrorClass::Content => Verdict::Bisect,
+            ErrorClass::Refusal if self.cluster.config.discard_refused => Verdict::Fail,
+            ErrorClass::Refusal => {
+                self.take_refusal(lane, code);
+                // Only one record is spent on each later try.
+                if is_lone || in_doubt { Verdict::Retry } else { Verdict::Renumber }
+            }
+            // Kafka up to 2.3 calls a batch corrupt if it has a record with no key for a compacted topic.
+            ErrorClass::Retriable if code == ErrorCode::CORRUPT_MESSAGE && is_repeated && !names_records => {
+                let is_checksum_sound = self.shared.platform.crc32c(0, b"123456789") == 0xe306_9283;
+                match is_lone {
+                    true if is_checksum_sound && !batch.first_has_key() => Verdict::Fail,
+                    false if !in_doubt => Verdict::Bisect,
+                    _ => Verdict::Retry,
+                }
+            }
+            ErrorClass::Retriable => Verdict::Retry,
+        })
     }
 }

@@ -1,18 +1,19 @@
 //! What the runner does only once a caller has asked for it. Nothing else names this code, so a firmware that tracks no
 //! record, or never suspends or closes, links none of it.
 
-use super::{Engine, Stage};
-use crate::LinkState;
-use crate::accumulator::Batch;
+use super::{Engine, Partition, Stage};
+use crate::accumulator::{Batch, LaneId};
 use crate::ledger::Access;
 use crate::link::Hangup;
 use crate::shared::Shared;
+use crate::{LinkState, Trouble};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Duties {
     pub(super) tracking: Option<&'static Tracking>,
     /// Gives the state of the links if it has taken charge of them.
     pub(super) obey: Option<fn(&mut Engine) -> Option<LinkState>>,
+    pub(super) wake_overflow: Option<fn(&Shared)>,
 }
 
 /// Keeping receipts in step with their records.
@@ -20,16 +21,18 @@ pub(super) struct Tracking {
     /// The last record of the second batch has come from the first.
     pub follow: fn(&Shared, &mut Batch, &mut Batch),
     pub settle: fn(&Shared, &mut Batch),
+    pub refuse: fn(&Shared, LaneId, &Partition, &Trouble),
 }
 
 impl Duties {
     #[inline(always)]
     pub fn track(&mut self) {
-        self.tracking = Some(&Tracking { follow, settle });
+        self.tracking = Some(&Tracking { follow, settle, refuse });
     }
 
     pub fn obey(&mut self) {
         self.obey = Some(Engine::obey);
+        self.wake_overflow = Some(Shared::wake_overflow);
     }
 }
 
@@ -43,6 +46,15 @@ fn follow(shared: &Shared, from: &mut Batch, to: &mut Batch) {
 fn settle(shared: &Shared, batch: &mut Batch) {
     let outcome = batch.outcome();
     shared.settle_receipts(&mut batch.tracked, batch.first, outcome);
+}
+
+fn refuse(shared: &Shared, lane: LaneId, partition: &Partition, refusal: &Trouble) {
+    for batch in partition.batches().filter(|batch| !batch.tracked.is_empty()) {
+        shared.refuse_receipts(shared.ledger(|ledger| ledger.receipts.cursor(&batch.tracked)), refusal);
+    }
+    // The open batch stays open. Sealing it at each refusal would spend a page on every few records.
+    let open = shared.lock(|state| state.ledger.receipts.cursor(&state.accumulator.lane(lane).newest()?.tracked));
+    shared.refuse_receipts(open, refusal);
 }
 
 impl Engine {

@@ -48,8 +48,16 @@ impl Engine {
                 state.accumulator.lane(LaneId::new(topic, partition)).has_leader = has_leader;
             });
         }
-        let (queue, start) = (self.topics.head_mut(topic), self.cluster.random.below(count.into()) as u16);
-        let before = queue.router.count;
+        self.take_count(topic, refusal);
+        refusal
+    }
+
+    /// Has records routed by the topic's count. While that is unknown, or has fallen, they wait unrouted.
+    pub(super) fn take_count(&mut self, topic: u16, refusal: Option<Cause>) {
+        let (queue, listed) = (self.topics.head_mut(topic), self.cluster.topics.state(topic).count);
+        let (before, count) = (queue.router.count, if listed < queue.placed_for { 0 } else { listed });
+        let start = self.cluster.random.below(count.into()) as u16;
+        queue.placed_for = queue.placed_for.max(count);
         queue.router.set_count(count, start);
         self.tell_senders(topic, start, refusal);
         // The lanes that senders have just left are emptied, so that no newer record can overtake.
@@ -58,7 +66,6 @@ impl Engine {
         } else {
             (0..before).for_each(|partition| self.pull(LaneId::new(topic, partition)));
         }
-        refusal
     }
 
     /// Gives senders the count, batch limit and `refusal`. Keyless records begin at `start` if the count is new.
@@ -111,10 +118,11 @@ impl Engine {
     }
 
     #[inline(always)]
-    pub(super) fn stow(&mut self, lane: LaneId, Haul { batches, open, inquiry }: Haul) {
+    pub(super) fn stow(&mut self, lane: LaneId, Haul { batches, open, inquiry, is_short }: Haul) {
         self.topics.lane(lane).open = open;
         let queue = self.topics.queue(lane);
         let target = if queue.backlog.waiting.is_empty() { lane } else { LaneId::unrouted(lane.topic()) };
+        queue.is_short = is_short;
         if inquiry {
             queue.inquiry = true;
             self.cluster.topics.outdate(lane.topic());

@@ -11,7 +11,9 @@ mod hosting;
 mod intake;
 mod moving;
 mod partition;
+mod refusal;
 mod request;
+mod rerouting;
 mod reserve;
 mod room;
 mod settle;
@@ -34,7 +36,7 @@ use crate::shared::Shared;
 use crate::storage::{Grid, Ref};
 use crate::time::Timer;
 use crate::wire::{Fields, Part};
-use crate::{Cause, Instant, Timestamp};
+use crate::{Cause, ErrorCode, Instant, Timestamp, Trouble};
 
 /// The runner's part of one topic.
 #[derive(Default)]
@@ -42,6 +44,20 @@ use crate::{Cause, Instant, Timestamp};
 pub(crate) struct TopicQueue {
     /// A caller waits for metadata.
     inquiry: bool,
+    /// Its senders lack room, so its batches do not linger.
+    is_short: bool,
+    /// The broker has taken one of its batches, and refused none since.
+    is_accepted: bool,
+    /// The broker refuses its batches, so only one is tried at a time, at `retry_at`.
+    is_refused: bool,
+    refused_tries: u16,
+    /// A refusal that has come since the last turn.
+    new_refusal: Option<ErrorCode>,
+    /// The count of partitions for which its records were routed.
+    placed_for: u16,
+    /// Pages that it has given up since the senders were last told, less those that moves have added to it.
+    freed: i32,
+    retry_at: Instant,
     /// Routes the backlog. Its count and batch limit are the ones that senders have been given.
     router: Router,
     /// Here wait unrouted batches, and behind them any newer ones, which must not overtake.
@@ -55,6 +71,10 @@ struct Findings {
     busy: bool,
     /// How many generations ago the oldest such record was accepted.
     oldest: u32,
+    /// Likewise, where a record that has been refused counts as accepted at its last refusal.
+    oldest_unrefused: u32,
+    /// Some such record has been refused.
+    has_refused: bool,
     /// Some open batch waits for nothing but its linger.
     lingering: bool,
     /// Waiters may be able to go on.
@@ -86,6 +106,10 @@ pub(crate) struct Engine {
     duties: Duties,
     wall_origin: Option<Timestamp>,
     cluster: Cluster,
+    /// The last refusal of any records.
+    refusal: Option<Trouble>,
+    /// The failures that were last logged, and until when more of the same are not.
+    logged_failure: Option<(Cause, u16, Instant)>,
     /// When senders must hear of pages that have come free.
     #[cfg(heap)]
     room_due: Instant,
@@ -109,6 +133,8 @@ impl Engine {
             duties: Duties::default(),
             wall_origin: None,
             cluster,
+            refusal: None,
+            logged_failure: None,
             #[cfg(heap)]
             room_due: Instant::NEVER,
             #[cfg(feature = "consumer")]
@@ -216,6 +242,8 @@ impl Protocol for Engine {
         while let Some(part) = self.cluster.receive(link, input, &mut fields)? {
             match part {
                 Part::Produced => self.take_answer(link, &fields).ok_or(Cause::Malformed)?,
+                Part::RecordError => self.take_record_error(link, Some(fields.numbers[0])),
+                Part::ErrorMessage => self.take_record_error(link, None),
                 #[cfg(feature = "consumer")]
                 Part::Guest if !self.receive_for_guest(link, input)? => break,
                 _ => {}
@@ -229,12 +257,13 @@ impl Protocol for Engine {
     }
 
     fn closed(&mut self, link: usize, how: Hangup, out: &mut Outgoing) {
+        let withheld = out.withheld() as u32;
         self.take_back(out, false);
         #[cfg(feature = "consumer")]
         self.tell_guests_closed(Some(link));
-        if let Some(broker) = self.cluster.closed(link, how) {
+        if let Some(lost) = self.cluster.closed(link, how, withheld) {
             for partition in self.topics.cells_mut() {
-                partition.link_lost(broker, how, &mut self.cluster);
+                partition.link_lost(&lost, how, &mut self.cluster);
             }
         }
     }

@@ -2,9 +2,11 @@
 //! sent as it is.
 
 use super::Engine;
+use super::rerouting::route_again;
 use super::reserve::{Move, Target};
 use crate::accumulator::{Batch, Clock, LaneId, Progress};
 use crate::cluster::NO_LEADER;
+use crate::partitioner::Route;
 use crate::storage::{Item, Queue};
 use crate::wire::batch::NO_TIMESTAMP;
 use crate::{Cause, ErrorCode};
@@ -16,49 +18,95 @@ impl Engine {
             && queue.router.count > 0
             && let Some(mut source) = queue.backlog.waiting.pop_front()
         {
-            if source.lane.is_routed() {
+            if source.lane.is_routed() && source.progress != Progress::Misplaced {
                 self.topics.lane(source.lane).waiting.push_back(source);
                 continue;
             }
-            while source.count > 0 && self.route_record(&mut source).is_some() {}
-            if !self.put_back(source) {
+            let mut checked_at = i32::MAX;
+            while source.count > 0 {
+                let freed = self.topics.head_mut(topic).freed;
+                let has_grown = freed < core::mem::replace(&mut checked_at, freed);
+                if has_grown && !self.may_grow(topic, true) || self.route_record(&mut source).is_none() {
+                    break;
+                }
+            }
+            if !self.put_back(LaneId::unrouted(topic), source) {
                 return;
             }
         }
     }
 
-    /// Takes as many records of the oldest waiting batch as can be sent together.
-    pub(super) fn take_piece(&mut self, lane: LaneId) -> Option<Item<Batch>> {
+    /// Whether moves may add pages to `topic`. A topic that may be refused would never give them back, so it gets those
+    /// that are left for other topics only to have a first batch sent or, if it `routes`, one to send.
+    pub(super) fn may_grow(&mut self, topic: u16, routes: bool) -> bool {
+        let (queue, partitions) = self.topics.row(topic);
+        queue.is_accepted
+            || self.reserve.is_ample()
+            || !partitions.iter().any(|partition| partition.has_sent() || routes && !partition.waiting.is_empty())
+    }
+
+    /// Takes up to `max_len` bytes and `max_records` of the oldest waiting batch. Bad records among them fail.
+    pub(super) fn take_piece(&mut self, lane: LaneId, max_len: u32, max_records: u16) -> Option<Item<Batch>> {
         let partition = self.topics.lane(lane);
         let mut target = if partition.has_sent() { Target::Any } else { Target::Urgent };
-        let (mut source, mut piece) = (partition.waiting.pop_front()?, Queue::default());
-        while source.count > 0 {
+        let (mut source, mut piece) = (partition.waiting.pop_front()?, Queue::<Batch>::default());
+        let needs_keys = partition.needs_keys && source.rejection == Some(ErrorCode::CORRUPT_MESSAGE);
+        while source.count > 0 && piece.front().is_none_or(|piece| piece.count < max_records) {
             let mut planned = self.plan_move(&mut source, target);
+            if let Some(code) = source.rejection
+                && (planned.record.is_bad || needs_keys && !source.first_has_key())
+            {
+                let Some(()) = self.fail_record(&mut source, planned, code) else { break };
+                self.findings.again = true;
+                continue;
+            }
+            planned.batch_limit = planned.batch_limit.min(max_len);
             if source.clock == Clock::Uptime {
                 (planned.record.entry.clock, planned.record.entry.time) = (Clock::None, NO_TIMESTAMP);
             }
-            let Some(()) = self.reserve.move_record(&mut source, &mut piece, &planned) else { break };
+            let Some(freed) = self.reserve.move_record(&mut source, &mut piece, &planned) else { break };
+            self.topics.queue(lane).freed += freed;
             target = Target::Same;
         }
-        self.put_back(source);
+        self.put_back(lane, source);
         piece.pop_front()
+    }
+
+    /// Splits the first record off the oldest sent batch, to be sent under the same sequence number.
+    pub(super) fn split_off_probe(&mut self, lane: LaneId) {
+        let Some(mut source) = self.topics.lane(lane).take_oldest_sent() else { return };
+        let (planned, mut probe) = (self.plan_move(&mut source, Target::Urgent), Queue::default());
+        self.topics.queue(lane).freed += self.reserve.move_record(&mut source, &mut probe, &planned).unwrap_or(0);
+        self.topics.lane(lane).begin_probe(probe.pop_front(), source);
     }
 
     #[inline(never)]
     fn route_record(&mut self, source: &mut Batch) -> Option<()> {
-        let (topic, mut planned) = (source.lane.topic(), self.plan_move(source, Target::Urgent));
+        let (topic, mut planned) = (source.lane.topic(), self.plan_move(source, Target::Any));
+        if source.lane.is_routed() && !matches!(planned.record.entry.route, Route::Partition(_)) {
+            planned.record.entry.route = route_again(source, &self.cluster.config);
+        }
+        let route = planned.record.entry.route;
         let has_leader = |partition| self.cluster.topics.leader(topic, partition) != NO_LEADER;
-        let Some(index) = self.topics.head_mut(topic).router.pick(planned.record.entry.route, has_leader) else {
-            let mut doomed = Queue::default();
-            self.reserve.move_record(source, &mut doomed, &planned);
-            let mut batch = doomed.pop_front()?;
-            batch.progress = Progress::Failed(Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
-            self.settle(batch);
-            return Some(());
+        let Some(index) = self.topics.head_mut(topic).router.pick(route, has_leader) else {
+            return self.fail_record(source, planned, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
         };
-        (planned.lane, planned.target) = (LaneId::new(topic, index), Target::Any);
-        self.reserve.move_record(source, &mut self.topics.lane(planned.lane).waiting, &planned)?;
-        self.topics.head_mut(topic).router.picked(planned.record.entry.route, index, planned.record.len);
+        planned.lane = LaneId::new(topic, index);
+        let freed = self.reserve.move_record(source, &mut self.topics.lane(planned.lane).waiting, &planned)?;
+        let queue = self.topics.head_mut(topic);
+        queue.router.picked(route, index, planned.record.len);
+        queue.freed += freed;
+        Some(())
+    }
+
+    /// Fails the first record of `source` alone, if there is a page for it.
+    fn fail_record(&mut self, source: &mut Batch, mut planned: Move, code: ErrorCode) -> Option<()> {
+        let mut failed = Queue::default();
+        planned.target = Target::Urgent;
+        self.topics.queue(planned.lane).freed += self.reserve.move_record(source, &mut failed, &planned)?;
+        let mut batch = failed.pop_front()?;
+        batch.progress = Progress::Failed(Cause::Broker(code));
+        self.settle(batch);
         Some(())
     }
 
@@ -73,14 +121,14 @@ impl Engine {
         }
     }
 
-    /// Puts a batch back at the front of its lane, or frees it if it is empty. Gives whether it was.
+    /// Puts a batch back at the front of `lane`, or frees it if it is empty. Gives whether it was.
     #[inline(always)]
-    fn put_back(&mut self, source: Item<Batch>) -> bool {
+    fn put_back(&mut self, lane: LaneId, source: Item<Batch>) -> bool {
         let is_empty = source.count == 0;
         if is_empty {
             self.recycle(source);
         } else {
-            self.topics.lane(source.lane).waiting.push_front(source);
+            self.topics.lane(lane).waiting.push_front(source);
         }
         is_empty
     }

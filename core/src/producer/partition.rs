@@ -3,15 +3,25 @@
 //! A batch's epoch and sequence freeze when it is first sent. It then stays in `sent`, unchanged, until it and all
 //! before it have an outcome. If the numbering breaks, the partition *restarts*: it bumps its epoch, which fences off
 //! any old request still on its way, and what is left in `sent` goes back to waiting.
+//!
+//! A restart would repeat a batch that the broker holds. So each batch in doubt is first tried as it is. A broker that
+//! has restarted recognises only the newest batch, and a success for that one settles those before it.
 
-use crate::accumulator::{Batch, Mark, Progress};
-use crate::cluster::{Cluster, NodeId};
+use crate::accumulator::{Batch, Doubt, Mark, Progress, RecordCursor};
+use crate::cluster::{Cluster, Lost, NodeId};
 use crate::link::Hangup;
 use crate::pool::Chain;
 use crate::storage::{Item, Queue, Stack};
 use crate::time::{Span, Timer};
-use crate::wire::batch::{Identity, sequence_after};
+use crate::wire::batch::Identity;
 use crate::{Cause, ErrorCode, Instant};
+
+/// A batch in doubt is sent as it is until this many attempts in a row have not got through.
+const LOSSES_BEFORE_PROBE: u8 = 4;
+
+/// A partition restarts once its sequence numbers pass this, so that none wraps. Older Redpanda refuses a batch in
+/// which they do.
+const LAST_SEQUENCE: i32 = i32::MAX - u16::MAX as i32;
 
 /// How long a success is taken as proof that the broker knows the producer.
 const TRUST: Span = Span::seconds(60);
@@ -32,15 +42,16 @@ enum Numbering {
     Sound,
     /// A batch has failed. Those behind it that may be in the log are first tried as they are, to find out.
     Gap,
-    /// The broker will not take the oldest batch as it is.
-    Broken,
+    /// The oldest batch is the first record of a batch in doubt that never gets through, and the next is the rest.
+    /// The broker takes that record only if it does not hold the whole batch, and then can never take the whole.
+    Probing,
 }
 
 /// What a partition can send.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Turn {
     Nothing,
-    /// The oldest sent batch, again.
+    /// A sent batch, again.
     Resend,
     /// The oldest waiting batch, which has no sequence yet.
     Fresh,
@@ -50,51 +61,106 @@ pub(super) enum Turn {
     Open,
 }
 
+/// The sent batch that an answer is for.
+#[derive(Clone, Copy)]
+pub(super) struct Attempt {
+    index: u8,
+    /// An earlier batch has yet to be tried again, so an error may be no more than the echo of that one's.
+    pub is_echo: bool,
+    /// Every earlier batch has its outcome.
+    is_oldest: bool,
+}
+
+/// What becomes of a batch that got an error.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Verdict {
+    /// It goes again as it is, after a pause.
+    Retry,
+    /// It goes again under a new epoch, after a pause.
+    Renumber,
+    NewProducerId,
+    /// It goes again at once, in smaller batches.
+    Split,
+    /// It holds a bad record, which is found by halving.
+    Bisect,
+    /// It holds bad records, which the broker is about to name.
+    AwaitRecordErrors,
+    Fail,
+}
+
+/// What to do with a sent batch that is larger than the link now carries.
+#[derive(PartialEq, Eq)]
+pub(super) enum Oversize {
+    SendAsItIs,
+    /// The partition has changed, and needs another turn.
+    Withdrawn,
+    Probe,
+}
+
 #[repr(C)] // Small fields come first, where a device reaches them with its shortest instructions.
 pub(crate) struct Partition {
     pace: Pace,
     numbering: Numbering,
     id_spoiled: bool,
+    /// The broker has refused a lone record as corrupt because it had no key.
+    pub(super) needs_keys: bool,
+    /// Attempts in a row that were lost, or found corrupt.
+    losses: u8,
     /// Failed attempts of the oldest batch.
     failures: u16,
+    /// The most records that a new batch may have. It halves while a bad record is sought, and doubles on success.
+    pub(super) max_records: u16,
+    /// The broker's last error, until a batch succeeds or fails.
+    pub(super) trouble: Option<ErrorCode>,
     pub(super) identity: Identity,
     /// Oldest first.
     sent: Stack<Batch>,
     pub(super) waiting: Queue<Batch>,
     /// The batch that senders are filling.
     pub(super) open: Option<Mark>,
-    /// The sequence of the oldest sent batch, or of the next if there is none.
-    sequence: i32,
+    /// The generation of flushes in which its records were last refused, until a batch succeeds.
+    pub(super) refused_in: Option<u32>,
+    next_sequence: i32,
     /// Where everything that is in flight went.
     broker: NodeId,
     pace_until: Instant,
+    marking: RecordCursor,
+    /// The low bits of the lowest offset that the oldest batch can have, by the last one that the broker gave.
+    next_offset: u32,
 }
 
 impl Default for Partition {
     fn default() -> Self {
         Self {
+            pace: Pace::Careful,
+            numbering: Numbering::Sound,
+            id_spoiled: false,
+            needs_keys: false,
+            losses: 0,
+            failures: 0,
+            max_records: u16::MAX,
+            trouble: None,
+            identity: Identity::NONE,
             sent: Stack::default(),
             waiting: Queue::default(),
             open: None,
-            identity: Identity::NONE,
-            sequence: 0,
+            refused_in: None,
+            next_sequence: 0,
             broker: 0,
-            pace: Pace::Careful,
             pace_until: Instant::ORIGIN,
-            failures: 0,
-            numbering: Numbering::Sound,
-            id_spoiled: false,
+            marking: RecordCursor::default(),
+            next_offset: 0,
         }
     }
 }
 
-/// Whether a link has the batch: its request is unanswered, or its pages are being written.
+/// Whether a link has the batch: its request is not fully answered, or its pages are being written.
 fn is_out(batch: &Batch) -> bool {
-    matches!(batch.progress, Progress::InFlight(_)) || batch.chain.is_empty()
+    matches!(batch.progress, Progress::InFlight(_) | Progress::Marking) || batch.chain.is_empty()
 }
 
 fn is_unresolved(batch: &Batch) -> bool {
-    matches!(batch.progress, Progress::Queued | Progress::InFlight(_))
+    !matches!(batch.progress, Progress::Delivered | Progress::Failed(_))
 }
 
 impl Partition {
@@ -111,6 +177,15 @@ impl Partition {
         !self.sent.is_empty()
     }
 
+    /// The batches that the runner holds, in no particular order.
+    pub(super) fn batches(&self) -> impl Iterator<Item = &Batch> {
+        self.sent.iter().chain(self.waiting.items())
+    }
+
+    pub(super) fn sent_mut(&mut self) -> impl Iterator<Item = &mut Batch> {
+        self.sent.iter_mut()
+    }
+
     /// The broker that has the oldest batch in flight.
     pub(super) fn held_by(&self) -> Option<NodeId> {
         self.sent.top().filter(|batch| is_out(batch)).map(|_| self.broker)
@@ -118,25 +193,40 @@ impl Partition {
 
     /// What the numbering and the pace allow. Any batch that has no sequence yet counts as fresh.
     pub(super) fn turn(&self, leader: NodeId, window: u8, timer: &mut Timer) -> Turn {
-        if self.pace == Pace::Pausing && !timer.reached(self.pace_until) || self.numbering == Numbering::Broken {
+        if self.pace == Pace::Pausing && !timer.reached(self.pace_until) {
             return Turn::Nothing;
         }
-        let Census { sent, in_flight, out, .. } = self.census();
+        let Census { sent, in_flight, out } = self.census();
         let trusted = self.pace == Pace::Trusting && !timer.is_past(self.pace_until) && self.broker == leader;
-        match self.sent.top() {
-            Some(oldest) if matches!(oldest.progress, Progress::Queued) && !out => Turn::Resend,
-            _ if self.numbering == Numbering::Sound && (sent == 0 || trusted && in_flight == sent && sent < window) => {
-                Turn::Fresh
-            }
-            _ => Turn::Nothing,
+        let takes_more = self.numbering == Numbering::Sound && self.next_sequence <= LAST_SEQUENCE;
+        if !out && self.next_resend().is_some() {
+            Turn::Resend
+        } else if takes_more && (sent == 0 || trusted && in_flight == sent && sent < window) {
+            Turn::Fresh
+        } else {
+            Turn::Nothing
         }
+    }
+
+    /// The sent batch that is to go again as it is. Once the numbering has broken, only those in doubt are worth it,
+    /// and none behind a batch that is not in the log.
+    fn next_resend(&self) -> Option<&Batch> {
+        let mut is_broken = self.numbering == Numbering::Gap;
+        for batch in self.sent.iter() {
+            match batch.progress {
+                Progress::Queued if !is_broken || batch.is_in_doubt() => return Some(batch),
+                Progress::Rejected if batch.is_in_doubt() => is_broken = true,
+                _ => break,
+            }
+        }
+        None
     }
 
     /// The batch that `turn` would send, if it is at hand.
     pub(super) fn next(&self, turn: Turn) -> Option<&Batch> {
         match turn {
             Turn::Nothing | Turn::Open => None,
-            Turn::Resend => self.sent.iter().next(),
+            Turn::Resend => self.next_resend(),
             Turn::Fresh | Turn::Piece => self.waiting.front(),
         }
     }
@@ -145,29 +235,54 @@ impl Partition {
         self.pace = Pace::Careful;
     }
 
-    /// Puts `fresh`, or else the oldest sent batch, in flight. Gives the batch and its sequence.
+    /// Decides about the batch that is to go again, which is too large for the link or keeps being found corrupt.
+    pub(super) fn shrink_resend(&mut self) -> Oversize {
+        let is_sound = self.numbering == Numbering::Sound && !self.identity.is_none();
+        let Some((index, batch)) = self.sent.iter_mut().enumerate().find(|(_, it)| it.progress == Progress::Queued)
+        else {
+            return Oversize::SendAsItIs;
+        };
+        match index {
+            _ if batch.is_in_doubt() && self.losses < LOSSES_BEFORE_PROBE => return Oversize::SendAsItIs,
+            _ if !batch.is_in_doubt() || !is_sound => batch.progress = Progress::Rejected,
+            0 => return Oversize::Probe,
+            // The numbering is sound, so the batches before this one are out of sequence because they are in the log.
+            _ => self.sent.iter_mut().take(index).for_each(|batch| batch.deliver(-1, true)),
+        }
+        Oversize::Withdrawn
+    }
+
+    /// Takes the oldest sent batch out, for [`Self::begin_probe`].
+    pub(super) fn take_oldest_sent(&mut self) -> Option<Item<Batch>> {
+        self.sent.pop()
+    }
+
+    /// Puts the oldest sent batch back, behind its first record if that could be moved to a `probe`.
+    pub(super) fn begin_probe(&mut self, probe: Option<Item<Batch>>, mut rest: Item<Batch>) {
+        let Some(mut probe) = probe else { return self.sent.push(rest) };
+        probe.sequence = rest.sequence;
+        probe.doubt = rest.doubt;
+        probe.finish();
+        rest.progress = Progress::Rejected;
+        self.sent.push(rest);
+        self.sent.push(probe);
+        self.numbering = Numbering::Probing;
+    }
+
+    /// Puts `fresh`, or else the batch that is to go again, in flight.
     #[inline(never)]
-    pub(super) fn launch(
-        &mut self,
-        fresh: Option<Item<Batch>>,
-        broker: NodeId,
-        request: u8,
-    ) -> Option<(&mut Batch, i32)> {
+    pub(super) fn launch(&mut self, fresh: Option<Item<Batch>>, broker: NodeId, request: u8) -> Option<&mut Batch> {
         if self.broker != broker || self.pace == Pace::Pausing {
             (self.broker, self.pace) = (broker, Pace::Careful);
         }
-        if let Some(batch) = fresh {
+        if let Some(mut batch) = fresh {
+            batch.sequence = self.next_sequence;
+            self.next_sequence += i32::from(batch.count);
             self.sent.push_bottom(batch);
         }
-        let mut sequence = self.sequence;
-        for batch in self.sent.iter_mut() {
-            if matches!(batch.progress, Progress::Queued) {
-                batch.progress = Progress::InFlight(request);
-                return Some((batch, sequence));
-            }
-            sequence = sequence_after(sequence, batch.count);
-        }
-        None
+        let batch = self.sent.iter_mut().find(|batch| batch.progress == Progress::Queued)?;
+        batch.progress = Progress::InFlight(request);
+        Some(batch)
     }
 
     /// Takes back the pages of the newest batch that has lent them. If no reply will come, it is delivered.
@@ -180,25 +295,96 @@ impl Partition {
         }
     }
 
-    /// The batch that an answer from `broker` to `request` is for, and whether all before it are resolved.
+    /// The batch that an answer from `broker` to `request` is for.
     #[inline(never)]
-    pub(super) fn answered(&mut self, broker: NodeId, request: u8) -> Option<(&mut Batch, bool)> {
-        let unresolved = self.sent.iter_mut().filter(|batch| is_unresolved(batch));
-        let (before, batch) = unresolved.enumerate().find(|(_, batch)| !matches!(batch.progress, Progress::Queued))?;
-        let is_for_it = matches!(batch.progress, Progress::InFlight(sent_in) if sent_in == request);
-        (self.broker == broker && is_for_it).then_some((batch, before == 0))
+    pub(super) fn answered(&self, broker: NodeId, request: u8) -> Option<Attempt> {
+        let mut attempt = Attempt { index: 0, is_echo: false, is_oldest: true };
+        for batch in self.sent.iter() {
+            if let Progress::InFlight(sent_in) = batch.progress {
+                return (self.broker == broker && sent_in == request).then_some(attempt);
+            }
+            attempt.index += 1;
+            attempt.is_oldest &= !is_unresolved(batch);
+            attempt.is_echo |= is_unresolved(batch) && !(batch.progress == Progress::Rejected && batch.is_in_doubt());
+        }
+        None
     }
 
-    /// A batch was delivered. Unless the broker is likely to remember that, it proves nothing.
-    pub(super) fn succeeded(&mut self, remembered: bool, timer: &Timer) {
+    pub(super) fn batch(&mut self, attempt: Attempt) -> Option<&mut Batch> {
+        self.sent.iter_mut().nth(attempt.index.into())
+    }
+
+    /// A batch was delivered. Unless the broker is likely to remember that, it proves nothing about later ones.
+    pub(super) fn succeeded(&mut self, attempt: Attempt, offset: i64, remembered: bool, timer: &Timer) {
+        let Some(batch) = self.batch(attempt) else { return };
+        batch.deliver(offset, remembered);
+        if self.numbering == Numbering::Probing {
+            self.numbering = Numbering::Sound;
+            for batch in self.sent.iter_mut() {
+                batch.may_repeat |= batch.is_in_doubt() && !remembered;
+                batch.doubt = Doubt::None;
+            }
+        }
+        self.max_records = self.max_records.saturating_mul(2);
         if self.pace != Pace::Pausing {
-            (self.pace, self.pace_until) =
-                (if remembered { Pace::Trusting } else { Pace::Careful }, timer.after(TRUST));
+            self.pace = if remembered { Pace::Trusting } else { Pace::Careful };
+            self.pace_until = timer.after(TRUST);
         }
     }
 
-    /// The oldest unresolved batch has failed an attempt: pauses, and fails it if it is out of retries.
-    pub(super) fn attempt_failed(&mut self, cause: Cause, cluster: &mut Cluster) {
+    /// Acts on the `verdict` for a batch that got the error `code`.
+    pub(super) fn failed(&mut self, attempt: Attempt, code: ErrorCode, verdict: Verdict, cluster: &mut Cluster) {
+        if self.numbering == Numbering::Probing && code == ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER {
+            // The broker is past the probe's sequence number, so it holds the whole batch.
+            self.numbering = Numbering::Sound;
+            return self.sent.iter_mut().take(2).for_each(|batch| batch.deliver(-1, true));
+        }
+        let Some(batch) = self.batch(attempt) else { return };
+        let count = batch.count;
+        batch.progress = match verdict {
+            Verdict::Retry => Progress::Queued,
+            Verdict::Fail if attempt.is_oldest => Progress::Failed(Cause::Broker(code)),
+            Verdict::AwaitRecordErrors => Progress::Marking,
+            _ => Progress::Rejected,
+        };
+        if attempt.is_echo {
+            return;
+        }
+        match verdict {
+            Verdict::Bisect | Verdict::AwaitRecordErrors => {
+                batch.rejection = Some(code);
+                self.max_records = count / 2;
+                self.marking = RecordCursor::default();
+            }
+            Verdict::Fail if code == ErrorCode::CORRUPT_MESSAGE => {
+                self.needs_keys = true;
+                self.max_records = u16::MAX;
+            }
+            Verdict::Retry | Verdict::Renumber | Verdict::NewProducerId => {
+                self.id_spoiled |= verdict == Verdict::NewProducerId;
+                self.attempt_failed(Cause::Broker(code), cluster);
+            }
+            Verdict::Split | Verdict::Fail => {}
+        }
+        self.losses = if code == ErrorCode::CORRUPT_MESSAGE { self.losses.saturating_add(1) } else { 0 };
+        self.trouble = matches!(verdict, Verdict::Retry | Verdict::Renumber | Verdict::NewProducerId).then_some(code);
+    }
+
+    /// Marks the record at `index` of the batch whose bad records are being named or, given none, ends that.
+    pub(super) fn mark_bad(&mut self, index: Option<i32>) {
+        let Some(batch) = self.sent.iter_mut().find(|batch| batch.progress == Progress::Marking) else { return };
+        match index.map(u16::try_from) {
+            None => batch.progress = Progress::Rejected,
+            // Pages that are still being written cannot be marked, and the batch is halved instead.
+            Some(Ok(index)) if !batch.chain.is_empty() && batch.mark_bad(&mut self.marking, index).is_some() => {
+                self.max_records = u16::MAX;
+            }
+            Some(_) => {}
+        }
+    }
+
+    /// An attempt has failed: pauses, and fails the oldest unresolved batch if that is out of retries.
+    fn attempt_failed(&mut self, cause: Cause, cluster: &mut Cluster) {
         let Some(batch) = self.sent.iter_mut().find(|batch| is_unresolved(batch)) else { return };
         if self.failures >= cluster.config.retries && cluster.config.retries != u16::MAX {
             batch.progress = Progress::Failed(cause);
@@ -207,27 +393,49 @@ impl Partition {
         (self.pace, self.pace_until) = (Pace::Pausing, cluster.timer.after(pause));
     }
 
-    pub(super) fn break_numbering(&mut self) {
-        self.numbering = Numbering::Broken;
-    }
-
-    pub(super) fn spoil_id(&mut self) {
-        self.id_spoiled = true;
-    }
-
-    pub(super) fn link_lost(&mut self, broker: NodeId, how: Hangup, cluster: &mut Cluster) {
-        let in_flight = self.sent.iter_mut().filter(|batch| matches!(batch.progress, Progress::InFlight(_)));
-        let mut lost = false;
-        for batch in in_flight.filter(|_| self.broker == broker) {
-            (batch.progress, batch.maybe_written, lost) = (Progress::Queued, true, true);
+    pub(super) fn link_lost(&mut self, lost: &Lost, how: Hangup, cluster: &mut Cluster) {
+        if self.broker != lost.broker {
+            return;
+        }
+        self.mark_bad(None);
+        let mut had_in_flight = false;
+        for batch in self.sent.iter_mut() {
+            if let Progress::InFlight(request) = batch.progress {
+                had_in_flight = true;
+                batch.progress = Progress::Queued;
+                if lost.may_have_arrived(request) {
+                    batch.cast_doubt(Doubt::Open);
+                }
+            }
         }
         match how {
-            _ if !lost => {}
-            Hangup::Failed(cause) => self.attempt_failed(cause, cluster),
+            _ if !had_in_flight => {}
+            Hangup::Failed(cause) => {
+                self.losses = self.losses.saturating_add(1);
+                self.attempt_failed(cause, cluster);
+            }
             // A link that we cut short costs no retry, but where none is allowed a record goes out at most once.
             Hangup::Abandoned if cluster.config.retries == 0 => self.attempt_failed(Cause::Disconnected, cluster),
             _ => self.be_careful(),
         }
+    }
+
+    /// Has the sent batches go back to waiting, as their topic has fewer partitions now. A batch that may be in the
+    /// new topic stays, unless its partition `is_gone` for certain. Gives whether that is done.
+    pub(super) fn withdraw_sent(&mut self, is_gone: bool, is_certain: bool) -> bool {
+        if self.census().out {
+            return false;
+        }
+        if self.sent.iter().any(|batch| batch.doubt == Doubt::Open) && !(is_gone && is_certain) {
+            return !is_gone;
+        }
+        self.sent.iter_mut().filter(|batch| is_unresolved(batch)).for_each(|batch| batch.progress = Progress::Rejected);
+        self.sent.is_empty()
+    }
+
+    /// Whether [`Self::recover`] has work to do for sent batches.
+    pub(super) fn must_restart(&self) -> bool {
+        self.has_sent() && !self.census().out && self.next_resend().is_none()
     }
 
     /// The oldest sealed batch that no link has.
@@ -244,36 +452,67 @@ impl Partition {
         if is_unresolved(oldest) {
             oldest.progress = Progress::Failed(doom?);
         }
-        if matches!(oldest.progress, Progress::Failed(_)) && self.numbering == Numbering::Sound {
-            self.numbering = Numbering::Gap;
+        let oldest = self.sent.pop()?;
+        if oldest.progress == Progress::Delivered {
+            let offset = oldest.offset().map_or(self.next_offset, |offset| offset as u32);
+            self.next_offset = offset.wrapping_add(oldest.count.into());
+            self.refused_in = None;
+        } else if core::mem::replace(&mut self.numbering, Numbering::Gap) == Numbering::Probing
+            && let Some(rest) = self.sent.top_mut()
+        {
+            // Without the probe, nothing can tell whether the rest is in the log.
+            rest.progress = oldest.progress;
         }
-        (self.sequence, self.failures) = (sequence_after(self.sequence, oldest.count), 0);
-        self.sent.pop()
+        (self.failures, self.losses, self.trouble) = (0, 0, None);
+        Some(oldest)
     }
 
     /// Restarts if the numbering calls for it and no link has a batch. The oldest must be unresolved.
     pub(super) fn recover(&mut self, is_memorable: impl FnOnce(&Batch) -> bool) -> Recovery {
-        let Census { out: false, delivered, .. } = self.census() else { return Recovery::Done };
-        if let Some(oldest) = self.sent.top_mut() {
-            // Trying it as it is finds out whether it is in the log. But a broker that has forgotten the producer would
-            // write it there, behind any later batch.
-            if oldest.maybe_written && self.numbering != Numbering::Broken && (!delivered || is_memorable(oldest)) {
-                return Recovery::Done;
-            } else if delivered {
-                oldest.progress = Progress::Failed(Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
-                return Recovery::Overtaken;
-            }
-        }
-        if self.numbering == Numbering::Sound {
+        if self.census().out {
             return Recovery::Done;
         }
+        if let Some(has_room) = self.room_before_delivered()
+            && let Some(oldest) = self.sent.top_mut()
+        {
+            // A broker that has forgotten the producer would write the oldest batch behind the later one.
+            match oldest.progress {
+                _ if !oldest.is_in_doubt() || !has_room || !is_memorable(oldest) => {
+                    oldest.progress = Progress::Failed(Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
+                }
+                // Trying it as it is gives its offset.
+                Progress::Queued => return Recovery::Done,
+                _ => oldest.deliver(-1, true),
+            }
+            return Recovery::Resolved;
+        }
+        let is_sound = self.numbering == Numbering::Sound && self.next_sequence <= LAST_SEQUENCE;
+        if self.next_resend().is_some() || self.sent.is_empty() && is_sound {
+            return Recovery::Done;
+        }
+        self.restart()
+    }
+
+    /// Whether the offset of the first delivered batch leaves room in the log for those before it, if there is one.
+    fn room_before_delivered(&self) -> Option<bool> {
+        let mut lowest = self.next_offset;
+        for batch in self.sent.iter() {
+            if batch.progress == Progress::Delivered {
+                return Some(batch.offset().is_none_or(|offset| (offset as u32).wrapping_sub(lowest) as i32 >= 0));
+            }
+            lowest = lowest.wrapping_add(batch.count.into());
+        }
+        None
+    }
+
+    fn restart(&mut self) -> Recovery {
         let mut newest_first = self.sent.take().reversed();
         while let Some(mut batch) = newest_first.pop() {
             batch.progress = Progress::Queued;
-            batch.may_repeat |= batch.maybe_written;
+            batch.may_repeat |= core::mem::take(&mut batch.doubt) != Doubt::None;
             self.waiting.push_front(batch);
         }
-        (self.numbering, self.sequence) = (Numbering::Sound, 0);
+        (self.numbering, self.next_sequence, self.losses) = (Numbering::Sound, 0, 0);
         if self.pace == Pace::Trusting {
             self.be_careful();
         }
@@ -294,7 +533,6 @@ impl Partition {
             census.sent += 1;
             census.in_flight += u8::from(matches!(batch.progress, Progress::InFlight(_)));
             census.out |= is_out(batch);
-            census.delivered |= matches!(batch.progress, Progress::Delivered);
         }
         census
     }
@@ -307,16 +545,14 @@ struct Census {
     in_flight: u8,
     /// A link has one.
     out: bool,
-    /// One is in the log.
-    delivered: bool,
 }
 
 pub(super) enum Recovery {
     Done,
     /// The partition has restarted, and is finished with this producer id.
     Retired(i64),
-    /// A later batch is in the log, so the oldest cannot be written in order. It has failed, and must be taken first.
-    Overtaken,
+    /// A later batch is in the log, which has decided the oldest one's outcome. That must be taken first.
+    Resolved,
 }
 
 #[cfg(all(test, heap))]
@@ -328,21 +564,24 @@ mod tests {
     use crate::pool::Draft;
     use crate::storage::{Node, Owned};
 
-    /// Sends a batch of `count` records, and gives its sequence.
-    fn launch(partition: &mut Partition, count: u16) -> i32 {
+    /// Sends a batch of `count` records, and gives its epoch and sequence.
+    fn launch(partition: &mut Partition, count: u16) -> (i16, i32) {
         let batch = Batch::with_count(count, Draft::with_headroom(0, &mut heap_pool(1, 64)).finish());
-        partition.launch(Some(Item(Owned::Heap(Box::new(Node::new(batch))))), 1, 0).unwrap().1
+        let epoch = partition.identity.epoch;
+        (epoch, partition.launch(Some(Item(Owned::Heap(Box::new(Node::new(batch))))), 1, 0).unwrap().sequence)
     }
 
     #[test]
-    fn sequences_wrap_both_behind_a_batch_in_flight_and_after_one_is_delivered() {
-        for (count, next) in [(5, 3), (1, i32::MAX), (2, 0)] {
-            let mut partition = Partition { sequence: 2_147_483_646, ..Partition::default() };
-            assert_eq!([count, 7].map(|count| launch(&mut partition, count)), [2_147_483_646, next]);
-            partition.answered(1, 0).unwrap().0.deliver(0, true);
+    fn a_new_epoch_begins_before_a_sequence_would_wrap() {
+        let (identity, mut timer) = (Identity { id: 7, epoch: 0 }, Timer::new(Instant::ORIGIN));
+        let mut partition = Partition { identity, next_sequence: LAST_SEQUENCE - 1, ..Partition::default() };
+        for (count, numbered) in [(1, (0, LAST_SEQUENCE - 1)), (u16::MAX, (0, LAST_SEQUENCE)), (5, (1, 0))] {
+            assert!(partition.turn(1, 5, &mut timer) == Turn::Fresh);
+            assert_eq!(launch(&mut partition, count), numbered);
+            assert!(count != u16::MAX || partition.turn(1, 5, &mut timer) == Turn::Nothing);
+            partition.succeeded(partition.answered(1, 0).unwrap(), 0, true, &timer);
             assert!(partition.pop_ended(None).is_some());
-            partition.sent.top_mut().unwrap().progress = Progress::Queued;
-            assert_eq!(partition.launch(None, 1, 1).unwrap().1, next);
+            partition.recover(|_| true);
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Writing Produce requests.
 
 use super::Engine;
-use super::partition::Turn;
-use crate::accumulator::LaneId;
+use super::partition::{Oversize, Turn};
+use crate::ErrorCode;
+use crate::accumulator::{Batch, LaneId};
 use crate::cluster::NodeId;
 use crate::link::Loans;
+use crate::storage::Item;
 use crate::wire::batch::{HEADER_LEN, Header};
 use crate::wire::{self, Writer, produce};
 
@@ -14,12 +16,19 @@ struct Request<'a, 'w> {
     id: u8,
     /// Whether open batches go along, ready or not. That saves requests later.
     takes_open: bool,
-    /// The write can take no more.
+    /// The request can take no more.
     full: bool,
+    /// Nor can the write.
+    ends_write: bool,
     partitions: u16,
     broker: NodeId,
     /// Bytes of batches in the whole write, before compression.
     write_len: u32,
+    /// The most bytes of batches that the link should get in one request, and how many this one has.
+    limit: u32,
+    len: u32,
+    /// Where this request begins in `out`.
+    start: usize,
     /// Bytes of records that this request sends from the pool.
     lent: usize,
     out: &'a mut Writer<'w>,
@@ -34,6 +43,10 @@ impl Engine {
             id: 0,
             takes_open: true,
             full: false,
+            ends_write: false,
+            limit: 0,
+            len: 0,
+            start: 0,
             partitions: 0,
             broker,
             write_len: 0,
@@ -41,11 +54,12 @@ impl Engine {
             out,
             loans,
         };
-        while !request.full
-            && let Some((api, correlation)) = self.cluster.next_produce(link)
+        while !request.ends_write
+            && let Some((api, correlation, limit)) = self.cluster.next_produce(link)
         {
             (request.id, request.lent, request.partitions) = (correlation as u8, 0, 0);
             let (start, config) = (self.cluster.begin_request(link, api, request.out), &*self.cluster.config);
+            (request.full, request.limit, request.len, request.start) = (false, limit, 0, start);
             let (topics_at, mut topics) =
                 (produce::write_start(request.out, config.acks as i16, config.request_timeout), 0);
             // Starting at random keeps the size limit from always leaving out the same ones.
@@ -60,8 +74,9 @@ impl Engine {
             }
             request.out.patch_i32(topics_at, topics);
             wire::end_request(request.out, start, request.lent);
-            self.cluster.sent_produce(link, api, request.partitions);
-            request.takes_open = false;
+            let framing = request.out.len() - start;
+            self.cluster.sent_produce(link, api, request.partitions, request.len.max((framing + request.lent) as u32));
+            request.takes_open &= request.full;
         }
         request.write_len > 0
     }
@@ -81,6 +96,9 @@ impl Engine {
     /// What `lane` may send to `leader` now.
     pub(super) fn turn_of(&mut self, lane: LaneId, leader: NodeId) -> Turn {
         let queue = self.topics.queue(lane);
+        if queue.router.count == 0 || queue.is_refused && !self.cluster.timer.reached(queue.retry_at) {
+            return Turn::Nothing;
+        }
         let (limit, has_backlog) = (queue.router.batch_limit, !queue.backlog.waiting.is_empty());
         let (partition, cluster) = (self.topics.lane(lane), &mut self.cluster);
         let turn = partition.turn(leader, cluster.config.max_in_flight, &mut cluster.timer);
@@ -98,7 +116,7 @@ impl Engine {
             return if partition.open.is_some() && !has_backlog { Turn::Open } else { Turn::Nothing };
         };
         next.stamp(&self.wall_origin);
-        let must_move = next.must_move(limit);
+        let must_move = next.must_move(limit) || next.count > partition.max_records;
         // A batch that the broker may soon forget goes alone, so that no other can be repeated unawares because of it.
         if !next.is_memorable(&cluster.timer.now, &self.wall_origin) {
             partition.be_careful();
@@ -108,9 +126,72 @@ impl Engine {
         }
         match must_move {
             false => Turn::Fresh,
-            true if self.reserve.has(1 + u32::from(has_sent)) => Turn::Piece,
+            true if self.can_split(lane) => Turn::Piece,
             true => Turn::Nothing,
         }
+    }
+
+    /// Whether there are pages for a piece of the oldest waiting batch.
+    fn can_split(&mut self, lane: LaneId) -> bool {
+        let has_sent = self.topics.lane(lane).has_sent();
+        self.may_grow(lane.topic(), false) && self.reserve.has(1 + u32::from(has_sent))
+    }
+
+    /// Changes `turn` so that its batch is within `limit` bytes, as far as the rules and the pages allow.
+    fn fit(&mut self, lane: LaneId, turn: Turn, limit: u32) -> Option<Turn> {
+        let is_refused = self.topics.queue(lane).is_refused;
+        let partition = self.topics.lane(lane);
+        let (next, has_sent) = (partition.next(turn)?, partition.has_sent());
+        let is_corrupt = partition.trouble == Some(ErrorCode::CORRUPT_MESSAGE) && next.is_in_doubt();
+        match turn {
+            _ if next.count == 1 => {}
+            Turn::Resend if next.len > limit || is_corrupt => match partition.shrink_resend() {
+                Oversize::SendAsItIs => {}
+                Oversize::Probe => self.split_off_probe(lane),
+                Oversize::Withdrawn => {
+                    self.findings.again = true;
+                    return None;
+                }
+            },
+            Turn::Fresh if next.len > limit || is_refused => {
+                // With no page to split it, a batch waits for those in flight to free one, or else goes whole.
+                return if self.can_split(lane) { Some(Turn::Piece) } else { (!has_sent).then_some(turn) };
+            }
+            _ => {}
+        }
+        Some(turn)
+    }
+
+    /// Whether `request` has room for a batch of `len` bytes. Its first batch may be of any size.
+    fn has_room(&self, len: u32, request: &mut Request<'_, '_>) -> bool {
+        let config = &*self.cluster.config;
+        let too_long = request.write_len > 0 && request.write_len + len > config.max_request_size;
+        request.ends_write = too_long || request.loans.is_full() || request.out.room() < produce::PARTITION_LEN;
+        #[cfg(feature = "compression")]
+        if self.compressor.is_some() && request.write_len > 0 {
+            request.ends_write |= !crate::compression::Compressor::has_room(len, request.out);
+        }
+        let framed = (request.out.len() - request.start + request.lent + produce::PARTITION_LEN - HEADER_LEN) as u32;
+        let is_over = request.len + len > request.limit || framed + len > config.max_framed_request();
+        request.full = request.ends_write || request.partitions > 0 && is_over;
+        !request.full
+    }
+
+    /// The batch that `turn` sends, if it has no sequence number yet. Gives `None` if there is nothing to send.
+    fn take_fresh(&mut self, lane: LaneId, turn: Turn, limit: u32) -> Option<Option<Item<Batch>>> {
+        let queue = self.topics.queue(lane);
+        let is_refused = queue.is_refused;
+        if is_refused {
+            let pause = self.cluster.config.retry_backoff.after(&mut queue.refused_tries, &mut self.cluster.random);
+            queue.retry_at = self.cluster.timer.after(pause);
+        }
+        let partition = self.topics.lane(lane);
+        let max_records = if is_refused { 1 } else { partition.max_records };
+        Some(match turn {
+            Turn::Piece => Some(self.take_piece(lane, limit, max_records)?),
+            Turn::Fresh => partition.waiting.pop_front(),
+            _ => None,
+        })
     }
 
     fn write_topic(&mut self, topic: u16, first: u16, request: &mut Request<'_, '_>) -> bool {
@@ -146,23 +227,15 @@ impl Engine {
             self.findings.again = true;
             turn = self.turn_of(lane, request.broker);
         }
-        let partition = self.topics.lane(lane);
-        let len = HEADER_LEN as u32 + partition.next(turn)?.len;
-        let too_long = request.write_len > 0 && request.write_len + len > self.cluster.config.max_request_size;
-        request.full = too_long || request.loans.is_full() || request.out.room() < produce::PARTITION_LEN;
-        #[cfg(feature = "compression")]
-        if self.compressor.is_some() && request.write_len > 0 {
-            request.full |= !crate::compression::Compressor::has_room(len, request.out);
-        }
-        let fresh = match turn {
-            _ if request.full => return None,
-            Turn::Piece => Some(self.take_piece(lane)?),
-            Turn::Fresh => partition.waiting.pop_front(),
-            _ => None,
-        };
+        let turn = self.fit(lane, turn, request.limit)?;
+        let next = self.topics.lane(lane).next(turn)?;
+        // A piece is within the limit, unless its first record alone is not.
+        let len = if turn == Turn::Piece { next.len.min(request.limit.max(next.first_len())) } else { next.len };
+        self.has_room(HEADER_LEN as u32 + len, request).then_some(())?;
+        let fresh = self.take_fresh(lane, turn, request.limit)?;
         let partition = self.topics.lane(lane);
         let identity = partition.identity;
-        let (batch, sequence) = partition.launch(fresh, request.broker, request.id)?;
+        let batch = partition.launch(fresh, request.broker, request.id)?;
         batch.finish();
         batch.unstamp();
         let (codec, records_len) = (0, batch.len);
@@ -183,11 +256,12 @@ impl Engine {
             base_timestamp: batch.base_time,
             max_timestamp: batch.max_time,
             identity,
-            sequence,
+            sequence: batch.sequence,
         };
         header.write(request.out, batch.chain.chunks(), &*self.shared.platform);
         request.loans.borrow(request.out.len(), lane.0, core::mem::take(&mut batch.chain));
         request.write_len += HEADER_LEN as u32 + batch.len;
+        request.len += HEADER_LEN as u32 + batch.len;
         request.partitions += 1;
         match codec {
             #[cfg(feature = "compression")]

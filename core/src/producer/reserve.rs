@@ -74,6 +74,21 @@ impl Reserve {
         }
     }
 
+    /// Makes up for pages that moves have used, so that senders count them against the topic that holds them.
+    pub fn top_up(&mut self) {
+        if let lacking @ 1.. = self.size.saturating_sub(self.pages.free_pages()) {
+            self.with_supply(|supply, pages| {
+                supply.pool.give(if supply.is_shared() { lacking.min(REFILL) } else { 0 }, pages)
+            });
+        }
+    }
+
+    /// Whether a move can take a page and still leave other topics their reserve.
+    pub fn is_ample(&mut self) -> bool {
+        let size = self.size;
+        self.with_supply(|supply, pages| supply.is_ample(pages.free_pages(), size))
+    }
+
     /// Whether there are so many `pages`, with those that the senders can spare.
     pub fn has(&mut self, pages: u32) -> bool {
         while self.pages.free_pages() < pages {
@@ -87,13 +102,14 @@ impl Reserve {
         true
     }
 
-    /// Moves the first record of `source` to the end of `queue`, if there are pages for it.
-    pub fn move_record(&mut self, source: &mut Batch, queue: &mut Queue<Batch>, planned: &Move) -> Option<()> {
+    /// Moves the first record of `source` to the end of `queue`, if there are pages for it. Gives how many that has
+    /// freed, less those that it took.
+    pub fn move_record(&mut self, source: &mut Batch, queue: &mut Queue<Batch>, planned: &Move) -> Option<i32> {
         let &Move { ref record, lane, target, batch_limit, .. } = planned;
         // A record must not take on the age of an older batch if that would make it expire early.
         let newest = queue
             .back_mut()
-            .filter(|newest| self.shared.config.expiry == Span::FOREVER || newest.mark.tick == source.mark.tick);
+            .filter(|newest| self.shared.config.expiry == Span::FOREVER || newest.mark.opened == source.mark.opened);
         let place = record.entry.place(lane, newest, batch_limit);
         let keep = u32::from(target != Target::Urgent);
         if !place.joins && target == Target::Same || !self.has(source.pages_to_move(record, &place, keep, &self.pages))
@@ -103,12 +119,12 @@ impl Reserve {
         if !place.joins {
             queue.push_back(self.with_supply(|supply, _| supply.open_batch(lane, &record.entry, source.mark))?);
         }
-        let batch = queue.back_mut()?;
+        let (batch, before) = (queue.back_mut()?, self.pages.free_pages());
         source.move_record(record, &place.prefix, batch, &mut self.pages);
         if let Some(tracking) = planned.tracking {
             (tracking.follow)(&self.shared, source, batch);
         }
-        Some(())
+        Some(self.pages.free_pages().wrapping_sub(before) as i32)
     }
 
     /// Runs `work` under the lock, on the senders' supply and the reserve's pages.

@@ -24,17 +24,19 @@ impl Engine {
         }
     }
 
-    #[cfg(heap)]
-    pub(super) fn announce_room(&mut self) {
-        if self.room_due == Instant::NEVER {
-            return;
-        }
-        self.findings.progress = self.findings.progress
-            || !self.findings.busy
-            || !self.shared.lock(|state| state.accumulator.supply.is_large_and_nearly_full())
-            || self.cluster.timer.reached(self.room_due);
-        if self.findings.progress {
+    /// Gives whether waiting senders are to hear of room in this turn.
+    pub(super) fn announce_room(&mut self) -> bool {
+        #[cfg(heap)]
+        if self.room_due != Instant::NEVER {
+            self.findings.progress = self.findings.progress
+                || !self.findings.busy
+                || !self.shared.lock(|state| state.accumulator.supply.is_large_and_nearly_full())
+                || self.cluster.timer.reached(self.room_due);
+            if !self.findings.progress {
+                return false;
+            }
             self.room_due = Instant::NEVER;
         }
+        true
     }
 }

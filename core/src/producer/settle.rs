@@ -1,13 +1,19 @@
 //! Handing out outcomes, and giving pages and news back to the senders.
 
 use core::mem;
+use core::task::Waker;
 
 use super::Engine;
 use crate::accumulator::{Batch, Progress};
-use crate::ledger::Access;
+use crate::ledger::{Access, Status};
 use crate::logging::emit;
+use crate::shared::State;
 use crate::storage::Item;
+use crate::time::Span;
 use crate::{Cause, LinkState, Settled};
+
+/// Failures of one topic with one cause are logged at most this often.
+const FAILURE_LOG_INTERVAL: Span = Span::seconds(10);
 
 impl Engine {
     /// Gives each record of `batch` its outcome, and frees the batch. Every record ends here.
@@ -23,14 +29,25 @@ impl Engine {
         if let Some(call_back) = self.cluster.config.hooks.call_back {
             call_back(self, &batch);
         }
-        if let Progress::Failed(cause) = batch.progress {
-            emit!(warn, "{} records for {} failed: {}", { batch.count }, self.settled(&batch).topic, cause);
+        match batch.progress {
+            Progress::Failed(cause) => self.log_failure(&batch, cause),
+            _ => self.note_accepted(batch.lane.topic()),
         }
         if let Some(tracking) = self.duties.tracking {
             (tracking.settle)(&self.shared, &mut batch);
         }
         self.recycle(batch);
         self.note_room();
+    }
+
+    fn log_failure(&mut self, batch: &Batch, cause: Cause) {
+        let (topic, now) = (batch.lane.topic(), self.cluster.now());
+        if cfg!(any(feature = "log", feature = "defmt"))
+            && self.logged_failure.is_none_or(|(last, of, until)| (last, of) != (cause, topic) || until <= now)
+        {
+            self.logged_failure = Some((cause, topic, now + FAILURE_LOG_INTERVAL));
+            emit!(warn, "{} records for {} failed: {}", { batch.count }, self.cluster.topics.name(topic), cause);
+        }
     }
 
     pub(super) fn call_back(&self, batch: &Batch) {
@@ -47,7 +64,9 @@ impl Engine {
     pub(super) fn recycle(&mut self, mut batch: Item<Batch>) {
         let is_left_over = matches!(batch.progress, Progress::Failed(Cause::Closed));
         if !is_left_over {
+            let before = self.reserve.pages.free_pages();
             mem::take(&mut batch.chain).free(&mut self.reserve.pages);
+            self.topics.queue(batch.lane).freed += (self.reserve.pages.free_pages() - before) as i32;
         }
         #[cfg(heap)]
         if batch.progress == Progress::Delivered && self.shared.limits.is_host() {
@@ -55,7 +74,12 @@ impl Engine {
         }
         self.shared.lock(|state| {
             if let Progress::Failed(cause) = batch.progress {
-                state.ledger.count_failed(batch.count, cause, batch.maybe_written);
+                state.ledger.count_failed(
+                    batch.count,
+                    self.cluster.topics.name(batch.lane.topic()),
+                    cause,
+                    batch.maybe_written,
+                );
             }
             if is_left_over { &mut state.leftovers } else { &mut state.accumulator.supply.blanks }.push(batch);
         });
@@ -70,13 +94,44 @@ impl Engine {
             self.reserve.give_back();
             self.note_room();
         }
-        let (flushed, trouble) = (self.generation.wrapping_sub(self.findings.oldest), self.cluster.trouble());
+        self.reserve.top_up();
+        self.refusal.take_if(|_| !self.findings.has_refused);
+        let (trouble, trouble_until) = self.cluster.end_turn();
+        let status = Status {
+            link,
+            resumes: self.resumes,
+            flushed: self.generation.wrapping_sub(self.findings.oldest),
+            flushed_or_refused: self.generation.wrapping_sub(self.findings.oldest_unrefused),
+            trouble,
+            trouble_until,
+            refusal: self.refusal,
+        };
         self.shared.ledger(|ledger| {
-            self.findings.progress |= ledger.update(link, self.resumes, flushed, trouble);
+            self.findings.progress |= ledger.update(&status);
             ledger.bell.empty_handed = !self.findings.busy;
         });
-        #[cfg(heap)]
-        self.announce_room();
+        let wakes_senders = self.announce_room();
+        for topic in self.topics.rows() {
+            self.release(topic, wakes_senders);
+        }
         self.shared.wake_waiters(self.cluster.now(), self.findings.progress);
+        if let Some(wake_overflow) = self.duties.wake_overflow.filter(|_| self.findings.progress) {
+            wake_overflow(&self.shared);
+        }
+    }
+
+    /// Tells senders of the pages that `topic` has freed and, if it `wakes_senders`, wakes the first that has room.
+    fn release(&mut self, topic: u16, wakes_senders: bool) {
+        let queue = self.topics.head_mut(topic);
+        if queue.freed == 0 && !(queue.is_short && wakes_senders) {
+            return;
+        }
+        let sender = self.shared.lock(|State { accumulator, ledger, .. }| {
+            let (supply, share) = (&mut accumulator.supply, &mut accumulator.topics.head_mut(topic).share);
+            supply.release(share, mem::take(&mut queue.freed));
+            queue.is_short = share.is_short;
+            wakes_senders.then(|| supply.next_sender(share, ledger, &mut self.cluster.timer))?
+        });
+        sender.into_iter().for_each(Waker::wake);
     }
 }

@@ -1,22 +1,21 @@
 //! Giving up on records: those that have expired, and the oldest when the pool is full.
 
 use super::Engine;
-use crate::Cause;
 use crate::accumulator::{LaneId, Mark};
 use crate::time::Span;
+use crate::{Cause, Instant};
 
 impl Engine {
     /// Drops the oldest batches until the senders lack no pages.
     pub(super) fn drop_oldest(&mut self) {
         while self.reserve.surplus() < self.shortfall {
-            let now = self.cluster.now().tick();
-            let mut oldest: Option<(i32, LaneId)> = None;
+            let mut oldest: Option<(Instant, LaneId)> = None;
             for topic in self.topics.rows() {
                 let (queue, partitions) = self.topics.row(topic);
                 for (index, partition) in (0..).zip(partitions).chain([(LaneId::UNROUTED, &queue.backlog)]) {
-                    let age = partition.evictable().or(partition.open).map(|mark| now.wrapping_sub(mark.tick) as i32);
-                    if let Some(age) = age.filter(|&age| oldest.is_none_or(|(older, _)| age > older)) {
-                        oldest = Some((age, LaneId::new(topic, index)));
+                    let opened = partition.evictable().or(partition.open).map(|mark| mark.opened);
+                    if let Some(opened) = opened.filter(|&opened| oldest.is_none_or(|(older, _)| opened < older)) {
+                        oldest = Some((opened, LaneId::new(topic, index)));
                     }
                 }
             }
@@ -35,7 +34,7 @@ impl Engine {
             Span::FOREVER => return,
             Span(expiry) => Span(expiry / 8),
         };
-        if self.topics.lane(lane).open.is_some_and(|open| self.cluster.timer.elapsed(open.tick, seal_after)) {
+        if self.topics.lane(lane).open.is_some_and(|open| self.cluster.timer.reached(open.opened + seal_after)) {
             self.pull(lane);
         }
         loop {
@@ -48,11 +47,11 @@ impl Engine {
             && self.has_expired(oldest)
         {
             // Its pages may be on their way out, so the connection has to end before they can be reused.
-            self.cluster.abandon(broker);
+            self.cluster.abandon_if_stalled(broker);
         }
     }
 
     fn has_expired(&mut self, mark: Mark) -> bool {
-        self.cluster.timer.elapsed(mark.tick, self.cluster.config.expiry)
+        self.cluster.timer.reached(mark.opened + self.cluster.config.expiry)
     }
 }

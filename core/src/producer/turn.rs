@@ -3,10 +3,10 @@
 use super::partition::{Recovery, Turn};
 use super::{Engine, Findings, Stage};
 use crate::accumulator::LaneId;
-use crate::cluster::{NO_LEADER, NodeId};
+use crate::cluster::{NO_LEADER, NodeId, Purpose, Refusal};
 use crate::ledger::Access;
 use crate::link::Protocol;
-use crate::{Cause, ErrorCode, Instant, LinkState};
+use crate::{Cause, ErrorCode, Instant, LinkState, Trouble};
 
 impl Engine {
     pub(super) fn take_turn(&mut self, now: Instant) {
@@ -14,11 +14,13 @@ impl Engine {
         self.cluster.begin_turn(now);
         self.collect();
         let is_last = self.stage == Stage::Ending;
-        let refusal = if is_last { Some(Cause::Closed) } else { self.cluster.refusal.take() };
+        let refusal = self.cluster.refusal.take();
+        let general = refusal.filter(|refusal| refusal.is_general).map(|refusal| refusal.cause);
+        let general = if is_last { Some(Cause::Closed) } else { general };
         for topic in self.topics.rows() {
-            self.tend_topic(topic, refusal);
+            self.tend_topic(topic, general, refusal);
         }
-        let link = if is_last { self.end() } else { self.plan(refusal) };
+        let link = if is_last { self.end() } else { self.plan(general) };
         self.publish(link);
     }
 
@@ -64,48 +66,69 @@ impl Engine {
         link
     }
 
-    fn tend_topic(&mut self, topic: u16, cluster_refusal: Option<Cause>) {
-        let mut doom = self.learn(topic).or(cluster_refusal);
-        if cluster_refusal.is_some() {
-            self.tell_senders(topic, 0, cluster_refusal);
+    /// `general` is a close or a refusal that concerns every topic. `of_login` may concern only some partitions.
+    fn tend_topic(&mut self, topic: u16, general: Option<Cause>, of_login: Option<Refusal>) {
+        let of_writes = self.topics.head_mut(topic).new_refusal.take().map(Cause::Broker);
+        let of_topic = self.learn(topic).or(of_writes);
+        if general.is_some() {
+            self.tell_senders(topic, 0, general);
         }
-        // A refused topic's records normally wait for one more answer, but not while they crowd out others.
-        if doom.is_none() && self.shortfall > 0 {
-            doom = self.cluster.recent_refusal(topic);
-        }
+        let doom = self.doom(topic, general, of_topic);
+        let queue = self.topics.head_mut(topic);
         if doom.is_none() {
+            if (1..queue.placed_for).contains(&self.cluster.topics.state(topic).count) {
+                self.reroute(topic);
+            }
             self.route_backlog(topic);
         }
         let (mut lane, mut busy) = (LaneId::new(topic, 0), false);
         loop {
             lane = self.next_busy(lane);
-            busy |= self.tend_lane(lane, doom);
+            self.resolve(lane, doom);
+            let leader = self.cluster.topics.leader(topic, lane.index());
+            let of_login = of_login.and_then(|refusal| self.cluster.refusal_for(refusal, leader));
+            if let Some(refusal) = of_topic.map(Trouble::new).or(of_login) {
+                self.refuse(lane, &refusal);
+            }
+            busy |= self.tend_lane(lane, leader);
             if !lane.is_routed() {
                 break;
             }
             lane = lane.next();
         }
         if busy || self.topics.head_mut(topic).inquiry {
-            self.cluster.need_topic(topic);
+            self.cluster.need_topic(topic, Purpose::Writing);
         }
     }
 
-    /// Gives whether the lane still has records.
-    fn tend_lane(&mut self, lane: LaneId, mut doom: Option<Cause>) -> bool {
-        let is_gone = lane.is_routed() && lane.index() >= self.topics.queue(lane).router.count;
-        let state = self.cluster.topics.state(lane.topic());
-        if is_gone && doom.is_none() && state.doubts == 0 {
-            doom = state.refusal.or(Some(Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)));
+    /// Why the topic's records must fail now: a close, or a refusal if those are to be discarded.
+    fn doom(&mut self, topic: u16, general: Option<Cause>, of_topic: Option<Cause>) -> Option<Cause> {
+        if general == Some(Cause::Closed) || !self.cluster.config.discard_refused {
+            return general.filter(|&cause| cause == Cause::Closed);
         }
-        self.resolve(lane, doom);
-        let Some(&oldest) = self.topics.lane(lane).oldest() else { return false };
-        (self.findings.busy, self.findings.oldest) =
-            (true, self.findings.oldest.max(oldest.age_in_flushes(self.generation)));
-        match self.cluster.topics.leader(lane.topic(), lane.index()) {
-            _ if !lane.is_routed() => {}
-            NO_LEADER => self.cluster.suspect(Cause::Broker(ErrorCode::LEADER_NOT_AVAILABLE)),
-            leader if self.is_ready(lane, leader) => self.cluster.need_broker(leader),
-            _ => {}
+        // A refused topic's records normally wait for one more answer, but not while they fill the pool.
+        let is_short = self.shortfall > 0 || self.topics.head_mut(topic).is_short;
+        of_topic.or(general).or_else(|| self.cluster.recent_refusal(topic).filter(|_| is_short))
+    }
+
+    /// Gives whether the lane still has records.
+    fn tend_lane(&mut self, lane: LaneId, leader: NodeId) -> bool {
+        let partition = self.topics.lane(lane);
+        let Some(age) = partition.oldest().map(|oldest| oldest.age_in_flushes(self.generation)) else {
+            (partition.refused_in, partition.trouble) = (None, None);
+            return false;
+        };
+        let since_refusal = partition.refused_in.map_or(age, |generation| self.generation.wrapping_sub(generation));
+        self.findings.busy = true;
+        self.findings.oldest = self.findings.oldest.max(age);
+        self.findings.oldest_unrefused = self.findings.oldest_unrefused.max(age.min(since_refusal));
+        self.findings.has_refused |= partition.refused_in.is_some();
+        let is_leaderless = lane.is_routed() && leader == NO_LEADER && self.cluster.topics.is_listed(lane.topic());
+        if let Some(code) = partition.trouble.or(is_leaderless.then_some(ErrorCode::LEADER_NOT_AVAILABLE)) {
+            self.cluster.report_topic(lane.topic(), Cause::Broker(code));
+        }
+        if leader != NO_LEADER && self.is_ready(lane, leader) {
+            self.cluster.need_broker(leader);
         }
         true
     }
@@ -125,7 +148,7 @@ impl Engine {
                 {
                     Recovery::Done => return,
                     Recovery::Retired(id) => return self.cluster.producer_id.retire(id),
-                    Recovery::Overtaken => continue,
+                    Recovery::Resolved => continue,
                 },
                 Some(batch) => batch,
             };
@@ -137,8 +160,9 @@ impl Engine {
         match (self.turn_of(lane, leader), self.topics.lane(lane).open) {
             (Turn::Open, Some(open)) => {
                 // A close is a flush too.
-                let urgent = self.shortfall > 0 || open.age_in_flushes(self.generation) > 0;
-                let ready = urgent || self.cluster.timer.elapsed(open.tick, self.cluster.config.linger);
+                let is_short = self.shortfall > 0 || self.topics.queue(lane).is_short;
+                let urgent = is_short || open.age_in_flushes(self.generation) > 0;
+                let ready = urgent || self.cluster.timer.reached(open.opened + self.cluster.config.linger);
                 self.findings.lingering |= !ready;
                 ready
             }

@@ -154,6 +154,11 @@ impl<T> Queue<T> {
         self.front.top_mut()
     }
 
+    /// Every item, in no particular order.
+    pub fn items(&self) -> impl Iterator<Item = &T> {
+        self.front.iter().chain(self.back.iter())
+    }
+
     pub fn push_front(&mut self, item: Item<T>) {
         self.front.push(item);
     }

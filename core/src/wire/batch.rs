@@ -28,11 +28,6 @@ impl Identity {
     }
 }
 
-/// The sequence number `count` records after `sequence`. It wraps from `i32::MAX` to 0.
-pub const fn sequence_after(sequence: i32, count: u16) -> i32 {
-    sequence.wrapping_add(count as i32) & i32::MAX
-}
-
 pub struct Header {
     pub count: u16,
     /// Zero, or the codec of records that stand compressed in the writer's room, just after the header's place.
@@ -70,17 +65,5 @@ impl Header {
             crc = records.fold(crc, |crc, chunk| platform.crc32c(crc, chunk));
         }
         out.patch_i32(start + CRC_AT, crc as i32);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn sequences_wrap_to_zero_and_skip_no_number() {
-        assert_eq!(sequence_after(2_147_483_646, 5), 3);
-        assert_eq!(sequence_after(2_147_483_646, 1), i32::MAX);
-        assert_eq!(sequence_after(i32::MAX, 1), 0);
     }
 }

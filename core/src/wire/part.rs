@@ -37,6 +37,12 @@ pub enum Part {
     ProducedTopic,
     /// A partition, an error code and an offset. What follows those is passed over.
     Produced,
+    /// From version 8: how many bad records follow.
+    RecordErrors,
+    /// A record's place in its batch, and a message to pass over.
+    RecordError,
+    /// A message to pass over, which ends the answer for the partition.
+    ErrorMessage,
     /// A pause in milliseconds.
     Throttle,
     /// SaslHandshake: an error code, and how many mechanisms follow.
@@ -133,10 +139,11 @@ impl Part {
             Self::Versions => layout![I16, I32],
             Self::Offer => layout![I16, I16, I16],
             Self::Broker => layout![I32, TEXT, I32, I16],
-            Self::ClusterId => layout![I16],
+            Self::ClusterId | Self::ErrorMessage => layout![I16],
             Self::Topic => layout![I16, TEXT, I8, I32],
             Self::Partition => layout![I16, I32, I32, I32],
-            Self::InSync | Self::Offline | Self::ProducedTopics | Self::Throttle => layout![I32],
+            Self::InSync | Self::Offline | Self::ProducedTopics | Self::RecordErrors | Self::Throttle => layout![I32],
+            Self::RecordError => layout![I32, I16],
             Self::ProducerId => layout![I32, I16, I32, I32, I16],
             Self::ProducedTopic => layout![TEXT, I32],
             Self::Produced => layout![I32, I16, I32, I32],

@@ -1,11 +1,18 @@
-//! Produce, versions 3 to 7, whose requests share one layout.
+//! Produce, versions 3 to 8, whose requests share one layout.
 
 use super::{Writer, batch};
 use crate::time::Span;
 
 pub const KEY: u8 = 0;
 pub const MIN_VERSION: i32 = 3;
-pub const MAX_VERSION: i32 = 7;
+pub const MAX_VERSION: i32 = 8;
+/// From this version on, a reply names the records that the broker found bad.
+pub const WITH_RECORD_ERRORS: u8 = 8;
+
+/// The most bytes of a request on default settings. Event Hubs hangs up on one of over 1,046,528.
+pub const DEFAULT_MAX_LEN: u32 = 1_000_000;
+/// The most framing that a request for one batch has: a client id and a topic's name take up to 255 bytes each.
+pub const MAX_FRAMING_LEN: u32 = (super::REQUEST_HEADER_LEN + START_LEN + TOPIC_LEN + PARTITION_LEN + 2 * 255) as u32;
 
 /// Bytes before the first topic, after the request's header.
 const START_LEN: usize = 12;

@@ -170,6 +170,11 @@ impl Prefix {
         self.record_len - self.body_len
     }
 
+    /// The place of the attributes, from the start of the record.
+    pub fn attributes_at(&self) -> u32 {
+        self.record_len - self.counted_len
+    }
+
     /// The record's time, in a batch whose times count from `base`.
     #[inline(always)]
     #[cfg_attr(heap, expect(clippy::useless_conversion))]

@@ -16,6 +16,7 @@ pub struct Replies {
     topics_left: u32,
     /// What is left of any other list.
     items_left: u32,
+    record_errors_left: u32,
 }
 
 impl Replies {
@@ -85,6 +86,11 @@ impl Replies {
         Ok(Some(result))
     }
 
+    /// Whether a reply that was asked for has begun, and not ended.
+    pub fn is_under_way(&self) -> bool {
+        !matches!(self.next, Part::Header | Part::Unwanted)
+    }
+
     /// Bytes of the current reply that have not been parsed.
     pub fn remaining(&self) -> u32 {
         self.remaining
@@ -102,7 +108,8 @@ impl Replies {
         match part {
             Versions | Brokers | Topic | ProducedTopic => self.items_left = last,
             Topics | ProducedTopics => self.topics_left = last,
-            Broker | ClusterId => self.skip = last,
+            RecordErrors => self.record_errors_left = last,
+            Broker | ClusterId | RecordError | ErrorMessage => self.skip = last,
             Partition | InSync | Offline => self.skip = last.saturating_mul(4),
             Produced => self.skip = produce::unused_len(version),
             #[cfg(feature = "sasl")]
@@ -116,7 +123,13 @@ impl Replies {
             Versions | Offer => (Offer, End, End),
             Brokers | Broker => (Broker, End, ClusterId),
             Topics | Topic | Offline => (Partition, Topic, End),
-            ProducedTopics | ProducedTopic | Produced => (Produced, ProducedTopic, Throttle),
+            Produced if version >= produce::WITH_RECORD_ERRORS => return RecordErrors,
+            RecordErrors | RecordError => {
+                let Some(fewer) = self.record_errors_left.checked_sub(1) else { return ErrorMessage };
+                self.record_errors_left = fewer;
+                return RecordError;
+            }
+            ProducedTopics | ProducedTopic | Produced | ErrorMessage => (Produced, ProducedTopic, Throttle),
             ClusterId => return Topics,
             Partition => return InSync,
             InSync => return Offline,

@@ -99,7 +99,7 @@ impl Engine {
                 emit!(warn, "{}", trouble);
             }
             self.trouble = mattered.then_some(trouble);
-            self.refusal = Some(cause).filter(|cause| cause.is_final() && !self.dialler.admitted);
+            self.refusal = Some(cause).filter(|cause| cause.is_refusal() && !self.dialler.admitted);
             self.dialler.failed(self.timer.now, &self.shared.config);
         }
     }

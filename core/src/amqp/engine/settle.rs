@@ -1,13 +1,14 @@
 //! Handing out outcomes, and giving pages and news back to the publishers.
 
 use core::mem;
+use core::task::Waker;
 
 use super::Engine;
 use super::window::Fate;
 use crate::amqp::entry::Kind;
-use crate::amqp::shared::{OpenRun, Stage};
+use crate::amqp::shared::{OpenRun, Stage, State};
 use crate::amqp::{Outcome, Settled};
-use crate::ledger::{Access, Tracked};
+use crate::ledger::{Access, Status, Tracked};
 use crate::logging::emit;
 use crate::pool::PAGES_AT_ONCE;
 use crate::{Cause, Error, Instant, LinkState};
@@ -58,7 +59,8 @@ impl Engine {
 
     fn count(&mut self, outcome: Outcome) {
         if let failure @ (crate::Outcome::NotWritten(cause) | crate::Outcome::Unknown(cause)) = outcome.for_ledger() {
-            self.shared.ledger(|ledger| ledger.count_failed(1, cause, matches!(failure, crate::Outcome::Unknown(_))));
+            self.shared
+                .ledger(|ledger| ledger.count_failed(1, "", cause, matches!(failure, crate::Outcome::Unknown(_))));
             if self.last_failure.replace(cause) != Some(cause) {
                 emit!(warn, "messages are failing: {}", cause);
             }
@@ -75,14 +77,33 @@ impl Engine {
     /// Tells callers what the turn has changed, and wakes those that it may concern.
     pub(super) fn announce(&mut self, link: LinkState) {
         while let Some(surplus @ 1..) = self.outbox.spare.free_pages().checked_sub(1) {
-            self.shared.lock(|state| self.outbox.spare.give(surplus.min(PAGES_AT_ONCE), &mut state.supply.pool));
+            let pages = surplus.min(PAGES_AT_ONCE);
+            self.shared.lock(|State { supply, share, .. }| {
+                supply.release(share, pages as i32);
+                supply.take_back(&mut self.outbox.spare, pages);
+            });
             self.progress = true;
         }
         self.progress |= self.shared.lock(|state| {
             let (ledger, open) = (&mut state.ledger, (state.open.len > 0).then_some(state.open.generation));
             let flushed = self.outbox.generation().or(open).unwrap_or(ledger.orders.generation);
-            ledger.update(link, self.orders.resumes, flushed, self.trouble)
+            let (resumes, trouble) = (self.orders.resumes, self.trouble);
+            ledger.update(&Status {
+                link,
+                resumes,
+                flushed,
+                flushed_or_refused: flushed,
+                trouble,
+                trouble_until: Instant::NEVER,
+                refusal: None,
+            })
         });
+        let sender =
+            self.shared.lock(|State { supply, share, ledger, .. }| supply.next_sender(share, ledger, &mut self.timer));
+        sender.into_iter().for_each(Waker::wake);
+        if self.progress {
+            self.shared.wake_overflow();
+        }
         self.shared.wake_waiters(self.timer.now, mem::take(&mut self.progress));
     }
 

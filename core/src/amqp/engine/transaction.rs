@@ -72,7 +72,7 @@ impl Transacting {
     }
 
     pub fn returned(&mut self, reason: Reason) {
-        self.returned.get_or_insert(Failures { not_written: 0, unknown: 0, cause: reason.into() }).not_written += 1;
+        self.returned.get_or_insert(Failures::none(reason.into())).not_written += 1;
     }
 
     pub fn answered(&mut self, shared: &Shared, ending: Ending) -> Result<(), Cause> {

@@ -37,7 +37,7 @@ impl Publisher {
 
     /// Accepts a message if there is room now, and otherwise fails with [`Error::Full`]. An interrupt may call it.
     pub fn try_publish(&self, exchange: &str, routing_key: &str, message: Message<'_>) -> Result<(), Error> {
-        self.queueing([exchange, routing_key], &message, false)?.attempt(false).map(drop)
+        self.queueing([exchange, routing_key], &message, false)?.attempt().map(drop)
     }
 
     /// As [`publish`](Self::publish), with a receipt for the message's outcome.
@@ -57,7 +57,7 @@ impl Publisher {
         routing_key: &str,
         message: Message<'_>,
     ) -> Result<Receipt, Error> {
-        Ok(Receipt::new(self, self.queueing([exchange, routing_key], &message, true)?.attempt(false)?))
+        Ok(Receipt::new(self, self.queueing([exchange, routing_key], &message, true)?.attempt()?))
     }
 
     /// Makes an exchange, a queue or a binding unless it exists, and waits for the broker's answer. A refusal is

@@ -1,13 +1,14 @@
 //! The hot path: one entry on its way into the pool.
 
+use core::future::poll_fn;
 use core::mem;
 
-use crate::accumulator::{OwnPages, Supplier};
+use crate::accumulator::{OwnPages, Rank, RoomWait};
 use crate::amqp::entry::{Kind, Prefix};
 use crate::amqp::shared::{Shared, State};
 use crate::amqp::wire::Content;
-use crate::ledger::{Access, News, Wait};
-use crate::pool::{Draft, Pool};
+use crate::ledger::{Access, Need, News};
+use crate::pool::Draft;
 use crate::time::Span;
 use crate::wire::record::Paged;
 use crate::{Error, Limit};
@@ -17,8 +18,9 @@ pub(super) struct Queueing<'a> {
     shared: &'a Shared,
     content: Content<'a>,
     prefix: Prefix,
-    /// Pages that others must leave free while this entry waits.
-    claim: u32,
+    rank: Rank,
+    /// What the last attempt needed.
+    need: Need,
 }
 
 /// An entry's body, or all of it but the prefix.
@@ -30,37 +32,39 @@ enum Source<'a> {
 impl<'a> Queueing<'a> {
     #[inline]
     pub fn new(shared: &'a Shared, content: Content<'a>, kind: Kind, tracked: bool) -> Result<Self, Error> {
-        Ok(Self { shared, content, prefix: Prefix { tracked, ..content.measure(kind)? }, claim: 0 })
+        let prefix = Prefix { tracked, ..content.measure(kind)? };
+        Ok(Self { shared, content, prefix, rank: Rank::Passing, need: Need { pages: 0, receipt: tracked } })
     }
 
     /// Tries until the entry is accepted. Gives its receipt's number, if it is tracked.
     #[inline]
     pub async fn finish(&mut self, limit: Span) -> Result<Option<u32>, Error> {
-        let mut wait = Wait::new(self.shared, limit);
+        let mut wait = RoomWait::new(self.shared, 0, limit);
         loop {
-            match self.attempt(true) {
-                Err(Error::Full) => wait.progress().await?,
+            self.rank = wait.rank();
+            match self.attempt() {
+                Err(Error::Full) => poll_fn(|cx| wait.poll(self.need, cx)).await?,
                 result => return result,
             }
         }
     }
 
-    /// Tries once. A caller that `will_wait` gets a claim on pages for a large entry.
-    pub fn attempt(&mut self, will_wait: bool) -> Result<Option<u32>, Error> {
+    /// Tries once.
+    pub fn attempt(&mut self) -> Result<Option<u32>, Error> {
         #[cfg(feature = "typed")]
         if let Some(value) = self.content.typed_body() {
-            return self.attempt_typed(value, will_wait);
+            return self.attempt_typed(value);
         }
-        self.attempt_bytes(self.content.body(), will_wait)
+        self.attempt_bytes(self.content.body())
     }
 
     #[inline]
-    fn attempt_bytes(&mut self, body: &[u8], will_wait: bool) -> Result<Option<u32>, Error> {
+    fn attempt_bytes(&mut self, body: &[u8]) -> Result<Option<u32>, Error> {
         self.set_body_len(body.len())?;
         if self.prefix.entry_len() <= self.shared.inline_len {
             return self.append(Source::Body(body));
         }
-        self.attempt_large(will_wait, &|pages| {
+        self.attempt_large(&|pages| {
             pages.0.put(body, pages.1);
             Ok(())
         })
@@ -68,14 +72,14 @@ impl<'a> Queueing<'a> {
 
     #[cfg(feature = "typed")]
     #[inline(never)]
-    fn attempt_typed(&mut self, value: crate::typed::Typed<'_>, will_wait: bool) -> Result<Option<u32>, Error> {
+    fn attempt_typed(&mut self, value: crate::typed::Typed<'_>) -> Result<Option<u32>, Error> {
         let mut scratch = crate::typed::Scratch::new();
         let len = value.measure(&mut scratch)?;
         if len == scratch.len() {
-            return self.attempt_bytes(&scratch, will_wait);
+            return self.attempt_bytes(&scratch);
         }
         self.set_body_len(len)?;
-        self.attempt_large(will_wait, &|pages| value.write_again(len, pages))
+        self.attempt_large(&|pages| value.write_again(len, pages))
     }
 
     fn set_body_len(&mut self, len: usize) -> Result<(), Error> {
@@ -92,19 +96,17 @@ impl<'a> Queueing<'a> {
     #[inline(never)]
     fn attempt_large(
         &mut self,
-        will_wait: bool,
         write_body: &dyn Fn(&mut Paged<'_>) -> Result<(), Error>,
     ) -> Result<Option<u32>, Error> {
-        let mut own = OwnPages::new(self.shared, self.shared.page_size);
-        let mut pages =
-            own.take(Prefix::LEN, self.prefix.entry_len(), self.prefix.tracked, will_wait, &mut self.claim)?;
+        let mut own = OwnPages::new(self.shared, 0, self.shared.page_size);
+        let mut pages = own.take(Prefix::LEN, self.prefix.entry_len(), self.rank, &mut self.need)?;
         self.content.write_head(&self.prefix, &mut pages);
         write_body(&mut pages)?;
         self.append(Source::Written(pages.0))
     }
 
-    fn append(&self, source: Source<'_>) -> Result<Option<u32>, Error> {
-        let (receipt, wake) = self.shared.lock(|state| self.append_locked(state, source))?;
+    fn append(&mut self, source: Source<'_>) -> Result<Option<u32>, Error> {
+        let (receipt, wake) = { self.shared }.lock(|state| self.append_locked(state, source))?;
         if wake {
             self.shared.call_runner();
         }
@@ -112,8 +114,8 @@ impl<'a> Queueing<'a> {
     }
 
     #[inline(always)]
-    fn append_locked(&self, state: &mut State, source: Source<'_>) -> Result<(Option<u32>, bool), Error> {
-        let (State { supply, ledger, open, tracked, transaction, .. }, prefix) = (state, &self.prefix);
+    fn append_locked(&mut self, state: &mut State, source: Source<'_>) -> Result<(Option<u32>, bool), Error> {
+        let (State { supply, share, ledger, open, tracked, transaction, .. }, prefix) = (state, &self.prefix);
         ledger.check_open()?;
         if prefix.tracked {
             ledger.receipts.check_room()?;
@@ -123,15 +125,13 @@ impl<'a> Queueing<'a> {
         }
         match source {
             Source::Body(body) => {
-                let needed = supply.pool.pages_for(prefix.entry_len(), open.draft.room().len() as u32);
-                // Filling the last page while a large entry waits is no threat to that.
-                if needed > 0 && !supply.has(needed, &mut News::default()) {
+                self.need.pages = supply.pool.pages_for(prefix.entry_len(), open.draft.room().len() as u32);
+                if !supply.grant(self.need.pages, share, self.rank, &mut News::default()) {
                     return Err(Error::Full);
                 }
                 open.draft.put(&prefix.to_bytes(), &mut supply.pool);
                 self.content.write_head(prefix, &mut Paged(&mut open.draft, &mut supply.pool));
                 open.draft.put(body, &mut supply.pool);
-                supply.note_use();
             }
             Source::Written(draft) => {
                 let splice = open.draft.begin_splice(mem::take(draft), Prefix::LEN);
@@ -147,14 +147,5 @@ impl<'a> Queueing<'a> {
         transaction.queued = transaction.queued.wrapping_add((prefix.kind == Kind::Transacted).into());
         let receipt = if prefix.tracked { ledger.receipts.issue(tracked, 0) } else { None };
         Ok((receipt, opened && ledger.bell.ring(News::OPENED)))
-    }
-}
-
-impl Drop for Queueing<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        if self.claim > 0 {
-            self.shared.give_back(&mut Pool::empty(self.shared.page_size), self.claim);
-        }
     }
 }

@@ -1,0 +1,32 @@
+//! Logs the start and the end of an outage, rather than every attempt in between.
+
+use crate::logging::emit;
+use crate::{Cause, Trouble};
+
+/// An outage with more causes than this logs only the first ones. A build without logs remembers none.
+const CAUSES: usize = if cfg!(any(feature = "log", feature = "defmt")) { 4 } else { 0 };
+
+/// Which troubles of the present outage have been logged.
+#[derive(Default)]
+pub(crate) struct OutageLog {
+    /// Each cause, with a number that tells the topics apart.
+    logged: heapless::Vec<(Cause, u16), CAUSES, u8>,
+}
+
+impl OutageLog {
+    /// Logs `cause` unless this outage has done so for the same `subject`.
+    pub fn note(&mut self, cause: Cause, subject: u16, describe: impl FnOnce() -> Trouble) {
+        if !self.logged.contains(&(cause, subject)) && self.logged.push((cause, subject)).is_ok() {
+            let trouble = describe();
+            emit!(warn, "{}", trouble);
+        }
+    }
+
+    /// Logs that the outage is over, if there was one.
+    pub fn end(&mut self) {
+        if let Some(&(cause, _)) = self.logged.last() {
+            emit!(info, "the trouble is over: {}", cause);
+            self.logged.clear();
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Routing records again when their topic has been made anew with fewer partitions.
+
+use super::Engine;
+use crate::accumulator::{Batch, LaneId, Mark, Progress};
+use crate::partitioner::{self, Route};
+use crate::pool::Bytes;
+use crate::storage::Queue;
+use crate::wire::record::{Prefix, read_field};
+use crate::{Config, Record, Timestamp};
+
+/// Without an allocator, a partitioner sees this much of a record's key and value when it is asked again.
+#[cfg(not(heap))]
+const DEVICE_VIEW: usize = 256;
+
+impl Engine {
+    /// Once the fall in the topic's count is certain, puts all its unsent records back in the backlog.
+    pub(super) fn reroute(&mut self, topic: u16) {
+        self.cluster.topics.outdate(topic);
+        let state = self.cluster.topics.state(topic);
+        if state.doubts > 0 {
+            return;
+        }
+        // A batch that may be in a log would be repeated if the fall were only a lagging broker's view.
+        let (count, is_certain) = (state.count, self.cluster.timer.is_past(state.give_up_at));
+        let (queue, partitions) = self.topics.row_mut(topic);
+        let mut is_ready = true;
+        for (index, partition) in (0..).zip(&mut *partitions) {
+            is_ready &= partition.withdraw_sent(index >= count, is_certain);
+        }
+        if !is_ready {
+            self.findings.again |= partitions.iter().any(|partition| partition.must_restart());
+            return;
+        }
+        // Batches of all ages are about to mix, and a flush looks only at the front of each lane.
+        let lanes = partitions.iter().chain([&queue.backlog]);
+        let flushes = lanes.filter_map(|lane| Some(lane.oldest()?.age_in_flushes(self.generation))).max();
+        let oldest = self.generation.wrapping_sub(flushes.unwrap_or(0));
+        let mut backlog = Queue::<Batch>::default();
+        for partition in partitions.iter_mut().chain([&mut queue.backlog]) {
+            partition.sent_mut().for_each(|batch| batch.mark = Mark::new(batch.mark.opened, oldest));
+            while let Some(mut batch) = partition.waiting.pop_front() {
+                batch.mark = Mark::new(batch.mark.opened, oldest);
+                batch.progress = Progress::Misplaced;
+                backlog.push_back(batch);
+            }
+        }
+        queue.backlog.waiting = backlog;
+        queue.placed_for = count;
+        self.take_count(topic, None);
+        self.pull(LaneId::unrouted(topic));
+    }
+}
+
+/// Asks the partitioner about the first record of `batch`, which it has placed once before.
+pub(super) fn route_again(batch: &Batch, config: &Config) -> Route {
+    let mut bytes = batch.records();
+    let prefix = Prefix::read(&mut bytes);
+    let mut scratch = cfg_select! {
+        heap => alloc::vec![0; prefix.body_len as usize],
+        _ => [0; DEVICE_VIEW],
+    };
+    let mut room = &mut scratch[..];
+    let mut next_field = |bytes: &mut Bytes<'_>| {
+        let mut field = read_field(bytes)?;
+        Some(field.read(room.split_off_mut(..field.len().min(room.len()))?))
+    };
+    let (key, value) = (next_field(&mut bytes), next_field(&mut bytes));
+    #[cfg(heap)]
+    let headers = alloc::vec::Vec::from_iter((0..crate::wire::record::read_varint(&mut bytes)).map_while(|_| {
+        Some(crate::Header { name: str::from_utf8(next_field(&mut bytes)?).ok()?, value: next_field(&mut bytes) })
+    }));
+    #[cfg(not(heap))]
+    let headers = [];
+    let timestamp = batch.has_wall_time().then(|| Timestamp(prefix.time(batch.base_time)));
+    let record = Record { key, value, headers: &headers, timestamp, ..Record::null() };
+    config.partitioner.unwrap_or(partitioner::murmur2)(&record)
+}
