@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use batchling_std::{Builder, Cause, ErrorCode, Outcome, Producer, Properties, Settled, Topic};
+use batchling_std::{
+    Builder, Cause, ErrorCode, LinkState, Outcome, PoolUsage, Producer, Properties, Settled, Topic, Trouble,
+};
 
 use crate::connection::Connection;
 use crate::exit::misuse;
@@ -63,9 +65,16 @@ fn count(settled: &Settled<'_>, tally: &Tally) {
     tally.fail(count, may_be_written, told);
 }
 
-/// After any other failure, such as a wrong topic or password, reading on would only throw the input away.
+/// After any other failure, reading on would only throw the input away.
 fn spares_other_records(cause: Cause) -> bool {
-    is_too_large(cause) || matches!(cause, Cause::Expired | Cause::Broker(ErrorCode::INVALID_RECORD))
+    // Records that were under way to a partition that is gone fail, and later ones are routed to those that are left.
+    is_about_content(cause) || matches!(cause, Cause::Expired | Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION))
+}
+
+/// Whether the broker has something against the record itself. Kafka up to 2.3 calls a missing key corrupt.
+pub fn is_about_content(cause: Cause) -> bool {
+    let invalid = [ErrorCode::INVALID_RECORD, ErrorCode::INVALID_TIMESTAMP, ErrorCode::CORRUPT_MESSAGE];
+    is_too_large(cause) || invalid.map(Cause::Broker).contains(&cause)
 }
 
 pub fn is_too_large(cause: Cause) -> bool {
@@ -82,7 +91,15 @@ impl Outlet for Producer {
         self.close(Duration::ZERO).err()?.trouble().map(|trouble| trouble.to_string())
     }
 
-    fn trouble(&self) -> Option<String> {
-        self.trouble().map(|trouble| trouble.to_string())
+    fn trouble(&self) -> Option<Trouble> {
+        self.trouble()
+    }
+
+    fn link_state(&self) -> LinkState {
+        self.link_state()
+    }
+
+    fn pool_usage(&self) -> PoolUsage {
+        self.pool_usage()
     }
 }

@@ -12,7 +12,9 @@ mod produce;
 mod publish;
 mod request;
 mod signals;
+mod stall;
 mod tally;
+mod tracker;
 mod watch;
 
 use std::ffi::OsString;

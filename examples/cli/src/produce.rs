@@ -1,25 +1,19 @@
 //! `batchling produce`: one record for each line.
 
-use std::collections::VecDeque;
-use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::task::{Context, Poll, Waker};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use batchling_std::{Error, Header, Producer, Receipt, Record, Topic};
+use batchling_std::{Error, Header, LinkState, PoolUsage, Producer, Record, Topic, Trouble};
 use clap::value_parser;
 use memchr::memmem::Finder;
 
-use crate::console::say;
 use crate::exit::{self, misuse};
 use crate::input::{Input, Place, Separator, raw_bytes};
 use crate::kafka::{self, Target};
 use crate::tally::Tally;
+use crate::tracker::Tracker;
 use crate::watch::{Outlet, Watch};
-
-/// Lines of this size get a receipt, so that one which the broker finds too large can be named.
-const LARGE_LINE: usize = 512;
 
 const EXAMPLES: &str = r"LF and CRLF end a line, blank lines are skipped, and a BOM is not data.
 
@@ -122,7 +116,7 @@ impl Produce {
         let tally = Arc::<Tally>::default();
         let topic = kafka::open(properties.builder().map_err(misuse)?, &self.target.topic, &tally)?;
         let partition = self.partition.and_then(|partition| u32::try_from(partition).ok());
-        let sender = Arc::new(Sender { topic, partition, tally: tally.clone(), large: Mutex::default() });
+        let sender = Arc::new(Sender { topic, partition, tally: tally.clone(), tracker: Tracker::new(tally.clone()) });
         self.watch.run(&tally, &*sender.clone(), self.input.is_typed(), move || {
             self.layout.read(&self.input, kafka::max_record(&properties), &sender.tally, |record, place| {
                 sender.send(record, place)
@@ -135,39 +129,21 @@ struct Sender {
     topic: Topic,
     partition: Option<u32>,
     tally: Arc<Tally>,
-    large: Mutex<VecDeque<(Place, Receipt)>>,
+    tracker: Tracker,
 }
 
 impl Sender {
     #[inline]
     fn send(&self, record: Record<'_>, place: &Place) -> Result<(), Error> {
         let record = self.partition.map_or(record, |partition| record.partition(partition));
-        let size = record.get_key().map_or(0, <[u8]>::len) + record.get_value().map_or(0, <[u8]>::len);
         self.tally.accept(1);
-        let sent = if size < LARGE_LINE { self.topic.send(record) } else { self.send_large(record, place) };
-        sent.inspect_err(|_| self.tally.withdraw(1))
+        self.tracker.send(&self.topic, record, place).inspect_err(|_| self.tally.withdraw(1))
     }
 
-    fn send_large(&self, record: Record<'_>, place: &Place) -> Result<(), Error> {
-        let receipt = self.topic.send_tracked(record)?;
-        self.review(Some((place.clone(), receipt)));
-        Ok(())
-    }
-
-    /// Names the lines that the broker found too large, and forgets those that have any other outcome.
-    fn review(&self, new: Option<(Place, Receipt)>) {
-        let mut large = self.large.lock().unwrap_or_else(PoisonError::into_inner);
-        large.extend(new);
-        while let Some((place, receipt)) = large.front_mut() {
-            match Pin::new(receipt).poll(&mut Context::from_waker(Waker::noop())) {
-                Poll::Pending => break,
-                Poll::Ready(Err(Error::NotWritten(cause))) if kafka::is_too_large(cause) => {
-                    say(format_args!("{place}: too large for the topic"));
-                }
-                Poll::Ready(_) => {}
-            }
-            large.pop_front();
-        }
+    /// The error for a named partition that the topic is known not to have.
+    fn missing_partition(&self) -> Option<Error> {
+        let (partition, count) = (self.partition?, self.topic.partitions(Duration::ZERO).ok()?);
+        (partition >= count).then_some(Error::NoSuchPartition { partition, count })
     }
 
     fn producer(&self) -> &Producer {
@@ -177,7 +153,10 @@ impl Sender {
 
 impl Outlet for Sender {
     fn tick(&self) {
-        self.review(None);
+        self.tracker.review();
+        if self.tally.failed() > 0 && self.missing_partition().is_some() {
+            self.tally.stop();
+        }
     }
 
     fn flush(&self, limit: Duration) {
@@ -186,14 +165,21 @@ impl Outlet for Sender {
 
     fn close(&self) -> Option<String> {
         // Records that are sent before the topic is known fail with no word of how many partitions it has.
-        let count = self.partition.and_then(|_| self.topic.partitions(Duration::ZERO).ok());
-        let missing = self.partition.zip(count).filter(|(partition, count)| partition >= count);
+        let missing = self.missing_partition();
         let trouble = Outlet::close(self.producer());
-        self.review(None);
-        missing.map(|(partition, count)| Error::NoSuchPartition { partition, count }.to_string()).or(trouble)
+        self.tracker.review();
+        missing.map(|error| error.to_string()).or(trouble)
     }
 
-    fn trouble(&self) -> Option<String> {
-        Outlet::trouble(self.producer())
+    fn trouble(&self) -> Option<Trouble> {
+        self.producer().trouble()
+    }
+
+    fn link_state(&self) -> LinkState {
+        self.producer().link_state()
+    }
+
+    fn pool_usage(&self) -> PoolUsage {
+        self.producer().pool_usage()
     }
 }

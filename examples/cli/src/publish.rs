@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use batchling_std::amqp::{Builder, Header, Message, Outcome, Publisher, Reason, Settled};
-use batchling_std::{Cause, Error};
+use batchling_std::{Cause, Error, LinkState, PoolUsage, Trouble};
 
 use crate::console::say;
 use crate::exit::misuse;
@@ -200,8 +200,16 @@ impl Outlet for Sender {
         left.err()?.trouble().map(|trouble| trouble.to_string())
     }
 
-    fn trouble(&self) -> Option<String> {
-        self.publisher.trouble().map(|trouble| trouble.to_string())
+    fn trouble(&self) -> Option<Trouble> {
+        self.publisher.trouble()
+    }
+
+    fn link_state(&self) -> LinkState {
+        self.publisher.link_state()
+    }
+
+    fn pool_usage(&self) -> PoolUsage {
+        self.publisher.pool_usage()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::console::{counted, say};
@@ -19,6 +19,8 @@ pub struct Tally {
     not_written: AtomicU64,
     unknown: AtomicU64,
     refused_lines: AtomicU64,
+    named_lines: AtomicU64,
+    largest_record: AtomicUsize,
     causes: Mutex<Vec<String>>,
     /// Set by a signal, or by [`stop`](Self::stop).
     pub stopping: Arc<AtomicBool>,
@@ -34,6 +36,19 @@ impl Tally {
     /// Takes back the count of records that were not accepted after all.
     pub fn withdraw(&self, count: u64) {
         self.accepted.fetch_sub(count, Release);
+    }
+
+    /// Notes the size of a record that is about to be sent.
+    #[inline]
+    pub fn note_size(&self, bytes: usize) {
+        if bytes > self.largest_record() {
+            self.largest_record.fetch_max(bytes, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn largest_record(&self) -> usize {
+        self.largest_record.load(Relaxed)
     }
 
     pub fn deliver(&self, count: u64) {
@@ -52,7 +67,13 @@ impl Tally {
 
     /// Reports a line that makes no record.
     pub fn refuse_line(&self, place: impl Display, reason: impl Display) {
-        let earlier = self.refused_lines.fetch_add(1, Relaxed);
+        self.refused_lines.fetch_add(1, Relaxed);
+        self.name_line(place, reason);
+    }
+
+    /// Says what is wrong with a line, without counting it.
+    pub fn name_line(&self, place: impl Display, reason: impl Display) {
+        let earlier = self.named_lines.fetch_add(1, Relaxed);
         if earlier < REFUSALS_ON_A_SCREEN || !io::stderr().is_terminal() {
             say(format_args!("{place}: {reason}"));
         } else if earlier == REFUSALS_ON_A_SCREEN {
@@ -86,7 +107,7 @@ impl Tally {
         self.delivered.load(Acquire)
     }
 
-    fn failed(&self) -> u64 {
+    pub fn failed(&self) -> u64 {
         self.not_written.load(Acquire) + self.unknown.load(Acquire)
     }
 

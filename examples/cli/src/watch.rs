@@ -9,10 +9,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use batchling_std::amqp::Reason;
+use batchling_std::{Cause, ErrorCode, LinkState, PoolUsage, Trouble};
 
 use crate::console::{counted, say, show_progress};
 use crate::exit;
 use crate::signals::Signals;
+use crate::stall::Stall;
 use crate::tally::Tally;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -32,7 +35,11 @@ pub trait Outlet {
     fn close(&self) -> Option<String>;
 
     /// What keeps records from being delivered.
-    fn trouble(&self) -> Option<String>;
+    fn trouble(&self) -> Option<Trouble>;
+
+    fn link_state(&self) -> LinkState;
+
+    fn pool_usage(&self) -> PoolUsage;
 
     /// Is called several times a second.
     fn tick(&self) {}
@@ -40,7 +47,7 @@ pub trait Outlet {
 
 #[derive(clap::Args)]
 pub struct Watch {
-    /// Give up when records have waited this long with none acknowledged
+    /// Give up when records have waited this long with none acknowledged, beyond the time that a slow link needs
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     pub timeout: Duration,
 }
@@ -68,27 +75,31 @@ impl Watch {
         thread::Builder::new().name("work".into()).spawn(move || report.send(work()))?;
 
         let mut vigil = Vigil::new(tally, outlet, io::stderr().is_terminal() && !typed);
-        let timed_out = loop {
+        let ending = loop {
             if vigil.wait(&reports) || vigil.is_told_twice(&signals) {
-                break false;
+                break Ending::Finished;
             }
-            let stall = vigil.stall();
-            if stall >= self.timeout {
-                break true;
-            } else if stall >= self.timeout / 2 {
+            let trouble = vigil.look();
+            if !vigil.was_let_in && trouble.is_some_and(|trouble| refuses_login(trouble.cause())) {
+                break Ending::LoginRefused;
+            } else if vigil.stall.beyond_sending(vigil.bytes_in_transit(trouble)) >= self.timeout {
+                break Ending::TimedOut;
+            } else if vigil.stall.length() >= self.timeout / 2 {
                 // A long linger must not pass for a broker that does not answer.
                 outlet.flush(Duration::ZERO);
             }
             outlet.tick();
-            vigil.show(stall);
+            vigil.explain(trouble);
+            vigil.show_progress();
         };
+        let timed_out = ending == Ending::TimedOut;
         show_progress("");
         let cut_short = tally.is_stopping();
         tally.stop();
         let trouble = outlet.close().or_else(|| timed_out.then(|| "the broker has not answered".into()));
 
         let mut summary = tally.summary();
-        if timed_out && vigil.worked.is_none() {
+        if ending != Ending::Finished && vigil.worked.is_none() {
             summary += ", and any further input not read";
         }
         if let Some(trouble) = trouble.filter(|_| !tally.is_clean()) {
@@ -97,6 +108,7 @@ impl Watch {
         match (vigil.signal.map(|(signal, _)| signal).or(signals.take()), vigil.worked) {
             (Some(signal), _) => Err(exit::interrupted(signal, format_args!("interrupted: {summary}"))),
             _ if timed_out => Err(anyhow!("timed out, with nothing acknowledged for {:?}: {summary}", self.timeout)),
+            _ if ending == Ending::LoginRefused => Err(anyhow!("could not log in: {summary}")),
             (_, Some(Err(error))) => Err(anyhow!("{error:#}\nbatchling: stopped: {summary}")),
             _ if cut_short => Err(anyhow!("stopped: {summary}")),
             _ if tally.is_clean() => Ok(()),
@@ -105,34 +117,58 @@ impl Watch {
     }
 }
 
+/// Why the watch ended.
+#[derive(PartialEq)]
+enum Ending {
+    /// The work is over, or the user has given up.
+    Finished,
+    TimedOut,
+    /// The very first login was refused, which is far more likely a mistake than a passing fault.
+    LoginRefused,
+}
+
+fn refuses_login(cause: Cause) -> bool {
+    match cause {
+        Cause::Sasl(_) | Cause::Tls(_) => cause.is_refusal(),
+        _ => matches!(cause, Cause::Amqp(Reason::LoginRefused | Reason::VirtualHostRefused)),
+    }
+}
+
+/// A topic is unknown for a moment while the broker creates it, so that refusal is told only if it lasts.
+fn is_told_at_once(cause: Cause) -> bool {
+    cause == Cause::Throttled || cause.is_refusal() && cause != Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
+}
+
 struct Vigil<'a, O> {
     tally: &'a Tally,
     outlet: &'a O,
     started: Instant,
-    /// When a record was last acknowledged, or none waited.
-    moved: Instant,
+    stall: Stall,
+    /// Whether a broker has ever accepted a login.
+    was_let_in: bool,
     delivered: u64,
     /// How the work ended, once it has.
     worked: Option<Result<()>>,
     /// The first signal, and when it came.
     signal: Option<(u8, Instant)>,
     shows_progress: bool,
-    has_explained: bool,
+    /// The causes that have been told since records last moved freely.
+    explained: Vec<Cause>,
 }
 
 impl<'a, O: Outlet> Vigil<'a, O> {
     fn new(tally: &'a Tally, outlet: &'a O, shows_progress: bool) -> Self {
-        let (started, moved) = (Instant::now(), Instant::now());
         Self {
             tally,
             outlet,
-            started,
-            moved,
+            started: Instant::now(),
+            stall: Stall::new(),
+            was_let_in: false,
             delivered: 0,
             worked: None,
             signal: None,
             shows_progress,
-            has_explained: false,
+            explained: Vec::new(),
         }
     }
 
@@ -162,23 +198,49 @@ impl<'a, O: Outlet> Vigil<'a, O> {
         false
     }
 
-    /// How long records have waited with none acknowledged.
-    fn stall(&mut self) -> Duration {
-        let delivered = self.tally.delivered();
-        if delivered > self.delivered || self.tally.waiting() == 0 {
-            (self.delivered, self.moved) = (delivered, Instant::now());
-        }
-        self.moved.elapsed()
+    /// Catches up with the outlet, and gives its trouble if records wait.
+    fn look(&mut self) -> Option<Trouble> {
+        let (delivered, waiting) = (self.tally.delivered(), self.tally.waiting());
+        self.stall.update(delivered > self.delivered || waiting == 0);
+        self.delivered = delivered;
+        self.was_let_in |= delivered > 0 || self.outlet.link_state() == LinkState::Connected;
+        self.outlet.trouble().filter(|_| waiting > 0)
     }
 
-    /// Explains each long wait once, and keeps the line of progress up to date.
-    fn show(&mut self, stall: Duration) {
-        if stall < SLOW {
-            self.has_explained = false;
-        } else if let Some(trouble) = self.outlet.trouble().filter(|_| !self.has_explained) {
-            say(format_args!("still trying: {trouble}"));
-            self.has_explained = true;
+    /// How many bytes may be on their way to a broker that is sound.
+    fn bytes_in_transit(&self, trouble: Option<Trouble>) -> usize {
+        if self.outlet.link_state() != LinkState::Connected {
+            return 0;
         }
+        let waiting = self.outlet.pool_usage().used;
+        match trouble.map(|trouble| trouble.cause()) {
+            // If the broker is silent, the client's own timeout makes that a trouble.
+            None | Some(Cause::Throttled) => waiting,
+            Some(cause) if cause.is_refusal() => 0,
+            // A fault stays until a record is acknowledged, and the first on a new connection may be a large one.
+            Some(_) => waiting.min(self.tally.largest_record()),
+        }
+    }
+
+    /// Tells each refusal once, and one cause for any other long wait.
+    fn explain(&mut self, trouble: Option<Trouble>) {
+        let Some(trouble) = trouble else {
+            // Throttling comes and goes with every request, so it is told only once.
+            if self.stall.length().is_zero() {
+                self.explained.retain(|&cause| cause == Cause::Throttled);
+            }
+            return;
+        };
+        let cause = trouble.cause();
+        let is_explained = self.explained.iter().any(|&told| told != Cause::Throttled) && !cause.is_refusal();
+        let is_due = is_told_at_once(cause) || self.stall.length() >= SLOW && !is_explained;
+        if is_due && !self.explained.contains(&cause) {
+            say(format_args!("still trying: {trouble}"));
+            self.explained.push(cause);
+        }
+    }
+
+    fn show_progress(&self) {
         let elapsed = self.started.elapsed();
         if self.shows_progress && elapsed >= QUIET_START {
             let rate = self.delivered as f64 / elapsed.as_secs_f64();

@@ -73,6 +73,10 @@ impl Input {
     /// Gives `each` every line as soon as it is whole, until the input ends or the tally says to stop. A line of more
     /// than `limit` bytes is refused without being held.
     pub fn read(&self, limit: usize, tally: &Tally, mut each: impl FnMut(&[u8], &Place) -> Result<()>) -> Result<()> {
+        let mut each = |line: &[u8], place: &Place| {
+            tally.note_size(line.len());
+            each(line, place)
+        };
         let is_text = self.delimiter.is_none();
         let delimiter = self.delimiter.as_ref().map_or(&b"\n"[..], Separator::as_bytes);
         let mut splitter = Splitter::new(delimiter, limit);

@@ -59,6 +59,7 @@ impl Perf {
         let keys = (0..self.keys).map(key).collect();
         let value = (b'a'..=b'z').cycle().take(self.size as usize).collect();
         let (tally, (sampled, samples)) = (Arc::<Tally>::default(), mpsc::channel());
+        tally.note_size(self.size as usize);
 
         let started = Instant::now();
         let topic = kafka::open(builder, &self.target.topic, &tally)?;
@@ -67,7 +68,7 @@ impl Perf {
         self.watch.run(&tally, &producer, false, move || Ok(sampled.send(load.send(self.records, self.threads)?)?))?;
         let elapsed = started.elapsed();
 
-        let latencies = samples.recv()?.iter().filter_map(Sample::latency).collect();
+        let latencies = samples.recv()?.iter().filter_map(|sample| sample.latency()).collect();
         Ok(Report::new(tally.delivered(), self.size, elapsed, latencies).print(self.json)?)
     }
 }
@@ -85,7 +86,7 @@ struct Load {
 }
 
 impl Load {
-    fn send(&self, records: u64, threads: u64) -> Result<Vec<Sample>> {
+    fn send(&self, records: u64, threads: u64) -> Result<Vec<Arc<Sample>>> {
         thread::scope(|scope| {
             let share = move |thread| records / threads + u64::from(thread < records % threads);
             let spawn = |thread| thread::Builder::new().spawn_scoped(scope, move || self.send_share(share(thread)));
@@ -98,7 +99,7 @@ impl Load {
         })
     }
 
-    fn send_share(&self, count: u64) -> Result<Vec<Sample>, Error> {
+    fn send_share(&self, count: u64) -> Result<Vec<Arc<Sample>>, Error> {
         let record = Record::new(&self.value);
         if self.keys.is_empty() {
             self.send_each(count, iter::repeat(record))
@@ -112,7 +113,7 @@ impl Load {
         &self,
         mut left: u64,
         mut records: impl Iterator<Item = Record<'a>>,
-    ) -> Result<Vec<Sample>, Error> {
+    ) -> Result<Vec<Arc<Sample>>, Error> {
         let Stride { records: stride, per_sample } = self.stride;
         let mut samples = Vec::with_capacity(left.div_ceil(stride * per_sample) as usize);
         for turn in (0..per_sample).cycle().take_while(|_| !self.tally.is_stopping()) {

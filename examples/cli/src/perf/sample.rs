@@ -1,8 +1,8 @@
 //! Timing some of the records, from the call to the acknowledgement.
 
 use std::pin::Pin;
-use std::sync::{Arc, OnceLock};
-use std::task::{Context, Wake, Waker};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use batchling_std::{Error, Receipt, Record, Topic};
@@ -22,36 +22,38 @@ impl Stride {
     }
 }
 
-/// A record whose receipt wakes a stopwatch, so that no thread has to wait for it.
+/// A record whose receipt wakes the sample itself, so that no thread has to wait for it.
 pub struct Sample {
-    stopwatch: Arc<Stopwatch>,
-    _receipt: Receipt,
-}
-
-struct Stopwatch {
     started: Instant,
     elapsed: OnceLock<Duration>,
+    receipt: Mutex<Receipt>,
 }
 
-impl Wake for Stopwatch {
+impl Wake for Sample {
     fn wake(self: Arc<Self>) {
-        self.elapsed.get_or_init(|| self.started.elapsed());
+        let (elapsed, waker) = (self.started.elapsed(), Waker::from(self.clone()));
+        let mut receipt = self.receipt.lock().unwrap_or_else(PoisonError::into_inner);
+        while let Poll::Ready(result) = Pin::new(&mut *receipt).poll(&mut Context::from_waker(&waker)) {
+            // A refusal wakes the receipt too, but the record still waits.
+            if !matches!(result, Err(Error::Kept(_))) {
+                self.elapsed.get_or_init(|| elapsed);
+                break;
+            }
+        }
     }
 }
 
 impl Sample {
     #[cold]
-    pub fn send(topic: &Topic, record: Record<'_>) -> Result<Self, Error> {
-        let stopwatch = Arc::new(Stopwatch { started: Instant::now(), elapsed: OnceLock::new() });
-        let mut receipt = topic.send_tracked(record)?;
-        let waker = Waker::from(stopwatch.clone());
-        if Pin::new(&mut receipt).poll(&mut Context::from_waker(&waker)).is_ready() {
-            waker.wake();
-        }
-        Ok(Self { stopwatch, _receipt: receipt })
+    pub fn send(topic: &Topic, record: Record<'_>) -> Result<Arc<Self>, Error> {
+        let started = Instant::now();
+        let receipt = Mutex::new(topic.send_tracked(record)?);
+        let sample = Arc::new(Self { started, elapsed: OnceLock::new(), receipt });
+        sample.wake_by_ref();
+        Ok(sample)
     }
 
     pub fn latency(&self) -> Option<Duration> {
-        self.stopwatch.elapsed.get().copied()
+        self.elapsed.get().copied()
     }
 }

@@ -29,7 +29,7 @@ fn a_record_that_was_sent_but_not_answered_may_be_written() {
     let site = Site::new();
     site.cluster.inject(Fault::hang().after_append());
     site.cluster.inject(Fault::error(ResponseError::TopicAuthorizationFailed).always());
-    let running = site.produce("-X request.timeout.ms=500").input("1\n").start();
+    let running = site.produce("-X request.timeout.ms=500 --timeout 2").input("1\n").start();
     running.finish().exits(1).saying("1 undelivered (the broker may have 1 of those)");
 }
 
@@ -60,11 +60,83 @@ fn an_outage_is_explained_and_outlasted() {
 }
 
 #[test]
-fn an_unknown_topic_ends_it_though_the_input_stays_open() {
+fn an_unknown_topic_ends_it_at_the_timeout_though_the_input_stays_open() {
     let site = Site::of(Cluster::new(1));
-    (site.produce("-X topic.metadata.propagation.max.ms=1").input("1\n").start().wait().exits(1))
+    (site.produce("--timeout 2").input("1\n").start().wait().exits(1))
+        .saying("timed out")
         .saying("topic t: unknown topic")
         .saying("1 undelivered");
+}
+
+#[test]
+fn a_refusal_is_reported_once_and_its_records_are_kept() {
+    let site = Site::new();
+    site.cluster.deny_writes("t");
+    let mut running = site.produce("--timeout 1000").input("1\n").start();
+    running.wait_to_say("may not use the topic");
+    running.write("2\n");
+    site.cluster.allow("t");
+    let ended = running.finish().succeeds().saying("still trying: topic t: ");
+    assert_eq!(ended.stderr.lines().count(), 1, "{ended:?}");
+    assert_eq!(site.values(), ["1", "2"]);
+}
+
+#[test]
+fn a_refusal_that_lasts_ends_it_at_the_timeout() {
+    let site = Site::new();
+    site.cluster.deny_writes("t");
+    site.write("input", "a line of input\n".repeat(100_000));
+    site.produce("--timeout 1 input").run().exits(1).saying("timed out").saying("may not use the topic");
+}
+
+/// A cluster that wants a login, and the flags that give one.
+fn site_with_login() -> (Site, &'static str) {
+    let site = Site::new();
+    site.cluster.require_sasl(&["PLAIN"]);
+    site.cluster.set_password("me", "secret");
+    let login = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.username=me\nsasl.password=secret";
+    site.write("login", login);
+    (site, "-F login --timeout 1000")
+}
+
+#[test]
+fn a_first_login_that_is_refused_ends_it_at_once() {
+    let (site, flags) = site_with_login();
+    site.cluster.set_logins_refused(true);
+    site.produce(flags).input("1\n").start().wait().exits(1).saying("could not log in").saying("authentication failed");
+}
+
+#[test]
+fn a_later_login_that_is_refused_is_outlasted() {
+    let (site, flags) = site_with_login();
+    let mut running = site.produce(flags).input("1\n").start();
+    wait_until("the first record", || site.values() == ["1"]);
+    site.cluster.set_logins_refused(true);
+    site.cluster.inject(Fault::disconnect());
+    running.write("2\n");
+    running.wait_to_say("authentication failed");
+    site.cluster.set_logins_refused(false);
+    running.finish().succeeds();
+    assert_eq!(site.values(), ["1", "2"]);
+}
+
+#[test]
+fn a_short_line_that_is_refused_after_others_were_delivered_is_named() {
+    let site = Site::new();
+    site.cluster.set_compacted("t", true);
+    site.cluster.set_max_message_bytes(200);
+    let mut running = site.produce("-K: -Z").input("k:1\n").start();
+    wait_until("the first record", || site.values() == ["1"]);
+    running.write(format!("k:2\n:3\nk:{}\nk:5\n", "4".repeat(300)));
+    running.finish().exits(1).saying("line 3: the record was not written").saying("line 4: too large");
+    assert_eq!(site.values(), ["1", "2", "5"]);
+}
+
+#[test]
+fn a_broker_that_never_answers_ends_it() {
+    let site = Site::new();
+    site.cluster.inject(Fault::hang().always());
+    site.produce("--timeout 0.5").input("1\n").run().exits(1).saying("timed out").saying("1 undelivered");
 }
 
 #[test]

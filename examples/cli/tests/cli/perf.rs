@@ -40,7 +40,20 @@ fn a_run_with_a_failure_prints_no_figures() {
     let site = Site::new();
     let ended = site.batchling("perf -b BROKERS -t t --records 5000 --size 2000000").run();
     assert_eq!(ended.exits(1).saying("max.request.size").saying("0 undelivered").stdout, "");
-    site.cluster.inject(Fault::error(ResponseError::TopicAuthorizationFailed));
-    let ended = site.batchling("perf -b BROKERS -t t --records 10 --size 1").run();
+    site.cluster.inject(Fault::error(ResponseError::TopicAuthorizationFailed).always());
+    let ended = site.batchling("perf -b BROKERS -t t --records 10 --size 1 --timeout 1").run();
     assert_eq!(ended.exits(1).saying("may not use the topic").stdout, "");
+}
+
+#[test]
+fn a_refusal_that_passes_counts_as_latency() {
+    let site = Site::new();
+    site.cluster.deny_writes("t");
+    let running = site.batchling("perf -b BROKERS -t t --records 10 --size 1 --json --timeout 1000").start();
+    running.wait_to_say("may not use the topic");
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    site.cluster.allow("t");
+    let report: serde_json::Value = serde_json::from_str(&running.finish().succeeds().stdout).unwrap();
+    assert_eq!(report["records"], 10);
+    assert!(report["latency_us"]["p50"].as_u64().unwrap() >= 500_000, "{report}");
 }

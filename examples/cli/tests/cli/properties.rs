@@ -119,7 +119,7 @@ fn batching_and_delivery_settings_reach_the_wire() {
 
     let site = Site::of(Cluster::new(1));
     site.cluster.auto_create_topics(1);
-    site.produce("-X allow.auto.create.topics=false -X topic.metadata.propagation.max.ms=1").input("1").run().exits(1);
+    site.produce("-X allow.auto.create.topics=false --timeout 1").input("1").run().exits(1);
     site.produce("").input("1").run().succeeds();
 }
 
