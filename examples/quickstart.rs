@@ -2,9 +2,9 @@
 //!
 //! `cargo run --example quickstart [HOST:PORT [TOPIC]]`. Without an address it starts a test cluster in this process.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use batchling_std::{Producer, Record};
+use batchling_std::{Delivery, Error, Producer, Receipt, Record};
 use batchling_testkit::Cluster;
 
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -27,9 +27,20 @@ fn send_readings(address: &str, topic: &str) -> anyhow::Result<()> {
     println!("{topic} has {} partitions", readings.partitions(PATIENCE)?);
 
     for (sensor, celsius) in [("kitchen", "21.5"), ("cellar", "12.0"), ("attic", "27.3"), ("kitchen", "21.7")] {
-        let delivery = readings.send_tracked(Record::new(celsius).key(sensor))?.wait_within(PATIENCE)?;
+        let delivery = wait_for(readings.send_tracked(Record::new(celsius).key(sensor))?)?;
         let offset = delivery.offset.unwrap_or_default();
         println!("{sensor} = {celsius} landed in partition {} at offset {offset}", delivery.partition);
     }
     Ok(producer.close(PATIENCE)?)
+}
+
+/// A refusal, such as a missing permission, ends a wait but keeps the record. It arrives if the cause is mended in time.
+fn wait_for(mut receipt: Receipt) -> Result<Delivery, Error> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match receipt.wait_within(deadline.saturating_duration_since(Instant::now())) {
+            Err(Error::Kept(trouble)) => eprintln!("Still trying: {trouble}"),
+            result => return result,
+        }
+    }
 }

@@ -24,7 +24,10 @@ async fn serve(address: &str) -> anyhow::Result<()> {
         sensors.spawn(sensor(name, producer.topic("readings")?));
     }
     println!("Sending to {address} until Ctrl-C");
-    tokio::signal::ctrl_c().await?;
+    tokio::select! {
+        signal = tokio::signal::ctrl_c() => signal?,
+        () = report_trouble(&producer) => {}
+    }
 
     // Closing refuses further sends, which ends the tasks. After it, dropping the producer has nothing to block for.
     let closed = producer.close_async(Duration::from_secs(10)).await;
@@ -32,6 +35,18 @@ async fn serve(address: &str) -> anyhow::Result<()> {
     closed?;
     println!("All {accepted} readings were delivered");
     Ok(())
+}
+
+/// Sends do not wait for the broker, so it takes a flush to hear of a refusal.
+async fn report_trouble(producer: &Producer) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        match producer.flush_async(Duration::from_secs(10)).await {
+            Ok(()) => {}
+            Err(Error::Kept(trouble)) => eprintln!("Readings are kept until this is mended: {trouble}"),
+            Err(error) => eprintln!("{error}"),
+        }
+    }
 }
 
 /// Sends until the producer closes, and gives how many readings it accepted.

@@ -50,7 +50,8 @@ impl Producer {
     /// Sends everything now, and blocks until each record accepted so far has its outcome.
     ///
     /// Fails with [`Error::Undelivered`] if any record has failed since the last flush that finished. At `limit` it
-    /// fails with [`Error::TimedOut`], and the records are kept.
+    /// fails with [`Error::TimedOut`], and as soon as only refused records are left with [`Error::Kept`]. After either,
+    /// the records are kept and tried again.
     pub fn flush(&self, limit: Duration) -> Result<(), Error> {
         self.blocker().block_on(self.flush_async(limit))
     }

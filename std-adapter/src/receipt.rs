@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::pin::Pin;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -12,33 +13,45 @@ use crate::reactor::Blocker;
 /// The outcome of one record: [`wait`](Self::wait) for it, or await it. Dropping it leaks nothing, and does not
 /// withdraw the record.
 ///
-/// It gives where the record landed, [`Error::NotWritten`] or [`Error::Unknown`].
+/// It gives where the record landed, [`Error::NotWritten`] or [`Error::Unknown`]. [`Error::Kept`] is no outcome: it
+/// says that a refusal holds the record up, and the receipt can then be waited on again.
 #[must_use = "use an untracked send if the outcome is not needed"]
 pub struct Receipt {
-    core: batchling::Receipt,
+    /// Only `wait` locks it, so that `wait` needs neither to consume the receipt nor a `mut` binding.
+    core: Mutex<batchling::Receipt>,
     blocker: Blocker,
 }
 
 impl Receipt {
     #[inline]
     pub(crate) fn new(core: batchling::Receipt, blocker: Blocker) -> Self {
-        Self { core, blocker }
+        Self { core: Mutex::new(core), blocker }
     }
 
-    /// Blocks until the record has its outcome. While no broker can be reached, that has no limit.
-    pub fn wait(self) -> Result<Delivery, Error> {
-        self.blocker.block_on(self.core)
+    /// Blocks until the record has its outcome or is refused. While no broker can be reached, that has no limit.
+    pub fn wait(&self) -> Result<Delivery, Error> {
+        self.blocker.block_on(&mut *self.lock())
     }
 
-    /// Blocks at most `limit`. After [`Error::TimedOut`] the record may still be delivered, and the receipt can be
-    /// waited on again.
+    /// Blocks at most `limit`. After [`Error::TimedOut`] or [`Error::Kept`] the record may still be delivered, and the
+    /// receipt can be waited on again.
     pub fn wait_within(&mut self, limit: Duration) -> Result<Delivery, Error> {
-        self.blocker.block_on(self.core.within(limit))
+        let blocker = self.blocker;
+        blocker.block_on(self.core().within(limit))
     }
 
     /// As [`wait_within`](Self::wait_within), to be awaited.
     pub async fn within(&mut self, limit: Duration) -> Result<Delivery, Error> {
-        self.core.within(limit).await
+        self.core().within(limit).await
+    }
+
+    #[inline]
+    fn core(&mut self) -> &mut batchling::Receipt {
+        self.core.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, batchling::Receipt> {
+        self.core.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -47,12 +60,12 @@ impl Future for Receipt {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.core).poll(cx)
+        Pin::new(self.core()).poll(cx)
     }
 }
 
 impl fmt::Debug for Receipt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.core.fmt(f)
+        f.debug_struct("Receipt").finish_non_exhaustive()
     }
 }

@@ -6,6 +6,7 @@ mod callbacks;
 mod ending;
 mod executors;
 mod panics;
+mod refusals;
 mod scale;
 #[path = "../support/mod.rs"]
 mod support;

@@ -56,16 +56,22 @@ async fn report(producer: Producer) {
     let (sensor, key) = (Sensor::new(), stored_text(c"key"));
     let send = async || -> Result<(), Error> {
         let readings = producer.topic("readings")?;
-        for _ in 0..500 {
-            readings.send(Record::new(&sensor.take()).key(&key)).await?;
+        // A send waits for room through a refusal, so one reading goes first, whose flush reports a wrong setting.
+        for count in [1, 499] {
+            for _ in 0..count {
+                readings.send(Record::new(&sensor.take()).key(&key)).await?;
+            }
+            producer.flush(Duration::from_secs(240)).await?;
         }
-        producer.flush(Duration::from_secs(240)).await
+        Ok(())
     };
     // A second round, on a new connection, as after a sleep.
     for _ in 0..2 {
         producer.resume();
         match send().await {
             Ok(()) => info!("finished: delivered, heap_peak={}", heap::peak()),
+            // The readings stay in the pool, and go with those of the next round.
+            Err(Error::Kept(trouble)) => error!("finished: kept, {}", trouble),
             Err(failure) => error!("finished: {}", failure),
         }
         producer.suspend(Duration::from_secs(10)).await;

@@ -13,9 +13,8 @@ fn deliver(topic: &Topic, record: Record<'_>) -> Result<Delivery, Error> {
     topic.send_tracked(record)?.wait_within(PATIENCE)
 }
 
-/// A broker can give this error after it has appended a batch, so a record that was sent may be of unknown fate.
-fn is_for_an_unknown_topic(error: Error) -> bool {
-    matches!(error, Error::NotWritten(UNKNOWN) | Error::Unknown(UNKNOWN))
+fn is_kept_for_an_unknown_topic(error: Error) -> bool {
+    matches!(error, Error::Kept(trouble) if trouble.cause() == UNKNOWN)
 }
 
 /// A producer that does not have topics made for it.
@@ -31,14 +30,14 @@ fn a_cluster_that_makes_topics_on_first_use_does_so() {
 }
 
 #[test]
-fn a_mistyped_topic_fails_its_records_and_no_others() {
+fn a_mistyped_topic_holds_up_its_records_and_no_others() {
     let kafka = shared();
     let name = kafka.new_topic(1, &[]);
     let healthy = connect_to_existing(&kafka, &name);
     let mistyped = healthy.producer().topic(&format!("{name}-typo")).unwrap();
     let mut doomed = mistyped.send_tracked(Record::new("lost")).unwrap();
     deliver(&healthy, Record::new("during")).unwrap();
-    assert_eq!(doomed.wait_within(PATIENCE), Err(Error::NotWritten(UNKNOWN)));
+    assert!(doomed.wait_within(PATIENCE).is_err_and(is_kept_for_an_unknown_topic));
     assert_eq!(mistyped.partitions(PATIENCE), Err(Error::Unavailable(UNKNOWN)));
     deliver(&healthy, Record::new("after")).unwrap();
     assert_eq!(healthy.producer().close(PATIENCE).unwrap_err().failures().not_written, 1);
@@ -64,7 +63,7 @@ fn added_partitions_are_found_when_metadata_ages_or_a_record_names_one() {
 }
 
 #[test]
-fn a_deleted_topic_fails_its_records_until_it_is_made_again() {
+fn a_deleted_topic_keeps_its_records_until_it_is_made_again() {
     let kafka = shared();
     let name = kafka.new_topic(1, &[]);
     let topic = connect_to_existing(&kafka, &name);
@@ -72,17 +71,22 @@ fn a_deleted_topic_fails_its_records_until_it_is_made_again() {
     deliver(&topic, Record::new("old")).unwrap();
     kafka.delete_topic(&name);
     // A leader can take a record for a moment after its metadata has dropped the topic.
-    let error = wait_for("a failure", || deliver(&topic, Record::new("lost")).err());
-    assert!(is_for_an_unknown_topic(error), "{error}");
+    let mut kept = wait_for("a refusal", || {
+        let mut receipt = topic.send_tracked(Record::new("kept")).unwrap();
+        let error = receipt.wait_within(PATIENCE).err()?;
+        assert!(is_kept_for_an_unknown_topic(error), "{error}");
+        Some(receipt)
+    });
     deliver(&healthy, Record::null()).unwrap();
 
     kafka.create_topic(&name, 1, &[]);
-    assert_eq!(deliver(&topic, Record::new("new")).unwrap().offset, Some(0));
-    assert_eq!(values(&kafka, &name), ["new"]);
+    assert_eq!(wait_for("the record to arrive", || kept.wait_within(PATIENCE).ok()).offset, Some(0));
+    deliver(&topic, Record::new("new")).unwrap();
+    assert_eq!(values(&kafka, &name), ["kept", "new"]);
 }
 
 #[test]
-fn a_topic_that_is_made_again_with_fewer_partitions_takes_all_later_records() {
+fn a_topic_that_is_made_again_with_fewer_partitions_takes_every_record() {
     let kafka = shared();
     let name = kafka.new_topic(6, &[]);
     let topic = connect(config(&kafka), &name);
@@ -94,9 +98,9 @@ fn a_topic_that_is_made_again_with_fewer_partitions_takes_all_later_records() {
 
     // These are routed before the producer can know, so some are for partitions that are gone.
     let outcomes = Vec::from_iter(send("unawares").iter_mut().map(|receipt| receipt.wait_within(PATIENCE)));
-    assert!(outcomes.iter().filter_map(|outcome| outcome.err()).all(is_for_an_unknown_topic), "{outcomes:?}");
+    assert!(outcomes.iter().all(Result::is_ok), "{outcomes:?}");
     send("later").iter_mut().for_each(|receipt| assert!(receipt.wait_within(PATIENCE).unwrap().partition < 2));
     let stored = values(&kafka, &name);
     let count = |value: &str| stored.iter().filter(|stored| *stored == value).count();
-    assert_eq!([count("old"), count("unawares"), count("later")], [0, outcomes.iter().flatten().count(), 60]);
+    assert_eq!([count("old"), count("unawares"), count("later")], [0, 60, 60]);
 }

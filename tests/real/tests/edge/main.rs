@@ -78,7 +78,7 @@ fn flush_after_refusal(producer: &Producer) {
 }
 
 fn is_kept(result: &Result<(), Error>) -> bool {
-    format!("{result:?}").starts_with("Err(Kept")
+    matches!(result, Err(Error::Kept(_)))
 }
 
 /// Checks that the topic holds exactly these numbers, once each, and in order within each partition.

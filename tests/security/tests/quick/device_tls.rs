@@ -74,7 +74,7 @@ fn each_flaw_in_a_certificate_is_refused_by_name() {
     for flaw in Flaw::ALL {
         for version in ALL_VERSIONS {
             let server = Secured::new(&cluster, version, &ca.issue_with(flaw), None);
-            assert_eq!(send_to(&server, trusting(&ca, Some(2030)), ANY_RECORD), refusal(flaw));
+            assert_eq!(kept(send_to(&server, trusting(&ca, Some(2030)), ANY_RECORD)), refusal(flaw));
         }
     }
     assert_eq!(cluster.requests(), []);
@@ -84,8 +84,8 @@ fn each_flaw_in_a_certificate_is_refused_by_name() {
 fn a_missing_client_certificate_is_named() {
     let ca = Authority::new("root");
     let server = Secured::new(&cluster(1), &TLS13, &ca.issue(), Some(&ca));
-    let refused = Err(Error::NotWritten(Cause::Tls(TlsFailure::ClientCertificate)));
-    assert_eq!(send_to(&server, trusting(&ca, Some(2030)), ANY_RECORD), refused);
+    let refused = Err(Cause::Tls(TlsFailure::ClientCertificate));
+    assert_eq!(kept(send_to(&server, trusting(&ca, Some(2030)), ANY_RECORD)), refused);
 }
 
 #[test]
@@ -109,8 +109,8 @@ fn without_a_clock_only_expiry_since_the_known_date_goes_unnoticed() {
     };
     assert_eq!(send(ca.intermediate().issue(), 2010), Ok(()));
     for flaw in Flaw::ALL {
-        assert_eq!(send(ca.issue_with(flaw), 2030), refusal(flaw));
-        assert_eq!(send(ca.issue_with(flaw), 2010), if flaw == Flaw::Expired { Ok(()) } else { refusal(flaw) });
+        assert_eq!(kept(send(ca.issue_with(flaw), 2030)), refusal(flaw));
+        assert_eq!(kept(send(ca.issue_with(flaw), 2010)), if flaw == Flaw::Expired { Ok(()) } else { refusal(flaw) });
     }
 }
 
@@ -121,6 +121,6 @@ fn a_plaintext_port_and_a_small_buffer_are_named() {
     assert_eq!(last_cause(send_to(&cluster(1), tls(), ANY_RECORD)), Cause::Tls(TlsFailure::NotTls));
     let server = Secured::new(&cluster(1), &TLS13, &ca.issue(), None);
     for buffer in [0, 300] {
-        assert_eq!(send_to(&server, tls(), buffer), Err(Error::NotWritten(Cause::Tls(TlsFailure::BufferTooSmall))));
+        assert_eq!(kept(send_to(&server, tls(), buffer)), Err(Cause::Tls(TlsFailure::BufferTooSmall)));
     }
 }

@@ -52,7 +52,7 @@ fn each_flaw_in_a_certificate_is_refused_by_name() {
         for version in ALL_VERSIONS {
             let cluster = cluster(1);
             let listener = Secured::new(&cluster, version, &ca.issue_with(flaw), None).listen();
-            assert_eq!(send_to(&listener, trusting(&ca)), refusal(flaw));
+            assert_eq!(kept(send_to(&listener, trusting(&ca))), refusal(flaw));
             assert_eq!(cluster.requests(), []);
         }
     }
@@ -61,7 +61,7 @@ fn each_flaw_in_a_certificate_is_refused_by_name() {
 #[test]
 fn a_ca_with_the_right_name_and_another_key_is_refused() {
     let listener = serve(&Authority::new("root").issue(), None);
-    assert_eq!(send_to(&listener, trusting(&Authority::new("root"))), refusal(Flaw::WrongCa));
+    assert_eq!(kept(send_to(&listener, trusting(&Authority::new("root")))), refusal(Flaw::WrongCa));
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn accepting_any_name_waives_nothing_else() {
     let ca = Authority::new("root");
     for flaw in Flaw::ALL {
         let sent = send_to(&serve(&ca.issue_with(flaw), None), trusting(&ca).danger_accept_any_name());
-        assert_eq!(sent, if flaw == Flaw::WrongName { Ok(()) } else { refusal(flaw) });
+        assert_eq!(kept(sent), if flaw == Flaw::WrongName { Ok(()) } else { refusal(flaw) });
     }
 }
 
@@ -81,21 +81,21 @@ fn accepting_any_name_leaves_a_config_of_ones_own_its_verifier() {
     let tls = Tls::from(roots.with_no_client_auth()).danger_accept_any_name();
     assert_eq!(send_to(&serve(&ca.issue(), None), tls.clone()), Ok(()));
     for flaw in Flaw::ALL {
-        assert_eq!(send_to(&serve(&ca.issue_with(flaw), None), tls.clone()), refusal(flaw));
+        assert_eq!(kept(send_to(&serve(&ca.issue_with(flaw), None), tls.clone())), refusal(flaw));
     }
 }
 
 #[test]
 fn mutual_tls_needs_a_certificate_from_the_right_ca() {
     let ca = Authority::new("root");
-    let refused = Err(Error::NotWritten(Cause::Tls(TlsFailure::ClientCertificate)));
+    let refused = Err(Cause::Tls(TlsFailure::ClientCertificate));
     let showing = |client: Identity| trusting(&ca).client_pem(client.chain, client.key).unwrap();
     for version in ALL_VERSIONS {
         let listener = Secured::new(&cluster(1), version, &ca.issue(), Some(&ca)).listen();
         assert_eq!(send_to(&listener, showing(ca.intermediate().issue())), Ok(()));
-        assert_eq!(send_to(&listener, trusting(&ca)), refused);
-        assert_eq!(send_to(&listener, showing(ca.issue_with(Flaw::WrongCa))), refused);
-        assert_eq!(send_to(&listener, showing(ca.issue_with(Flaw::Expired))), refused);
+        assert_eq!(kept(send_to(&listener, trusting(&ca))), refused);
+        assert_eq!(kept(send_to(&listener, showing(ca.issue_with(Flaw::WrongCa)))), refused);
+        assert_eq!(kept(send_to(&listener, showing(ca.issue_with(Flaw::Expired)))), refused);
     }
 }
 

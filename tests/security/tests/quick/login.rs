@@ -9,12 +9,11 @@ fn scram() -> Sasl {
     sasl::scram_sha_256(USER, PASSWORD)
 }
 
-/// The message of a send that fails within a second.
+/// The message of a refusal that ends a wait within a second.
 #[track_caller]
 fn fails_at_once(cluster: &Cluster, config: Config) -> (Cause, String) {
     let simulation = Simulation::new(cluster);
-    let error = send(&simulation, &simulation.producer_with(config, TINY)).unwrap_err();
-    let Error::NotWritten(cause) = error else { panic!("{error}") };
+    let cause = kept(send(&simulation, &simulation.producer_with(config, TINY))).unwrap_err();
     assert!(simulation.elapsed() < Duration::from_secs(1));
     assert_eq!(count(cluster, ApiKey::Produce), 0);
     (cause, cause.to_string())
@@ -191,7 +190,7 @@ fn a_password_that_stops_working_is_an_outage_that_loses_nothing() {
     send(&simulation, &producer).unwrap();
     cluster.set_password(USER, "another");
     simulation.cut_connections();
-    assert_eq!(last_cause(send(&simulation, &producer)), Cause::Sasl(SaslFailure::WrongCredentials));
+    assert_eq!(kept(send(&simulation, &producer)), Err(Cause::Sasl(SaslFailure::WrongCredentials)));
     assert!(simulation.stats().connects < 3 * 120, "the broker and the bootstrap address each get a try a second");
     cluster.set_password(USER, PASSWORD);
     assert_eq!(simulation.block_on(producer.flush(PATIENCE)), Ok(()));

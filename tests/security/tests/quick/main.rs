@@ -68,11 +68,21 @@ fn last_cause(result: Result<(), Error>) -> Cause {
     }
 }
 
-fn refusal(flaw: Flaw) -> Result<(), Error> {
-    Err(Error::NotWritten(Cause::Tls(match flaw {
+/// The cause of the refusal that has ended a wait, if the record was not delivered.
+#[track_caller]
+fn kept(result: Result<(), Error>) -> Result<(), Cause> {
+    match result {
+        Ok(()) => Ok(()),
+        Err(Error::Kept(trouble)) => Err(trouble.cause()),
+        Err(other) => panic!("{other:?} is no refusal"),
+    }
+}
+
+fn refusal(flaw: Flaw) -> Result<(), Cause> {
+    Err(Cause::Tls(match flaw {
         Flaw::WrongCa => TlsFailure::UnknownIssuer,
         Flaw::WrongName => TlsFailure::WrongName,
         Flaw::Expired => TlsFailure::Expired,
         Flaw::SignedByLeaf => TlsFailure::BadCertificate,
-    })))
+    }))
 }

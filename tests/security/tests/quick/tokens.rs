@@ -70,7 +70,7 @@ fn the_callback_hears_of_a_refusal() {
         let token = if request.follows_refusal() { TOKEN } else { "stale" };
         request.give(token);
     });
-    assert_eq!(send(&simulation, &producer), Err(Error::NotWritten(Cause::Sasl(SaslFailure::TokenRefused))));
+    assert_eq!(kept(send(&simulation, &producer)), Err(Cause::Sasl(SaslFailure::TokenRefused)));
     assert!(producer.topic("t").unwrap().try_send(Record::new("value")).is_ok());
     simulation.advance(Duration::from_secs(1));
     assert_eq!(producer.link_state(), batchling::LinkState::Connected);
@@ -89,7 +89,7 @@ fn a_token_or_extension_that_would_break_the_message_is_not_sent() {
     let broken = [("", sound), ("a\x01b", sound), ("Bearer a", sound), (TOKEN, ("auth", "a")), (TOKEN, ("a", "b\x01"))];
     for (token, extension) in broken {
         let (simulation, producer) = start(&cluster, move |_, request| request.give_with(token, &[extension]));
-        assert_eq!(send(&simulation, &producer), Err(Error::NotWritten(Cause::Sasl(SaslFailure::InvalidToken))));
+        assert_eq!(kept(send(&simulation, &producer)), Err(Cause::Sasl(SaslFailure::InvalidToken)));
     }
     assert_eq!(count(&cluster, ApiKey::SaslAuthenticate), 0);
 }

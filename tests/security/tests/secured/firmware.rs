@@ -44,7 +44,7 @@ pub fn each_flaw_in_a_certificate_and_a_wrong_password_are_refused(broker: &Brok
     ];
     for (listener, ca, password, cause) in flawed.chain(others) {
         let line = boot(broker, listener, ca, password).wait_for("finished");
-        assert!(line.contains("not_written: 500") && line.contains(cause), "{line}");
+        assert!(line.contains("kept, ") && line.contains(cause), "{line}");
     }
     Sent::new()
 }

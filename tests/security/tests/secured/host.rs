@@ -49,7 +49,7 @@ fn refused(builder: Builder) -> Cause {
     let producer = builder.connect().unwrap();
     let mut receipt = producer.topic(TOPIC).unwrap().send_tracked(Record::new("value").key("refused")).unwrap();
     match receipt.wait_within(PATIENCE) {
-        Err(Error::NotWritten(cause)) => cause,
+        Err(Error::Kept(trouble)) => trouble.cause(),
         other => panic!("{other:?}"),
     }
 }

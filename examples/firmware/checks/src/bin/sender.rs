@@ -3,7 +3,7 @@
 #![no_main]
 
 use batchling::stacks::{EmbassyNet, EmbassyTime};
-use batchling::{Config, Memory, Record, Topic};
+use batchling::{Config, Error, Memory, Record, Topic};
 use defmt::{info, unwrap, warn};
 use embassy_executor::Spawner;
 use static_cell::ConstStaticCell;
@@ -28,6 +28,7 @@ async fn tell(requests: Topic) {
     for question in ["what time is it", "any new settings", "may I sleep"] {
         match async { requests.send_tracked(Record::new(question)).await?.await }.await {
             Ok(_) => info!("sent: {=str}", question),
+            Err(Error::Kept(trouble)) => warn!("not sent yet: {}", trouble),
             Err(error) => warn!("not sent: {}", error),
         }
     }

@@ -5,9 +5,9 @@
 use core::time::Duration;
 
 use batchling::stacks::{EmbassyNet, EmbassyTime, EmbeddedNal};
-use batchling::{Config, Memory, Record, Timestamp, Topic};
+use batchling::{Config, Error, Memory, Record, Timestamp, Topic};
 use board::{Sensor, host};
-use defmt::{info, unwrap};
+use defmt::{info, unwrap, warn};
 use embassy_executor::Spawner;
 use embassy_net::dns::DnsSocket;
 use embassy_net::tcp::client::{TcpClient, TcpClientState};
@@ -47,6 +47,10 @@ async fn report(readings: Topic) {
             Timer::after_millis(50).await;
         }
         producer.resume();
-        unwrap!(producer.flush(PATIENCE).await);
+        match producer.flush(PATIENCE).await {
+            // The readings stay in the pool, and go with those of the next wake.
+            Err(Error::Kept(trouble)) => warn!("refused: {}", trouble),
+            flushed => unwrap!(flushed),
+        }
     }
 }
