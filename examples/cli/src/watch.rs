@@ -96,7 +96,9 @@ impl Watch {
         show_progress("");
         let cut_short = tally.is_stopping();
         tally.stop();
-        let trouble = outlet.close().or_else(|| timed_out.then(|| "the broker has not answered".into()));
+        let before_closing = outlet.trouble().map(|trouble| trouble.to_string());
+        let trouble =
+            outlet.close().or(before_closing).or_else(|| timed_out.then(|| "the broker has not answered".into()));
 
         let mut summary = tally.summary();
         if ending != Ending::Finished && vigil.worked.is_none() {
@@ -217,7 +219,7 @@ impl<'a, O: Outlet> Vigil<'a, O> {
             // If the broker is silent, the client's own timeout makes that a trouble.
             None | Some(Cause::Throttled) => waiting,
             Some(cause) if cause.is_refusal() => 0,
-            // A fault stays until a record is acknowledged, and the first on a new connection may be a large one.
+            // A fault can stay until a record is acknowledged, and the first on a new connection may be a large one.
             Some(_) => waiting.min(self.tally.largest_record()),
         }
     }
