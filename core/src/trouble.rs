@@ -32,7 +32,7 @@ pub(crate) struct ShortName<const CAPACITY: usize> {
 }
 
 pub(crate) type TopicName = ShortName<{ if cfg!(heap) { 63 } else { 23 } }>;
-type HostName = ShortName<{ if cfg!(heap) { 44 } else { 20 } }>;
+type HostName = ShortName<{ if cfg!(heap) { 42 } else { 20 } }>;
 
 impl<const CAPACITY: usize> ShortName<CAPACITY> {
     pub const NONE: Self = Self { full_len: 0, bytes: [0; CAPACITY] };

@@ -61,6 +61,8 @@ pub(crate) struct Cluster {
     pub producer_id: ProducerId,
     /// A broker has let us in, so the certificates and credentials were right once.
     admitted: bool,
+    /// When logins began to be refused, unless one has succeeded since.
+    refused_since: Option<Instant>,
     #[cfg(feature = "sasl")]
     logins: login::Logins,
     #[cfg(all(feature = "metadata", heap))]
@@ -81,6 +83,7 @@ impl Cluster {
             refusal: None,
             producer_id: ProducerId::NONE,
             admitted: false,
+            refused_since: None,
             #[cfg(feature = "sasl")]
             logins: login::Logins::default(),
             #[cfg(all(feature = "metadata", heap))]
@@ -218,7 +221,11 @@ impl Cluster {
         self.suspect_sasl(link, cause);
         if cause.is_refusal() && !matches!(cause, Cause::Broker(_)) {
             let is_general = !self.admitted || matches!(cause, Cause::TooSmall { .. });
-            self.refusal = Some(Refusal { cause, peer: Some(peer), is_general });
+            // What worked before is often being changed on the broker's side, and waits ride that out for a while.
+            let since = *self.refused_since.get_or_insert(self.timer.now);
+            if is_general || self.timer.is_past(since + self.config.unknown_topic_timeout) {
+                self.refusal = Some(Refusal { cause, peer: Some(peer), is_general });
+            }
         }
     }
 

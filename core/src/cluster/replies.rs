@@ -138,6 +138,7 @@ impl Cluster {
         connection.phase = Phase::Ready;
         let peer = connection.peer;
         self.schedule.down = false;
+        self.refused_since = None;
         self.troubles.note_success(peer, false, self.timer.now);
         if cfg!(any(feature = "log", feature = "defmt"))
             && let Some((host, port)) = self.address(peer)

@@ -92,8 +92,8 @@ impl Config {
         Self { discard_refused: discard, ..self }
     }
 
-    /// How long a reachable cluster may keep calling a topic unknown before that counts as a refusal. The default is
-    /// 10 s.
+    /// How long a reachable cluster may keep calling a topic unknown before that counts as a refusal. A login that
+    /// has worked before gets as long. The default is 10 s.
     #[inline]
     pub fn unknown_topic_timeout(self, limit: Duration) -> Self {
         Self { unknown_topic_timeout: Span::of(limit), ..self }

@@ -22,7 +22,8 @@ impl Engine {
     /// A batch of `topic` has been delivered.
     pub(super) fn note_accepted(&mut self, topic: u16) {
         let queue = self.topics.head_mut(topic);
-        queue.is_accepted = true;
+        // Its backlog may have been held back until now.
+        self.findings.again |= !core::mem::replace(&mut queue.is_accepted, true);
         if core::mem::take(&mut queue.is_refused) {
             queue.refused_tries = 0;
             self.tell_senders(topic, 0, None);

@@ -64,7 +64,7 @@ fn leaders_that_are_all_busy_share_the_socket_evenly() {
 
 #[test]
 fn it_boots_offline_and_delivers_in_order_when_the_link_comes() {
-    let rig = Rig::sized(cluster(3, 6), defaults(), DEVICE);
+    let rig = Rig::sized(cluster(3, 6), defaults(), Capacity { topics: 1, ..DEVICE });
     rig.simulation.go_offline();
     let send = |number: usize| rig.topic.try_send(Record::new(&format!("{number:020}")).key(&[number as u8 % 5]));
     let early = (0..).take_while(|&number| send(number).is_ok()).count();
@@ -204,9 +204,10 @@ fn on_battery_the_back_off_grows_to_minutes_and_a_resume_ends_it() {
 fn a_table_that_is_too_small_says_what_to_raise_and_to_what() {
     let fails_with = |cluster, capacity| {
         let rig = Rig::sized(cluster, defaults(), capacity);
-        rig.send("doomed");
-        assert!(rig.simulation.block_on(rig.producer.flush(secs(1))).is_err());
-        rig.outcome("doomed").into_result().unwrap_err().to_string()
+        rig.send("kept");
+        let error = rig.simulation.block_on(rig.producer.flush(secs(1))).unwrap_err();
+        assert!(matches!(error, Error::Kept(_)) && rig.outcomes().is_empty(), "{error}");
+        error.to_string()
     };
     assert!(fails_with(cluster(1, 12), DEVICE).contains("raise PARTITIONS to at least 12"));
     assert!(fails_with(cluster(1, 1), Capacity { name: 10, ..DEVICE }).contains("raise NAME to at least 12"));
@@ -224,16 +225,16 @@ fn a_buffer_that_is_too_small_for_a_host_name_says_what_will_do() {
     cluster.move_broker(1, &format!("{}.test:9092", "x".repeat(200)));
     let capacity = Capacity { buffer: 128, name: 255, ..DEVICE };
     let rig = Rig::sized(cluster.clone(), defaults(), capacity);
-    rig.send("doomed");
-    assert!(rig.flush().is_err());
-    let mut outcome = rig.outcome("doomed");
+    rig.send("kept");
+    let mut flushed = rig.flush();
+    assert!(flushed.is_err());
     // The first failure cannot see the name whole, so it may take a second to get the size right.
     for _ in 0..2 {
-        let Outcome::NotWritten(Cause::TooSmall { size: Size::Buffer, needed }) = outcome else { break };
+        let Err(Error::Kept(trouble)) = flushed else { break };
+        let Cause::TooSmall { size: Size::Buffer, needed } = trouble.cause() else { break };
         let rig = Rig::sized(cluster.clone(), defaults(), Capacity { buffer: needed.into(), ..capacity });
         rig.send("again");
-        _ = rig.flush();
-        outcome = rig.outcome("again");
+        flushed = rig.flush();
     }
-    assert!(matches!(outcome, Outcome::Delivered(_)), "{outcome:?}");
+    assert_eq!((flushed, cluster.values(TOPIC)), (Ok(()), vec!["again".into()]));
 }

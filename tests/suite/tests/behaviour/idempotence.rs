@@ -183,9 +183,9 @@ fn a_fenced_producer_takes_a_new_id_and_goes_on() {
     let rig = Rig::new(cluster(1, 1), defaults());
     rig.cluster.inject(Fault::error(ResponseError::InvalidProducerEpoch));
     rig.send("fenced");
-    assert!(rig.flush().is_err());
+    assert_eq!(rig.flush(), Ok(()));
     rig.deliver("next");
-    assert_eq!((rig.values(), rig.requests(ApiKey::InitProducerId)), (vec!["next".into()], 2));
+    assert_eq!((rig.values(), rig.requests(ApiKey::InitProducerId)), (vec!["fenced".into(), "next".into()], 2));
 }
 
 #[test]

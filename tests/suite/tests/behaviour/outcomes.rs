@@ -21,8 +21,8 @@ fn the_callback_and_the_receipt_both_say_where_a_record_landed() {
 }
 
 #[test]
-fn a_refusal_is_not_written_and_a_vague_error_is_unknown() {
-    let rig = Rig::new(cluster(1, 1), defaults());
+fn a_discarded_record_is_not_written_after_a_refusal_and_unknown_after_a_vague_error() {
+    let rig = Rig::new(cluster(1, 1), defaults().discard_refused(true));
     for (error, expected) in [
         (ResponseError::InvalidRecord, Error::NotWritten(Cause::Broker(ErrorCode::INVALID_RECORD))),
         (ResponseError::UnknownServerError, Error::Unknown(Cause::Broker(ErrorCode::UNKNOWN_SERVER_ERROR))),

@@ -57,7 +57,8 @@ fn pages_of_an_expired_batch_are_not_reused_under_a_stalled_write() {
     let stalled = "x".repeat(3000);
     rig.send(&stalled);
     rig.pass(secs(11));
-    assert_eq!(rig.outcome(&stalled), Outcome::Unknown(Cause::Expired));
+    // The socket never took the end of the request.
+    assert_eq!(rig.outcome(&stalled), Outcome::NotWritten(Cause::Expired));
 
     let other = "y".repeat(3000);
     rig.producer.topic("other").unwrap().try_send(Record::new(&other)).unwrap();

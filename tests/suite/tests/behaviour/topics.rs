@@ -42,8 +42,8 @@ fn naming_a_partition_that_is_not_known_has_metadata_refreshed() {
 }
 
 #[test]
-fn a_mistyped_topic_fails_its_records_while_a_healthy_one_flows() {
-    let rig = Rig::new(cluster(2, 2), defaults());
+fn a_mistyped_topic_discards_its_records_if_asked_while_a_healthy_one_flows() {
+    let rig = Rig::new(cluster(2, 2), defaults().discard_refused(true));
     rig.producer.topic("raedings").unwrap().try_send(Record::new("lost")).unwrap();
     rig.send("healthy");
     assert_eq!(rig.obstacle(secs(5)), UNKNOWN_TOPIC);
@@ -54,8 +54,8 @@ fn a_mistyped_topic_fails_its_records_while_a_healthy_one_flows() {
 }
 
 #[test]
-fn a_mistyped_topic_cannot_keep_the_pool_to_itself() {
-    let rig = Rig::sized(cluster(1, 1), defaults(), DEVICE);
+fn a_mistyped_topic_that_discards_cannot_keep_the_pool_to_itself() {
+    let rig = Rig::sized(cluster(1, 1), defaults().discard_refused(true), DEVICE);
     let (mistyped, values) = (rig.producer.topic("raedings").unwrap(), numbered(1000, 50));
     let sending = async {
         for value in &values {
@@ -92,8 +92,8 @@ fn a_topic_is_created_on_first_use_only_if_that_is_allowed() {
 }
 
 #[test]
-fn a_forbidden_topic_fails_at_once_and_works_when_access_is_granted() {
-    let rig = Rig::new(cluster(1, 1), defaults());
+fn a_forbidden_topic_discards_at_once_if_asked_and_works_when_access_is_granted() {
+    let rig = Rig::new(cluster(1, 1), defaults().discard_refused(true));
     let forbidden = Cause::Broker(ErrorCode::TOPIC_AUTHORIZATION_FAILED);
     rig.cluster.inject(Fault::error(ResponseError::TopicAuthorizationFailed).on(ApiKey::Metadata).always());
     rig.send("forbidden");
@@ -106,8 +106,8 @@ fn a_forbidden_topic_fails_at_once_and_works_when_access_is_granted() {
 }
 
 #[test]
-fn a_deleted_topic_fails_its_records_and_has_no_partitions() {
-    let rig = Rig::new(cluster(2, 4), defaults());
+fn a_deleted_topic_discards_its_records_if_asked_and_has_no_partitions() {
+    let rig = Rig::new(cluster(2, 4), defaults().discard_refused(true));
     rig.deliver("before");
     rig.cluster.delete_topic(TOPIC);
     rig.send("after");
@@ -118,7 +118,7 @@ fn a_deleted_topic_fails_its_records_and_has_no_partitions() {
 
 #[test]
 fn a_topic_that_was_given_up_is_routed_afresh_when_it_comes_back_smaller() {
-    let rig = Rig::new(cluster(2, 4), defaults()).informed();
+    let rig = Rig::new(cluster(2, 4), defaults().discard_refused(true)).informed();
     rig.cluster.delete_topic(TOPIC);
     rig.send("lost");
     assert!(rig.flush().is_err());
@@ -129,13 +129,13 @@ fn a_topic_that_was_given_up_is_routed_afresh_when_it_comes_back_smaller() {
 }
 
 #[test]
-fn records_for_a_partition_that_is_gone_fail_at_once_and_later_ones_are_all_delivered() {
+fn records_that_name_a_partition_that_is_gone_fail_at_once_and_later_ones_are_all_delivered() {
     let rig = Rig::new(cluster(2, 4), defaults());
     rig.send_all(&numbered(4, 1));
     rig.flush().unwrap();
     rig.cluster.delete_topic(TOPIC);
     rig.cluster.create_topic(TOPIC, 2);
-    rig.send_all(&numbered(4, 2));
+    (0..4).for_each(|partition| rig.send_to(partition, "named"));
     let Err(Error::Undelivered(failures)) = rig.simulation.block_on(rig.producer.flush(secs(1))) else { panic!() };
     assert_eq!((failures.not_written + failures.unknown, failures.cause), (2, UNKNOWN_TOPIC));
     rig.send_all(&numbered(10, 3));

@@ -5,7 +5,7 @@ use super::*;
 
 #[test]
 fn records_and_bytes_are_counted_by_outcome() {
-    let (cluster, sim, producer) = start(config().batch_size(1061), HOST);
+    let (cluster, sim, producer) = start(config().batch_size(1061).discard_refused(true), HOST);
     let topic = producer.topic("t").unwrap();
     let send = |count| (0..count).for_each(|_| topic.try_send(Record::new(&[0; 43])).unwrap());
     sim.block_on(topic.partitions(PATIENCE)).unwrap();
@@ -16,7 +16,7 @@ fn records_and_bytes_are_counted_by_outcome() {
     let started = sim.elapsed();
     sim.block_on(producer.flush(PATIENCE)).unwrap();
     let latency = sim.elapsed() - started;
-    cluster.inject(Fault::error(ResponseError::InvalidRecord).on(ApiKey::Produce));
+    cluster.inject(Fault::error(ResponseError::TopicAuthorizationFailed).on(ApiKey::Produce));
     send(3);
     sim.block_on(producer.flush(PATIENCE)).unwrap_err();
     cluster.inject(Fault::error(ResponseError::UnknownServerError).on(ApiKey::Produce));
