@@ -255,3 +255,43 @@ fn a_listener_serves_its_own_addresses_and_closes_them_when_dropped() {
     drop(listener);
     assert_eq!(second.read(&mut length).unwrap_or(0), 0);
 }
+
+#[test]
+fn after_a_restart_only_the_newest_batch_is_recognised() {
+    let cluster = cluster();
+    (0..3).for_each(|sequence| _ = produce(&cluster, batch(0, sequence, 1)).unwrap());
+    cluster.restart_broker(1);
+    let answers = [1, 2, 3].map(|sequence| produce(&cluster, batch(0, sequence, 1)));
+    assert_eq!(answers, [Err(OutOfOrderSequenceNumber), Ok(2), Ok(3)]);
+}
+
+#[test]
+fn every_bad_record_is_listed_from_version_8_and_a_bad_timestamp_decides_the_code() {
+    let cluster = cluster();
+    cluster.set_compacted("t", true);
+    let mut records = records(0, 0, 3, NOW_MS);
+    records[1..].iter_mut().for_each(|record| record.key = Some("key".into()));
+    assert_eq!(produce(&cluster, plain(&records)), Err(InvalidRecord));
+
+    records[2].timestamp += 86_400_000;
+    let partition = PartitionProduceData::default().with_records(Some(plain(&records).into()));
+    let topic = TopicProduceData::default().with_name(TopicName("t".into())).with_partition_data(vec![partition]);
+    let request = ProduceRequest::default().with_acks(-1).with_topic_data(vec![topic]);
+    let response: ProduceResponse = parse(&exchange(&cluster, frame(&request, 8), NOW_MS).1[4..], 8);
+    let result = &response.responses[0].partition_responses[0];
+    let listed: Vec<i32> = result.record_errors.iter().map(|error| error.batch_index).collect();
+    assert_eq!((result.error_code, listed), (InvalidTimestamp.code(), vec![0, 2]));
+
+    cluster.act_as_kafka_2_3();
+    assert_eq!(produce(&cluster, plain(&records)), Err(CorruptMessage));
+}
+
+#[test]
+fn a_request_over_the_limit_is_hung_up_on_at_its_length() {
+    let (cluster, request) = (cluster(), produce_frame(batch(0, 0, 1), -1));
+    cluster.set_max_request_bytes(request.len() - 1);
+    assert_eq!(exchange(&cluster, request[..4].into(), NOW_MS), (Next::Close, Vec::new()));
+    assert_eq!((cluster.oversized_requests(), cluster.violations()), (vec![request.len()], Vec::new()));
+    cluster.set_max_request_bytes(request.len());
+    assert_eq!(produce(&cluster, batch(0, 0, 1)), Ok(0));
+}

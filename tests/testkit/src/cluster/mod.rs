@@ -93,6 +93,11 @@ impl Cluster {
         self.change(|state| state.add_partitions(topic, count));
     }
 
+    /// How many partitions a topic has, if it exists.
+    pub fn partitions(&self, topic: &str) -> Option<i32> {
+        self.state().topics.get(topic).map(|topic| topic.partitions.len() as i32)
+    }
+
     /// The broker that leads a partition.
     pub fn leader(&self, topic: &str, partition: i32) -> Option<i32> {
         self.state().partition(topic, partition).leader

@@ -25,6 +25,8 @@ pub(super) struct KafkaSession {
     cluster: Cluster,
     connection: Connection,
     last_active: Option<SystemTime>,
+    /// The bytes that had come of the next request, at the latest look. More of them count as activity.
+    partial: usize,
     /// Nothing is read or written before this.
     paused_until: SystemTime,
     is_paused: bool,
@@ -42,6 +44,7 @@ impl KafkaSession {
             cluster,
             connection,
             last_active: None,
+            partial: 0,
             paused_until: SystemTime::UNIX_EPOCH,
             is_paused: false,
             delayed_request: None,
@@ -81,6 +84,9 @@ impl KafkaSession {
         }
         if let Some(frame) = take_frame(input)? {
             return self.handle(state, now, frame, true, output);
+        }
+        if std::mem::replace(&mut self.partial, input.len()) < input.len() {
+            self.last_active = Some(now);
         }
         let quiet_since = self.paused_until.max(*self.last_active.get_or_insert(now));
         Ok(Break(match quiet_since.checked_add(state.settings.idle_limit) {
