@@ -17,6 +17,7 @@ pub const UNKNOWN_TOPIC: Cause = Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTI
 /// A 4 KiB pool and one socket.
 pub const DEVICE: Capacity = Memory::<16, 8, 2>::CAPACITY;
 pub const GATEWAY: Capacity = Capacity { buffer: 4096, ..Capacity::host(64 * 1024) };
+pub const SERVER: Capacity = Capacity::host(4 << 20);
 
 pub fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
@@ -114,6 +115,27 @@ impl Rig {
 
     pub fn pass(&self, time: Duration) {
         self.simulation.advance(time);
+    }
+
+    /// Lets time pass, a millisecond at a time, until something is so.
+    #[track_caller]
+    pub fn pass_until(&self, is_so: impl Fn() -> bool) {
+        let limit = self.simulation.elapsed() + secs(60);
+        while !is_so() {
+            assert!(self.simulation.elapsed() < limit, "it was not so within a minute");
+            self.pass(ms(1));
+        }
+    }
+
+    /// The topic must hold these values, which are sorted: each once, and in order within its partition.
+    #[track_caller]
+    pub fn assert_stored_once(&self, values: &[String]) {
+        let mut records = self.cluster.records(TOPIC);
+        assert_eq!(records.len(), values.len());
+        assert!(records.is_sorted_by_key(|record| (record.partition, &record.value)), "records are out of order");
+        records.sort_by(|a, b| a.value.cmp(&b.value));
+        let stored = records.iter().map(|record| record.value.as_deref());
+        assert!(stored.eq(values.iter().map(|value| Some(value.as_bytes()))), "other records are stored");
     }
 
     /// The cause that a flush names when it times out at `limit`.
