@@ -4,14 +4,16 @@ use crate::{
     dice::Dice,
     journal::{Entry, Journal},
     message::Message,
+    refusals::Refusals,
     setup::{Setup, TOPICS},
+    waiting::Waiting,
 };
-use batchling::{Cause, Error, Outcome, Producer, Receipt, Size, Timestamp};
+use batchling::{Cause, Error, Outcome, Producer, Receipt, Size, Timestamp, Trouble};
 use batchling_testkit::Clock;
 use embassy_futures::poll_once;
 use std::{
     cell::{Cell, RefCell},
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt,
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
@@ -34,6 +36,8 @@ pub struct Interrupts {
     dice: Dice,
     /// The time of the latest, and how many there have been at that time.
     latest: (Duration, usize),
+    /// Small records for the first topic, of which one is sent at about every other chance.
+    pub at_every_other_lock: usize,
 }
 
 impl Interrupts {
@@ -41,7 +45,7 @@ impl Interrupts {
 
     pub fn new(mut dice: Dice) -> Self {
         // Some runs have them from the start, when the first metadata comes.
-        Self { left: dice.pick(&[0, 30]), dice, latest: (Duration::ZERO, 0) }
+        Self { left: dice.pick(&[0, 30]), dice, latest: (Duration::ZERO, 0), at_every_other_lock: 0 }
     }
 
     fn strikes(&mut self, now: Duration) -> bool {
@@ -62,11 +66,13 @@ pub struct Application {
     /// The true time when the clock read zero.
     pub origin_millis: u64,
     pub journal: Arc<Mutex<Journal>>,
-    /// Each topic's partitions at the start. Records name these, and in a run that may lose some, one more.
+    /// Each topic's partitions at the start. Records name these, and in a harsh run one more.
     pub partitions: Vec<i32>,
     pub knows_time: Cell<bool>,
     pub tasks: RefCell<Vec<&'static str>>,
     pub interrupts: RefCell<Interrupts>,
+    pub refusals: RefCell<Refusals>,
+    pub waiting: Waiting,
     pub verbose: bool,
 }
 
@@ -102,22 +108,43 @@ impl Application {
             }
             self.clock.sleep(dice.millis(0, pace)).await;
         }
-        for (place, mut receipt) in receipts {
-            let (limit, began) = (dice.millis(0, 5000), self.clock.elapsed());
-            let result = match receipt.within(limit).await {
-                Err(Error::TimedOut(_)) => {
-                    self.check_timeout(began, limit);
-                    if dice.one_in(2) { receipt.await } else { continue }
+        for (place, receipt) in receipts {
+            self.await_receipt(place, receipt, &mut dice).await;
+        }
+    }
+
+    /// Awaits a receipt within a limit. After a timeout or a refusal, it may await it again without one.
+    async fn await_receipt(&self, place: usize, mut receipt: Receipt, dice: &mut Dice) {
+        let (limit, began) = (dice.millis(0, 5000), self.clock.elapsed());
+        let (topic, mut since) = {
+            let entry = &self.journal().entries[place];
+            (entry.message.topic, entry.accepted_at)
+        };
+        let mut result = receipt.within(limit).await;
+        loop {
+            match result {
+                Err(Error::TimedOut(_)) => self.check_timeout(began, limit),
+                Err(Error::Kept(trouble)) => {
+                    self.check_kept(trouble, &[topic].into(), since);
+                    since = self.clock.elapsed();
                 }
-                result => result,
-            };
-            assert_eq!(result, self.journal().outcome(place).into_result(), "the receipt of record {place}");
+                _ => return assert_eq!(result, self.journal().outcome(place).into_result(), "receipt {place}"),
+            }
+            if dice.one_in(2) {
+                return;
+            }
+            result = (&mut receipt).await;
         }
     }
 
     /// Perhaps sends a few records, or begins a flush, in the middle of the runner's work.
     pub fn interrupt(&self) {
         let interrupts = &mut *self.interrupts.borrow_mut();
+        if interrupts.at_every_other_lock > 0 && interrupts.dice.one_in(2) {
+            interrupts.at_every_other_lock -= 1;
+            let message = Message::plain(self.journal().next_id(), 0, 4, &self.setup);
+            _ = poll_once(self.send(message, false, Manner::AtOnce));
+        }
         if interrupts.left == 0 || !interrupts.strikes(self.clock.elapsed()) {
             return;
         }
@@ -141,16 +168,16 @@ impl Application {
         let topic = if let Manner::Within(limit) = manner { topic.within(limit) } else { topic };
         let (began, wall_time) = (self.clock.elapsed(), (self.wall_time(), self.knows_time.get()));
         let headers = message.headers();
-        let record = message.record(&headers);
+        let (id, record) = (message.content.id(), message.record(&headers));
         let result = match (manner, tracked) {
             (Manner::AtOnce, false) => topic.try_send(record).map(|()| None),
             (Manner::AtOnce, true) => topic.try_send_tracked(record).map(Some),
-            (_, false) => topic.send(record).await.map(|()| None),
-            (_, true) => topic.send_tracked(record).await.map(Some),
+            (_, false) => self.waiting.watch(message.topic, id, topic.send(record)).await.map(|()| None),
+            (_, true) => self.waiting.watch(message.topic, id, topic.send_tracked(record)).await.map(Some),
         };
         match result {
             Ok(receipt) => {
-                let (id, size, topic) = (message.content.id(), message.content.size(), message.topic);
+                let (size, topic) = (message.content.size(), message.topic);
                 let entry = Entry { message, accepted_at: self.clock.elapsed(), wall_time, ending: None };
                 let place = self.journal().accept(entry);
                 self.note(format_args!("accepted record {place} (id {id}, {size} bytes) for {}", TOPICS[topic]));
@@ -180,17 +207,24 @@ impl Application {
                 self.check_timeout(began, limit);
                 return false;
             }
+            Err(Error::Kept(trouble)) => {
+                let topics = self.journal().unsettled_topics(&mark);
+                self.check_kept(trouble, &topics, began);
+                let is_refused = |&topic: &usize| self.refusals.borrow().causes(Some(topic), began).next().is_some();
+                assert!(topics.iter().all(is_refused), "a flush did not wait for a topic that nobody refused");
+                return false;
+            }
             Err(error) => panic!("a flush failed with {error:?}"),
         }
         true
     }
 
     pub async fn count_partitions(&self, topic: usize, limit: Duration) {
-        let (Ok(topic), began) = (self.producer.topic(TOPICS[topic]), self.clock.elapsed()) else { return };
-        match topic.partitions(limit).await {
+        let (Ok(handle), began) = (self.producer.topic(TOPICS[topic]), self.clock.elapsed()) else { return };
+        match handle.partitions(limit).await {
             Ok(count) => assert!(count > 0),
             Err(Error::TimedOut(_)) => self.check_timeout(began, limit),
-            Err(Error::Unavailable(_)) if !self.setup.lossless => {}
+            Err(Error::Unavailable(cause)) if self.refusals.borrow().explain(cause, Some(topic), Duration::ZERO) => {}
             Err(Error::Closed) => {}
             Err(error) => panic!("asking for partitions failed with {error:?}"),
         }
@@ -226,6 +260,16 @@ impl Application {
 
     fn wall_time(&self) -> Timestamp {
         Timestamp::from_unix_millis(self.origin_millis + self.clock.elapsed().as_millis() as u64)
+    }
+
+    /// A wait for records of these `topics` has ended with `Kept`. One of them must have been refused `since` then.
+    fn check_kept(&self, trouble: Trouble, topics: &BTreeSet<usize>, since: Duration) {
+        self.note(format_args!("kept: {trouble:?}"));
+        let named = trouble.topic().map(|name| TOPICS.iter().position(|&topic| topic == name).expect("a topic"));
+        let is_awaited = named.map_or(!topics.is_empty(), |topic| topics.contains(&topic));
+        assert!(is_awaited, "a wait for records of the topics {topics:?} ended with {trouble:?}");
+        let is_real = self.refusals.borrow().explain(trouble.cause(), named, since);
+        assert!(is_real, "no refusal since {since:?} explains {trouble:?}");
     }
 
     fn check_timeout(&self, began: Duration, limit: Duration) {

@@ -1,14 +1,18 @@
 //! Holds what the application was told against what the cluster stored.
 
 use crate::{
-    application::CLOSING,
+    faults::Log,
     journal::{Ending, Entry, Journal},
+    message::Message,
     run::Run,
     setup::TOPICS,
 };
-use batchling::{Acks, Cause, ErrorCode, Outcome, Record, WhenFull, partitioner::Route};
+use batchling::{Acks, Outcome, Record, partitioner::Route};
 use batchling_testkit::StoredRecord;
 use std::{collections::BTreeMap, fmt, ops::AddAssign, time::Duration};
+
+/// How long a batch that is in flight at its expiry may be left to finish.
+const IN_FLIGHT: Duration = Duration::from_secs(30);
 
 /// What some runs have done, to show that they were not idle.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -22,82 +26,119 @@ pub struct Totals {
     repeated: u64,
 }
 
-/// One copy of a record in a log. A topic that is made again has a new log.
+/// One copy of a record in a log.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Copy {
+pub struct Copy {
     log: usize,
     partition: u32,
     offset: u64,
 }
+
+/// Records whose order is promised: their log, their partition and, if that is all that is promised, their route.
+type Sequence<'a> = (usize, u32, Option<&'a [u8]>);
 
 impl Run {
     /// After a `sudden` end, records may have been cut short.
     pub fn audit(&self, sudden: bool) -> Totals {
         assert_eq!(self.cluster.violations(), [""; 0], "the producer broke the protocol");
         let (journal, setup) = (self.app.journal(), &self.app.setup);
-        let copies = self.find_copies(&journal);
-        let outcomes: Vec<Outcome> = (0..copies.len()).map(|place| journal.outcome(place)).collect();
-        // A failure makes the producer renumber what follows, which a request that was held up can then repeat.
-        let gaps = outcomes.iter().any(|outcome| matches!(outcome, Outcome::Unknown(cause) if *cause != Cause::Closed));
+        let logs: Vec<Log> =
+            (self.damage.old_logs.iter().cloned()).chain((0..setup.topics).map(|it| self.log(it))).collect();
+        let copies = self.find_copies(&logs, &journal);
         let forgot = self.cluster.producers_forgotten() > 0 || !self.damage.old_logs.is_empty();
-        let exactly_once = setup.idempotent && !forgot && !gaps && !self.damage.refusals;
+        // A broker can write a batch whose outcome was unknown late, unless it knows that a later one has followed.
+        let fenced = setup.idempotent && !forgot && !self.damage.lies && setup.lossless;
 
         let bytes_sent = self.simulation.stats().bytes_sent as u64;
         let mut totals = Totals { seeds: 1, faults: self.damage.faults, bytes_sent, ..Totals::default() };
         let mut latest = BTreeMap::new();
-        for (place, (entry, copies)) in journal.entries.iter().zip(&copies).enumerate() {
-            let repeated = copies.windows(2).any(|pair| pair[0].log == pair[1].log);
-            assert!(!repeated || !exactly_once, "record {place} was repeated: {copies:?}");
-            assert!(copies.len() < 2 || setup.idempotent || setup.retries != Some(0), "record {place} was retried");
+        for (place, entry) in journal.entries.iter().enumerate() {
+            self.check_cause(place, &journal, &copies, sudden);
+            let copies = &copies[place];
+            let repeated = self.check_repeats(place, copies, &logs);
             totals.repeated += u64::from(repeated);
             let mut placed = copies.first();
-            match outcomes[place] {
+            match journal.outcome(place) {
                 Outcome::Delivered(delivery) => {
                     totals.delivered += 1;
                     assert!(!repeated || delivery.may_repeat || self.damage.amnesia, "record {place} repeats unawares");
                     if setup.acks != Acks::None {
-                        let reported = (delivery.partition, delivery.offset);
-                        placed = copies.iter().rfind(|copy| (copy.partition, Some(copy.offset)) == reported);
+                        assert!(delivery.offset.is_some() || setup.idempotent, "record {place} has no offset");
+                        placed = copies.iter().rfind(|copy| {
+                            copy.partition == delivery.partition && delivery.offset.is_none_or(|it| it == copy.offset)
+                        });
                         assert!(placed.is_some(), "record {place} is not at {delivery:?}, but at {copies:?}");
                     }
                 }
                 Outcome::NotWritten(cause) => {
                     totals.not_written += 1;
                     assert_eq!(copies, &[], "record {place} is in the log, though not written ({cause:?})");
-                    self.check_cause(place, entry, cause, sudden);
                 }
-                Outcome::Unknown(cause) => {
+                Outcome::Unknown(_) => {
                     totals.unknown += 1;
-                    placed = placed.filter(|_| exactly_once);
-                    self.check_cause(place, entry, cause, sudden);
+                    placed = placed.filter(|_| fenced);
                 }
             }
-            if let Some(placed) = placed.filter(|_| setup.acks != Acks::None) {
+            if let Some(placed) = placed.filter(|_| setup.acks != Acks::None)
+                && let Some(sequence) = self.sequence(&entry.message, placed)
+            {
                 // Of a record that was repeated, one copy is in order.
-                let before = latest.entry((placed.log, placed.partition)).or_default();
-                let in_order = copies.iter().find(|copy| copy.log == placed.log && *before < Some(copy.offset));
+                let before = latest.entry(sequence).or_default();
+                let beside = |copy: &&Copy| (copy.log, copy.partition) == (placed.log, placed.partition);
+                let in_order = copies.iter().filter(beside).find(|copy| *before < Some(copy.offset));
                 assert!(in_order.is_some(), "record {place} is out of order, at {copies:?}");
                 *before = in_order.map(|copy| copy.offset);
             }
             if let (Some(expiry), Some(Ending { at, .. })) = (setup.expiry, entry.ending) {
-                assert!(at - entry.accepted_at <= expiry + CLOSING, "record {place} outlived its expiry");
+                assert!(at - entry.accepted_at <= expiry + IN_FLIGHT, "record {place} outlived its expiry");
             }
         }
         let metrics = self.app.producer.metrics();
         let counted = [metrics.delivered, metrics.not_written, metrics.unknown].map(|volume| volume.records);
         assert_eq!((counted, metrics.pending()), ([totals.delivered, totals.not_written, totals.unknown], 0));
+        if setup.bulk {
+            let sizes = self.cluster.requests().into_iter().map(|it| it.bytes).chain(self.cluster.oversized_requests());
+            assert!(sizes.max() <= Some(1_000_000), "a request on default settings is over 1,000,000 bytes");
+        }
         totals
     }
 
+    /// A log may hold a record twice only if its partition forgot the producer in between. Gives whether one does.
+    fn check_repeats(&self, place: usize, copies: &[Copy], logs: &[Log]) -> bool {
+        let setup = &self.app.setup;
+        assert!(copies.len() < 2 || setup.idempotent || setup.retries != Some(0), "record {place} was retried");
+        let mut repeats = copies.windows(2).map(|pair| (pair[0], pair[1])).filter(|(a, b)| a.log == b.log);
+        let is_excused = |(first, second): (Copy, Copy)| {
+            let forgettings = &logs[first.log].forgettings[first.partition as usize];
+            let is_between = |&at: &i64| first.offset < at as u64 && at as u64 <= second.offset;
+            first.partition == second.partition && forgettings.iter().any(is_between)
+        };
+        let may_repeat = !setup.idempotent || self.damage.lies;
+        assert!(may_repeat || repeats.clone().all(is_excused), "record {place} was repeated: {copies:?}");
+        repeats.next().is_some()
+    }
+
+    /// Records that are routed again join a partition behind newer ones, so then only those of one route have an order.
+    /// A key has none if its partition may also have changed in another way.
+    fn sequence<'a>(&self, message: &'a Message, copy: &Copy) -> Option<Sequence<'a>> {
+        let counts = &self.damage.counts[message.topic];
+        let is_keyed = matches!(self.route(message), Route::Hash(_));
+        let route = match message.partition {
+            _ if counts.is_sorted() && self.app.setup.auto_create.is_none() || !self.was_deleted(message.topic) => None,
+            Some(_) => None,
+            None if is_keyed && counts.len() == 2 => Some(message.content.key()?),
+            None => return None,
+        };
+        Some((copy.log, copy.partition, route))
+    }
+
     /// The copies of each record, all of which must be as they were sent.
-    fn find_copies(&self, journal: &Journal) -> Vec<Vec<Copy>> {
-        let live = (0..self.app.setup.topics).filter(|&topic| self.damage.partitions[topic] > 0);
-        let live = live.map(|topic| (topic, self.cluster.records(TOPICS[topic])));
+    fn find_copies(&self, logs: &[Log], journal: &Journal) -> Vec<Vec<Copy>> {
         let mut copies = vec![Vec::new(); journal.entries.len()];
-        for (log, (topic, records)) in self.damage.old_logs.iter().cloned().chain(live).enumerate() {
+        for (log, Log { topic, records, .. }) in logs.iter().enumerate() {
             for record in records {
-                let StoredRecord { partition, offset, timestamp, .. } = record;
-                let place = journal.recognise(TOPICS[topic], &record.into());
+                let StoredRecord { partition, offset, timestamp, .. } = *record;
+                let place = journal.recognise(TOPICS[*topic], &record.clone().into());
                 self.check_placing(place, &journal.entries[place], partition as u32, timestamp);
                 copies[place].push(Copy { log, partition: partition as u32, offset: offset as u64 });
             }
@@ -105,10 +146,14 @@ impl Run {
         copies
     }
 
+    fn route(&self, message: &Message) -> Route {
+        let keyed = message.content.key().map_or(Record::null(), |key| Record::null().key(key));
+        message.partition.map_or((self.app.setup.partitioner)(&keyed), Route::Partition)
+    }
+
     fn check_placing(&self, place: usize, entry: &Entry, partition: u32, timestamp: i64) {
         let message = &entry.message;
-        let keyed = message.content.key().map_or(Record::null(), |key| Record::null().key(key));
-        let routed = match message.partition.map_or((self.app.setup.partitioner)(&keyed), Route::Partition) {
+        let routed = match self.route(message) {
             Route::Partition(named) => named == partition,
             Route::Hash(hash) => self.damage.counts[message.topic].iter().any(|&n| hash % n as u32 == partition),
             Route::RoundRobin | Route::Sticky => true,
@@ -119,31 +164,6 @@ impl Run {
         let true_time = message.timestamp.unwrap_or(sent_at).as_unix_millis() as i64;
         let may_lack_time = message.timestamp.is_none() && !time_was_known;
         assert!(timestamp == true_time || timestamp == -1 && may_lack_time, "record {place} has time {timestamp}");
-    }
-
-    /// A record may fail only for a reason that this run has given it.
-    fn check_cause(&self, place: usize, entry: &Entry, cause: Cause, sudden: bool) {
-        let (setup, damage) = (&self.app.setup, &self.damage);
-        let age = entry.ending.map(|ending| ending.at - entry.accepted_at);
-        let topic_lacking = !damage.old_logs.is_empty()
-            || entry.message.partition.unwrap_or(0) as i32 >= self.app.partitions[entry.message.topic];
-        let justified = match cause {
-            Cause::Closed => sudden,
-            // A later batch got through, and by the time that this one was tried again the broker had forgotten both.
-            Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER) if age > Some(Duration::from_secs(23 * 3600)) => {
-                true
-            }
-            _ if setup.lossless => false,
-            Cause::Expired => setup.expiry.is_some_and(|expiry| age >= Some(expiry * 7 / 8)),
-            Cause::Dropped => setup.when_full == WhenFull::DropOldest,
-            Cause::Broker(ErrorCode::MESSAGE_TOO_LARGE) => entry.message.content.size() + 90 > setup.max_message_bytes,
-            _ if setup.retries.is_some() => true,
-            Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => topic_lacking || damage.refusals,
-            Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER) => damage.amnesia || !damage.old_logs.is_empty(),
-            Cause::Broker(_) => damage.refusals,
-            _ => false,
-        };
-        assert!(justified, "record {place} failed with {cause:?} at an age of {age:?}");
     }
 }
 

@@ -2,14 +2,16 @@
 
 use crate::{
     dice::Dice,
+    link::Link,
+    refusals::Scope,
     run::Run,
-    setup::{MAX_PARTITIONS, TOPICS},
+    setup::{MAX_PARTITIONS, Setup, TOPICS},
 };
+use batchling::{Cause, ErrorCode, SaslFailure};
 use batchling_testkit::{ApiKey, Fault, Outage, ResponseError, StoredRecord};
 use std::time::Duration;
 
 const RETRIABLE: &[ResponseError] = &[
-    ResponseError::CorruptMessage,
     ResponseError::UnknownTopicOrPartition,
     ResponseError::NotLeaderOrFollower,
     ResponseError::RequestTimedOut,
@@ -24,45 +26,103 @@ const RETRIABLE_AFTER_APPEND: &[ResponseError] = &[
 ];
 const REFUSALS: &[ResponseError] = &[
     ResponseError::UnknownServerError,
-    ResponseError::InvalidRecord,
+    ResponseError::InvalidTopicException,
     ResponseError::TopicAuthorizationFailed,
-    ResponseError::InvalidProducerEpoch,
-    ResponseError::RecordListTooLarge,
-    ResponseError::OutOfOrderSequenceNumber,
-    ResponseError::UnknownProducerId,
+    ResponseError::PolicyViolation,
+    ResponseError::UnsupportedCompressionType,
 ];
+/// Answers that blame a producer or a batch which is not at fault.
+const LIES: &[ResponseError] =
+    &[ResponseError::InvalidRecord, ResponseError::RecordListTooLarge, ResponseError::InvalidProducerEpoch];
+
+/// What one topic stored. A topic that is made again has a new log.
+#[derive(Clone)]
+pub struct Log {
+    pub topic: usize,
+    pub records: Vec<StoredRecord>,
+    /// For each partition, the offsets at which it forgot a producer.
+    pub forgettings: Vec<Vec<i64>>,
+}
 
 /// What the faults have done that the audit must allow for.
 #[derive(Default)]
 pub struct Damage {
     /// The logs of deleted topics.
-    pub old_logs: Vec<(usize, Vec<StoredRecord>)>,
-    /// Each topic's partitions now: zero while it does not exist.
-    pub partitions: Vec<i32>,
-    /// Every count of partitions that each topic has had.
+    pub old_logs: Vec<Log>,
+    /// Every count of partitions that each topic may have had.
     pub counts: Vec<Vec<i32>>,
+    /// Whether each topic has ever been compacted.
+    pub compacted: Vec<bool>,
     /// The cluster has forgotten producers when none could expect it to.
     pub amnesia: bool,
-    /// A broker has refused a batch that it might have taken.
-    pub refusals: bool,
+    /// A broker may have given one of the [`LIES`].
+    pub lies: bool,
     pub faults: u64,
     moves: usize,
 }
 
+impl Damage {
+    pub fn new(setup: &Setup) -> Self {
+        let compacted = (0..setup.topics).map(|topic| topic == 0 && setup.bad_one_in.is_some()).collect();
+        Self { counts: vec![Vec::new(); setup.topics], compacted, ..Self::default() }
+    }
+}
+
+fn cause_of(error: ResponseError) -> Cause {
+    Cause::Broker(ErrorCode(error.code()))
+}
+
 impl Run {
+    /// Zero while the topic does not exist.
+    pub fn partitions(&self, topic: usize) -> i32 {
+        self.cluster.partitions(TOPICS[topic]).unwrap_or(0)
+    }
+
     /// Gives `topic` this many partitions, making it if need be.
     pub fn grow_topic(&mut self, topic: usize, count: i32) {
-        match self.damage.partitions[topic] {
+        match self.partitions(topic) {
             0 => self.cluster.create_topic(TOPICS[topic], count),
             before => self.cluster.add_partitions(TOPICS[topic], count - before),
         }
-        self.damage.partitions[topic] = count;
+        self.cluster.set_compacted(TOPICS[topic], self.damage.compacted[topic]);
         self.damage.counts[topic].push(count);
+    }
+
+    pub fn note_missing(&mut self, topic: usize) {
+        self.note_refusal(Scope::Topic(topic), cause_of(ResponseError::UnknownTopicOrPartition));
+        self.damage.counts[topic].extend(self.app.setup.auto_create);
+    }
+
+    pub fn log(&self, topic: usize) -> Log {
+        Log { topic, records: self.cluster.records(TOPICS[topic]), forgettings: self.forgettings(topic) }
+    }
+
+    pub fn forgettings(&self, topic: usize) -> Vec<Vec<i64>> {
+        (0..self.partitions(topic)).map(|index| self.cluster.producers_forgotten_at(TOPICS[topic], index)).collect()
+    }
+
+    pub fn was_deleted(&self, topic: usize) -> bool {
+        self.damage.old_logs.iter().any(|log| log.topic == topic)
+    }
+
+    pub fn forget_producers(&mut self) {
+        self.damage.amnesia = true;
+        self.cluster.forget_producers();
+    }
+
+    pub fn refuse_topic(&self, topic: usize, dice: &mut Dice) -> String {
+        let name = TOPICS[topic];
+        self.note_refusal(Scope::Topic(topic), cause_of(ResponseError::TopicAuthorizationFailed));
+        let (what, ()) = match dice.one_in(2) {
+            true => (format!("deny writes to {name}"), self.cluster.deny_writes(name)),
+            false => (format!("deny describing {name}"), self.cluster.deny_describes(name)),
+        };
+        what
     }
 
     pub fn disturb(&mut self, dice: &mut Dice) {
         self.damage.faults += 1;
-        let what = match dice.below(if self.app.setup.lossless { 3 } else { 4 }) {
+        let what = match dice.below(if self.app.setup.harsh { 4 } else { 3 }) {
             0 => self.disturb_network(dice),
             1 => self.disturb_requests(dice),
             2 => self.disturb_cluster(dice),
@@ -79,11 +139,19 @@ impl Run {
         self.cluster.set_stale_metadata(false);
         self.cluster.set_throttle(Duration::ZERO);
         (1..=self.app.setup.brokers).for_each(|broker| self.cluster.start_broker(broker));
-        for (topic, &count) in TOPICS.iter().zip(&self.damage.partitions) {
-            for partition in (0..count).filter(|&partition| self.cluster.leader(topic, partition).is_none()) {
-                self.cluster.set_leader(topic, partition, 1);
+        self.cluster.set_quota(None);
+        self.cluster.set_logins_refused(false);
+        self.simulation.set_uplink(self.app.setup.link.speed);
+        for (topic, name) in TOPICS.into_iter().enumerate().take(self.app.setup.topics) {
+            self.cluster.allow(name);
+            if self.partitions(topic) == 0 {
+                self.grow_topic(topic, 1 + self.damage.faults as i32 % 4);
+            }
+            for partition in (0..self.partitions(topic)).filter(|&index| self.cluster.leader(name, index).is_none()) {
+                self.cluster.set_leader(name, partition, 1);
             }
         }
+        self.app.refusals.borrow_mut().end_all(self.simulation.elapsed());
     }
 
     fn any_broker(&self, dice: &mut Dice) -> i32 {
@@ -94,7 +162,9 @@ impl Run {
         let (network, bytes) = (&self.simulation, dice.scaled(0, 2000));
         let outage = dice.pick(&[Outage::Unreachable, Outage::Refused, Outage::NameNotResolved, Outage::BlackHole]);
         let address = self.cluster.address(self.any_broker(dice));
-        let (what, ()) = match dice.below(9) {
+        let speed = Link::random_speed(self.app.setup.max_value, dice);
+        let (what, ()) = match dice.below(10) {
+            9 => (format!("uplink of {speed} B/s"), network.set_uplink(speed)),
             0 => ("cut".into(), network.cut_connections()),
             1 => ("half-open".into(), network.half_open_connections()),
             2 | 3 => (format!("cut after sending {bytes}"), network.cut_after_sending(bytes)),
@@ -109,6 +179,8 @@ impl Run {
     fn disturb_requests(&mut self, dice: &mut Dice) -> String {
         let rude = [Fault::disconnect(), Fault::hang(), Fault::delay(dice.millis(1, 40_000))];
         let fault = match dice.below(8) {
+            // An older broker says this of a null key too, so a producer may believe it if it is repeated.
+            0 if self.app.setup.produce_version >= 8 && dice.one_in(3) => Fault::error(ResponseError::CorruptMessage),
             0 | 1 => Fault::error(dice.pick(RETRIABLE)),
             2 => Fault::error(dice.pick(RETRIABLE_AFTER_APPEND)).after_append(),
             3 => dice.pick(&rude),
@@ -124,8 +196,8 @@ impl Run {
 
     fn disturb_cluster(&mut self, dice: &mut Dice) -> String {
         let (broker, topic) = (self.any_broker(dice), dice.below(self.app.setup.topics));
-        let (cluster, name, count) = (self.cluster.clone(), TOPICS[topic], self.damage.partitions[topic]);
-        let (what, ()) = match dice.below(9) {
+        let (cluster, name, count) = (self.cluster.clone(), TOPICS[topic], self.partitions(topic));
+        let (what, ()) = match dice.below(12) {
             0 => (format!("stop broker {broker}"), cluster.stop_broker(broker)),
             1 => {
                 let moved = if dice.one_in(2) { broker..=broker } else { 1..=self.app.setup.brokers };
@@ -133,6 +205,8 @@ impl Run {
             }
             2 => ("stale metadata".into(), cluster.set_stale_metadata(true)),
             3 => ("throttle".into(), cluster.set_throttle(dice.millis(1, 5000))),
+            5 | 6 => (format!("restart broker {broker}"), cluster.restart_broker(broker)),
+            7 => ("quota".into(), cluster.set_quota(Link::random_speed(self.app.setup.max_value, dice) / 4)),
             4 if count < MAX_PARTITIONS => (format!("grow {name}"), self.grow_topic(topic, count + 1)),
             _ if count == 0 => (format!("create {name}"), self.grow_topic(topic, 1 + dice.below(4) as i32)),
             _ => {
@@ -143,38 +217,62 @@ impl Run {
         what
     }
 
-    /// Faults that may rightly cost records.
+    /// Refusals, and faults that may rightly cost records.
     fn do_harm(&mut self, dice: &mut Dice) -> String {
         let topic = dice.below(self.app.setup.topics);
-        match dice.below(8) {
+        let (name, exists) = (TOPICS[topic], self.partitions(topic) > 0);
+        match dice.below(14) {
             0 => {
-                self.damage.amnesia = true;
-                self.cluster.forget_producers();
+                self.forget_producers();
                 "forget producers".into()
             }
-            1 | 2 if self.damage.partitions[topic] > 0 => {
-                self.damage.old_logs.push((topic, self.cluster.records(TOPICS[topic])));
-                self.cluster.delete_topic(TOPICS[topic]);
-                self.damage.partitions[topic] = 0;
-                if dice.one_in(2) {
-                    self.grow_topic(topic, 1 + dice.below(4) as i32);
+            1 | 2 if exists => {
+                self.damage.old_logs.push(self.log(topic));
+                self.cluster.delete_topic(name);
+                match dice.one_in(2) {
+                    true => self.grow_topic(topic, 1 + dice.below(4) as i32),
+                    false => self.note_missing(topic),
                 }
-                format!("delete {}, now with {} partitions", TOPICS[topic], self.damage.partitions[topic])
+                format!("delete {name}, now with {} partitions", self.partitions(topic))
             }
-            kind => {
-                self.damage.refusals = true;
-                let fault = match kind {
-                    3 => Fault::error(ResponseError::UnknownServerError).after_append(),
-                    4 => dice.pick(&[
-                        Fault::error(ResponseError::TopicAuthorizationFailed).on(ApiKey::Metadata),
-                        Fault::error(ResponseError::UnknownTopicOrPartition).on(ApiKey::Metadata),
-                        Fault::error(ResponseError::ClusterAuthorizationFailed).on(ApiKey::InitProducerId),
-                    ]),
-                    _ => Fault::error(dice.pick(REFUSALS)),
-                };
-                self.inject(fault, dice)
+            3 if exists && dice.one_in(4) => {
+                self.damage.compacted[topic] = true;
+                self.cluster.set_compacted(name, true);
+                format!("compact {name}")
             }
+            4..7 => self.refuse_topic(topic, dice),
+            7 | 8 if self.app.setup.logs_in => {
+                self.note_refusal(Scope::Producer, Cause::Sasl(SaslFailure::WrongCredentials));
+                self.cluster.set_logins_refused(true);
+                self.simulation.cut_connections();
+                "refuse logins".into()
+            }
+            9 if !self.app.setup.lossless => {
+                self.damage.lies = true;
+                self.inject(Fault::error(dice.pick(LIES)), dice)
+            }
+            _ => self.inject_refusal(dice),
         }
+    }
+
+    fn inject_refusal(&mut self, dice: &mut Dice) -> String {
+        let (api, error) = match dice.below(8) {
+            0 => (ApiKey::Metadata, ResponseError::TopicAuthorizationFailed),
+            1 => (ApiKey::Metadata, ResponseError::UnknownTopicOrPartition),
+            2 => (ApiKey::InitProducerId, ResponseError::ClusterAuthorizationFailed),
+            _ => (ApiKey::Produce, dice.pick(REFUSALS)),
+        };
+        self.note_refusal(
+            if api == ApiKey::InitProducerId { Scope::Producer } else { Scope::AnyTopic },
+            cause_of(error),
+        );
+        let fault = Fault::error(error).on(api);
+        let is_vague = error == ResponseError::UnknownServerError && dice.one_in(2);
+        self.inject(if is_vague { fault.after_append() } else { fault }, dice)
+    }
+
+    fn note_refusal(&self, scope: Scope, cause: Cause) {
+        self.app.refusals.borrow_mut().begin(scope, cause);
     }
 
     fn inject(&mut self, fault: Fault, dice: &mut Dice) -> String {

@@ -5,7 +5,10 @@ use crate::{
     setup::TOPICS,
 };
 use batchling::{Failures, Outcome, Settled, Timestamp};
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 /// An accepted record.
 #[derive(Debug)]
@@ -21,6 +24,8 @@ pub struct Entry {
 pub struct Ending {
     pub outcome: Outcome,
     pub at: Duration,
+    /// The same for records that got their outcome together.
+    pub batch: usize,
 }
 
 /// Records that have failed: not written, and unknown.
@@ -37,6 +42,8 @@ pub struct Watermark {
 pub struct Journal {
     /// In the order of acceptance.
     pub entries: Vec<Entry>,
+    /// How many of them have their outcome.
+    pub settled: usize,
     places: BTreeMap<u32, usize>,
     ids: u32,
     failed: Failed,
@@ -69,9 +76,11 @@ impl Journal {
     /// Gives the places of the records.
     pub fn settle(&mut self, settled: &Settled<'_>, at: Duration) -> Vec<usize> {
         assert!(settled.count() > 0, "an outcome for no records");
+        let batch = self.settled;
+        self.settled += settled.count();
         let places = settled.records().map(|record| {
             let (place, outcome) = (self.recognise(settled.topic(), &record.into()), record.outcome());
-            let earlier = self.entries[place].ending.replace(Ending { outcome, at });
+            let earlier = self.entries[place].ending.replace(Ending { outcome, at, batch });
             assert!(earlier.is_none(), "record {place} got two outcomes: {earlier:?} and {outcome:?}");
             self.failed.0 += u64::from(matches!(outcome, Outcome::NotWritten(_)));
             self.failed.1 += u64::from(matches!(outcome, Outcome::Unknown(_)));
@@ -83,6 +92,15 @@ impl Journal {
     pub fn outcome(&self, place: usize) -> Outcome {
         let entry = &self.entries[place];
         entry.ending.unwrap_or_else(|| panic!("record {place} has no outcome: {entry:?}")).outcome
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.settled == self.entries.len()
+    }
+
+    /// The topic of each record before `mark` that has no outcome yet.
+    pub fn unsettled_topics(&self, mark: &Watermark) -> BTreeSet<usize> {
+        self.entries[..mark.accepted].iter().filter(|it| it.ending.is_none()).map(|it| it.message.topic).collect()
     }
 
     pub fn begin_flush(&self) -> Watermark {

@@ -5,13 +5,19 @@
 
 mod application;
 mod audit;
+mod causes;
 mod dice;
 mod faults;
 mod interrupts;
 mod journal;
+mod link;
 mod message;
+mod races;
+mod recovery;
+mod refusals;
 mod run;
 mod setup;
+mod waiting;
 
 use audit::Totals;
 use std::{env, ops::Range, panic, process::ExitCode};

@@ -24,6 +24,8 @@ pub struct Message {
     pub topic: usize,
     pub partition: Option<u32>,
     pub timestamp: Option<Timestamp>,
+    /// Its timestamp is further ahead than a broker allows.
+    pub is_ahead: bool,
     /// Its key and value go through serializers.
     pub typed: bool,
     pub content: Content,
@@ -49,7 +51,8 @@ impl Message {
             dice.one_in(2).then(Vec::new)
         } else {
             let mut value = id;
-            value.resize(dice.scaled(4, setup.max_value), dice.0.u8(..));
+            let len = if setup.bulk { 4 + dice.below(setup.max_value - 4) } else { dice.scaled(4, setup.max_value) };
+            value.resize(len, dice.0.u8(..));
             if dice.one_in(2) {
                 dice.0.fill(&mut value[4..]);
             }
@@ -61,12 +64,25 @@ impl Message {
         if setup.intercepted {
             headers.push((ADDED_HEADER.into(), Some(TOPICS[topic].into())));
         }
-        let key = dice.one_in(2).then(|| vec![dice.0.u8(..4); dice.below(4)]);
-        let named = partitions[topic] as usize + usize::from(!setup.lossless);
+        let keyless_one_in = setup.bad_one_in.filter(|_| topic == 0).unwrap_or(2);
+        let key = (!dice.one_in(keyless_one_in)).then(|| vec![dice.0.u8(..4); dice.below(4)]);
+        let named = partitions[topic] as usize + usize::from(setup.harsh);
         let partition = (named > 0 && dice.one_in(5)).then(|| dice.below(named) as u32);
         let age = dice.one_in(20).then(|| dice.pick(&[0, 1, 100_000, 100_000, 2 * DAY_MILLIS]));
         let timestamp = age.map(|age| Timestamp::from_unix_millis(now.as_unix_millis() - age));
-        Self { topic, partition, timestamp, typed: dice.one_in(4), content: Content { key, value, headers } }
+        let is_ahead = setup.bad_one_in.is_some_and(|chances| dice.one_in(chances));
+        let ahead = is_ahead.then(|| Timestamp::from_unix_millis(now.as_unix_millis() + 400 * DAY_MILLIS));
+        let content = Content { key, value, headers };
+        Self { topic, partition, timestamp: ahead.or(timestamp), is_ahead, typed: dice.one_in(4), content }
+    }
+
+    /// A record with a value of `len` bytes, at least 4, and one of a few keys.
+    pub fn plain(id: u32, topic: usize, len: usize, setup: &Setup) -> Self {
+        let mut value = id.to_be_bytes().to_vec();
+        value.resize(len, 0);
+        let headers = Vec::from_iter(setup.intercepted.then(|| (ADDED_HEADER.into(), Some(TOPICS[topic].into()))));
+        let content = Content { key: Some(vec![id as u8 % 16]), value: Some(value), headers };
+        Self { topic, partition: None, timestamp: None, is_ahead: false, typed: false, content }
     }
 
     /// The headers that the sender gives it.

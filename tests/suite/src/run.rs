@@ -1,28 +1,25 @@
 //! One seed: traffic and faults at random, and then either a recovery or a sudden end.
 
 use crate::{
-    application::{Application, CLOSING, Interrupts, Manner},
+    application::{Application, CLOSING, Interrupts},
     audit::Totals,
     dice::Dice,
     faults::Damage,
     interrupts::{self, Lock},
     journal::Journal,
+    recovery::RECOVERY,
     setup::{MAX_TASKS, Setup, WallClock},
 };
-use batchling::{Cause, ErrorCode, LinkState, Lz4, Outcome, Runner, Transport};
+use batchling::{LinkState, Lz4, Runner, Transport};
 use batchling_testkit::{Cluster, Simulation};
 use embassy_futures::select::{Either, select};
 use embassy_sync::{blocking_mutex::raw::NoopRawMutex, signal::Signal};
 use std::{
-    collections::BTreeSet,
     rc::Rc,
     sync::{Arc, Mutex},
     thread,
     time::Duration,
 };
-
-/// Several times the longest back-off of any setting.
-const RECOVERY: Duration = Duration::from_secs(3600);
 
 /// What can befall the runner's task.
 enum Mishap {
@@ -37,7 +34,7 @@ pub struct Run {
     pub damage: Damage,
     mishap: Rc<Signal<NoopRawMutex, Mishap>>,
     /// While suspended, the count of attempts to connect.
-    suspended: Option<usize>,
+    pub suspended: Option<usize>,
 }
 
 /// Panics if a promise is broken.
@@ -45,7 +42,10 @@ pub fn run(seed: u64, verbose: bool) -> Totals {
     let dice = &mut Dice::new(seed);
     let mut run = Run::new(dice, verbose);
     let calm = dice.pick(&[2, 4, 12]);
-    for _ in 0..10 + dice.below(90) {
+    if dice.one_in(8) {
+        run.race_first_metadata(dice);
+    }
+    for _ in 0..10 + dice.below(if run.app.setup.bulk { 20 } else { 90 }) {
         run.act(dice);
         if dice.one_in(calm) {
             run.disturb(dice);
@@ -89,13 +89,15 @@ impl Run {
         if setup.lz4 {
             runner.compress_with(Lz4::boxed());
         }
-        let missing = |dice: &mut Dice| !setup.lossless && dice.one_in(8);
+        let missing = |dice: &mut Dice| setup.harsh && dice.one_in(8);
         let partitions: Vec<i32> =
             (0..setup.topics).map(|_| if missing(dice) { 0 } else { dice.scaled(1, 6) as i32 }).collect();
         let app = Rc::new(Application {
             origin_millis: simulation.timestamp().as_unix_millis() - clock.elapsed().as_millis() as u64,
             knows_time: (setup.wall_clock == WallClock::Known).into(),
             tasks: Default::default(),
+            refusals: Default::default(),
+            waiting: Default::default(),
             interrupts: Interrupts::new(dice.fork()).into(),
             setup,
             producer,
@@ -106,11 +108,13 @@ impl Run {
         });
         app.note(format_args!("{:?}, with partitions {:?}", app.setup, app.partitions));
 
-        let mut damage = Damage::default();
-        (damage.partitions, damage.counts) = (vec![0; app.setup.topics], vec![Vec::new(); app.setup.topics]);
+        let damage = Damage::new(&app.setup);
         let mut run = Self { app, cluster, simulation, damage, mishap: Rc::new(Signal::new()), suspended: None };
-        for (topic, count) in run.app.partitions.clone().into_iter().enumerate().filter(|&(_, count)| count > 0) {
-            run.grow_topic(topic, count);
+        for (topic, count) in run.app.partitions.clone().into_iter().enumerate() {
+            match count {
+                0 => run.note_missing(topic),
+                _ => run.grow_topic(topic, count),
+            }
         }
         if run.app.setup.takes_turns {
             run.start(runner, run.simulation.turn_taking_transport());
@@ -147,7 +151,12 @@ impl Run {
         match dice.below(40) {
             0..4 => self.spawn("flush", async move |app| _ = app.clock.timeout(patience, app.flush(limit)).await),
             4 => self.spawn("partitions", async move |app| app.count_partitions(topic, limit).await),
-            5 => self.suspend(limit, dice),
+            5 => {
+                self.suspend(limit);
+                if dice.one_in(5) {
+                    self.sleep_for_a_day();
+                }
+            }
             6..10 => self.resume(),
             10 => {
                 self.app.note(format_args!("the runner's future is dropped"));
@@ -155,11 +164,13 @@ impl Run {
             }
             11 => self.set_wall_clock(),
             12..16 => self.app.interrupts.borrow_mut().left += dice.scaled(1, 30),
+            16 if dice.one_in(3) => self.race_restart(dice),
+            17 if self.app.setup.harsh && dice.one_in(3) => self.race_overtaking(dice),
             _ => self.spawn("send", async move |app| app.send_burst(own_dice).await),
         }
     }
 
-    fn spawn(&self, name: &'static str, task: impl AsyncFnOnce(&Application) + 'static) {
+    pub fn spawn(&self, name: &'static str, task: impl AsyncFnOnce(&Application) + 'static) {
         if self.app.tasks.borrow().len() == MAX_TASKS {
             return;
         }
@@ -173,20 +184,22 @@ impl Run {
         });
     }
 
-    fn suspend(&mut self, limit: Duration, dice: &mut Dice) {
+    pub fn suspend(&mut self, limit: Duration) {
         self.app.note(format_args!("suspend within {limit:?}"));
         let done = self.simulation.run_for(limit + CLOSING, self.app.producer.suspend(limit));
         assert!(done.is_some(), "a suspend overran its limit");
         self.suspended = Some(self.simulation.stats().connects);
-        if dice.one_in(5) {
-            // No real network holds the last request of a closed connection for a day, and then delivers it.
-            self.heal();
-            self.pass(Duration::from_secs(25 * 3600));
-        }
         self.pass(Duration::ZERO);
     }
 
-    fn resume(&mut self) {
+    /// Stays suspended for long enough that the brokers forget the producer.
+    pub fn sleep_for_a_day(&mut self) {
+        // No real network holds the last request of a closed connection for a day, and then delivers it.
+        self.heal();
+        self.pass(Duration::from_secs(25 * 3600));
+    }
+
+    pub fn resume(&mut self) {
         self.app.note(format_args!("resume"));
         self.app.producer.resume();
         self.suspended = None;
@@ -203,67 +216,13 @@ impl Run {
         }
     }
 
-    fn pass(&self, time: Duration) {
+    pub fn pass(&self, time: Duration) {
         self.simulation.advance(time);
         let (stats, link) = (self.simulation.stats(), self.app.producer.link_state());
         assert!(stats.peak_sockets <= self.app.setup.capacity.sockets, "too many sockets");
         assert_eq!(link == LinkState::Suspended, self.suspended.is_some(), "the link is {link:?}");
         if let Some(connects) = self.suspended {
             assert_eq!((stats.open_sockets, stats.connects), (0, connects), "a socket while suspended");
-        }
-    }
-
-    /// Once the faults stop, everything must finish unaided, new records must get through, and all must fall quiet.
-    fn recover(&mut self, dice: &mut Dice) {
-        self.heal();
-        self.simulation.set_latency(Duration::from_millis(1));
-        self.simulation.set_send_buffer(1 << 20);
-        if self.suspended.is_some() {
-            self.resume();
-        }
-        let app = Rc::clone(&self.app);
-        app.interrupts.borrow_mut().left = 0;
-        self.wait_until("every task has finished", || app.tasks.borrow().is_empty());
-        self.wait_until("every record has its outcome", || app.journal().entries.iter().all(|it| it.ending.is_some()));
-        self.pass(Duration::ZERO);
-        assert!(self.simulation.block_on(app.flush(Duration::ZERO)), "nothing is left to flush");
-
-        // The first record for a topic that was made again may be the one to find that its partition is gone.
-        let mut remade: BTreeSet<usize> = self.damage.old_logs.iter().map(|&(topic, _)| topic).collect();
-        for _ in 0..3 {
-            let mut message = app.message(dice);
-            message.partition = None;
-            let fits = message.content.size() + 100 < app.setup.max_message_bytes;
-            let expected = fits && self.damage.partitions[message.topic] > 0 && app.setup.persists();
-            let topic = message.topic;
-            let sent = self.simulation.run_for(Duration::ZERO, app.send(message, false, Manner::Patiently));
-            let Some((place, _)) = sent.expect("an empty pool has room") else { continue };
-            assert!(self.simulation.block_on(app.flush(RECOVERY)), "record {place} is stuck");
-            let outcome = app.journal().outcome(place);
-            let excused = match outcome {
-                Outcome::Delivered(_) => true,
-                Outcome::NotWritten(cause) | Outcome::Unknown(cause) => {
-                    cause == Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) && remade.remove(&topic)
-                }
-            };
-            assert!(!expected || excused, "a healthy cluster gave {outcome:?}");
-        }
-        assert_eq!(app.producer.pool_usage().used, 0, "pages have leaked");
-
-        // A request for metadata may still be on its way, perhaps to a dead connection.
-        self.pass(RECOVERY);
-        let before = self.simulation.stats();
-        self.pass(RECOVERY);
-        assert_eq!((before.pending_timers, self.simulation.stats()), (0, before), "an idle producer is not quiet");
-    }
-
-    fn wait_until(&self, goal: &str, reached: impl Fn() -> bool) {
-        let mut pause = Duration::from_millis(1);
-        while !reached() {
-            let Application { tasks, producer, .. } = &*self.app;
-            assert!(pause < RECOVERY, "not true: {goal}; {tasks:?}, {producer:?}, {:?}", producer.trouble());
-            self.pass(pause);
-            pause *= 2;
         }
     }
 

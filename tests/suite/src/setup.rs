@@ -1,7 +1,11 @@
 //! The random sizes and settings of one run.
 
-use crate::{dice::Dice, message::Gatekeeper};
-use batchling::{Acks, Capacity, Config, Record, WhenFull, partitioner, partitioner::Route};
+use crate::{
+    dice::Dice,
+    link::{FRAMING, Link},
+    message::Gatekeeper,
+};
+use batchling::{Acks, Capacity, Config, Record, Sasl, WhenFull, partitioner, partitioner::Route};
 use batchling_testkit::{ApiKey, Cluster, Simulation, UnknownProducer};
 use std::time::Duration;
 
@@ -23,8 +27,22 @@ pub enum WallClock {
 
 #[derive(Debug)]
 pub struct Setup {
-    /// Neither the settings nor the faults give the producer any reason to fail a record.
+    /// Like the defaults, the settings give the producer no reason to fail a record.
     pub lossless: bool,
+    /// Records may be bad, topics may be deleted, and brokers may refuse or forget the producer.
+    pub harsh: bool,
+    /// One record in this many has a timestamp far ahead, and one has no key for a first topic that is compacted.
+    pub bad_one_in: Option<usize>,
+    /// The pool and the records are large enough to fill requests of a megabyte.
+    pub bulk: bool,
+    pub link: Link,
+    pub latency: Duration,
+    pub produce_version: i16,
+    pub is_kafka_2_3: bool,
+    /// The partitions of a topic that the brokers create on first use, if they do.
+    pub auto_create: Option<i32>,
+    pub logs_in: bool,
+    pub discards: bool,
     pub brokers: i32,
     pub topics: usize,
     pub capacity: Capacity,
@@ -44,7 +62,7 @@ pub struct Setup {
     pub expiry: Option<Duration>,
     pub when_full: WhenFull,
     pub batch_size: usize,
-    pub max_request_size: usize,
+    pub max_request_size: Option<usize>,
     pub linger: Duration,
     pub timeout: Option<Duration>,
     pub max_age: Option<Duration>,
@@ -56,11 +74,12 @@ impl Setup {
         let lossless = dice.one_in(2);
         let sometimes = |dice: &mut Dice| !lossless && dice.one_in(4);
         let acks = if sometimes(dice) { dice.pick(&[Acks::None, Acks::Leader]) } else { Acks::All };
+        let (harsh, bulk, topics) = (!dice.one_in(3), dice.one_in(1000), 1 + dice.below(TOPICS.len()));
         let capacity = Capacity {
-            pages: dice.scaled(3, 80),
-            page_size: dice.pick(&[64, 64, 100, 256, 256, 1024]),
+            pages: if bulk { 600 } else { dice.scaled(3, 80) },
+            page_size: if bulk { 4096 } else { dice.pick(&[64, 64, 100, 256, 256, 1024]) },
             partitions: TOPICS.len() * MAX_PARTITIONS as usize,
-            topics: TOPICS.len(),
+            topics: dice.pick(&[topics, TOPICS.len()]),
             brokers: dice.pick(&[1, 2, 3, 8]),
             waits: dice.scaled(MAX_TASKS + 2, 64),
             sockets: dice.pick(&[1, 1, 2, 3, 8]),
@@ -68,14 +87,31 @@ impl Setup {
             name: 32,
         };
         // The longest typed values are serialized twice.
-        let max_value = if dice.one_in(30) { 30_000 } else { dice.pick(&[8, 40, 40, 200, 1500]) };
-        let least_limit = if lossless { max_value + 200 } else { 100 };
+        let max_value = if bulk {
+            100_000
+        } else if dice.one_in(30) {
+            30_000
+        } else {
+            dice.pick(&[8, 40, 40, 200, 1500])
+        };
+        let least_limit = if harsh { 100 } else { max_value + 200 };
+        let produce_version = dice.pick(&[3, 5, 7, 7, 8, 9, 9]);
         let partitioners: [fn(&Record<'_>) -> Route; 3] =
             [partitioner::murmur2, partitioner::sticky, partitioner::crc32];
         Self {
             lossless,
+            harsh,
+            bad_one_in: (harsh && dice.one_in(3)).then(|| dice.pick(&[3, 20, 100])),
+            bulk,
+            link: Link::random(max_value, dice),
+            latency: dice.millis(1, 40),
+            produce_version,
+            is_kafka_2_3: produce_version == 7 && dice.one_in(2),
+            auto_create: dice.one_in(6).then(|| 1 + dice.below(4) as i32),
+            logs_in: dice.one_in(4),
+            discards: sometimes(dice),
             brokers: 1 + dice.below(5) as i32,
-            topics: 1 + dice.below(TOPICS.len()),
+            topics,
             capacity,
             takes_turns: dice.one_in(4),
             fixed_sockets: dice.one_in(2),
@@ -84,7 +120,7 @@ impl Setup {
                 1 => WallClock::ApplicationLater,
                 _ => WallClock::Known,
             },
-            max_message_bytes: if dice.one_in(4) { least_limit + dice.scaled(0, 2000) } else { 1 << 20 },
+            max_message_bytes: if !bulk && dice.one_in(4) { least_limit + dice.scaled(0, 2000) } else { 1 << 20 },
             max_value,
             battery: dice.one_in(8),
             lz4: dice.one_in(4),
@@ -95,8 +131,8 @@ impl Setup {
             retries: sometimes(dice).then(|| dice.scaled(0, 5) as u32),
             expiry: sometimes(dice).then(|| dice.millis(20, 60_000)),
             when_full: if sometimes(dice) { WhenFull::DropOldest } else { WhenFull::Wait },
-            batch_size: dice.scaled(0, 16_384) + dice.pick(&[0, 200]),
-            max_request_size: if dice.one_in(4) { dice.scaled(128, 4096) } else { 1 << 20 },
+            batch_size: if bulk || dice.one_in(6) { 256 * 1024 } else { dice.scaled(0, 16_384) + dice.pick(&[0, 200]) },
+            max_request_size: (!bulk && dice.one_in(4)).then(|| dice.scaled(128, 4096)),
             linger: dice.millis(0, 2000),
             timeout: dice.one_in(2).then(|| dice.millis(500, 5000)),
             max_age: dice.one_in(4).then(|| dice.millis(0, 10_000)),
@@ -108,9 +144,19 @@ impl Setup {
         let cluster = Cluster::new(self.brokers);
         cluster.set_max_message_bytes(self.max_message_bytes);
         cluster.set_first_epoch(dice.pick(&[0, 0, i16::MAX - 1, i16::MAX]));
-        cluster.cap_version(ApiKey::Produce, dice.pick(&[3, 5, 7, 9]));
+        cluster.cap_version(ApiKey::Produce, self.produce_version);
         let answers = [UnknownProducer::Accept, UnknownProducer::OutOfOrder, UnknownProducer::UnknownId];
         cluster.set_unknown_producer(if dice.one_in(2) { answers[0] } else { dice.pick(&answers) });
+        if self.is_kafka_2_3 {
+            cluster.act_as_kafka_2_3();
+        }
+        if let Some(partitions) = self.auto_create {
+            cluster.auto_create_topics(partitions);
+        }
+        if self.logs_in {
+            cluster.require_sasl(&["PLAIN"]);
+            cluster.set_password("user", "password");
+        }
         if dice.one_in(4) {
             // A stream that takes turns does not notice an idle close, and a few seconds' rest is taken to be safe.
             cluster.set_idle_limit(dice.millis(if self.takes_turns { 5500 } else { 500 }, 30_000));
@@ -121,11 +167,12 @@ impl Setup {
     pub fn network(&self, cluster: &Cluster, dice: &mut Dice) -> Simulation {
         let simulation = Simulation::with_seed(cluster, dice.0.u64(..));
         simulation.set_wall_clock_known(self.wall_clock == WallClock::Known);
-        simulation.set_latency(dice.millis(1, 40));
-        if dice.one_in(3) {
+        simulation.set_latency(self.latency);
+        self.link.apply(cluster, &simulation);
+        if !self.bulk && dice.one_in(3) {
             simulation.set_max_transfer(dice.pick(&[1, 7, 30, 100, 100, 500]));
         }
-        if dice.one_in(4) {
+        if !self.bulk && dice.one_in(4) {
             simulation.set_send_buffer(dice.scaled(64, 2000));
         }
         // The producer keeps ages in 32 bits of milliseconds, so some runs start just before those wrap.
@@ -144,11 +191,18 @@ impl Setup {
             .expiry(self.expiry.unwrap_or(Duration::MAX))
             .when_full(self.when_full)
             .batch_size(self.batch_size)
-            .max_request_size(self.max_request_size)
+            .discard_refused(self.discards)
+            .auto_create_topics(!dice.one_in(4))
             .linger(self.linger)
             .partitioner(self.partitioner);
         if let Some(timeout) = self.timeout {
             config = config.connect_timeout(timeout).request_timeout(timeout).unknown_topic_timeout(timeout);
+        }
+        if let Some(bytes) = self.max_request_size {
+            config = config.max_request_size(bytes);
+        }
+        if self.logs_in {
+            config = config.sasl(Sasl::plain("user", "password"));
         }
         if self.intercepted {
             config = config.interceptor(Gatekeeper);
@@ -161,6 +215,11 @@ impl Setup {
 
     /// Whether the settings have a healthy cluster deliver every record that it is willing to take.
     pub fn persists(&self) -> bool {
-        self.retries.is_none() && self.expiry.is_none() && self.when_full == WhenFull::Wait
+        self.retries.is_none() && self.expiry.is_none() && self.when_full == WhenFull::Wait && !self.discards
+    }
+
+    /// The longest value that the link is sure to carry.
+    pub fn largest_value(&self) -> usize {
+        self.link.request_limit.map_or(usize::MAX, |limit| limit - FRAMING)
     }
 }
