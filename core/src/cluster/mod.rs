@@ -166,14 +166,6 @@ impl Cluster {
         self.report_at(cause, None, true);
     }
 
-    /// As [`Self::report`], unless there is trouble that may explain this.
-    #[cfg(feature = "consumer")]
-    pub fn suspect(&mut self, cause: Cause) {
-        if self.troubles.standing().is_none() {
-            self.report(cause);
-        }
-    }
-
     /// Notes what holds up `topic` in this turn.
     pub fn report_topic(&mut self, topic: u16, cause: Cause) {
         self.troubles.topic.get_or_insert((cause, topic));

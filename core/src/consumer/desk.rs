@@ -93,6 +93,10 @@ pub(super) struct Slot {
     /// Nothing is asked for it before this.
     pub resume_at: Instant,
     pub failures: u16,
+    /// What its leader last answered.
+    pub code: ErrorCode,
+    /// Its last fetch was throttled, or lost with its link.
+    pub was_interrupted: bool,
     /// The link that carries a request to find or fetch `next`.
     pub asked_on: Option<u16>,
 }
@@ -111,6 +115,8 @@ impl Slot {
             end: UNKNOWN,
             resume_at: Instant::ORIGIN,
             failures: 0,
+            code: ErrorCode::NONE,
+            was_interrupted: false,
             asked_on: None,
         }
     }
@@ -179,6 +185,8 @@ pub(super) struct State {
     pub assigned: bool,
     /// The partitions are about to be given up, so no more records are handed over.
     pub revoking: bool,
+    /// Trouble is keeping records from coming. Otherwise a wait that times out has only met a quiet topic.
+    pub stalled: bool,
     /// What the consumer is to report next.
     pub fault: Option<Error>,
     pub commit: Commit,
@@ -202,6 +210,7 @@ impl State {
             in_hand: None,
             assigned: false,
             revoking: false,
+            stalled: true,
             fault: None,
             commit: Commit::Settled,
             progress_lost: false,

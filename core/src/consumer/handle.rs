@@ -58,7 +58,11 @@ impl Consumer {
             let shared = self.producer.shared.clone();
             let mut wait = Wait::new(&*shared, Span::of(limit));
             while look == Look::NothingYet {
-                wait.progress().await?;
+                // The producer's trouble may concern its own records, or a recurring fault that is over for now.
+                wait.progress().await.map_err(|error| match error {
+                    Error::TimedOut(trouble) => Error::TimedOut(trouble.filter(|_| self.desk.lock(|it| it.stalled))),
+                    error => error,
+                })?;
                 look = self.look()?;
             }
         }

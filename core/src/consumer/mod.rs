@@ -46,3 +46,8 @@ pub use request::{PendingReply, Replies, Reply, ReplyHeaders, Requester, Request
 #[cfg(heap)]
 pub use subscription::Decompress;
 pub use subscription::{Position, Subscription};
+
+/// Why the cluster last refused to take records for `topic`, unless that is known to be over.
+fn refusal_of(topic: &crate::Topic) -> Option<crate::Cause> {
+    topic.producer().shared.lock(|state| state.accumulator.topics.row(topic.id).0.refusal)
+}

@@ -38,8 +38,9 @@ impl Requester {
 
     /// Sends `record` and blocks until its reply, for `timeout` in all or, given `None`, for [`Replies::timeout`].
     ///
-    /// If the record cannot be delivered, this fails at once with the reason. A timeout does not withdraw a record
-    /// that has been accepted.
+    /// If the record cannot be delivered, this fails at once with the reason. After [`Error::Kept`] the record stays
+    /// with the producer, and is sent if the refusal ends.
+    /// A timeout does not withdraw a record that has been accepted either.
     pub fn request(&self, record: Record<'_>, timeout: impl Into<Option<Duration>>) -> Result<Reply, Error> {
         self.send(record, timeout)?.wait()
     }
@@ -138,7 +139,8 @@ impl Responder {
     /// key gets the request's.
     ///
     /// Like [`Topic::send`], it blocks for room but not for the broker. It fails with [`Error::NotARequest`] if the
-    /// request does not say where to reply.
+    /// request does not say where to reply, and with [`Error::Unavailable`] if there is no room while the cluster
+    /// refuses the reply's topic.
     pub fn reply(&self, request: Received<'_>, reply: Record<'_>) -> Result<(), Error> {
         self.producer.blocker().block_on(self.core.reply(request, reply))
     }

@@ -3,7 +3,7 @@
 use super::PropertyError;
 use super::entry::{Entry, Origin};
 
-/// Names that are read.
+/// Names that are read. `discard.refused` is batchling's own.
 const HONOURED: &str = "
     acks allow.auto.create.topics batch.size bootstrap.servers buffer.memory client.id compression.gzip.level
     compression.level compression.type compression.zstd.level connections.max.idle.ms delivery.timeout.ms
@@ -11,6 +11,8 @@ const HONOURED: &str = "
     metadata.max.age.ms partitioner partitioner.ignore.keys reconnect.backoff.max.ms reconnect.backoff.ms
     request.timeout.ms retries retry.backoff.max.ms retry.backoff.ms socket.connection.setup.timeout.ms
     topic.metadata.propagation.max.ms
+
+    discard.refused
 
     auto.commit.interval.ms auto.offset.reset enable.auto.commit enable.auto.offset.store fetch.max.wait.ms group.id
     isolation.level session.timeout.ms

@@ -19,6 +19,7 @@ const SETTERS: &[(&str, Setter)] = &[
     ("client.id", |config, entry| Ok(config.client_id(entry.value.clone()))),
     ("connections.max.idle.ms", |config, entry| Ok(config.max_idle(entry.millis_or(&["-1", "0"])?))),
     ("delivery.timeout.ms", |config, entry| Ok(config.expiry(entry.millis_or(&["0"])?))),
+    ("discard.refused", |config, entry| Ok(config.discard_refused(entry.flag()?))),
     ("enable.idempotence", |config, entry| Ok(config.idempotence(entry.flag()?))),
     ("linger.ms", |config, entry| Ok(config.linger(entry.millis()?))),
     ("max.block.ms", |config, entry| Ok(config.send_timeout(entry.millis()?))),

@@ -96,12 +96,21 @@ impl Engine {
         Some(Call::Partitions { api, parser, topic: None, tray: Some(tray) })
     }
 
+    /// Notes how the fetch on `link` has gone for each of its partitions. A throttled reply lists none of them.
+    pub(super) fn note_fetch(&self, link: usize, was_interrupted: bool) {
+        self.desk.lock(|state| {
+            let asked = state.slots().iter_mut().filter(|slot| slot.asked_on == Some(link as u16));
+            asked.for_each(|slot| slot.was_interrupted = was_interrupted);
+        });
+    }
+
     /// Takes in what comes before a partition's records.
     pub(super) fn take_fetched(&mut self, cluster: &mut Cluster, answer: Answer, tray: &mut Tray) {
         let Answer { link, place, code, offset: end } = answer;
         let asked = self.desk.with_slot(place, |slot| match slot.next {
             Next::At(position) if slot.asked_on == Some(link) => {
                 slot.end = if code == ErrorCode::NONE { end } else { UNKNOWN };
+                slot.code = ErrorCode::NONE;
                 Some((Tag { place, epoch: slot.epoch }, position))
             }
             _ => None,
@@ -154,7 +163,7 @@ impl Engine {
         // A new leader cannot give offsets until it has caught up, and an old broker says so without a code.
         let code = if matches!(code.0, 0 | 78) { ErrorCode::LEADER_NOT_AVAILABLE } else { code };
         self.back_off(cluster, place, code);
-        cluster.report(Cause::Broker(code));
+        self.desk.with_slot(place, |slot| slot.code = code);
         if !code.is_retriable() {
             self.report(Error::Unavailable(Cause::Broker(code)));
         }

@@ -23,6 +23,7 @@ use super::desk::{Desk, Next, Place, Slot, TopicRow};
 use crate::cluster::{Cluster, NO_LEADER, NodeId};
 use crate::guest::{Guest, Guests, Visit};
 use crate::storage::Table;
+use crate::time::Span;
 use crate::wire::partitions::{self, Event};
 use crate::wire::{self, Api, Reader, Writer};
 use crate::{Cause, Error, ErrorCode, Instant, Producer};
@@ -163,7 +164,12 @@ impl Engine {
             tray => tray,
         };
         match (parser.step(reader)?, tray) {
-            (Some(Event::Throttle(pause)), _) => cluster.throttle(link, pause),
+            (Some(Event::Throttle(pause)), tray) => {
+                cluster.throttle(link, pause);
+                if tray.is_some() {
+                    self.note_fetch(link, pause > Span(0));
+                }
+            }
             (Some(Event::Status(ErrorCode::NONE)), _) => {}
             (Some(Event::Status(code)), None) => self.coordinator_refused(cluster, code),
             (Some(Event::Status(code)), Some(_)) => return Some(Err(Cause::Broker(code))),
@@ -281,6 +287,7 @@ impl Guest for Engine {
     fn advance(&mut self, visit: &mut Visit<'_>) -> bool {
         self.clear_bookings();
         self.producing = visit.producing;
+        let others_stalled = core::mem::take(&mut visit.wishes.stalled);
         if let Some(cause) = visit.refusal {
             self.report(Error::Unavailable(cause));
         }
@@ -296,6 +303,8 @@ impl Guest for Engine {
         if is_reading {
             self.tend_partitions(visit);
         }
+        self.desk.lock(|state| state.stalled = visit.wishes.stalled || visit.offline);
+        visit.wishes.stalled |= others_stalled;
         visit.wishes.progress |= core::mem::take(&mut self.news);
         !closed || self.lines.iter().any(|line| line.aside || line.call.is_some())
     }
@@ -340,7 +349,9 @@ impl Guest for Engine {
             if let Call::Group(api, _) = call {
                 self.membership.lost(api);
             }
-            if call.looks_up_offsets() {
+            if matches!(call, Call::Partitions { tray: Some(_), .. }) {
+                self.note_fetch(link, true);
+            } else if call.looks_up_offsets() {
                 // The rest of the reply might have shown these partitions to be new.
                 self.desk.lock(|state| {
                     let undecided = state.slots().iter_mut().filter(|slot| slot.next == Next::Start);

@@ -80,7 +80,10 @@ impl Engine {
         if slot.next == Next::Start && place.partition < row.count {
             slot = self.choose_start(place, row)?;
         }
-        visit.wishes.stalled |= slot.failures > 0;
+        visit.wishes.stalled |= slot.failures > 0 || slot.was_interrupted;
+        if slot.code != ErrorCode::NONE {
+            cluster.report_topic(row.id, Cause::Broker(slot.code));
+        }
         if matches!(slot.next, Next::Unassigned | Next::Committed) || slot.asked_on.is_some() {
             return None;
         }
@@ -97,7 +100,7 @@ impl Engine {
             cluster.timer.reached(resume_at);
             cluster.follow_topic(row.id);
         } else if leader == NO_LEADER {
-            cluster.suspect(Cause::Broker(ErrorCode::LEADER_NOT_AVAILABLE));
+            cluster.report_topic(row.id, Cause::Broker(ErrorCode::LEADER_NOT_AVAILABLE));
             visit.wishes.stalled = true;
         } else if let Next::At(position) = slot.next {
             return self.may_fetch(visit, &slot, position, leader).then_some(leader);

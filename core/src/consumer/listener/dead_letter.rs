@@ -1,14 +1,15 @@
 //! A dead letter, as Spring Kafka's `DeadLetterPublishingRecoverer` makes it.
 
-use core::task::Poll;
+use core::pin::Pin;
+use core::task::{Context, Poll};
 use core::time::Duration;
 
 use embassy_futures::poll_once;
 
 use super::HandlerError;
-use crate::consumer::Received;
 use crate::consumer::header_list::HeaderList;
-use crate::{Cause, Error, ErrorCode, Header, Receipt, Record, Topic};
+use crate::consumer::{Received, refusal_of};
+use crate::{Cause, Delivery, Error, ErrorCode, Header, Receipt, Record, Topic, Trouble};
 
 /// Sends `record` to `topic`. Gives `None` if that cannot be done yet, as nothing here may wait.
 pub(super) fn send(
@@ -18,7 +19,7 @@ pub(super) fn send(
     group: &str,
 ) -> Result<Option<Receipt>, Cause> {
     // Asking again forgets the last answer.
-    let refusal = topic.producer().shared.lock(|state| state.accumulator.topics.row(topic.id).0.refusal);
+    let refusal = refusal_of(topic);
     let Poll::Ready(Ok(count)) = poll_once(topic.partitions(Duration::ZERO)) else {
         return refusal.map_or(Ok(None), Err);
     };
@@ -51,6 +52,18 @@ pub(super) fn send(
         Ok(receipt) => Ok(Some(receipt)),
         Err(Error::Full | Error::NoSuchPartition { .. }) => Ok(None),
         Err(error) => Err(cause_of(error)),
+    }
+}
+
+/// Gives a dead letter's outcome, and any refusal since the last poll. A refused letter stays with the producer, so
+/// sending it again would repeat it.
+pub(super) fn poll(receipt: &mut Receipt, cx: &mut Context<'_>) -> (Poll<Result<Delivery, Error>>, Option<Trouble>) {
+    let mut refusal = None;
+    loop {
+        match Pin::new(&mut *receipt).poll(cx) {
+            Poll::Ready(Err(Error::Kept(trouble))) => refusal = Some(trouble),
+            outcome => return (outcome, refusal),
+        }
     }
 }
 

@@ -10,7 +10,6 @@ mod retries;
 
 use core::fmt;
 use core::future::poll_fn;
-use core::pin::Pin;
 use core::task::{Context, Poll, ready};
 use core::time::Duration;
 
@@ -205,18 +204,20 @@ impl Listener {
     fn tend_dead_letters(&mut self, cx: &mut Context<'_>) -> Result<(), Error> {
         for index in (0..self.failing.len()).rev() {
             let failing = &mut self.failing[index];
-            let outcome = match &mut failing.stage {
+            let (outcome, refusal) = match &mut failing.stage {
                 Stage::Retrying | Stage::Buried => continue,
-                Stage::Condemned => Poll::Pending,
-                Stage::Sent(receipt) => Pin::new(receipt).poll(cx),
+                Stage::Condemned => (Poll::Pending, None),
+                Stage::Sent(receipt) => dead_letter::poll(receipt, cx),
             };
             let now = self.consumer.producer.shared.now();
             match outcome {
-                Poll::Pending if failing.report_at > now => {}
+                Poll::Pending if refusal.is_none() && failing.report_at > now => {}
                 Poll::Pending if !holds(&self.consumer, failing) => failing.report_at = now + OVERDUE,
                 Poll::Pending => {
                     let trouble = self.consumer.producer.shared.ledger(|ledger| ledger.obstacle());
-                    return Err(failing.report(trouble.map_or(Cause::NoReply, |trouble| trouble.cause()), now));
+                    return Err(
+                        failing.report(refusal.or(trouble).map_or(Cause::NoReply, |trouble| trouble.cause()), now)
+                    );
                 }
                 Poll::Ready(Ok(_)) => {
                     failing.stage = Stage::Buried;

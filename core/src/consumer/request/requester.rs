@@ -28,8 +28,9 @@ pub struct Requester {
 impl Requester {
     /// Sends `record` and waits for its reply, for `timeout` in all or, given `None`, for [`Replies::timeout`].
     ///
-    /// If the record cannot be delivered, this fails at once with the reason. A timeout, or dropping the future, does
-    /// not withdraw a record that has been accepted.
+    /// If the record cannot be delivered, this fails at once with the reason. After [`Error::Kept`] the record stays
+    /// with the producer, and is sent if the refusal ends.
+    /// A timeout, or dropping the future, does not withdraw a record that has been accepted either.
     pub async fn request(&self, record: Record<'_>, timeout: impl Into<Option<Duration>>) -> Result<Reply, Error> {
         self.send(record, timeout).await?.await
     }

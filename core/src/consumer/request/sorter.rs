@@ -1,7 +1,7 @@
 //! The runner's side of a requester: it reads the replies, hands each to its request, and keeps their deadlines.
 
 use super::pending::{Book, Request};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Purpose};
 use crate::consumer::desk::Next;
 use crate::consumer::engine::Engine;
 use crate::consumer::handle::Look;
@@ -152,8 +152,12 @@ impl Guest for Sorter {
             self.consumer.begin_close(now);
         }
         visit.wishes.progress |= news;
-        if self.needs_producer_id && wanted && !closed {
-            visit.cluster.need_producer_id();
+        if wanted && !closed {
+            // No request leaves before the reply topic exists, so no responder would ever create it.
+            visit.cluster.need_topic(self.consumer.desk.topic(0).0.id, Purpose::Writing);
+            if self.needs_producer_id {
+                visit.cluster.need_producer_id();
+            }
         }
         self.engine.advance(visit)
     }

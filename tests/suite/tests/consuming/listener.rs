@@ -232,3 +232,21 @@ fn a_count_outlasts_rebalances() {
     assert_eq!((log.calls.len(), cluster.values("t-dlt").len()), (25, 1));
     assert!(cluster.rebalances("g") > 5);
 }
+
+#[test]
+fn a_dead_letter_that_is_refused_is_reported_at_once_and_written_once() {
+    for discards in [false, true] {
+        let cluster = cluster();
+        cluster.append("t", 0, Foreign::of(["fatal", "after"]));
+        cluster.inject(Fault::error(ResponseError::TopicAuthorizationFailed).topic("t-dlt").times(5));
+        let simulation = Simulation::new(&cluster);
+        let producer = simulation.producer(config().discard_refused(discards));
+        let (mut listener, mut log) = (simulation.listener(&producer, member(), Retries::new()), Log::default());
+        log.run(&simulation, &mut listener, ms(500));
+        let cause = Cause::Broker(ErrorCode::TOPIC_AUTHORIZATION_FAILED);
+        assert_eq!(log.errors.first(), Some(&Error::DeadLetter { partition: 0, offset: 0, cause }));
+        assert_eq!(log.times("after"), []);
+        log.run(&simulation, &mut listener, MINUTE);
+        assert_eq!((cluster.values("t-dlt"), cluster.committed("g", "t", 0)), (vec!["fatal".into()], Some(2)));
+    }
+}

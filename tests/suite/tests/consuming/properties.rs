@@ -1,8 +1,8 @@
-//! A consumer's properties, which reach it through its producer.
+//! Properties: a consumer's, which reach it through its producer, and batchling's own.
 
 use batchling_std::consumer::{Consumer, Listener, Position, Retries, Subscription};
-use batchling_std::{Error, Producer, Properties};
-use batchling_testkit::{Cluster, Foreign};
+use batchling_std::{Error, Producer, Properties, Record};
+use batchling_testkit::{Cluster, Fault, Foreign, ResponseError};
 
 use crate::{MINUTE, text};
 
@@ -73,4 +73,19 @@ fn a_listener_starts_where_the_properties_say_and_commits_as_springs_container_d
     listener.run(|record| panic!("{record:?} is old")).unwrap();
     listener.close(MINUTE).unwrap();
     assert_eq!(cluster.committed("g", "t", 0), Some(3));
+}
+
+#[test]
+fn discard_refused_fails_the_records_that_are_otherwise_kept() {
+    let cluster = cluster();
+    cluster.inject(Fault::error(ResponseError::TopicAuthorizationFailed).always());
+    let ports = cluster.listen().unwrap();
+    let outcomes = ["discard.refused=false", "discard.refused=true"].map(|property| {
+        let producer = producer(&ports.bootstrap(), property);
+        producer.topic("t").unwrap().send(Record::new("x")).unwrap();
+        let flushed = producer.flush(MINUTE);
+        _ = producer.close(std::time::Duration::ZERO);
+        flushed
+    });
+    assert!(matches!(outcomes, [Err(Error::Kept(_)), Err(Error::Undelivered(_))]), "{outcomes:?}");
 }

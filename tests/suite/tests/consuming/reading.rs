@@ -316,6 +316,29 @@ fn a_mistyped_topic_is_an_error_and_is_not_created() {
         producer.topic("written").unwrap().try_send(Record::new("x")).unwrap();
         assert_eq!(next(&simulation, &mut consumer), unknown);
     }
+    simulation.block_on(producer.flush(MINUTE)).unwrap();
     assert!(!format!("{cluster:?}").contains("mistyped"));
     assert_eq!(cluster.values("written"), ["x", "x"], "the producer still creates its own topics");
+}
+
+#[test]
+fn a_timeout_names_trouble_for_as_long_as_fetches_fail_and_no_longer() {
+    for (fault, cause, topic) in [
+        (Fault::disconnect(), Cause::Disconnected, None),
+        (Fault::error(ResponseError::NotLeaderOrFollower), Cause::Broker(ErrorCode::NOT_LEADER_OR_FOLLOWER), Some("t")),
+    ] {
+        let cluster = Cluster::new(1).with_topic("t", 1);
+        cluster.inject(fault.on(ApiKey::Fetch).always());
+        let (simulation, producer) = start(&cluster);
+        let mut consumer = simulation.consumer(&producer, Subscription::new("t"));
+        simulation.advance(ms(100));
+        for _ in 0..500 {
+            let Err(Error::TimedOut(Some(trouble))) = simulation.block_on(consumer.next_within(ms(7))) else {
+                panic!()
+            };
+            assert_eq!((trouble.cause(), trouble.topic()), (cause, topic));
+        }
+        cluster.clear_faults();
+        assert_eq!(simulation.block_on(consumer.next_within(ms(5000))).err(), Some(Error::TimedOut(None)));
+    }
 }

@@ -123,11 +123,51 @@ fn late_repeated_and_foreign_replies_are_counted_and_complete_nothing() {
 #[test]
 fn a_send_that_fails_fails_its_request_at_once() {
     let cluster = cluster();
-    cluster.inject(Fault::error(ResponseError::TopicAuthorizationFailed));
+    cluster.inject(Fault::error(ResponseError::InvalidRecord));
     let simulation = Simulation::new(&cluster);
     let reply = ask(&simulation, &on_host(&simulation, Replies::on("replies")), "x");
-    assert_eq!(reply, Err(Error::NotWritten(Cause::Broker(ErrorCode::TOPIC_AUTHORIZATION_FAILED))));
+    assert_eq!(reply, Err(Error::NotWritten(Cause::Broker(ErrorCode::INVALID_RECORD))));
     assert!(simulation.elapsed() < ms(100));
+}
+
+#[test]
+fn a_request_to_a_refused_topic_fails_at_once_with_the_cause_and_its_record_is_kept() {
+    let cluster = cluster();
+    cluster.inject(Fault::error(ResponseError::TopicAuthorizationFailed).always());
+    let simulation = Simulation::new(&cluster);
+    let requester = on_host(&simulation, Replies::on("replies"));
+    for (value, within) in [("first", ms(100)), ("second", ms(1000))] {
+        let Err(Error::Kept(trouble)) = ask(&simulation, &requester, value) else { panic!("{value}") };
+        let denied = Cause::Broker(ErrorCode::TOPIC_AUTHORIZATION_FAILED);
+        assert_eq!((trouble.cause(), trouble.topic()), (denied, Some("asks")));
+        assert!(simulation.elapsed() < within);
+    }
+    cluster.clear_faults();
+    simulation.advance(MINUTE);
+    assert_eq!(sorted(cluster.values("asks")), ["first", "second"]);
+}
+
+#[test]
+fn replies_to_a_missing_topic_do_not_stall_the_service() {
+    let cluster = cluster();
+    let to = |topic| Foreign::of(numbered("ask", 50)).header("kafka_replyTopic", topic);
+    cluster.append("asks", 0, to("nowhere"));
+    cluster.append("asks", 0, to("replies"));
+    let simulation = Simulation::new(&cluster);
+    let producer = simulation.producer_with(config(), DEVICE);
+    let mut requests =
+        Consumer::new(&producer, Subscription::new("asks"), leak(ConsumerMemory::<512, 2>::new())).unwrap();
+    let responder = Responder::new(&producer);
+    let results = Vec::from_iter((0..100).map(|_| {
+        let request = simulation.block_on(requests.next()).unwrap().unwrap();
+        simulation
+            .run_for(MINUTE, responder.reply(request, Record::new(&[b'x'; 100])))
+            .expect("it does not wait for ever")
+    }));
+    let unknown = Err(Error::Unavailable(Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)));
+    assert_eq!((results[0], results[49]), (Ok(()), unknown));
+    simulation.advance(MINUTE);
+    assert_eq!(cluster.values("replies").len(), 50);
 }
 
 #[test]
