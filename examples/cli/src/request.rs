@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use batchling_std::Record;
+use anyhow::{Context, Result, bail};
 use batchling_std::consumer::{Replies, Requester};
+use batchling_std::{Error, Record};
 
 use crate::connection::Connection;
 use crate::exit::misuse;
@@ -52,6 +52,9 @@ impl Request {
         let reply = requester.request(record, self.timeout);
         // A request that has not left by now is of no use to anyone.
         _ = producer.close(Duration::ZERO);
+        if let Err(Error::Kept(refusal)) = reply {
+            bail!("the request was refused: {refusal}");
+        }
         let reply = reply.with_context(|| format!("no reply on {}", self.reply_topic))?;
         Ok(io::stdout().write_all(&[reply.value().unwrap_or_default(), b"\n"].concat())?)
     }

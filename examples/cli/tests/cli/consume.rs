@@ -2,7 +2,7 @@ use std::thread;
 
 use batchling_std::Record;
 use batchling_std::consumer::{Listener, Responder, Subscription};
-use batchling_testkit::{Cluster, Foreign};
+use batchling_testkit::{Cluster, Fault, Foreign, ResponseError};
 
 use crate::harness::{Site, batchling};
 
@@ -86,4 +86,12 @@ fn a_request_prints_its_reply_or_says_that_none_came() {
     service.join().unwrap().unwrap();
     let unanswered = site.batchling("request -b BROKERS -t ignored --reply-topic r --timeout 0.2 ping").run();
     assert_eq!(unanswered.exits(1).saying("no reply on r: timed out").stdout, "");
+}
+
+#[test]
+fn a_request_that_is_refused_names_its_topic_and_promises_no_retry() {
+    let site = Site::of(Cluster::new(1).with_topic("t", 1).with_topic("r", 1));
+    site.cluster.inject(Fault::error(ResponseError::TopicAuthorizationFailed).always());
+    let ended = site.batchling("request -b BROKERS -t t --reply-topic r --timeout 600 ping").run().exits(1);
+    ended.saying("refused: topic t").saying("TOPIC_AUTHORIZATION_FAILED").never_saying("tried again");
 }

@@ -8,7 +8,7 @@ use crate::*;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 fn from_the_end() -> Subscription {
-    Subscription::new("t").start_at(Position::Latest)
+    Subscription::new("t").start_at(Position::Latest).fetch_wait(ms(10_000))
 }
 
 fn with_old_records(partitions: i32) -> Cluster {
