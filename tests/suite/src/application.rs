@@ -169,6 +169,10 @@ impl Application {
         let (began, wall_time) = (self.clock.elapsed(), (self.wall_time(), self.knows_time.get()));
         let headers = message.headers();
         let (id, record) = (message.content.id(), message.record(&headers));
+        if !matches!(manner, Manner::AtOnce) {
+            let (size, name) = (message.content.size(), TOPICS[message.topic]);
+            self.note(format_args!("send id {id} ({size} bytes, tracked: {tracked}) to {name}"));
+        }
         let result = match (manner, tracked) {
             (Manner::AtOnce, false) => topic.try_send(record).map(|()| None),
             (Manner::AtOnce, true) => topic.try_send_tracked(record).map(Some),

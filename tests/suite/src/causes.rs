@@ -36,7 +36,7 @@ impl Run {
             }
             Cause::Broker(code) if self.is_about_content(code) => {
                 let is_in_doubt = matches!(ending.outcome, Outcome::Unknown(_));
-                self.is_bad(&entry.message) || is_in_doubt && self.is_bad_batch(journal, ending.batch)
+                self.is_bad(&entry.message) || is_in_doubt && self.is_bad_batch(journal, entry)
             }
             _ => false,
         };
@@ -55,9 +55,9 @@ impl Run {
         matches!(code.0, 10 | 18 | 32 | 87) || code == ErrorCode::CORRUPT_MESSAGE && self.app.setup.is_kafka_2_3
     }
 
-    /// Whether a broker may refuse the records that got their outcome together, for their content.
-    fn is_bad_batch(&self, journal: &Journal, batch: usize) -> bool {
-        let is_member = |entry: &&Entry| entry.ending.is_some_and(|ending| ending.batch == batch);
+    /// Whether a broker may refuse the records that ended with `one`, for their content.
+    fn is_bad_batch(&self, journal: &Journal, one: &Entry) -> bool {
+        let is_member = |it: &&Entry| (it.message.topic, it.ending) == (one.message.topic, one.ending);
         let mut members = journal.entries.iter().filter(is_member).map(|entry| &entry.message);
         let bytes: usize = members.clone().map(|message| message.content.size() + 20).sum();
         bytes + BATCH_FRAMING > self.app.setup.max_message_bytes || members.any(|message| self.is_bad(message))

@@ -20,12 +20,10 @@ pub struct Entry {
     pub ending: Option<Ending>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ending {
     pub outcome: Outcome,
     pub at: Duration,
-    /// The same for records that got their outcome together.
-    pub batch: usize,
 }
 
 /// Records that have failed: not written, and unknown.
@@ -76,11 +74,10 @@ impl Journal {
     /// Gives the places of the records.
     pub fn settle(&mut self, settled: &Settled<'_>, at: Duration) -> Vec<usize> {
         assert!(settled.count() > 0, "an outcome for no records");
-        let batch = self.settled;
         self.settled += settled.count();
         let places = settled.records().map(|record| {
             let (place, outcome) = (self.recognise(settled.topic(), &record.into()), record.outcome());
-            let earlier = self.entries[place].ending.replace(Ending { outcome, at, batch });
+            let earlier = self.entries[place].ending.replace(Ending { outcome, at });
             assert!(earlier.is_none(), "record {place} got two outcomes: {earlier:?} and {outcome:?}");
             self.failed.0 += u64::from(matches!(outcome, Outcome::NotWritten(_)));
             self.failed.1 += u64::from(matches!(outcome, Outcome::Unknown(_)));
