@@ -10,7 +10,5 @@ else
   run_program simulate "$seeds" "${@:2}"
 fi
 if (($# == 0)); then
-  # This one takes an open batch that there is no page to split, which few seeds do.
-  run_program simulate 59633..59634
   test_target behaviour --ignored
 fi

@@ -234,8 +234,9 @@ impl Application {
         }
     }
 
-    /// Closes the producer, and checks what it hands back.
-    pub async fn close(&self, limit: Duration) {
+    /// Closes the producer, and checks what it hands back. Records that were routed again, as their topic
+    /// `was_deleted`, are in no order.
+    pub async fn close(&self, limit: Duration, was_deleted: impl Fn(usize) -> bool) {
         let (mark, began) = (self.journal().begin_flush(), self.clock.elapsed());
         self.note(format_args!("close within {limit:?}"));
         self.journal().closing = true;
@@ -249,8 +250,11 @@ impl Application {
             for record in batch.records() {
                 let place = journal.recognise(batch.topic(), &record.into());
                 assert_eq!(record.outcome(), journal.outcome(place));
-                let lane = (batch.topic(), batch.partition().or(journal.entries[place].message.partition));
-                assert!(latest.insert(lane, place) < Some(place), "record {place} was handed back out of order");
+                let Message { topic, partition: named, .. } = journal.entries[place].message;
+                if named.is_some() || !was_deleted(topic) {
+                    let lane = (topic, batch.partition().or(named));
+                    assert!(latest.insert(lane, place) < Some(place), "record {place} was handed back out of order");
+                }
                 handed_back.push(place);
             }
         }

@@ -227,7 +227,7 @@ impl Run {
     }
 
     fn close(&mut self, limit: Duration) {
-        self.simulation.block_on(self.app.close(limit));
+        self.simulation.block_on(self.app.close(limit, |topic| self.was_deleted(topic)));
         // Requests that were held up get their chance to land.
         self.heal();
         self.simulation.advance(RECOVERY);

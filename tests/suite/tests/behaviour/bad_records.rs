@@ -4,14 +4,17 @@ use crate::rig::*;
 use batchling::{Capacity, Cause, Error, ErrorCode, Outcome, Record, Timestamp};
 use batchling_testkit::{ApiKey, Cluster, Fault, ResponseError};
 
+/// Turns a cluster into one make of broker.
+type Make = fn(&Cluster);
+
 /// Makes of broker, and what each answers to a null key on a compacted topic.
-const BROKERS: [(fn(&Cluster), ErrorCode); 3] = [
+const BROKERS: [(Make, ErrorCode); 3] = [
     (|_| {}, ErrorCode::INVALID_RECORD),
     (|cluster| cluster.cap_version(ApiKey::Produce, 7), ErrorCode::INVALID_RECORD),
     (Cluster::act_as_kafka_2_3, ErrorCode::CORRUPT_MESSAGE),
 ];
 
-fn compacted(make: fn(&Cluster), capacity: Capacity) -> Rig {
+fn compacted(make: Make, capacity: Capacity) -> Rig {
     let cluster = cluster(1, 1);
     cluster.set_compacted(TOPIC, true);
     make(&cluster);
