@@ -1,4 +1,4 @@
-//! Names the one condition under which memory can come from the heap.
+//! Names the conditions under which memory can come from the heap, and under which warnings are logged.
 
 use std::env;
 
@@ -9,5 +9,14 @@ fn main() {
     let atomics = env::var("CARGO_CFG_TARGET_HAS_ATOMIC").unwrap_or_default();
     if env::var_os("CARGO_FEATURE_ALLOC").is_some() && atomics.contains("ptr") {
         println!("cargo::rustc-cfg=heap");
+    }
+
+    println!("cargo::rerun-if-env-changed=DEFMT_LOG");
+    println!("cargo::rustc-check-cfg=cfg(logs)");
+    // defmt compiles warnings out unless its filter has one of these levels, or a bare module path.
+    let filter = env::var("DEFMT_LOG").unwrap_or_default();
+    let defmt_warns = filter.split(',').any(|rule| !matches!(rule.rsplit('=').next(), Some("" | "off" | "error")));
+    if env::var_os("CARGO_FEATURE_LOG").is_some() || env::var_os("CARGO_FEATURE_DEFMT").is_some() && defmt_warns {
+        println!("cargo::rustc-cfg=logs");
     }
 }

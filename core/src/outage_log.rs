@@ -1,10 +1,10 @@
 //! Logs the start and the end of an outage, rather than every attempt in between.
 
 use crate::logging::emit;
-use crate::{Cause, Trouble};
+use crate::Cause;
 
 /// An outage with more causes than this logs only the first ones. A build without logs remembers none.
-const CAUSES: usize = if cfg!(any(feature = "log", feature = "defmt")) { 4 } else { 0 };
+const CAUSES: usize = if cfg!(logs) { 4 } else { 0 };
 
 /// Which troubles of the present outage have been logged.
 #[derive(Default)]
@@ -14,17 +14,16 @@ pub(crate) struct OutageLog {
 }
 
 impl OutageLog {
-    /// Logs `cause` unless this outage has done so for the same `subject`.
-    pub fn note(&mut self, cause: Cause, subject: u16, describe: impl FnOnce() -> Trouble) {
-        if !self.logged.contains(&(cause, subject)) && self.logged.push((cause, subject)).is_ok() {
-            let trouble = describe();
-            emit!(warn, "{}", trouble);
-        }
+    /// Whether `cause` should be logged: this outage has not done so for the same `subject`.
+    pub fn is_news(&mut self, cause: Cause, subject: u16) -> bool {
+        cfg!(logs) && !self.logged.contains(&(cause, subject)) && self.logged.push((cause, subject)).is_ok()
     }
 
     /// Logs that the outage is over, if there was one.
     pub fn end(&mut self) {
-        if let Some(&(cause, _)) = self.logged.last() {
+        if cfg!(logs)
+            && let Some(&(cause, _)) = self.logged.last()
+        {
             emit!(info, "the trouble is over: {}", cause);
             self.logged.clear();
         }

@@ -1,10 +1,10 @@
 //! All that senders and the runner have in common.
 
 use crate::accumulator::{Accumulator, Batch, Share, Supplier, Supply};
-use crate::ledger::{Access, Ledger};
+use crate::ledger::{Access, Flush, Ledger};
 use crate::producer::Duties;
 use crate::storage::{Lock, Names, Ref, Stack};
-use crate::{Config, Error, Instant, Platform, Timestamp, Trouble};
+use crate::{Config, Error, Failures, Instant, Platform, Timestamp, Trouble};
 
 pub(crate) struct Shared {
     pub state: Ref<Lock<State>>,
@@ -116,6 +116,10 @@ impl Access for Shared {
 
     fn now(&self) -> Instant {
         self.platform.now()
+    }
+
+    fn end_flush(&self, flush: &Flush) -> Result<(), Failures> {
+        self.lock(|state| state.ledger.end_flush(flush, false, state.names.as_ref()))
     }
 }
 

@@ -26,7 +26,7 @@ pub enum LinkState {
 /// The start of a name: enough to recognise it by, while errors stay small and need no allocator.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct ShortName<const CAPACITY: usize> {
-    /// The length of the whole name, up to 255.
+    /// The length of the whole name, which is at most 255.
     full_len: u8,
     bytes: [u8; CAPACITY],
 }
@@ -38,9 +38,15 @@ impl<const CAPACITY: usize> ShortName<CAPACITY> {
     pub const NONE: Self = Self { full_len: 0, bytes: [0; CAPACITY] };
 
     pub fn new(name: &str) -> Self {
-        let mut short = Self { full_len: name.len().min(255) as u8, ..Self::NONE };
-        crate::storage::copy(&mut short.bytes, name.as_bytes());
+        let mut short = Self::NONE;
+        short.set(name);
         short
+    }
+
+    fn set(&mut self, name: &str) {
+        let mut name_bytes = name.bytes();
+        self.bytes.fill_with(|| name_bytes.next().unwrap_or(0));
+        self.full_len = name.len() as u8;
     }
 
     pub fn get(&self) -> Option<&str> {
@@ -85,13 +91,13 @@ impl Trouble {
     }
 
     pub(crate) fn set_address(&mut self, host: &str, port: u16, advertised: bool) {
-        self.host = HostName::new(host);
+        self.host.set(host);
         self.port = port;
         self.advertised = advertised;
     }
 
     pub(crate) fn set_topic(&mut self, topic: &str) {
-        self.topic = TopicName::new(topic);
+        self.topic.set(topic);
     }
 
     pub(crate) fn has_topic(&self) -> bool {

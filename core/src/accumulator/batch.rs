@@ -172,7 +172,8 @@ impl Entry {
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default)]
+#[repr(u8)]
 pub(crate) enum Progress {
     /// Waiting to be sent, for the first time or again.
     #[default]
@@ -343,7 +344,7 @@ impl Batch {
 
     /// The first record's offset, if the batch is delivered and the broker gave one.
     pub fn offset(&self) -> Option<u64> {
-        self.max_time.try_into().ok().filter(|_| self.progress == Progress::Delivered)
+        self.max_time.try_into().ok().filter(|_| matches!(self.progress, Progress::Delivered))
     }
 
     /// Whether a broker that has appended the batch still knows the producer by it.

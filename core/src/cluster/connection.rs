@@ -10,7 +10,7 @@ const MAX_AWAITED: u16 = 8;
 
 /// A broker or, below zero, an entry of the bootstrap list, which may be any broker.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Peer(pub NodeId);
+pub(crate) struct Peer(pub NodeId);
 
 impl Default for Peer {
     fn default() -> Self {

@@ -61,7 +61,7 @@ impl Cluster {
                 let code = ErrorCode(code as i16);
                 self.report(Cause::Broker(code));
                 if code == ErrorCode::CLUSTER_AUTHORIZATION_FAILED {
-                    self.refusal = Some(Refusal { cause: Cause::Broker(code), peer: None, is_general: true });
+                    self.refusal = Some(Refusal::general(Cause::Broker(code)));
                 }
             }
         }

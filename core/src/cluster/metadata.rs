@@ -28,6 +28,13 @@ impl Cluster {
         state.refusal.filter(|_| !self.timer.is_past(state.ask_at))
     }
 
+    /// Ends the back-off for a topic that has been refused, so that its next record soon gets an answer.
+    pub fn ask_soon(&mut self, topic: u16) {
+        let state = self.topics.state(topic);
+        state.attempts = 0;
+        state.ask_at = self.timer.after(self.config.retry_backoff.first);
+    }
+
     /// Writes the body of a request for as many of the topics that are due as fit.
     pub(super) fn write_metadata(&mut self, out: &mut Writer<'_>) {
         let (count_at, mut count, config) = (out.later_i32(), 0, &*self.config);
@@ -149,10 +156,6 @@ impl Cluster {
         if refused {
             // Later records wait unrouted, as the topic may come back with other partitions.
             (state.refusal, state.count) = (Some(cause), 0);
-            if self.config.discard_refused {
-                state.attempts = 0;
-                state.ask_at = self.timer.after(self.config.retry_backoff.first);
-            }
         }
         state.error = Some(cause);
     }

@@ -30,6 +30,7 @@ use troubles::Troubles;
 
 use crate::backoff::Random;
 use crate::link::Hangup;
+use crate::logging::emit;
 use crate::storage::{Ref, Table};
 use crate::time::{Span, Timer};
 use crate::{Cause, Config, Instant, LinkState, Trouble};
@@ -37,13 +38,23 @@ use crate::{Cause, Config, Instant, LinkState, Trouble};
 /// A broker's id.
 pub(crate) type NodeId = i32;
 
-/// A refusal of the login, the certificate or the producer id.
+/// A refusal of the login, the certificate, the producer id or a topic.
 #[derive(Clone, Copy)]
 pub(crate) struct Refusal {
     pub cause: Cause,
-    peer: Option<Peer>,
+    pub peer: Option<Peer>,
     /// It holds for the whole cluster, as far as is known: no broker has let us in, or it is not about getting in.
     pub is_general: bool,
+}
+
+impl Refusal {
+    pub fn general(cause: Cause) -> Self {
+        Self { cause, peer: None, is_general: true }
+    }
+
+    pub fn general_cause(self) -> Option<Cause> {
+        self.is_general.then_some(self.cause)
+    }
 }
 
 #[repr(C)] // What is used most comes first, where a device reaches it with its shortest instructions.
@@ -169,7 +180,9 @@ impl Cluster {
     /// Notes what holds up `topic` in this turn.
     pub fn report_topic(&mut self, topic: u16, cause: Cause) {
         self.troubles.topic.get_or_insert((cause, topic));
-        self.troubles.topic_log.note(cause, topic, || self.topics.trouble(topic, cause));
+        if self.troubles.topic_log.is_news(cause, topic) {
+            emit!(warn, "{}", self.describe(cause, None, Some(topic)));
+        }
     }
 
     /// Nothing waits for the cluster, so a fault is over as soon as no link is throttled.
@@ -182,21 +195,21 @@ impl Cluster {
     pub fn end_turn(&mut self) -> (Option<Trouble>, Instant) {
         self.troubles.end_turn();
         let is_failing = self.troubles.standing().is_some_and(|fault| fault.cause != Cause::StillConnecting);
-        match (self.troubles.topic, self.troubles.fault) {
-            (Some((cause, topic)), _) if !is_failing => (Some(self.topics.trouble(topic, cause)), Instant::NEVER),
-            (_, Some(fault)) => (Some(self.describe(fault.cause, fault.peer)), fault.until),
-            _ => (None, Instant::NEVER),
-        }
+        let (cause, peer, topic, until) = match (self.troubles.topic, self.troubles.fault) {
+            (Some((cause, topic)), _) if !is_failing => (cause, None, Some(topic), Instant::NEVER),
+            (_, Some(fault)) => (fault.cause, fault.peer, None, fault.until),
+            _ => return (None, Instant::NEVER),
+        };
+        (Some(self.describe(cause, peer, topic)), until)
     }
 
-    /// The refusal as callers are told of it, if it holds up records for `leader`.
-    pub fn refusal_for(&self, refusal: Refusal, leader: NodeId) -> Option<Trouble> {
-        let concerns = match refusal.peer {
+    /// Whether `refusal` holds up the records for a partition.
+    pub fn is_held_up(&self, topic: u16, partition: u16, refusal: Refusal) -> bool {
+        match (refusal.peer, self.topics.leader(topic, partition)) {
             _ if refusal.is_general => true,
-            Some(peer) if peer.is_broker() && leader != NO_LEADER => peer.0 == leader,
+            (Some(peer), leader) if peer.is_broker() && leader != NO_LEADER => peer.0 == leader,
             _ => self.link_state() != LinkState::Connected,
-        };
-        concerns.then(|| self.describe(refusal.cause, refusal.peer))
+        }
     }
 
     fn note_failure(&mut self, link: usize, cause: Cause) {
@@ -223,13 +236,16 @@ impl Cluster {
 
     fn report_at(&mut self, cause: Cause, peer: Option<Peer>, needs_answer: bool) {
         self.troubles.report(cause, peer, needs_answer, self.timer.now);
-        let mut log = core::mem::take(&mut self.troubles.fault_log);
-        log.note(cause, 0, || self.describe(cause, peer));
-        self.troubles.fault_log = log;
+        if self.troubles.fault_log.is_news(cause, 0) {
+            emit!(warn, "{}", self.describe(cause, peer, None));
+        }
     }
 
-    fn describe(&self, cause: Cause, peer: Option<Peer>) -> Trouble {
+    pub fn describe(&self, cause: Cause, peer: Option<Peer>, topic: Option<u16>) -> Trouble {
         let mut trouble = Trouble::new(cause);
+        if let Some(topic) = topic {
+            trouble.set_topic(self.topics.name(topic));
+        }
         if let Some(peer) = peer
             && let Some((host, port)) = self.address(peer)
         {

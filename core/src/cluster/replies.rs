@@ -140,7 +140,7 @@ impl Cluster {
         self.schedule.down = false;
         self.refused_since = None;
         self.troubles.note_success(peer, false, self.timer.now);
-        if cfg!(any(feature = "log", feature = "defmt"))
+        if cfg!(logs)
             && let Some((host, port)) = self.address(peer)
         {
             emit!(debug, "connected to {}:{}", host, port);

@@ -2,7 +2,7 @@
 
 use super::NodeId;
 use crate::storage::{Grid, Names};
-use crate::{Cause, Instant, Trouble};
+use crate::{Cause, Instant};
 
 pub(crate) const NO_LEADER: NodeId = -1;
 
@@ -60,12 +60,6 @@ impl Topics {
 
     pub fn name(&self, topic: u16) -> &str {
         self.names.get(topic)
-    }
-
-    pub(super) fn trouble(&self, topic: u16, cause: Cause) -> Trouble {
-        let mut trouble = Trouble::new(cause);
-        trouble.set_topic(self.name(topic));
-        trouble
     }
 
     pub fn state(&mut self, topic: u16) -> &mut TopicState {

@@ -89,7 +89,7 @@ impl Config {
     /// default they are kept and tried again, and a wait for them ends with [`Error::Kept`](crate::Error::Kept).
     #[inline]
     pub fn discard_refused(self, discard: bool) -> Self {
-        Self { discard_refused: discard, ..self }
+        Self { hooks: self.hooks.discard_refused(discard), ..self }
     }
 
     /// How long a reachable cluster may keep calling a topic unknown before that counts as a refusal. A login that

@@ -60,6 +60,7 @@ impl Producer {
     /// fails with [`Error::TimedOut`], and the records are kept. It fails sooner with [`Error::Kept`], once the cluster
     /// has refused all that are left.
     pub fn flush(&self, limit: Duration) -> impl Future<Output = Result<(), Error>> {
+        self.shared.lock(|state| state.duties.end_waits());
         calls::flush(&*self.shared, limit)
     }
 
@@ -74,7 +75,7 @@ impl Producer {
         calls::closed(&*self.shared).await;
         self.shared
             .lock(|state| {
-                let failures = state.ledger.end_flush(&flush, true).err()?;
+                let failures = state.ledger.end_flush(&flush, true, state.names.as_ref()).err()?;
                 Some((failures, state.ledger.obstacle(), state.leftovers.take(), state.names.take()))
             })
             .map_or(Ok(()), |(failures, trouble, newest_first, names)| {

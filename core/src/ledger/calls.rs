@@ -21,7 +21,7 @@ pub(crate) async fn flush(access: &impl Access, limit: Duration) -> Result<(), E
         }
         wait.progress().await?;
     }
-    access.ledger(|ledger| ledger.end_flush(&flush, false)).map_err(Error::Undelivered)
+    access.end_flush(&flush).map_err(Error::Undelivered)
 }
 
 /// Orders a close. Follow it with [`closed`], and then end the flush that this gives.

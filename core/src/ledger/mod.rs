@@ -17,7 +17,7 @@ pub(crate) use waiters::{Need, SendQueue, Waiter};
 
 use embassy_sync::waitqueue::MultiWakerRegistration;
 
-use crate::storage::{Slot, Table};
+use crate::storage::{Names, Slot, Table};
 use crate::time::Timer;
 use crate::trouble::TopicName;
 use crate::{Cause, Error, Failures, Instant, LinkState, Trouble};
@@ -67,8 +67,8 @@ pub(crate) struct Status {
     pub trouble: Option<Trouble>,
     /// When that trouble is over, unless the runner says otherwise before.
     pub trouble_until: Instant,
-    /// A refusal that still holds records.
-    pub refusal: Option<Trouble>,
+    /// A refusal still holds records.
+    pub is_refused: bool,
 }
 
 #[repr(C)] // What is used most comes first, where a device reaches it with its shortest instructions.
@@ -83,10 +83,11 @@ pub(crate) struct Ledger {
     flushed_or_refused: u32,
     pub trouble: Option<Trouble>,
     trouble_until: Instant,
-    refusal: Option<Trouble>,
+    /// The last refusal, while any holds records.
+    pub refusal: Option<Trouble>,
     failed: Tally,
     last_cause: Cause,
-    last_failed_topic: TopicName,
+    last_failed_topic: u16,
     /// How much of `failed` a flush has reported.
     reported: Tally,
     pub receipts: Receipts,
@@ -117,7 +118,7 @@ impl Ledger {
             failed: Tally::default(),
             reported: Tally::default(),
             last_cause: Cause::Closed,
-            last_failed_topic: TopicName::NONE,
+            last_failed_topic: 0,
         }
     }
 
@@ -140,14 +141,16 @@ impl Ledger {
         self.flushed_or_refused = status.flushed_or_refused;
         self.trouble = status.trouble;
         self.trouble_until = status.trouble_until;
-        self.refusal = status.refusal;
+        if !status.is_refused {
+            self.refusal = None;
+        }
         has_changed
     }
 
-    pub fn count_failed(&mut self, records: u16, topic: &str, cause: Cause, maybe_written: bool) {
+    pub fn count_failed(&mut self, records: u16, topic: u16, cause: Cause, maybe_written: bool) {
         self.failed.0[usize::from(maybe_written)] += u64::from(records);
         self.last_cause = cause;
-        self.last_failed_topic = TopicName::new(topic);
+        self.last_failed_topic = topic;
     }
 
     pub fn begin_flush(&mut self) -> Flush {
@@ -166,7 +169,7 @@ impl Ledger {
     }
 
     /// Ends a flush, with the failures that had not been reported when it began.
-    pub fn end_flush(&mut self, flush: &Flush, is_close: bool) -> Result<(), Failures> {
+    pub fn end_flush(&mut self, flush: &Flush, is_close: bool, names: Option<&Names>) -> Result<(), Failures> {
         // A close hands records back with its report, so once there may be any, that report is left to it.
         if is_close || self.orders.close_by.is_none() {
             self.reported = self.failed;
@@ -178,7 +181,7 @@ impl Ledger {
             not_written: self.failed.0[0] - flush.reported.0[0],
             unknown: self.failed.0[1] - flush.reported.0[1],
             cause: self.last_cause,
-            topic: self.last_failed_topic,
+            topic: names.map_or(TopicName::NONE, |names| TopicName::new(names.get(self.last_failed_topic))),
         })
     }
 

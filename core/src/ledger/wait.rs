@@ -7,15 +7,20 @@ use core::task::{Context, Poll, Waker};
 use embassy_sync::waitqueue::MultiWakerRegistration;
 
 use super::receipts::{Cursor, Wakers};
-use super::{Ledger, News, Number, Tracked};
+use super::{Flush, Ledger, News, Number, Tracked};
 use crate::time::{Span, Timer};
-use crate::{Error, Instant, Outcome, Size, Trouble};
+use crate::{Error, Failures, Instant, Outcome, Size, Trouble};
 
 /// The way to a ledger: whatever holds the lock around it, and the clock.
 pub(crate) trait Access: Sync {
     fn ledger<R>(&self, work: impl FnOnce(&mut Ledger) -> R) -> R;
 
     fn now(&self) -> Instant;
+
+    /// Ends a flush. A client that has topics names the one that failed last.
+    fn end_flush(&self, flush: &Flush) -> Result<(), Failures> {
+        self.ledger(|ledger| ledger.end_flush(flush, false, None))
+    }
 
     #[cold]
     fn notify(&self, news: News) {

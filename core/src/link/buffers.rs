@@ -1,10 +1,10 @@
 //! One socket's memory.
 
 use core::cell::Cell;
-use core::iter;
+use core::{mem, slice};
 
-use crate::pool::Chain;
-use crate::storage::{Buffer, Name, Owned, Table};
+use crate::pool::{Chain, Page};
+use crate::storage::{Buffer, Item, Name, Owned, Table};
 use crate::wire::Writer;
 use crate::{Cause, Size};
 
@@ -138,28 +138,45 @@ impl Outgoing {
     }
 
     /// The bytes for the stream to write.
-    pub fn chunks(&self) -> impl Iterator<Item = &[u8]> {
-        self.all_chunks().inspect(|chunk| self.given.update(|given| given + chunk.len()))
+    pub fn chunks(&self) -> Chunks<'_> {
+        Chunks { outgoing: self, loans: self.loans.0.iter(), page: None, framed: 0 }
     }
 
     /// How many bytes at the end the stream was never given. The peer cannot have those.
     pub fn withheld(&self) -> usize {
-        self.all_chunks().map(<[u8]>::len).sum::<usize>().saturating_sub(self.given.get())
+        let given = self.given.replace(0);
+        self.chunks().for_each(drop);
+        self.given.get().saturating_sub(given)
     }
+}
 
-    fn all_chunks(&self) -> impl Iterator<Item = &[u8]> {
-        let (mut loans, mut sent) = (self.loans.0.iter(), 0);
-        let mut pages = None;
-        iter::from_fn(move || {
-            if let Some(chunk) = pages.as_mut().and_then(Iterator::next) {
-                return Some(chunk);
+/// The pieces of a write, in order. It counts them as given to the stream.
+pub(crate) struct Chunks<'a> {
+    outgoing: &'a Outgoing,
+    loans: slice::Iter<'a, Loan>,
+    page: Option<&'a Item<Page>>,
+    /// How much of the framing has been given.
+    framed: usize,
+}
+
+impl<'a> Iterator for Chunks<'a> {
+    type Item = &'a [u8];
+
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let chunk = match self.page {
+            Some(page) => {
+                self.page = page.next();
+                page.bytes()
             }
-            let loan = loans.next();
-            pages = loan.and_then(Loan::pages_to_write).map(Chain::chunks);
-            let end = loan.map_or(self.len, |loan| loan.at as usize);
-            let framing = self.buffer.get(sent..end)?;
-            sent = end;
-            (loan.is_some() || !framing.is_empty()).then_some(framing)
-        })
+            None => {
+                let loan = self.loans.next();
+                self.page = loan.and_then(Loan::pages_to_write).and_then(Chain::first_page);
+                let end = loan.map_or(self.outgoing.len, |loan| loan.at as usize);
+                let framing = self.outgoing.buffer.get(mem::replace(&mut self.framed, end)..end)?;
+                (loan.is_some() || !framing.is_empty()).then_some(framing)?
+            }
+        };
+        self.outgoing.given.update(|given| given + chunk.len());
+        Some(chunk)
     }
 }

@@ -64,7 +64,7 @@ impl Engine {
             }
             ErrorClass::Content if names_records => Verdict::AwaitRecordErrors,
             ErrorClass::Content => Verdict::Bisect,
-            ErrorClass::Refusal if self.cluster.config.discard_refused => Verdict::Fail,
+            ErrorClass::Refusal if self.cluster.config.hooks.discard.is_some() => Verdict::Fail,
             ErrorClass::Refusal => {
                 self.take_refusal(lane, code);
                 // Only one record is spent on each later try.

@@ -3,6 +3,7 @@
 
 use super::{Engine, Partition, Stage};
 use crate::accumulator::{Batch, LaneId};
+use crate::cluster::Refusal;
 use crate::ledger::Access;
 use crate::link::Hangup;
 use crate::shared::Shared;
@@ -11,6 +12,7 @@ use crate::{LinkState, Trouble};
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Duties {
     pub(super) tracking: Option<&'static Tracking>,
+    pub(super) end_waits: Option<fn(&mut Engine, LaneId, Refusal)>,
     /// Gives the state of the links if it has taken charge of them.
     pub(super) obey: Option<fn(&mut Engine) -> Option<LinkState>>,
     pub(super) wake_overflow: Option<fn(&Shared)>,
@@ -28,6 +30,12 @@ impl Duties {
     #[inline(always)]
     pub fn track(&mut self) {
         self.tracking = Some(&Tracking { follow, settle, refuse });
+        self.end_waits();
+    }
+
+    #[inline(always)]
+    pub fn end_waits(&mut self) {
+        self.end_waits = Some(Engine::end_waits);
     }
 
     pub fn obey(&mut self) {

@@ -2,13 +2,17 @@
 //! settings alone links none of it.
 
 use super::Engine;
-use crate::WhenFull;
 use crate::accumulator::{Batch, LaneId};
+use crate::cluster::Refusal;
+use crate::{Cause, WhenFull};
+
+type Discard = fn(&mut Engine, u16, Option<Refusal>) -> Option<Cause>;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Hooks {
     pub(super) expire: Option<fn(&mut Engine, LaneId)>,
     pub(super) make_room: Option<fn(&mut Engine)>,
+    pub(super) discard: Option<Discard>,
     pub(super) call_back: Option<fn(&Engine, &Batch)>,
 }
 
@@ -21,6 +25,11 @@ impl Hooks {
     #[inline]
     pub fn when_full(self, policy: WhenFull) -> Self {
         Self { make_room: (policy == WhenFull::DropOldest).then_some(Engine::drop_oldest), ..self }
+    }
+
+    #[inline]
+    pub fn discard_refused(self, discard: bool) -> Self {
+        Self { discard: discard.then_some(Engine::discard), ..self }
     }
 
     #[inline]

@@ -36,7 +36,7 @@ use crate::shared::Shared;
 use crate::storage::{Grid, Ref};
 use crate::time::Timer;
 use crate::wire::{Fields, Part};
-use crate::{Cause, ErrorCode, Instant, Timestamp, Trouble};
+use crate::{Cause, ErrorCode, Instant, Timestamp};
 
 /// The runner's part of one topic.
 #[derive(Default)]
@@ -106,8 +106,6 @@ pub(crate) struct Engine {
     duties: Duties,
     wall_origin: Option<Timestamp>,
     cluster: Cluster,
-    /// The last refusal of any records.
-    refusal: Option<Trouble>,
     /// The failures that were last logged, and until when more of the same are not.
     logged_failure: Option<(Cause, u16, Instant)>,
     /// When senders must hear of pages that have come free.
@@ -133,7 +131,6 @@ impl Engine {
             duties: Duties::default(),
             wall_origin: None,
             cluster,
-            refusal: None,
             logged_failure: None,
             #[cfg(heap)]
             room_due: Instant::NEVER,

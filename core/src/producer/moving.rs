@@ -18,7 +18,7 @@ impl Engine {
             && queue.router.count > 0
             && let Some(mut source) = queue.backlog.waiting.pop_front()
         {
-            if source.lane.is_routed() && source.progress != Progress::Misplaced {
+            if source.lane.is_routed() && !matches!(source.progress, Progress::Misplaced) {
                 self.topics.lane(source.lane).waiting.push_back(source);
                 continue;
             }

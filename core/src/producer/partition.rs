@@ -238,7 +238,7 @@ impl Partition {
     /// Decides about the batch that is to go again, which is too large for the link or keeps being found corrupt.
     pub(super) fn shrink_resend(&mut self) -> Oversize {
         let is_sound = self.numbering == Numbering::Sound && !self.identity.is_none();
-        let Some((index, batch)) = self.sent.iter_mut().enumerate().find(|(_, it)| it.progress == Progress::Queued)
+        let Some((index, batch)) = self.sent.iter_mut().enumerate().find(|(_, it)| matches!(it.progress, Progress::Queued))
         else {
             return Oversize::SendAsItIs;
         };
@@ -280,7 +280,7 @@ impl Partition {
             self.next_sequence += i32::from(batch.count);
             self.sent.push_bottom(batch);
         }
-        let batch = self.sent.iter_mut().find(|batch| batch.progress == Progress::Queued)?;
+        let batch = self.sent.iter_mut().find(|batch| matches!(batch.progress, Progress::Queued))?;
         batch.progress = Progress::InFlight(request);
         Some(batch)
     }
@@ -305,7 +305,7 @@ impl Partition {
             }
             attempt.index += 1;
             attempt.is_oldest &= !is_unresolved(batch);
-            attempt.is_echo |= is_unresolved(batch) && !(batch.progress == Progress::Rejected && batch.is_in_doubt());
+            attempt.is_echo |= is_unresolved(batch) && !(matches!(batch.progress, Progress::Rejected) && batch.is_in_doubt());
         }
         None
     }
@@ -372,7 +372,7 @@ impl Partition {
 
     /// Marks the record at `index` of the batch whose bad records are being named or, given none, ends that.
     pub(super) fn mark_bad(&mut self, index: Option<i32>) {
-        let Some(batch) = self.sent.iter_mut().find(|batch| batch.progress == Progress::Marking) else { return };
+        let Some(batch) = self.sent.iter_mut().find(|batch| matches!(batch.progress, Progress::Marking)) else { return };
         match index.map(u16::try_from) {
             None => batch.progress = Progress::Rejected,
             // Pages that are still being written cannot be marked, and the batch is halved instead.
@@ -453,7 +453,7 @@ impl Partition {
             oldest.progress = Progress::Failed(doom?);
         }
         let oldest = self.sent.pop()?;
-        if oldest.progress == Progress::Delivered {
+        if matches!(oldest.progress, Progress::Delivered) {
             let offset = oldest.offset().map_or(self.next_offset, |offset| offset as u32);
             self.next_offset = offset.wrapping_add(oldest.count.into());
             self.refused_in = None;
@@ -497,7 +497,7 @@ impl Partition {
     fn room_before_delivered(&self) -> Option<bool> {
         let mut lowest = self.next_offset;
         for batch in self.sent.iter() {
-            if batch.progress == Progress::Delivered {
+            if matches!(batch.progress, Progress::Delivered) {
                 return Some(batch.offset().is_none_or(|offset| (offset as u32).wrapping_sub(lowest) as i32 >= 0));
             }
             lowest = lowest.wrapping_add(batch.count.into());

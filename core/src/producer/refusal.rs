@@ -2,7 +2,9 @@
 
 use super::Engine;
 use crate::accumulator::LaneId;
-use crate::{Cause, ErrorCode, Trouble};
+use crate::cluster::Refusal;
+use crate::ledger::Access;
+use crate::{Cause, ErrorCode};
 
 impl Engine {
     /// Acts on a refusal in the answer for one of `lane`'s batches.
@@ -10,13 +12,12 @@ impl Engine {
         let cause = Cause::Broker(code);
         // A broker that fails unexpectedly may do so for one partition alone.
         if code == ErrorCode::UNKNOWN_SERVER_ERROR {
-            return self.refuse(lane, &Trouble::new(cause));
+            return self.refuse(lane, Refusal::general(cause));
         }
         let queue = self.topics.queue(lane);
         queue.is_accepted = false;
         queue.new_refusal = Some(code);
         queue.is_refused = true;
-        self.tell_senders(lane.topic(), 0, Some(cause));
     }
 
     /// A batch of `topic` has been delivered.
@@ -31,16 +32,35 @@ impl Engine {
     }
 
     /// Ends the waits for the records of `lane`, which stay where they are.
-    pub(super) fn refuse(&mut self, lane: LaneId, refusal: &Trouble) {
+    pub(super) fn refuse(&mut self, lane: LaneId, refusal: Refusal) {
+        if let Some(end_waits) = self.duties.end_waits {
+            end_waits(self, lane, refusal);
+        }
+    }
+
+    pub(super) fn end_waits(&mut self, lane: LaneId, refusal: Refusal) {
         let partition = self.topics.lane(lane);
-        if !partition.is_busy() {
+        if !partition.is_busy() || !self.cluster.is_held_up(lane.topic(), lane.index(), refusal) {
             return;
         }
         partition.refused_in = Some(self.generation);
-        let refusal = self.refusal.insert(*refusal);
-        refusal.set_topic(self.cluster.topics.name(lane.topic()));
+        let refusal = self.cluster.describe(refusal.cause, refusal.peer, Some(lane.topic()));
+        self.shared.ledger(|ledger| ledger.refusal = Some(refusal));
         if let Some(tracking) = self.duties.tracking {
-            (tracking.refuse)(&self.shared, lane, partition, refusal);
+            (tracking.refuse)(&self.shared, lane, partition, &refusal);
+        }
+    }
+
+    /// For `discard_refused`: why the topic's records must fail now, given this turn's `refusal`.
+    pub(super) fn discard(&mut self, topic: u16, refusal: Option<Refusal>) -> Option<Cause> {
+        // A refused topic's records normally wait for one more answer, but not while they fill the pool.
+        let is_short = self.shortfall > 0 || self.topics.head_mut(topic).is_short;
+        match refusal.filter(|refusal| refusal.is_general) {
+            Some(refusal) => {
+                self.cluster.ask_soon(topic);
+                Some(refusal.cause)
+            }
+            None => self.cluster.recent_refusal(topic).filter(|_| is_short),
         }
     }
 }

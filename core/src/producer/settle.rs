@@ -42,7 +42,7 @@ impl Engine {
 
     fn log_failure(&mut self, batch: &Batch, cause: Cause) {
         let (topic, now) = (batch.lane.topic(), self.cluster.now());
-        if cfg!(any(feature = "log", feature = "defmt"))
+        if cfg!(logs)
             && self.logged_failure.is_none_or(|(last, of, until)| (last, of) != (cause, topic) || until <= now)
         {
             self.logged_failure = Some((cause, topic, now + FAILURE_LOG_INTERVAL));
@@ -69,14 +69,14 @@ impl Engine {
             self.topics.queue(batch.lane).freed += (self.reserve.pages.free_pages() - before) as i32;
         }
         #[cfg(heap)]
-        if batch.progress == Progress::Delivered && self.shared.limits.is_host() {
+        if matches!(batch.progress, Progress::Delivered) && self.shared.limits.is_host() {
             return self.reserve.blanks.push(batch);
         }
         self.shared.lock(|state| {
             if let Progress::Failed(cause) = batch.progress {
                 state.ledger.count_failed(
                     batch.count,
-                    self.cluster.topics.name(batch.lane.topic()),
+                    batch.lane.topic(),
                     cause,
                     batch.maybe_written,
                 );
@@ -95,7 +95,6 @@ impl Engine {
             self.note_room();
         }
         self.reserve.top_up();
-        self.refusal.take_if(|_| !self.findings.has_refused);
         let (trouble, trouble_until) = self.cluster.end_turn();
         let status = Status {
             link,
@@ -104,7 +103,7 @@ impl Engine {
             flushed_or_refused: self.generation.wrapping_sub(self.findings.oldest_unrefused),
             trouble,
             trouble_until,
-            refusal: self.refusal,
+            is_refused: self.findings.has_refused,
         };
         self.shared.ledger(|ledger| {
             self.findings.progress |= ledger.update(&status);

@@ -6,7 +6,7 @@ use crate::accumulator::LaneId;
 use crate::cluster::{NO_LEADER, NodeId, Purpose, Refusal};
 use crate::ledger::Access;
 use crate::link::Protocol;
-use crate::{Cause, ErrorCode, Instant, LinkState, Trouble};
+use crate::{Cause, ErrorCode, Instant, LinkState};
 
 impl Engine {
     pub(super) fn take_turn(&mut self, now: Instant) {
@@ -14,13 +14,11 @@ impl Engine {
         self.cluster.begin_turn(now);
         self.collect();
         let is_last = self.stage == Stage::Ending;
-        let refusal = self.cluster.refusal.take();
-        let general = refusal.filter(|refusal| refusal.is_general).map(|refusal| refusal.cause);
-        let general = if is_last { Some(Cause::Closed) } else { general };
+        let refusal = if is_last { Some(Refusal::general(Cause::Closed)) } else { self.cluster.refusal.take() };
         for topic in self.topics.rows() {
-            self.tend_topic(topic, general, refusal);
+            self.tend_topic(topic, refusal);
         }
-        let link = if is_last { self.end() } else { self.plan(general) };
+        let link = if is_last { self.end() } else { self.plan(refusal.and_then(Refusal::general_cause)) };
         self.publish(link);
     }
 
@@ -66,14 +64,17 @@ impl Engine {
         link
     }
 
-    /// `general` is a close or a refusal that concerns every topic. `of_login` may concern only some partitions.
-    fn tend_topic(&mut self, topic: u16, general: Option<Cause>, of_login: Option<Refusal>) {
+    /// `of_cluster` is a refusal that is about no topic, or the close.
+    fn tend_topic(&mut self, topic: u16, of_cluster: Option<Refusal>) {
         let of_writes = self.topics.head_mut(topic).new_refusal.take().map(Cause::Broker);
-        let of_topic = self.learn(topic).or(of_writes);
-        if general.is_some() {
-            self.tell_senders(topic, 0, general);
+        let refusal = self.learn(topic).or(of_writes).map(Refusal::general).or(of_cluster);
+        if let Some(cause) = refusal.and_then(Refusal::general_cause) {
+            self.tell_senders(topic, 0, Some(cause));
         }
-        let doom = self.doom(topic, general, of_topic);
+        let doom = match self.cluster.config.hooks.discard {
+            _ if self.stage == Stage::Ending => Some(Cause::Closed),
+            discard => discard.and_then(|discard| discard(self, topic, refusal)),
+        };
         let queue = self.topics.head_mut(topic);
         if doom.is_none() {
             if (1..queue.placed_for).contains(&self.cluster.topics.state(topic).count) {
@@ -85,12 +86,10 @@ impl Engine {
         loop {
             lane = self.next_busy(lane);
             self.resolve(lane, doom);
-            let leader = self.cluster.topics.leader(topic, lane.index());
-            let of_login = of_login.and_then(|refusal| self.cluster.refusal_for(refusal, leader));
-            if let Some(refusal) = of_topic.map(Trouble::new).or(of_login) {
-                self.refuse(lane, &refusal);
+            if let Some(refusal) = refusal {
+                self.refuse(lane, refusal);
             }
-            busy |= self.tend_lane(lane, leader);
+            busy |= self.tend_lane(lane);
             if !lane.is_routed() {
                 break;
             }
@@ -101,18 +100,8 @@ impl Engine {
         }
     }
 
-    /// Why the topic's records must fail now: a close, or a refusal if those are to be discarded.
-    fn doom(&mut self, topic: u16, general: Option<Cause>, of_topic: Option<Cause>) -> Option<Cause> {
-        if general == Some(Cause::Closed) || !self.cluster.config.discard_refused {
-            return general.filter(|&cause| cause == Cause::Closed);
-        }
-        // A refused topic's records normally wait for one more answer, but not while they fill the pool.
-        let is_short = self.shortfall > 0 || self.topics.head_mut(topic).is_short;
-        of_topic.or(general).or_else(|| self.cluster.recent_refusal(topic).filter(|_| is_short))
-    }
-
     /// Gives whether the lane still has records.
-    fn tend_lane(&mut self, lane: LaneId, leader: NodeId) -> bool {
+    fn tend_lane(&mut self, lane: LaneId) -> bool {
         let partition = self.topics.lane(lane);
         let Some(age) = partition.oldest().map(|oldest| oldest.age_in_flushes(self.generation)) else {
             (partition.refused_in, partition.trouble) = (None, None);
@@ -123,6 +112,7 @@ impl Engine {
         self.findings.oldest = self.findings.oldest.max(age);
         self.findings.oldest_unrefused = self.findings.oldest_unrefused.max(age.min(since_refusal));
         self.findings.has_refused |= partition.refused_in.is_some();
+        let leader = self.cluster.topics.leader(lane.topic(), lane.index());
         let is_leaderless = lane.is_routed() && leader == NO_LEADER && self.cluster.topics.is_listed(lane.topic());
         if let Some(code) = partition.trouble.or(is_leaderless.then_some(ErrorCode::LEADER_NOT_AVAILABLE)) {
             self.cluster.report_topic(lane.topic(), Cause::Broker(code));

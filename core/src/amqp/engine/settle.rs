@@ -60,7 +60,7 @@ impl Engine {
     fn count(&mut self, outcome: Outcome) {
         if let failure @ (crate::Outcome::NotWritten(cause) | crate::Outcome::Unknown(cause)) = outcome.for_ledger() {
             self.shared
-                .ledger(|ledger| ledger.count_failed(1, "", cause, matches!(failure, crate::Outcome::Unknown(_))));
+                .ledger(|ledger| ledger.count_failed(1, 0, cause, matches!(failure, crate::Outcome::Unknown(_))));
             if self.last_failure.replace(cause) != Some(cause) {
                 emit!(warn, "messages are failing: {}", cause);
             }
@@ -95,7 +95,7 @@ impl Engine {
                 flushed_or_refused: flushed,
                 trouble,
                 trouble_until: Instant::NEVER,
-                refusal: None,
+                is_refused: false,
             })
         });
         let sender =

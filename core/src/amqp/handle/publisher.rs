@@ -102,7 +102,7 @@ impl Publisher {
         let flush = calls::begin_close(&*self.shared, limit);
         calls::closed(&*self.shared).await;
         let left = self.shared.lock(|state| {
-            Some((state.ledger.end_flush(&flush, true).err()?, state.ledger.obstacle(), state.take_open()))
+            Some((state.ledger.end_flush(&flush, true, None).err()?, state.ledger.obstacle(), state.take_open()))
         });
         left.map_or(Ok(()), |(failures, trouble, run)| {
             Err(Undelivered { failures, trouble, len: run.len, messages: run.draft.finish() })
