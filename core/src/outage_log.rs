@@ -1,7 +1,7 @@
 //! Logs the start and the end of an outage, rather than every attempt in between.
 
-use crate::logging::emit;
 use crate::Cause;
+use crate::logging::emit;
 
 /// An outage with more causes than this logs only the first ones. A build without logs remembers none.
 const CAUSES: usize = if cfg!(logs) { 4 } else { 0 };

@@ -16,7 +16,7 @@
 //! let config = Config::new("localhost:9092").partitioner(alarms_apart);
 //! ```
 
-use crate::Record;
+use crate::{Bytes, Record};
 
 /// A partitioner's answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,26 +54,58 @@ pub fn crc32(record: &Record<'_>) -> Route {
 
 #[inline]
 fn java_route(key: &[u8]) -> Route {
-    Route::Hash(murmur2_hash(key) & 0x7fff_ffff)
+    Murmur2::new(key.len()).finish(key).route()
 }
 
-#[inline]
-fn murmur2_hash(key: &[u8]) -> u32 {
+/// The default route of a key that is in the pool.
+pub(crate) fn route_stored_key(mut key: Bytes<'_>) -> Route {
+    let (mut hash, mut word) = (Murmur2::new(key.len()), [0; 4]);
+    loop {
+        match key.read(&mut word) {
+            whole @ [_, _, _, _] => hash = hash.take_words(whole),
+            tail => return hash.finish(tail).route(),
+        }
+    }
+}
+
+/// Kafka's murmur2 hash, part way through a key.
+#[derive(Clone, Copy)]
+struct Murmur2(u32);
+
+impl Murmur2 {
     const SEED: u32 = 0x9747_b28c;
     const M: u32 = 0x5bd1_e995;
 
-    let (words, tail) = key.as_chunks::<4>();
-    let mut hash = SEED ^ key.len() as u32;
-    for word in words {
-        let mixed = u32::from_le_bytes(*word).wrapping_mul(M);
-        hash = hash.wrapping_mul(M) ^ (mixed ^ (mixed >> 24)).wrapping_mul(M);
+    #[inline]
+    fn new(key_len: usize) -> Self {
+        Self(Self::SEED ^ key_len as u32)
     }
-    if !tail.is_empty() {
-        let word = tail.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
-        hash = (hash ^ word).wrapping_mul(M);
+
+    /// Takes in the whole words of `bytes`.
+    #[inline]
+    fn take_words(self, bytes: &[u8]) -> Self {
+        Self(bytes.as_chunks().0.iter().fold(self.0, |hash, word| {
+            let mixed = u32::from_le_bytes(*word).wrapping_mul(Self::M);
+            hash.wrapping_mul(Self::M) ^ (mixed ^ (mixed >> 24)).wrapping_mul(Self::M)
+        }))
     }
-    hash = (hash ^ (hash >> 13)).wrapping_mul(M);
-    hash ^ (hash >> 15)
+
+    /// Takes in the `rest` of the key.
+    #[inline]
+    fn finish(self, rest: &[u8]) -> Self {
+        let (Self(mut hash), tail) = (self.take_words(rest), rest.as_chunks::<4>().1);
+        if !tail.is_empty() {
+            let word = tail.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
+            hash = (hash ^ word).wrapping_mul(Self::M);
+        }
+        hash = (hash ^ (hash >> 13)).wrapping_mul(Self::M);
+        Self(hash ^ (hash >> 15))
+    }
+
+    #[inline]
+    fn route(self) -> Route {
+        Route::Hash(self.0 & 0x7fff_ffff)
+    }
 }
 
 #[cfg(test)]
@@ -91,7 +123,7 @@ mod tests {
             (&[0xff, 0xfe, 0x80], -160726397),
         ];
         for (key, hash) in known {
-            assert_eq!(murmur2_hash(key) as i32, hash);
+            assert_eq!(Murmur2::new(key.len()).finish(key).0 as i32, hash);
         }
     }
 

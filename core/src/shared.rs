@@ -83,24 +83,6 @@ impl Shared {
         self.state.lock(work)
     }
 
-    /// Adds the name of `topic` to an error about a refusal, or about a wait that has timed out because of one.
-    #[cold]
-    pub fn name_topic(&self, topic: u16, error: &mut Error) {
-        self.lock(|state| {
-            let trouble = match (error, state.accumulator.topics.head_mut(topic).refusal) {
-                (Error::Kept(trouble), _) => trouble,
-                (Error::TimedOut(Some(trouble)), Some(cause)) if trouble.has_topic() || trouble.cause() == cause => {
-                    if trouble.cause() != cause {
-                        *trouble = Trouble::new(cause);
-                    }
-                    trouble
-                }
-                _ => return,
-            };
-            trouble.set_topic(state.names.as_ref().map_or("", |names| names.get(topic)));
-        });
-    }
-
     /// The platform's wall clock, if it has one that is set.
     #[inline(always)]
     pub fn wall_clock(&self) -> Option<Timestamp> {
@@ -131,5 +113,22 @@ impl Supplier for Shared {
             accumulator.announce_shortage(topic);
             result
         })
+    }
+
+    #[cold]
+    fn name_topic(&self, topic: u16, error: &mut Error) {
+        self.lock(|state| {
+            let trouble = match (error, state.accumulator.topics.head_mut(topic).refusal) {
+                (Error::Kept(trouble), _) => trouble,
+                (Error::TimedOut(Some(trouble)), Some(cause)) if trouble.has_topic() || trouble.cause() == cause => {
+                    if trouble.cause() != cause {
+                        *trouble = Trouble::new(cause);
+                    }
+                    trouble
+                }
+                _ => return,
+            };
+            trouble.set_topic(state.names.as_ref().map_or("", |names| names.get(topic)));
+        });
     }
 }

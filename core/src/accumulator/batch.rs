@@ -7,7 +7,7 @@ use crate::ledger::Tracked;
 use crate::partitioner::Route;
 use crate::pool::{Bytes, Chain, Draft};
 use crate::wire::batch::NO_TIMESTAMP;
-use crate::wire::record::{Prefix, Signed, read_varint};
+use crate::wire::record::{Prefix, Signed, read_field};
 use crate::{Cause, Delivery, ErrorCode, Instant, Outcome, Timestamp};
 
 /// Brokers forget a producer a day after the timestamp of its last batch. This leaves an hour for clocks to differ.
@@ -275,10 +275,10 @@ impl Batch {
         if self.chain.is_empty() { self.len } else { Prefix::read(&mut self.records()).record_len }
     }
 
-    pub fn first_has_key(&self) -> bool {
+    pub fn first_key(&self) -> Option<Bytes<'_>> {
         let mut bytes = self.records();
         Prefix::read(&mut bytes);
-        read_varint(&mut bytes) >= 0
+        read_field(&mut bytes)
     }
 
     pub fn is_in_doubt(&self) -> bool {

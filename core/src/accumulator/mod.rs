@@ -6,13 +6,15 @@ mod moving;
 mod own_pages;
 mod room_wait;
 mod router;
+mod sharing;
 mod supply;
 
 pub(crate) use batch::{Batch, Clock, Doubt, Entry, LaneId, Mark, Placement, Progress};
 pub(crate) use moving::{Leaving, RecordCursor};
 pub(crate) use own_pages::{OwnPages, Supplier, inline_len};
-pub(crate) use room_wait::RoomWait;
+pub(crate) use room_wait::{RoomWait, SendLimit};
 pub(crate) use router::Router;
+pub(crate) use sharing::{Reserves, Sharing};
 pub(crate) use supply::{Rank, Share, Supply};
 
 use crate::ledger::{News, Receipts};

@@ -20,8 +20,7 @@ pub(crate) trait Supplier: Access + Sized {
     fn lock_supply<R>(&self, topic: u16, work: impl FnOnce(&mut Supply, &mut Share, &mut Ledger) -> R) -> R;
 
     /// As [`Self::lock_supply`], and then wakes the runner if `work` has rung for it.
-    #[inline(always)]
-    fn supply<R>(&self, topic: u16, work: impl FnOnce(&mut Supply, &mut Share, &mut Ledger) -> R) -> R {
+    fn supply(&self, topic: u16, work: &mut dyn FnMut(&mut Supply, &mut Share, &mut Ledger) -> bool) -> bool {
         let (result, wake) =
             self.lock_supply(topic, |supply, share, ledger| (work(supply, share, ledger), ledger.bell.has_rung()));
         if wake {
@@ -29,6 +28,9 @@ pub(crate) trait Supplier: Access + Sized {
         }
         result
     }
+
+    /// Adds the name of `topic` to an error about a refusal, or about a wait that has timed out because of one.
+    fn name_topic(&self, _topic: u16, _error: &mut Error) {}
 }
 
 /// Unless the draft is taken from it, the pages go back, even after a panic.
@@ -52,7 +54,7 @@ impl<'a, S: Supplier> OwnPages<'a, S> {
         if need.receipt {
             self.supplier.ledger(|ledger| ledger.receipts.check_room())?;
         }
-        let is_open = self.supplier.supply(self.topic, |supply, share, ledger| {
+        let is_open = self.supplier.supply(self.topic, &mut |supply, share, ledger| {
             let mut news = News::NONE;
             if supply.grant(need.pages, share, rank, &mut news) {
                 supply.pool.give(need.pages, &mut self.blank);
@@ -72,10 +74,11 @@ impl<S: Supplier> Drop for OwnPages<'_, S> {
     fn drop(&mut self) {
         mem::take(&mut self.draft).free(&mut self.blank);
         if self.blank.free_pages() > 0 {
-            self.supplier.supply(self.topic, |supply, share, ledger| {
+            self.supplier.supply(self.topic, &mut |supply, share, ledger| {
                 supply.release(share, self.blank.free_pages() as i32);
                 supply.take_back(&mut self.blank, u32::MAX);
                 _ = ledger.bell.ring(News::STIR);
+                true
             });
         }
     }

@@ -4,20 +4,47 @@ use core::task::{Context, Poll, Waker, ready};
 
 use super::{Rank, Supplier};
 use crate::Error;
-use crate::ledger::{Need, News, Wait};
+use crate::ledger::{Need, News, Number, Wait};
 use crate::time::Span;
+
+/// How long a send waits for room.
+pub(crate) struct SendLimit<S: Supplier> {
+    span: Span,
+    /// Only a limit names the code for deadlines, so a firmware that sets none does not link it.
+    keep: Option<KeepDeadline<S>>,
+}
+
+type KeepDeadline<S> = fn(&mut RoomWait<'_, S>, &Context<'_>) -> Poll<Result<(), Error>>;
+
+impl<S: Supplier> SendLimit<S> {
+    pub const NONE: Self = Self { span: Span::FOREVER, keep: None };
+
+    #[inline]
+    pub fn new(span: Span) -> Self {
+        Self { span, keep: Some(|room, cx| room.keep_deadline(cx)) }
+    }
+}
+
+impl<S: Supplier> Clone for SendLimit<S> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<S: Supplier> Copy for SendLimit<S> {}
 
 /// It takes no place until the send has to wait, and gives its place up when it is dropped.
 pub(crate) struct RoomWait<'a, S: Supplier> {
     wait: Wait<'a, S>,
+    keep: Option<KeepDeadline<S>>,
     topic: u16,
     rank: Rank,
 }
 
 impl<'a, S: Supplier> RoomWait<'a, S> {
     #[inline]
-    pub fn new(supplier: &'a S, topic: u16, limit: Span) -> Self {
-        Self { wait: Wait::deadline_only(supplier, limit), topic, rank: Rank::Last }
+    pub fn new(supplier: &'a S, topic: u16, limit: SendLimit<S>) -> Self {
+        Self { wait: Wait::deadline_only(supplier, limit.span), keep: limit.keep, topic, rank: Rank::Last }
     }
 
     /// The rank of the send's next attempt.
@@ -31,30 +58,39 @@ impl<'a, S: Supplier> RoomWait<'a, S> {
     pub fn poll(&mut self, need: Need, cx: &Context<'_>) -> Poll<Result<(), Error>> {
         // A send that would fit a page in use counts as one page too, or it would claim nothing.
         let need = Need { pages: need.pages.max(1), ..need };
-        loop {
-            if let Some(id) = self.wait.id() {
-                let may_go = self.wait.access().supply(self.topic, |supply, share, ledger| {
-                    ledger.check_open().is_err() || supply.queue(share, ledger, id, need)
-                });
-                if may_go {
-                    self.rank = Rank::First;
-                    return Poll::Ready(Ok(()));
-                }
-            }
-            if !ready!(self.wait.poll_progress(cx)) {
-                return Poll::Ready(Err(self.wait.failure()));
+        while !self.wait.place.id.is_some_and(|id| self.queue(id, need)) {
+            match self.keep {
+                Some(keep) => ready!(keep(self, cx))?,
+                None => _ = ready!(self.wait.place.register(cx))?,
             }
         }
+        self.rank = Rank::First;
+        Poll::Ready(Ok(()))
+    }
+
+    /// Gives whether the send may go now.
+    fn queue(&self, id: Number, need: Need) -> bool {
+        self.wait.place.access.supply(self.topic, &mut |supply, share, ledger| supply.queue(share, ledger, id, need))
+    }
+
+    fn keep_deadline(&mut self, cx: &Context<'_>) -> Poll<Result<(), Error>> {
+        self.wait.poll_progress(cx).map_err(|mut error| {
+            self.wait.place.access.name_topic(self.topic, &mut error);
+            error
+        })
     }
 
     #[cold]
-    fn leave(&self, id: crate::ledger::Number) {
-        let next = self.wait.access().supply(self.topic, |supply, share, ledger| {
+    fn leave(&self, id: Number) {
+        let mut next = None;
+        self.wait.place.access.supply(self.topic, &mut |supply, share, ledger| {
             // The runner has to watch over the next send, and other topics may have waited for this one's claim.
             if self.rank != Rank::First || share.has_claim() {
                 _ = ledger.bell.ring(News::STIR);
             }
-            supply.leave(share, ledger, id)
+            supply.leave(share, ledger, id);
+            next = supply.first_with_room(share, ledger).and_then(Option::take);
+            true
         });
         next.into_iter().for_each(Waker::wake);
     }
@@ -63,7 +99,7 @@ impl<'a, S: Supplier> RoomWait<'a, S> {
 impl<S: Supplier> Drop for RoomWait<'_, S> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(id) = self.wait.id() {
+        if let Some(id) = self.wait.place.id {
             self.leave(id);
         }
     }

@@ -6,39 +6,33 @@
 use core::mem;
 use core::task::Waker;
 
-use super::{Batch, Entry, LaneId, Mark};
+use super::{Batch, Entry, LaneId, Mark, Reserves, Sharing};
 use crate::ledger::{Ledger, Need, News, Number, SendQueue};
 use crate::pool::Pool;
 use crate::storage::{Item, Stack};
 use crate::time::{Span, Timer};
 use crate::{Instant, PoolUsage};
 
-/// A topic may hold this many times the pages that are free. So one topic leaves an eighth of the pool, a second leaves
-/// an eighth of that, and topics that all keep sending end up with equal parts.
-const HELD_PER_FREE_PAGE: u32 = 7;
-
-/// In a small pool an eighth is next to nothing. There, a page is also left for each topic that holds none, up to this
-/// many.
-const IDLE_TOPICS_RESERVED: u32 = 8;
-
-/// The runner may need this many pages beyond a topic's limit, to send the first of its records.
-const OVERDRAFT: u32 = 2;
-
 /// A waiting send loses its place if it has had room for this long. Its future is not being polled, and the task that
 /// holds it may itself be waiting further back.
 const UNUSED_TURN_LIMIT: Span = Span::seconds(2);
 
 /// One topic's use of the pool, and its sends that wait for room.
-#[derive(Default)]
 pub(crate) struct Share {
-    held: u32,
+    pub(super) held: u32,
     waiting: SendQueue,
     /// Pages that other topics must leave free for its first waiting send.
-    claim: u32,
+    pub(super) claim: u32,
     /// A send has found no room, and the topic has freed none since or still has sends waiting.
     pub is_short: bool,
-    /// Since when the runner has seen room for its first waiting send.
-    turn_since: Option<Instant>,
+    /// When its first waiting send loses its place, if the runner has seen room for that.
+    turn_ends: Instant,
+}
+
+impl Default for Share {
+    fn default() -> Self {
+        Self { held: 0, waiting: SendQueue::default(), claim: 0, is_short: false, turn_ends: Instant::NEVER }
+    }
 }
 
 impl Share {
@@ -62,36 +56,24 @@ pub(crate) struct Supply {
     pub pool: Pool,
     /// Unused batches. There are as many batches as pages, and one in use holds a page.
     pub blanks: Stack<Batch>,
-    /// Pages that senders have in all.
-    capacity: u32,
-    /// The runner is told when fewer pages than this are free.
-    headroom: u32,
+    /// The runner is told when fewer pages than this are free. It keeps them free by dropping records, so then no topic
+    /// needs a reserve.
+    pub(super) headroom: u32,
     fewest_free: u32,
     /// The most pages that a sender has found lacking since some last came back.
     wanted: u32,
-    /// The one claim that a topic has, so that other topics cannot starve its large record.
-    claimed: u32,
-    /// Whether each topic leaves a reserve for the others.
-    is_shared: bool,
-    /// How many topics there can be that hold no page.
-    idle_topics: u32,
+    sharing: Option<Sharing>,
+    pub reserves: Reserves,
 }
 
 impl Supply {
-    /// A supply for so many `topics`. A runner that keeps `headroom` free by dropping records needs no reserves.
+    /// A supply for so many `topics`.
+    #[inline(always)]
     pub fn new(pool: Pool, blanks: Stack<Batch>, headroom: u32, topics: u32) -> Self {
         let capacity = pool.free_pages();
-        Self {
-            pool,
-            blanks,
-            capacity,
-            headroom,
-            fewest_free: capacity,
-            wanted: 0,
-            claimed: 0,
-            is_shared: topics > 1 && headroom == 0,
-            idle_topics: topics,
-        }
+        let reserves = Reserves { capacity, idle_topics: topics, claimed: 0 };
+        let sharing = (topics > 1).then_some(Reserves::admit as Sharing);
+        Self { pool, blanks, headroom, fewest_free: capacity, wanted: 0, sharing, reserves }
     }
 
     /// Whether a send may take `pages`, which it must then do. Adds to `news` if the runner should hear of it.
@@ -103,8 +85,7 @@ impl Supply {
 
     fn grant_pages(&mut self, pages: u32, share: &mut Share, rank: Rank, news: &mut News) -> bool {
         let ahead = if rank == Rank::First { 0 } else { share.waiting.pages() };
-        if !self.has(pages.saturating_add(ahead), share) {
-            self.note_shortage(pages, share, news);
+        if !self.has(pages, ahead, share, rank, news) {
             return false;
         }
         self.set_held(share, share.held + pages);
@@ -116,43 +97,25 @@ impl Supply {
         true
     }
 
-    fn has(&self, pages: u32, share: &Share) -> bool {
-        // A claim may never be met, while a refused topic holds the pages. So it does not bar a topic's first page.
-        let claimed = if share.held == 0 && pages == 1 { 0 } else { self.claimed - share.claim };
-        let Some(left) = self.pool.free_pages().checked_sub(pages.saturating_add(claimed)) else { return false };
-        share.held == 0 || left >= self.reserve(share.held + pages)
-    }
-
-    /// The pages that a topic must leave free when it holds `held`.
-    fn reserve(&self, held: u32) -> u32 {
-        let for_idle_topics = (self.idle_topics.min(IDLE_TOPICS_RESERVED) + OVERDRAFT).min(held).min(self.capacity / 3);
-        if self.is_shared { (held / HELD_PER_FREE_PAGE).max(for_idle_topics) } else { 0 }
-    }
-
-    /// Whether the runner, which `has` so many pages and `needs` so many as its own, can take one more and leave the
-    /// reserve of any one topic whole.
-    pub fn is_ample(&self, has: u32, needs: u32) -> bool {
-        !self.is_shared || self.pool.free_pages() + has > needs + self.reserve(self.capacity - self.capacity / 8)
-    }
-
-    pub fn is_shared(&self) -> bool {
-        self.is_shared
-    }
-
-    fn note_shortage(&mut self, pages: u32, share: &mut Share, news: &mut News) {
-        let is_lacking = pages > self.pool.free_pages() && pages > self.wanted;
-        if is_lacking {
-            self.wanted = pages;
+    /// Whether there is room for `pages`, and for those that the sends `ahead` need. If not, notes the shortage.
+    fn has(&mut self, pages: u32, ahead: u32, share: &mut Share, rank: Rank, news: &mut News) -> bool {
+        let (needed, free) = (pages + ahead, self.pool.free_pages());
+        if self.sharing.map_or(needed <= free, |admit| admit(self, needed, share, rank)) {
+            return true;
         }
         // A sender that keeps trying a full pool must not keep the runner awake.
-        let is_short = share.held > 0 || share.waiting.first().is_some();
-        if !mem::replace(&mut share.is_short, is_short) && is_short || is_lacking {
+        if pages > free.max(self.wanted) {
+            self.wanted = pages;
             *news |= News::CALL;
         }
+        if share.held > 0 && !mem::replace(&mut share.is_short, true) {
+            *news |= News::CALL;
+        }
+        false
     }
 
     fn set_held(&mut self, share: &mut Share, held: u32) {
-        self.idle_topics = self.idle_topics + u32::from(held == 0) - u32::from(share.held == 0);
+        self.reserves.idle_topics = self.reserves.idle_topics + u32::from(held == 0) - u32::from(share.held == 0);
         share.held = held;
     }
 
@@ -170,51 +133,50 @@ impl Supply {
     }
 
     /// The waker of the topic's first waiting send, if there is room for that.
-    fn first_with_room<'a>(&mut self, share: &mut Share, ledger: &'a mut Ledger) -> Option<&'a mut Option<Waker>> {
+    pub(super) fn first_with_room<'a>(
+        &mut self,
+        share: &mut Share,
+        ledger: &'a mut Ledger,
+    ) -> Option<&'a mut Option<Waker>> {
         let (need, waker) = ledger.waiters.first_of(&share.waiting)?;
-        if !self.has(need.pages, share) {
-            // Until the topic holds nothing, its own pages are the ones to wait for.
-            if share.held == 0 && self.claimed == 0 {
-                self.claimed = need.pages;
-                share.claim = need.pages;
-            }
-            let mut news = News::NONE;
-            self.note_shortage(need.pages, share, &mut news);
-            _ = ledger.bell.ring(news);
-            share.turn_since = None;
-            return None;
+        let mut news = if mem::replace(&mut share.is_short, true) { News::NONE } else { News::CALL };
+        let has_room =
+            self.has(need.pages, 0, share, Rank::First, &mut news) && !(need.receipt && ledger.receipts.must_wait());
+        _ = ledger.bell.ring(news);
+        if has_room || ledger.orders.close_by.is_some() {
+            return Some(waker);
         }
-        (!need.receipt || !ledger.receipts.must_wait()).then_some(waker)
+        share.turn_ends = Instant::NEVER;
+        None
     }
 
     /// Queues a waiting send, and gives whether it may go now.
     pub(super) fn queue(&mut self, share: &mut Share, ledger: &mut Ledger, id: Number, need: Need) -> bool {
         ledger.waiters.enqueue(&mut share.waiting, id, need);
-        if !mem::replace(&mut share.is_short, true) {
-            _ = ledger.bell.ring(News::CALL);
-        }
         share.waiting.first() == Some(id) && self.first_with_room(share, ledger).is_some()
+            || ledger.orders.close_by.is_some()
     }
 
-    /// Takes a send out of the queue. Gives the waker of the next, if that may go now.
-    pub(super) fn leave(&mut self, share: &mut Share, ledger: &mut Ledger, id: Number) -> Option<Waker> {
+    /// Takes a send out of the queue.
+    pub(super) fn leave(&mut self, share: &mut Share, ledger: &mut Ledger, id: Number) {
         if share.waiting.first() == Some(id) {
-            self.claimed -= mem::take(&mut share.claim);
-            share.turn_since = None;
+            self.reserves.claimed -= mem::take(&mut share.claim);
+            share.turn_ends = Instant::NEVER;
         }
         ledger.waiters.dequeue(&mut share.waiting, id);
-        self.first_with_room(share, ledger)?.take()
     }
 
     /// For the runner: gives the waker of the topic's first waiting send, if that may go now.
     pub fn next_sender(&mut self, share: &mut Share, ledger: &mut Ledger, timer: &mut Timer) -> Option<Waker> {
         let waker = self.first_with_room(share, ledger)?.take();
-        let since = *share.turn_since.get_or_insert(timer.now);
-        if !timer.reached(since + UNUSED_TURN_LIMIT) || waker.is_some() {
-            return waker;
+        if waker.is_some() || share.turn_ends == Instant::NEVER {
+            share.turn_ends = timer.after(UNUSED_TURN_LIMIT);
         }
-        timer.next = timer.now;
-        self.leave(share, ledger, share.waiting.first()?)
+        if timer.reached(share.turn_ends) {
+            self.leave(share, ledger, share.waiting.first()?);
+            _ = ledger.bell.ring(News::CALL);
+        }
+        waker
     }
 
     /// An empty batch, for `first` to go in.
@@ -232,17 +194,17 @@ impl Supply {
     /// Whether a topic that has filled its part of a large pool has little room.
     #[cfg(heap)]
     pub fn is_large_and_nearly_full(&self) -> bool {
-        let reserve = if self.is_shared { self.capacity / (HELD_PER_FREE_PAGE + 1) } else { 0 };
-        self.capacity >= 2048 && self.pool.free_pages() < reserve + self.capacity / 8
+        let (capacity, reserve) = (self.reserves.capacity, self.sharing.map_or(0, |_| self.reserves.largest()));
+        capacity >= 2048 && self.pool.free_pages() < reserve + capacity / 8
     }
 
     pub fn usage(&self) -> PoolUsage {
         let bytes = |pages: u32| pages as usize * self.pool.page_size() as usize;
-        let free = self.pool.free_pages();
+        let (capacity, free) = (self.reserves.capacity, self.pool.free_pages());
         PoolUsage {
-            used: bytes(self.capacity - free),
-            peak: bytes(self.capacity - self.fewest_free.min(free)),
-            capacity: bytes(self.capacity),
+            used: bytes(capacity - free),
+            peak: bytes(capacity - self.fewest_free.min(free)),
+            capacity: bytes(capacity),
         }
     }
 }

@@ -3,6 +3,7 @@
 use core::time::Duration;
 
 use super::{Acks, Config, WhenFull};
+use crate::accumulator::SendLimit;
 use crate::backoff::Backoff;
 use crate::partitioner::Route;
 use crate::storage::Ref;
@@ -69,7 +70,7 @@ impl Config {
     /// [`Topic::within`](crate::Topic::within).
     #[inline]
     pub fn send_timeout(self, limit: Duration) -> Self {
-        Self { send_timeout: Span::of(limit), ..self }
+        Self { send_timeout: SendLimit::new(Span::of(limit)), ..self }
     }
 
     /// `socket.connection.setup.timeout.ms`: the limit on resolving, connecting and greeting. The default is 10 s.
@@ -151,7 +152,7 @@ impl Config {
     /// [`murmur2`](crate::partitioner::murmur2).
     #[inline]
     pub fn partitioner(self, partitioner: fn(&Record<'_>) -> Route) -> Self {
-        Self { partitioner: Some(partitioner), ..self }
+        Self { partitioner: Some(partitioner), hooks: self.hooks.with_partitioner(), ..self }
     }
 
     /// Has the runner call `callback` for each batch of records as it gets its outcome. Nothing is sent meanwhile, so

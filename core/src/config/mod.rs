@@ -7,9 +7,11 @@ use core::fmt;
 
 pub(crate) use bootstrap::{Bootstrap, MAX_HOST_LEN, is_in_name};
 
+use crate::accumulator::SendLimit;
 use crate::backoff::Backoff;
 use crate::partitioner::{self, Route};
 use crate::producer::Hooks;
+use crate::shared::Shared;
 use crate::storage::Ref;
 use crate::time::Span;
 use crate::{Error, Record, Settled, Text};
@@ -49,7 +51,7 @@ pub struct Config {
     pub(crate) batch_size: u32,
     pub(crate) max_request_size: u32,
     pub(crate) linger: Span,
-    pub(crate) send_timeout: Span,
+    pub(crate) send_timeout: SendLimit<Shared>,
     pub(crate) connect_timeout: Span,
     pub(crate) request_timeout: Span,
     pub(crate) unknown_topic_timeout: Span,
@@ -84,7 +86,7 @@ impl Config {
             batch_size: 256 * 1024,
             max_request_size: DEFAULT_MAX_REQUEST_SIZE,
             linger: Span(5),
-            send_timeout: Span::FOREVER,
+            send_timeout: SendLimit::NONE,
             connect_timeout: Span::seconds(10),
             request_timeout: Span::seconds(30),
             unknown_topic_timeout: Span::seconds(10),
@@ -121,8 +123,7 @@ impl Config {
             metadata_max_age: Span::FOREVER,
             retry_backoff: Backoff { first: Span::seconds(1), max: Span::seconds(60) },
             reconnect_backoff: Backoff { first: Span::seconds(2), max: Span::seconds(600) },
-            partitioner: Some(partitioner::sticky),
-            ..Self::new(bootstrap)
+            ..Self::new(bootstrap).partitioner(partitioner::sticky)
         }
     }
 

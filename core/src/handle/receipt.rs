@@ -6,6 +6,7 @@ use core::task::{Context, Poll};
 use core::time::Duration;
 
 use super::{Producer, Topic};
+use crate::accumulator::Supplier;
 use crate::ledger::Ticket;
 use crate::time::Span;
 use crate::{Delivery, Error};

@@ -49,10 +49,7 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
         loop {
             if let Some(need) = self.lacks {
                 cold_path();
-                if let Err(mut error) = ready!(wait.poll(need, cx)) {
-                    self.shared.name_topic(self.topic, &mut error);
-                    return Poll::Ready(Err(error));
-                }
+                ready!(wait.poll(need, cx))?;
                 self.rank = wait.rank();
             }
             match self.attempt() {

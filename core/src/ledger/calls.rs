@@ -62,11 +62,11 @@ async fn until(access: &impl Access, reached: impl Fn(&Ledger) -> bool) {
     let mut wait = Wait::new(access, Span::FOREVER);
     poll_fn(|cx| {
         loop {
-            let has_place = wait.poll_progress(cx);
+            let has_place = wait.poll_progress(cx).map(|placed| placed.is_ok());
             let is_reached = access.ledger(|ledger| {
                 let is_reached = reached(ledger);
                 if !is_reached && has_place == Poll::Ready(false) {
-                    ledger.overflow.register(cx.waker());
+                    ledger.wait_without_place(cx.waker());
                 }
                 is_reached
             });

@@ -12,10 +12,10 @@ pub(crate) use bell::{Bell, News};
 pub(crate) use receipts::{Receipts, Stub, Tracked};
 pub(crate) use ticket::Ticket;
 pub(crate) use wait::{Access, Wait};
-use waiters::Waiters;
 pub(crate) use waiters::{Need, SendQueue, Waiter};
+use waiters::{Scan, Waiters};
 
-use embassy_sync::waitqueue::MultiWakerRegistration;
+use core::task::Waker;
 
 use crate::storage::{Names, Slot, Table};
 use crate::time::Timer;
@@ -78,7 +78,9 @@ pub(crate) struct Ledger {
     pub orders: Orders,
     pub waiters: Waiters,
     /// Calls of `suspend` and `close` that found no place among the waiters. They cannot fail for that.
-    overflow: MultiWakerRegistration<4>,
+    overflow: heapless::Vec<Waker, 4, u8>,
+    /// It is set by the first wait that needs it, so that a firmware whose sends wait without a limit does not link it.
+    scan_waiters: Option<fn(&mut Self, &mut Scan) -> bool>,
     flushed: u32,
     flushed_or_refused: u32,
     pub trouble: Option<Trouble>,
@@ -107,7 +109,8 @@ impl Ledger {
             orders: Orders::default(),
             bell: Bell::default(),
             waiters: Waiters::new(waiters),
-            overflow: MultiWakerRegistration::new(),
+            overflow: heapless::Vec::new(),
+            scan_waiters: None,
             receipts: Receipts::new(receipts),
             link: LinkState::Idle,
             trouble: None,
@@ -145,6 +148,22 @@ impl Ledger {
             self.refusal = None;
         }
         has_changed
+    }
+
+    /// Has `waker` woken at the runner's next progress. If even that takes too many, it is woken at once, to poll.
+    fn wait_without_place(&mut self, waker: &Waker) {
+        self.scan_waiters = Some(Self::scan);
+        if !self.overflow.iter().any(|known| known.will_wake(waker))
+            && let Err(waker) = self.overflow.push(waker.clone())
+        {
+            waker.wake();
+        }
+    }
+
+    /// Takes one step through the waiters, and gives whether there may be more.
+    fn scan(&mut self, scan: &mut Scan) -> bool {
+        scan.due = if scan.progress && scan.next == 0 { self.overflow.pop() } else { None };
+        scan.due.is_some() || self.waiters.take_due(scan, self.orders.close_by.is_some())
     }
 
     pub fn count_failed(&mut self, records: u16, topic: u16, cause: Cause, maybe_written: bool) {

@@ -47,9 +47,7 @@ impl Ticket {
                 if let Poll::Ready(result) = self.poll(access, cx) {
                     return Poll::Ready(result);
                 }
-                if !ready!(wait.poll_progress(cx)) {
-                    return Poll::Ready(Err(wait.failure()));
-                }
+                ready!(wait.poll_progress(cx))?;
             }
         })
     }

@@ -2,11 +2,10 @@
 
 use core::future::poll_fn;
 use core::mem;
-use core::task::{Context, Poll, Waker};
-
-use embassy_sync::waitqueue::MultiWakerRegistration;
+use core::task::{Context, Poll, Waker, ready};
 
 use super::receipts::{Cursor, Wakers};
+use super::waiters::Scan;
 use super::{Flush, Ledger, News, Number, Tracked};
 use crate::time::{Span, Timer};
 use crate::{Error, Failures, Instant, Outcome, Size, Trouble};
@@ -44,18 +43,10 @@ pub(crate) trait Access: Sync {
 
     /// Wakes the waiters that are late and, if there has been `progress`, those that it may concern.
     fn wake_waiters(&self, now: Instant, progress: bool) {
-        let (mut next, mut due) = (0, None);
-        while self.ledger(|Ledger { waiters, orders, .. }| {
-            waiters.take_due(&mut next, now, progress, orders.close_by.is_some(), &mut due)
-        }) {
-            due.take().into_iter().for_each(Waker::wake);
+        let mut scan = Scan { now, progress, next: 0, due: None };
+        while self.ledger(|ledger| ledger.scan_waiters.is_some_and(|step| step(ledger, &mut scan))) {
+            scan.due.take().into_iter().for_each(Waker::wake);
         }
-    }
-
-    /// Wakes the calls of `suspend` and `close` that have no place among the waiters. Only a runner that takes those
-    /// orders needs to call it.
-    fn wake_overflow(&self) {
-        self.ledger(|ledger| mem::replace(&mut ledger.overflow, MultiWakerRegistration::new())).wake();
     }
 
     /// Ends the waits for the receipts from `cursor` on with [`Error::Kept`]. The receipts stay pending.
@@ -80,74 +71,27 @@ pub(crate) trait Access: Sync {
     }
 }
 
-/// One call's place among the waiters. It takes none until it has to wait.
-pub(crate) struct Wait<'a, A: Access> {
-    access: &'a A,
-    limit: Span,
-    wants_progress: bool,
-    late: bool,
-    /// Its number among the waiters. The deadline counts from when it was given one.
-    id: Option<Number>,
-    deadline: Instant,
+/// One call's place among the waiters. It takes none until the call has to wait.
+pub(crate) struct Place<'a, A: Access> {
+    pub access: &'a A,
+    pub id: Option<Number>,
 }
 
-impl<'a, A: Access> Wait<'a, A> {
-    #[inline]
-    pub fn new(access: &'a A, limit: Span) -> Self {
-        Self { access, limit, wants_progress: true, late: false, id: None, deadline: Instant::ORIGIN }
-    }
-
-    /// A wait that something else will wake, and that needs only its deadline kept.
-    pub fn deadline_only(access: &'a A, limit: Span) -> Self {
-        let mut wait = Self::new(access, limit);
-        wait.wants_progress = false;
-        wait
-    }
-
-    pub fn access(&self) -> &'a A {
-        self.access
-    }
-
-    /// Its number among the waiters, once it has had to wait.
-    pub fn id(&self) -> Option<Number> {
-        self.id
-    }
-
-    /// Finishes when it is worth looking again at whatever the caller waits for, or fails at the deadline.
-    pub fn progress(&mut self) -> impl Future<Output = Result<(), Error>> {
-        poll_fn(|cx| self.poll_progress(cx).map(|may_go_on| if may_go_on { Ok(()) } else { Err(self.failure()) }))
-    }
-
-    /// As [`Self::progress`], with `false` for a [`Self::failure`].
-    /// The waker is always in place again before this is ready, so nothing that happens during the look is missed.
+impl<A: Access> Place<'_, A> {
+    /// Leaves the task's waker with the waiters. Is ready if there was none before, because then a wake-up may have been
+    /// missed or has just come, and the caller should look again.
     #[inline(never)]
-    pub fn poll_progress(&mut self, cx: &Context<'_>) -> Poll<bool> {
-        let now = self.access.now();
-        if self.id.is_none() {
-            self.deadline = now + self.limit;
-        }
-        if self.deadline <= now {
-            // The caller gets one last look.
-            return Poll::Ready(!mem::replace(&mut self.late, true));
-        }
+    pub fn register(&mut self, cx: &Context<'_>) -> Poll<Result<Number, Error>> {
         let mut waker = Some(cx.waker().clone());
-        let is_earliest = self.access.ledger(|Ledger { waiters, .. }| {
-            self.id = self.id.or_else(|| waiters.add(self.deadline, self.wants_progress));
-            self.id.is_some_and(|id| waiters.swap_waker(id, &mut waker))
+        let places = self.access.ledger(|Ledger { waiters, .. }| {
+            self.id = waiters.swap_waker(self.id, &mut waker);
+            waiters.places.len()
         });
-        if is_earliest {
-            self.access.call_runner();
+        match self.id {
+            None => Poll::Ready(Err(Error::TooSmall { size: Size::Waits, needed: places + 1 })),
+            Some(id) if waker.is_none() => Poll::Ready(Ok(id)),
+            Some(_) => Poll::Pending,
         }
-        if self.id.is_some() && waker.is_some() { Poll::Pending } else { Poll::Ready(self.id.is_some()) }
-    }
-
-    #[cold]
-    #[inline(never)]
-    pub fn failure(&self) -> Error {
-        self.access.ledger(|ledger| match self.late {
-            true => Error::TimedOut(ledger.obstacle()),
-            false => Error::TooSmall { size: Size::Waits, needed: ledger.waiters.places.len() + 1 },
-        })
     }
 
     #[cold]
@@ -159,11 +103,65 @@ impl<'a, A: Access> Wait<'a, A> {
     }
 }
 
-impl<A: Access> Drop for Wait<'_, A> {
+impl<A: Access> Drop for Place<'_, A> {
     #[inline]
     fn drop(&mut self) {
         if let Some(id) = self.id {
             self.leave(id);
         }
+    }
+}
+
+/// A wait with a deadline, which the runner keeps.
+pub(crate) struct Wait<'a, A: Access> {
+    pub place: Place<'a, A>,
+    limit: Span,
+    wants_progress: bool,
+    late: bool,
+    /// It counts from when the wait took its place.
+    deadline: Instant,
+}
+
+impl<'a, A: Access> Wait<'a, A> {
+    #[inline]
+    pub fn new(access: &'a A, limit: Span) -> Self {
+        Self { place: Place { access, id: None }, limit, wants_progress: true, late: false, deadline: Instant::ORIGIN }
+    }
+
+    /// A wait that something else will wake, and that needs only its deadline kept.
+    #[inline]
+    pub fn deadline_only(access: &'a A, limit: Span) -> Self {
+        Self { wants_progress: false, ..Self::new(access, limit) }
+    }
+
+    /// Finishes when it is worth looking again at whatever the caller waits for, or fails at the deadline.
+    pub fn progress(&mut self) -> impl Future<Output = Result<(), Error>> {
+        poll_fn(|cx| self.poll_progress(cx))
+    }
+
+    /// As [`Self::progress`].
+    /// The waker is always in place again before this is ready, so nothing that happens during the look is missed.
+    #[inline(never)]
+    pub fn poll_progress(&mut self, cx: &Context<'_>) -> Poll<Result<(), Error>> {
+        let (access, now) = (self.place.access, self.place.access.now());
+        if self.place.id.is_none() {
+            self.deadline = now + self.limit;
+        }
+        if self.deadline <= now {
+            // The caller gets one last look.
+            return Poll::Ready(match mem::replace(&mut self.late, true) {
+                false => Ok(()),
+                true => Err(Error::TimedOut(access.ledger(|ledger| ledger.obstacle()))),
+            });
+        }
+        let id = ready!(self.place.register(cx))?;
+        let is_earliest = access.ledger(|ledger| {
+            ledger.scan_waiters = Some(Ledger::scan);
+            ledger.waiters.watch(id, self.deadline, self.wants_progress)
+        });
+        if is_earliest {
+            access.call_runner();
+        }
+        Poll::Ready(Ok(()))
     }
 }

@@ -57,6 +57,15 @@ pub(crate) struct Waiter {
     queued: Option<Queued>,
 }
 
+/// One pass of the runner over the waiters.
+pub(crate) struct Scan {
+    pub now: Instant,
+    pub progress: bool,
+    pub next: usize,
+    /// The waker that the last step has found, to be woken outside the lock.
+    pub due: Option<Waker>,
+}
+
 pub(crate) struct Waiters {
     /// No deadline that is still to be acted on comes before this.
     pub earliest: Instant,
@@ -73,26 +82,32 @@ impl Waiters {
         Self { earliest: Instant::NEVER, places, live: 0, wanting_progress: 0, free: 0 }
     }
 
-    pub fn add(&mut self, deadline: Instant, wants_progress: bool) -> Option<Number> {
-        let id = self.free;
-        if id as usize == self.places.len() {
-            let next_free = id.wrapping_add(1);
-            self.places.push(Waiter { waker: None, deadline, wants_progress, next_free, queued: None });
+    /// Exchanges `waker` with that of the waiter `id`, or of a new one. Gives its number, unless there is no place.
+    pub fn swap_waker(&mut self, id: Option<Number>, waker: &mut Option<Waker>) -> Option<Number> {
+        let number = id.unwrap_or(self.free);
+        if number as usize == self.places.len() {
+            let (deadline, next_free) = (Instant::NEVER, number.wrapping_add(1));
+            self.places.push(Waiter { waker: None, deadline, wants_progress: false, next_free, queued: None });
         }
-        let waiter = self.places.get_mut(id as usize)?;
-        (waiter.deadline, waiter.wants_progress, self.free) = (deadline, wants_progress, waiter.next_free);
-        self.live += 1;
-        self.wanting_progress += Number::from(wants_progress);
-        Some(id)
+        let waiter = self.places.get_mut(number as usize)?;
+        mem::swap(&mut waiter.waker, waker);
+        if id.is_none() {
+            self.free = waiter.next_free;
+            self.live += 1;
+        }
+        Some(number)
     }
 
-    /// Exchanges `waker` with the waiter's. Gives whether its deadline is the earliest, and new to the runner.
-    pub fn swap_waker(&mut self, id: Number, waker: &mut Option<Waker>) -> bool {
+    /// Has a waiter woken at `deadline` and, if it `wants_progress`, by that too. Gives whether the deadline is the
+    /// earliest, and new to the runner.
+    pub fn watch(&mut self, id: Number, deadline: Instant, wants_progress: bool) -> bool {
         let Some(waiter) = self.places.get_mut(id as usize) else { return false };
-        mem::swap(&mut waiter.waker, waker);
-        let is_earliest = waiter.deadline < self.earliest;
+        waiter.deadline = deadline;
+        self.wanting_progress +=
+            Number::from(!mem::replace(&mut waiter.wants_progress, wants_progress) && wants_progress);
+        let is_earliest = deadline < self.earliest;
         if is_earliest {
-            self.earliest = waiter.deadline;
+            self.earliest = deadline;
         }
         is_earliest
     }
@@ -101,7 +116,7 @@ impl Waiters {
     pub fn remove(&mut self, id: Number) -> (Option<Waker>, bool) {
         let Some(waiter) = self.places.get_mut(id as usize) else { return (None, false) };
         (waiter.deadline, waiter.next_free, self.free, self.live) = (Instant::NEVER, self.free, id, self.live - 1);
-        self.wanting_progress -= Number::from(waiter.wants_progress);
+        self.wanting_progress -= Number::from(mem::take(&mut waiter.wants_progress));
         (waiter.waker.take(), self.live == 0 && mem::replace(&mut self.earliest, Instant::NEVER) != Instant::NEVER)
     }
 
@@ -139,15 +154,8 @@ impl Waiters {
 
     /// Looks at a few waiters from `next` on, and takes the waker of the first that has cause to run. Once the client
     /// `is_closing`, progress concerns them all. Gives whether there are more to look at.
-    pub fn take_due(
-        &mut self,
-        next: &mut usize,
-        now: Instant,
-        progress: bool,
-        is_closing: bool,
-        due: &mut Option<Waker>,
-    ) -> bool {
-        let progress = progress && (is_closing || self.wanting_progress > 0);
+    pub fn take_due(&mut self, Scan { now, progress, next, due }: &mut Scan, is_closing: bool) -> bool {
+        let (now, progress) = (*now, *progress && (is_closing || self.wanting_progress > 0));
         if *next == 0 {
             if !progress && now < self.earliest || self.live == 0 {
                 return false;

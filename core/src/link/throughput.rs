@@ -112,12 +112,12 @@ impl Throughput {
 }
 
 /// `value * numerator / denominator`, saturating. The low bits of large numbers are lost.
-fn scale(value: u32, numerator: u32, denominator: u32) -> u32 {
+fn scale(value: u32, numerator: u32, mut denominator: u32) -> u32 {
     // A 32-bit device has no instruction for a 64-bit division.
-    let product = u64::from(value) * u64::from(numerator);
-    let shift = u32::BITS - ((product >> 32) as u32).leading_zeros();
-    match denominator.unbounded_shr(shift) {
-        0 if product > 0 => u32::MAX,
-        divisor => (product >> shift) as u32 / divisor.max(1),
+    let mut product = u64::from(value) * u64::from(numerator);
+    while product > u32::MAX.into() {
+        product >>= 1;
+        denominator >>= 1;
     }
+    (product as u32).checked_div(denominator).unwrap_or(u32::MAX)
 }

@@ -78,6 +78,7 @@ impl Capacity {
     }
 
     /// Sets the runner's reserve aside from `pool`.
+    #[inline(always)]
     pub(super) fn share_out(&self, config: &Config, mut pool: Pool, blanks: Stack<Batch>) -> (Supply, Pool) {
         let mut reserve = Pool::empty(self.page_size as u32);
         pool.give(self.reserve(), &mut reserve);

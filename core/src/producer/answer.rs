@@ -74,7 +74,7 @@ impl Engine {
             ErrorClass::Retriable if code == ErrorCode::CORRUPT_MESSAGE && is_repeated && !names_records => {
                 let is_checksum_sound = self.shared.platform.crc32c(0, b"123456789") == 0xe306_9283;
                 match is_lone {
-                    true if is_checksum_sound && !batch.first_has_key() => Verdict::Fail,
+                    true if is_checksum_sound && batch.first_key().is_none() => Verdict::Fail,
                     false if !in_doubt => Verdict::Bisect,
                     _ => Verdict::Retry,
                 }

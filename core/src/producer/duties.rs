@@ -15,7 +15,6 @@ pub(crate) struct Duties {
     pub(super) end_waits: Option<fn(&mut Engine, LaneId, Refusal)>,
     /// Gives the state of the links if it has taken charge of them.
     pub(super) obey: Option<fn(&mut Engine) -> Option<LinkState>>,
-    pub(super) wake_overflow: Option<fn(&Shared)>,
 }
 
 /// Keeping receipts in step with their records.
@@ -40,7 +39,6 @@ impl Duties {
 
     pub fn obey(&mut self) {
         self.obey = Some(Engine::obey);
-        self.wake_overflow = Some(Shared::wake_overflow);
     }
 }
 

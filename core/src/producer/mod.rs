@@ -98,6 +98,8 @@ pub(crate) struct Engine {
     /// The count of the callers' resumes, and of their flushes.
     resumes: u8,
     generation: u32,
+    /// Every record of an earlier generation has its outcome.
+    flushed: u32,
     shared: Ref<Shared>,
     topics: Grid<TopicQueue, Partition>,
     reserve: Reserve,
@@ -124,6 +126,7 @@ impl Engine {
             stage: Stage::Running,
             resumes: 0,
             generation: 0,
+            flushed: 0,
             reserve: Reserve::new(shared.clone(), reserve),
             shared,
             topics,

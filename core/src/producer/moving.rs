@@ -39,6 +39,10 @@ impl Engine {
     /// Whether moves may add pages to `topic`. A topic that may be refused would never give them back, so it gets those
     /// that are left for other topics only to have a first batch sent or, if it `routes`, one to send.
     pub(super) fn may_grow(&mut self, topic: u16, routes: bool) -> bool {
+        self.cluster.config.hooks.may_grow.is_none_or(|may_grow| may_grow(self, topic, routes))
+    }
+
+    pub(super) fn may_grow_among_others(&mut self, topic: u16, routes: bool) -> bool {
         let (queue, partitions) = self.topics.row(topic);
         queue.is_accepted
             || self.reserve.is_ample()
@@ -54,7 +58,7 @@ impl Engine {
         while source.count > 0 && piece.front().is_none_or(|piece| piece.count < max_records) {
             let mut planned = self.plan_move(&mut source, target);
             if let Some(code) = source.rejection
-                && (planned.record.is_bad || needs_keys && !source.first_has_key())
+                && (planned.record.is_bad || needs_keys && source.first_key().is_none())
             {
                 let Some(()) = self.fail_record(&mut source, planned, code) else { break };
                 self.findings.again = true;

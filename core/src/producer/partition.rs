@@ -238,7 +238,8 @@ impl Partition {
     /// Decides about the batch that is to go again, which is too large for the link or keeps being found corrupt.
     pub(super) fn shrink_resend(&mut self) -> Oversize {
         let is_sound = self.numbering == Numbering::Sound && !self.identity.is_none();
-        let Some((index, batch)) = self.sent.iter_mut().enumerate().find(|(_, it)| matches!(it.progress, Progress::Queued))
+        let Some((index, batch)) =
+            self.sent.iter_mut().enumerate().find(|(_, it)| matches!(it.progress, Progress::Queued))
         else {
             return Oversize::SendAsItIs;
         };
@@ -305,7 +306,8 @@ impl Partition {
             }
             attempt.index += 1;
             attempt.is_oldest &= !is_unresolved(batch);
-            attempt.is_echo |= is_unresolved(batch) && !(matches!(batch.progress, Progress::Rejected) && batch.is_in_doubt());
+            attempt.is_echo |=
+                is_unresolved(batch) && !(matches!(batch.progress, Progress::Rejected) && batch.is_in_doubt());
         }
         None
     }
@@ -372,7 +374,9 @@ impl Partition {
 
     /// Marks the record at `index` of the batch whose bad records are being named or, given none, ends that.
     pub(super) fn mark_bad(&mut self, index: Option<i32>) {
-        let Some(batch) = self.sent.iter_mut().find(|batch| matches!(batch.progress, Progress::Marking)) else { return };
+        let Some(batch) = self.sent.iter_mut().find(|batch| matches!(batch.progress, Progress::Marking)) else {
+            return;
+        };
         match index.map(u16::try_from) {
             None => batch.progress = Progress::Rejected,
             // Pages that are still being written cannot be marked, and the batch is halved instead.
@@ -422,20 +426,15 @@ impl Partition {
 
     /// Has the sent batches go back to waiting, as their topic has fewer partitions now. A batch that may be in the
     /// new topic stays, unless its partition `is_gone` for certain. Gives whether that is done.
-    pub(super) fn withdraw_sent(&mut self, is_gone: bool, is_certain: bool) -> bool {
-        if self.census().out {
-            return false;
-        }
-        if self.sent.iter().any(|batch| batch.doubt == Doubt::Open) && !(is_gone && is_certain) {
-            return !is_gone;
+    pub(super) fn withdraw_sent(&mut self, is_gone: bool, is_certain: bool, needs_turn: &mut bool) -> bool {
+        for batch in self.sent.iter() {
+            if is_out(batch) || batch.doubt == Doubt::Open && !(is_gone && is_certain) {
+                return !is_gone && !is_out(batch);
+            }
         }
         self.sent.iter_mut().filter(|batch| is_unresolved(batch)).for_each(|batch| batch.progress = Progress::Rejected);
+        *needs_turn |= self.has_sent();
         self.sent.is_empty()
-    }
-
-    /// Whether [`Self::recover`] has work to do for sent batches.
-    pub(super) fn must_restart(&self) -> bool {
-        self.has_sent() && !self.census().out && self.next_resend().is_none()
     }
 
     /// The oldest sealed batch that no link has.

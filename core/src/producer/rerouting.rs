@@ -8,7 +8,7 @@ use crate::storage::Queue;
 use crate::wire::record::{Prefix, read_field};
 use crate::{Config, Record, Timestamp};
 
-/// Without an allocator, a partitioner sees this much of a record's key and value when it is asked again.
+/// Without an allocator, a custom partitioner sees this much of a record's key and value when it is asked again.
 #[cfg(not(heap))]
 const DEVICE_VIEW: usize = 256;
 
@@ -25,16 +25,13 @@ impl Engine {
         let (queue, partitions) = self.topics.row_mut(topic);
         let mut is_ready = true;
         for (index, partition) in (0..).zip(&mut *partitions) {
-            is_ready &= partition.withdraw_sent(index >= count, is_certain);
+            is_ready &= partition.withdraw_sent(index >= count, is_certain, &mut self.findings.again);
         }
         if !is_ready {
-            self.findings.again |= partitions.iter().any(|partition| partition.must_restart());
             return;
         }
         // Batches of all ages are about to mix, and a flush looks only at the front of each lane.
-        let lanes = partitions.iter().chain([&queue.backlog]);
-        let flushes = lanes.filter_map(|lane| Some(lane.oldest()?.age_in_flushes(self.generation))).max();
-        let oldest = self.generation.wrapping_sub(flushes.unwrap_or(0));
+        let oldest = self.flushed;
         let mut backlog = Queue::<Batch>::default();
         for partition in partitions.iter_mut().chain([&mut queue.backlog]) {
             partition.sent_mut().for_each(|batch| batch.mark = Mark::new(batch.mark.opened, oldest));
@@ -51,8 +48,15 @@ impl Engine {
     }
 }
 
-/// Asks the partitioner about the first record of `batch`, which it has placed once before.
+/// The route of the first record of `batch`, which the partitioner has placed once before.
 pub(super) fn route_again(batch: &Batch, config: &Config) -> Route {
+    if let Some(ask_partitioner) = config.hooks.route_again {
+        return ask_partitioner(batch, config);
+    }
+    batch.first_key().map_or(Route::RoundRobin, partitioner::route_stored_key)
+}
+
+pub(super) fn ask_partitioner(batch: &Batch, config: &Config) -> Route {
     let mut bytes = batch.records();
     let prefix = Prefix::read(&mut bytes);
     let mut scratch = cfg_select! {

@@ -74,19 +74,16 @@ impl Reserve {
         }
     }
 
-    /// Makes up for pages that moves have used, so that senders count them against the topic that holds them.
-    pub fn top_up(&mut self) {
-        if let lacking @ 1.. = self.size.saturating_sub(self.pages.free_pages()) {
-            self.with_supply(|supply, pages| {
-                supply.pool.give(if supply.is_shared() { lacking.min(REFILL) } else { 0 }, pages)
-            });
-        }
-    }
-
     /// Whether a move can take a page and still leave other topics their reserve.
+    ///
+    /// This also makes up for pages that moves have used, so that senders count them against the topic that holds them.
     pub fn is_ample(&mut self) -> bool {
+        let lacking = self.size.saturating_sub(self.pages.free_pages());
         let size = self.size;
-        self.with_supply(|supply, pages| supply.is_ample(pages.free_pages(), size))
+        self.with_supply(|supply, pages| {
+            supply.pool.give(lacking.min(REFILL), pages);
+            supply.pool.free_pages() + pages.free_pages() > size + supply.reserves.largest()
+        })
     }
 
     /// Whether there are so many `pages`, with those that the senders can spare.

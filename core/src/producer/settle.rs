@@ -74,12 +74,7 @@ impl Engine {
         }
         self.shared.lock(|state| {
             if let Progress::Failed(cause) = batch.progress {
-                state.ledger.count_failed(
-                    batch.count,
-                    batch.lane.topic(),
-                    cause,
-                    batch.maybe_written,
-                );
+                state.ledger.count_failed(batch.count, batch.lane.topic(), cause, batch.maybe_written);
             }
             if is_left_over { &mut state.leftovers } else { &mut state.accumulator.supply.blanks }.push(batch);
         });
@@ -94,12 +89,12 @@ impl Engine {
             self.reserve.give_back();
             self.note_room();
         }
-        self.reserve.top_up();
         let (trouble, trouble_until) = self.cluster.end_turn();
+        self.flushed = self.generation.wrapping_sub(self.findings.oldest);
         let status = Status {
             link,
             resumes: self.resumes,
-            flushed: self.generation.wrapping_sub(self.findings.oldest),
+            flushed: self.flushed,
             flushed_or_refused: self.generation.wrapping_sub(self.findings.oldest_unrefused),
             trouble,
             trouble_until,
@@ -114,9 +109,6 @@ impl Engine {
             self.release(topic, wakes_senders);
         }
         self.shared.wake_waiters(self.cluster.now(), self.findings.progress);
-        if let Some(wake_overflow) = self.duties.wake_overflow.filter(|_| self.findings.progress) {
-            wake_overflow(&self.shared);
-        }
     }
 
     /// Tells senders of the pages that `topic` has freed and, if it `wakes_senders`, wakes the first that has room.

@@ -101,9 +101,6 @@ impl Engine {
         let sender =
             self.shared.lock(|State { supply, share, ledger, .. }| supply.next_sender(share, ledger, &mut self.timer));
         sender.into_iter().for_each(Waker::wake);
-        if self.progress {
-            self.shared.wake_overflow();
-        }
         self.shared.wake_waiters(self.timer.now, mem::take(&mut self.progress));
     }
 

@@ -3,7 +3,7 @@
 use core::future::poll_fn;
 use core::mem;
 
-use crate::accumulator::{OwnPages, Rank, RoomWait};
+use crate::accumulator::{OwnPages, Rank, RoomWait, SendLimit};
 use crate::amqp::entry::{Kind, Prefix};
 use crate::amqp::shared::{Shared, State};
 use crate::amqp::wire::Content;
@@ -39,7 +39,7 @@ impl<'a> Queueing<'a> {
     /// Tries until the entry is accepted. Gives its receipt's number, if it is tracked.
     #[inline]
     pub async fn finish(&mut self, limit: Span) -> Result<Option<u32>, Error> {
-        let mut wait = RoomWait::new(self.shared, 0, limit);
+        let mut wait = RoomWait::new(self.shared, 0, SendLimit::new(limit));
         loop {
             self.rank = wait.rank();
             match self.attempt() {

@@ -1,0 +1,56 @@
+//! How several topics share one pool. A memory for one topic links none of this.
+
+use super::{Rank, Share, Supply};
+
+/// A topic may hold this many times the pages that are free. So one topic leaves an eighth of the pool, a second leaves
+/// an eighth of that, and topics that all keep sending end up with equal parts.
+const HELD_PER_FREE_PAGE: u32 = 7;
+
+/// In a small pool an eighth is next to nothing. There, a page is also left for each topic that holds none, up to this
+/// many.
+const IDLE_TOPICS_RESERVED: u32 = 8;
+
+/// The runner may need this many pages beyond a topic's limit, to send the first of its records.
+const OVERDRAFT: u32 = 2;
+
+/// The rule by which a topic leaves room for the others.
+pub(crate) type Sharing = fn(&mut Supply, u32, &mut Share, Rank) -> bool;
+
+/// What that rule needs to know of all topics.
+pub(crate) struct Reserves {
+    /// Pages that senders have in all.
+    pub(super) capacity: u32,
+    /// How many topics there can be that hold no page.
+    pub(super) idle_topics: u32,
+    /// The one claim that a topic has, so that other topics cannot starve its large record.
+    pub(super) claimed: u32,
+}
+
+impl Reserves {
+    /// Whether a topic may take `pages`. If the first of its waiting sends may not, it may get a claim on them.
+    pub fn admit(supply: &mut Supply, pages: u32, share: &mut Share, rank: Rank) -> bool {
+        let reserves = &mut supply.reserves;
+        // A claim may never be met, while a refused topic holds the pages. So it does not bar a topic's first page.
+        let claimed = if share.held == 0 && pages == 1 { 0 } else { reserves.claimed - share.claim };
+        let Some(left) = supply.pool.free_pages().checked_sub(pages.saturating_add(claimed)) else {
+            // Until the topic holds nothing, its own pages are the ones to wait for.
+            if rank == Rank::First && share.held == 0 && reserves.claimed == 0 {
+                reserves.claimed = pages;
+                share.claim = pages;
+            }
+            return false;
+        };
+        share.held == 0 || supply.headroom > 0 || left >= reserves.for_others(share.held + pages)
+    }
+
+    /// The most that a topic must leave free.
+    pub fn largest(&self) -> u32 {
+        self.for_others(self.capacity - self.capacity / (HELD_PER_FREE_PAGE + 1))
+    }
+
+    /// The pages that a topic must leave free when it holds `held`.
+    fn for_others(&self, held: u32) -> u32 {
+        let for_idle_topics = (self.idle_topics.min(IDLE_TOPICS_RESERVED) + OVERDRAFT).min(held).min(self.capacity / 3);
+        (held / HELD_PER_FREE_PAGE).max(for_idle_topics)
+    }
+}
