@@ -94,6 +94,8 @@ pub(super) struct Versions {
     pub producer_id: bool,
     #[cfg(feature = "consumer")]
     pub zstd_fetch: bool,
+    #[cfg(all(feature = "consumer", heap))]
+    pub id_first_join: bool,
 }
 
 #[derive(Default)]

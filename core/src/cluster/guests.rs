@@ -24,6 +24,11 @@ impl Cluster {
         (state.count, state.refusal)
     }
 
+    /// Whether the last answer said that the topic does not exist.
+    pub fn is_unknown(&self, topic: u16) -> bool {
+        self.topics.leaders.rows().contains(&topic) && self.topics.leaders.row(topic).0.is_unknown
+    }
+
     /// Whether `broker` is past the pause that follows a failure. If not, the runner will wake when it is.
     pub fn is_worth_trying(&mut self, broker: NodeId) -> bool {
         let retry_at = self.brokers.get(broker).map_or(Instant::ORIGIN, |known| known.retry_at);
@@ -84,6 +89,11 @@ impl Cluster {
 
     pub fn fetch_api(&self, link: usize) -> Api {
         if self.links[link].versions.zstd_fetch { partitions::ZSTD_FETCH } else { partitions::FETCH }
+    }
+
+    #[cfg(heap)]
+    pub fn join_api(&self, link: usize) -> Api {
+        if self.links[link].versions.id_first_join { wire::group::ID_FIRST_JOIN } else { wire::group::JOIN }
     }
 
     /// Writes a request, unless `body` finds nothing to ask. The broker may take `wait` over it.

@@ -156,6 +156,10 @@ fn take_offer(versions: &mut Versions, key: i32, min: i32, max: i32) {
     {
         versions.zstd_fetch |= offers(crate::wire::partitions::ZSTD_FETCH);
     }
+    #[cfg(all(feature = "consumer", heap))]
+    {
+        versions.id_first_join |= offers(crate::wire::group::ID_FIRST_JOIN);
+    }
     let best = max.min(produce::MAX_VERSION);
     if key == produce::KEY.into() && best >= min && best >= produce::MIN_VERSION {
         versions.produce = best as u8;

@@ -8,6 +8,8 @@ use crate::ErrorCode;
 use crate::time::Span;
 
 pub const JOIN: Api = Api { key: 11, version: 2 };
+/// From Kafka 2.2. It gives a new member its id before the rebalance, so that the member can leave during that.
+pub const ID_FIRST_JOIN: Api = Api { key: 11, version: 4 };
 pub const HEARTBEAT: Api = Api { key: 12, version: 1 };
 pub const LEAVE: Api = Api { key: 13, version: 1 };
 pub const SYNC: Api = Api { key: 14, version: 1 };

@@ -134,7 +134,8 @@ impl Engine {
         let Membership { id, generation, leadership, .. } = &self.membership;
         let (who, settings) = ((self.settings.group_id(), id.as_str()), &self.settings);
         let wait = if matches!(api, JOIN | SYNC) { JOIN_WAIT } else { Span(0) };
-        cluster.write_guest_request(link, (api, wait), out, &mut |_, out| {
+        let versioned = if api == JOIN { cluster.join_api(link) } else { api };
+        cluster.write_guest_request(link, (versioned, wait), out, &mut |_, out| {
             match api {
                 JOIN => group::write_join(out, who, (settings.session_timeout, REBALANCE_TIMEOUT), settings.topics()),
                 SYNC => group::write_sync(out, who, *generation, &leadership.assignments()),

@@ -63,7 +63,7 @@ impl Engine {
             cluster.topics.outdate(id);
         }
         let (count, refusal) = cluster.follow_topic(id);
-        let is_unknown = refusal == Some(Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
+        let is_unknown = cluster.is_unknown(id);
         self.desk.lock(|state| {
             if is_unknown {
                 state.lower_original_count(topic, 0);
