@@ -80,6 +80,7 @@ mod tls;
 mod trouble;
 #[cfg(feature = "typed")]
 mod typed;
+#[cfg(any(feature = "log", feature = "sasl", feature = "compression"))]
 mod unwind;
 mod wire;
 

@@ -46,6 +46,10 @@ impl Cluster {
                 // Time in which the cluster was not asked does not count against a topic.
                 state.is_unknown &=
                     self.timer.now <= state.ask_at + config.unknown_topic_timeout + config.retry_backoff.max;
+                #[cfg(feature = "consumer")]
+                if core::mem::replace(&mut state.was_asked_to_read, purpose == Purpose::Reading) {
+                    state.is_unknown &= purpose == Purpose::Reading;
+                }
                 state.ask_at = self.timer.after(config.retry_backoff.after(&mut state.attempts, &mut self.random));
                 count += 1;
             }

@@ -34,6 +34,9 @@ pub(crate) struct TopicState {
     /// Why its metadata is to be asked for in this turn.
     pub(super) due: Option<Purpose>,
     pub(super) is_unknown: bool,
+    /// The last request for it was a reader's, which could not create it.
+    #[cfg(feature = "consumer")]
+    pub(super) was_asked_to_read: bool,
     /// When it will have been called unknown, or smaller than it was, for `unknown_topic_timeout`.
     pub give_up_at: Instant,
     pub(super) fresh_until: Instant,

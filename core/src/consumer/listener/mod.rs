@@ -119,8 +119,7 @@ impl Listener {
                         Look::Record if self.screen()? => return Poll::Ready(Ok(true)),
                         Look::Record => {}
                         Look::NoMore => return Poll::Ready(Ok(false)),
-                        Look::NothingYet if ready!(wait.poll_progress(cx)) => {}
-                        Look::NothingYet => return Poll::Ready(Err(wait.failure())),
+                        Look::NothingYet => ready!(wait.poll_progress(cx))?,
                     }
                 }
             });
