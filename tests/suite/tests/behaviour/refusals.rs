@@ -176,7 +176,8 @@ fn a_login_that_is_refused_after_one_was_accepted_keeps_the_records() {
     rig.cluster.set_logins_refused(true);
     rig.simulation.cut_connections();
     rig.send("kept");
-    LOGIN.assert_ends(&rig, rig.producer.flush(HOUR));
+    // A login that has worked gets as long as a missing topic does.
+    Refusal { within: MISSING.within, ..LOGIN }.assert_ends(&rig, rig.producer.flush(HOUR));
     rig.cluster.set_logins_refused(false);
     rig.flush().unwrap();
     assert_eq!(rig.values(), ["before", "kept"]);
