@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use batchling_std::Error;
 use batchling_std::amqp::{Declaration, Header, Message, Publisher};
 use batchling_testkit::amqp::Broker;
 
@@ -31,10 +32,12 @@ fn publish_readings(url: &str) -> anyhow::Result<()> {
         let mut receipt = publisher.publish_tracked("sensors", key, Message::new(value).headers(&headers))?;
         match receipt.wait_within(PATIENCE) {
             Ok(()) => println!("{key} = {value} is confirmed"),
-            Err(error) => println!("{key} = {value} failed, as no queue is bound for it: {error}"),
+            // Publishing it again would make a repeat.
+            Err(Error::Kept(trouble)) => println!("{key} = {value} is kept, and will be tried again: {trouble}"),
+            Err(error) => println!("{key} = {value} failed: {error}"),
         }
     }
-    // A flush reports that failure too, so that the close will not.
+    // No queue is bound for the humidity. A flush reports that failure too, so that the close will not.
     println!("The flush says: {:?}", publisher.flush(PATIENCE));
 
     let transaction = publisher.begin()?;

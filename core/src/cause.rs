@@ -103,7 +103,7 @@ impl Cause {
             #[cfg(feature = "sasl")]
             Self::Sasl(failure) => failure.denies_entry(),
             #[cfg(feature = "amqp")]
-            Self::Amqp(reason) => reason.is_final(),
+            Self::Amqp(reason) => reason.is_refusal(),
             Self::Broker(code) => code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION || code.class() == ErrorClass::Refusal,
             Self::TooSmall { .. } => true,
             _ => false,

@@ -35,6 +35,7 @@ pub struct Config {
     pub(super) send_timeout: Span,
     pub(super) connect_timeout: Span,
     pub(super) reconnect_backoff: Backoff,
+    pub(super) discard_refused: bool,
     pub(super) on_outcome: Option<Ref<OnOutcome>>,
 }
 
@@ -54,6 +55,7 @@ impl Config {
             send_timeout: Span::FOREVER,
             connect_timeout: Span::seconds(10),
             reconnect_backoff: Backoff { first: Span(50), max: Span::seconds(1) },
+            discard_refused: false,
             on_outcome: None,
         }
     }
@@ -112,8 +114,18 @@ impl Config {
         Self { reconnect_backoff: Backoff { first: Span::of(first), max: Span::of(max) }, ..self }
     }
 
-    /// Has the runner call `callback` as each message gets its outcome, in the order of publishing. Nothing is sent
-    /// meanwhile, so keep it short. It may call `try_publish`, but must not wait for the publisher.
+    /// With `true`, a message fails when its exchange or a queue refuses it. So does all that waits when the connection
+    /// is refused, until a broker has once let the publisher in.
+    ///
+    /// By default those messages are kept and tried again, and waits for them end with [`Error::Kept`].
+    #[inline]
+    pub fn discard_refused(self, discard: bool) -> Self {
+        Self { discard_refused: discard, ..self }
+    }
+
+    /// Has the runner call `callback` as each message gets its outcome. That is in the order of publishing, except that
+    /// others pass a message which is kept after a refusal. Nothing is sent meanwhile, so keep it short. It may call
+    /// `try_publish`, but must not wait for the publisher.
     #[cfg(heap)]
     pub fn on_outcome(self, callback: impl Fn(&Settled<'_>) + Send + Sync + 'static) -> Self {
         Self { on_outcome: Some(Ref::Heap(alloc::sync::Arc::new(callback))), ..self }

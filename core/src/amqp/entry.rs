@@ -18,7 +18,7 @@ pub(super) struct Prefix {
     pub kind: Kind,
     /// It has the next of the receipts.
     pub tracked: bool,
-    /// Set on the leftovers of a close.
+    /// An earlier attempt may have reached a queue. Set once the message has been moved out of the outbox.
     pub maybe_written: bool,
     /// A hash of what the broker checks before it takes a message: the exchange and the user id.
     pub route: u16,

@@ -186,6 +186,8 @@ impl<'a> Message<'a> {
     }
 
     /// With `false`, the broker drops the message if no queue takes it, *and confirms it*.
+    ///
+    /// A delayed-message exchange needs `false`. A reply to `amq.rabbitmq.reply-to.*` is never mandatory.
     #[inline]
     pub fn mandatory(self, mandatory: bool) -> Self {
         Self { mandatory, ..self }

@@ -28,10 +28,12 @@
 //!
 //! Messages are persistent, mandatory and confirmed. Each that is accepted gets exactly one [`Outcome`]: learn it from
 //! [`Config::on_outcome_static`], from a [`Receipt`], or in sum from [`Publisher::flush`]. Delivery is *at least once*:
-//! after a lost connection, unconfirmed messages go again.
+//! after a lost connection, unconfirmed messages go again. A refused login, exchange or queue keeps its messages, and
+//! ends the waits for them with [`Error::Kept`](crate::Error::Kept).
 
 mod config;
 mod declaration;
+mod destination;
 mod engine;
 mod entry;
 mod handle;

@@ -17,7 +17,7 @@ pub enum Outcome {
     },
     /// No queue took it, and the broker sent it back.
     Returned(Reason),
-    /// The broker refused it, or it was never sent.
+    /// No queue has it: the broker refused its content, or it was given up.
     Refused(Cause),
     /// The broker may have it. Publishing it again may make a repeat.
     Unknown(Cause),

@@ -8,10 +8,14 @@ use crate::Cause;
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Reason {
-    /// The broker returned the message, because no queue took it.
-    #[error("the message is unroutable (312 NO_ROUTE); check the routing key, and that a queue is bound")]
+    /// The broker returned the message, because no queue took it. A delayed-message exchange returns every mandatory
+    /// message, and still delivers it later.
+    #[error(
+        "the message is unroutable (312 NO_ROUTE); check the routing key, and that a queue is bound; \
+         for a delayed-message exchange, turn mandatory off"
+    )]
     NoRoute,
-    /// A queue refused the message. Others that it was routed to may have it.
+    /// A queue refused the message. Others that it was routed to may have it, and so may a queue that failed.
     #[error("a queue rejected the message; it is full (x-max-length with reject-publish) or has failed")]
     Rejected,
     /// The broker does not know the user or the password.
@@ -79,12 +83,18 @@ impl Reason {
 
     /// Whether the fault lies in the message itself, so that no earlier attempt can have been accepted.
     pub(super) fn is_inherent(self) -> bool {
-        matches!(self, Self::WrongUserId | Self::TooLarge | Self::Other(406 | 501..=503))
+        matches!(self, Self::WrongUserId | Self::TooLarge | Self::Other(311 | 406 | 501..=503))
     }
 
-    /// Whether connecting again cannot help until someone changes something.
-    pub(crate) fn is_final(self) -> bool {
-        matches!(self, Self::LoginRefused | Self::VirtualHostRefused)
+    /// Whether it comes of the broker's present state, such as a failover or a limit, and so may end by itself.
+    pub(super) fn may_pass(self) -> bool {
+        matches!(self, Self::Rejected | Self::Other(_)) && !self.is_inherent()
+    }
+
+    /// Whether the broker turns messages away for something other than their content.
+    pub(crate) fn is_refusal(self) -> bool {
+        matches!(self, Self::LoginRefused | Self::VirtualHostRefused | Self::AccessRefused | Self::NoSuchExchange)
+            || self.may_pass()
     }
 }
 

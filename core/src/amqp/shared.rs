@@ -4,10 +4,11 @@ use core::mem;
 
 use super::Config;
 use crate::accumulator::{Share, Supplier, Supply, inline_len};
-use crate::ledger::{Access, Ledger, Tracked};
+use crate::ledger::{Access, Flush, Ledger, Tracked};
 use crate::pool::Draft;
 use crate::storage::{Lock, Ref};
-use crate::{Error, Instant, Platform};
+use crate::trouble::TopicName;
+use crate::{Error, Failures, Instant, Platform};
 
 pub(super) struct Shared {
     pub state: Ref<Lock<State>>,
@@ -35,6 +36,8 @@ pub(super) struct State {
     pub tracked: Tracked,
     pub transaction: TransactionState,
     pub last_reply: ReplyText,
+    /// The destination of the message that failed last.
+    pub last_failed: TopicName,
 }
 
 /// Entries that more may be added to.
@@ -70,7 +73,8 @@ pub(super) enum Stage {
 }
 
 impl State {
-    pub fn new(supply: Supply, ledger: Ledger) -> Self {
+    pub fn new(supply: Supply, mut ledger: Ledger) -> Self {
+        ledger.bell.empty_handed = true;
         Self {
             supply,
             share: Share::default(),
@@ -79,7 +83,14 @@ impl State {
             tracked: Tracked::default(),
             transaction: TransactionState { stage: Stage::Ended, held: false, queued: 0, result: Ok(()) },
             last_reply: ReplyText::new(),
+            last_failed: TopicName::NONE,
         }
+    }
+
+    pub fn end_flush(&mut self, flush: &Flush, is_close: bool) -> Result<(), Failures> {
+        self.ledger
+            .end_flush(flush, is_close, None)
+            .map_err(|failures| Failures { topic: self.last_failed, ..failures })
     }
 
     pub fn take_open(&mut self) -> OpenRun {
@@ -113,6 +124,10 @@ impl Access for Shared {
 
     fn now(&self) -> Instant {
         self.platform.now()
+    }
+
+    fn end_flush(&self, flush: &Flush) -> Result<(), Failures> {
+        self.lock(|state| state.end_flush(flush, false))
     }
 }
 

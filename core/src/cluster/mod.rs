@@ -26,7 +26,7 @@ use identity::ProducerId;
 pub(crate) use replies::Answered;
 use schedule::Schedule;
 pub(crate) use topics::{NO_LEADER, Purpose, TopicState, Topics};
-use troubles::Troubles;
+pub(crate) use troubles::Troubles;
 
 use crate::backoff::Random;
 use crate::link::Hangup;

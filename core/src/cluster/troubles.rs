@@ -12,7 +12,7 @@ const RECURRING: u8 = 3;
 
 /// A failure of a connection, or of a request that is about no topic.
 #[derive(Clone, Copy)]
-pub(super) struct Fault {
+pub(crate) struct Fault {
     pub cause: Cause,
     pub peer: Option<Peer>,
     /// Connecting anew does not show it to be over. Only an answer to real work does.
@@ -22,7 +22,7 @@ pub(super) struct Fault {
 }
 
 #[derive(Default)]
-pub(super) struct Troubles {
+pub(crate) struct Troubles {
     pub fault: Option<Fault>,
     /// The first topic that is held up in this turn.
     pub topic: Option<(Cause, u16)>,

@@ -21,7 +21,8 @@ const MAX_LINE: usize = 16 << 20;
 const LARGE_LINE: usize = 512;
 
 const EXAMPLES: &str = r"LF and CRLF end a line, blank lines are skipped, and a BOM is not data.
-Messages are persistent, and one that no queue takes is a failure.
+Messages are persistent, and one that is unroutable is a failure.
+Those that an exchange or a queue refuses are tried again until --timeout.
 
 Examples:
   echo hello | batchling publish --url amqp://localhost -r greetings
@@ -58,6 +59,10 @@ pub struct Publish {
     /// Have queues drop a message that has waited this long
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     expiration: Option<Duration>,
+
+    /// Let the broker drop a message that it cannot route; a delayed-message exchange needs this
+    #[arg(long)]
+    no_mandatory: bool,
 
     #[command(flatten)]
     input: Input,
@@ -124,7 +129,7 @@ impl Publish {
         book.tally.deliver(count - failed);
         let Err(error) = result else { return Ok(()) };
         let told = match error {
-            Error::Undelivered(failures) => failures.cause.to_string(),
+            Error::Undelivered(failures) => explain(failures.cause),
             Error::Unknown(cause) => format!("the transaction may or may not be committed: {cause}"),
             Error::NotWritten(cause) => format!("the transaction is rolled back: {cause}"),
             error => format!("the transaction is rolled back: {error}"),
@@ -142,6 +147,7 @@ impl Publish {
         let headers = Vec::from_iter(self.headers.iter().map(|(name, value)| Header::new(name, value)));
         self.input.read(MAX_LINE, tally, |line, place| {
             let mut message = str::from_utf8(line).map_or_else(|_| Message::new(line), Message::new).headers(&headers);
+            message = message.mandatory(!self.no_mandatory);
             message = self.content_type.as_ref().map_or(message, |kind| message.content_type(kind));
             message = self.expiration.map_or(message, |age| message.expiration(age));
             let published = each(self.exchange.as_deref().unwrap_or_default(), message, line.len(), place);
@@ -155,6 +161,7 @@ impl Publish {
 struct Book {
     tally: Arc<Tally>,
     /// The large lines that have no outcome yet. Their messages are tagged.
+    /// All lines have one destination, so their outcomes come in order.
     large: Mutex<VecDeque<Place>>,
     uncommitted: Mutex<u64>,
 }
@@ -174,8 +181,13 @@ impl Book {
             // After any other failure, reading on would only throw the input away.
             _ => self.tally.stop(),
         }
-        self.tally.fail(1, may_be_written, Some(cause).filter(|&cause| cause != Cause::Closed));
+        self.tally.fail(1, may_be_written, (cause != Cause::Closed).then(|| explain(cause)));
     }
+}
+
+/// Adds the flag that the library's advice comes to.
+fn explain(cause: Cause) -> String {
+    format!("{cause}{}", if cause == Reason::NoRoute.into() { " with --no-mandatory" } else { "" })
 }
 
 struct Sender {

@@ -12,7 +12,8 @@ use crate::reactor::Blocker;
 /// The outcome of one message: [`wait`](Self::wait) for it, or await it. Dropping it leaks nothing, and does not
 /// withdraw the message.
 ///
-/// It gives `Ok` for a confirm, [`Error::NotWritten`] for a return or a refusal, or [`Error::Unknown`].
+/// It gives `Ok` for a confirm, [`Error::NotWritten`] for a return or a bad message, or [`Error::Unknown`].
+/// [`Error::Kept`] is no outcome: the broker refuses the message for now, and the receipt can be awaited again.
 #[must_use = "use an untracked publish if the outcome is not needed"]
 pub struct Receipt {
     core: batchling::amqp::Receipt,
@@ -25,6 +26,7 @@ impl Receipt {
     }
 
     /// Blocks until the message has its outcome. While no broker can be reached, that has no limit.
+    /// To wait again after [`Error::Kept`], use [`wait_within`](Self::wait_within).
     pub fn wait(self) -> Result<(), Error> {
         self.blocker.block_on(self.core)
     }

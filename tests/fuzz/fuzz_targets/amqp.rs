@@ -13,7 +13,7 @@ batchling_fuzz::target!(Aim::Everything, scenario);
 
 const ROUND: Duration = Duration::from_secs(90);
 
-/// Whatever is answered, each accepted message gets one outcome, in order, and every page comes back.
+/// Whatever is answered, each accepted message gets one outcome, and every page comes back.
 fn scenario(case: &Case) {
     let broker = Broker::new().with_queue("q");
     broker.set_queue_limit("q", 9);
@@ -24,6 +24,7 @@ fn scenario(case: &Case) {
     let witness = Arc::clone(&settled);
     let config = (Config::new(Broker::ADDRESS).max_in_flight(if case.flag(2) { 3 } else { 16 }))
         .heartbeat(Duration::from_secs(if case.flag(3) { 0 } else { 30 }))
+        .discard_refused(case.flag(0) != case.flag(5))
         .on_outcome(move |message| witness.lock().unwrap().push(message.tag()));
     let (publisher, mut runner) =
         simulation.publisher_and_runner(config, Capacity { buffer: 384, ..Capacity::host(2048) });
@@ -35,10 +36,14 @@ fn scenario(case: &Case) {
     let accepted = (0..MAX_FORGERIES + 2).find_map(|_| {
         simulation.run_for(ROUND, &mut application).or_else(|| {
             broker.set_alarm(false);
+            broker.set_queue_limit("q", usize::MAX);
+            broker.bind("q", "missing", "#");
             simulation.cut_connections();
             None
         })
     });
+    // Other messages pass those that a refusal holds.
+    settled.lock().unwrap().sort_unstable();
     assert_eq!(*settled.lock().unwrap(), accepted.expect("no recovery"));
     assert_eq!(publisher.pool_usage().used, 0);
     simulation.block_on(publisher.close(ROUND)).expect("nothing left to close");
@@ -66,7 +71,10 @@ async fn publish(publisher: &Publisher, case: &Case) -> Vec<u64> {
         let body = vec![tag as u8; if tag == 9 { 500 } else { 10 }];
         publisher.publish(exchange, key, Message::new(&body).headers(&headers).tag(tag)).await.unwrap();
     }
-    let flushed = publisher.flush(Duration::MAX).await;
+    let mut flushed = publisher.flush(Duration::MAX).await;
+    while let Err(Error::Kept(_)) = flushed {
+        flushed = publisher.flush(Duration::MAX).await;
+    }
     assert!(matches!(flushed, Ok(()) | Err(Error::Undelivered(_))), "{flushed:?}");
     Vec::from_iter(0..16)
 }

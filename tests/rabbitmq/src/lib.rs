@@ -4,6 +4,7 @@
 
 mod clients;
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -13,12 +14,15 @@ use batchling_real::{Port, wait_for};
 pub use clients::Received;
 use tempfile::TempDir;
 
-/// Besides `guest`, who may do anything in `/`: a user who may only write to `amq.topic`, in a virtual host of its own.
+/// Besides `guest`, who may do anything in `/`: a user who may only write to `amq.topic`, in a virtual host of its own,
+/// and one who may log in to `/` and do nothing there.
 const DEFINITIONS: &str = r#"{
-  "users": [{"name": "guest", "password": "guest", "tags": []}, {"name": "sensor@3", "password": "p/ss", "tags": []}],
+  "users": [{"name": "guest", "password": "guest", "tags": []}, {"name": "sensor@3", "password": "p/ss", "tags": []},
+    {"name": "newcomer", "password": "new", "tags": []}],
   "vhosts": [{"name": "/"}, {"name": "plant 3"}],
   "permissions": [
     {"user": "guest", "vhost": "/", "configure": ".*", "write": ".*", "read": ".*"},
+    {"user": "newcomer", "vhost": "/", "configure": "^$", "write": "^$", "read": "^$"},
     {"user": "sensor@3", "vhost": "plant 3", "configure": "^$", "write": "^amq.topic$", "read": "^$"}
   ]
 }"#;
@@ -70,16 +74,14 @@ impl RabbitMq {
              definitions.import_backend = local_filesystem\ndefinitions.local.path = {}\n{settings}\n",
             definitions.display()
         );
-        let [_, _, epmd, distribution] = self.ports.each_ref().map(|port| port.address().port().to_string());
+        let distribution = self.ports[3].address().port().to_string();
         let (folder, console) = (self.folder.path(), self.write("console", ""));
         let output = File::create(&console).expect("making the log");
         let mut server = leashed("rabbitmq-server");
-        server
-            .envs([("ERL_FLAGS", ERL_FLAGS), ("ERL_EPMD_ADDRESS", "127.0.0.1"), ("ERL_EPMD_PORT", &epmd)])
-            .envs([("RABBITMQ_DIST_PORT", &*distribution), ("RABBITMQ_NODENAME", "test@localhost")])
+        self.set_up(&mut server)
+            .env("RABBITMQ_DIST_PORT", distribution)
             // The script then becomes the VM, so that one kill ends it.
             .env("RUNNING_UNDER_SYSTEMD", "true")
-            .env("HOME", folder)
             .env("RABBITMQ_CONFIG_FILE", self.write("rabbitmq.conf", &configuration))
             .env("RABBITMQ_ENABLED_PLUGINS_FILE", self.write("plugins", "[]."))
             .env("RABBITMQ_MNESIA_BASE", folder.join("data"))
@@ -99,6 +101,25 @@ impl RabbitMq {
                 said.contains(milestone).then_some(())
             });
         }
+    }
+
+    /// Runs `rabbitmqctl` on the node.
+    pub fn control(&self, arguments: &[&str]) {
+        let mut command = Command::new(programs().join("rabbitmqctl"));
+        let output = self.set_up(command.env("PATH", path())).args(arguments).output().expect("starting rabbitmqctl");
+        assert!(output.status.success(), "{output:?}");
+    }
+
+    /// Points one of RabbitMQ's programs at this node.
+    fn set_up<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command
+            .envs([
+                ("ERL_FLAGS", ERL_FLAGS),
+                ("ERL_EPMD_ADDRESS", "127.0.0.1"),
+                ("RABBITMQ_NODENAME", "test@localhost"),
+            ])
+            .env("ERL_EPMD_PORT", self.ports[2].address().port().to_string())
+            .env("HOME", self.folder.path())
     }
 
     /// Ends the node with SIGKILL.
@@ -129,15 +150,21 @@ impl RabbitMq {
     }
 }
 
+/// The folder of RabbitMQ's programs.
+fn programs() -> PathBuf {
+    env::var_os("BATCHLING_RABBITMQ").expect("BATCHLING_RABBITMQ is not set: run this through `tests/run`").into()
+}
+
+fn path() -> OsString {
+    let usual = env::var_os("PATH").unwrap_or_default();
+    env::join_paths(iter::once(programs()).chain(env::split_paths(&usual))).expect("a usable path")
+}
+
 /// A command that is killed when its standard input closes.
 fn leashed(program: &str) -> Command {
-    let programs =
-        env::var_os("BATCHLING_RABBITMQ").expect("BATCHLING_RABBITMQ is not set: run this through `tests/run`");
-    let usual = env::var_os("PATH").unwrap_or_default();
-    let path = env::join_paths(iter::once(programs.into()).chain(env::split_paths(&usual))).expect("a usable path");
     let script = r#"trap '' INT; "$@" & read -r; kill -KILL $!; wait $! 2>/dev/null"#;
     let mut command = Command::new("bash");
-    command.args(["-c", script, "leash", program]).env("PATH", path).stdin(Stdio::piped()).stdout(Stdio::null());
+    command.args(["-c", script, "leash", program]).env("PATH", path()).stdin(Stdio::piped()).stdout(Stdio::null());
     command
 }
 

@@ -53,6 +53,8 @@ pub(super) struct Connection {
     spoke: Instant,
     heartbeat_due: bool,
     pub writing: bool,
+    /// An answer was due when the deadlines were last looked at.
+    was_expected: bool,
     /// Nothing is read unless an answer is due, so silence means nothing otherwise.
     pub takes_turns: Cell<bool>,
     pub blocked: bool,
@@ -134,30 +136,34 @@ impl Connection {
         }
     }
 
-    pub fn written(&mut self, now: Instant, config: &Config) {
+    pub fn written(&mut self, now: Instant) {
         (self.writing, self.heartbeat_due, self.spoke) = (false, false, now);
-        if !self.hears_heartbeats(config) {
-            self.heard = now;
-        }
         if matches!(self.phase, Phase::Dismissed(_)) && !self.owed {
             self.ending = Some(Hangup::Done);
         }
     }
 
-    /// Acts on deadlines. The broker is `expected` to speak if an answer is due.
-    pub fn tend(&mut self, timer: &mut Timer, config: &Config, expected: bool) {
+    /// Acts on deadlines. The broker is `expected` to speak if an answer is due, and what has been written may
+    /// take `time_to_arrive`.
+    pub fn tend(&mut self, timer: &mut Timer, config: &Config, expected: bool, time_to_arrive: Span) {
         let timeout = u32::from(config.heartbeat) * 1000;
         let ending = match self.phase {
             Phase::Closed => None,
             Phase::Open => {
                 self.heartbeat_due = timeout > 0 && timer.reached(self.spoke + Span(timeout / 2));
                 let expected = (expected || self.writing) && !(self.blocked && timeout == 0);
-                if !expected && !self.hears_heartbeats(config) {
+                // Without heartbeats, silence counts from when an answer became due.
+                let was_expected = mem::replace(&mut self.was_expected, expected);
+                if !(expected && was_expected) && !self.hears_heartbeats(config) {
                     self.heard = timer.now;
-                    return;
+                    if !expected {
+                        return;
+                    }
                 }
                 let limit = if timeout > 0 { Span(2 * timeout) } else { SILENCE_LIMIT };
-                timer.reached(self.heard + limit).then_some(Hangup::Failed(Cause::NoReply))
+                // Heartbeats come however long our own bytes take. An answer has to wait for them.
+                let delay = if self.hears_heartbeats(config) { Span(0) } else { time_to_arrive };
+                timer.reached(self.heard + limit + delay).then_some(Hangup::Failed(Cause::NoReply))
             }
             Phase::Leaving | Phase::Dismissed(_) => timer.reached(self.deadline).then_some(Hangup::Done),
             _ => timer.reached(self.deadline).then_some(Hangup::Failed(Cause::ConnectTimedOut)),
@@ -201,7 +207,7 @@ pub(super) struct Dialler {
     /// Attempts since the broker last answered for an entry.
     pub failures: u16,
     pub retry_at: Instant,
-    /// A broker has let this publisher in, so a refusal is an outage rather than a mistake in the settings.
+    /// A broker has let this publisher in, so a refused login never discards messages.
     pub admitted: bool,
     random: Random,
 }

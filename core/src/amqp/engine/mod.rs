@@ -1,10 +1,14 @@
 //! The runner's side of publishing. It does no I/O and reads no clock; the link loop drives it through [`Protocol`].
 //!
-//! Messages and declarations form one queue of entries. They leave in order, and get their outcomes in order.
+//! Messages and declarations form one queue of entries. They leave in order, and get their outcomes in order,
+//! except that others pass the messages of a refused destination.
 
+mod backlog;
 mod connection;
+mod holds;
 mod outbox;
 mod receive;
+mod refusal;
 mod settle;
 mod transaction;
 mod window;
@@ -13,20 +17,23 @@ mod write;
 use core::mem;
 use core::task::Waker;
 
+use backlog::Backlog;
 use connection::{Connection, Dialler, Phase};
+use holds::Holds;
 use outbox::Outbox;
+use refusal::{Denial, Kept};
 use transaction::Transacting;
 pub(super) use window::Slot;
 use window::Window;
 
-use super::Reason;
 use super::shared::{Shared, Stage, State};
+use crate::cluster::Troubles;
 use crate::ledger::{Access, News, Orders};
 use crate::link::{Hangup, Outgoing, Protocol, Rest};
 use crate::pool::Pool;
 use crate::storage::{Ref, Table};
 use crate::time::Timer;
-use crate::{Cause, Error, Instant, LinkState, Trouble};
+use crate::{Cause, Error, Instant, LinkState};
 
 pub(super) struct Engine {
     shared: Ref<Shared>,
@@ -40,14 +47,24 @@ pub(super) struct Engine {
     half_written: Option<usize>,
     /// Publishers have entries that are not in the outbox yet.
     run_waits: bool,
+    backlog: Backlog,
+    holds: Holds,
+    kept: Kept,
+    /// The outbox is to drain, so that the kept messages can be tried again.
+    retry_waits: bool,
     transaction: Transacting,
     connection: Connection,
     dialler: Dialler,
     may_connect: bool,
     winding_down: bool,
-    trouble: Option<Trouble>,
-    /// The broker will not have us, so what waits is to fail.
-    refusal: Option<Cause>,
+    troubles: Troubles,
+    /// The broker that the fault in `troubles` is with.
+    faulty_broker: u16,
+    /// No attempt to connect has succeeded since the last began.
+    is_connecting: bool,
+    /// A refusal of the connection, until the next turn acts on it.
+    new_denial: Option<Cause>,
+    denial: Denial,
     last_failure: Option<Cause>,
     /// Waiters may be able to go on.
     progress: bool,
@@ -66,13 +83,20 @@ impl Engine {
             cursor: 0,
             half_written: None,
             run_waits: false,
+            backlog: Backlog::new(),
+            holds: Holds::new(shared.platform.entropy()),
+            kept: Kept::default(),
+            retry_waits: false,
             transaction: Transacting::default(),
             connection: Connection::default(),
             dialler: Dialler::new(shared.platform.entropy()),
             may_connect: false,
             winding_down: false,
-            trouble: None,
-            refusal: None,
+            troubles: Troubles::default(),
+            faulty_broker: 0,
+            is_connecting: false,
+            new_denial: None,
+            denial: Denial::default(),
             last_failure: None,
             progress: false,
             again: false,
@@ -109,7 +133,7 @@ impl Engine {
     }
 
     fn is_busy(&self) -> bool {
-        self.has_entries() || self.transaction.is_committing()
+        self.has_entries() || !self.kept.is_empty() || self.transaction.is_committing()
     }
 
     fn expects_answer(&self) -> bool {
@@ -120,10 +144,11 @@ impl Engine {
         if self.orders.close_by.is_some() && self.transaction.stage == Stage::Open {
             self.transaction.fail(&self.shared, Error::NotWritten(Cause::Closed));
         }
-        match self.refusal.take() {
-            Some(cause) => self.give_up(cause, None),
-            None => self.settle(None, None),
+        self.settle(None, None);
+        if let Some(cause) = self.new_denial.take() {
+            self.take_denial(&self.trouble_with_broker(self.faulty_broker, cause));
         }
+        self.retry_kept();
         // Discarding needs no connection.
         if self.transaction.is_doomed() && self.outbox.is_empty() && self.take_run() {
             self.settle(None, None);
@@ -140,13 +165,17 @@ impl Engine {
         if let Some((by, _)) = end {
             self.connection.wind_down(&mut self.timer, by, !expected && self.half_written.is_none());
         }
-        self.connection.tend(&mut self.timer, &self.shared.config, expected || self.connection.awaits_reply());
+        if !self.transaction.at_broker {
+            self.backlog.transacted = 0;
+        }
+        let expected = expected || self.connection.awaits_reply();
+        self.connection.tend(&mut self.timer, &self.shared.config, expected, self.backlog.time_to_arrive());
         self.winding_down = end.is_some();
         self.may_connect = self.has_entries() && !self.winding_down && self.timer.reached(self.dialler.retry_at);
         match self.connection.phase {
             Phase::Closed if matches!(end, Some((_, true))) => LinkState::Closed,
             Phase::Closed if end.is_some() => LinkState::Suspended,
-            Phase::Closed if self.trouble.is_some() => LinkState::Down,
+            Phase::Closed if self.troubles.standing().is_some() => LinkState::Down,
             Phase::Closed => LinkState::Idle,
             Phase::Open | Phase::Leaving => LinkState::Connected,
             _ => LinkState::Connecting,
@@ -167,6 +196,7 @@ impl Protocol for Engine {
             return;
         }
         (self.timer, self.again) = (Timer::new(now), false);
+        self.troubles.begin_turn(now);
         self.collect();
         self.resolve();
         match self.plan() {
@@ -194,7 +224,7 @@ impl Protocol for Engine {
             return None;
         }
         self.connection = Connection::connecting(self.timer.now + self.shared.config.connect_timeout);
-        self.trouble = self.trouble.or(Some(self.trouble_here(Reason::StillConnecting.into())));
+        self.is_connecting = true;
         self.shared.config.broker(self.dialler.broker)
     }
 
@@ -211,7 +241,7 @@ impl Protocol for Engine {
 
     fn written(&mut self, _: usize, out: &mut Outgoing) {
         out.give_back();
-        self.connection.written(self.timer.now, &self.shared.config);
+        self.connection.written(self.timer.now);
     }
 
     fn awaits_reply(&self, _: usize) -> bool {

@@ -21,6 +21,7 @@ struct Run {
 pub(super) struct Outbox {
     runs: Deque<Run, RUNS>,
     /// One page for [`Self::remove_oldest`] to move entries with, and those on their way back to the publishers.
+    /// A move may leave none. The run that was moved to then has room for the rest of the oldest page.
     pub spare: Pool,
 }
 
@@ -49,6 +50,11 @@ impl Outbox {
         self.runs.front().map(|run| run.generation)
     }
 
+    /// Whether the oldest entry, which has this prefix, is the only one.
+    pub fn has_only(&self, prefix: &Prefix) -> bool {
+        self.runs.len() == 1 && self.runs.front().is_some_and(|run| run.len == prefix.entry_len())
+    }
+
     /// The entries from `offset` to the end of their run.
     pub fn starting_at(&self, mut offset: u32) -> Option<Bytes<'_>> {
         for run in &self.runs {
@@ -71,6 +77,9 @@ impl Outbox {
         let Some(run) = self.runs.front_mut() else { return };
         let len = prefix.entry_len();
         if let Some(keep) = keep {
+            if keep.len == 0 {
+                keep.generation = run.generation;
+            }
             run.chain.drain(Prefix::LEN, None, &mut self.spare);
             keep.draft.put(&prefix.to_bytes(), &mut self.spare);
             run.chain.drain(len - Prefix::LEN, Some(&mut keep.draft), &mut self.spare);

@@ -20,7 +20,10 @@ impl Engine {
             Event::Tune { channel_max, frame_max } => connection.tune(channel_max, frame_max)?,
             Event::Opened => {
                 connection.proceed(Phase::Opening, Phase::Open)?;
-                (self.trouble, self.dialler.admitted) = (None, true);
+                self.dialler.admitted = true;
+                self.is_connecting = false;
+                self.denial.lasting = None;
+                self.end_fault();
             }
             Event::CloseAccepted if connection.phase == Phase::Leaving => connection.ending = Some(Hangup::Done),
             _ if matches!(connection.phase, Phase::Leaving | Phase::Dismissed(_)) => {}
@@ -29,11 +32,17 @@ impl Engine {
             Event::Blocked(text) => {
                 connection.blocked = true;
                 self.note_reply(text);
-                self.trouble = Some(self.trouble_here(Reason::Blocked.into()));
+                self.report_fault(Reason::Blocked.into());
             }
-            Event::Unblocked => (connection.blocked, self.trouble) = (false, None),
+            Event::Unblocked => {
+                connection.blocked = false;
+                self.end_fault();
+            }
             Event::Selected(channel) if *connection.channel(channel) == ChannelState::Opening => {
                 *connection.channel(channel) = ChannelState::Open;
+                if channel == Channel::Confirms {
+                    self.backlog.clear();
+                }
             }
             Event::ChannelClosed(channel, closing) => self.channel_closed(channel, &closing)?,
             Event::Returned(Channel::Transactions, closing) => self.transaction.returned(closing.reason),
@@ -94,18 +103,33 @@ impl Engine {
         self.window.forget_routes();
         self.rewind();
         if let Some(cause) = failure {
-            let trouble = self.trouble_here(cause);
-            if mattered && self.trouble != Some(trouble) {
-                emit!(warn, "{}", trouble);
+            self.backlog.lost(cause == Cause::NoReply);
+            self.is_connecting = false;
+            if mattered {
+                self.report_fault(cause);
+                self.new_denial = Some(cause).filter(|cause| cause.is_refusal());
+            } else {
+                self.end_fault();
             }
-            self.trouble = mattered.then_some(trouble);
-            self.refusal = Some(cause).filter(|cause| cause.is_refusal() && !self.dialler.admitted);
             self.dialler.failed(self.timer.now, &self.shared.config);
+        }
+        self.backlog.clear();
+    }
+
+    fn report_fault(&mut self, cause: Cause) {
+        self.faulty_broker = self.dialler.broker;
+        self.troubles.report(cause, None, false, self.timer.now);
+        if self.troubles.fault_log.is_news(cause, self.faulty_broker) {
+            emit!(warn, "{}", self.trouble_with_broker(self.faulty_broker, cause));
         }
     }
 
-    pub(super) fn trouble_here(&self, cause: Cause) -> Trouble {
-        let (host, port) = self.shared.config.broker(self.dialler.broker).unwrap_or_default();
+    fn end_fault(&mut self) {
+        self.troubles.end_at(self.timer.now, self.timer.now);
+    }
+
+    pub(super) fn trouble_with_broker(&self, broker: u16, cause: Cause) -> Trouble {
+        let (host, port) = self.shared.config.broker(broker).unwrap_or_default();
         let mut trouble = Trouble::new(cause);
         trouble.set_address(host, port, false);
         trouble
@@ -116,7 +140,9 @@ impl Engine {
         let mut kept = ReplyText::new();
         let valid = text.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         _ = valid.chars().filter(|letter| !letter.is_control()).try_for_each(|letter| kept.push(letter));
-        if self.shared.lock(|state| mem::replace(&mut state.last_reply, kept.clone())) != kept {
+        let is_new = self.shared.lock(|state| mem::replace(&mut state.last_reply, kept.clone())) != kept;
+        // During an outage the same few replies take turns.
+        if is_new && self.holds.is_empty() && self.troubles.standing().is_none() {
             emit!(warn, "the broker says: {}", kept.as_str());
         }
     }

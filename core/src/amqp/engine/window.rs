@@ -4,6 +4,7 @@
 //! message goes alone whenever it may be that one: while its exchange and user id have not been seen to work, and when
 //! it was among several in flight at such a close. One that closes the channel while alone is refused.
 
+use super::holds::Clearance;
 use crate::Cause;
 use crate::amqp::entry::{Kind, Prefix};
 use crate::amqp::{Outcome, Reason};
@@ -28,12 +29,16 @@ pub(super) enum Fate {
     Published,
     /// A declaration awaits its answer.
     Asked,
+    /// The broker has refused it, though not for its content.
+    Refused(Reason),
+    /// It was not sent, because its destination is refused.
+    Held,
     Ended(Outcome),
 }
 
 pub(super) enum Admission {
     Send,
-    /// It has its outcome from an earlier attempt.
+    /// It has its answer from an earlier attempt, or is held.
     Skip,
     Wait,
 }
@@ -43,7 +48,7 @@ pub(super) struct Window {
     slots: Table<Slot>,
     head: usize,
     len: usize,
-    /// The number of the oldest entry. Entries are numbered in order, and keep their numbers when they go again.
+    /// The number of the oldest entry. Entries are numbered in order, and keep their numbers while in the outbox.
     first_number: u32,
     /// How many have had their turn on this channel.
     passed: usize,
@@ -52,6 +57,11 @@ pub(super) struct Window {
     solo: bool,
     /// How many of the oldest were in flight when the broker objected to one.
     suspects: usize,
+    /// How many of the oldest it takes to include every refused one. Later ones wait until those have left, since they
+    /// may have the same destination.
+    through_refused: usize,
+    /// The most that may be in flight. It grows by one with each answer.
+    ramp: usize,
     last_tag: u64,
     /// A bit for each hash of a route that has worked. A collision costs only a repeat or a less certain outcome.
     proven: [u8; ROUTE_BYTES],
@@ -70,6 +80,8 @@ impl Window {
             in_flight: 0,
             solo: false,
             suspects: 0,
+            through_refused: 0,
+            ramp: usize::MAX,
             last_tag: 0,
             proven,
         }
@@ -99,17 +111,25 @@ impl Window {
     }
 
     /// Decides on the next entry. Unless it is to wait, it has had its turn.
-    pub fn admit(&mut self, prefix: &Prefix) -> Admission {
+    pub fn admit(&mut self, prefix: &Prefix, clearance: Clearance) -> Admission {
         let (byte, bit) = route_bit(prefix.route);
         let solo = match prefix.kind {
-            Kind::Confirmed => self.proven[byte] & bit == 0 || self.passed < self.suspects,
+            Kind::Confirmed => {
+                self.proven[byte] & bit == 0 || self.passed < self.suspects || clearance == Clearance::Probe
+            }
             Kind::Transacted => false,
             Kind::Declaration => true,
         };
-        if self.has_in_flight() && (solo || self.solo) || self.passed == self.slots.len() {
+        let is_held = clearance == Clearance::Held;
+        let must_wait = self.has_in_flight() && !is_held && (solo || self.solo || self.in_flight >= self.ramp);
+        if must_wait || self.passed == self.slots.len() || (1..=self.passed).contains(&self.through_refused) {
             return Admission::Wait;
         }
-        let mut slot = self.get(self.passed).map_or_else(Slot::default, |slot| *slot);
+        let new = Slot { maybe_written: prefix.maybe_written, ..Slot::default() };
+        let mut slot = self.get(self.passed).map_or(new, |slot| *slot);
+        if slot.fate == Fate::Unsent && is_held {
+            slot.fate = Fate::Held;
+        }
         let admission = if slot.fate == Fate::Unsent { Admission::Send } else { Admission::Skip };
         if slot.fate == Fate::Unsent {
             slot.fate = match prefix.kind {
@@ -141,11 +161,10 @@ impl Window {
         for index in if multiple { 0 } else { nearest.min(u16::MAX.into()) as usize }..self.passed {
             let Some(&mut slot) = self.get(index).filter(|slot| age_of(slot) >= age) else { break };
             if slot.fate == Fate::Published && (multiple || age_of(&slot) == age) {
-                let outcome = match accepted {
-                    true => Outcome::Confirmed { may_repeat: slot.maybe_written },
-                    false => Outcome::failed(Reason::Rejected.into(), slot.maybe_written),
-                };
-                self.end(index, outcome, true);
+                match accepted {
+                    true => self.end(index, Fate::Ended(Outcome::Confirmed { may_repeat: slot.maybe_written }), true),
+                    false => self.end(index, Fate::Refused(Reason::Rejected), true),
+                }
             }
         }
         Ok(())
@@ -156,22 +175,26 @@ impl Window {
         let index = number.wrapping_sub(self.first_number) as usize;
         let slot = self.get(index).filter(|slot| slot.fate == Fate::Published).ok_or(Cause::Malformed)?;
         let outcome = if slot.maybe_written { Outcome::Unknown(reason.into()) } else { Outcome::Returned(reason) };
-        self.end(index, outcome, true);
+        self.end(index, Fate::Ended(outcome), true);
         Ok(())
     }
 
     pub fn declared(&mut self) -> Result<(), Cause> {
         let index = self.lone().filter(|(_, slot)| slot.fate == Fate::Asked).ok_or(Cause::Malformed)?.0;
-        self.end(index, Outcome::Confirmed { may_repeat: false }, false);
+        self.end(index, Fate::Ended(Outcome::Confirmed { may_repeat: false }), false);
         Ok(())
     }
 
     /// The broker has objected to something in flight. Unless the objection is `specific` to what was sent, it takes a
-    /// second one to give a message up.
+    /// second one to blame an entry.
     pub fn objected(&mut self, reason: Reason, specific: bool) {
         match self.lone() {
             Some((index, slot)) if specific || slot.maybe_written => {
-                self.end(index, Outcome::failed(reason.into(), slot.maybe_written && !reason.is_inherent()), false);
+                let fate = match slot.fate {
+                    Fate::Published if !reason.is_inherent() => Fate::Refused(reason),
+                    _ => Fate::Ended(Outcome::failed(reason.into(), slot.maybe_written && !reason.is_inherent())),
+                };
+                self.end(index, fate, false);
                 self.suspects = 0;
             }
             _ => self.suspects = self.suspects.max(self.passed),
@@ -194,6 +217,11 @@ impl Window {
         (self.passed, self.last_tag) = (0, 0);
     }
 
+    /// Sends few at first. A queue that has just made room may have little, and each rejection can make a repeat.
+    pub fn slow_start(&mut self) {
+        self.ramp = 1;
+    }
+
     /// A broker that has restarted may have lost exchanges.
     pub fn forget_routes(&mut self) {
         self.proven = [0; _];
@@ -207,7 +235,7 @@ impl Window {
     pub fn remove_oldest(&mut self) {
         self.head = if self.head + 1 < self.slots.len() { self.head + 1 } else { 0 };
         self.first_number = self.first_number.wrapping_add(1);
-        for count in [&mut self.len, &mut self.passed, &mut self.suspects] {
+        for count in [&mut self.len, &mut self.passed, &mut self.suspects, &mut self.through_refused] {
             *count = count.saturating_sub(1);
         }
     }
@@ -219,9 +247,15 @@ impl Window {
         })
     }
 
-    fn end(&mut self, index: usize, outcome: Outcome, route_works: bool) {
+    fn end(&mut self, index: usize, fate: Fate, route_works: bool) {
         let Some(slot) = self.get(index) else { return };
-        let (was, (byte, bit)) = (core::mem::replace(&mut slot.fate, Fate::Ended(outcome)), route_bit(slot.route));
+        let (was, (byte, bit)) = (core::mem::replace(&mut slot.fate, fate), route_bit(slot.route));
+        if let Fate::Refused(reason) = fate {
+            // A queue that fails may have stored the message, and so may any other that it was routed to.
+            slot.maybe_written |= reason.may_pass();
+            self.through_refused = self.through_refused.max(index + 1);
+        }
+        self.ramp = self.ramp.saturating_add(1);
         if was == Fate::Published {
             self.proven[byte] = self.proven[byte] & !bit | if route_works { bit } else { 0 };
         }

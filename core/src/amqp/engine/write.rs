@@ -2,7 +2,9 @@
 
 use super::Engine;
 use super::connection::{ChannelState, Phase};
+use super::holds::Clearance;
 use super::window::Admission;
+use crate::amqp::destination::Destination;
 use crate::amqp::entry::{Entry, Kind};
 use crate::amqp::wire::{Channel, methods, write_entry};
 use crate::wire::Writer;
@@ -23,7 +25,11 @@ impl Engine {
                 return;
             }
         }
+        let start = out.len();
         while self.write_run(out).is_some() {}
+        if out.len() > start {
+            self.backlog.measure(self.timer.now);
+        }
     }
 
     fn write_channel_methods(&mut self, out: &mut Writer<'_>) {
@@ -46,7 +52,7 @@ impl Engine {
     fn write_run(&mut self, out: &mut Writer<'_>) -> Option<()> {
         let may_begin = !self.connection.blocked && !self.winding_down && self.connection.phase == Phase::Open;
         let Some(mut entries) = self.outbox.starting_at(self.cursor) else {
-            return (may_begin && self.take_run()).then_some(());
+            return (may_begin && !self.retry_waits && self.take_run()).then_some(());
         };
         while let Some(entry) = Entry::first(entries) {
             let mut sends = true;
@@ -55,6 +61,13 @@ impl Engine {
                     return None;
                 }
                 let transacted = entry.prefix.kind == Kind::Transacted;
+                let clearance = match entry.prefix.kind {
+                    Kind::Confirmed if !self.holds.is_empty() => self.holds.clearance(&Destination::of(entry)),
+                    _ => Clearance::Free,
+                };
+                if self.backlog.is_full() && self.window.has_in_flight() {
+                    return None;
+                }
                 let is_new_to_transaction = transacted && !self.window.is_repeating();
                 let channel = if transacted { Channel::Transactions } else { Channel::Confirms };
                 sends = !transacted || is_new_to_transaction && !self.transaction.is_doomed();
@@ -68,7 +81,8 @@ impl Engine {
                     ChannelState::Opening | ChannelState::Broken if sends => return None,
                     _ => {}
                 }
-                match self.window.admit(&entry.prefix) {
+                match self.window.admit(&entry.prefix, clearance) {
+                    Admission::Send if sends => self.backlog.add(&entry.prefix),
                     Admission::Send => {}
                     Admission::Skip => sends = false,
                     Admission::Wait => return None,

@@ -61,9 +61,10 @@ impl Publisher {
     }
 
     /// Makes an exchange, a queue or a binding unless it exists, and waits for the broker's answer. A refusal is
-    /// [`Error::Unavailable`].
+    /// [`Error::Unavailable`]. A refused connection is [`Error::Kept`], and the declaration stays queued.
     ///
-    /// It takes its turn among the messages. Once it has found room in the pool it goes on, even if the wait times out
+    /// It takes its turn among the messages, and passes those that are kept after a refusal.
+    /// Once it has found room in the pool it goes on, even if the wait times out
     /// or this future is dropped.
     pub async fn declare(&self, declaration: Declaration<'_>) -> Result<(), Error> {
         let mut queueing = Queueing::new(&self.shared, Content::Declaration(&declaration), Kind::Declaration, true)?;
@@ -88,7 +89,8 @@ impl Publisher {
     /// Waits until each message accepted so far has its outcome.
     ///
     /// Fails with [`Error::Undelivered`] if any message has not been confirmed since the last flush that finished. At
-    /// `limit` it fails with [`Error::TimedOut`], and the messages are kept.
+    /// `limit` it fails with [`Error::TimedOut`], and the messages are kept. It ends sooner, with [`Error::Kept`], once
+    /// the broker has refused all that it still waits for.
     pub fn flush(&self, limit: Duration) -> impl Future<Output = Result<(), Error>> {
         calls::flush(&*self.shared, limit)
     }
@@ -101,9 +103,9 @@ impl Publisher {
     pub async fn close(&self, limit: Duration) -> Result<(), Undelivered> {
         let flush = calls::begin_close(&*self.shared, limit);
         calls::closed(&*self.shared).await;
-        let left = self.shared.lock(|state| {
-            Some((state.ledger.end_flush(&flush, true, None).err()?, state.ledger.obstacle(), state.take_open()))
-        });
+        let left = self
+            .shared
+            .lock(|state| Some((state.end_flush(&flush, true).err()?, state.ledger.obstacle(), state.take_open())));
         left.map_or(Ok(()), |(failures, trouble, run)| {
             Err(Undelivered { failures, trouble, len: run.len, messages: run.draft.finish() })
         })
@@ -127,9 +129,13 @@ impl Publisher {
         self.shared.ledger(|ledger| ledger.link)
     }
 
-    /// What last kept messages from being delivered, unless it is known to be over.
+    /// What last kept messages from being delivered, unless it is known to be over. A fault that keeps recurring stays
+    /// until it has been quiet for 90 s.
     pub fn trouble(&self) -> Option<Trouble> {
-        self.shared.ledger(|ledger| ledger.trouble).filter(|trouble| trouble.cause() != Reason::StillConnecting.into())
+        let now = self.shared.now();
+        self.shared
+            .ledger(|ledger| ledger.trouble_at(now))
+            .filter(|trouble| trouble.cause() != Reason::StillConnecting.into())
     }
 
     /// The broker's own words when it last closed a channel or the connection, or blocked it. They name what a

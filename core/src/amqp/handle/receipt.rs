@@ -14,7 +14,8 @@ use crate::time::Span;
 
 /// The outcome of one message, to be awaited. Dropping it leaks nothing, and does not withdraw the message.
 ///
-/// It gives `Ok` for a confirm, [`Error::NotWritten`] for a return or a refusal, or [`Error::Unknown`].
+/// It gives `Ok` for a confirm, [`Error::NotWritten`] for a return or a bad message, or [`Error::Unknown`].
+/// [`Error::Kept`] is no outcome: the broker refuses the message for now, and the receipt can be awaited again.
 #[must_use = "use an untracked publish if the outcome is not needed"]
 pub struct Receipt {
     shared: Ref<Shared>,

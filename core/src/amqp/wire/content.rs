@@ -16,6 +16,9 @@ const NAMES_AT: usize = 6;
 /// RabbitMQ refuses an expiration of over ten years.
 const MAX_EXPIRATION: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 
+/// The start of the routing key of a direct reply.
+const DIRECT_REPLY: &str = "amq.rabbitmq.reply-to.";
+
 /// What goes into one entry.
 #[derive(Clone, Copy)]
 pub enum Content<'a> {
@@ -41,7 +44,7 @@ impl<'a> Content<'a> {
                 if !texts(message).into_iter().all(is_short) {
                     return Err(Error::InvalidMessage("a property is over 255 bytes"));
                 }
-                let stamped = message.mandatory && kind == Kind::Confirmed;
+                let stamped = self.is_mandatory() && kind == Kind::Confirmed;
                 if stamped {
                     // After the flags, these two, and the table's length.
                     prefix.stamp_at = 6 + Count::of(|count| write_texts(count, &texts(message)[..2])) as u16;
@@ -84,10 +87,17 @@ impl<'a> Content<'a> {
         }
     }
 
+    /// Up to 4.1, RabbitMQ returns a mandatory direct reply even as it delivers it.
+    #[inline]
+    fn is_mandatory(&self) -> bool {
+        let Self::Message { address: [exchange, routing_key], message } = self else { return false };
+        message.mandatory && !(exchange.is_empty() && routing_key.starts_with(DIRECT_REPLY))
+    }
+
     fn write_method(&self, sink: &mut impl Sink) {
         const DURABLE: u8 = 2;
         let ([a, b, c, d], names, bits) = match self {
-            Self::Message { address, message } => (BASIC_PUBLISH, &address[..], message.mandatory.into()),
+            Self::Message { address, .. } => (BASIC_PUBLISH, &address[..], self.is_mandatory().into()),
             Self::Declaration(declaration) => match declaration.subject {
                 Subject::Exchange(_) => (method(40, 10), names(declaration), DURABLE),
                 Subject::Queue(_) => (method(50, 10), names(declaration), DURABLE),

@@ -1,5 +1,6 @@
 //! `batchling publish`, on the test kit's RabbitMQ.
 
+use batchling_std::amqp::{Declaration, Publisher};
 use batchling_testkit::Listener;
 use batchling_testkit::amqp::{AMQPValue, Broker};
 
@@ -73,6 +74,37 @@ fn a_blocked_broker_times_out_with_the_cause() {
     site.broker.set_alarm(true);
     site.publish("-r q --timeout 2").input("a\nb\n").run().exits(1).saying("timed out").saying("2 undelivered");
     site.publish("-r q --timeout 2 --tx").input("a\nb\n").run().exits(1).saying("0 records delivered, 2 undelivered");
+}
+
+#[test]
+fn a_late_exchange_is_reported_at_once_and_loses_nothing() {
+    let site = Site::new();
+    let running = site.publish("-e late -r a").input("a\nb\n").start();
+    wait_until("several attempts", || site.broker.seen().publishes >= 4);
+    site.broker.bind("q", "late", "#");
+    running.finish().exits(0).saying("still trying: topic late: there is no such exchange");
+    assert_eq!(site.broker.bodies("q"), ["a", "b"]);
+}
+
+#[test]
+fn a_refusal_that_lasts_ends_at_the_timeout() {
+    let site = Site::new();
+    site.broker.set_queue_limit("q", 1);
+    let ended = site.publish("-r q --timeout 1").input("a\nb\n").run().exits(1);
+    ended.saying("timed out").saying("1 record delivered, 1 undelivered").saying("a queue rejected the message");
+}
+
+#[test]
+fn a_delayed_message_exchange_has_a_way_out() {
+    let site = Site::new();
+    let publisher = Publisher::connect(format!("amqp://{}", site.listener.bootstrap())).unwrap();
+    publisher.declare(Declaration::exchange("later", "x-delayed-message")).unwrap();
+    site.broker.bind("q", "later", "a");
+    site.publish("-e later -r a --no-mandatory").input("a").run().succeeds();
+    assert_eq!(site.broker.bodies("q"), ["a"]);
+    for flags in ["-e later -r a", "-e later -r a --tx"] {
+        site.publish(flags).input("b").run().exits(1).saying("turn mandatory off with --no-mandatory");
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use batchling::Error;
 use batchling::amqp::{self, Config, Declaration, Memory, Message, Publisher};
 use batchling::stacks::{EmbassyNet, EmbassyTime};
 use board::Sensor;
-use defmt::{info, unwrap};
+use defmt::{info, unwrap, warn};
 use embassy_executor::Spawner;
 use static_cell::ConstStaticCell;
 
@@ -36,13 +36,23 @@ async fn application(publisher: Publisher) {
 }
 
 async fn report(publisher: &Publisher) -> Result<(), Error> {
-    publisher.declare(Declaration::queue(QUEUE)).await?;
+    match publisher.declare(Declaration::queue(QUEUE)).await {
+        // The login is refused for now. The declaration stays queued, ahead of the readings.
+        Err(Error::Kept(trouble)) => warn!("still trying: {}", trouble),
+        result => result?,
+    }
     let sensor = Sensor::new();
     for _ in 0..READINGS {
         // This waits for room in the pool, never for the broker.
         publisher.publish("", QUEUE, Message::new(&sensor.take())).await?;
     }
-    publisher.flush(Duration::from_secs(600)).await?;
+    loop {
+        match publisher.flush(Duration::from_secs(600)).await {
+            // The readings are kept and tried again, so a late permission loses none.
+            Err(Error::Kept(trouble)) => warn!("still trying: {}", trouble),
+            result => break result?,
+        }
+    }
 
     // A message may be larger than every buffer but the pool.
     let transaction = publisher.begin().await?;

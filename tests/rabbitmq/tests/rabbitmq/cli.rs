@@ -7,7 +7,10 @@ use super::*;
 /// Gives the exit status and the last words.
 fn publish(flags: &str, name: &str, lines: &str) -> (i32, String) {
     let mut command = Command::new(std::env::var_os("BATCHLING_CLI").expect("run this through `tests/run`"));
-    command.args(["publish", "--timeout", "120", "--url", &NODE.url()]).args(flags.split(' '));
+    command.args(["publish", "--url", &NODE.url()]).args(flags.split(' '));
+    if !flags.contains("--timeout") {
+        command.args(["--timeout", "120"]);
+    }
     let output = command.arg(NODE.write(name, lines)).output().unwrap();
     (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
 }
@@ -20,7 +23,7 @@ fn lines_become_strings_and_a_failure_becomes_the_exit_status() {
     for (flags, words) in [
         ("-r unbound", "unroutable"),
         ("-r unbound --tx", "unroutable"),
-        ("-e missing -r lines", "no exchange 'missing'"),
+        ("-e missing -r lines --timeout 5", "no exchange 'missing'"),
         ("-e missing -r lines --tx", "no exchange 'missing'"),
     ] {
         let (status, said) = publish(flags, "failing", "x\ny\n");

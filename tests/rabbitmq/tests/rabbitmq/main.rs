@@ -32,6 +32,15 @@ fn outcome_of(publisher: &Publisher, exchange: &str, key: &str, message: Message
     publisher.publish_tracked(exchange, key, message)?.wait_within(PATIENCE)
 }
 
+/// The cause and the topic of a wait that a refusal has ended.
+#[track_caller]
+fn kept(result: Result<(), Error>) -> (Cause, Option<String>) {
+    match result {
+        Err(Error::Kept(trouble)) => (trouble.cause(), trouble.topic().map(String::from)),
+        other => panic!("{other:?}"),
+    }
+}
+
 fn not_written(reason: Reason) -> Result<(), Error> {
     Err(Error::NotWritten(Cause::Amqp(reason)))
 }

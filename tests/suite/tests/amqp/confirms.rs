@@ -1,14 +1,14 @@
 //! Each message gets its own outcome, whatever befalls its neighbours.
 
-use batchling::amqp::Header;
+use batchling::amqp::{Declaration, Header};
 use batchling::{Error, Size};
 use batchling_testkit::amqp::Confirms;
 
 use super::*;
 
 #[test]
-fn a_missing_exchange_refuses_only_its_own_message_and_repeats_none() {
-    let rig = Rig::new();
+fn discarding_for_a_missing_exchange_fails_only_its_own_message_and_repeats_none() {
+    let rig = Rig::with(|config| config.discard_refused(true));
     let publish = |exchange, body| rig.publisher.try_publish_tracked(exchange, QUEUE, Message::new(body)).unwrap();
     let receipts = [publish("", "before"), publish("missing", "lost"), publish("", "after")];
     let missing = Err(Error::NotWritten(Reason::NoSuchExchange.into()));
@@ -51,7 +51,7 @@ fn a_stream_of_refused_messages_costs_one_publish_each() {
 
 #[test]
 fn a_message_queued_before_its_exchange_was_deleted_is_not_called_refused() {
-    let rig = Rig::new();
+    let rig = Rig::with(|config| config.discard_refused(true));
     rig.broker.bind(QUEUE, "sensors", "#");
     let publish = |body| rig.publisher.try_publish("sensors", "a.b", Message::new(body)).unwrap();
     publish("first");
@@ -81,14 +81,37 @@ fn a_return_belongs_to_its_own_message_however_the_acks_come() {
 }
 
 #[test]
-fn a_full_queue_refuses_what_it_has_no_room_for() {
-    for manner in [Confirms::Each, Confirms::Together, Confirms::Reversed] {
-        let rig = Rig::new().warm();
-        rig.broker.set_confirms(manner, SECOND);
-        rig.broker.set_queue_limit(QUEUE, 2);
-        ["a", "b", "c", "d"].into_iter().for_each(|body| rig.publish(body));
-        assert_eq!(rig.settle(), [CONFIRMED, CONFIRMED, refused(Reason::Rejected), refused(Reason::Rejected)]);
+fn a_direct_reply_is_not_reported_as_returned() {
+    let (rig, requester) = (Rig::new(), "amq.rabbitmq.reply-to.g1h2");
+    rig.broker.set_queue_limit(requester, 1);
+    rig.publisher.try_publish("", requester, Message::new("pong")).unwrap();
+    assert_eq!((rig.settle(), rig.broker.bodies(requester)), (vec![CONFIRMED], vec!["pong".into()]));
+}
+
+#[test]
+fn a_return_from_a_delayed_message_exchange_names_the_way_out() {
+    let rig = Rig::new();
+    for declaration in [Declaration::exchange("later", "x-delayed-message"), Declaration::binding(QUEUE, "later", "a")]
+    {
+        rig.simulation.block_on(rig.publisher.declare(declaration)).unwrap();
     }
+    let publish = |message| rig.simulation.block_on(rig.publisher.try_publish_tracked("later", "a", message).unwrap());
+    let error = publish(Message::new("x")).unwrap_err().to_string();
+    assert!(error.contains("for a delayed-message exchange, turn mandatory off"), "{error}");
+    assert_eq!(publish(Message::new("x").mandatory(false)), Ok(()));
+}
+
+#[test]
+fn a_flush_of_an_idle_publisher_needs_no_time() {
+    let rig = Rig::new();
+    let flush = || rig.simulation.block_on(rig.publisher.flush(Duration::ZERO));
+    assert_eq!(flush(), Ok(()));
+    let receipt = rig.publisher.try_publish_tracked("", QUEUE, Message::new("a")).unwrap();
+    assert!(matches!(flush(), Err(Error::TimedOut(_))));
+    rig.simulation.block_on(receipt).unwrap();
+    assert_eq!(flush(), Ok(()));
+    rig.simulation.advance(MINUTE);
+    assert_eq!(flush(), Ok(()));
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn many_messages_leave_in_one_write() {
 }
 
 #[test]
-fn a_wrong_password_or_virtual_host_fails_at_once() {
+fn a_wrong_password_or_virtual_host_shows_at_once() {
     let password: fn(Config) -> Config = |config| config.credentials("guest", "hush");
     for (configure, reason) in
         [(password, Reason::LoginRefused), (|config| config.virtual_host("other"), Reason::VirtualHostRefused)]
@@ -37,7 +37,8 @@ fn a_wrong_password_or_virtual_host_fails_at_once() {
         let rig = Rig::with(configure);
         rig.publish("a");
         rig.publish("b");
-        assert_eq!(rig.settle(), [refused(reason); 2]);
+        let Err(Error::Kept(trouble)) = rig.simulation.block_on(rig.publisher.flush(MINUTE)) else { panic!() };
+        assert_eq!((trouble.cause(), trouble.address()), (reason.into(), Some(("rabbit", 5672))));
         assert!(rig.simulation.elapsed() < SECOND);
         assert!(!format!("{:?}", configure(Config::new("rabbit"))).contains("hush"));
     }

@@ -2,7 +2,9 @@
 
 mod confirms;
 mod connection;
+mod links;
 mod messages;
+mod refusals;
 mod simulation;
 mod transactions;
 

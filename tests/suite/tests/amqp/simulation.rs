@@ -9,7 +9,7 @@ use std::rc::Rc;
 use batchling::Error;
 use batchling::amqp::Declaration;
 use batchling_testkit::Clock;
-use batchling_testkit::amqp::Confirms;
+use batchling_testkit::amqp::{Confirms, QueueFault};
 use fastrand::Rng;
 
 use super::*;
@@ -24,7 +24,8 @@ enum Aim {
     /// It comes and goes.
     FickleExchange,
     Unbound,
-    MissingExchange,
+    /// It is made only once the faults have ended.
+    LateExchange,
     WrongUser,
     Oversize,
 }
@@ -56,7 +57,7 @@ impl Drawn {
     fn new(journal: &Journal, random: &mut Rng, mischief: usize) -> Self {
         use Aim::*;
         let number = journal.numbers.replace(journal.numbers.get() + 1);
-        let aims = [SmallQueue, FickleExchange, FickleExchange, Unbound, MissingExchange, WrongUser, Oversize];
+        let aims = [SmallQueue, FickleExchange, FickleExchange, Unbound, LateExchange, WrongUser, Oversize];
         let aim = aims.get(random.usize(..mischief)).copied().unwrap_or(Queue);
         let len = if aim == Oversize { MAX_SIZE } else { random.usize(..MAX_SIZE - 10) >> random.u8(..6) };
         Self { number, aim, body: body_of(number, len) }
@@ -69,7 +70,7 @@ impl Drawn {
             Aim::SmallQueue => ("", SMALL_QUEUE, message),
             Aim::FickleExchange => ("fickle", "a", message),
             Aim::Unbound => ("", "unbound", message),
-            Aim::MissingExchange => ("missing", QUEUE, message),
+            Aim::LateExchange => ("late", QUEUE, message),
             Aim::WrongUser => ("", QUEUE, message.user_id("other")),
         }
     }
@@ -95,7 +96,7 @@ async fn publish(publisher: Publisher, clock: Clock, journal: Rc<Journal>, mut r
                 let Ok(mut receipt) = publisher.publish_tracked(exchange, key, message).await else { continue };
                 accept();
                 match receipt.within(limit).await {
-                    Err(Error::TimedOut(_)) => {}
+                    Err(Error::TimedOut(_) | Error::Kept(_)) => {}
                     result => journal.receipts.borrow_mut().push((drawn.number, result)),
                 }
             }
@@ -133,7 +134,7 @@ async fn transact(publisher: Publisher, clock: Clock, journal: Rc<Journal>, mut 
 
 fn disturb(Rig { broker, simulation, publisher, .. }: &Rig, random: &mut Rng) {
     let manner = [Confirms::Each, Confirms::Together, Confirms::Reversed][random.usize(..3)];
-    match random.u8(..20) {
+    match random.u8(..28) {
         0 => simulation.cut_connections(),
         1 => simulation.half_open_connections(),
         2 => simulation.cut_after_sending(random.usize(..3000)),
@@ -146,6 +147,12 @@ fn disturb(Rig { broker, simulation, publisher, .. }: &Rig, random: &mut Rng) {
         9 | 10 => broker.bind(QUEUE, "fickle", "#"),
         11 | 12 => broker.set_confirms(manner, Duration::from_millis(random.u64(..500) >> random.u8(..8))),
         13 => _ = simulation.run_for(SECOND, publisher.suspend(Duration::from_millis(random.u64(..100)))),
+        14 => broker.set_password("guest", "changed"),
+        15 => broker.set_write_denied("fickle", true),
+        16 => broker.set_queue_fault(SMALL_QUEUE, Some(QueueFault::Rejects)),
+        17 => broker.set_queue_fault(SMALL_QUEUE, Some(QueueFault::StoresAndRejects)),
+        18 => broker.set_publish_error(Some([506, 541][random.usize(..2)])),
+        19 => broker.set_connection_limit_reached(true),
         _ => heal(broker, simulation, publisher),
     }
     simulation.advance(Duration::from_millis(random.u64(..4000) >> random.u8(..10)));
@@ -154,6 +161,11 @@ fn disturb(Rig { broker, simulation, publisher, .. }: &Rig, random: &mut Rng) {
 fn heal(broker: &Broker, simulation: &Simulation, publisher: &Publisher) {
     simulation.go_online();
     broker.set_alarm(false);
+    broker.set_password("guest", "guest");
+    broker.set_write_denied("fickle", false);
+    broker.set_queue_fault(SMALL_QUEUE, None);
+    broker.set_publish_error(None);
+    broker.set_connection_limit_reached(false);
     publisher.resume();
 }
 
@@ -171,6 +183,10 @@ fn run(seed: u64) {
     if random.bool() {
         simulation.set_max_transfer(random.usize(20..600));
         simulation.set_send_buffer(random.usize(100..5000));
+    }
+    if random.u8(..3) == 0 {
+        simulation.set_uplink(random.u64(2000..20_000));
+        simulation.set_unsent_bytes_lost(true);
     }
     let (journal, mischief) = (Rc::new(Journal::default()), 7 << random.u8(1..6));
     for _ in 0..2 {
@@ -190,6 +206,10 @@ fn run(seed: u64) {
         assert!(handed_back.map(|it| (it.tag(), it.outcome())).eq(cut_short.copied()));
     }
     heal(broker, simulation, publisher);
+    broker.set_queue_limit(SMALL_QUEUE, usize::MAX);
+    ["fickle", "late"].into_iter().for_each(|exchange| broker.bind(QUEUE, exchange, "#"));
+    // The answers that were on their way are over by then.
+    simulation.advance(10 * SECOND);
     while journal.tasks_done.get() < 4 {
         assert!(simulation.elapsed() < 60 * MINUTE, "a task hangs");
         simulation.advance(10 * SECOND);
@@ -220,9 +240,10 @@ fn audit(rig: &Rig, journal: &Journal) {
     let mut take_copies = |number: u64| copies.remove(&number).unwrap_or(0);
 
     let (accepted, outcomes) = (journal.accepted.borrow(), rig.outcomes.lock().unwrap());
-    assert!(accepted.iter().map(|it| it.0).eq(outcomes.iter().map(|it| it.0)), "one outcome each, in order");
-    for (&(number, aim), &(_, outcome)) in accepted.iter().zip(outcomes.iter()) {
-        let copies = take_copies(number);
+    let outcome_of = BTreeMap::from_iter(outcomes.iter().copied());
+    assert_eq!((outcome_of.len(), outcomes.len()), (accepted.len(), accepted.len()), "one outcome each");
+    for &(number, aim) in accepted.iter() {
+        let (copies, outcome) = (take_copies(number), outcome_of[&number]);
         let (is_true, cause) = match outcome {
             Outcome::Confirmed { may_repeat } => (copies == 1 || may_repeat && copies > 1, None),
             Outcome::Returned(reason) => (copies == 0, Some(reason.into())),
@@ -230,9 +251,7 @@ fn audit(rig: &Rig, journal: &Journal) {
             Outcome::Unknown(cause) => (true, Some(cause)),
         };
         let deserved = match aim {
-            Aim::Queue => None,
-            Aim::SmallQueue => Some(Reason::Rejected),
-            Aim::FickleExchange | Aim::MissingExchange => Some(Reason::NoSuchExchange),
+            Aim::Queue | Aim::SmallQueue | Aim::FickleExchange | Aim::LateExchange => None,
             Aim::Unbound => Some(Reason::NoRoute),
             Aim::WrongUser => Some(Reason::WrongUserId),
             Aim::Oversize => Some(Reason::TooLarge),
@@ -240,10 +259,15 @@ fn audit(rig: &Rig, journal: &Journal) {
         let is_fair = cause.is_none_or(|cause| cause == Cause::Closed || Some(cause) == deserved.map(Cause::Amqp));
         assert!(is_true && is_fair, "message {number} for {aim:?} is {outcome:?}, with {copies} copies");
     }
-    let plain = Vec::from_iter(accepted.iter().filter(|it| it.1 == Aim::Queue && order.contains(&it.0)).map(|it| it.0));
-    assert!(order.iter().filter(|number| plain.contains(number)).eq(&plain), "first copies are in order");
+    for aim in [Aim::Queue, Aim::FickleExchange, Aim::LateExchange] {
+        let numbers = Vec::from_iter(accepted.iter().filter(|it| it.1 == aim).map(|it| it.0));
+        let stored = numbers.iter().filter(|number| order.contains(number));
+        assert!(order.iter().filter(|it| numbers.contains(it)).eq(stored), "first copies for {aim:?} are in order");
+        let settled = outcomes.iter().map(|it| &it.0).filter(|number| numbers.contains(number));
+        assert!(settled.eq(&numbers), "outcomes for {aim:?} are in order");
+    }
     for (number, result) in journal.receipts.borrow().iter() {
-        assert_eq!(*result, outcomes.iter().find(|it| it.0 == *number).unwrap().1.into_result());
+        assert_eq!(*result, outcome_of[number].into_result());
     }
 
     for (members, result) in journal.transactions.borrow().iter() {

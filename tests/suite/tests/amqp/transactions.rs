@@ -7,7 +7,7 @@ use batchling_testkit::amqp::Confirms;
 use super::*;
 
 impl Rig {
-    fn begin(&self, bodies: &[&str]) -> Transaction {
+    pub fn begin(&self, bodies: &[&str]) -> Transaction {
         let transaction = self.simulation.block_on(self.publisher.within(MINUTE).begin()).unwrap();
         for body in bodies {
             self.simulation.block_on(transaction.publish("", QUEUE, Message::new(body))).unwrap();
@@ -15,7 +15,7 @@ impl Rig {
         transaction
     }
 
-    fn commit(&self, transaction: Transaction) -> Result<(), Error> {
+    pub fn commit(&self, transaction: Transaction) -> Result<(), Error> {
         self.simulation.block_on(transaction.commit())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use super::frames::{Checked, Fields, Out, object, short, violation};
-use super::state::{Queue, State};
+use super::state::{DELAYED, Queue, State};
 use super::{Confirms, StoredMessage};
 
 /// What a frame is handled with.
@@ -130,7 +130,9 @@ impl Channel {
 
 /// Gives whether no queue rejected the message. An unroutable one counts as accepted.
 fn deliver(Publish { message, mandatory, header, queues }: &Publish, Scene { state, out, .. }: &mut Scene<'_>) -> bool {
-    if let Some((header, _)) = header.as_ref().filter(|_| *mandatory && queues.is_empty()) {
+    if let Some((header, _)) =
+        header.as_ref().filter(|_| *mandatory && (queues.is_empty() || state.always_returns(message)))
+    {
         let (exchange, routing_key) = (short(&message.exchange), short(&message.routing_key));
         out.method(60, 50, &[&312u16.to_be_bytes(), &short("NO_ROUTE"), &exchange, &routing_key]);
         out.frame(2, header);
@@ -146,7 +148,7 @@ fn declare(id: [u16; 2], fields: &mut Fields<'_>, Scene { state, out, .. }: &mut
     match id {
         [40, 10] => {
             let (kind, DURABLE, _) = (fields.text()?, fields.u8()?, fields.table()?) else { return inequivalent() };
-            if !["direct", "fanout", "topic"].contains(&&*kind) {
+            if !["direct", "fanout", "topic", DELAYED].contains(&&*kind) {
                 return object(503, format!("COMMAND_INVALID - the test kit has no exchange type '{kind}'"));
             } else if *state.exchanges.entry(name.clone()).or_insert(kind.clone()) != kind {
                 return inequivalent();

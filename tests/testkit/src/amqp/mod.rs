@@ -18,6 +18,9 @@
 //!
 //! It follows RabbitMQ 4.2 in its handshake, limits, confirms, returns, transactions and errors. Field tables are
 //! decoded by the `amq-protocol-types` crate, and nothing by batchling's own code.
+//!
+//! A mandatory message is both delivered and returned in two cases: for a queue named `amq.rabbitmq.reply-to.*`, as up
+//! to RabbitMQ 4.1, and for an `x-delayed-message` exchange, which here routes as a direct one and without delay.
 
 mod channel;
 mod frames;
@@ -34,7 +37,7 @@ use batchling::Capacity;
 use batchling::amqp::{Config, Publisher, Runner};
 use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
 pub use frames::StoredMessage;
-pub use state::{Confirms, Seen};
+pub use state::{Confirms, QueueFault, Seen};
 use state::{Queue, State};
 
 use crate::{Listener, Refusal, Server, Session, Simulation, lock};
@@ -82,6 +85,29 @@ impl Broker {
     /// Makes a queue reject messages while it holds this many, as `x-max-length` with `reject-publish` does.
     pub fn set_queue_limit(&self, queue: &str, messages: usize) {
         self.change(|state| state.queues.entry(queue.into()).or_default().limit = Some(messages));
+    }
+
+    /// Makes a queue fail, or with `None` recover.
+    pub fn set_queue_fault(&self, queue: &str, fault: Option<QueueFault>) {
+        self.change(|state| state.queues.entry(queue.into()).or_default().fault = fault);
+    }
+
+    /// Takes away the permission to write to an exchange, or gives it back.
+    pub fn set_write_denied(&self, exchange: &str, denied: bool) {
+        self.change(|State { denied_exchanges, .. }| match denied {
+            true => denied_exchanges.insert(exchange.into()),
+            false => denied_exchanges.remove(exchange),
+        });
+    }
+
+    /// Makes each publish close its connection with this code, such as 506 or 541.
+    pub fn set_publish_error(&self, code: Option<u16>) {
+        self.change(|state| state.publish_error = code);
+    }
+
+    /// Says whether new connections are refused, as by a virtual host's `max-connections`.
+    pub fn set_connection_limit_reached(&self, reached: bool) {
+        self.change(|state| state.connection_limit_reached = reached);
     }
 
     /// Adds a user, or changes one's password.

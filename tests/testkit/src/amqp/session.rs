@@ -118,6 +118,8 @@ impl Connection {
                 let (name, ..) = (fields.text()?, fields.text()?, fields.u8()?);
                 if name != "/" {
                     return object(530, format!("NOT_ALLOWED - vhost {name} not found"));
+                } else if state.connection_limit_reached {
+                    return object(530, "NOT_ALLOWED - access to vhost '/' refused: connection limit (1) is reached");
                 }
                 out.method(10, 41, &[&[0]]);
                 Phase::Open

@@ -9,6 +9,9 @@ use amq_protocol_types::FieldTable;
 use super::StoredMessage;
 use super::frames::{Checked, object};
 
+/// The kind of exchange of the delayed-message plugin.
+pub(super) const DELAYED: &str = "x-delayed-message";
+
 /// How a [`Broker`](super::Broker) sends the confirms that are due.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Confirms {
@@ -18,6 +21,15 @@ pub enum Confirms {
     Together,
     /// One for each message, newest first.
     Reversed,
+}
+
+/// How a queue fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QueueFault {
+    /// Its messages are nacked, as while a quorum queue has no leader.
+    Rejects,
+    /// Its messages are stored and yet nacked, as when a classic queue's node goes down.
+    StoresAndRejects,
 }
 
 /// What a [`Broker`](super::Broker)'s clients have done.
@@ -44,6 +56,7 @@ pub struct Seen {
 pub(super) struct Queue {
     pub messages: Vec<StoredMessage>,
     pub limit: Option<usize>,
+    pub fault: Option<QueueFault>,
     pub arguments: FieldTable,
 }
 
@@ -54,6 +67,9 @@ pub(super) struct State {
     /// Queue, exchange and routing key.
     pub bindings: BTreeSet<[String; 3]>,
     pub passwords: BTreeMap<String, String>,
+    pub denied_exchanges: BTreeSet<String>,
+    pub publish_error: Option<u16>,
+    pub connection_limit_reached: bool,
     pub max_message_size: usize,
     pub frame_max: u32,
     pub confirms: Confirms,
@@ -71,6 +87,9 @@ impl Default for State {
             exchanges: BTreeMap::from([(String::new(), "direct".into())]),
             bindings: BTreeSet::new(),
             passwords: BTreeMap::from([("guest".into(), "guest".into())]),
+            denied_exchanges: BTreeSet::new(),
+            publish_error: None,
+            connection_limit_reached: false,
             max_message_size: 16 << 20,
             frame_max: 131_072,
             confirms: Confirms::Together,
@@ -93,6 +112,11 @@ impl State {
                 format!("PRECONDITION_FAILED - message size {size} is larger than configured max size"),
             );
         }
+        if let Some(code) = self.publish_error {
+            return object(code, if code == 506 { "RESOURCE_ERROR" } else { "INTERNAL_ERROR" });
+        } else if self.denied_exchanges.contains(exchange) {
+            return object(403, format!("ACCESS_REFUSED - write access to exchange '{exchange}' in vhost '/' refused"));
+        }
         let kind = self.exchange(exchange)?;
         if let Some(claimed) = message.user_id.as_ref().filter(|claimed| *claimed != user) {
             let detail = format!("user_id property set to '{claimed}' but authenticated user was '{user}'");
@@ -110,13 +134,19 @@ impl State {
         Ok(bound.map(|[queue, ..]| queue.clone()).collect())
     }
 
+    /// Whether a mandatory message comes back even though it is delivered.
+    pub fn always_returns(&self, message: &StoredMessage) -> bool {
+        let is_direct_reply = message.exchange.is_empty() && message.routing_key.starts_with("amq.rabbitmq.reply-to.");
+        is_direct_reply || self.exchanges.get(&message.exchange).is_some_and(|kind| kind == DELAYED)
+    }
+
     /// Gives whether every queue took the message.
     pub fn enqueue(&mut self, message: &StoredMessage, queues: &BTreeSet<String>) -> bool {
         let mut all_took = true;
         for (_, queue) in self.queues.iter_mut().filter(|(name, _)| queues.contains(*name)) {
             let takes = queue.limit.is_none_or(|limit| queue.messages.len() < limit);
-            queue.messages.extend(takes.then(|| message.clone()));
-            all_took &= takes;
+            queue.messages.extend((takes && queue.fault != Some(QueueFault::Rejects)).then(|| message.clone()));
+            all_took &= takes && queue.fault.is_none();
         }
         all_took
     }

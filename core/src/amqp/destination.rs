@@ -1,0 +1,37 @@
+//! What the broker refuses as a whole.
+
+use super::entry::Entry;
+use super::wire::read_address;
+use crate::{Bytes, Cause, Trouble};
+
+/// A message's exchange or, for the default exchange, the queue that its routing key names.
+pub(super) struct Destination<'a> {
+    name: Bytes<'a>,
+    is_queue: bool,
+}
+
+impl<'a> Destination<'a> {
+    pub fn of(message: Entry<'a>) -> Self {
+        let [exchange, routing_key] = read_address(message.parts()[0]);
+        let is_queue = exchange.is_empty();
+        Self { name: if is_queue { routing_key } else { exchange }, is_queue }
+    }
+
+    pub fn is_queue(&self) -> bool {
+        self.is_queue
+    }
+
+    /// FNV-1a, with queues apart from exchanges.
+    pub fn hash(&self) -> u32 {
+        let step = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+        self.name.chunks().flatten().copied().fold(step(0x811c_9dc5, self.is_queue.into()), step)
+    }
+
+    /// A trouble that has this destination as its topic.
+    pub fn trouble(&self, cause: Cause) -> Trouble {
+        let mut trouble = Trouble::new(cause);
+        let mut name = [0; 255];
+        trouble.set_topic(str::from_utf8({ self.name }.read(&mut name)).unwrap_or_default());
+        trouble
+    }
+}
