@@ -82,7 +82,8 @@ impl Config {
     /// The heartbeat timeout, in whole seconds. A heartbeat goes after half of it in silence, and a broker that is
     /// silent for twice as long is given up. The default is 30 s.
     ///
-    /// Zero turns heartbeats off. A broker is then given up after a minute of silence while an answer is due.
+    /// Zero turns heartbeats off. A broker is then given up after a minute of silence while an answer is due, or
+    /// five while it blocks publishing, beyond the time that the link needs for what has been written.
     #[inline]
     pub fn heartbeat(self, timeout: Duration) -> Self {
         Self { heartbeat: Span::of(timeout).0.div_ceil(1000).try_into().unwrap_or(u16::MAX), ..self }

@@ -17,6 +17,9 @@ const GOODBYE_LIMIT: Span = Span::seconds(1);
 /// How long an answer may take when there are no heartbeats.
 const SILENCE_LIMIT: Span = Span::seconds(60);
 
+/// The same while the broker blocks publishing. Only a new connection can tell a long alarm from a dead link.
+const BLOCKED_SILENCE_LIMIT: Span = Span::seconds(300);
+
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Phase {
     #[default]
@@ -151,7 +154,7 @@ impl Connection {
             Phase::Closed => None,
             Phase::Open => {
                 self.heartbeat_due = timeout > 0 && timer.reached(self.spoke + Span(timeout / 2));
-                let expected = (expected || self.writing) && !(self.blocked && timeout == 0);
+                let expected = expected || self.writing;
                 // Without heartbeats, silence counts from when an answer became due.
                 let was_expected = mem::replace(&mut self.was_expected, expected);
                 if !(expected && was_expected) && !self.hears_heartbeats(config) {
@@ -160,7 +163,11 @@ impl Connection {
                         return;
                     }
                 }
-                let limit = if timeout > 0 { Span(2 * timeout) } else { SILENCE_LIMIT };
+                let limit = match timeout {
+                    0 if self.blocked => BLOCKED_SILENCE_LIMIT,
+                    0 => SILENCE_LIMIT,
+                    _ => Span(2 * timeout),
+                };
                 // Heartbeats come however long our own bytes take. An answer has to wait for them.
                 let delay = if self.hears_heartbeats(config) { Span(0) } else { time_to_arrive };
                 timer.reached(self.heard + limit + delay).then_some(Hangup::Failed(Cause::NoReply))

@@ -108,6 +108,17 @@ fn a_blocked_connection_waits_and_says_why() {
 }
 
 #[test]
+fn a_blocked_connection_that_dies_in_silence_is_given_up_without_heartbeats() {
+    let rig = Rig::with(|config| config.heartbeat(Duration::ZERO)).warm();
+    rig.broker.set_alarm(true);
+    rig.publish("a");
+    rig.simulation.advance(SECOND);
+    rig.simulation.half_open_connections();
+    rig.broker.set_alarm(false);
+    assert_eq!(rig.settle(), [REPEATED]);
+}
+
+#[test]
 fn the_next_broker_of_the_list_is_tried() {
     let broker = Broker::new().with_queue(QUEUE);
     let simulation = Simulation::new(&broker);
