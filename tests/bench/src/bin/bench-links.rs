@@ -36,7 +36,8 @@ impl Client {
         let (mut command, arguments) = match self {
             Self::Batchling => (Command::new(batchling), [&["produce"], &kcat_flags[..]].concat()),
             Self::Java => (java::command("Lines"), vec![broker, topic, file]),
-            Self::Librdkafka => (Command::new("kcat"), [&["-P"], &kcat_flags[..]].concat()),
+            // Without -E, kcat exits when its only connection times out, although librdkafka would go on.
+            Self::Librdkafka => (Command::new("kcat"), [&["-P", "-E"], &kcat_flags[..]].concat()),
         };
         command.args(arguments).stderr(if self == Self::Batchling { Stdio::inherit() } else { Stdio::null() });
         command
@@ -187,6 +188,8 @@ fn main() -> Result<()> {
     let proxied = |run: &Run| Listener::new(run.listener, "PLAINTEXT").proxied();
     let kafka = &runs.iter().fold(settings, |settings, run| settings.listener(proxied(run))).start();
     runs.iter().for_each(|run| kafka.create_topic(run.listener, PARTITIONS, &[]));
+    // A new broker takes seconds over its first producer, which no client should be charged for.
+    Client::Batchling.command(batchling, kafka.bootstrap(), &kafka.new_topic(1, &[]), &runs[0].input).status()?;
 
     let finished = thread::scope(|scope| {
         let threads = Vec::from_iter(runs.iter().map(|run| {

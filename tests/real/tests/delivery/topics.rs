@@ -40,7 +40,7 @@ fn a_mistyped_topic_holds_up_its_records_and_no_others() {
     assert!(doomed.wait_within(PATIENCE).is_err_and(is_kept_for_an_unknown_topic));
     assert_eq!(mistyped.partitions(PATIENCE), Err(Error::Unavailable(UNKNOWN)));
     deliver(&healthy, Record::new("after")).unwrap();
-    assert_eq!(healthy.producer().close(PATIENCE).unwrap_err().failures().not_written, 1);
+    assert_eq!(healthy.producer().close(Duration::ZERO).unwrap_err().failures().not_written, 1);
     assert_eq!(values(&kafka, &name), ["during", "after"]);
 }
 
