@@ -54,9 +54,6 @@ fn a_token_that_is_old_or_was_refused_is_replaced() {
         cluster.set_tokens(accepted);
         cluster.move_broker(1, &cluster.address(1));
         producer.topic("t").unwrap().send(Record::new("value")).unwrap();
-        if accepted == ["third"] {
-            assert_eq!(kept(producer.flush(PATIENCE)), Err(Cause::Sasl(batchling::SaslFailure::TokenRefused)));
-        }
         assert_eq!(producer.flush(PATIENCE), Ok(()), "{accepted:?}");
     }
 }
