@@ -17,6 +17,9 @@ fn assert_nothing_is_left(round: impl Fn(usize)) {
     let threads = process::threads().len();
     // The kernel lists a thread for a moment after it has been joined.
     let threads_end = || wait_until("the threads have ended", || process::threads().len() == threads);
+    // A thread allocates once, when it first blocks on a channel. Starting a producer does so only now and then.
+    let (_sender, receiver) = std::sync::mpsc::channel::<()>();
+    receiver.recv_timeout(Duration::from_millis(50)).unwrap_err();
     (0..4).for_each(&round);
     threads_end();
     let (descriptors, heap) = (process::descriptors(), process::heap_bytes());

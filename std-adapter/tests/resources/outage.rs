@@ -22,7 +22,8 @@ fn fill(topic: &Topic) {
         topic.producer().trouble().is_some()
     });
     let usage = topic.producer().pool_usage();
-    assert!(usage.used > usage.capacity - 2 * VALUE.len());
+    // One topic leaves an eighth of the pool to the others.
+    assert!(usage.used.abs_diff(usage.capacity / 8 * 7) < 4 * VALUE.len(), "{usage:?}");
 }
 
 /// Keeps pushing for a while, and checks what that costs a thread. A pause that starts at 50 ms and doubles allows
