@@ -160,8 +160,10 @@ fn amqps_checks_the_broker_and_shows_a_client_certificate() {
     let publisher = connect(&format!("&cacertfile={ca}"));
     publisher.declare(Declaration::queue("secret")).unwrap();
     outcome_of(&publisher, "", "secret", Message::new(&"x".repeat(100_000))).unwrap();
-    let refused = connect(&format!("&cacertfile={other}")).declare(Declaration::queue("secret"));
-    assert!(matches!(refused, Err(Error::Unavailable(Cause::Tls(_)))), "{refused:?}");
+    let distrustful = connect(&format!("&cacertfile={other}"));
+    let (cause, _) = kept(distrustful.declare(Declaration::queue("secret")));
+    assert!(matches!(cause, Cause::Tls(_)), "{cause:?}");
+    distrustful.close(Duration::ZERO).unwrap();
 
     let plain = Publisher::connect(format!("amqp://127.0.0.1:{port}")).unwrap();
     plain.publish("", "secret", Message::new("x")).unwrap();
