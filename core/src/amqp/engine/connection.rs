@@ -157,7 +157,8 @@ impl Connection {
                 let expected = expected || self.writing;
                 // Without heartbeats, silence counts from when an answer became due.
                 let was_expected = mem::replace(&mut self.was_expected, expected);
-                if !(expected && was_expected) && !self.hears_heartbeats(config) {
+                let silence_counts = self.hears_heartbeats(config) || expected && was_expected;
+                if !silence_counts {
                     self.heard = timer.now;
                     if !expected {
                         return;

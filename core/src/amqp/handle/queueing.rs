@@ -43,7 +43,11 @@ impl<'a> Queueing<'a> {
         loop {
             self.rank = wait.rank();
             match self.attempt() {
-                Err(Error::Full) => poll_fn(|cx| wait.poll(self.need, cx)).await?,
+                Err(Error::Full) => {
+                    // A close ends the wait at once, so an attempt that still finds no room must not lead to another.
+                    self.shared.ledger(|ledger| ledger.check_open())?;
+                    poll_fn(|cx| wait.poll(self.need, cx)).await?;
+                }
                 result => return result,
             }
         }

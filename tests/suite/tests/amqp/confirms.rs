@@ -124,6 +124,18 @@ fn a_flush_reports_a_return_once() {
 }
 
 #[test]
+fn a_close_ends_a_large_publish_that_waits_for_a_receipt() {
+    let rig = Rig::build(0, Capacity { waits: 2, buffer: 512, ..Capacity::host(1 << 20) }, false, |config| config);
+    rig.simulation.go_offline();
+    (0..2).for_each(|_| drop(rig.publisher.try_publish_tracked("", QUEUE, Message::new("x")).unwrap()));
+    let body = vec![0; 100_000];
+    let mut publish = Box::pin(rig.publisher.publish_tracked("", QUEUE, Message::new(&body)));
+    assert!(rig.simulation.run_for(SECOND, &mut publish).is_none());
+    assert!(rig.simulation.run_for(SECOND, rig.publisher.close(MINUTE)).is_none());
+    assert_eq!(rig.simulation.block_on(publish).unwrap_err(), Error::Closed);
+}
+
+#[test]
 fn dropped_receipts_leak_nothing_and_held_ones_name_the_limit() {
     let rig = Rig::build(0, Capacity { waits: 2, buffer: 512, ..Capacity::host(4096) }, false, |config| config);
     let publish = || rig.simulation.block_on(rig.publisher.publish_tracked("", QUEUE, Message::new("x")));
