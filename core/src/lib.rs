@@ -78,6 +78,7 @@ mod time;
 #[cfg(all(feature = "tls", heap))]
 mod tls;
 mod trouble;
+mod troubles;
 #[cfg(feature = "typed")]
 mod typed;
 #[cfg(any(feature = "log", feature = "sasl", feature = "compression"))]

@@ -17,16 +17,16 @@ mod schedule;
 #[cfg(all(feature = "metadata", heap))]
 mod survey;
 mod topics;
-mod troubles;
 
+use crate::troubles::Troubles;
 pub(crate) use brokers::{Broker, Brokers};
+pub(crate) use connection::Peer;
+use connection::Phase;
 pub(crate) use connection::{Connection, Lost};
-use connection::{Peer, Phase};
 use identity::ProducerId;
 pub(crate) use replies::Answered;
 use schedule::Schedule;
 pub(crate) use topics::{NO_LEADER, Purpose, TopicState, Topics};
-pub(crate) use troubles::Troubles;
 
 use crate::backoff::Random;
 use crate::link::Hangup;

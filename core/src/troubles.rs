@@ -1,6 +1,6 @@
 //! What keeps records from being delivered: a failed connection, or a topic's trouble.
 
-use super::Peer;
+use crate::cluster::Peer;
 use crate::outage_log::OutageLog;
 use crate::time::Span;
 use crate::{Cause, Instant};
