@@ -52,7 +52,7 @@ impl<'a, S: Supplier> OwnPages<'a, S> {
     pub fn take(&mut self, headroom: u32, len: u32, rank: Rank, need: &mut Need) -> Result<Paged<'_>, Error> {
         need.pages = self.blank.pages_for(len, 0);
         if need.receipt {
-            self.supplier.ledger(|ledger| ledger.receipts.check_room())?;
+            self.supplier.ledger(|ledger| ledger.check_open().and(ledger.receipts.check_room()))?;
         }
         let is_open = self.supplier.supply(self.topic, &mut |supply, share, ledger| {
             let mut news = News::NONE;

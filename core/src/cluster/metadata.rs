@@ -3,11 +3,15 @@
 use super::connection::Peer;
 use super::{Broker, Cluster, NO_LEADER, NodeId, Purpose};
 use crate::config::MAX_HOST_LEN;
+use crate::time::Span;
 use crate::wire::{Fields, Part, Writer, metadata};
 use crate::{Cause, ErrorCode, Instant, Size};
 
 /// With the default back-off, these take well under a second.
 const ANSWERS_TO_CONFIRM: u8 = 3;
+
+/// Metadata counts as fresh for this long at least, so that records get the link between two requests for it.
+const SHORTEST_AGE: Span = Span(50);
 
 impl Cluster {
     /// Says that the topic's metadata matters in this turn, so that it is asked for if it is not fresh.
@@ -25,14 +29,16 @@ impl Cluster {
     /// The last answer for `topic`, if it was a refusal and is too recent to be asked for again.
     pub fn recent_refusal(&mut self, topic: u16) -> Option<Cause> {
         let state = self.topics.state(topic);
-        state.refusal.filter(|_| !self.timer.is_past(state.ask_at))
+        state.refusal.filter(|_| state.attempts == 0 && !self.timer.is_past(state.ask_at))
     }
 
     /// Ends the back-off for a topic that has been refused, so that its next record soon gets an answer.
-    pub fn ask_soon(&mut self, topic: u16) {
+    pub fn ask_soon(&mut self, topic: u16, refusal: Cause) {
         let state = self.topics.state(topic);
-        state.attempts = 0;
-        state.ask_at = self.timer.after(self.config.retry_backoff.first);
+        if state.refusal == Some(refusal) {
+            state.attempts = 0;
+            state.ask_at = self.timer.after(self.config.retry_backoff.first);
+        }
     }
 
     /// Writes the body of a request for as many of the topics that are due as fit.
@@ -171,7 +177,7 @@ impl Cluster {
         let state = self.topics.state(topic);
         (state.answered, state.fresh_until) = (true, Instant::ORIGIN);
         if all_led && state.doubts == 0 {
-            (state.attempts, state.fresh_until) = (0, self.timer.after(self.config.metadata_max_age));
+            (state.attempts, state.fresh_until) = (0, self.timer.after(self.config.metadata_max_age.max(SHORTEST_AGE)));
         }
     }
 }

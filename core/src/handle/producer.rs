@@ -60,7 +60,7 @@ impl Producer {
     /// fails with [`Error::TimedOut`], and the records are kept. It fails sooner with [`Error::Kept`], once the cluster
     /// has refused all that are left.
     pub fn flush(&self, limit: Duration) -> impl Future<Output = Result<(), Error>> {
-        self.shared.lock(|state| state.duties.end_waits());
+        self.shared.lock(|state| state.duties.tend_waits());
         calls::flush(&*self.shared, limit)
     }
 

@@ -60,15 +60,20 @@ pub(crate) struct Status {
     pub link: LinkState,
     /// The count of the callers' resumes that the runner has acted on.
     pub resumes: u8,
-    /// Every record of an earlier generation has its outcome.
-    pub flushed: u32,
-    /// Every record of an earlier generation has its outcome, or was refused after the flush of this one began.
-    pub flushed_or_refused: u32,
     pub trouble: Option<Trouble>,
     /// When that trouble is over, unless the runner says otherwise before.
     pub trouble_until: Instant,
-    /// A refusal still holds records.
-    pub is_refused: bool,
+}
+
+/// How far flushes have got.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Flushed {
+    /// Every record of an earlier generation has its outcome.
+    pub settled: u32,
+    /// Every record of an earlier generation has its outcome, or was refused after the flush of this one began.
+    pub refused: u32,
+    /// A refusal that still holds records.
+    pub refusal: Option<Trouble>,
 }
 
 #[repr(C)] // What is used most comes first, where a device reaches it with its shortest instructions.
@@ -81,12 +86,9 @@ pub(crate) struct Ledger {
     overflow: heapless::Vec<Waker, 4, u8>,
     /// It is set by the first wait that needs it, so that a firmware whose sends wait without a limit does not link it.
     scan_waiters: Option<fn(&mut Self, &mut Scan) -> bool>,
-    flushed: u32,
-    flushed_or_refused: u32,
     pub trouble: Option<Trouble>,
     trouble_until: Instant,
-    /// The last refusal, while any holds records.
-    pub refusal: Option<Trouble>,
+    flushed: Flushed,
     failed: Tally,
     last_cause: Cause,
     last_failed_topic: u16,
@@ -115,9 +117,7 @@ impl Ledger {
             link: LinkState::Idle,
             trouble: None,
             trouble_until: Instant::NEVER,
-            refusal: None,
-            flushed: 0,
-            flushed_or_refused: 0,
+            flushed: Flushed::default(),
             failed: Tally::default(),
             reported: Tally::default(),
             last_cause: Cause::Closed,
@@ -137,17 +137,15 @@ impl Ledger {
             LinkState::Suspended if self.orders.resumes != status.resumes => LinkState::Idle,
             link => link,
         };
-        let has_changed =
-            self.link != link || self.flushed != status.flushed || self.flushed_or_refused != status.flushed_or_refused;
-        self.link = link;
-        self.flushed = status.flushed;
-        self.flushed_or_refused = status.flushed_or_refused;
         self.trouble = status.trouble;
         self.trouble_until = status.trouble_until;
-        if !status.is_refused {
-            self.refusal = None;
-        }
-        has_changed
+        core::mem::replace(&mut self.link, link) != link
+    }
+
+    /// Takes in how far flushes have got. Gives whether that has changed.
+    pub fn update_flushes(&mut self, flushed: &Flushed) -> bool {
+        let before = core::mem::replace(&mut self.flushed, *flushed);
+        before.settled != flushed.settled || before.refused != flushed.refused
     }
 
     /// Has `waker` woken at the runner's next progress. If even that takes too many, it is woken at once, to poll.
@@ -179,12 +177,12 @@ impl Ledger {
     }
 
     pub fn is_flushed(&self, flush: &Flush) -> bool {
-        self.flushed.wrapping_sub(flush.generation) as i32 >= 0 || self.link == LinkState::Closed
+        self.flushed.settled.wrapping_sub(flush.generation) as i32 >= 0 || self.link == LinkState::Closed
     }
 
     /// The refusal that ends `flush`, if all that it still waits for has been refused since it began.
     pub fn refusal_of(&self, flush: &Flush) -> Option<Trouble> {
-        self.refusal.filter(|_| self.flushed_or_refused.wrapping_sub(flush.generation) as i32 >= 0)
+        self.flushed.refusal.filter(|_| self.flushed.refused.wrapping_sub(flush.generation) as i32 >= 0)
     }
 
     /// Ends a flush, with the failures that had not been reported when it began.

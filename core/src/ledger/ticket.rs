@@ -26,8 +26,8 @@ impl Ticket {
             Self::Done(outcome) => outcome,
             Self::Pending(stub) => {
                 let mut waker = Some(cx.waker().clone());
-                let (senders_wait, polled) = access.ledger(|Ledger { receipts, refusal, .. }| {
-                    (receipts.must_wait(), receipts.poll(stub, refusal.is_some(), &mut waker))
+                let (senders_wait, polled) = access.ledger(|Ledger { receipts, flushed, .. }| {
+                    (receipts.must_wait(), receipts.poll(stub, flushed.refusal.is_some(), &mut waker))
                 });
                 let outcome = ready!(polled).map_err(|cause| kept(access, cause))?;
                 if senders_wait {
@@ -66,6 +66,6 @@ impl Ticket {
 /// The error for a record that `cause` holds back. It has the broker's address if the ledger still knows it.
 #[cold]
 fn kept(access: &impl Access, cause: Cause) -> Error {
-    let refusal = access.ledger(|ledger| ledger.refusal);
+    let refusal = access.ledger(|ledger| ledger.flushed.refusal);
     Error::Kept(refusal.filter(|refusal| refusal.cause() == cause).unwrap_or(Trouble::new(cause)))
 }

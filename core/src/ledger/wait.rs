@@ -54,7 +54,7 @@ pub(crate) trait Access: Sync {
         let mut wakers = Wakers::new();
         while let Some(next) = cursor {
             cursor = self.ledger(|ledger| {
-                ledger.refusal = Some(*refusal);
+                ledger.flushed.refusal = Some(*refusal);
                 ledger.receipts.refuse(next, refusal.cause(), &mut wakers)
             });
             wakers.drain(..).for_each(Waker::wake);

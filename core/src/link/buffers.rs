@@ -3,8 +3,8 @@
 use core::cell::Cell;
 use core::{mem, slice};
 
-use crate::pool::{Chain, Page};
-use crate::storage::{Buffer, Item, Name, Owned, Table};
+use crate::pool::{Bytes, Chain};
+use crate::storage::{Buffer, Name, Owned, Table};
 use crate::wire::Writer;
 use crate::{Cause, Size};
 
@@ -64,19 +64,8 @@ pub(crate) struct Loan {
     /// Tells the protocol whose pages these are.
     pub owner: u32,
     pub pages: Chain,
-    /// The write has its own, compressed copy of the pages.
-    #[cfg(feature = "compression")]
-    replaced: bool,
-}
-
-impl Loan {
-    fn pages_to_write(&self) -> Option<&Chain> {
-        #[cfg(feature = "compression")]
-        if self.replaced {
-            return None;
-        }
-        Some(&self.pages)
-    }
+    /// How many of their bytes are written: none if the write has its own, compressed copy.
+    len: u32,
 }
 
 /// The pages of one write.
@@ -87,23 +76,9 @@ impl Loans {
         self.0.is_full()
     }
 
-    /// Adds `pages` to the write, after `at` bytes of its own. Check [`Self::is_full`] first.
-    pub fn borrow(&mut self, at: usize, owner: u32, pages: Chain) {
-        self.0.push(Loan {
-            at: at as u32,
-            owner,
-            pages,
-            #[cfg(feature = "compression")]
-            replaced: false,
-        });
-    }
-
-    /// Leaves the last loan's pages out of the write, though they stay borrowed until it ends.
-    #[cfg(feature = "compression")]
-    pub fn omit_last(&mut self) {
-        if let Some(loan) = self.0.last_mut() {
-            loan.replaced = true;
-        }
+    /// Adds the first `len` bytes of `pages` to the write, after `at` bytes of its own. Check [`Self::is_full`] first.
+    pub fn borrow(&mut self, at: usize, owner: u32, pages: Chain, len: u32) {
+        self.0.push(Loan { at: at as u32, owner, pages, len });
     }
 }
 
@@ -139,7 +114,7 @@ impl Outgoing {
 
     /// The bytes for the stream to write.
     pub fn chunks(&self) -> Chunks<'_> {
-        Chunks { outgoing: self, loans: self.loans.0.iter(), page: None, framed: 0 }
+        Chunks { outgoing: self, loans: self.loans.0.iter(), pages: Bytes::EMPTY, framed: 0 }
     }
 
     /// How many bytes at the end the stream was never given. The peer cannot have those.
@@ -154,7 +129,7 @@ impl Outgoing {
 pub(crate) struct Chunks<'a> {
     outgoing: &'a Outgoing,
     loans: slice::Iter<'a, Loan>,
-    page: Option<&'a Item<Page>>,
+    pages: Bytes<'a>,
     /// How much of the framing has been given.
     framed: usize,
 }
@@ -163,14 +138,11 @@ impl<'a> Iterator for Chunks<'a> {
     type Item = &'a [u8];
 
     fn next(&mut self) -> Option<&'a [u8]> {
-        let chunk = match self.page {
-            Some(page) => {
-                self.page = page.next();
-                page.bytes()
-            }
+        let chunk = match self.pages.next_chunk(usize::MAX) {
+            Some(chunk) => chunk,
             None => {
                 let loan = self.loans.next();
-                self.page = loan.and_then(Loan::pages_to_write).and_then(Chain::first_page);
+                self.pages = loan.map_or(Bytes::EMPTY, |loan| loan.pages.view(loan.len));
                 let end = loan.map_or(self.outgoing.len, |loan| loan.at as usize);
                 let framing = self.outgoing.buffer.get(mem::replace(&mut self.framed, end)..end)?;
                 (loan.is_some() || !framing.is_empty()).then_some(framing)?

@@ -6,7 +6,7 @@ use crate::time::Span;
 
 /// The size of a request before anything is known. A 2 kB/s link carries it well within the default timeout.
 const FIRST_LIMIT: u32 = 16 * 1024;
-/// No limit is lower, or framing would take most of the link.
+/// Below this, framing takes much of the link. Only losses that keep coming make the limit lower.
 const LOWEST_LIMIT: u32 = 512;
 /// A request may be this many times as large as one that was answered.
 const GROWTH: u32 = 4;
@@ -86,7 +86,7 @@ impl Throughput {
             self.hold = 0;
         }
         if service / 2 > target {
-            self.limit = fits.clamp(LOWEST_LIMIT, self.limit);
+            self.limit = fits.max(LOWEST_LIMIT).min(self.limit);
             self.per_timeout = trusted.max(LOWEST_LIMIT);
             return;
         }
@@ -100,7 +100,7 @@ impl Throughput {
 
     /// A connection has failed with a request of `len` bytes unanswered.
     pub fn lost(&mut self, len: u32, timed_out: bool) {
-        self.limit = (self.limit.min(len) / 2).max(LOWEST_LIMIT);
+        self.limit = (self.limit.min(len) / 2).max(LOWEST_LIMIT >> (self.losses / 2));
         self.lost_len = len;
         self.hold = 2 << self.losses;
         self.losses = (self.losses + 1).min(8);

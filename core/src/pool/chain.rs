@@ -1,7 +1,7 @@
 //! Bytes held in linked pages: a `Draft` while they are written, a `Chain` once they are read.
 
 use super::{Bytes, Page, Place, Pool};
-use crate::storage::{Item, Stack, copy};
+use crate::storage::{Stack, copy};
 
 /// Pages being written, newest first, so that the end is at hand.
 #[derive(Default)]
@@ -117,10 +117,6 @@ impl Chain {
 
     pub fn chunks(&self) -> impl Iterator<Item = &[u8]> + Clone {
         self.0.iter().map(Page::bytes)
-    }
-
-    pub fn first_page(&self) -> Option<&Item<Page>> {
-        self.0.top()
     }
 
     /// A view of the first `len` bytes.

@@ -53,7 +53,7 @@ impl Page {
         Self { buffer, start: 0, end: 0 }
     }
 
-    pub fn bytes(&self) -> &[u8] {
+    fn bytes(&self) -> &[u8] {
         self.buffer.get(self.start as usize..self.end as usize).unwrap_or_default()
     }
 

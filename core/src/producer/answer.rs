@@ -21,7 +21,10 @@ impl Engine {
             let remembered = self.cluster.config.is_idempotent
                 && partition.batch(attempt)?.is_memorable(&self.cluster.timer.now, &self.wall_origin);
             let offset = if code == ErrorCode::NONE { long(high, low) } else { -1 };
-            partition.succeeded(attempt, offset, remembered, &self.cluster.timer);
+            match partition.is_probing() {
+                true => self.take_probe_success(lane, offset, remembered),
+                false => partition.succeeded(attempt, offset, remembered, &self.cluster.timer),
+            }
             return Some(());
         }
         partition.batch(attempt)?.note_error(code);

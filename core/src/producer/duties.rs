@@ -12,9 +12,15 @@ use crate::{LinkState, Trouble};
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Duties {
     pub(super) tracking: Option<&'static Tracking>,
-    pub(super) end_waits: Option<fn(&mut Engine, LaneId, Refusal)>,
+    pub(super) waits: Option<&'static Waits>,
     /// Gives the state of the links if it has taken charge of them.
     pub(super) obey: Option<fn(&mut Engine) -> Option<LinkState>>,
+}
+
+/// Ending the waits for records: flushes and receipts.
+pub(super) struct Waits {
+    pub end: fn(&mut Engine, LaneId, Refusal),
+    pub report: fn(&mut Engine),
 }
 
 /// Keeping receipts in step with their records.
@@ -29,12 +35,12 @@ impl Duties {
     #[inline(always)]
     pub fn track(&mut self) {
         self.tracking = Some(&Tracking { follow, settle, refuse });
-        self.end_waits();
+        self.tend_waits();
     }
 
     #[inline(always)]
-    pub fn end_waits(&mut self) {
-        self.end_waits = Some(Engine::end_waits);
+    pub fn tend_waits(&mut self) {
+        self.waits = Some(&Waits { end: Engine::end_waits, report: Engine::report_flushes });
     }
 
     pub fn obey(&mut self) {

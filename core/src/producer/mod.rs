@@ -5,6 +5,7 @@ mod answer;
 #[cfg(heap)]
 mod bulk;
 mod duties;
+mod flushes;
 mod hooks;
 #[cfg(feature = "consumer")]
 mod hosting;
@@ -28,7 +29,7 @@ pub(crate) use partition::Partition;
 use reserve::Reserve;
 
 use crate::accumulator::{LaneId, Router};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Refusal};
 use crate::ledger::{Access, News};
 use crate::link::{Hangup, Outgoing, Protocol, Rest};
 use crate::pool::Pool;
@@ -53,6 +54,8 @@ pub(crate) struct TopicQueue {
     refused_tries: u16,
     /// A refusal that has come since the last turn.
     new_refusal: Option<ErrorCode>,
+    /// The last refusal of any of its records.
+    last_refusal: Option<Refusal>,
     /// The count of partitions for which its records were routed.
     placed_for: u16,
     /// Pages that it has given up since the senders were last told, less those that moves have added to it.
@@ -69,12 +72,6 @@ pub(crate) struct TopicQueue {
 struct Findings {
     /// Some record has no outcome yet.
     busy: bool,
-    /// How many generations ago the oldest such record was accepted.
-    oldest: u32,
-    /// Likewise, where a record that has been refused counts as accepted at its last refusal.
-    oldest_unrefused: u32,
-    /// Some such record has been refused.
-    has_refused: bool,
     /// Some open batch waits for nothing but its linger.
     lingering: bool,
     /// Waiters may be able to go on.
@@ -100,6 +97,8 @@ pub(crate) struct Engine {
     generation: u32,
     /// Every record of an earlier generation has its outcome.
     flushed: u32,
+    /// Some record that has no outcome yet has been refused.
+    has_refusal: bool,
     shared: Ref<Shared>,
     topics: Grid<TopicQueue, Partition>,
     reserve: Reserve,
@@ -127,6 +126,7 @@ impl Engine {
             resumes: 0,
             generation: 0,
             flushed: 0,
+            has_refusal: false,
             reserve: Reserve::new(shared.clone(), reserve),
             shared,
             topics,

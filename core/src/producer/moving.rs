@@ -60,7 +60,7 @@ impl Engine {
             if let Some(code) = source.rejection
                 && (planned.record.is_bad || needs_keys && source.first_key().is_none())
             {
-                let Some(()) = self.fail_record(&mut source, planned, code) else { break };
+                let Some(()) = self.fail_record(&mut source, code) else { break };
                 self.findings.again = true;
                 continue;
             }
@@ -68,20 +68,23 @@ impl Engine {
             if source.clock == Clock::Uptime {
                 (planned.record.entry.clock, planned.record.entry.time) = (Clock::None, NO_TIMESTAMP);
             }
-            let Some(freed) = self.reserve.move_record(&mut source, &mut piece, &planned) else { break };
-            self.topics.queue(lane).freed += freed;
+            let Some(()) = self.move_record(&mut source, Some(&mut piece), &planned) else { break };
             target = Target::Same;
         }
         self.put_back(lane, source);
         piece.pop_front()
     }
 
-    /// Splits the first record off the oldest sent batch, to be sent under the same sequence number.
-    pub(super) fn split_off_probe(&mut self, lane: LaneId) {
-        let Some(mut source) = self.topics.lane(lane).take_oldest_sent() else { return };
-        let (planned, mut probe) = (self.plan_move(&mut source, Target::Urgent), Queue::default());
-        self.topics.queue(lane).freed += self.reserve.move_record(&mut source, &mut probe, &planned).unwrap_or(0);
-        self.topics.lane(lane).begin_probe(probe.pop_front(), source);
+    /// The broker has taken the first record of the oldest sent batch, at `offset`. The others are not in the log.
+    pub(super) fn take_probe_success(&mut self, lane: LaneId, offset: i64, remembered: bool) {
+        let Some(mut source) = self.topics.lane(lane).take_probed() else { return };
+        // Its pages may still be lent to the write.
+        let first = if source.chain.is_empty() { None } else { self.take_first(&mut source) };
+        self.topics.lane(lane).end_probe(source, first.is_some(), remembered);
+        if let Some(mut first) = first {
+            first.deliver(offset, remembered);
+            self.settle(first);
+        }
     }
 
     #[inline(never)]
@@ -93,24 +96,34 @@ impl Engine {
         let route = planned.record.entry.route;
         let has_leader = |partition| self.cluster.topics.leader(topic, partition) != NO_LEADER;
         let Some(index) = self.topics.head_mut(topic).router.pick(route, has_leader) else {
-            return self.fail_record(source, planned, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
+            return self.fail_record(source, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
         };
         planned.lane = LaneId::new(topic, index);
-        let freed = self.reserve.move_record(source, &mut self.topics.lane(planned.lane).waiting, &planned)?;
-        let queue = self.topics.head_mut(topic);
-        queue.router.picked(route, index, planned.record.len);
-        queue.freed += freed;
+        self.move_record(source, None, &planned)?;
+        self.topics.head_mut(topic).router.picked(route, index, planned.record.len);
         Some(())
     }
 
     /// Fails the first record of `source` alone, if there is a page for it.
-    fn fail_record(&mut self, source: &mut Batch, mut planned: Move, code: ErrorCode) -> Option<()> {
-        let mut failed = Queue::default();
-        planned.target = Target::Urgent;
-        self.topics.queue(planned.lane).freed += self.reserve.move_record(source, &mut failed, &planned)?;
-        let mut batch = failed.pop_front()?;
+    fn fail_record(&mut self, source: &mut Batch, code: ErrorCode) -> Option<()> {
+        let mut batch = self.take_first(source)?;
         batch.progress = Progress::Failed(Cause::Broker(code));
         self.settle(batch);
+        Some(())
+    }
+
+    /// Moves the first record of `source` to a batch that is about to be settled, if there is a page for it.
+    fn take_first(&mut self, source: &mut Batch) -> Option<Item<Batch>> {
+        let (planned, mut first) = (self.plan_move(source, Target::Urgent), Queue::default());
+        self.move_record(source, Some(&mut first), &planned)?;
+        first.pop_front()
+    }
+
+    /// Moves a record to the end of `queue` or, given none, of its planned lane.
+    fn move_record(&mut self, source: &mut Batch, queue: Option<&mut Queue<Batch>>, planned: &Move) -> Option<()> {
+        let queue = queue.unwrap_or(&mut self.topics.lane(planned.lane).waiting);
+        let freed = self.reserve.move_record(source, queue, planned)?;
+        self.topics.queue(planned.lane).freed += freed;
         Some(())
     }
 

@@ -19,6 +19,10 @@ use crate::{Cause, ErrorCode, Instant};
 /// A batch in doubt is sent as it is until this many attempts in a row have not got through.
 const LOSSES_BEFORE_PROBE: u8 = 4;
 
+/// A batch whose probe the broker has turned down this often, and that still does not get through, is split. The
+/// broker may hold it, so its records are flagged as possible repeats.
+const MAX_PROBES: u8 = 3;
+
 /// A partition restarts once its sequence numbers pass this, so that none wraps. Older Redpanda refuses a batch in
 /// which they do.
 const LAST_SEQUENCE: i32 = i32::MAX - u16::MAX as i32;
@@ -42,8 +46,8 @@ enum Numbering {
     Sound,
     /// A batch has failed. Those behind it that may be in the log are first tried as they are, to find out.
     Gap,
-    /// The oldest batch is the first record of a batch in doubt that never gets through, and the next is the rest.
-    /// The broker takes that record only if it does not hold the whole batch, and then can never take the whole.
+    /// The oldest batch is in doubt and never gets through, so its first record goes alone, under the same sequence
+    /// number. The broker takes that *probe* only if it does not hold the batch, and can never take the batch after it.
     Probing,
 }
 
@@ -88,15 +92,6 @@ pub(super) enum Verdict {
     Fail,
 }
 
-/// What to do with a sent batch that is larger than the link now carries.
-#[derive(PartialEq, Eq)]
-pub(super) enum Oversize {
-    SendAsItIs,
-    /// The partition has changed, and needs another turn.
-    Withdrawn,
-    Probe,
-}
-
 #[repr(C)] // Small fields come first, where a device reaches them with its shortest instructions.
 pub(crate) struct Partition {
     pace: Pace,
@@ -106,6 +101,7 @@ pub(crate) struct Partition {
     pub(super) needs_keys: bool,
     /// Attempts in a row that were lost, or found corrupt.
     losses: u8,
+    refused_probes: u8,
     /// Failed attempts of the oldest batch.
     failures: u16,
     /// The most records that a new batch may have. It halves while a bad record is sought, and doubles on success.
@@ -137,6 +133,7 @@ impl Default for Partition {
             id_spoiled: false,
             needs_keys: false,
             losses: 0,
+            refused_probes: 0,
             failures: 0,
             max_records: u16::MAX,
             trouble: None,
@@ -215,7 +212,7 @@ impl Partition {
         for batch in self.sent.iter() {
             match batch.progress {
                 Progress::Queued if !is_broken || batch.is_in_doubt() => return Some(batch),
-                Progress::Rejected if batch.is_in_doubt() => is_broken = true,
+                Progress::Rejected if batch.is_in_doubt() && !self.is_probing() => is_broken = true,
                 _ => break,
             }
         }
@@ -235,39 +232,45 @@ impl Partition {
         self.pace = Pace::Careful;
     }
 
-    /// Decides about the batch that is to go again, which is too large for the link or keeps being found corrupt.
-    pub(super) fn shrink_resend(&mut self) -> Oversize {
-        let is_sound = self.numbering == Numbering::Sound && !self.identity.is_none();
+    /// The batch that is to go again is too large for the link, or keeps being found corrupt. Gives whether it has been
+    /// withdrawn, to be split after a restart.
+    pub(super) fn shrink_resend(&mut self) -> bool {
+        let may_probe =
+            self.numbering != Numbering::Gap && !self.identity.is_none() && self.refused_probes < MAX_PROBES;
         let Some((index, batch)) =
             self.sent.iter_mut().enumerate().find(|(_, it)| matches!(it.progress, Progress::Queued))
         else {
-            return Oversize::SendAsItIs;
+            return false;
         };
-        match index {
-            _ if batch.is_in_doubt() && self.losses < LOSSES_BEFORE_PROBE => return Oversize::SendAsItIs,
-            _ if !batch.is_in_doubt() || !is_sound => batch.progress = Progress::Rejected,
-            0 => return Oversize::Probe,
-            // The numbering is sound, so the batches before this one are out of sequence because they are in the log.
-            _ => self.sent.iter_mut().take(index).for_each(|batch| batch.deliver(-1, true)),
+        if batch.is_in_doubt() && (self.losses < LOSSES_BEFORE_PROBE || self.numbering == Numbering::Probing) {
+            return false;
+        } else if batch.is_in_doubt() && may_probe && index == 0 {
+            self.numbering = Numbering::Probing;
+            return false;
         }
-        Oversize::Withdrawn
+        batch.progress = Progress::Rejected;
+        true
     }
 
-    /// Takes the oldest sent batch out, for [`Self::begin_probe`].
-    pub(super) fn take_oldest_sent(&mut self) -> Option<Item<Batch>> {
+    pub(super) fn is_probing(&self) -> bool {
+        self.numbering == Numbering::Probing
+    }
+
+    /// Takes the oldest sent batch out, whose probe has succeeded. Follow it with [`Self::end_probe`].
+    pub(super) fn take_probed(&mut self) -> Option<Item<Batch>> {
         self.sent.pop()
     }
 
-    /// Puts the oldest sent batch back, behind its first record if that could be moved to a `probe`.
-    pub(super) fn begin_probe(&mut self, probe: Option<Item<Batch>>, mut rest: Item<Batch>) {
-        let Some(mut probe) = probe else { return self.sent.push(rest) };
-        probe.sequence = rest.sequence;
-        probe.doubt = rest.doubt;
-        probe.finish();
-        rest.progress = Progress::Rejected;
-        self.sent.push(rest);
-        self.sent.push(probe);
-        self.numbering = Numbering::Probing;
+    /// Puts back the probed batch. Unless its first record `is_settled`, the probe goes again.
+    pub(super) fn end_probe(&mut self, mut batch: Item<Batch>, is_settled: bool, remembered: bool) {
+        batch.progress = if is_settled { Progress::Rejected } else { Progress::Queued };
+        self.sent.push(batch);
+        if is_settled {
+            self.numbering = Numbering::Gap;
+            for batch in self.sent.iter_mut() {
+                batch.may_repeat |= core::mem::take(&mut batch.doubt) != Doubt::None && !remembered;
+            }
+        }
     }
 
     /// Puts `fresh`, or else the batch that is to go again, in flight.
@@ -320,13 +323,6 @@ impl Partition {
     pub(super) fn succeeded(&mut self, attempt: Attempt, offset: i64, remembered: bool, timer: &Timer) {
         let Some(batch) = self.batch(attempt) else { return };
         batch.deliver(offset, remembered);
-        if self.numbering == Numbering::Probing {
-            self.numbering = Numbering::Sound;
-            for batch in self.sent.iter_mut() {
-                batch.may_repeat |= batch.is_in_doubt() && !remembered;
-                batch.doubt = Doubt::None;
-            }
-        }
         self.max_records = self.max_records.saturating_mul(2);
         if self.pace != Pace::Pausing {
             self.pace = if remembered { Pace::Trusting } else { Pace::Careful };
@@ -335,11 +331,13 @@ impl Partition {
     }
 
     /// Acts on the `verdict` for a batch that got the error `code`.
-    pub(super) fn failed(&mut self, attempt: Attempt, code: ErrorCode, verdict: Verdict, cluster: &mut Cluster) {
-        if self.numbering == Numbering::Probing && code == ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER {
-            // The broker is past the probe's sequence number, so it holds the whole batch.
+    pub(super) fn failed(&mut self, attempt: Attempt, code: ErrorCode, mut verdict: Verdict, cluster: &mut Cluster) {
+        if self.is_probing() && code == ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER {
+            // Most likely the broker holds the whole batch. But some brokers say this of a producer that they have
+            // forgotten, so only the whole batch can tell.
             self.numbering = Numbering::Sound;
-            return self.sent.iter_mut().take(2).for_each(|batch| batch.deliver(-1, true));
+            self.refused_probes += 1;
+            verdict = Verdict::Retry;
         }
         let Some(batch) = self.batch(attempt) else { return };
         let count = batch.count;
@@ -456,12 +454,10 @@ impl Partition {
             let offset = oldest.offset().map_or(self.next_offset, |offset| offset as u32);
             self.next_offset = offset.wrapping_add(oldest.count.into());
             self.refused_in = None;
-        } else if core::mem::replace(&mut self.numbering, Numbering::Gap) == Numbering::Probing
-            && let Some(rest) = self.sent.top_mut()
-        {
-            // Without the probe, nothing can tell whether the rest is in the log.
-            rest.progress = oldest.progress;
+        } else {
+            self.numbering = Numbering::Gap;
         }
+        self.refused_probes = 0;
         (self.failures, self.losses, self.trouble) = (0, 0, None);
         Some(oldest)
     }
@@ -512,6 +508,7 @@ impl Partition {
             self.waiting.push_front(batch);
         }
         (self.numbering, self.next_sequence, self.losses) = (Numbering::Sound, 0, 0);
+        self.refused_probes = 0;
         if self.pace == Pace::Trusting {
             self.be_careful();
         }

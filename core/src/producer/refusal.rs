@@ -3,7 +3,6 @@
 use super::Engine;
 use crate::accumulator::LaneId;
 use crate::cluster::Refusal;
-use crate::ledger::Access;
 use crate::{Cause, ErrorCode};
 
 impl Engine {
@@ -23,8 +22,7 @@ impl Engine {
     /// A batch of `topic` has been delivered.
     pub(super) fn note_accepted(&mut self, topic: u16) {
         let queue = self.topics.head_mut(topic);
-        // Its backlog may have been held back until now.
-        self.findings.again |= !core::mem::replace(&mut queue.is_accepted, true);
+        queue.is_accepted = true;
         if core::mem::take(&mut queue.is_refused) {
             queue.refused_tries = 0;
             self.tell_senders(topic, 0, None);
@@ -33,8 +31,8 @@ impl Engine {
 
     /// Ends the waits for the records of `lane`, which stay where they are.
     pub(super) fn refuse(&mut self, lane: LaneId, refusal: Refusal) {
-        if let Some(end_waits) = self.duties.end_waits {
-            end_waits(self, lane, refusal);
+        if let Some(waits) = self.duties.waits {
+            (waits.end)(self, lane, refusal);
         }
     }
 
@@ -44,10 +42,11 @@ impl Engine {
             return;
         }
         partition.refused_in = Some(self.generation);
+        self.has_refusal = true;
+        self.topics.queue(lane).last_refusal = Some(refusal);
         let refusal = self.cluster.describe(refusal.cause, refusal.peer, Some(lane.topic()));
-        self.shared.ledger(|ledger| ledger.refusal = Some(refusal));
         if let Some(tracking) = self.duties.tracking {
-            (tracking.refuse)(&self.shared, lane, partition, &refusal);
+            (tracking.refuse)(&self.shared, lane, self.topics.lane(lane), &refusal);
         }
     }
 
@@ -57,7 +56,7 @@ impl Engine {
         let is_short = self.shortfall > 0 || self.topics.head_mut(topic).is_short;
         match refusal.filter(|refusal| refusal.is_general) {
             Some(refusal) => {
-                self.cluster.ask_soon(topic);
+                self.cluster.ask_soon(topic, refusal.cause);
                 Some(refusal.cause)
             }
             None => self.cluster.recent_refusal(topic).filter(|_| is_short),

@@ -1,7 +1,7 @@
 //! Writing Produce requests.
 
 use super::Engine;
-use super::partition::{Oversize, Turn};
+use super::partition::Turn;
 use crate::ErrorCode;
 use crate::accumulator::{Batch, LaneId};
 use crate::cluster::NodeId;
@@ -145,14 +145,11 @@ impl Engine {
         let is_corrupt = partition.trouble == Some(ErrorCode::CORRUPT_MESSAGE) && next.is_in_doubt();
         match turn {
             _ if next.count == 1 => {}
-            Turn::Resend if next.len > limit || is_corrupt => match partition.shrink_resend() {
-                Oversize::SendAsItIs => {}
-                Oversize::Probe => self.split_off_probe(lane),
-                Oversize::Withdrawn => {
-                    self.findings.again = true;
-                    return None;
-                }
-            },
+            Turn::Resend if next.len > limit || is_corrupt => {
+                let is_withdrawn = partition.shrink_resend();
+                self.findings.again |= is_withdrawn;
+                return (!is_withdrawn).then_some(turn);
+            }
             Turn::Fresh if next.len > limit || is_refused => {
                 // With no page to split it, a batch waits for those in flight to free one, or else goes whole.
                 return if self.can_split(lane) { Some(Turn::Piece) } else { (!has_sent).then_some(turn) };
@@ -234,40 +231,34 @@ impl Engine {
         self.has_room(HEADER_LEN as u32 + len, request).then_some(())?;
         let fresh = self.take_fresh(lane, turn, request.limit)?;
         let partition = self.topics.lane(lane);
-        let identity = partition.identity;
+        let (identity, is_probing) = (partition.identity, partition.is_probing());
         let batch = partition.launch(fresh, request.broker, request.id)?;
         batch.finish();
         batch.unstamp();
-        let (codec, records_len) = (0, batch.len);
+        let (count, len, max_timestamp) = match is_probing {
+            true => (1, batch.first_len(), batch.base_time),
+            false => (batch.count, batch.len, batch.max_time),
+        };
+        let (records, codec, records_len) = (batch.chain.view(len), 0, len);
         #[cfg(feature = "compression")]
         let (codec, records_len) = (self.compressor.as_mut())
-            .and_then(|compressor| compressor.compress(batch.records(), request.out))
+            .and_then(|compressor| compressor.compress(records, request.out))
             .unwrap_or((codec, records_len));
+        produce::write_partition(request.out, lane.index(), records_len);
+        let (base_timestamp, sequence) = (batch.base_time, batch.sequence);
+        let header = Header { count, codec, records_len, base_timestamp, max_timestamp, identity, sequence };
+        header.write(request.out, records.chunks(), &*self.shared.platform);
         #[cfg(feature = "metrics")]
         {
             self.shared.lock(|state| state.counters.count_sent(batch, records_len));
             batch.attempted = true;
         }
-        produce::write_partition(request.out, lane.index(), records_len);
-        let header = Header {
-            count: batch.count,
-            codec,
-            records_len,
-            base_timestamp: batch.base_time,
-            max_timestamp: batch.max_time,
-            identity,
-            sequence: batch.sequence,
-        };
-        header.write(request.out, batch.chain.chunks(), &*self.shared.platform);
-        request.loans.borrow(request.out.len(), lane.0, core::mem::take(&mut batch.chain));
-        request.write_len += HEADER_LEN as u32 + batch.len;
-        request.len += HEADER_LEN as u32 + batch.len;
+        let lent = if codec == 0 { len } else { 0 };
+        request.loans.borrow(request.out.len(), lane.0, core::mem::take(&mut batch.chain), lent);
+        request.lent += lent as usize;
+        request.write_len += HEADER_LEN as u32 + len;
+        request.len += HEADER_LEN as u32 + len;
         request.partitions += 1;
-        match codec {
-            #[cfg(feature = "compression")]
-            1.. => request.loans.omit_last(),
-            _ => request.lent += records_len as usize,
-        }
         Some(())
     }
 }

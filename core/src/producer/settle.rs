@@ -36,6 +36,8 @@ impl Engine {
         if let Some(tracking) = self.duties.tracking {
             (tracking.settle)(&self.shared, &mut batch);
         }
+        // A backlog may have been waiting for this batch's answer.
+        self.findings.again |= !self.topics.queue(batch.lane).backlog.waiting.is_empty();
         self.recycle(batch);
         self.note_room();
     }
@@ -89,17 +91,11 @@ impl Engine {
             self.reserve.give_back();
             self.note_room();
         }
+        if let Some(waits) = self.duties.waits {
+            (waits.report)(self);
+        }
         let (trouble, trouble_until) = self.cluster.end_turn();
-        self.flushed = self.generation.wrapping_sub(self.findings.oldest);
-        let status = Status {
-            link,
-            resumes: self.resumes,
-            flushed: self.flushed,
-            flushed_or_refused: self.generation.wrapping_sub(self.findings.oldest_unrefused),
-            trouble,
-            trouble_until,
-            is_refused: self.findings.has_refused,
-        };
+        let status = Status { link, resumes: self.resumes, trouble, trouble_until };
         self.shared.ledger(|ledger| {
             self.findings.progress |= ledger.update(&status);
             ledger.bell.empty_handed = !self.findings.busy;

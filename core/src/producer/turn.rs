@@ -103,15 +103,11 @@ impl Engine {
     /// Gives whether the lane still has records.
     fn tend_lane(&mut self, lane: LaneId) -> bool {
         let partition = self.topics.lane(lane);
-        let Some(age) = partition.oldest().map(|oldest| oldest.age_in_flushes(self.generation)) else {
+        if !partition.is_busy() {
             (partition.refused_in, partition.trouble) = (None, None);
             return false;
-        };
-        let since_refusal = partition.refused_in.map_or(age, |generation| self.generation.wrapping_sub(generation));
+        }
         self.findings.busy = true;
-        self.findings.oldest = self.findings.oldest.max(age);
-        self.findings.oldest_unrefused = self.findings.oldest_unrefused.max(age.min(since_refusal));
-        self.findings.has_refused |= partition.refused_in.is_some();
         let leader = self.cluster.topics.leader(lane.topic(), lane.index());
         let is_leaderless = lane.is_routed() && leader == NO_LEADER && self.cluster.topics.is_listed(lane.topic());
         if let Some(code) = partition.trouble.or(is_leaderless.then_some(ErrorCode::LEADER_NOT_AVAILABLE)) {

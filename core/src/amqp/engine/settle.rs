@@ -9,7 +9,7 @@ use crate::amqp::destination::Destination;
 use crate::amqp::entry::{Kind, Prefix};
 use crate::amqp::shared::{OpenRun, Stage, State};
 use crate::amqp::{Outcome, Reason, Settled};
-use crate::ledger::{Access, Status, Tracked};
+use crate::ledger::{Access, Flushed, Status, Tracked};
 use crate::logging::emit;
 use crate::pool::PAGES_AT_ONCE;
 use crate::trouble::TopicName;
@@ -171,11 +171,10 @@ impl Engine {
         let refusal = self.denial.lasting.map(|(refusal, _)| refusal).or_else(|| self.holds.refusal());
         self.progress |= self.shared.lock(|State { ledger, open, .. }| {
             let unsettled = self.outbox.generation().or((open.len > 0).then_some(open.generation));
-            let (flushed, flushed_or_refused) = self.flushed(unsettled.unwrap_or(ledger.orders.generation));
+            let (settled, refused) = self.flushed(unsettled.unwrap_or(ledger.orders.generation));
             ledger.bell.empty_handed = unsettled.is_none() && self.kept.is_empty();
-            ledger.refusal = refusal;
-            let is_refused = refusal.is_some();
-            ledger.update(&Status { link, resumes, flushed, flushed_or_refused, trouble, trouble_until, is_refused })
+            ledger.update(&Status { link, resumes, trouble, trouble_until })
+                | ledger.update_flushes(&Flushed { settled, refused, refusal })
         });
         let sender =
             self.shared.lock(|State { supply, share, ledger, .. }| supply.next_sender(share, ledger, &mut self.timer));
