@@ -131,7 +131,8 @@ impl Config {
 
     /// Sets the one interceptor, with no allocator. A pair of them is one too.
     #[inline]
-    pub fn interceptor_static(self, interceptor: &'static dyn Interceptor) -> Self {
-        Self { interceptor: Some(Ref::Static(interceptor)), ..self }
+    pub fn interceptor_static(mut self, interceptor: &'static dyn Interceptor) -> Self {
+        self.interceptor = Some(Ref::Static(interceptor));
+        self
     }
 }

@@ -54,6 +54,7 @@ mod handle;
 mod interceptor;
 mod ledger;
 mod link;
+mod linked;
 mod logging;
 mod memory;
 #[cfg(feature = "metrics")]

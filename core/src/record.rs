@@ -1,6 +1,7 @@
 //! What a record is.
 
 use crate::Timestamp;
+use crate::linked;
 
 /// One record to send. It borrows its bytes; sending copies them into the pool.
 ///
@@ -57,6 +58,7 @@ impl<'a> Record<'a> {
     #[inline]
     #[must_use]
     pub fn headers(self, headers: &'a [Header<'a>]) -> Self {
+        linked::HEADERS.link();
         Self { headers, ..self }
     }
 
@@ -71,6 +73,7 @@ impl<'a> Record<'a> {
     #[inline]
     #[must_use]
     pub fn partition(self, partition: u32) -> Self {
+        linked::NAMED_PARTITIONS.link();
         Self { partition: Some(partition), ..self }
     }
 
@@ -89,7 +92,7 @@ impl<'a> Record<'a> {
     /// The headers.
     #[inline]
     pub fn get_headers(&self) -> &'a [Header<'a>] {
-        self.headers
+        if linked::HEADERS.is_linked() { self.headers } else { &[] }
     }
 
     #[inline(always)]

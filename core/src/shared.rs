@@ -2,7 +2,7 @@
 
 use crate::accumulator::{Accumulator, Batch, Share, Supplier, Supply};
 use crate::ledger::{Access, Flush, Ledger};
-use crate::producer::Duties;
+use crate::linked;
 use crate::storage::{Lock, Names, Ref, Stack};
 use crate::{Config, Error, Failures, Instant, Platform, Timestamp, Trouble};
 
@@ -27,6 +27,7 @@ pub(crate) struct Limits {
     pub batch: u32,
     /// A socket's send buffer.
     pub buffer: u32,
+    pub has_topics: bool,
 }
 
 impl Limits {
@@ -46,7 +47,6 @@ pub(crate) struct State {
     pub names: Option<Names>,
     /// The wall time at the monotonic clock's origin, if the application has set the clock.
     pub wall_origin: Option<Timestamp>,
-    pub duties: Duties,
     /// Batches that a close cut short, newest first.
     pub leftovers: Stack<Batch>,
     /// Consumers that the runner has yet to take in.
@@ -65,7 +65,6 @@ impl State {
             ledger,
             names: Some(names),
             wall_origin: None,
-            duties: Duties::default(),
             leftovers: Stack::default(),
             #[cfg(feature = "consumer")]
             arrivals: Default::default(),
@@ -81,6 +80,12 @@ impl Shared {
     #[inline(always)]
     pub fn lock<R>(&self, work: impl FnOnce(&mut State) -> R) -> R {
         self.state.lock(work)
+    }
+
+    /// Whether the memory is for several topics, which then have to share the pool.
+    #[inline(always)]
+    pub fn has_topics(&self) -> bool {
+        linked::TOPICS.is_linked() && self.limits.has_topics
     }
 
     /// The platform's wall clock, if it has one that is set.

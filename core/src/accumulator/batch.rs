@@ -4,6 +4,7 @@ use core::mem;
 use core::num::NonZeroU32;
 
 use crate::ledger::Tracked;
+use crate::linked;
 use crate::partitioner::Route;
 use crate::pool::{Bytes, Chain, Draft};
 use crate::wire::batch::NO_TIMESTAMP;
@@ -73,8 +74,18 @@ impl Mark {
         Self { opened, generation: NonZeroU32::MIN | generation << 1 }
     }
 
+    /// Has the flushes since `generation` wait for the batch too.
+    pub fn backdate(&mut self, generation: u32) {
+        if linked::FLUSHES.is_linked() {
+            *self = Self::new(self.opened, generation);
+        }
+    }
+
     /// How many flushes have begun since, up to `generation`. A mark that is newer than that counts as none.
     pub fn age_in_flushes(self, generation: u32) -> u32 {
+        if !linked::FLUSHES.is_linked() {
+            return 0;
+        }
         ((generation << 1 | 1).wrapping_sub(self.generation.get()) as i32).max(0) as u32 >> 1
     }
 }
@@ -146,7 +157,7 @@ impl Entry {
 
     #[inline(always)]
     fn names_partition(&self) -> bool {
-        matches!(self.route, Route::Partition(_))
+        linked::NAMED_PARTITIONS.is_linked() && matches!(self.route, Route::Partition(_))
     }
 
     /// An unrouted record keeps its route in the prefix, in two fields that mean nothing until it is sent.
@@ -191,7 +202,7 @@ pub(crate) enum Progress {
 }
 
 /// Whether the broker may hold a batch under its present sequence number.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Doubt {
     #[default]
     None,
@@ -263,7 +274,7 @@ impl Batch {
     /// Whether the record at `index` named its partition.
     #[inline(always)]
     pub(super) fn names_partition(&self, index: u16) -> bool {
-        self.named >> index.min(LAST_NAMED_BIT) & 1 != 0
+        linked::NAMED_PARTITIONS.is_linked() && self.named >> index.min(LAST_NAMED_BIT) & 1 != 0
     }
 
     pub fn has_wall_time(&self) -> bool {
@@ -287,7 +298,9 @@ impl Batch {
 
     /// An attempt has ended in a way that leaves open whether the broker appended the batch.
     pub fn cast_doubt(&mut self, doubt: Doubt) {
-        self.doubt = self.doubt.max(doubt);
+        if self.doubt != Doubt::Open {
+            self.doubt = doubt;
+        }
         self.maybe_written = true;
     }
 

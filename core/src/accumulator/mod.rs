@@ -12,12 +12,13 @@ mod supply;
 pub(crate) use batch::{Batch, Clock, Doubt, Entry, LaneId, Mark, Placement, Progress};
 pub(crate) use moving::{Leaving, RecordCursor};
 pub(crate) use own_pages::{OwnPages, Supplier, inline_len};
-pub(crate) use room_wait::{RoomWait, SendLimit};
+pub(crate) use room_wait::RoomWait;
 pub(crate) use router::Router;
-pub(crate) use sharing::{Reserves, Sharing};
+pub(crate) use sharing::Reserves;
 pub(crate) use supply::{Rank, Share, Supply};
 
 use crate::ledger::{News, Receipts};
+use crate::linked;
 use crate::pool::Draft;
 use crate::storage::{Grid, Ref, Stack};
 use crate::wire::record::{Paged, write_body};
@@ -177,8 +178,10 @@ impl Accumulator {
     /// Has the runner look at `topic` if its senders lack room.
     #[inline]
     pub fn announce_shortage(&mut self, topic: u16) {
-        let lanes = self.topics.head_mut(topic);
-        if lanes.share.is_short {
+        if linked::TOPICS.is_linked()
+            && let lanes = self.topics.head_mut(topic)
+            && lanes.share.is_short
+        {
             lanes.unrouted.announce(LaneId::unrouted(topic), &mut self.changed);
         }
     }

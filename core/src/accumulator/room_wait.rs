@@ -5,46 +5,20 @@ use core::task::{Context, Poll, Waker, ready};
 use super::{Rank, Supplier};
 use crate::Error;
 use crate::ledger::{Need, News, Number, Wait};
+use crate::linked;
 use crate::time::Span;
-
-/// How long a send waits for room.
-pub(crate) struct SendLimit<S: Supplier> {
-    span: Span,
-    /// Only a limit names the code for deadlines, so a firmware that sets none does not link it.
-    keep: Option<KeepDeadline<S>>,
-}
-
-type KeepDeadline<S> = fn(&mut RoomWait<'_, S>, &Context<'_>) -> Poll<Result<(), Error>>;
-
-impl<S: Supplier> SendLimit<S> {
-    pub const NONE: Self = Self { span: Span::FOREVER, keep: None };
-
-    #[inline]
-    pub fn new(span: Span) -> Self {
-        Self { span, keep: Some(|room, cx| room.keep_deadline(cx)) }
-    }
-}
-
-impl<S: Supplier> Clone for SendLimit<S> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<S: Supplier> Copy for SendLimit<S> {}
 
 /// It takes no place until the send has to wait, and gives its place up when it is dropped.
 pub(crate) struct RoomWait<'a, S: Supplier> {
     wait: Wait<'a, S>,
-    keep: Option<KeepDeadline<S>>,
     topic: u16,
     rank: Rank,
 }
 
 impl<'a, S: Supplier> RoomWait<'a, S> {
     #[inline]
-    pub fn new(supplier: &'a S, topic: u16, limit: SendLimit<S>) -> Self {
-        Self { wait: Wait::deadline_only(supplier, limit.span), keep: limit.keep, topic, rank: Rank::Last }
+    pub fn new(supplier: &'a S, topic: u16, limit: Span) -> Self {
+        Self { wait: Wait::for_room(supplier, limit), topic, rank: Rank::Last }
     }
 
     /// The rank of the send's next attempt.
@@ -59,9 +33,9 @@ impl<'a, S: Supplier> RoomWait<'a, S> {
         // A send that would fit a page in use counts as one page too, or it would claim nothing.
         let need = Need { pages: need.pages.max(1), ..need };
         while !self.wait.place.id.is_some_and(|id| self.queue(id, need)) {
-            match self.keep {
-                Some(keep) => ready!(keep(self, cx))?,
-                None => _ = ready!(self.wait.place.register(cx))?,
+            match linked::TIMED_WAITS.is_linked() {
+                true => ready!(self.keep_deadline(cx))?,
+                false => _ = ready!(self.wait.place.register(cx))?,
             }
         }
         self.rank = Rank::First;

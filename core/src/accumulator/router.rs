@@ -1,6 +1,7 @@
 //! Turns a partitioner's answer into one of a topic's partitions.
 
 use super::LaneId;
+use crate::linked;
 use crate::partitioner::Route;
 
 #[derive(Clone, Copy, Default)]
@@ -31,7 +32,11 @@ impl Router {
     pub fn pick(&self, route: Route, has_leader: impl Fn(u16) -> bool) -> Option<u16> {
         let count = u32::from(self.count);
         let (wanted, mut others) = match route {
-            Route::Partition(partition) if partition >= Self::bound(self.count).into() => return None,
+            Route::Partition(partition)
+                if linked::NAMED_PARTITIONS.is_linked() && partition >= Self::bound(self.count).into() =>
+            {
+                return None;
+            }
             Route::Partition(number) | Route::Hash(number) => (number, 0),
             Route::RoundRobin | Route::Sticky => (self.cursor, count),
         };
@@ -47,6 +52,7 @@ impl Router {
     pub fn picked(&mut self, route: Route, index: u16, len: u32) {
         let moves_on = match route {
             Route::Partition(_) | Route::Hash(_) => return,
+            _ if !linked::PARTITIONER.is_linked() => true,
             Route::RoundRobin => true,
             Route::Sticky if self.count == 0 => return,
             Route::Sticky => self.stuck + 2 * len > self.batch_limit,

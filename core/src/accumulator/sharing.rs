@@ -13,10 +13,7 @@ const IDLE_TOPICS_RESERVED: u32 = 8;
 /// The runner may need this many pages beyond a topic's limit, to send the first of its records.
 const OVERDRAFT: u32 = 2;
 
-/// The rule by which a topic leaves room for the others.
-pub(crate) type Sharing = fn(&mut Supply, u32, &mut Share, Rank) -> bool;
-
-/// What that rule needs to know of all topics.
+/// What it takes to leave room for every topic.
 pub(crate) struct Reserves {
     /// Pages that senders have in all.
     pub(super) capacity: u32,
@@ -29,7 +26,7 @@ pub(crate) struct Reserves {
 impl Reserves {
     /// Whether a topic may take `pages`. If the first of its waiting sends may not, it may get a claim on them.
     pub fn admit(supply: &mut Supply, pages: u32, share: &mut Share, rank: Rank) -> bool {
-        let reserves = &mut supply.reserves;
+        let (drops_oldest, reserves) = (supply.headroom() > 0, &mut supply.reserves);
         // A claim may never be met, while a refused topic holds the pages. So it does not bar a topic's first page.
         let claimed = if share.held == 0 && pages == 1 { 0 } else { reserves.claimed - share.claim };
         let Some(left) = supply.pool.free_pages().checked_sub(pages.saturating_add(claimed)) else {
@@ -40,7 +37,7 @@ impl Reserves {
             }
             return false;
         };
-        share.held == 0 || supply.headroom > 0 || left >= reserves.for_others(share.held + pages)
+        share.held == 0 || drops_oldest || left >= reserves.for_others(share.held + pages)
     }
 
     /// The most that a topic must leave free.

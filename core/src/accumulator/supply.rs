@@ -6,8 +6,9 @@
 use core::mem;
 use core::task::Waker;
 
-use super::{Batch, Entry, LaneId, Mark, Reserves, Sharing};
+use super::{Batch, Entry, LaneId, Mark, Reserves};
 use crate::ledger::{Ledger, Need, News, Number, SendQueue};
+use crate::linked;
 use crate::pool::Pool;
 use crate::storage::{Item, Stack};
 use crate::time::{Span, Timer};
@@ -37,7 +38,7 @@ impl Default for Share {
 
 impl Share {
     pub(super) fn has_claim(&self) -> bool {
-        self.claim > 0
+        linked::TOPICS.is_linked() && self.claim > 0
     }
 }
 
@@ -58,11 +59,11 @@ pub(crate) struct Supply {
     pub blanks: Stack<Batch>,
     /// The runner is told when fewer pages than this are free. It keeps them free by dropping records, so then no topic
     /// needs a reserve.
-    pub(super) headroom: u32,
+    headroom: u32,
     fewest_free: u32,
     /// The most pages that a sender has found lacking since some last came back.
     wanted: u32,
-    sharing: Option<Sharing>,
+    has_topics: bool,
     pub reserves: Reserves,
 }
 
@@ -72,8 +73,7 @@ impl Supply {
     pub fn new(pool: Pool, blanks: Stack<Batch>, headroom: u32, topics: u32) -> Self {
         let capacity = pool.free_pages();
         let reserves = Reserves { capacity, idle_topics: topics, claimed: 0 };
-        let sharing = (topics > 1).then_some(Reserves::admit as Sharing);
-        Self { pool, blanks, headroom, fewest_free: capacity, wanted: 0, sharing, reserves }
+        Self { pool, blanks, headroom, fewest_free: capacity, wanted: 0, has_topics: topics > 1, reserves }
     }
 
     /// Whether a send may take `pages`, which it must then do. Adds to `news` if the runner should hear of it.
@@ -91,7 +91,7 @@ impl Supply {
         self.set_held(share, share.held + pages);
         let free = self.pool.free_pages() - pages;
         self.fewest_free = self.fewest_free.min(free);
-        if free < self.headroom {
+        if free < self.headroom() {
             *news |= News::CALL;
         }
         true
@@ -100,7 +100,7 @@ impl Supply {
     /// Whether there is room for `pages`, and for those that the sends `ahead` need. If not, notes the shortage.
     fn has(&mut self, pages: u32, ahead: u32, share: &mut Share, rank: Rank, news: &mut News) -> bool {
         let (needed, free) = (pages + ahead, self.pool.free_pages());
-        if self.sharing.map_or(needed <= free, |admit| admit(self, needed, share, rank)) {
+        if if self.has_topics() { Reserves::admit(self, needed, share, rank) } else { needed <= free } {
             return true;
         }
         // A sender that keeps trying a full pool must not keep the runner awake.
@@ -108,13 +108,24 @@ impl Supply {
             self.wanted = pages;
             *news |= News::CALL;
         }
-        if share.held > 0 && !mem::replace(&mut share.is_short, true) {
+        if self.has_topics() && share.held > 0 && !mem::replace(&mut share.is_short, true) {
             *news |= News::CALL;
         }
         false
     }
 
+    fn has_topics(&self) -> bool {
+        linked::TOPICS.is_linked() && self.has_topics
+    }
+
+    pub(super) fn headroom(&self) -> u32 {
+        if linked::DROP_OLDEST.is_linked() { self.headroom } else { 0 }
+    }
+
     fn set_held(&mut self, share: &mut Share, held: u32) {
+        if !self.has_topics() {
+            return;
+        }
         self.reserves.idle_topics = self.reserves.idle_topics + u32::from(held == 0) - u32::from(share.held == 0);
         share.held = held;
     }
@@ -139,7 +150,8 @@ impl Supply {
         ledger: &'a mut Ledger,
     ) -> Option<&'a mut Option<Waker>> {
         let (need, waker) = ledger.waiters.first_of(&share.waiting)?;
-        let mut news = if mem::replace(&mut share.is_short, true) { News::NONE } else { News::CALL };
+        let is_news = self.has_topics() && !mem::replace(&mut share.is_short, true);
+        let mut news = if is_news { News::CALL } else { News::NONE };
         let has_room =
             self.has(need.pages, 0, share, Rank::First, &mut news) && !(need.receipt && ledger.receipts.must_wait());
         _ = ledger.bell.ring(news);
@@ -160,7 +172,9 @@ impl Supply {
     /// Takes a send out of the queue.
     pub(super) fn leave(&mut self, share: &mut Share, ledger: &mut Ledger, id: Number) {
         if share.waiting.first() == Some(id) {
-            self.reserves.claimed -= mem::take(&mut share.claim);
+            if share.has_claim() {
+                self.reserves.claimed -= mem::take(&mut share.claim);
+            }
             share.turn_ends = Instant::NEVER;
         }
         ledger.waiters.dequeue(&mut share.waiting, id);
@@ -188,13 +202,13 @@ impl Supply {
 
     /// How many more pages would have to be free for no sender to find them lacking.
     pub fn shortfall(&self) -> u32 {
-        self.wanted.max(self.headroom).saturating_sub(self.pool.free_pages())
+        self.wanted.max(self.headroom()).saturating_sub(self.pool.free_pages())
     }
 
     /// Whether a topic that has filled its part of a large pool has little room.
     #[cfg(heap)]
     pub fn is_large_and_nearly_full(&self) -> bool {
-        let (capacity, reserve) = (self.reserves.capacity, self.sharing.map_or(0, |_| self.reserves.largest()));
+        let (capacity, reserve) = (self.reserves.capacity, if self.has_topics { self.reserves.largest() } else { 0 });
         capacity >= 2048 && self.pool.free_pages() < reserve + capacity / 8
     }
 

@@ -34,7 +34,7 @@ impl Cluster {
     /// Says that a producer id matters in this turn, so that one is asked for if it is lacking.
     pub fn need_producer_id(&mut self) {
         if self.producer_id.current.is_none()
-            && self.config.is_idempotent
+            && self.config.is_idempotent()
             && !self.awaits(producer_id::KEY)
             && self.timer.reached(self.producer_id.ask_at)
         {

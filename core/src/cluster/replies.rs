@@ -122,7 +122,7 @@ impl Cluster {
         if produce == 0 || !metadata {
             return Err(Cause::Unsupported);
         }
-        if !producer_id && self.config.is_idempotent {
+        if !producer_id && self.config.is_idempotent() {
             return Err(Cause::NoIdempotence);
         }
         #[cfg(feature = "sasl")]

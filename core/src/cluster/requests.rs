@@ -47,7 +47,7 @@ impl Cluster {
 
     /// Starts a request, and gives the place of its length for [`wire::end_request`].
     pub fn begin_request(&mut self, link: usize, api: Api, out: &mut Writer<'_>) -> usize {
-        let is_answered = api.key != produce::KEY || self.config.acks != Acks::None;
+        let is_answered = api.key != produce::KEY || self.config.required_acks() != Acks::None;
         let correlation = if is_answered { self.link(link).next_correlation().into() } else { wire::UNANSWERED };
         wire::begin_request(out, api, correlation, self.config.client_id.as_str())
     }
@@ -64,7 +64,7 @@ impl Cluster {
         let (throughput, config) = (self.throughput(link), &*self.config);
         let window = throughput.window().min(config.max_in_flight.into());
         // With no answers to go by, a write is timed as one request.
-        let (is_timed_alone, connection) = (config.acks == Acks::None, self.link(link));
+        let (is_timed_alone, connection) = (config.required_acks() == Acks::None, self.link(link));
         let api = Api { key: produce::KEY, version: connection.versions.produce };
         let has_room = u32::from(connection.unanswered) < window && !(is_timed_alone && connection.writing);
         (connection.takes_requests() && has_room).then(|| (api, connection.next_correlation(), throughput.limit()))
@@ -72,7 +72,8 @@ impl Cluster {
 
     /// Notes a request for records, of `len` bytes before compression.
     pub fn sent_produce(&mut self, link: usize, api: Api, partitions: u16, len: u32) {
-        let (api, partitions) = if self.config.acks == Acks::None { (Api::NONE, 0) } else { (api, partitions) };
+        let (api, partitions) =
+            if self.config.required_acks() == Acks::None { (Api::NONE, 0) } else { (api, partitions) };
         self.sent(link, Awaited { partitions, len, ..Awaited::new(api) });
         let connection = self.link(link);
         connection.served = connection.served.saturating_add(1);

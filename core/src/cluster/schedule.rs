@@ -3,6 +3,7 @@
 use super::connection::{Peer, Phase};
 use super::{Cluster, Connection, NO_LEADER, NodeId};
 use crate::link::Hangup;
+use crate::linked;
 use crate::time::{Span, Timer};
 use crate::wire::metadata;
 use crate::{Cause, Instant};
@@ -150,7 +151,9 @@ impl Cluster {
             self.free_a_link();
         }
         // A link to a bootstrap address has done its work once a broker has one.
-        let spent = !errand && self.links.iter().any(|link| link.phase == Phase::Ready && link.peer.is_broker());
+        let spent = linked::SOCKETS.is_linked()
+            && !errand
+            && self.links.iter().any(|link| link.phase == Phase::Ready && link.peer.is_broker());
         for link in self.links.iter_mut() {
             link.draining |= spent && link.proven && !link.peer.is_broker();
             if link.throttled && (link.wanted || errand) {
@@ -204,7 +207,7 @@ impl Cluster {
     /// Gives the errand to the least busy link or, if none is ready, sends out a scout.
     fn plan_errand(&mut self) {
         // Ties go to chance, so that one broker with a stale view cannot keep misleading us.
-        let lucky = self.random.below(self.links.len() as u32) as usize;
+        let lucky = if linked::SOCKETS.is_linked() { self.random.below(self.links.len() as u32) as usize } else { 0 };
         let (mut least, mut under_way) = (u8::MAX, false);
         for (index, link) in self.links.iter().enumerate() {
             let load = 2 * link.unanswered + u8::from(index != lucky);

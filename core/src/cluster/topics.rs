@@ -15,7 +15,6 @@ pub(crate) enum Purpose {
 }
 
 #[derive(Default)]
-#[repr(C)]
 pub(crate) struct TopicState {
     /// What was wrong in the last answer.
     pub(super) error: Option<Cause>,

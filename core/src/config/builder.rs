@@ -3,8 +3,8 @@
 use core::time::Duration;
 
 use super::{Acks, Config, WhenFull};
-use crate::accumulator::SendLimit;
 use crate::backoff::Backoff;
+use crate::linked;
 use crate::partitioner::Route;
 use crate::storage::Ref;
 use crate::time::Span;
@@ -24,6 +24,7 @@ impl Config {
     /// `acks`: the default is [`Acks::All`]. Anything less turns idempotence off.
     #[inline]
     pub fn acks(self, acks: Acks) -> Self {
+        linked::WEAKER_DELIVERY.link_if(acks != Acks::All);
         Self { acks, is_idempotent: self.idempotence.unwrap_or(acks == Acks::All), ..self }
     }
 
@@ -31,6 +32,7 @@ impl Config {
     /// in flight, to keep its order.
     #[inline]
     pub fn idempotence(self, on: bool) -> Self {
+        linked::WEAKER_DELIVERY.link_if(!on);
         Self { idempotence: Some(on), is_idempotent: on, ..self }
     }
 
@@ -43,6 +45,7 @@ impl Config {
     /// `retries`: how often a batch is sent again before it fails. By default, and from 65,535 up, there is no limit.
     #[inline]
     pub fn retries(self, retries: u32) -> Self {
+        linked::WEAKER_DELIVERY.link();
         Self { retries: retries.try_into().unwrap_or(u16::MAX), ..self }
     }
 
@@ -70,7 +73,8 @@ impl Config {
     /// [`Topic::within`](crate::Topic::within).
     #[inline]
     pub fn send_timeout(self, limit: Duration) -> Self {
-        Self { send_timeout: SendLimit::new(Span::of(limit)), ..self }
+        linked::TIMED_WAITS.link();
+        Self { send_timeout: Span::of(limit), ..self }
     }
 
     /// `socket.connection.setup.timeout.ms`: the limit on resolving, connecting and greeting. The default is 10 s.
@@ -90,7 +94,8 @@ impl Config {
     /// default they are kept and tried again, and a wait for them ends with [`Error::Kept`](crate::Error::Kept).
     #[inline]
     pub fn discard_refused(self, discard: bool) -> Self {
-        Self { hooks: self.hooks.discard_refused(discard), ..self }
+        linked::DISCARD.link_if(discard);
+        Self { discard_refused: discard, ..self }
     }
 
     /// How long a reachable cluster may keep calling a topic unknown before that counts as a refusal. A login that
@@ -105,7 +110,8 @@ impl Config {
     /// flight on a link which keeps answering is left to finish. By default none expire.
     #[inline]
     pub fn expiry(self, age: Duration) -> Self {
-        Self { expiry: Span::of(age), hooks: self.hooks.with_expiry(), ..self }
+        linked::EXPIRY.link();
+        Self { expiry: Span::of(age), ..self }
     }
 
     /// `metadata.max.age.ms`: older metadata is asked for again once there is something to send. The default is
@@ -139,7 +145,8 @@ impl Config {
     /// What happens when the pool fills up. The default is [`WhenFull::Wait`].
     #[inline]
     pub fn when_full(self, policy: WhenFull) -> Self {
-        Self { when_full: policy, hooks: self.hooks.when_full(policy), ..self }
+        linked::DROP_OLDEST.link_if(policy == WhenFull::DropOldest);
+        Self { when_full: policy, ..self }
     }
 
     /// `allow.auto.create.topics`: whether a cluster that creates topics on first use may do so. On by default.
@@ -152,19 +159,23 @@ impl Config {
     /// [`murmur2`](crate::partitioner::murmur2).
     #[inline]
     pub fn partitioner(self, partitioner: fn(&Record<'_>) -> Route) -> Self {
-        Self { partitioner: Some(partitioner), hooks: self.hooks.with_partitioner(), ..self }
+        linked::PARTITIONER.link();
+        linked::NAMED_PARTITIONS.link();
+        Self { partitioner: Some(partitioner), ..self }
     }
 
     /// Has the runner call `callback` for each batch of records as it gets its outcome. Nothing is sent meanwhile, so
     /// keep it short. It may call `try_send`, but must not wait for the producer.
     #[cfg(heap)]
     pub fn on_outcome(self, callback: impl Fn(&Settled<'_>) + Send + Sync + 'static) -> Self {
-        Self { on_outcome: Some(Ref::Heap(alloc::sync::Arc::new(callback))), hooks: self.hooks.with_callback(), ..self }
+        linked::CALLBACK.link();
+        Self { on_outcome: Some(Ref::Heap(alloc::sync::Arc::new(callback))), ..self }
     }
 
     /// As `on_outcome`, with no allocator: pass a reference to a function.
     #[inline]
     pub fn on_outcome_static(self, callback: &'static (dyn Fn(&Settled<'_>) + Send + Sync)) -> Self {
-        Self { on_outcome: Some(Ref::Static(callback)), hooks: self.hooks.with_callback(), ..self }
+        linked::CALLBACK.link();
+        Self { on_outcome: Some(Ref::Static(callback)), ..self }
     }
 }

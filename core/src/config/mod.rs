@@ -7,11 +7,9 @@ use core::fmt;
 
 pub(crate) use bootstrap::{Bootstrap, MAX_HOST_LEN, is_in_name};
 
-use crate::accumulator::SendLimit;
 use crate::backoff::Backoff;
+use crate::linked;
 use crate::partitioner::{self, Route};
-use crate::producer::Hooks;
-use crate::shared::Shared;
 use crate::storage::Ref;
 use crate::time::Span;
 use crate::{Error, Record, Settled, Text};
@@ -38,20 +36,21 @@ const DEFAULT_MAX_REQUEST_SIZE: u32 = 1024 * 1024;
 #[must_use]
 #[repr(C)]
 pub struct Config {
-    pub(crate) acks: Acks,
+    acks: Acks,
     /// What was asked for, and what that and `acks` come to.
     pub(crate) idempotence: Option<bool>,
-    pub(crate) is_idempotent: bool,
+    is_idempotent: bool,
     pub(crate) max_in_flight: u8,
-    pub(crate) when_full: WhenFull,
+    when_full: WhenFull,
+    discard_refused: bool,
     pub(crate) auto_create_topics: bool,
-    pub(crate) retries: u16,
+    retries: u16,
     pub(crate) bootstrap: Bootstrap,
     pub(crate) client_id: Text,
     pub(crate) batch_size: u32,
     pub(crate) max_request_size: u32,
     pub(crate) linger: Span,
-    pub(crate) send_timeout: SendLimit<Shared>,
+    pub(crate) send_timeout: Span,
     pub(crate) connect_timeout: Span,
     pub(crate) request_timeout: Span,
     pub(crate) unknown_topic_timeout: Span,
@@ -60,9 +59,7 @@ pub struct Config {
     pub(crate) max_idle: Span,
     pub(crate) retry_backoff: Backoff,
     pub(crate) reconnect_backoff: Backoff,
-    pub(crate) hooks: Hooks,
-    /// `None` is the default one, which is then called without a pointer.
-    pub(crate) partitioner: Option<fn(&Record<'_>) -> Route>,
+    partitioner: Option<fn(&Record<'_>) -> Route>,
     pub(crate) on_outcome: Option<Ref<OnOutcome>>,
     #[cfg(feature = "sasl")]
     pub(crate) sasl: Option<crate::Sasl>,
@@ -86,7 +83,7 @@ impl Config {
             batch_size: 256 * 1024,
             max_request_size: DEFAULT_MAX_REQUEST_SIZE,
             linger: Span(5),
-            send_timeout: SendLimit::NONE,
+            send_timeout: Span::FOREVER,
             connect_timeout: Span::seconds(10),
             request_timeout: Span::seconds(30),
             unknown_topic_timeout: Span::seconds(10),
@@ -97,7 +94,7 @@ impl Config {
             retry_backoff: Backoff { first: Span(100), max: Span::seconds(1) },
             reconnect_backoff: Backoff { first: Span(50), max: Span::seconds(1) },
             when_full: WhenFull::Wait,
-            hooks: Hooks::default(),
+            discard_refused: false,
             auto_create_topics: true,
             partitioner: None,
             on_outcome: None,
@@ -125,6 +122,42 @@ impl Config {
             reconnect_backoff: Backoff { first: Span::seconds(2), max: Span::seconds(600) },
             ..Self::new(bootstrap).partitioner(partitioner::sticky)
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn required_acks(&self) -> Acks {
+        if linked::WEAKER_DELIVERY.is_linked() { self.acks } else { Acks::All }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_idempotent(&self) -> bool {
+        !linked::WEAKER_DELIVERY.is_linked() || self.is_idempotent
+    }
+
+    #[inline(always)]
+    pub(crate) fn retry_limit(&self) -> Option<u16> {
+        Some(self.retries).filter(|&retries| linked::WEAKER_DELIVERY.is_linked() && retries != u16::MAX)
+    }
+
+    #[inline(always)]
+    pub(crate) fn expires(&self) -> bool {
+        linked::EXPIRY.is_linked() && self.expiry != Span::FOREVER
+    }
+
+    #[inline(always)]
+    pub(crate) fn drops_oldest(&self) -> bool {
+        linked::DROP_OLDEST.is_linked() && self.when_full == WhenFull::DropOldest
+    }
+
+    #[inline(always)]
+    pub(crate) fn discards_refused(&self) -> bool {
+        linked::DISCARD.is_linked() && self.discard_refused
+    }
+
+    /// The partitioner, unless it is the default one.
+    #[inline(always)]
+    pub(crate) fn own_partitioner(&self) -> Option<fn(&Record<'_>) -> Route> {
+        self.partitioner.filter(|_| linked::PARTITIONER.is_linked())
     }
 
     /// The most bytes of a request with its framing, unless one record needs more.

@@ -7,6 +7,7 @@ use super::{Topic, Undelivered};
 use crate::accumulator::{Router, TopicLanes};
 use crate::config::is_in_name;
 use crate::ledger::{Access, calls};
+use crate::linked;
 use crate::shared::Shared;
 use crate::storage::Ref;
 use crate::wire::produce;
@@ -60,7 +61,6 @@ impl Producer {
     /// fails with [`Error::TimedOut`], and the records are kept. It fails sooner with [`Error::Kept`], once the cluster
     /// has refused all that are left.
     pub fn flush(&self, limit: Duration) -> impl Future<Output = Result<(), Error>> {
-        self.shared.lock(|state| state.duties.tend_waits());
         calls::flush(&*self.shared, limit)
     }
 
@@ -70,7 +70,7 @@ impl Producer {
     /// reported. While suspended, it tries nothing and hands them back at once. Once polled, the close goes on even if
     /// this future is dropped.
     pub async fn close(&self, limit: Duration) -> Result<(), Undelivered> {
-        self.expect_orders();
+        linked::ORDERS.link();
         let flush = calls::begin_close(&*self.shared, limit);
         calls::closed(&*self.shared).await;
         self.shared
@@ -89,13 +89,13 @@ impl Producer {
     /// Requests in flight get `limit` to be answered, and are otherwise sent again later. When this finishes, the radio
     /// can be turned off. To deliver waiting records first, [`flush`](Self::flush).
     pub fn suspend(&self, limit: Duration) -> impl Future<Output = ()> {
-        self.expect_orders();
+        linked::ORDERS.link();
         calls::suspend(&*self.shared, limit)
     }
 
     /// Ends a suspension, and any pause before reconnecting: call it whenever the network comes back.
     pub fn resume(&self) {
-        self.expect_orders();
+        linked::ORDERS.link();
         calls::resume(&*self.shared);
     }
 
@@ -126,10 +126,6 @@ impl Producer {
     /// How much of the pool is in use.
     pub fn pool_usage(&self) -> PoolUsage {
         self.shared.lock(|state| state.accumulator.supply.usage())
-    }
-
-    fn expect_orders(&self) {
-        self.shared.lock(|state| state.duties.obey());
     }
 
     pub(crate) fn is_topic_name(name: &str) -> bool {

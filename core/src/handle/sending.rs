@@ -6,6 +6,7 @@ use core::task::{Context, Poll, ready};
 use super::Topic;
 use crate::accumulator::{Body, Clock, Entry, Occasion, OwnPages, Rank, Refusal, RoomWait, Router};
 use crate::ledger::{Access, Need, News};
+use crate::linked;
 use crate::partitioner::{self, Route};
 use crate::shared::{Shared, State};
 use crate::storage::enter;
@@ -30,7 +31,10 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
     #[cfg_attr(heap, inline(always))]
     pub fn new(topic: &'a Topic, record: &'a Record<'a>, rank: Rank) -> Self {
         let shared = &*topic.producer.shared;
-        let route = match (record.partition, shared.config.partitioner) {
+        let route = match (
+            record.partition.filter(|_| linked::NAMED_PARTITIONS.is_linked()),
+            shared.config.own_partitioner(),
+        ) {
             (Some(partition), _) => Route::Partition(partition),
             (None, Some(partitioner)) => partitioner(record),
             (None, None) => partitioner::murmur2(record),
@@ -159,14 +163,15 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
 
     #[inline(always)]
     fn append_locked(&mut self, state: &mut State, body: &mut Body<'_>, news: &mut News) -> Result<(), Refusal> {
-        let State { accumulator, ledger, wall_origin, duties, .. } = state;
+        let State { accumulator, ledger, wall_origin, .. } = state;
         ledger.check_open().map_err(|_| Refusal::Closed)?;
         let entry = &mut self.entry;
         if let (Clock::Uptime, Some(Timestamp(origin))) = (entry.clock, *wall_origin) {
             (entry.clock, entry.time) = (Clock::Wall, entry.time + origin);
         }
         if TRACKED {
-            duties.track();
+            linked::RECEIPTS.link();
+            linked::FLUSHES.link();
         }
         let receipt = TRACKED.then_some((&mut ledger.receipts, &mut self.receipt));
         let generation = ledger.orders.generation;

@@ -8,9 +8,9 @@ use core::time::Duration;
 
 use super::sending::Sending;
 use super::{Producer, Receipt};
-use crate::accumulator::{Rank, RoomWait, SendLimit};
+use crate::accumulator::{Rank, RoomWait};
 use crate::ledger::{Access, Wait};
-use crate::shared::Shared;
+use crate::linked;
 use crate::time::Span;
 use crate::{Cause, Error, Record};
 
@@ -40,7 +40,7 @@ macro_rules! begin {
 pub struct Topic {
     pub(super) producer: Producer,
     pub(crate) id: u16,
-    pub(super) limit: SendLimit<Shared>,
+    pub(super) limit: Span,
     /// Interceptors are told it without taking the lock.
     #[cfg(feature = "interceptors")]
     pub(super) name: heapless::String<249, u8>,
@@ -102,7 +102,8 @@ impl Topic {
     /// The same topic, whose sends wait for room at most `limit`, and then fail with [`Error::TimedOut`].
     #[must_use]
     pub fn within(&self, limit: Duration) -> Self {
-        Self { limit: SendLimit::new(Span::of(limit)), ..self.clone() }
+        linked::TIMED_WAITS.link();
+        Self { limit: Span::of(limit), ..self.clone() }
     }
 
     /// How many partitions the topic has. If that is not known yet, this asks the cluster and waits up to `limit`.

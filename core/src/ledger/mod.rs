@@ -17,6 +17,7 @@ use waiters::{Scan, Waiters};
 
 use core::task::Waker;
 
+use crate::linked;
 use crate::storage::{Names, Slot, Table};
 use crate::time::Timer;
 use crate::trouble::TopicName;
@@ -84,8 +85,6 @@ pub(crate) struct Ledger {
     pub waiters: Waiters,
     /// Calls of `suspend` and `close` that found no place among the waiters. They cannot fail for that.
     overflow: heapless::Vec<Waker, 4, u8>,
-    /// It is set by the first wait that needs it, so that a firmware whose sends wait without a limit does not link it.
-    scan_waiters: Option<fn(&mut Self, &mut Scan) -> bool>,
     pub trouble: Option<Trouble>,
     trouble_until: Instant,
     flushed: Flushed,
@@ -112,7 +111,6 @@ impl Ledger {
             bell: Bell::default(),
             waiters: Waiters::new(waiters),
             overflow: heapless::Vec::new(),
-            scan_waiters: None,
             receipts: Receipts::new(receipts),
             link: LinkState::Idle,
             trouble: None,
@@ -150,7 +148,6 @@ impl Ledger {
 
     /// Has `waker` woken at the runner's next progress. If even that takes too many, it is woken at once, to poll.
     fn wait_without_place(&mut self, waker: &Waker) {
-        self.scan_waiters = Some(Self::scan);
         if !self.overflow.iter().any(|known| known.will_wake(waker))
             && let Err(waker) = self.overflow.push(waker.clone())
         {
@@ -171,6 +168,7 @@ impl Ledger {
     }
 
     pub fn begin_flush(&mut self) -> Flush {
+        linked::FLUSHES.link();
         // With nothing to wait for, a flush does not need the runner, and succeeds however short its limit.
         self.orders.generation = self.orders.generation.wrapping_add(u32::from(!self.bell.is_drained()));
         Flush { generation: self.orders.generation, reported: self.reported }

@@ -3,6 +3,7 @@
 use core::task::{Poll, Waker};
 
 use super::Number;
+use crate::linked;
 use crate::storage::{Slab, Slot, Table};
 use crate::{Cause, Error, Outcome, Size};
 
@@ -54,7 +55,7 @@ impl Receipts {
 
     /// Whether a tracked send has to wait for a stub that was abandoned.
     pub fn must_wait(&self) -> bool {
-        self.stubs.is_full() && self.abandoned > 0
+        linked::RECEIPTS.is_linked() && self.stubs.is_full() && self.abandoned > 0
     }
 
     /// Whether [`Self::issue`] will succeed.

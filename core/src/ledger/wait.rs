@@ -7,6 +7,7 @@ use core::task::{Context, Poll, Waker, ready};
 use super::receipts::{Cursor, Wakers};
 use super::waiters::Scan;
 use super::{Flush, Ledger, News, Number, Tracked};
+use crate::linked;
 use crate::time::{Span, Timer};
 use crate::{Error, Failures, Instant, Outcome, Size, Trouble};
 
@@ -38,13 +39,16 @@ pub(crate) trait Access: Sync {
 
     /// Has `waker` woken by calls and by `news`, and `timer` by the waiters' deadlines, unless there is work already.
     fn listen(&self, news: News, waker: &Waker, timer: &mut Timer) -> bool {
-        self.ledger(|ledger| !timer.reached(ledger.waiters.earliest) && ledger.bell.listen(news, waker))
+        self.ledger(|ledger| {
+            let is_due = linked::TIMED_WAITS.is_linked() && timer.reached(ledger.waiters.earliest);
+            !is_due && ledger.bell.listen(news, waker)
+        })
     }
 
     /// Wakes the waiters that are late and, if there has been `progress`, those that it may concern.
     fn wake_waiters(&self, now: Instant, progress: bool) {
         let mut scan = Scan { now, progress, next: 0, due: None };
-        while self.ledger(|ledger| ledger.scan_waiters.is_some_and(|step| step(ledger, &mut scan))) {
+        while linked::TIMED_WAITS.is_linked() && self.ledger(|ledger| ledger.scan(&mut scan)) {
             scan.due.take().into_iter().for_each(Waker::wake);
         }
     }
@@ -125,13 +129,20 @@ pub(crate) struct Wait<'a, A: Access> {
 impl<'a, A: Access> Wait<'a, A> {
     #[inline]
     pub fn new(access: &'a A, limit: Span) -> Self {
-        Self { place: Place { access, id: None }, limit, wants_progress: true, late: false, deadline: Instant::ORIGIN }
+        Self { wants_progress: true, ..Self::deadline_only(access, limit) }
     }
 
     /// A wait that something else will wake, and that needs only its deadline kept.
     #[inline]
     pub fn deadline_only(access: &'a A, limit: Span) -> Self {
-        Self { wants_progress: false, ..Self::new(access, limit) }
+        linked::TIMED_WAITS.link();
+        Self::for_room(access, limit)
+    }
+
+    /// As [`Self::deadline_only`], for a send. Whoever has set its `limit` has linked the timed waits.
+    #[inline]
+    pub fn for_room(access: &'a A, limit: Span) -> Self {
+        Self { place: Place { access, id: None }, limit, wants_progress: false, late: false, deadline: Instant::ORIGIN }
     }
 
     /// Finishes when it is worth looking again at whatever the caller waits for, or fails at the deadline.
@@ -155,10 +166,7 @@ impl<'a, A: Access> Wait<'a, A> {
             });
         }
         let id = ready!(self.place.register(cx))?;
-        let is_earliest = access.ledger(|ledger| {
-            ledger.scan_waiters = Some(Ledger::scan);
-            ledger.waiters.watch(id, self.deadline, self.wants_progress)
-        });
+        let is_earliest = access.ledger(|ledger| ledger.waiters.watch(id, self.deadline, self.wants_progress));
         if is_earliest {
             access.call_runner();
         }

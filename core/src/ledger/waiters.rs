@@ -5,6 +5,7 @@ use core::task::Waker;
 
 use super::Number;
 use crate::Instant;
+use crate::linked;
 use crate::storage::Table;
 
 /// Waiters that are looked at in one stretch under the lock.
@@ -115,7 +116,12 @@ impl Waiters {
     /// Gives the waker, to be dropped outside the lock, and whether the runner has a timer that nobody needs now.
     pub fn remove(&mut self, id: Number) -> (Option<Waker>, bool) {
         let Some(waiter) = self.places.get_mut(id as usize) else { return (None, false) };
-        (waiter.deadline, waiter.next_free, self.free, self.live) = (Instant::NEVER, self.free, id, self.live - 1);
+        waiter.next_free = mem::replace(&mut self.free, id);
+        self.live -= 1;
+        if !linked::TIMED_WAITS.is_linked() {
+            return (waiter.waker.take(), false);
+        }
+        waiter.deadline = Instant::NEVER;
         self.wanting_progress -= Number::from(mem::take(&mut waiter.wants_progress));
         (waiter.waker.take(), self.live == 0 && mem::replace(&mut self.earliest, Instant::NEVER) != Instant::NEVER)
     }

@@ -1,13 +1,14 @@
 //! The numbers that size a producer, and what follows from them.
 
 use crate::accumulator::{Batch, Supply, inline_len};
+use crate::linked;
 use crate::pool::Pool;
 use crate::shared::Limits;
 use crate::storage::Stack;
 use crate::wire::batch::HEADER_LEN;
 use crate::wire::produce::MAX_FRAMING_LEN;
 use crate::wire::record::MAX_PREFIX_LEN;
-use crate::{Config, Error, WhenFull};
+use crate::{Config, Error};
 
 /// The sizes of a producer's memory. On the heap all but the pool are limits, and are taken only as they are needed.
 ///
@@ -80,6 +81,8 @@ impl Capacity {
     /// Sets the runner's reserve aside from `pool`.
     #[inline(always)]
     pub(super) fn share_out(&self, config: &Config, mut pool: Pool, blanks: Stack<Batch>) -> (Supply, Pool) {
+        linked::TOPICS.link_if(self.topics > 1);
+        linked::SOCKETS.link_if(self.sockets > 1);
         let mut reserve = Pool::empty(self.page_size as u32);
         pool.give(self.reserve(), &mut reserve);
         (Supply::new(pool, blanks, self.headroom(config), self.topics as u32), reserve)
@@ -103,6 +106,7 @@ impl Capacity {
                 .min(in_request.min(in_framed_request))
                 .min(pool_len / 2),
             buffer: self.buffer.try_into().unwrap_or(u32::MAX),
+            has_topics: self.topics > 1,
         }
     }
 
@@ -114,6 +118,6 @@ impl Capacity {
     /// The pages that the runner keeps free by dropping records.
     #[inline(always)]
     fn headroom(&self, config: &Config) -> u32 {
-        if config.when_full == WhenFull::DropOldest { (self.pages as u32 - self.reserve()) / 8 } else { 0 }
+        if config.drops_oldest() { (self.pages as u32 - self.reserve()) / 8 } else { 0 }
     }
 }

@@ -199,12 +199,11 @@ pub fn new<
     const BUFFER: usize,
     const NAME: usize,
 >(
-    mut config: Config,
+    config: Config,
     memory: &'static mut Memory<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME>,
     platform: &'static dyn Platform,
 ) -> Result<(Producer, Runner), Error> {
     config.check()?;
-    config.hooks = config.hooks.for_topics(TOPICS);
     let limits = Memory::<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME>::CAPACITY.limits(&config);
     Ok(memory.split(config, limits, platform))
 }

@@ -30,13 +30,12 @@ const MAX_RECEIPTS_RESERVED: usize = 1 << 20;
 ///
 /// The pool is one block, which on most systems is resident only as far as it has been used.
 pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
-    mut config: Config,
+    config: Config,
     capacity: Capacity,
     platform: Arc<dyn Platform>,
 ) -> Result<(Producer, Runner), Error> {
     config.check()?;
     capacity.check()?;
-    config.hooks = config.hooks.for_topics(capacity.topics);
     let pool_len = capacity.pages.checked_mul(capacity.page_size).filter(|&len| len <= isize::MAX as usize);
     let pool_len = pool_len.ok_or(Error::Config("the pool (buffer.memory) is too large"))?;
 

@@ -18,7 +18,7 @@ impl Engine {
         let partition = self.topics.lane(lane);
         let attempt = partition.answered(broker, request)?;
         if matches!(code, ErrorCode::NONE | ErrorCode::DUPLICATE_SEQUENCE_NUMBER) {
-            let remembered = self.cluster.config.is_idempotent
+            let remembered = self.cluster.config.is_idempotent()
                 && partition.batch(attempt)?.is_memorable(&self.cluster.timer.now, &self.wall_origin);
             let offset = if code == ErrorCode::NONE { long(high, low) } else { -1 };
             match partition.is_probing() {
@@ -49,9 +49,9 @@ impl Engine {
             return Some(Verdict::Retry);
         }
         let partition = self.topics.lane(lane);
-        let is_repeated = partition.trouble == Some(code);
+        let (is_repeated, is_probing) = (partition.trouble == Some(code), partition.is_probing());
         let batch = partition.batch(attempt)?;
-        let (is_lone, in_doubt, len) = (batch.count == 1, batch.is_in_doubt(), batch.len);
+        let (is_lone, in_doubt, len) = (batch.count == 1 || is_probing, batch.is_in_doubt(), batch.len);
         Some(match code.class() {
             ErrorClass::Sequence => Verdict::Renumber,
             // Renumbering a batch in doubt may repeat it, so one answer is not enough.
@@ -67,7 +67,7 @@ impl Engine {
             }
             ErrorClass::Content if names_records => Verdict::AwaitRecordErrors,
             ErrorClass::Content => Verdict::Bisect,
-            ErrorClass::Refusal if self.cluster.config.hooks.discard.is_some() => Verdict::Fail,
+            ErrorClass::Refusal if self.cluster.config.discards_refused() => Verdict::Fail,
             ErrorClass::Refusal => {
                 self.take_refusal(lane, code);
                 // Only one record is spent on each later try.

@@ -30,7 +30,7 @@ impl Engine {
     }
 
     fn take_in(&mut self, state: &mut State, lane: LaneId, however_little: bool) {
-        let haul = self.haul(state, lane, however_little);
+        let haul = state.accumulator.take(lane, however_little);
         self.stow(lane, haul);
     }
 }

@@ -102,19 +102,13 @@ impl Engine {
         self.guests.admit(&mut state.arrivals);
         self.findings.progress |= state.ledger.bell.hear();
         (self.generation, self.shortfall) = (state.ledger.orders.generation, state.accumulator.supply.shortfall());
-        (self.wall_origin, self.duties) = (state.wall_origin, state.duties);
+        self.wall_origin = state.wall_origin;
         state.accumulator.next_changed()
     }
 
     fn take(&mut self, lane: LaneId, however_little: bool) {
-        let haul = self.shared.clone().lock(|state| self.haul(state, lane, however_little));
+        let haul = self.shared.lock(|state| state.accumulator.take(lane, however_little));
         self.stow(lane, haul);
-    }
-
-    #[inline(always)]
-    pub(super) fn haul(&mut self, state: &mut State, lane: LaneId, however_little: bool) -> Haul {
-        self.duties = state.duties;
-        state.accumulator.take(lane, however_little)
     }
 
     #[inline(always)]

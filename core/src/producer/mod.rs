@@ -4,13 +4,12 @@
 mod answer;
 #[cfg(heap)]
 mod bulk;
-mod duties;
 mod flushes;
-mod hooks;
 #[cfg(feature = "consumer")]
 mod hosting;
 mod intake;
 mod moving;
+mod orders;
 mod partition;
 mod refusal;
 mod request;
@@ -23,8 +22,6 @@ mod turn;
 
 use core::task::Waker;
 
-pub(crate) use duties::Duties;
-pub(crate) use hooks::Hooks;
 pub(crate) use partition::Partition;
 use reserve::Reserve;
 
@@ -41,7 +38,6 @@ use crate::{Cause, ErrorCode, Instant, Timestamp};
 
 /// The runner's part of one topic.
 #[derive(Default)]
-#[repr(C)]
 pub(crate) struct TopicQueue {
     /// A caller waits for metadata.
     inquiry: bool,
@@ -104,7 +100,6 @@ pub(crate) struct Engine {
     reserve: Reserve,
     /// Pages that senders lack. While there are any, nothing lingers.
     shortfall: u32,
-    duties: Duties,
     wall_origin: Option<Timestamp>,
     cluster: Cluster,
     /// The failures that were last logged, and until when more of the same are not.
@@ -131,7 +126,6 @@ impl Engine {
             shared,
             topics,
             shortfall: 0,
-            duties: Duties::default(),
             wall_origin: None,
             cluster,
             logged_failure: None,
@@ -157,7 +151,7 @@ impl Engine {
     }
 
     fn take_back(&mut self, out: &mut Outgoing, written: bool) {
-        let unanswered = written && self.cluster.config.acks == crate::Acks::None;
+        let unanswered = written && self.cluster.config.required_acks() == crate::Acks::None;
         while let Some(loan) = out.give_back() {
             self.topics.lane(LaneId(loan.owner)).take_back(loan.pages, unanswered);
         }

@@ -24,7 +24,7 @@ impl Engine {
             }
             let mut checked_at = i32::MAX;
             while source.count > 0 {
-                let freed = self.topics.head_mut(topic).freed;
+                let freed = if self.shared.has_topics() { self.topics.head_mut(topic).freed } else { 0 };
                 let has_grown = freed < core::mem::replace(&mut checked_at, freed);
                 if has_grown && !self.may_grow(topic, true) || self.route_record(&mut source).is_none() {
                     break;
@@ -39,10 +39,9 @@ impl Engine {
     /// Whether moves may add pages to `topic`. A topic that may be refused would never give them back, so it gets those
     /// that are left for other topics only to have a first batch sent or, if it `routes`, one to send.
     pub(super) fn may_grow(&mut self, topic: u16, routes: bool) -> bool {
-        self.cluster.config.hooks.may_grow.is_none_or(|may_grow| may_grow(self, topic, routes))
-    }
-
-    pub(super) fn may_grow_among_others(&mut self, topic: u16, routes: bool) -> bool {
+        if !self.shared.has_topics() || self.cluster.config.drops_oldest() {
+            return true;
+        }
         let (queue, partitions) = self.topics.row(topic);
         queue.is_accepted
             || self.reserve.is_ample()
@@ -123,19 +122,13 @@ impl Engine {
     fn move_record(&mut self, source: &mut Batch, queue: Option<&mut Queue<Batch>>, planned: &Move) -> Option<()> {
         let queue = queue.unwrap_or(&mut self.topics.lane(planned.lane).waiting);
         let freed = self.reserve.move_record(source, queue, planned)?;
-        self.topics.queue(planned.lane).freed += freed;
+        self.note_freed(planned.lane, freed);
         Some(())
     }
 
     fn plan_move(&mut self, source: &mut Batch, target: Target) -> Move {
-        let (lane, tracking) = (source.lane, self.duties.tracking);
-        Move {
-            record: source.leaving(),
-            lane,
-            target,
-            batch_limit: self.topics.queue(lane).router.batch_limit,
-            tracking,
-        }
+        let (lane, batch_limit) = (source.lane, self.topics.queue(source.lane).router.batch_limit);
+        Move { record: source.leaving(), lane, target, batch_limit }
     }
 
     /// Puts a batch back at the front of `lane`, or frees it if it is empty. Gives whether it was.

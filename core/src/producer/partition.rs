@@ -388,7 +388,7 @@ impl Partition {
     /// An attempt has failed: pauses, and fails the oldest unresolved batch if that is out of retries.
     fn attempt_failed(&mut self, cause: Cause, cluster: &mut Cluster) {
         let Some(batch) = self.sent.iter_mut().find(|batch| is_unresolved(batch)) else { return };
-        if self.failures >= cluster.config.retries && cluster.config.retries != u16::MAX {
+        if cluster.config.retry_limit().is_some_and(|limit| self.failures >= limit) {
             batch.progress = Progress::Failed(cause);
         }
         let pause = cluster.config.retry_backoff.after(&mut self.failures, &mut cluster.random);
@@ -417,7 +417,9 @@ impl Partition {
                 self.attempt_failed(cause, cluster);
             }
             // A link that we cut short costs no retry, but where none is allowed a record goes out at most once.
-            Hangup::Abandoned if cluster.config.retries == 0 => self.attempt_failed(Cause::Disconnected, cluster),
+            Hangup::Abandoned if cluster.config.retry_limit() == Some(0) => {
+                self.attempt_failed(Cause::Disconnected, cluster)
+            }
             _ => self.be_careful(),
         }
     }

@@ -1,9 +1,12 @@
 //! Keeping the records that the cluster refuses, and ending the waits for them.
 
-use super::Engine;
+use super::{Engine, Partition};
 use crate::accumulator::LaneId;
 use crate::cluster::Refusal;
-use crate::{Cause, ErrorCode};
+use crate::ledger::Access;
+use crate::linked;
+use crate::shared::Shared;
+use crate::{Cause, ErrorCode, Trouble};
 
 impl Engine {
     /// Acts on a refusal in the answer for one of `lane`'s batches.
@@ -31,23 +34,20 @@ impl Engine {
 
     /// Ends the waits for the records of `lane`, which stay where they are.
     pub(super) fn refuse(&mut self, lane: LaneId, refusal: Refusal) {
-        if let Some(waits) = self.duties.waits {
-            (waits.end)(self, lane, refusal);
+        if !linked::FLUSHES.is_linked() || !self.cluster.is_held_up(lane.topic(), lane.index(), refusal) {
+            return;
         }
-    }
-
-    pub(super) fn end_waits(&mut self, lane: LaneId, refusal: Refusal) {
         let partition = self.topics.lane(lane);
-        if !partition.is_busy() || !self.cluster.is_held_up(lane.topic(), lane.index(), refusal) {
+        if !partition.is_busy() {
             return;
         }
         partition.refused_in = Some(self.generation);
         self.has_refusal = true;
-        self.topics.queue(lane).last_refusal = Some(refusal);
-        let refusal = self.cluster.describe(refusal.cause, refusal.peer, Some(lane.topic()));
-        if let Some(tracking) = self.duties.tracking {
-            (tracking.refuse)(&self.shared, lane, self.topics.lane(lane), &refusal);
+        if linked::RECEIPTS.is_linked() {
+            let trouble = self.cluster.describe(refusal.cause, refusal.peer, Some(lane.topic()));
+            refuse_receipts(&self.shared, lane, partition, &trouble);
         }
+        self.topics.queue(lane).last_refusal = Some(refusal);
     }
 
     /// For `discard_refused`: why the topic's records must fail now, given this turn's `refusal`.
@@ -62,4 +62,13 @@ impl Engine {
             None => self.cluster.recent_refusal(topic).filter(|_| is_short),
         }
     }
+}
+
+fn refuse_receipts(shared: &Shared, lane: LaneId, partition: &Partition, refusal: &Trouble) {
+    for batch in partition.batches().filter(|batch| !batch.tracked.is_empty()) {
+        shared.refuse_receipts(shared.ledger(|ledger| ledger.receipts.cursor(&batch.tracked)), refusal);
+    }
+    // The open batch stays open. Sealing it at each refusal would spend a page on every few records.
+    let open = shared.lock(|state| state.ledger.receipts.cursor(&state.accumulator.lane(lane).newest()?.tracked));
+    shared.refuse_receipts(open, refusal);
 }

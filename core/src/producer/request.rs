@@ -61,12 +61,15 @@ impl Engine {
             let (start, config) = (self.cluster.begin_request(link, api, request.out), &*self.cluster.config);
             (request.full, request.limit, request.len, request.start) = (false, limit, 0, start);
             let (topics_at, mut topics) =
-                (produce::write_start(request.out, config.acks as i16, config.request_timeout), 0);
+                (produce::write_start(request.out, config.required_acks() as i16, config.request_timeout), 0);
             // Starting at random keeps the size limit from always leaving out the same ones.
             let (count, first) = (self.topics.rows().end, self.cluster.random.next());
             for step in 0..count {
-                topics +=
-                    i32::from(self.write_topic(in_ring(first as u16, step, count), (first >> 16) as u16, request));
+                topics += i32::from(self.write_topic(
+                    if self.shared.has_topics() { in_ring(first as u16, step, count) } else { 0 },
+                    (first >> 16) as u16,
+                    request,
+                ));
             }
             if topics == 0 {
                 request.out.truncate(start);
@@ -108,7 +111,7 @@ impl Engine {
         if partition.identity.is_none() {
             partition.identity = cluster.producer_id.current;
         }
-        if partition.identity.is_none() && cluster.config.is_idempotent {
+        if partition.identity.is_none() && cluster.config.is_idempotent() {
             return Turn::Nothing;
         }
         let has_sent = partition.has_sent();

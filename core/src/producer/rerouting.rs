@@ -1,7 +1,7 @@
 //! Routing records again when their topic has been made anew with fewer partitions.
 
 use super::Engine;
-use crate::accumulator::{Batch, LaneId, Mark, Progress};
+use crate::accumulator::{Batch, LaneId, Progress};
 use crate::partitioner::{self, Route};
 use crate::pool::Bytes;
 use crate::storage::Queue;
@@ -34,9 +34,9 @@ impl Engine {
         let oldest = self.flushed;
         let mut backlog = Queue::<Batch>::default();
         for partition in partitions.iter_mut().chain([&mut queue.backlog]) {
-            partition.sent_mut().for_each(|batch| batch.mark = Mark::new(batch.mark.opened, oldest));
+            partition.sent_mut().for_each(|batch| batch.mark.backdate(oldest));
             while let Some(mut batch) = partition.waiting.pop_front() {
-                batch.mark = Mark::new(batch.mark.opened, oldest);
+                batch.mark.backdate(oldest);
                 batch.progress = Progress::Misplaced;
                 backlog.push_back(batch);
             }
@@ -50,13 +50,13 @@ impl Engine {
 
 /// The route of the first record of `batch`, which the partitioner has placed once before.
 pub(super) fn route_again(batch: &Batch, config: &Config) -> Route {
-    if let Some(ask_partitioner) = config.hooks.route_again {
-        return ask_partitioner(batch, config);
+    match config.own_partitioner() {
+        Some(partitioner) => ask_partitioner(batch, partitioner),
+        None => batch.first_key().map_or(Route::RoundRobin, partitioner::route_stored_key),
     }
-    batch.first_key().map_or(Route::RoundRobin, partitioner::route_stored_key)
 }
 
-pub(super) fn ask_partitioner(batch: &Batch, config: &Config) -> Route {
+fn ask_partitioner(batch: &Batch, partitioner: fn(&Record<'_>) -> Route) -> Route {
     let mut bytes = batch.records();
     let prefix = Prefix::read(&mut bytes);
     let mut scratch = cfg_select! {
@@ -77,5 +77,5 @@ pub(super) fn ask_partitioner(batch: &Batch, config: &Config) -> Route {
     let headers = [];
     let timestamp = batch.has_wall_time().then(|| Timestamp(prefix.time(batch.base_time)));
     let record = Record { key, value, headers: &headers, timestamp, ..Record::null() };
-    config.partitioner.unwrap_or(partitioner::murmur2)(&record)
+    partitioner(&record)
 }

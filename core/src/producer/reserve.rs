@@ -4,12 +4,12 @@
 //! is about to be failed, or sent with no other ahead of it. That record never needs splitting and waits for no other,
 //! so the page comes back.
 
-use super::duties::Tracking;
 use crate::accumulator::{Batch, LaneId, Leaving, Supply};
+use crate::ledger::Access;
+use crate::linked;
 use crate::pool::{PAGES_AT_ONCE, Pool};
 use crate::shared::Shared;
 use crate::storage::{Queue, Ref};
-use crate::time::Span;
 
 /// Pages that are borrowed from the senders in one stretch under the lock.
 const REFILL: u32 = 8;
@@ -31,7 +31,6 @@ pub(super) struct Move {
     pub lane: LaneId,
     pub target: Target,
     pub batch_limit: u32,
-    pub tracking: Option<&'static Tracking>,
 }
 
 pub(super) struct Reserve {
@@ -102,11 +101,10 @@ impl Reserve {
     /// Moves the first record of `source` to the end of `queue`, if there are pages for it. Gives how many that has
     /// freed, less those that it took.
     pub fn move_record(&mut self, source: &mut Batch, queue: &mut Queue<Batch>, planned: &Move) -> Option<i32> {
-        let &Move { ref record, lane, target, batch_limit, .. } = planned;
+        let &Move { ref record, lane, target, batch_limit } = planned;
         // A record must not take on the age of an older batch if that would make it expire early.
-        let newest = queue
-            .back_mut()
-            .filter(|newest| self.shared.config.expiry == Span::FOREVER || newest.mark.opened == source.mark.opened);
+        let newest =
+            queue.back_mut().filter(|newest| !self.shared.config.expires() || newest.mark.opened == source.mark.opened);
         let place = record.entry.place(lane, newest, batch_limit);
         let keep = u32::from(target != Target::Urgent);
         if !place.joins && target == Target::Same || !self.has(source.pages_to_move(record, &place, keep, &self.pages))
@@ -118,8 +116,9 @@ impl Reserve {
         }
         let (batch, before) = (queue.back_mut()?, self.pages.free_pages());
         source.move_record(record, &place.prefix, batch, &mut self.pages);
-        if let Some(tracking) = planned.tracking {
-            (tracking.follow)(&self.shared, source, batch);
+        if linked::RECEIPTS.is_linked() && !source.tracked.is_empty() {
+            let (from, to) = (source.first - 1, batch.count - 1);
+            self.shared.ledger(|ledger| ledger.receipts.follow(&mut source.tracked, from, &mut batch.tracked, to));
         }
         Some(self.pages.free_pages().wrapping_sub(before) as i32)
     }

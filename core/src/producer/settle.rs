@@ -4,8 +4,9 @@ use core::mem;
 use core::task::Waker;
 
 use super::Engine;
-use crate::accumulator::{Batch, Progress};
+use crate::accumulator::{Batch, LaneId, Progress};
 use crate::ledger::{Access, Status};
+use crate::linked;
 use crate::logging::emit;
 use crate::shared::State;
 use crate::storage::Item;
@@ -26,15 +27,18 @@ impl Engine {
         if let Some(interceptor) = &self.cluster.config.interceptor {
             self.shared.platform.shield(&mut || interceptor.on_outcome(&self.settled(&batch)));
         }
-        if let Some(call_back) = self.cluster.config.hooks.call_back {
-            call_back(self, &batch);
+        if linked::CALLBACK.is_linked()
+            && let Some(callback) = &self.cluster.config.on_outcome
+        {
+            self.shared.platform.shield(&mut || callback(&self.settled(&batch)));
         }
         match batch.progress {
             Progress::Failed(cause) => self.log_failure(&batch, cause),
             _ => self.note_accepted(batch.lane.topic()),
         }
-        if let Some(tracking) = self.duties.tracking {
-            (tracking.settle)(&self.shared, &mut batch);
+        if linked::RECEIPTS.is_linked() && !batch.tracked.is_empty() {
+            let (first, outcome) = (batch.first, batch.outcome());
+            self.shared.settle_receipts(&mut batch.tracked, first, outcome);
         }
         // A backlog may have been waiting for this batch's answer.
         self.findings.again |= !self.topics.queue(batch.lane).backlog.waiting.is_empty();
@@ -52,23 +56,17 @@ impl Engine {
         }
     }
 
-    pub(super) fn call_back(&self, batch: &Batch) {
-        if let Some(callback) = &self.cluster.config.on_outcome {
-            self.shared.platform.shield(&mut || callback(&self.settled(batch)));
-        }
-    }
-
     fn settled<'a>(&'a self, batch: &'a Batch) -> Settled<'a> {
         Settled { topic: self.cluster.topics.name(batch.lane.topic()), batch }
     }
 
     /// Counts a batch that has failed, and frees any but one that a close is to hand back.
     pub(super) fn recycle(&mut self, mut batch: Item<Batch>) {
-        let is_left_over = matches!(batch.progress, Progress::Failed(Cause::Closed));
+        let is_left_over = linked::ORDERS.is_linked() && matches!(batch.progress, Progress::Failed(Cause::Closed));
         if !is_left_over {
             let before = self.reserve.pages.free_pages();
             mem::take(&mut batch.chain).free(&mut self.reserve.pages);
-            self.topics.queue(batch.lane).freed += (self.reserve.pages.free_pages() - before) as i32;
+            self.note_freed(batch.lane, (self.reserve.pages.free_pages() - before) as i32);
         }
         #[cfg(heap)]
         if matches!(batch.progress, Progress::Delivered) && self.shared.limits.is_host() {
@@ -91,8 +89,8 @@ impl Engine {
             self.reserve.give_back();
             self.note_room();
         }
-        if let Some(waits) = self.duties.waits {
-            (waits.report)(self);
+        if linked::FLUSHES.is_linked() {
+            self.report_flushes();
         }
         let (trouble, trouble_until) = self.cluster.end_turn();
         let status = Status { link, resumes: self.resumes, trouble, trouble_until };
@@ -107,16 +105,25 @@ impl Engine {
         self.shared.wake_waiters(self.cluster.now(), self.findings.progress);
     }
 
+    /// Counts pages that the topic of `lane` has given up or, below zero, that a move has added to it.
+    pub(super) fn note_freed(&mut self, lane: LaneId, pages: i32) {
+        if self.shared.has_topics() {
+            self.topics.queue(lane).freed += pages;
+        }
+    }
+
     /// Tells senders of the pages that `topic` has freed and, if it `wakes_senders`, wakes the first that has room.
     fn release(&mut self, topic: u16, wakes_senders: bool) {
-        let queue = self.topics.head_mut(topic);
-        if queue.freed == 0 && !(queue.is_short && wakes_senders) {
+        let (queue, has_topics) = (self.topics.head_mut(topic), self.shared.has_topics());
+        if has_topics && queue.freed == 0 && !(queue.is_short && wakes_senders) {
             return;
         }
         let sender = self.shared.lock(|State { accumulator, ledger, .. }| {
             let (supply, share) = (&mut accumulator.supply, &mut accumulator.topics.head_mut(topic).share);
-            supply.release(share, mem::take(&mut queue.freed));
-            queue.is_short = share.is_short;
+            if has_topics {
+                supply.release(share, mem::take(&mut queue.freed));
+                queue.is_short = share.is_short;
+            }
             wakes_senders.then(|| supply.next_sender(share, ledger, &mut self.cluster.timer))?
         });
         sender.into_iter().for_each(Waker::wake);

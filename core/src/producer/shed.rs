@@ -30,10 +30,7 @@ impl Engine {
 
     pub(super) fn expire(&mut self, lane: LaneId) {
         // Sealing early keeps young records out of a batch that is soon to expire.
-        let seal_after = match self.cluster.config.expiry {
-            Span::FOREVER => return,
-            Span(expiry) => Span(expiry / 8),
-        };
+        let seal_after = Span(self.cluster.config.expiry.0 / 8);
         if self.topics.lane(lane).open.is_some_and(|open| self.cluster.timer.reached(open.opened + seal_after)) {
             self.pull(lane);
         }

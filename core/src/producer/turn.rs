@@ -6,6 +6,7 @@ use crate::accumulator::LaneId;
 use crate::cluster::{NO_LEADER, NodeId, Purpose, Refusal};
 use crate::ledger::Access;
 use crate::link::Protocol;
+use crate::linked;
 use crate::{Cause, ErrorCode, Instant, LinkState};
 
 impl Engine {
@@ -44,8 +45,8 @@ impl Engine {
         if self.findings.progress || self.cluster.has_survey() {
             self.findings.progress |= self.shared.lock(|state| state.surveys.tend(&mut self.cluster, _refusal));
         }
-        if let Some(make_room) = self.cluster.config.hooks.make_room {
-            make_room(self);
+        if self.cluster.config.drops_oldest() {
+            self.drop_oldest();
         }
         let stalled = cfg_select! {
             feature = "consumer" => self.tend_guests(_refusal),
@@ -54,7 +55,7 @@ impl Engine {
         if self.findings.busy {
             self.cluster.need_producer_id();
         }
-        let link = self.duties.obey.and_then(|obey| obey(self)).unwrap_or_else(|| {
+        let link = linked::ORDERS.is_linked().then(|| self.obey()).flatten().unwrap_or_else(|| {
             self.cluster.plan();
             self.cluster.link_state()
         });
@@ -71,9 +72,10 @@ impl Engine {
         if let Some(cause) = refusal.and_then(Refusal::general_cause) {
             self.tell_senders(topic, 0, Some(cause));
         }
-        let doom = match self.cluster.config.hooks.discard {
-            _ if self.stage == Stage::Ending => Some(Cause::Closed),
-            discard => discard.and_then(|discard| discard(self, topic, refusal)),
+        let doom = match self.stage {
+            Stage::Ending => Some(Cause::Closed),
+            _ if self.cluster.config.discards_refused() => self.discard(topic, refusal),
+            _ => None,
         };
         let queue = self.topics.head_mut(topic);
         if doom.is_none() {
@@ -124,8 +126,8 @@ impl Engine {
         if doom.is_some() {
             self.pull(lane);
         }
-        if let Some(expire) = self.cluster.config.hooks.expire {
-            expire(self, lane);
+        if self.cluster.config.expires() {
+            self.expire(lane);
         }
         loop {
             let partition = self.topics.lane(lane);
@@ -146,7 +148,7 @@ impl Engine {
         match (self.turn_of(lane, leader), self.topics.lane(lane).open) {
             (Turn::Open, Some(open)) => {
                 // A close is a flush too.
-                let is_short = self.shortfall > 0 || self.topics.queue(lane).is_short;
+                let is_short = self.shortfall > 0 || self.shared.has_topics() && self.topics.queue(lane).is_short;
                 let urgent = is_short || open.age_in_flushes(self.generation) > 0;
                 let ready = urgent || self.cluster.timer.reached(open.opened + self.cluster.config.linger);
                 self.findings.lingering |= !ready;

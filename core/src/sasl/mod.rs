@@ -111,7 +111,8 @@ impl fmt::Debug for Sasl {
 impl Config {
     /// `sasl.mechanism` and its credentials: every connection logs in, and does so again before its session ends.
     #[inline]
-    pub fn sasl(self, sasl: Sasl) -> Self {
-        Self { sasl: Some(sasl), ..self }
+    pub fn sasl(mut self, sasl: Sasl) -> Self {
+        self.sasl = Some(sasl);
+        self
     }
 }

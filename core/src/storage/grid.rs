@@ -3,6 +3,7 @@
 use core::ops::Range;
 
 use super::Table;
+use crate::linked;
 
 // Sums of small numbers need no checks.
 #[cfg(heap)]
@@ -98,13 +99,18 @@ impl<R, C> Grid<R, C> {
     #[inline(never)]
     pub fn push_cell(&mut self, row: u16, cell: C) {
         let Some(row) = self.rows.get_mut(usize::from(row)) else { return };
+        if !linked::TOPICS.is_linked() {
+            row.len += 1;
+            self.cells.push(cell);
+            return;
+        }
         // A row is given its place only now, so that most often no cell has to move.
         if row.len == 0 {
             row.start = self.cells.len() as CellIndex;
         }
         let (start, end) = (row.start, row.cells().end);
         row.len += 1;
-        if cfg!(not(heap)) || end < self.cells.len() {
+        if end < self.cells.len() {
             self.rows.iter_mut().filter(|later| later.start > start).for_each(|later| later.start += 1);
         }
         self.cells.insert(end, cell);

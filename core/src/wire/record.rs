@@ -111,9 +111,9 @@ fn field_len(field: Option<&[u8]>) -> usize {
 #[cfg_attr(heap, inline(always))]
 pub fn body_len(record: &Record<'_>) -> usize {
     let (added, added_bytes) = record.added_headers();
-    let headers_len = count_len(record.headers.len() + added as usize) + added_bytes.len();
+    let headers_len = count_len(record.get_headers().len() + added as usize) + added_bytes.len();
     let mut len = field_len(record.key).saturating_add(field_len(record.value) + headers_len);
-    for header in record.headers {
+    for header in record.get_headers() {
         len = len.saturating_add(field_len(Some(header.name.as_bytes()))).saturating_add(field_len(header.value));
     }
     len
@@ -129,8 +129,8 @@ pub fn write_body(record: &Record<'_>, sink: &mut impl Sink) {
 #[inline(always)]
 pub fn write_headers(record: &Record<'_>, sink: &mut impl Sink) {
     let (added, added_bytes) = record.added_headers();
-    sink.count(record.headers.len() + added as usize);
-    record.headers.iter().for_each(|header| write_header(header, sink));
+    sink.count(record.get_headers().len() + added as usize);
+    record.get_headers().iter().for_each(|header| write_header(header, sink));
     if added > 0 {
         sink.bytes(added_bytes);
     }

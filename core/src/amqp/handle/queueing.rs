@@ -3,11 +3,12 @@
 use core::future::poll_fn;
 use core::mem;
 
-use crate::accumulator::{OwnPages, Rank, RoomWait, SendLimit};
+use crate::accumulator::{OwnPages, Rank, RoomWait};
 use crate::amqp::entry::{Kind, Prefix};
 use crate::amqp::shared::{Shared, State};
 use crate::amqp::wire::Content;
 use crate::ledger::{Access, Need, News};
+use crate::linked;
 use crate::pool::Draft;
 use crate::time::Span;
 use crate::wire::record::Paged;
@@ -32,6 +33,7 @@ enum Source<'a> {
 impl<'a> Queueing<'a> {
     #[inline]
     pub fn new(shared: &'a Shared, content: Content<'a>, kind: Kind, tracked: bool) -> Result<Self, Error> {
+        linked::RECEIPTS.link_if(tracked);
         let prefix = Prefix { tracked, ..content.measure(kind)? };
         Ok(Self { shared, content, prefix, rank: Rank::Passing, need: Need { pages: 0, receipt: tracked } })
     }
@@ -39,7 +41,8 @@ impl<'a> Queueing<'a> {
     /// Tries until the entry is accepted. Gives its receipt's number, if it is tracked.
     #[inline]
     pub async fn finish(&mut self, limit: Span) -> Result<Option<u32>, Error> {
-        let mut wait = RoomWait::new(self.shared, 0, SendLimit::new(limit));
+        linked::TIMED_WAITS.link();
+        let mut wait = RoomWait::new(self.shared, 0, limit);
         loop {
             self.rank = wait.rank();
             match self.attempt() {

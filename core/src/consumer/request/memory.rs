@@ -99,7 +99,7 @@ impl Requester {
         on_demand: bool,
     ) -> Result<(Self, Sorter), Error> {
         let needs_producer_id = settings.ids.is_none();
-        if needs_producer_id && !requests.producer().shared.config.is_idempotent {
+        if needs_producer_id && !requests.producer().shared.config.is_idempotent() {
             return Err(Error::Config("without idempotence, a requester needs Replies::correlation_ids"));
         }
         let (reply_topic, id_header) = (consumer.settings.topics.clone(), settings.headers.correlation_id);

@@ -3,7 +3,7 @@
 use super::connection::Connection;
 use std::collections::BTreeMap;
 
-/// A TCP segment on Ethernet.
+/// A TCP segment on Ethernet. A slow link carries smaller ones, or a broker with a short idle limit would get none.
 const SEGMENT_BYTES: u64 = 1460;
 
 #[derive(Default)]
@@ -29,7 +29,7 @@ impl Uplink {
             let mut in_turn = connections.range(self.latest + 1..).chain(connections.range(..=self.latest));
             let Some((&id, _)) = in_turn.find(|(_, it)| !it.unsent.is_empty() && may_send(it)) else { return };
             let connection = connections.get_mut(&id).expect("found above");
-            let most = self.speed.map_or(u64::MAX, |speed| SEGMENT_BYTES.max(speed / 1000));
+            let most = self.speed.map_or(u64::MAX, |speed| SEGMENT_BYTES.min(speed.div_ceil(10)).max(speed / 1000));
             let count = most.min(connection.unsent.len() as u64);
             let micros = self.speed.map_or(0, |speed| (count * 1_000_000).div_ceil(speed));
             (self.busy_until, self.latest) = (self.busy_until.max(now * 1000) + micros, id);

@@ -1,0 +1,68 @@
+//! Leaves the code for unused features out of a firmware.
+//!
+//! Settings are values in RAM, so a compiler cannot tell that a firmware never sets an expiry. Each feature therefore
+//! has a flag here, which only the call that turns it on ever sets, and the code for the feature checks that flag. If a
+//! firmware has no such call, link-time optimisation sees a flag that is always clear and drops the code.
+//!
+//! A flag says only that some client in the program may use the feature. The settings still decide whether one does.
+
+use core::sync::atomic::{AtomicBool, Ordering};
+
+/// Whether a program uses one feature.
+pub(crate) struct Feature(AtomicBool);
+
+impl Feature {
+    const fn new() -> Self {
+        Self(AtomicBool::new(false))
+    }
+
+    /// Call it before the runner can see anything that needs the feature. The lock then orders the two.
+    #[inline(always)]
+    pub fn link(&self) {
+        if cfg!(target_os = "none") {
+            self.0.store(true, Ordering::Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    pub fn link_if(&self, is_used: bool) {
+        if is_used {
+            self.link();
+        }
+    }
+
+    /// A program with an operating system has every feature.
+    #[inline(always)]
+    pub fn is_linked(&self) -> bool {
+        !cfg!(target_os = "none") || self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// `Config::expiry`.
+pub(crate) static EXPIRY: Feature = Feature::new();
+/// `WhenFull::DropOldest`.
+pub(crate) static DROP_OLDEST: Feature = Feature::new();
+/// `Config::discard_refused`.
+pub(crate) static DISCARD: Feature = Feature::new();
+/// Fewer acks, no idempotence, or a limit on retries.
+pub(crate) static WEAKER_DELIVERY: Feature = Feature::new();
+/// `Config::on_outcome`.
+pub(crate) static CALLBACK: Feature = Feature::new();
+/// Another partitioner than the default.
+pub(crate) static PARTITIONER: Feature = Feature::new();
+/// Records that name their partition. Replies and dead letters do so too.
+pub(crate) static NAMED_PARTITIONS: Feature = Feature(AtomicBool::new(cfg!(feature = "consumer")));
+/// Records with headers. Requests, replies and dead letters have them too.
+pub(crate) static HEADERS: Feature = Feature(AtomicBool::new(cfg!(feature = "consumer")));
+/// Tracked sends.
+pub(crate) static RECEIPTS: Feature = Feature::new();
+/// Waits for records' outcomes: flushes, closes and receipts.
+pub(crate) static FLUSHES: Feature = Feature::new();
+/// `suspend`, `resume` and `close`.
+pub(crate) static ORDERS: Feature = Feature::new();
+/// Any wait but that of a send with no limit.
+pub(crate) static TIMED_WAITS: Feature = Feature::new();
+/// A memory for more than one topic.
+pub(crate) static TOPICS: Feature = Feature::new();
+/// A memory for more than one socket.
+pub(crate) static SOCKETS: Feature = Feature::new();
