@@ -70,7 +70,7 @@ impl<const CAPACITY: usize> fmt::Debug for ShortName<CAPACITY> {
 #[cfg(feature = "defmt")]
 impl<const CAPACITY: usize> defmt::Format for ShortName<CAPACITY> {
     fn format(&self, f: defmt::Formatter<'_>) {
-        defmt::write!(f, "{=[u8]:a}", self.bytes[..usize::from(self.full_len).min(CAPACITY)]);
+        defmt::write!(f, "{=str}", self.get().unwrap_or_default());
     }
 }
 

@@ -184,7 +184,6 @@ impl Entry {
 }
 
 #[derive(Clone, Copy, Default)]
-#[repr(u8)]
 pub(crate) enum Progress {
     /// Waiting to be sent, for the first time or again.
     #[default]
@@ -236,8 +235,8 @@ pub(crate) struct Batch {
     /// A bit for each record that named its partition, and so must not be routed again.
     named: u32,
     pub progress: Progress,
-    /// The error that the broker gave for its content, if it did.
-    pub rejection: Option<ErrorCode>,
+    /// The error that the broker gave for its content, or none.
+    pub rejection: ErrorCode,
     pub doubt: Doubt,
     /// An attempt ended in a way that leaves open whether the broker appended it. Nothing clears this.
     pub maybe_written: bool,
@@ -337,7 +336,7 @@ impl Batch {
         let too_large = self.len > limit && self.count > 1;
         too_large
             || self.first > 0
-            || self.rejection.is_some()
+            || self.rejection != ErrorCode::NONE
             || self.clock == Clock::Uptime && self.max_time != self.base_time
     }
 

@@ -135,8 +135,11 @@ impl Ledger {
             LinkState::Suspended if self.orders.resumes != status.resumes => LinkState::Idle,
             link => link,
         };
-        self.trouble = status.trouble;
-        self.trouble_until = status.trouble_until;
+        // A close has given up the records, and reports what stood in their way before.
+        if link != LinkState::Closed {
+            self.trouble = status.trouble;
+            self.trouble_until = status.trouble_until;
+        }
         core::mem::replace(&mut self.link, link) != link
     }
 

@@ -3,7 +3,7 @@
 use super::Engine;
 use super::partition::{Attempt, Verdict};
 use crate::ErrorCode;
-use crate::accumulator::LaneId;
+use crate::accumulator::{LaneId, RecordCursor};
 use crate::cluster::Answered;
 use crate::error_code::ErrorClass;
 use crate::wire::{Fields, long};
@@ -31,6 +31,7 @@ impl Engine {
         if code.outdates_metadata() {
             self.cluster.topics.outdate(topic);
         }
+        self.marking.0 = LaneId::NONE;
         let verdict = self.judge(lane, attempt, code, names_records)?;
         self.topics.lane(lane).failed(attempt, code, verdict, &mut self.cluster);
         Some(())
@@ -38,8 +39,14 @@ impl Engine {
 
     /// Marks the record at `index` of the batch that `link` is answering for as bad or, given none, ends that answer.
     pub(super) fn take_record_error(&mut self, link: usize, index: Option<i32>) {
-        if let Some((topic, partition)) = self.cluster.answering_for(link) {
-            self.topics.lane(LaneId::new(topic, partition)).mark_bad(index);
+        let Some((topic, partition)) = self.cluster.answering_for(link) else { return };
+        let (lane, (marked, cursor)) = (LaneId::new(topic, partition), &mut self.marking);
+        if core::mem::replace(marked, lane) != lane {
+            *cursor = RecordCursor::default();
+        }
+        match index {
+            Some(index) => self.topics.lane(lane).mark_bad(index.try_into().unwrap_or(u16::MAX), cursor),
+            None => self.topics.lane(lane).end_marking(),
         }
     }
 

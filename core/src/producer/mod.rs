@@ -25,7 +25,7 @@ use core::task::Waker;
 pub(crate) use partition::Partition;
 use reserve::Reserve;
 
-use crate::accumulator::{LaneId, Router};
+use crate::accumulator::{LaneId, RecordCursor, Router};
 use crate::cluster::{Cluster, Refusal};
 use crate::ledger::{Access, News};
 use crate::link::{Hangup, Outgoing, Protocol, Rest};
@@ -100,6 +100,8 @@ pub(crate) struct Engine {
     reserve: Reserve,
     /// Pages that senders lack. While there are any, nothing lingers.
     shortfall: u32,
+    /// The lane whose bad records were last marked, and how far that has got.
+    marking: (LaneId, RecordCursor),
     wall_origin: Option<Timestamp>,
     cluster: Cluster,
     /// The failures that were last logged, and until when more of the same are not.
@@ -126,6 +128,7 @@ impl Engine {
             shared,
             topics,
             shortfall: 0,
+            marking: Default::default(),
             wall_origin: None,
             cluster,
             logged_failure: None,

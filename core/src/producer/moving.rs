@@ -53,12 +53,11 @@ impl Engine {
         let partition = self.topics.lane(lane);
         let mut target = if partition.has_sent() { Target::Any } else { Target::Urgent };
         let (mut source, mut piece) = (partition.waiting.pop_front()?, Queue::<Batch>::default());
-        let needs_keys = partition.needs_keys && source.rejection == Some(ErrorCode::CORRUPT_MESSAGE);
+        let needs_keys = partition.needs_keys && source.rejection == ErrorCode::CORRUPT_MESSAGE;
         while source.count > 0 && piece.front().is_none_or(|piece| piece.count < max_records) {
             let mut planned = self.plan_move(&mut source, target);
-            if let Some(code) = source.rejection
-                && (planned.record.is_bad || needs_keys && source.first_key().is_none())
-            {
+            if planned.record.is_bad || needs_keys && source.first_key().is_none() {
+                let code = source.rejection;
                 let Some(()) = self.fail_record(&mut source, code) else { break };
                 self.findings.again = true;
                 continue;

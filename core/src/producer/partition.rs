@@ -120,7 +120,6 @@ pub(crate) struct Partition {
     /// Where everything that is in flight went.
     broker: NodeId,
     pace_until: Instant,
-    marking: RecordCursor,
     /// The low bits of the lowest offset that the oldest batch can have, by the last one that the broker gave.
     next_offset: u32,
 }
@@ -145,7 +144,6 @@ impl Default for Partition {
             next_sequence: 0,
             broker: 0,
             pace_until: Instant::ORIGIN,
-            marking: RecordCursor::default(),
             next_offset: 0,
         }
     }
@@ -352,9 +350,8 @@ impl Partition {
         }
         match verdict {
             Verdict::Bisect | Verdict::AwaitRecordErrors => {
-                batch.rejection = Some(code);
+                batch.rejection = code;
                 self.max_records = count / 2;
-                self.marking = RecordCursor::default();
             }
             Verdict::Fail if code == ErrorCode::CORRUPT_MESSAGE => {
                 self.needs_keys = true;
@@ -370,19 +367,22 @@ impl Partition {
         self.trouble = matches!(verdict, Verdict::Retry | Verdict::Renumber | Verdict::NewProducerId).then_some(code);
     }
 
-    /// Marks the record at `index` of the batch whose bad records are being named or, given none, ends that.
-    pub(super) fn mark_bad(&mut self, index: Option<i32>) {
-        let Some(batch) = self.sent.iter_mut().find(|batch| matches!(batch.progress, Progress::Marking)) else {
-            return;
-        };
-        match index.map(u16::try_from) {
-            None => batch.progress = Progress::Rejected,
-            // Pages that are still being written cannot be marked, and the batch is halved instead.
-            Some(Ok(index)) if !batch.chain.is_empty() && batch.mark_bad(&mut self.marking, index).is_some() => {
-                self.max_records = u16::MAX;
-            }
-            Some(_) => {}
+    /// Marks the record at `index` of the batch whose bad records are being named.
+    pub(super) fn mark_bad(&mut self, index: u16, cursor: &mut RecordCursor) {
+        // Pages that are still being written cannot be marked, and the batch is halved instead.
+        if self.marking().is_some_and(|batch| !batch.chain.is_empty() && batch.mark_bad(cursor, index).is_some()) {
+            self.max_records = u16::MAX;
         }
+    }
+
+    pub(super) fn end_marking(&mut self) {
+        if let Some(batch) = self.marking() {
+            batch.progress = Progress::Rejected;
+        }
+    }
+
+    fn marking(&mut self) -> Option<&mut Batch> {
+        self.sent.iter_mut().find(|batch| matches!(batch.progress, Progress::Marking))
     }
 
     /// An attempt has failed: pauses, and fails the oldest unresolved batch if that is out of retries.
@@ -399,7 +399,7 @@ impl Partition {
         if self.broker != lost.broker {
             return;
         }
-        self.mark_bad(None);
+        self.end_marking();
         let mut had_in_flight = false;
         for batch in self.sent.iter_mut() {
             if let Progress::InFlight(request) = batch.progress {

@@ -202,6 +202,8 @@ impl Application {
     /// Gives whether the flush finished.
     pub async fn flush(&self, limit: Duration) -> bool {
         let (mark, began) = (self.journal().begin_flush(), self.clock.elapsed());
+        // A flush waits for whole batches, and so for later records that have joined an earlier one.
+        let awaited = self.journal().unsettled_topics(&mark);
         self.note(format_args!("flush within {limit:?}"));
         match self.producer.flush(limit).await {
             Ok(()) => self.journal().end_flush(&mark, None),
@@ -213,7 +215,7 @@ impl Application {
             }
             Err(Error::Kept(trouble)) => {
                 let topics = self.journal().unsettled_topics(&mark);
-                self.check_kept(trouble, &topics, began);
+                self.check_kept(trouble, &awaited, began);
                 let is_refused = |&topic: &usize| self.refusals.borrow().causes(Some(topic), began).next().is_some();
                 assert!(topics.iter().all(is_refused), "a flush did not wait for a topic that nobody refused");
                 return false;
