@@ -276,6 +276,17 @@ impl Batch {
         linked::NAMED_PARTITIONS.is_linked() && self.named >> index.min(LAST_NAMED_BIT) & 1 != 0
     }
 
+    /// Whether it has only ever held one record, which can then be sent from where it is.
+    pub fn is_lone(&self) -> bool {
+        self.count == 1 && self.first == 0
+    }
+
+    /// Has its records routed again. The flushes since `generation` wait for them too.
+    pub fn misplace(&mut self, generation: u32) {
+        self.mark.backdate(generation);
+        self.progress = Progress::Misplaced;
+    }
+
     pub fn has_wall_time(&self) -> bool {
         self.clock == Clock::Wall
     }

@@ -7,7 +7,7 @@ use super::{Rank, Share, Supply};
 const HELD_PER_FREE_PAGE: u32 = 7;
 
 /// In a small pool an eighth is next to nothing. There, a page is also left for each topic that holds none, up to this
-/// many.
+/// many and a quarter of the pool.
 const IDLE_TOPICS_RESERVED: u32 = 8;
 
 /// The runner may need this many pages beyond a topic's limit, to send the first of its records.
@@ -47,7 +47,7 @@ impl Reserves {
 
     /// The pages that a topic must leave free when it holds `held`.
     fn for_others(&self, held: u32) -> u32 {
-        let for_idle_topics = (self.idle_topics.min(IDLE_TOPICS_RESERVED) + OVERDRAFT).min(held).min(self.capacity / 3);
+        let for_idle_topics = (self.idle_topics.min(IDLE_TOPICS_RESERVED).min(self.capacity / 4) + OVERDRAFT).min(held);
         (held / HELD_PER_FREE_PAGE).max(for_idle_topics)
     }
 }

@@ -10,14 +10,15 @@ use crate::{Cause, ErrorCode, Instant, Size};
 /// With the default back-off, these take well under a second.
 const ANSWERS_TO_CONFIRM: u8 = 3;
 
-/// Metadata counts as fresh for this long at least, so that records get the link between two requests for it.
-const SHORTEST_AGE: Span = Span(50);
+/// Metadata that has merely aged is asked for no sooner than this after an answer, so that records get the link.
+const REFRESH_GAP: Span = Span(50);
 
 impl Cluster {
     /// Says that the topic's metadata matters in this turn, so that it is asked for if it is not fresh.
     pub fn need_topic(&mut self, topic: u16, purpose: Purpose) {
         let state = self.topics.state(topic);
-        if self.timer.is_past(state.fresh_until) && self.timer.reached(state.ask_at) {
+        let is_routine = state.fresh_until != Instant::ORIGIN && !self.timer.is_past(self.schedule.refresh_at);
+        if self.timer.is_past(state.fresh_until) && !is_routine && self.timer.reached(state.ask_at) {
             state.due = state.due.max(Some(purpose));
             self.schedule.needs_metadata = true;
         }
@@ -95,6 +96,7 @@ impl Cluster {
 
     pub(super) fn end_metadata(&mut self, link: usize) {
         self.end_topic(link);
+        self.schedule.refresh_at = self.timer.after(REFRESH_GAP);
         let unlisted = core::mem::replace(&mut self.brokers.sought, NO_LEADER);
         if unlisted != NO_LEADER {
             let led = self.topics.leaders.cells_mut().iter_mut().filter(|leader| **leader == unlisted);
@@ -177,7 +179,7 @@ impl Cluster {
         let state = self.topics.state(topic);
         (state.answered, state.fresh_until) = (true, Instant::ORIGIN);
         if all_led && state.doubts == 0 {
-            (state.attempts, state.fresh_until) = (0, self.timer.after(self.config.metadata_max_age.max(SHORTEST_AGE)));
+            (state.attempts, state.fresh_until) = (0, self.timer.after(self.config.metadata_max_age));
         }
     }
 }

@@ -35,6 +35,9 @@ use crate::storage::{Ref, Table};
 use crate::time::{Span, Timer};
 use crate::{Cause, Config, Instant, LinkState, Trouble};
 
+/// A link that holds expired records is cut after this long without an answer, however large its request is.
+const LONGEST_STALL: Span = Span::seconds(15);
+
 /// A broker's id.
 pub(crate) type NodeId = i32;
 
@@ -149,7 +152,8 @@ impl Cluster {
         let (throughput, timeout) = (self.throughput(link), self.config.request_timeout);
         let Some(connection) = self.links.get_mut(link) else { return };
         let len = connection.oldest().len;
-        let overdue = connection.since + throughput.time_for(len, timeout) + Span(2 * connection.round_trip_millis);
+        let expected = throughput.time_for(len, timeout).0.saturating_add(2 * connection.round_trip_millis);
+        let overdue = connection.since + Span(expected).min(LONGEST_STALL);
         if connection.ending.is_none() && self.timer.reached(overdue) {
             connection.ending = Some(Hangup::Abandoned);
             self.brokers.throughput(broker).into_iter().for_each(|throughput| throughput.lost(len, true));

@@ -28,6 +28,8 @@ pub(super) struct Schedule {
     pub unknown_broker: NodeId,
     /// The pause after a failure to reach any broker.
     scout_at: Instant,
+    /// When metadata that has merely aged may be asked for again.
+    pub refresh_at: Instant,
     scout_failures: u16,
     bootstrap_index: u16,
     pub link_limit: u16,
@@ -48,6 +50,7 @@ impl Schedule {
         candidate: NO_LEADER,
         unknown_broker: NO_LEADER,
         scout_at: Instant::ORIGIN,
+        refresh_at: Instant::ORIGIN,
         scout_failures: 0,
         bootstrap_index: 0,
         link_limit: 1,

@@ -91,7 +91,8 @@ impl Throughput {
             return;
         }
         // A link may pass a first burst at any speed, so one answer proves only so much.
-        self.per_timeout = self.per_timeout.max(trusted.min(len.saturating_mul(GROWTH * GROWTH)));
+        let proven = len.saturating_mul(GROWTH * GROWTH).max(Self::UNKNOWN.per_timeout);
+        self.per_timeout = self.per_timeout.max(trusted.min(proven));
         match self.hold.checked_sub(1) {
             Some(hold) => self.hold = hold,
             None => self.limit = self.limit.max(fits.min(len.saturating_mul(if self.losses > 0 { 2 } else { GROWTH }))),

@@ -18,7 +18,16 @@ impl Engine {
             && queue.router.count > 0
             && let Some(mut source) = queue.backlog.waiting.pop_front()
         {
-            if source.lane.is_routed() && !matches!(source.progress, Progress::Misplaced) {
+            let is_misplaced = matches!(source.progress, Progress::Misplaced);
+            if source.lane.is_routed() && (!is_misplaced || source.is_lone()) {
+                if is_misplaced {
+                    let Some(lane) = self.route_first(&mut source).1 else {
+                        source.progress = Progress::Failed(Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
+                        self.settle(source);
+                        continue;
+                    };
+                    (source.lane, source.progress) = (lane, Progress::Queued);
+                }
                 self.topics.lane(source.lane).waiting.push_back(source);
                 continue;
             }
@@ -85,20 +94,29 @@ impl Engine {
         }
     }
 
-    #[inline(never)]
-    fn route_record(&mut self, source: &mut Batch) -> Option<()> {
+    /// Plans the move of the first record of `source`. Gives its lane too, unless it names a partition that is not there.
+    fn route_first(&mut self, source: &mut Batch) -> (Move, Option<LaneId>) {
         let (topic, mut planned) = (source.lane.topic(), self.plan_move(source, Target::Any));
-        if source.lane.is_routed() && !matches!(planned.record.entry.route, Route::Partition(_)) {
-            planned.record.entry.route = route_again(source, &self.cluster.config);
+        let route = &mut planned.record.entry.route;
+        if source.lane.is_routed() && !matches!(route, Route::Partition(_)) {
+            *route = route_again(source, &self.cluster.config);
         }
-        let route = planned.record.entry.route;
         let has_leader = |partition| self.cluster.topics.leader(topic, partition) != NO_LEADER;
-        let Some(index) = self.topics.head_mut(topic).router.pick(route, has_leader) else {
+        let index = self.topics.head_mut(topic).router.pick(*route, has_leader);
+        (planned, index.map(|index| LaneId::new(topic, index)))
+    }
+
+    fn route_record(&mut self, source: &mut Batch) -> Option<()> {
+        let (mut planned, Some(lane)) = self.route_first(source) else {
             return self.fail_record(source, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
         };
-        planned.lane = LaneId::new(topic, index);
+        planned.lane = lane;
+        // Records that are routed again may hold all but the last of the runner's pages.
+        if source.lane.is_routed() && !self.topics.lane(lane).has_batches() {
+            planned.target = Target::Urgent;
+        }
         self.move_record(source, None, &planned)?;
-        self.topics.head_mut(topic).router.picked(route, index, planned.record.len);
+        self.topics.queue(lane).router.picked(planned.record.entry.route, lane.index(), planned.record.len);
         Some(())
     }
 

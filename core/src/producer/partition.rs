@@ -161,7 +161,13 @@ fn is_unresolved(batch: &Batch) -> bool {
 impl Partition {
     #[inline(always)]
     pub(super) fn is_busy(&self) -> bool {
-        !self.sent.is_empty() || !self.waiting.is_empty() || self.open.is_some()
+        self.has_batches() || self.open.is_some()
+    }
+
+    /// Whether the runner holds any of its batches.
+    #[inline(always)]
+    pub(super) fn has_batches(&self) -> bool {
+        !self.sent.is_empty() || !self.waiting.is_empty()
     }
 
     pub(super) fn oldest(&self) -> Option<&Mark> {

@@ -1,7 +1,7 @@
 //! Routing records again when their topic has been made anew with fewer partitions.
 
 use super::Engine;
-use crate::accumulator::{Batch, LaneId, Progress};
+use crate::accumulator::{Batch, LaneId};
 use crate::partitioner::{self, Route};
 use crate::pool::Bytes;
 use crate::storage::Queue;
@@ -33,13 +33,18 @@ impl Engine {
         // Batches of all ages are about to mix, and a flush looks only at the front of each lane.
         let oldest = self.flushed;
         let mut backlog = Queue::<Batch>::default();
-        for partition in partitions.iter_mut().chain([&mut queue.backlog]) {
+        for partition in partitions {
             partition.sent_mut().for_each(|batch| batch.mark.backdate(oldest));
+            // A lone record may hold the runner's last page. It goes first, and is routed without another.
+            let mut goes_first = partition.waiting.front().is_some_and(Batch::is_lone);
             while let Some(mut batch) = partition.waiting.pop_front() {
-                batch.mark.backdate(oldest);
-                batch.progress = Progress::Misplaced;
-                backlog.push_back(batch);
+                batch.misplace(oldest);
+                if core::mem::take(&mut goes_first) { backlog.push_front(batch) } else { backlog.push_back(batch) }
             }
+        }
+        while let Some(mut batch) = queue.backlog.waiting.pop_front() {
+            batch.misplace(oldest);
+            backlog.push_back(batch);
         }
         queue.backlog.waiting = backlog;
         queue.placed_for = count;
