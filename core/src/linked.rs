@@ -62,7 +62,11 @@ pub(crate) static FLUSHES: Feature = Feature::new();
 pub(crate) static ORDERS: Feature = Feature::new();
 /// Any wait but that of a send with no limit.
 pub(crate) static TIMED_WAITS: Feature = Feature::new();
+/// Asking for a topic's metadata without having records for it.
+pub(crate) static INQUIRIES: Feature = Feature::new();
 /// A memory for more than one topic.
 pub(crate) static TOPICS: Feature = Feature::new();
+/// A pool that holds more than a first request.
+pub(crate) static LARGE_POOL: Feature = Feature::new();
 /// A memory for more than one socket.
 pub(crate) static SOCKETS: Feature = Feature::new();

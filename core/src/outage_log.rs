@@ -1,7 +1,8 @@
 //! Logs the start and the end of an outage, rather than every attempt in between.
 
-use crate::Cause;
 use crate::logging::emit;
+use crate::time::Span;
+use crate::{Cause, Instant};
 
 /// An outage with more causes than this logs only the first ones. A build without logs remembers none.
 const CAUSES: usize = if cfg!(logs) { 4 } else { 0 };
@@ -27,5 +28,27 @@ impl OutageLog {
             emit!(info, "the trouble is over: {}", cause);
             self.logged.clear();
         }
+    }
+}
+
+/// Failures of one topic with one cause are logged at most this often.
+const FAILURE_INTERVAL: Span = Span::seconds(10);
+
+/// Keeps a stream of failed records from flooding the log.
+#[derive(Default)]
+pub(crate) struct FailureLog {
+    /// The cause and the topic that were last logged, and until when more of the same are not.
+    last: [Option<(Cause, u16, Instant)>; cfg!(logs) as usize],
+}
+
+impl FailureLog {
+    /// Whether a failure should be logged.
+    pub fn is_due(&mut self, cause: Cause, topic: u16, now: Instant) -> bool {
+        let Some(last) = self.last.first_mut() else { return false };
+        let is_due = last.is_none_or(|(logged, of, until)| (logged, of) != (cause, topic) || until <= now);
+        if is_due {
+            *last = Some((cause, topic, now + FAILURE_INTERVAL));
+        }
+        is_due
     }
 }

@@ -113,12 +113,9 @@ impl Accumulator {
         occasion: Occasion<'_>,
         news: &mut News,
     ) -> Result<(), Refusal> {
-        let (TopicLanes { unrouted, router, share, inquiry, refusal }, lanes) = self.topics.row_mut(topic);
+        let (TopicLanes { unrouted, router, share, .. }, lanes) = self.topics.row_mut(topic);
         let has_leader = |partition| lanes.get(usize::from(partition)).is_some_and(|lane| lane.has_leader);
         let Some(index) = router.pick(entry.route, has_leader) else {
-            // Partitions may have been added since the last metadata.
-            (*inquiry, *refusal, *news) = (true, None, News::CALL);
-            unrouted.announce(LaneId::unrouted(topic), &mut self.changed);
             return Err(Refusal::NoSuchPartition(router.count));
         };
         let (id, lane) = (LaneId::new(topic, index), lanes.get_mut(usize::from(index)).unwrap_or(unrouted));
@@ -188,6 +185,7 @@ impl Accumulator {
 
     /// Asks the runner for fresh metadata.
     pub fn inquire(&mut self, topic: u16) {
+        linked::INQUIRIES.link();
         let lanes = self.topics.head_mut(topic);
         (lanes.inquiry, lanes.refusal) = (true, None);
         lanes.unrouted.announce(LaneId::unrouted(topic), &mut self.changed);

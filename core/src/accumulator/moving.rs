@@ -63,6 +63,7 @@ impl Batch {
     }
 
     /// Moves the first record to the end of `target`.
+    #[inline(never)]
     pub fn move_record(&mut self, record: &Leaving, prefix: &Prefix, target: &mut Self, spare: &mut Pool) {
         self.chain.drain(record.len - prefix.body_len, None, spare);
         prefix.write(&mut Paged(&mut target.draft, spare));

@@ -40,9 +40,10 @@ impl Reserves {
         share.held == 0 || drops_oldest || left >= reserves.for_others(share.held + pages)
     }
 
-    /// The most that a topic must leave free.
-    pub fn largest(&self) -> u32 {
-        self.for_others(self.capacity - self.capacity / (HELD_PER_FREE_PAGE + 1))
+    /// The pages that the runner leaves free when it routes and splits a topic's batches. In a large pool that is
+    /// about half of the reserve, because a topic that has filled its part must still be able to fill a link.
+    pub fn beyond_moves(&self) -> u32 {
+        self.for_others(self.capacity / 2)
     }
 
     /// The pages that a topic must leave free when it holds `held`.

@@ -208,7 +208,8 @@ impl Supply {
     /// Whether a topic that has filled its part of a large pool has little room.
     #[cfg(heap)]
     pub fn is_large_and_nearly_full(&self) -> bool {
-        let (capacity, reserve) = (self.reserves.capacity, if self.has_topics { self.reserves.largest() } else { 0 });
+        let (capacity, reserve) =
+            (self.reserves.capacity, if self.has_topics { self.reserves.capacity / 8 } else { 0 });
         capacity >= 2048 && self.pool.free_pages() < reserve + capacity / 8
     }
 

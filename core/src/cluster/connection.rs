@@ -2,6 +2,7 @@
 
 use super::NodeId;
 use crate::link::Hangup;
+use crate::linked;
 use crate::wire::{Api, Replies};
 use crate::{Cause, Instant};
 
@@ -168,8 +169,11 @@ impl Connection {
     }
 
     /// Notes that a request is on its way. It is `awaited` unless its kind is none.
-    pub(super) fn sent(&mut self, awaited: Awaited, now: Instant) {
-        let awaited = Awaited { in_flight: self.bytes_in_flight() + awaited.len, sent_tick: now.tick(), ..awaited };
+    pub(super) fn sent(&mut self, mut awaited: Awaited, now: Instant) {
+        if linked::LARGE_POOL.is_linked() {
+            awaited.in_flight = self.bytes_in_flight() + awaited.len;
+            awaited.sent_tick = now.tick();
+        }
         if self.is_idle() && self.phase == Phase::Ready {
             self.since = now;
         }

@@ -18,6 +18,7 @@ mod schedule;
 mod survey;
 mod topics;
 
+use crate::linked;
 use crate::troubles::Troubles;
 pub(crate) use brokers::{Broker, Brokers};
 pub(crate) use connection::Peer;
@@ -75,6 +76,7 @@ pub(crate) struct Cluster {
     pub producer_id: ProducerId,
     /// A broker has let us in, so the certificates and credentials were right once.
     admitted: bool,
+    has_large_pool: bool,
     /// When logins began to be refused, unless one has succeeded since.
     refused_since: Option<Instant>,
     #[cfg(feature = "sasl")]
@@ -84,7 +86,14 @@ pub(crate) struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(config: Ref<Config>, entropy: u32, topics: Topics, brokers: Brokers, links: Table<Connection>) -> Self {
+    pub fn new(
+        config: Ref<Config>,
+        entropy: u32,
+        has_large_pool: bool,
+        topics: Topics,
+        brokers: Brokers,
+        links: Table<Connection>,
+    ) -> Self {
         Self {
             timer: Timer::new(Instant::ORIGIN),
             config,
@@ -97,12 +106,19 @@ impl Cluster {
             refusal: None,
             producer_id: ProducerId::NONE,
             admitted: false,
+            has_large_pool,
             refused_since: None,
             #[cfg(feature = "sasl")]
             logins: login::Logins::default(),
             #[cfg(all(feature = "metadata", heap))]
             survey: None,
         }
+    }
+
+    /// Whether requests are timed. Only a large pool can hold more than a slow link carries in time.
+    #[inline(always)]
+    fn times_requests(&self) -> bool {
+        linked::LARGE_POOL.is_linked() && self.has_large_pool
     }
 
     pub fn now(&self) -> Instant {
@@ -216,6 +232,7 @@ impl Cluster {
         }
     }
 
+    #[inline(never)]
     fn note_failure(&mut self, link: usize, cause: Cause) {
         let connection = self.link(link);
         let (peer, was_ready) = (connection.peer, connection.phase == Phase::Ready);

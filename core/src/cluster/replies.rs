@@ -2,6 +2,7 @@
 
 use super::connection::{Awaited, Phase, Versions};
 use super::{Cluster, NodeId};
+use crate::linked;
 use crate::logging::emit;
 use crate::time::Span;
 use crate::wire::{Api, Fields, Part, api_versions, metadata, produce, producer_id};
@@ -90,7 +91,7 @@ impl Cluster {
         let request @ Awaited { api, partitions: 0, .. } = core::mem::take(connection.oldest()) else {
             return Err(Cause::Malformed);
         };
-        if api.key == api_versions::KEY {
+        if api.key == api_versions::KEY && (linked::LARGE_POOL.is_linked() || linked::EXPIRY.is_linked()) {
             connection.round_trip_millis = self.timer.now.tick().wrapping_sub(connection.since.tick()) / 2;
         }
         (connection.correlation, connection.unanswered) =
@@ -148,6 +149,7 @@ impl Cluster {
     }
 }
 
+#[inline(never)]
 fn take_offer(versions: &mut Versions, key: i32, min: i32, max: i32) {
     let offers = |api: Api| key == api.key.into() && min <= api.version.into() && max >= api.version.into();
     versions.metadata |= offers(metadata::API);

@@ -85,7 +85,8 @@ impl Cluster {
         if connection.is_idle() {
             connection.postpone(now);
         }
-        if connection.can_await() {
+        if connection.can_await() && self.config.required_acks() == Acks::None {
+            let connection = self.link(link);
             let unanswerable = core::mem::take(connection.slot(connection.unanswered));
             self.measure(link, &unanswerable);
         }
@@ -100,12 +101,16 @@ impl Cluster {
     /// Learns from a request that has got through, if it held records.
     pub(super) fn measure(&mut self, link: usize, request: &Awaited) {
         let &mut Connection { peer, since, throttled, round_trip_millis, .. } = self.link(link);
-        let now = self.timer.now;
+        let (now, is_timed) = (self.timer.now, self.times_requests());
         let Some(throughput) = self.brokers.throughput(peer.0).filter(|_| request.len > 0) else { return };
         let elapsed = Span(if throttled { since } else { now }.tick().wrapping_sub(request.sent_tick));
         let sample =
             Sample { len: request.len, in_flight: request.in_flight, elapsed, round_trip: Span(round_trip_millis) };
-        throughput.answered(&sample, self.config.request_timeout);
+        if is_timed {
+            throughput.answered(&sample, self.config.request_timeout)
+        } else {
+            throughput.carried(request.len)
+        }
         if !throttled {
             self.troubles.note_success(peer, true, now);
         }

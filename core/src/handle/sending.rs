@@ -131,8 +131,14 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
             }
             let mut news = News::NONE;
             appended = self.append_locked(state, &mut body, &mut news);
-            if appended.is_err() {
-                state.accumulator.announce_shortage(self.topic);
+            match appended {
+                Ok(()) => {}
+                // Partitions may have been added since the last metadata.
+                Err(Refusal::NoSuchPartition(_)) if linked::NAMED_PARTITIONS.is_linked() => {
+                    state.accumulator.inquire(self.topic);
+                    news = News::CALL;
+                }
+                Err(_) => state.accumulator.announce_shortage(self.topic),
             }
             wake = state.ledger.bell.ring(news);
             #[cfg(feature = "metrics")]
@@ -150,7 +156,7 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
         let Err(refusal) = appended else { return Ok(()) };
         cold_path();
         Err(match (refusal, self.entry.route) {
-            (Refusal::NoSuchPartition(count), Route::Partition(partition)) => {
+            (Refusal::NoSuchPartition(count), Route::Partition(partition)) if linked::NAMED_PARTITIONS.is_linked() => {
                 Error::NoSuchPartition { partition, count: Router::bound(count).into() }
             }
             (Refusal::Full(pages), _) => {

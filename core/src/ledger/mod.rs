@@ -132,7 +132,9 @@ impl Ledger {
     pub fn update(&mut self, status: &Status) -> bool {
         let link = match status.link {
             // A suspension that has ended since the runner looked must not pass for the next one.
-            LinkState::Suspended if self.orders.resumes != status.resumes => LinkState::Idle,
+            LinkState::Suspended if linked::ORDERS.is_linked() && self.orders.resumes != status.resumes => {
+                LinkState::Idle
+            }
             link => link,
         };
         // A close has given up the records, and reports what stood in their way before.

@@ -154,6 +154,7 @@ impl Waiters {
         Some((waiter.queued?.need, &mut waiter.waker))
     }
 
+    #[inline(never)]
     fn queued(&mut self, id: Option<Number>) -> Option<&mut Queued> {
         self.places.get_mut(id? as usize)?.queued.as_mut()
     }

@@ -8,6 +8,8 @@ use crate::time::Span;
 const FIRST_LIMIT: u32 = 16 * 1024;
 /// Below this, framing takes much of the link. Only losses that keep coming make the limit lower.
 const LOWEST_LIMIT: u32 = 512;
+/// However many requests time out, a link is expected to carry this many bytes within a timeout.
+const LEAST_PER_TIMEOUT: u32 = 64;
 /// A request may be this many times as large as one that was answered.
 const GROWTH: u32 = 4;
 /// A request should take this long, beyond two round trips.
@@ -81,21 +83,33 @@ impl Throughput {
         let latency = round_trip.0.max(self.latency_millis.into());
         let target = latency.saturating_mul(2).saturating_add(TARGET_MILLIS).min(timeout.0 / 3).max(1);
         let (fits, trusted) = (scale(len, target, service), scale(len, timeout.0 / MARGIN, service));
-        if len >= self.lost_len {
-            self.losses = 0;
-            self.hold = 0;
-        }
         if service / 2 > target {
             self.limit = fits.max(LOWEST_LIMIT).min(self.limit);
-            self.per_timeout = trusted.max(LOWEST_LIMIT);
+            self.per_timeout = trusted.max(LEAST_PER_TIMEOUT);
             return;
         }
         // A link may pass a first burst at any speed, so one answer proves only so much.
         let proven = len.saturating_mul(GROWTH * GROWTH).max(Self::UNKNOWN.per_timeout);
         self.per_timeout = self.per_timeout.max(trusted.min(proven));
+        self.grow(len, fits);
+    }
+
+    /// As [`Self::answered`], for a sender that never has more than a first request to send, and so times none.
+    pub fn carried(&mut self, len: u32) {
+        self.service_millis = 0;
+        self.per_timeout = Self::UNKNOWN.per_timeout.min(2 * self.per_timeout);
+        self.grow(len, FIRST_LIMIT);
+    }
+
+    /// A request of `len` bytes has got through, and one of `most` would be in time.
+    fn grow(&mut self, len: u32, most: u32) {
+        if len >= self.lost_len {
+            self.losses = 0;
+            self.hold = 0;
+        }
         match self.hold.checked_sub(1) {
             Some(hold) => self.hold = hold,
-            None => self.limit = self.limit.max(fits.min(len.saturating_mul(if self.losses > 0 { 2 } else { GROWTH }))),
+            None => self.limit = self.limit.max(most.min(len.saturating_mul(if self.losses > 0 { 2 } else { GROWTH }))),
         }
     }
 
@@ -107,7 +121,8 @@ impl Throughput {
         self.losses = (self.losses + 1).min(8);
         if timed_out {
             // What cannot be made smaller gets more time with each attempt.
-            self.per_timeout = (self.per_timeout.min(Self::UNKNOWN.per_timeout * GROWTH) / GROWTH).max(LOWEST_LIMIT);
+            self.per_timeout =
+                (self.per_timeout.min(Self::UNKNOWN.per_timeout * GROWTH) / GROWTH).max(LEAST_PER_TIMEOUT);
         }
     }
 }

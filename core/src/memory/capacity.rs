@@ -1,6 +1,7 @@
 //! The numbers that size a producer, and what follows from them.
 
 use crate::accumulator::{Batch, Supply, inline_len};
+use crate::link::Throughput;
 use crate::linked;
 use crate::pool::Pool;
 use crate::shared::Limits;
@@ -83,6 +84,7 @@ impl Capacity {
     pub(super) fn share_out(&self, config: &Config, mut pool: Pool, blanks: Stack<Batch>) -> (Supply, Pool) {
         linked::TOPICS.link_if(self.topics > 1);
         linked::SOCKETS.link_if(self.sockets > 1);
+        linked::LARGE_POOL.link_if(self.has_large_pool());
         let mut reserve = Pool::empty(self.page_size as u32);
         pool.give(self.reserve(), &mut reserve);
         (Supply::new(pool, blanks, self.headroom(config), self.topics as u32), reserve)
@@ -108,6 +110,12 @@ impl Capacity {
             buffer: self.buffer.try_into().unwrap_or(u32::MAX),
             has_topics: self.topics > 1,
         }
+    }
+
+    /// Whether it holds more than a first request, so that requests have to be sized by the link.
+    #[inline(always)]
+    pub(super) fn has_large_pool(&self) -> bool {
+        self.pages.saturating_mul(self.page_size) > Throughput::UNKNOWN.limit() as usize
     }
 
     #[inline(always)]

@@ -170,6 +170,7 @@ impl<
         let cluster = Cluster::new(
             config,
             platform.entropy(),
+            Self::CAPACITY.has_large_pool(),
             Topics::new(Names::Fixed(runner_names), self.leaders.lend()),
             Brokers::new(Table::Fixed(&mut self.brokers), Names::Fixed(&mut self.hosts)),
             Table::Fixed(&mut self.connections),

@@ -60,6 +60,7 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
     let cluster = Cluster::new(
         config,
         platform.entropy(),
+        capacity.has_large_pool(),
         Topics::new(names(capacity.topics), grid(&capacity)),
         Brokers::new(Table::heap(0, capacity.brokers), names(capacity.brokers)),
         Table::heap(0, capacity.sockets),

@@ -3,6 +3,7 @@
 use super::{Engine, Partition, TopicQueue};
 use crate::accumulator::{Haul, Lane, LaneId, Router};
 use crate::cluster::NO_LEADER;
+use crate::linked;
 use crate::shared::State;
 use crate::{Cause, Timestamp};
 
@@ -71,7 +72,9 @@ impl Engine {
     /// Gives senders the count, batch limit and `refusal`. Keyless records begin at `start` if the count is new.
     pub(super) fn tell_senders(&mut self, topic: u16, start: u16, refusal: Option<Cause>) {
         let queue = self.topics.head_mut(topic);
-        queue.inquiry &= queue.router.count == 0 && refusal.is_none();
+        if linked::INQUIRIES.is_linked() {
+            queue.inquiry &= queue.router.count == 0 && refusal.is_none();
+        }
         self.shared.lock(|state| {
             let lanes = state.accumulator.topics.head_mut(topic);
             lanes.router.set_count(queue.router.count, start);
@@ -116,8 +119,8 @@ impl Engine {
         self.topics.lane(lane).open = open;
         let queue = self.topics.queue(lane);
         let target = if queue.backlog.waiting.is_empty() { lane } else { LaneId::unrouted(lane.topic()) };
-        queue.is_short = is_short;
-        if inquiry {
+        queue.is_short = is_short && linked::TOPICS.is_linked();
+        if linked::INQUIRIES.is_linked() && inquiry {
             queue.inquiry = true;
             self.cluster.topics.outdate(lane.topic());
         }

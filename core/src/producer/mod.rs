@@ -29,6 +29,7 @@ use crate::accumulator::{LaneId, RecordCursor, Router};
 use crate::cluster::{Cluster, Refusal};
 use crate::ledger::{Access, News};
 use crate::link::{Hangup, Outgoing, Protocol, Rest};
+use crate::outage_log::FailureLog;
 use crate::pool::Pool;
 use crate::shared::Shared;
 use crate::storage::{Grid, Ref};
@@ -104,8 +105,7 @@ pub(crate) struct Engine {
     marking: (LaneId, RecordCursor),
     wall_origin: Option<Timestamp>,
     cluster: Cluster,
-    /// The failures that were last logged, and until when more of the same are not.
-    logged_failure: Option<(Cause, u16, Instant)>,
+    failure_log: FailureLog,
     /// When senders must hear of pages that have come free.
     #[cfg(heap)]
     room_due: Instant,
@@ -131,7 +131,7 @@ impl Engine {
             marking: Default::default(),
             wall_origin: None,
             cluster,
-            logged_failure: None,
+            failure_log: FailureLog::default(),
             #[cfg(heap)]
             room_due: Instant::NEVER,
             #[cfg(feature = "consumer")]
@@ -195,6 +195,7 @@ impl Protocol for Engine {
         &mut self.cluster.timer
     }
 
+    #[inline(never)]
     fn rest(&mut self, waker: &Waker) -> Rest {
         // While a batch lingers, the timer brings the runner back before any newer one is due.
         // While none does, a batch that fills up is behind others, and has to wait for a link anyway.
@@ -206,6 +207,7 @@ impl Protocol for Engine {
         }
     }
 
+    #[inline(never)]
     fn next_peer(&mut self, link: usize) -> Option<(&str, u16)> {
         self.cluster.next_peer(link)
     }

@@ -45,10 +45,16 @@ impl Engine {
         }
     }
 
+    /// Whether each topic must leave a reserve for the others.
+    #[inline(always)]
+    pub(super) fn shares_pool(&self) -> bool {
+        self.shared.has_topics() && !self.cluster.config.drops_oldest()
+    }
+
     /// Whether moves may add pages to `topic`. A topic that may be refused would never give them back, so it gets those
     /// that are left for other topics only to have a first batch sent or, if it `routes`, one to send.
     pub(super) fn may_grow(&mut self, topic: u16, routes: bool) -> bool {
-        if !self.shared.has_topics() || self.cluster.config.drops_oldest() {
+        if !self.shares_pool() {
             return true;
         }
         let (queue, partitions) = self.topics.row(topic);

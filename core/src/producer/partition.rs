@@ -92,7 +92,6 @@ pub(super) enum Verdict {
     Fail,
 }
 
-#[repr(C)] // Small fields come first, where a device reaches them with its shortest instructions.
 pub(crate) struct Partition {
     pace: Pace,
     numbering: Numbering,

@@ -137,7 +137,9 @@ impl Engine {
     /// Whether there are pages for a piece of the oldest waiting batch.
     fn can_split(&mut self, lane: LaneId) -> bool {
         let has_sent = self.topics.lane(lane).has_sent();
-        self.may_grow(lane.topic(), false) && self.reserve.has(1 + u32::from(has_sent))
+        let may_grow =
+            if has_sent { !self.shares_pool() || self.reserve.is_ample() } else { self.may_grow(lane.topic(), false) };
+        may_grow && self.reserve.has(1 + u32::from(has_sent))
     }
 
     /// Changes `turn` so that its batch is within `limit` bytes, as far as the rules and the pages allow.
@@ -215,6 +217,7 @@ impl Engine {
         request.partitions > before
     }
 
+    #[inline(never)]
     fn write_batch(&mut self, lane: LaneId, request: &mut Request<'_, '_>) -> Option<()> {
         let mut turn = self.turn_of(lane, request.broker);
         if turn == Turn::Open && request.takes_open {

@@ -73,7 +73,7 @@ impl Reserve {
         }
     }
 
-    /// Whether a move can take a page and still leave other topics their reserve.
+    /// Whether a move can take a page and still leave other topics most of their reserve.
     ///
     /// This also makes up for pages that moves have used, so that senders count them against the topic that holds them.
     pub fn is_ample(&mut self) -> bool {
@@ -81,7 +81,7 @@ impl Reserve {
         let size = self.size;
         self.with_supply(|supply, pages| {
             supply.pool.give(lacking.min(REFILL), pages);
-            supply.pool.free_pages() + pages.free_pages() > size + supply.reserves.largest()
+            supply.pool.free_pages() + pages.free_pages() > size + supply.reserves.beyond_moves()
         })
     }
 

@@ -10,11 +10,7 @@ use crate::linked;
 use crate::logging::emit;
 use crate::shared::State;
 use crate::storage::Item;
-use crate::time::Span;
 use crate::{Cause, LinkState, Settled};
-
-/// Failures of one topic with one cause are logged at most this often.
-const FAILURE_LOG_INTERVAL: Span = Span::seconds(10);
 
 impl Engine {
     /// Gives each record of `batch` its outcome, and frees the batch. Every record ends here.
@@ -32,9 +28,13 @@ impl Engine {
         {
             self.shared.platform.shield(&mut || callback(&self.settled(&batch)));
         }
+        let topic = batch.lane.topic();
         match batch.progress {
-            Progress::Failed(cause) => self.log_failure(&batch, cause),
-            _ => self.note_accepted(batch.lane.topic()),
+            Progress::Failed(cause) if self.failure_log.is_due(cause, topic, self.cluster.now()) => {
+                emit!(warn, "{} records for {} failed: {}", { batch.count }, self.cluster.topics.name(topic), cause);
+            }
+            Progress::Failed(_) => {}
+            _ => self.note_accepted(topic),
         }
         if linked::RECEIPTS.is_linked() && !batch.tracked.is_empty() {
             let (first, outcome) = (batch.first, batch.outcome());
@@ -46,23 +46,13 @@ impl Engine {
         self.note_room();
     }
 
-    fn log_failure(&mut self, batch: &Batch, cause: Cause) {
-        let (topic, now) = (batch.lane.topic(), self.cluster.now());
-        if cfg!(logs)
-            && self.logged_failure.is_none_or(|(last, of, until)| (last, of) != (cause, topic) || until <= now)
-        {
-            self.logged_failure = Some((cause, topic, now + FAILURE_LOG_INTERVAL));
-            emit!(warn, "{} records for {} failed: {}", { batch.count }, self.cluster.topics.name(topic), cause);
-        }
-    }
-
     fn settled<'a>(&'a self, batch: &'a Batch) -> Settled<'a> {
         Settled { topic: self.cluster.topics.name(batch.lane.topic()), batch }
     }
 
     /// Counts a batch that has failed, and frees any but one that a close is to hand back.
     pub(super) fn recycle(&mut self, mut batch: Item<Batch>) {
-        let is_left_over = linked::ORDERS.is_linked() && matches!(batch.progress, Progress::Failed(Cause::Closed));
+        let is_left_over = matches!(batch.progress, Progress::Failed(Cause::Closed));
         if !is_left_over {
             let before = self.reserve.pages.free_pages();
             mem::take(&mut batch.chain).free(&mut self.reserve.pages);

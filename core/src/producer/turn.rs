@@ -97,7 +97,7 @@ impl Engine {
             }
             lane = lane.next();
         }
-        if busy || self.topics.head_mut(topic).inquiry {
+        if busy || linked::INQUIRIES.is_linked() && self.topics.head_mut(topic).inquiry {
             self.cluster.need_topic(topic, Purpose::Writing);
         }
     }
@@ -106,7 +106,8 @@ impl Engine {
     fn tend_lane(&mut self, lane: LaneId) -> bool {
         let partition = self.topics.lane(lane);
         if !partition.is_busy() {
-            (partition.refused_in, partition.trouble) = (None, None);
+            partition.refused_in = None;
+            partition.trouble = None;
             return false;
         }
         self.findings.busy = true;

@@ -22,6 +22,7 @@ pub struct Replies {
 impl Replies {
     /// Takes the next part off `input`, or gives `None` if more bytes are needed.
     /// `api` and `correlation` are those of the oldest unanswered request.
+    #[inline(never)]
     pub fn next<'a>(
         &mut self,
         input: &mut &'a [u8],

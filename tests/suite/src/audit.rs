@@ -103,14 +103,18 @@ impl Run {
         totals
     }
 
-    /// A log may hold a record twice only if its partition forgot the producer in between. Gives whether one does.
+    /// A log may hold a record twice only if its partition forgot the producer in between, or just before the first
+    /// copy's batch, which it would otherwise have refused as out of sequence. Gives whether one does.
     fn check_repeats(&self, place: usize, copies: &[Copy], logs: &[Log]) -> bool {
         let setup = &self.app.setup;
         assert!(copies.len() < 2 || setup.idempotent || setup.retries != Some(0), "record {place} was retried");
         let mut repeats = copies.windows(2).map(|pair| (pair[0], pair[1])).filter(|(a, b)| a.log == b.log);
         let is_excused = |(first, second): (Copy, Copy)| {
             let forgettings = &logs[first.log].forgettings[first.partition as usize];
-            let is_between = |&at: &i64| first.offset < at as u64 && at as u64 <= second.offset;
+            let log = || logs[first.log].records.iter().filter(|it| it.partition as u32 == first.partition);
+            let has_copy = |it: &StoredRecord| log().any(|later| later.offset > it.offset && later.value == it.value);
+            let leads_to_first = |at| log().filter(|it| (at..first.offset as i64).contains(&it.offset)).all(has_copy);
+            let is_between = |&at: &i64| at as u64 <= second.offset && leads_to_first(at);
             first.partition == second.partition && forgettings.iter().any(is_between)
         };
         let may_repeat = !setup.idempotent || self.damage.lies;

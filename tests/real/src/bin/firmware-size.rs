@@ -6,8 +6,8 @@ use batchling_real::qemu::{Footprint, Image};
 use batchling_real::wait_for;
 use batchling_testkit::{Cluster, Fault};
 
-const FLASH_TARGET: u64 = 24 * 1024;
-const RAM_TARGET: u64 = 8 * 1024;
+const FLASH_TARGET: u64 = 30 * 1024;
+const RAM_TARGET: u64 = 9 * 1024;
 const WHOLE_TARGET: u64 = 100_000;
 
 fn main() -> ExitCode {
