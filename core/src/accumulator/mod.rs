@@ -104,7 +104,7 @@ impl Accumulator {
     }
 
     /// Adds a record, or changes no batch. Adds to `news` what the runner may want to know, either way.
-    #[inline(always)]
+    #[cfg_attr(heap, inline(always))]
     pub fn append(
         &mut self,
         topic: u16,

@@ -77,7 +77,7 @@ impl Supply {
     }
 
     /// Whether a send may take `pages`, which it must then do. Adds to `news` if the runner should hear of it.
-    #[inline(always)]
+    #[cfg_attr(heap, inline(always))]
     pub fn grant(&mut self, pages: u32, share: &mut Share, rank: Rank, news: &mut News) -> bool {
         pages == 0 && (rank != Rank::Last || share.waiting.first().is_none())
             || self.grant_pages(pages, share, rank, news)
@@ -153,7 +153,7 @@ impl Supply {
         let is_news = self.has_topics() && !mem::replace(&mut share.is_short, true);
         let mut news = if is_news { News::CALL } else { News::NONE };
         let has_room =
-            self.has(need.pages, 0, share, Rank::First, &mut news) && !(need.receipt && ledger.receipts.must_wait());
+            self.has(need.pages, 0, share, Rank::First, &mut news) && !(ledger.receipts.must_wait() && need.receipt);
         _ = ledger.bell.ring(news);
         if has_room || ledger.orders.close_by.is_some() {
             return Some(waker);

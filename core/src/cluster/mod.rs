@@ -205,10 +205,10 @@ impl Cluster {
         }
     }
 
-    /// Nothing waits for the cluster, so a fault is over as soon as no link is throttled.
+    /// Nothing waits for the cluster, so a fault is over as soon as any throttle is.
     pub fn clear_trouble(&mut self) {
-        let pauses = self.links.iter().filter(|link| link.throttled).map(|link| link.since);
-        self.troubles.end_at(pauses.fold(self.timer.now, Instant::max), self.timer.now);
+        let throttled = self.links.iter().find(|link| link.throttled);
+        self.troubles.end_at(throttled.map_or(self.timer.now, |link| link.since), self.timer.now);
     }
 
     /// Ends the turn. Gives what keeps records from being delivered, and when that is no longer worth reporting.

@@ -30,6 +30,8 @@ pub(super) struct Schedule {
     scout_at: Instant,
     /// When metadata that has merely aged may be asked for again.
     pub refresh_at: Instant,
+    /// No link times out before this.
+    grace_until: Instant,
     scout_failures: u16,
     bootstrap_index: u16,
     pub link_limit: u16,
@@ -51,6 +53,7 @@ impl Schedule {
         unknown_broker: NO_LEADER,
         scout_at: Instant::ORIGIN,
         refresh_at: Instant::ORIGIN,
+        grace_until: Instant::ORIGIN,
         scout_failures: 0,
         bootstrap_index: 0,
         link_limit: 1,
@@ -75,7 +78,9 @@ impl Cluster {
     /// Forgets what was needed in the last turn, and acts on the links' deadlines.
     pub fn begin_turn(&mut self, now: Instant) {
         // After a stop or a sleep, answers that came in time may not have been read yet.
-        let was_stopped = self.timer.next + GRACE < now;
+        if self.timer.next + GRACE < now {
+            self.schedule.grace_until = now + GRACE;
+        }
         self.timer = Timer::new(now);
         self.troubles.begin_turn(now);
         let schedule = &mut self.schedule;
@@ -100,10 +105,7 @@ impl Cluster {
                 }
                 _ => (self.config.connect_timeout, Cause::ConnectTimedOut),
             };
-            if was_stopped && link.since + limit <= now {
-                link.since = Instant::from_millis((now + GRACE).as_millis().saturating_sub(limit.0.into()));
-            }
-            if link.ending.is_none() && self.timer.reached(link.since + limit) {
+            if link.ending.is_none() && self.timer.reached((link.since + limit).max(self.schedule.grace_until)) {
                 link.ending = Some(Hangup::Failed(cause));
             }
         }

@@ -97,7 +97,9 @@ impl Throughput {
     /// As [`Self::answered`], for a sender that never has more than a first request to send, and so times none.
     pub fn carried(&mut self, len: u32) {
         self.service_millis = 0;
-        self.per_timeout = Self::UNKNOWN.per_timeout.min(2 * self.per_timeout);
+        if len >= self.lost_len {
+            self.per_timeout = Self::UNKNOWN.per_timeout.min(self.per_timeout + self.per_timeout / 8);
+        }
         self.grow(len, FIRST_LIMIT);
     }
 

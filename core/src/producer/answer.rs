@@ -57,6 +57,7 @@ impl Engine {
         }
         let partition = self.topics.lane(lane);
         let (is_repeated, is_probing) = (partition.trouble == Some(code), partition.is_probing());
+        let is_probed = partition.refused_probes > 0;
         let batch = partition.batch(attempt)?;
         let (is_lone, in_doubt, len) = (batch.count == 1 || is_probing, batch.is_in_doubt(), batch.len);
         Some(match code.class() {
@@ -86,6 +87,8 @@ impl Engine {
                 match is_lone {
                     true if is_checksum_sound && batch.first_key().is_none() => Verdict::Fail,
                     false if !in_doubt => Verdict::Bisect,
+                    // The broker seems to hold it from before the topic was compacted, and will not confirm that.
+                    false if is_probed => Verdict::Fail,
                     _ => Verdict::Retry,
                 }
             }

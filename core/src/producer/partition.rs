@@ -100,7 +100,7 @@ pub(crate) struct Partition {
     pub(super) needs_keys: bool,
     /// Attempts in a row that were lost, or found corrupt.
     losses: u8,
-    refused_probes: u8,
+    pub(super) refused_probes: u8,
     /// Failed attempts of the oldest batch.
     failures: u16,
     /// The most records that a new batch may have. It halves while a bad record is sought, and doubles on success.
@@ -358,7 +358,7 @@ impl Partition {
                 batch.rejection = code;
                 self.max_records = count / 2;
             }
-            Verdict::Fail if code == ErrorCode::CORRUPT_MESSAGE => {
+            Verdict::Fail if code == ErrorCode::CORRUPT_MESSAGE && count == 1 => {
                 self.needs_keys = true;
                 self.max_records = u16::MAX;
             }
