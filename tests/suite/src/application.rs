@@ -114,7 +114,7 @@ impl Application {
     }
 
     /// Awaits a receipt within a limit. After a timeout or a refusal, it may await it again without one.
-    async fn await_receipt(&self, place: usize, mut receipt: Receipt, dice: &mut Dice) {
+    pub async fn await_receipt(&self, place: usize, mut receipt: Receipt, dice: &mut Dice) {
         let (limit, began) = (dice.millis(0, 5000), self.clock.elapsed());
         let (topic, mut since) = {
             let entry = &self.journal().entries[place];

@@ -76,6 +76,8 @@ impl Run {
                 }
                 Outcome::Unknown(_) => {
                     totals.unknown += 1;
+                    let is_unsent = self.damage.unsent_from.is_some_and(|first| place >= first);
+                    assert!(!is_unsent, "record {place} is unknown, though its request was never fully written");
                     placed = placed.filter(|_| fenced);
                 }
             }

@@ -8,7 +8,7 @@ use crate::{
     setup::{MAX_PARTITIONS, Setup, TOPICS},
 };
 use batchling::{Cause, ErrorCode, SaslFailure};
-use batchling_testkit::{ApiKey, Fault, Outage, ResponseError, StoredRecord};
+use batchling_testkit::{ApiKey, Fault, Foreign, Outage, ResponseError, StoredRecord};
 use std::time::Duration;
 
 const RETRIABLE: &[ResponseError] = &[
@@ -35,7 +35,10 @@ const REFUSALS: &[ResponseError] = &[
 const LIES: &[ResponseError] =
     &[ResponseError::InvalidRecord, ResponseError::RecordListTooLarge, ResponseError::InvalidProducerEpoch];
 
-/// What one topic stored. A topic that is made again has a new log.
+/// Too short to hold an id, so no record of the application has it.
+const FOREIGN_VALUE: &[u8] = b"x";
+
+/// The application's records that one topic stored. A topic that is made again has a new log.
 #[derive(Clone)]
 pub struct Log {
     pub topic: usize,
@@ -57,6 +60,8 @@ pub struct Damage {
     pub amnesia: bool,
     /// A broker may have given one of the [`LIES`].
     pub lies: bool,
+    /// The records from this place on were never given whole to the network.
+    pub unsent_from: Option<usize>,
     pub faults: u64,
     moves: usize,
 }
@@ -94,7 +99,9 @@ impl Run {
     }
 
     pub fn log(&self, topic: usize) -> Log {
-        Log { topic, records: self.cluster.records(TOPICS[topic]), forgettings: self.forgettings(topic) }
+        let mut records = self.cluster.records(TOPICS[topic]);
+        records.retain(|record| record.value.as_deref() != Some(FOREIGN_VALUE));
+        Log { topic, records, forgettings: self.forgettings(topic) }
     }
 
     pub fn forgettings(&self, topic: usize) -> Vec<Vec<i64>> {
@@ -110,10 +117,20 @@ impl Run {
         self.cluster.forget_producers();
     }
 
-    pub fn refuse_topic(&self, topic: usize, dice: &mut Dice) -> String {
+    pub fn compact(&mut self, topic: usize) {
+        self.damage.compacted[topic] = true;
+        self.cluster.set_compacted(TOPICS[topic], true);
+    }
+
+    /// Takes up offsets in the first partition, as another producer would.
+    pub fn append_foreign(&self) {
+        self.cluster.append(TOPICS[0], 0, Foreign::of([FOREIGN_VALUE; 8]));
+    }
+
+    pub fn refuse_topic(&self, topic: usize, writes_only: bool) -> String {
         let name = TOPICS[topic];
         self.note_refusal(Scope::Topic(topic), cause_of(ResponseError::TopicAuthorizationFailed));
-        let (what, ()) = match dice.one_in(2) {
+        let (what, ()) = match writes_only {
             true => (format!("deny writes to {name}"), self.cluster.deny_writes(name)),
             false => (format!("deny describing {name}"), self.cluster.deny_describes(name)),
         };
@@ -236,11 +253,10 @@ impl Run {
                 format!("delete {name}, now with {} partitions", self.partitions(topic))
             }
             3 if exists && dice.one_in(4) => {
-                self.damage.compacted[topic] = true;
-                self.cluster.set_compacted(name, true);
+                self.compact(topic);
                 format!("compact {name}")
             }
-            4..7 => self.refuse_topic(topic, dice),
+            4..7 => self.refuse_topic(topic, dice.one_in(2)),
             7 | 8 if self.app.setup.logs_in => {
                 self.note_refusal(Scope::Producer, Cause::Sasl(SaslFailure::WrongCredentials));
                 self.cluster.set_logins_refused(true);

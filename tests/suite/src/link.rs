@@ -6,6 +6,9 @@ use batchling_testkit::{Cluster, Simulation};
 /// Room in a request for all but the value of one record.
 pub const FRAMING: usize = 300;
 
+/// Bytes a second of the slowest uplink.
+pub const LEAST_SPEED: usize = 1000;
+
 #[derive(Debug)]
 pub struct Link {
     /// Bytes a second, on the way to the brokers.
@@ -25,7 +28,7 @@ impl Link {
     }
 
     pub fn random_speed(max_value: usize, dice: &mut Dice) -> u64 {
-        let least = 1000.max(max_value / 20);
+        let least = LEAST_SPEED.max(max_value / 20);
         (least * dice.scaled(1, 50)) as u64
     }
 

@@ -85,6 +85,11 @@ impl Message {
         Self { topic, partition: None, timestamp: None, is_ahead: false, typed: false, content }
     }
 
+    pub fn without_key(mut self) -> Self {
+        self.content.key = None;
+        self
+    }
+
     /// The headers that the sender gives it.
     pub fn headers(&self) -> Vec<Header<'_>> {
         let own = self.content.headers.iter().filter(|(name, _)| name != ADDED_HEADER);

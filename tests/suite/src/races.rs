@@ -7,6 +7,7 @@ use crate::{
     run::Run,
     setup::{MAX_PARTITIONS, TOPICS},
 };
+use batchling::Acks;
 use batchling_testkit::{ApiKey, Fault, ResponseError};
 use embassy_futures::poll_once;
 use std::time::Duration;
@@ -47,16 +48,71 @@ impl Run {
         (1..=self.app.setup.brokers).for_each(|broker| self.cluster.restart_broker(broker));
     }
 
-    /// Has a broker that forgot the producer take a batch behind one that is in doubt. A day later it forgets again.
+    /// Has a broker that forgot the producer take a batch behind one that is in doubt. A day later it may forget again.
     pub fn race_overtaking(&mut self, dice: &mut Dice) {
         self.app.note(format_args!("RACE with a later batch"));
         self.warm_up();
         self.forget_producers();
         let error = dice.pick(&[ResponseError::RequestTimedOut, ResponseError::NotEnoughReplicas]);
         self.cluster.inject(Fault::error(error).topic(TOPICS[0]).partition(0));
+        let sleeps = dice.one_in(2);
+        if sleeps && dice.one_in(2) && self.app.journal().is_settled() {
+            // The later batch's offset then leaves room for the first, so only its age speaks against a resend.
+            self.append_foreign();
+        }
         self.fill_window(dice);
-        self.suspend(Duration::from_secs(5));
-        self.sleep_for_a_day();
+        if sleeps {
+            self.suspend(Duration::from_secs(5));
+            self.sleep_for_a_day();
+        }
+    }
+
+    /// Loses a batch of several records so often that it outgrows the requests. The broker may hold it, and may
+    /// meanwhile forget the producer or begin to refuse one of the records.
+    pub fn race_losses(&mut self, dice: &mut Dice) {
+        self.app.note(format_args!("RACE with repeated losses"));
+        self.warm_up();
+        if dice.one_in(2) {
+            self.cluster.inject(Fault::disconnect().after_append());
+        }
+        self.cluster.inject(Fault::disconnect().times(3 + dice.below(3)));
+        let size = self.app.setup.largest_value().min(100);
+        for index in 0..6 {
+            let message = self.for_first_partition(size);
+            self.send_now(if index == 3 { message.without_key() } else { message });
+        }
+        _ = poll_once(self.app.flush(Duration::MAX));
+        self.pass(2 * self.app.setup.latency);
+        match dice.below(4) {
+            0 | 1 if self.app.setup.harsh => self.forget_producers(),
+            2 if self.app.setup.harsh => self.compact(0),
+            _ => {}
+        }
+        self.simulation.block_on(self.app.flush(Duration::from_secs(120)));
+    }
+
+    /// Fills a large pool for one broker, often enough that requests grow as large as they may.
+    pub fn race_full_requests(&mut self) {
+        self.app.note(format_args!("RACE to the largest request"));
+        self.grow_topic(0, MAX_PARTITIONS);
+        (0..MAX_PARTITIONS).for_each(|partition| self.cluster.set_leader(TOPICS[0], partition, 1));
+        for _ in 0..3 {
+            _ = (0..240).all(|_| self.send_now(Message::plain(self.next_id(), 0, 10_000, &self.app.setup)));
+            self.simulation.block_on(self.app.flush(Duration::from_secs(600)));
+        }
+    }
+
+    /// Stalls the network within the framing of the next request. It stays so until the producer has ended.
+    pub fn race_partial_write(&mut self, dice: &mut Dice) {
+        self.app.note(format_args!("RACE with a partial write"));
+        self.warm_up();
+        // A compressed request is one write, all of which counts as given. Under acks=0 no request is counted.
+        let setup = &self.app.setup;
+        if self.app.journal().is_settled() && !setup.lz4 && setup.acks != Acks::None {
+            self.damage.unsent_from = Some(self.app.journal().entries.len());
+        }
+        self.simulation.stall_after_sending(dice.below(60));
+        self.fill_window(dice);
     }
 
     /// A recent success lets the first partition have several batches in flight.
@@ -76,7 +132,11 @@ impl Run {
     }
 
     fn send_to_first_partition(&self) {
-        self.send_now(Message { partition: Some(0), ..Message::plain(self.next_id(), 0, 4, &self.app.setup) });
+        self.send_now(self.for_first_partition(4));
+    }
+
+    pub fn for_first_partition(&self, len: usize) -> Message {
+        Message { partition: Some(0), ..Message::plain(self.next_id(), 0, len, &self.app.setup) }
     }
 
     pub fn next_id(&self) -> u32 {

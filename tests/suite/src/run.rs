@@ -42,7 +42,9 @@ pub fn run(seed: u64, verbose: bool) -> Totals {
     let dice = &mut Dice::new(seed);
     let mut run = Run::new(dice, verbose);
     let calm = dice.pick(&[2, 4, 12]);
-    if dice.one_in(8) {
+    if run.app.setup.bulk {
+        run.race_full_requests();
+    } else if dice.one_in(8) {
         run.race_first_metadata(dice);
     }
     for _ in 0..10 + dice.below(if run.app.setup.bulk { 20 } else { 90 }) {
@@ -57,6 +59,9 @@ pub fn run(seed: u64, verbose: bool) -> Totals {
         }
     }
     let sudden = dice.one_in(5);
+    if sudden && dice.one_in(4) {
+        run.race_partial_write(dice);
+    }
     if !sudden {
         run.recover(dice);
     } else if dice.one_in(4) {
@@ -166,6 +171,7 @@ impl Run {
             12..16 => self.app.interrupts.borrow_mut().left += dice.scaled(1, 30),
             16 if dice.one_in(3) => self.race_restart(dice),
             17 if self.app.setup.harsh && dice.one_in(3) => self.race_overtaking(dice),
+            18 if dice.one_in(4) => self.race_losses(dice),
             _ => self.spawn("send", async move |app| app.send_burst(own_dice).await),
         }
     }

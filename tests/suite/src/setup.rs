@@ -83,7 +83,8 @@ impl Setup {
             brokers: dice.pick(&[1, 2, 3, 8]),
             waits: dice.scaled(MAX_TASKS + 2, 64),
             sockets: dice.pick(&[1, 1, 2, 3, 8]),
-            buffer: dice.scaled(128, 2048),
+            // A small buffer holds the framing of too few batches to fill a request.
+            buffer: if bulk { 2048 } else { dice.scaled(128, 2048) },
             name: 32,
         };
         // The longest typed values are serialized twice.
