@@ -104,8 +104,11 @@ impl Run {
         Log { topic, records, forgettings: self.forgettings(topic) }
     }
 
+    /// A topic that is made again has forgotten every producer at its start.
     pub fn forgettings(&self, topic: usize) -> Vec<Vec<i64>> {
-        (0..self.partitions(topic)).map(|index| self.cluster.producers_forgotten_at(TOPICS[topic], index)).collect()
+        let at_start = self.was_deleted(topic).then_some(0);
+        let since = |index| self.cluster.producers_forgotten_at(TOPICS[topic], index);
+        (0..self.partitions(topic)).map(|index| at_start.into_iter().chain(since(index)).collect()).collect()
     }
 
     pub fn was_deleted(&self, topic: usize) -> bool {
