@@ -34,89 +34,45 @@
 #[cfg(any(heap, test))]
 extern crate alloc;
 
-mod accumulator;
 #[cfg(feature = "amqp")]
 pub mod amqp;
-mod backoff;
-mod cause;
-mod cluster;
-#[cfg(feature = "compression")]
-mod compression;
-mod config;
-#[cfg(feature = "consumer")]
-pub mod consumer;
-mod error;
-mod error_code;
-#[cfg(feature = "consumer")]
-mod guest;
-mod handle;
-#[cfg(feature = "interceptors")]
-mod interceptor;
-mod ledger;
-mod link;
-mod linked;
-mod logging;
-mod memory;
-#[cfg(feature = "metrics")]
-mod metrics;
-mod outage_log;
-mod outcome;
-pub mod partitioner;
-mod platform;
-mod pool;
-mod producer;
-mod record;
-mod runner;
-#[cfg(feature = "sasl")]
-mod sasl;
-mod settled;
-mod shared;
-pub mod stacks;
-mod storage;
-#[cfg(all(feature = "metadata", heap))]
-mod survey;
-mod time;
-#[cfg(all(feature = "tls", heap))]
-mod tls;
-mod trouble;
-mod troubles;
-#[cfg(feature = "typed")]
-mod typed;
-#[cfg(any(feature = "log", feature = "sasl", feature = "compression"))]
-mod unwind;
-mod wire;
+mod common;
+mod kafka;
 
-pub use cause::{Cause, Size};
-#[cfg(feature = "compression")]
-pub use compression::Codec;
-#[cfg(feature = "lz4")]
-pub use compression::Lz4;
-pub use config::{Acks, Config, WhenFull};
-pub use error::{Error, Limit};
-pub use error_code::ErrorCode;
-pub use handle::{Producer, Receipt, Topic, Undelivered};
-#[cfg(feature = "interceptors")]
-pub use interceptor::{Intercepted, Interceptor};
-pub use link::{Stream, TakeTurns, Transport, WriteChunks};
-#[cfg(heap)]
-pub use memory::with_heap;
-pub use memory::{Capacity, Memory, new};
-#[cfg(feature = "metrics")]
-pub use metrics::{Metrics, Volume};
-pub use outcome::{Delivery, Failures, Outcome};
-pub use platform::Platform;
-pub use pool::{Bytes, PoolUsage};
-pub use record::{Header, Record};
-pub use runner::Runner;
-#[cfg(feature = "sasl")]
-pub use sasl::{Mechanisms, Sasl, SaslFailure, TokenRequest};
-pub use settled::{Settled, SettledRecord};
-pub use storage::Text;
-#[cfg(all(feature = "metadata", heap))]
-pub use survey::{BrokerMetadata, Metadata, TopicMetadata};
-pub use time::{Instant, Timestamp};
+pub use common::capacity::Capacity;
 #[cfg(all(feature = "tls", heap))]
-pub use tls::TlsFailure;
-pub use trouble::{LinkState, Trouble};
+pub use common::errors::TlsFailure;
+pub use common::errors::{Cause, Delivery, Error, ErrorCode, Failures, Limit, LinkState, Outcome, Size, Trouble};
+#[cfg(feature = "sasl")]
+pub use common::errors::{Mechanisms, SaslFailure};
+pub use common::link::{Stream, TakeTurns, Transport, WriteChunks};
+pub use common::platform::Platform;
+pub use common::pool::{Bytes, PoolUsage};
+pub use common::stacks;
+pub use common::storage::Text;
+pub use common::time::{Instant, Timestamp};
 #[cfg(feature = "typed")]
-pub use typed::{Output, Serialize};
+pub use common::typed::{Output, Serialize};
+#[cfg(all(feature = "metadata", heap))]
+pub use kafka::client::{BrokerMetadata, Metadata, TopicMetadata};
+#[cfg(feature = "compression")]
+pub use kafka::compression::Codec;
+#[cfg(feature = "lz4")]
+pub use kafka::compression::Lz4;
+pub use kafka::config::{Acks, Config, WhenFull};
+#[cfg(feature = "consumer")]
+pub use kafka::consumer;
+#[cfg(feature = "interceptors")]
+pub use kafka::interceptor::{Intercepted, Interceptor};
+#[cfg(heap)]
+pub use kafka::memory::with_heap;
+pub use kafka::memory::{Memory, new};
+#[cfg(feature = "metrics")]
+pub use kafka::metrics::{Metrics, Volume};
+pub use kafka::partitioner;
+pub use kafka::producer::{Producer, Receipt, Topic, Undelivered};
+pub use kafka::record::{Header, Record};
+pub use kafka::runner::Runner;
+#[cfg(feature = "sasl")]
+pub use kafka::sasl::{Sasl, TokenRequest};
+pub use kafka::settled::{Settled, SettledRecord};

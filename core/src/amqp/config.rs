@@ -4,10 +4,10 @@ use core::fmt;
 use core::time::Duration;
 
 use super::Settled;
-use crate::backoff::Backoff;
-use crate::config::Bootstrap;
-use crate::storage::Ref;
-use crate::time::Span;
+use crate::common::backoff::Backoff;
+use crate::common::bootstrap::Bootstrap;
+use crate::common::storage::Ref;
+use crate::common::time::Span;
 use crate::{Error, Text};
 
 type OnOutcome = dyn Fn(&Settled<'_>) + Send + Sync;

@@ -13,12 +13,12 @@ use super::engine::{Engine, Slot as InFlight};
 use super::machine::WithoutChecksum;
 use super::shared::{Shared, State};
 use super::{Config, Publisher, Runner};
-use crate::accumulator::Supply;
-use crate::config::MAX_HOST_LEN;
-use crate::ledger::{Ledger, Stub, Waiter};
-use crate::link::{Buffers, Incoming, Loan, Outgoing};
-use crate::pool::{PAGE_SIZE, Page, Pool};
-use crate::storage::{Buffer, Item, Lock, Node, Owned, Ref, Slot, Stack, Table};
+use crate::common::admission::Supply;
+use crate::common::bootstrap::MAX_HOST_LEN;
+use crate::common::ledger::{Ledger, Stub, Waiter};
+use crate::common::link::{Buffers, Incoming, Loan, Outgoing};
+use crate::common::pool::{PAGE_SIZE, Page, Pool};
+use crate::common::storage::{Buffer, Item, Lock, Node, Owned, Ref, Slot, Table};
 use crate::{Error, Platform};
 
 /// The login and the longest reply fit a buffer of this size.
@@ -111,7 +111,9 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
     capacity: crate::Capacity,
     platform: Arc<dyn Platform>,
 ) -> Result<(Publisher, Runner), Error> {
-    use crate::memory::{heap_buffers, heap_ledger, heap_pool};
+    use crate::common::ledger::heap_ledger;
+    use crate::common::link::heap_buffers;
+    use crate::common::pool::heap_pool;
 
     config.check()?;
     capacity.check()?;
@@ -134,7 +136,7 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
 fn share_out(mut pool: Pool, ledger: Ledger) -> (State, Pool) {
     let mut reserve = Pool::empty(pool.page_size());
     pool.give(1, &mut reserve);
-    (State::new(Supply::new(pool, Stack::default(), 0, 1), ledger), reserve)
+    (State::new(Supply::new(pool, 0, 1), ledger), reserve)
 }
 
 fn split(shared: Ref<Shared>, engine: Owned<Engine>, buffers: Buffers) -> (Publisher, Runner) {

@@ -63,7 +63,7 @@ impl<T: Body + ?Sized> Body for &T {
 pub struct Message<'a> {
     pub(super) body: &'a [u8],
     #[cfg(feature = "typed")]
-    pub(super) typed_body: Option<crate::typed::Typed<'a>>,
+    pub(super) typed_body: Option<crate::common::typed::Typed<'a>>,
     pub(super) headers: &'a [Header<'a>],
     pub(super) content_type: &'a str,
     pub(super) content_encoding: &'a str,
@@ -126,7 +126,12 @@ impl<'a> Message<'a> {
         let content_type = value.content_type();
         let is_text = content_type.starts_with("text/") || content_type == "application/json";
         let content_encoding = if is_text { "UTF-8" } else { "" };
-        Self { typed_body: Some(crate::typed::Typed(value)), content_type, content_encoding, ..Self::new(&[0; 0]) }
+        Self {
+            typed_body: Some(crate::common::typed::Typed(value)),
+            content_type,
+            content_encoding,
+            ..Self::new(&[0; 0])
+        }
     }
 
     /// Sets a number of your own, which comes back with the outcome as [`Settled::tag`](super::Settled::tag), like

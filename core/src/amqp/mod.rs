@@ -42,11 +42,11 @@ mod machine;
 mod memory;
 mod message;
 mod outcome;
-mod reason;
 mod runner;
 mod shared;
 mod wire;
 
+pub use crate::common::errors::Reason;
 pub use config::Config;
 pub use declaration::Declaration;
 pub use handle::{Publisher, Receipt, Transaction, Undelivered};
@@ -56,5 +56,4 @@ pub use memory::with_heap;
 pub use memory::{Memory, new};
 pub use message::{Body, Message};
 pub use outcome::{Outcome, Settled};
-pub use reason::Reason;
 pub use runner::Runner;

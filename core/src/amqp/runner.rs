@@ -3,8 +3,8 @@
 use core::fmt;
 
 use super::engine::Engine;
-use crate::link::{self, Buffers};
-use crate::storage::{Owned, Ref};
+use crate::common::link::{self, Buffers};
+use crate::common::storage::{Owned, Ref};
 use crate::{Platform, Transport};
 
 /// Connects, publishes, reconnects, keeps deadlines and calls the outcome callback. Run it in one task, from the

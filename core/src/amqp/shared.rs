@@ -3,11 +3,11 @@
 use core::mem;
 
 use super::Config;
-use crate::accumulator::{Share, Supplier, Supply, inline_len};
-use crate::ledger::{Access, Flush, Ledger, Tracked};
-use crate::pool::Draft;
-use crate::storage::{Lock, Ref};
-use crate::trouble::TopicName;
+use crate::common::admission::{Share, Supplier, Supply, inline_len};
+use crate::common::errors::TopicName;
+use crate::common::ledger::{Access, Flush, Ledger, Tracked};
+use crate::common::pool::Draft;
+use crate::common::storage::{Lock, Ref};
 use crate::{Error, Failures, Instant, Platform};
 
 pub(super) struct Shared {

@@ -4,8 +4,8 @@
 
 use crate::Instant;
 use crate::amqp::entry::{Kind, Prefix};
-use crate::link::{Sample, Throughput};
-use crate::time::Span;
+use crate::common::link::{Sample, Throughput};
+use crate::common::time::Span;
 
 /// The most of [`Throughput`]'s requests that the backlog may amount to.
 const REQUESTS: u32 = 5;

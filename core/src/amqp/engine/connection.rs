@@ -5,10 +5,10 @@ use core::mem;
 
 use crate::amqp::wire::{Channel, Closing, FRAME_MAX, FRAME_MIN, Replies, methods};
 use crate::amqp::{Config, Reason};
-use crate::backoff::Random;
-use crate::link::Hangup;
-use crate::time::{Span, Timer};
-use crate::wire::Writer;
+use crate::common::backoff::Random;
+use crate::common::codec::Writer;
+use crate::common::link::Hangup;
+use crate::common::time::{Span, Timer};
 use crate::{Cause, Instant};
 
 /// How long the exchange of close and close-ok may take.

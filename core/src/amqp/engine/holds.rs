@@ -4,8 +4,8 @@ use heapless::Vec;
 
 use crate::amqp::Reason;
 use crate::amqp::destination::Destination;
-use crate::backoff::{Backoff, Random};
-use crate::time::{Span, Timer};
+use crate::common::backoff::{Backoff, Random};
+use crate::common::time::{Span, Timer};
 use crate::{Instant, Trouble};
 
 /// The last of these stands for every destination that has no hold of its own.

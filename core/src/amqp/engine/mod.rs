@@ -27,12 +27,12 @@ pub(super) use window::Slot;
 use window::Window;
 
 use super::shared::{Shared, Stage, State};
-use crate::ledger::{Access, News, Orders};
-use crate::link::{Hangup, Outgoing, Protocol, Rest};
-use crate::pool::Pool;
-use crate::storage::{Ref, Table};
-use crate::time::Timer;
-use crate::troubles::Troubles;
+use crate::common::ledger::{Access, News, Orders};
+use crate::common::link::{Hangup, Outgoing, Protocol, Rest};
+use crate::common::pool::Pool;
+use crate::common::storage::{Ref, Table};
+use crate::common::time::Timer;
+use crate::common::troubles::Troubles;
 use crate::{Cause, Error, Instant, LinkState};
 
 pub(super) struct Engine {

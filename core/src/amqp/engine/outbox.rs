@@ -5,7 +5,7 @@ use heapless::Deque;
 use crate::Bytes;
 use crate::amqp::entry::{Entry, Prefix};
 use crate::amqp::shared::OpenRun;
-use crate::pool::{Chain, Pool};
+use crate::common::pool::{Chain, Pool};
 
 /// While this many runs await their outcomes, new entries gather into one. That fills pages and writes under load,
 /// with no linger when there is none.

@@ -8,8 +8,8 @@ use super::transaction::Ending;
 use crate::amqp::Reason;
 use crate::amqp::shared::ReplyText;
 use crate::amqp::wire::{Channel, Closing, Event};
-use crate::link::Hangup;
-use crate::logging::emit;
+use crate::common::link::Hangup;
+use crate::common::logging::emit;
 use crate::{Cause, Trouble};
 
 impl Engine {

@@ -8,7 +8,7 @@ use core::mem;
 use super::Engine;
 use super::holds::GRACE;
 use crate::amqp::shared::OpenRun;
-use crate::ledger::{Access, Tracked};
+use crate::common::ledger::{Access, Tracked};
 use crate::{Cause, Error, Instant, Trouble};
 
 /// The messages that wait for their destinations, in order. All are older than any in the outbox.

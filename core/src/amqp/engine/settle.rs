@@ -9,10 +9,10 @@ use crate::amqp::destination::Destination;
 use crate::amqp::entry::{Kind, Prefix};
 use crate::amqp::shared::{OpenRun, Stage, State};
 use crate::amqp::{Outcome, Reason, Settled};
-use crate::ledger::{Access, Flushed, Status, Tracked};
-use crate::logging::emit;
-use crate::pool::PAGES_AT_ONCE;
-use crate::trouble::TopicName;
+use crate::common::errors::TopicName;
+use crate::common::ledger::{Access, Flushed, Status, Tracked};
+use crate::common::logging::emit;
+use crate::common::pool::PAGES_AT_ONCE;
 use crate::{Cause, Error, Instant, LinkState, Trouble};
 
 impl Engine {

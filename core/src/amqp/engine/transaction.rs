@@ -8,8 +8,8 @@ use core::mem;
 use crate::amqp::Reason;
 use crate::amqp::shared::{Shared, Stage};
 use crate::amqp::wire::methods;
-use crate::ledger::News;
-use crate::wire::Writer;
+use crate::common::codec::Writer;
+use crate::common::ledger::News;
 use crate::{Cause, Error, Failures};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use super::holds::Clearance;
 use crate::Cause;
 use crate::amqp::entry::{Kind, Prefix};
 use crate::amqp::{Outcome, Reason};
-use crate::storage::Table;
+use crate::common::storage::Table;
 
 const ROUTE_BYTES: usize = if cfg!(heap) { 512 } else { 8 };
 

@@ -7,7 +7,7 @@ use super::window::Admission;
 use crate::amqp::destination::Destination;
 use crate::amqp::entry::{Entry, Kind};
 use crate::amqp::wire::{Channel, methods, write_entry};
-use crate::wire::Writer;
+use crate::common::codec::Writer;
 
 /// Enough for the methods that open a channel.
 const METHODS_ROOM: usize = 32;

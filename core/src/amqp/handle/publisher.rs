@@ -10,9 +10,9 @@ use crate::amqp::entry::Kind;
 use crate::amqp::shared::Shared;
 use crate::amqp::wire::Content;
 use crate::amqp::{Declaration, Message, Reason};
-use crate::ledger::{Access, calls};
-use crate::storage::Ref;
-use crate::time::Span;
+use crate::common::ledger::{Access, calls};
+use crate::common::storage::Ref;
+use crate::common::time::Span;
 use crate::{Error, LinkState, PoolUsage, Trouble};
 
 /// The handle that tasks, threads and interrupts share. A clone is one more pointer to the same publisher.

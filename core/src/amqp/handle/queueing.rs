@@ -3,15 +3,15 @@
 use core::future::poll_fn;
 use core::mem;
 
-use crate::accumulator::{OwnPages, Rank, RoomWait};
 use crate::amqp::entry::{Kind, Prefix};
 use crate::amqp::shared::{Shared, State};
 use crate::amqp::wire::Content;
-use crate::ledger::{Access, Need, News};
-use crate::linked;
-use crate::pool::Draft;
-use crate::time::Span;
-use crate::wire::record::Paged;
+use crate::common::admission::{OwnPages, Rank, RoomWait};
+use crate::common::ledger::{Access, Need, News};
+use crate::common::linked;
+use crate::common::pool::Draft;
+use crate::common::pool::Paged;
+use crate::common::time::Span;
 use crate::{Error, Limit};
 
 /// An entry that has been checked and measured, outside the lock.
@@ -79,8 +79,8 @@ impl<'a> Queueing<'a> {
 
     #[cfg(feature = "typed")]
     #[inline(never)]
-    fn attempt_typed(&mut self, value: crate::typed::Typed<'_>) -> Result<Option<u32>, Error> {
-        let mut scratch = crate::typed::Scratch::new();
+    fn attempt_typed(&mut self, value: crate::common::typed::Typed<'_>) -> Result<Option<u32>, Error> {
+        let mut scratch = crate::common::typed::Scratch::new();
         let len = value.measure(&mut scratch)?;
         if len == scratch.len() {
             return self.attempt_bytes(&scratch);

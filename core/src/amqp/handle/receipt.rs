@@ -8,9 +8,9 @@ use core::time::Duration;
 use super::Publisher;
 use crate::Error;
 use crate::amqp::shared::Shared;
-use crate::ledger::Ticket;
-use crate::storage::Ref;
-use crate::time::Span;
+use crate::common::ledger::Ticket;
+use crate::common::storage::Ref;
+use crate::common::time::Span;
 
 /// The outcome of one message, to be awaited. Dropping it leaks nothing, and does not withdraw the message.
 ///

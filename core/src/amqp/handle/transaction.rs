@@ -8,7 +8,7 @@ use crate::amqp::Message;
 use crate::amqp::entry::Kind;
 use crate::amqp::shared::{Stage, State, TransactionState};
 use crate::amqp::wire::Content;
-use crate::ledger::{Access, Wait};
+use crate::common::ledger::{Access, Wait};
 use crate::{Cause, Error};
 
 /// Messages that the broker holds back until [`commit`](Self::commit). Dropping it rolls back.

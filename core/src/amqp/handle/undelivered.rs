@@ -4,8 +4,8 @@ use core::iter;
 
 use crate::amqp::entry::Entry;
 use crate::amqp::{Outcome, Settled};
-use crate::outcome::close_report;
-use crate::pool::Chain;
+use crate::common::errors::close_report;
+use crate::common::pool::Chain;
 use crate::{Cause, Failures, Trouble};
 
 /// The failures that a close reports, and the messages that it cut short.

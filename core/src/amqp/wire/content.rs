@@ -7,7 +7,7 @@ use super::{BASIC_PUBLISH, CONTENT_HEADER_LEN, FRAME_MAX, FRAME_OVERHEAD, STAMP_
 use crate::amqp::declaration::Subject;
 use crate::amqp::entry::{Kind, Prefix};
 use crate::amqp::{Declaration, Message};
-use crate::wire::record::Sink;
+use crate::common::pool::Sink;
 use crate::{Bytes, Error};
 
 /// The method and the reserved field before a method's names.
@@ -65,7 +65,7 @@ impl<'a> Content<'a> {
     }
 
     #[cfg(feature = "typed")]
-    pub fn typed_body(&self) -> Option<crate::typed::Typed<'a>> {
+    pub fn typed_body(&self) -> Option<crate::common::typed::Typed<'a>> {
         match self {
             Self::Message { message, .. } => message.typed_body,
             Self::Declaration(_) => None,

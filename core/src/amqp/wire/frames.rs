@@ -6,7 +6,7 @@ use super::{
 };
 use crate::Bytes;
 use crate::amqp::entry::{Entry, Kind};
-use crate::wire::Writer;
+use crate::common::codec::Writer;
 
 /// Passes on a stretch from the middle of what it is given.
 struct Clip<'a, 'w> {

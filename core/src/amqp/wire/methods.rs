@@ -3,8 +3,8 @@
 use super::table::{long_value, short_string};
 use super::{Channel, FRAME_END, HEARTBEAT_FRAME, METHOD_FRAME, Method, frame_start, method};
 use crate::amqp::Config;
-use crate::wire::Writer;
-use crate::wire::record::Sink;
+use crate::common::codec::Writer;
+use crate::common::pool::Sink;
 
 /// Without the first, a wrong password is only a closed socket. Without the second, an alarm is only a stalled one.
 const CAPABILITIES: &[u8] = b"\x1cauthentication_failure_closet\x01\x12connection.blockedt\x01";

@@ -4,7 +4,7 @@
 use super::{BASIC_PUBLISH, BODY_FRAME, Channel, FRAME_END, HEADER_FRAME, HEARTBEAT_FRAME, METHOD_FRAME, STAMP_NAME};
 use crate::Cause;
 use crate::amqp::Reason;
-use crate::wire::Reader;
+use crate::common::codec::Reader;
 
 pub enum Event<'a> {
     Start,

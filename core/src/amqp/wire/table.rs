@@ -2,7 +2,7 @@
 
 use super::STAMP_NAME;
 use crate::amqp::{Header, Value};
-use crate::wire::record::Sink;
+use crate::common::pool::Sink;
 
 /// Counts bytes instead of keeping them.
 #[derive(Default)]

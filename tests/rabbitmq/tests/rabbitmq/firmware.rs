@@ -14,8 +14,7 @@ fn the_firmware_publishes_and_links_nothing_of_kafka() {
     expected.extend([String::from_iter(['x'; 2000]), "closing".into()]);
     assert_eq!(NODE.drain_texts("device"), expected);
 
-    let kafka = ["producer::", "cluster::", "partitioner::", "handle::", "wire::batch", "wire::produce", "wire::reply"];
-    let is_kafka = |symbol: &String| kafka.iter().any(|module| symbol.contains(&format!("batchling::{module}")));
+    let is_kafka = |symbol: &String| symbol.contains("batchling::kafka::");
     // The one exception is the empty method that takes the checksum's place.
     let is_checksum = |symbol: &String| symbol.to_lowercase().contains("crc32") && !symbol.contains("WithoutChecksum");
     let unwanted = image.symbols().into_iter().filter(|symbol| is_kafka(symbol) || is_checksum(symbol));

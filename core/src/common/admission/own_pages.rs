@@ -1,0 +1,85 @@
+//! Pages that a sender fills outside the lock, because what it sends is large or runs the user's code.
+
+use core::mem;
+
+use super::{Rank, Share, Supply};
+use crate::Error;
+use crate::common::ledger::{Access, Ledger, Need, News};
+use crate::common::pool::Paged;
+use crate::common::pool::{Draft, LARGEST_DEVICE_PAGE, Pool};
+
+/// The most that is copied under the lock, which on a device holds off interrupts. Anything larger leaves the rest of
+/// its last page unused.
+pub(crate) fn inline_len(page_size: u32) -> u32 {
+    if page_size > LARGEST_DEVICE_PAGE { page_size.saturating_mul(4).min(65_536) } else { page_size }
+}
+
+/// The way to a supply of pages, under the same lock as its ledger.
+pub(crate) trait Supplier: Access + Sized {
+    /// Runs `work` under the lock, with the share of `topic`.
+    fn lock_supply<R>(&self, topic: u16, work: impl FnOnce(&mut Supply, &mut Share, &mut Ledger) -> R) -> R;
+
+    /// As [`Self::lock_supply`], and then wakes the runner if `work` has rung for it.
+    fn supply(&self, topic: u16, work: &mut dyn FnMut(&mut Supply, &mut Share, &mut Ledger) -> bool) -> bool {
+        let (result, wake) =
+            self.lock_supply(topic, |supply, share, ledger| (work(supply, share, ledger), ledger.bell.has_rung()));
+        if wake {
+            self.call_runner();
+        }
+        result
+    }
+
+    /// Adds the name of `topic` to an error about a refusal, or about a wait that has timed out because of one.
+    fn name_topic(&self, _topic: u16, _error: &mut Error) {}
+}
+
+/// Unless the draft is taken from it, the pages go back, even after a panic.
+pub(crate) struct OwnPages<'a, S: Supplier> {
+    supplier: &'a S,
+    topic: u16,
+    blank: Pool,
+    draft: Draft,
+}
+
+impl<'a, S: Supplier> OwnPages<'a, S> {
+    pub fn new(supplier: &'a S, topic: u16, page_size: u32) -> Self {
+        Self { supplier, topic, blank: Pool::empty(page_size), draft: Draft::default() }
+    }
+
+    /// Takes pages for `len` bytes, the first `headroom` of which are left for a prefix. Sets the pages of `need` to
+    /// how many that is.
+    #[inline]
+    pub fn take(&mut self, headroom: u32, len: u32, rank: Rank, need: &mut Need) -> Result<Paged<'_>, Error> {
+        need.pages = self.blank.pages_for(len, 0);
+        if need.receipt {
+            self.supplier.ledger(|ledger| ledger.check_open().and(ledger.receipts.check_room()))?;
+        }
+        let is_open = self.supplier.supply(self.topic, &mut |supply, share, ledger| {
+            let mut news = News::NONE;
+            if supply.grant(need.pages, share, rank, &mut news) {
+                supply.pool.give(need.pages, &mut self.blank);
+            }
+            _ = ledger.bell.ring(news);
+            ledger.check_open().is_ok()
+        });
+        if self.blank.free_pages() == 0 {
+            return Err(if is_open { Error::Full } else { Error::Closed });
+        }
+        self.draft = Draft::with_headroom(headroom, &mut self.blank);
+        Ok(Paged(&mut self.draft, &mut self.blank))
+    }
+}
+
+impl<S: Supplier> Drop for OwnPages<'_, S> {
+    fn drop(&mut self) {
+        mem::take(&mut self.draft).free(&mut self.blank);
+        if self.blank.free_pages() > 0 {
+            self.supplier.supply(self.topic, &mut |supply, share, ledger| {
+                supply.release(share, self.blank.free_pages() as i32);
+                supply.take_back(&mut self.blank, u32::MAX);
+                _ = ledger.bell.ring(News::STIR);
+                true
+            });
+        }
+    }
+}

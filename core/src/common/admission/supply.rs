@@ -1,0 +1,215 @@
+//! The free pages, and who may have them.
+//!
+//! A topic's waiting sends are served in order, and other sends may use only the room that those do not need. Where
+//! there are several topics, each leaves a reserve for the others.
+
+use core::mem;
+use core::task::Waker;
+
+use super::Reserves;
+use crate::common::ledger::{Ledger, Need, News, Number, SendQueue};
+use crate::common::linked;
+use crate::common::pool::Pool;
+use crate::common::time::{Span, Timer};
+use crate::{Instant, PoolUsage};
+
+/// A waiting send loses its place if it has had room for this long. Its future is not being polled, and the task that
+/// holds it may itself be waiting further back.
+const UNUSED_TURN_LIMIT: Span = Span::seconds(2);
+
+/// One topic's use of the pool, and its sends that wait for room.
+pub(crate) struct Share {
+    pub(super) held: u32,
+    waiting: SendQueue,
+    /// Pages that other topics must leave free for its first waiting send.
+    pub(super) claim: u32,
+    /// A send has found no room, and the topic has freed none since or still has sends waiting.
+    pub is_short: bool,
+    /// When its first waiting send loses its place, if the runner has seen room for that.
+    turn_ends: Instant,
+}
+
+impl Default for Share {
+    fn default() -> Self {
+        Self { held: 0, waiting: SendQueue::default(), claim: 0, is_short: false, turn_ends: Instant::NEVER }
+    }
+}
+
+impl Share {
+    pub(super) fn has_claim(&self) -> bool {
+        linked::TOPICS.is_linked() && self.claim > 0
+    }
+}
+
+/// How a send stands towards those that wait for room for its topic.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rank {
+    /// A `try_send`. It may also fill a page that is in use.
+    Passing,
+    /// A send that queues unless there is room for all that wait, and for itself.
+    Last,
+    /// The send that has waited longest.
+    First,
+}
+
+pub(crate) struct Supply {
+    pub pool: Pool,
+    /// The runner is told when fewer pages than this are free. It keeps them free by dropping records, so then no topic
+    /// needs a reserve.
+    headroom: u32,
+    fewest_free: u32,
+    /// The most pages that a sender has found lacking since some last came back.
+    wanted: u32,
+    has_topics: bool,
+    pub reserves: Reserves,
+}
+
+impl Supply {
+    /// A supply for so many `topics`.
+    #[inline(always)]
+    pub fn new(pool: Pool, headroom: u32, topics: u32) -> Self {
+        let capacity = pool.free_pages();
+        let reserves = Reserves { capacity, idle_topics: topics, claimed: 0 };
+        Self { pool, headroom, fewest_free: capacity, wanted: 0, has_topics: topics > 1, reserves }
+    }
+
+    /// Whether a send may take `pages`, which it must then do. Adds to `news` if the runner should hear of it.
+    #[cfg_attr(heap, inline(always))]
+    pub fn grant(&mut self, pages: u32, share: &mut Share, rank: Rank, news: &mut News) -> bool {
+        pages == 0 && (rank != Rank::Last || share.waiting.first().is_none())
+            || self.grant_pages(pages, share, rank, news)
+    }
+
+    fn grant_pages(&mut self, pages: u32, share: &mut Share, rank: Rank, news: &mut News) -> bool {
+        let ahead = if rank == Rank::First { 0 } else { share.waiting.pages() };
+        if !self.has(pages, ahead, share, rank, news) {
+            return false;
+        }
+        self.set_held(share, share.held + pages);
+        let free = self.pool.free_pages() - pages;
+        self.fewest_free = self.fewest_free.min(free);
+        if free < self.headroom() {
+            *news |= News::CALL;
+        }
+        true
+    }
+
+    /// Whether there is room for `pages`, and for those that the sends `ahead` need. If not, notes the shortage.
+    fn has(&mut self, pages: u32, ahead: u32, share: &mut Share, rank: Rank, news: &mut News) -> bool {
+        let (needed, free) = (pages + ahead, self.pool.free_pages());
+        if if self.has_topics() { Reserves::admit(self, needed, share, rank) } else { needed <= free } {
+            return true;
+        }
+        // A sender that keeps trying a full pool must not keep the runner awake.
+        if pages > free.max(self.wanted) {
+            self.wanted = pages;
+            *news |= News::CALL;
+        }
+        if self.has_topics() && share.held > 0 && !mem::replace(&mut share.is_short, true) {
+            *news |= News::CALL;
+        }
+        false
+    }
+
+    fn has_topics(&self) -> bool {
+        linked::TOPICS.is_linked() && self.has_topics
+    }
+
+    pub(super) fn headroom(&self) -> u32 {
+        if linked::DROP_OLDEST.is_linked() { self.headroom } else { 0 }
+    }
+
+    fn set_held(&mut self, share: &mut Share, held: u32) {
+        if !self.has_topics() {
+            return;
+        }
+        self.reserves.idle_topics = self.reserves.idle_topics + u32::from(held == 0) - u32::from(share.held == 0);
+        share.held = held;
+    }
+
+    /// Counts pages that a topic has given up or, below zero, that the runner has added to it.
+    pub fn release(&mut self, share: &mut Share, pages: i32) {
+        self.set_held(share, share.held.saturating_add_signed(-pages));
+        share.is_short &= share.waiting.first().is_some() || pages <= 0;
+    }
+
+    /// Takes up to `count` pages back. Senders that are still short will say so again.
+    #[inline(always)]
+    pub fn take_back(&mut self, pages: &mut Pool, count: u32) {
+        pages.give(count, &mut self.pool);
+        self.wanted = 0;
+    }
+
+    /// The waker of the topic's first waiting send, if there is room for that.
+    pub(super) fn first_with_room<'a>(
+        &mut self,
+        share: &mut Share,
+        ledger: &'a mut Ledger,
+    ) -> Option<&'a mut Option<Waker>> {
+        let (need, waker) = ledger.waiters.first_of(&share.waiting)?;
+        let is_news = self.has_topics() && !mem::replace(&mut share.is_short, true);
+        let mut news = if is_news { News::CALL } else { News::NONE };
+        let has_room =
+            self.has(need.pages, 0, share, Rank::First, &mut news) && !(ledger.receipts.must_wait() && need.receipt);
+        _ = ledger.bell.ring(news);
+        if has_room || ledger.orders.close_by.is_some() {
+            return Some(waker);
+        }
+        share.turn_ends = Instant::NEVER;
+        None
+    }
+
+    /// Queues a waiting send, and gives whether it may go now.
+    pub(super) fn queue(&mut self, share: &mut Share, ledger: &mut Ledger, id: Number, need: Need) -> bool {
+        ledger.waiters.enqueue(&mut share.waiting, id, need);
+        share.waiting.first() == Some(id) && self.first_with_room(share, ledger).is_some()
+            || ledger.orders.close_by.is_some()
+    }
+
+    /// Takes a send out of the queue.
+    pub(super) fn leave(&mut self, share: &mut Share, ledger: &mut Ledger, id: Number) {
+        if share.waiting.first() == Some(id) {
+            if share.has_claim() {
+                self.reserves.claimed -= mem::take(&mut share.claim);
+            }
+            share.turn_ends = Instant::NEVER;
+        }
+        ledger.waiters.dequeue(&mut share.waiting, id);
+    }
+
+    /// For the runner: gives the waker of the topic's first waiting send, if that may go now.
+    pub fn next_sender(&mut self, share: &mut Share, ledger: &mut Ledger, timer: &mut Timer) -> Option<Waker> {
+        let waker = self.first_with_room(share, ledger)?.take();
+        if waker.is_some() || share.turn_ends == Instant::NEVER {
+            share.turn_ends = timer.after(UNUSED_TURN_LIMIT);
+        }
+        if timer.reached(share.turn_ends) {
+            self.leave(share, ledger, share.waiting.first()?);
+            _ = ledger.bell.ring(News::CALL);
+        }
+        waker
+    }
+
+    /// How many more pages would have to be free for no sender to find them lacking.
+    pub fn shortfall(&self) -> u32 {
+        self.wanted.max(self.headroom()).saturating_sub(self.pool.free_pages())
+    }
+
+    /// Whether a topic that has filled its part of a large pool has little room.
+    #[cfg(heap)]
+    pub fn is_large_and_nearly_full(&self) -> bool {
+        let (capacity, reserve) =
+            (self.reserves.capacity, if self.has_topics { self.reserves.capacity / 8 } else { 0 });
+        capacity >= 2048 && self.pool.free_pages() < reserve + capacity / 8
+    }
+
+    pub fn usage(&self) -> PoolUsage {
+        let bytes = |pages: u32| pages as usize * self.pool.page_size() as usize;
+        let (capacity, free) = (self.reserves.capacity, self.pool.free_pages());
+        PoolUsage {
+            used: bytes(capacity - free),
+            peak: bytes(capacity - self.fewest_free.min(free)),
+            capacity: bytes(capacity),
+        }
+    }
+}

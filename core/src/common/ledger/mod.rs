@@ -1,0 +1,221 @@
+//! What callers and the runner tell each other, whatever the protocol: requests, outcomes and wake-ups.
+//! All of it lives under the lock.
+
+mod bell;
+pub(crate) mod calls;
+#[cfg(heap)]
+mod heap;
+mod receipts;
+mod ticket;
+mod wait;
+mod waiters;
+
+pub(crate) use bell::{Bell, News};
+#[cfg(heap)]
+pub(crate) use heap::heap_ledger;
+pub(crate) use receipts::{Receipts, Stub, Tracked};
+pub(crate) use ticket::Ticket;
+pub(crate) use wait::{Access, Wait};
+pub(crate) use waiters::{Need, SendQueue, Waiter};
+use waiters::{Scan, Waiters};
+
+use core::task::Waker;
+
+use crate::common::errors::TopicName;
+use crate::common::linked;
+use crate::common::storage::{Names, Slot, Table};
+use crate::common::time::Timer;
+use crate::{Cause, Error, Failures, Instant, LinkState, Trouble};
+
+/// The number of a waiter or a receipt. A device has few.
+#[cfg(not(heap))]
+pub(crate) type Number = u8;
+#[cfg(heap)]
+pub(crate) type Number = u32;
+
+/// What the application has asked of the runner.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Orders {
+    /// Counts flushes. Records belong to the generation in which their batch was opened.
+    pub generation: u32,
+    /// Deliver until then, and close. [`Instant::NEVER`] is a close without a limit.
+    pub close_by: Option<Instant>,
+    /// Have every socket closed by then.
+    pub suspend_by: Option<Instant>,
+    /// Counts calls of `resume`, each of which ends any back-off.
+    pub resumes: u8,
+}
+
+impl Orders {
+    /// When every link must have ended, if there is such an order, and whether the end is a close.
+    /// A close leaves a runner that is `busy` to go on until its deadline.
+    pub fn ending(&self, busy: bool, timer: &mut Timer) -> Option<(Instant, bool)> {
+        let close_by = self.close_by.filter(|&by| timer.reached(by) || !busy || self.suspend_by.is_some());
+        Some((close_by.into_iter().chain(self.suspend_by).min()?, close_by.is_some()))
+    }
+}
+
+/// Records that have failed since the start: those that were not written, and those that may have been.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(Rust, packed(4))]
+pub(crate) struct Tally([u64; 2]);
+
+/// How things stand at the end of one of the runner's turns.
+pub(crate) struct Status {
+    pub link: LinkState,
+    /// The count of the callers' resumes that the runner has acted on.
+    pub resumes: u8,
+    pub trouble: Option<Trouble>,
+    /// When that trouble is over, unless the runner says otherwise before.
+    pub trouble_until: Instant,
+}
+
+/// How far flushes have got.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Flushed {
+    /// Every record of an earlier generation has its outcome.
+    pub settled: u32,
+    /// Every record of an earlier generation has its outcome, or was refused after the flush of this one began.
+    pub refused: u32,
+    /// A refusal that still holds records.
+    pub refusal: Option<Trouble>,
+}
+
+#[repr(C)] // What is used most comes first, where a device reaches it with its shortest instructions.
+pub(crate) struct Ledger {
+    pub link: LinkState,
+    pub bell: Bell,
+    pub orders: Orders,
+    pub waiters: Waiters,
+    /// Calls of `suspend` and `close` that found no place among the waiters. They cannot fail for that.
+    overflow: heapless::Vec<Waker, 4, u8>,
+    pub trouble: Option<Trouble>,
+    trouble_until: Instant,
+    flushed: Flushed,
+    failed: Tally,
+    last_cause: Cause,
+    last_failed_topic: u16,
+    /// How much of `failed` a flush has reported.
+    reported: Tally,
+    pub receipts: Receipts,
+}
+
+/// A flush under way.
+#[derive(Clone, Copy)]
+pub(crate) struct Flush {
+    generation: u32,
+    /// Kept for each flush, so that two at once both report a failure.
+    reported: Tally,
+}
+
+impl Ledger {
+    pub fn new(waiters: Table<Waiter>, receipts: Table<Slot<Stub>>) -> Self {
+        Self {
+            orders: Orders::default(),
+            bell: Bell::default(),
+            waiters: Waiters::new(waiters),
+            overflow: heapless::Vec::new(),
+            receipts: Receipts::new(receipts),
+            link: LinkState::Idle,
+            trouble: None,
+            trouble_until: Instant::NEVER,
+            flushed: Flushed::default(),
+            failed: Tally::default(),
+            reported: Tally::default(),
+            last_cause: Cause::Closed,
+            last_failed_topic: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn check_open(&self) -> Result<(), Error> {
+        if self.orders.close_by.is_some() { Err(Error::Closed) } else { Ok(()) }
+    }
+
+    /// Takes in the runner's status. Gives whether waiters may go on.
+    pub fn update(&mut self, status: &Status) -> bool {
+        let link = match status.link {
+            // A suspension that has ended since the runner looked must not pass for the next one.
+            LinkState::Suspended if linked::ORDERS.is_linked() && self.orders.resumes != status.resumes => {
+                LinkState::Idle
+            }
+            link => link,
+        };
+        // A close has given up the records, and reports what stood in their way before.
+        if link != LinkState::Closed {
+            self.trouble = status.trouble;
+            self.trouble_until = status.trouble_until;
+        }
+        core::mem::replace(&mut self.link, link) != link
+    }
+
+    /// Takes in how far flushes have got. Gives whether that has changed.
+    pub fn update_flushes(&mut self, flushed: &Flushed) -> bool {
+        let before = core::mem::replace(&mut self.flushed, *flushed);
+        before.settled != flushed.settled || before.refused != flushed.refused
+    }
+
+    /// Has `waker` woken at the runner's next progress. If even that takes too many, it is woken at once, to poll.
+    fn wait_without_place(&mut self, waker: &Waker) {
+        if !self.overflow.iter().any(|known| known.will_wake(waker))
+            && let Err(waker) = self.overflow.push(waker.clone())
+        {
+            waker.wake();
+        }
+    }
+
+    /// Takes one step through the waiters, and gives whether there may be more.
+    fn scan(&mut self, scan: &mut Scan) -> bool {
+        scan.due = if scan.progress && scan.next == 0 { self.overflow.pop() } else { None };
+        scan.due.is_some() || self.waiters.take_due(scan, self.orders.close_by.is_some())
+    }
+
+    pub fn count_failed(&mut self, records: u16, topic: u16, cause: Cause, maybe_written: bool) {
+        self.failed.0[usize::from(maybe_written)] += u64::from(records);
+        self.last_cause = cause;
+        self.last_failed_topic = topic;
+    }
+
+    pub fn begin_flush(&mut self) -> Flush {
+        linked::FLUSHES.link();
+        // With nothing to wait for, a flush does not need the runner, and succeeds however short its limit.
+        self.orders.generation = self.orders.generation.wrapping_add(u32::from(!self.bell.is_drained()));
+        Flush { generation: self.orders.generation, reported: self.reported }
+    }
+
+    pub fn is_flushed(&self, flush: &Flush) -> bool {
+        self.flushed.settled.wrapping_sub(flush.generation) as i32 >= 0 || self.link == LinkState::Closed
+    }
+
+    /// The refusal that ends `flush`, if all that it still waits for has been refused since it began.
+    pub fn refusal_of(&self, flush: &Flush) -> Option<Trouble> {
+        self.flushed.refusal.filter(|_| self.flushed.refused.wrapping_sub(flush.generation) as i32 >= 0)
+    }
+
+    /// Ends a flush, with the failures that had not been reported when it began.
+    pub fn end_flush(&mut self, flush: &Flush, is_close: bool, names: Option<&Names>) -> Result<(), Failures> {
+        // A close hands records back with its report, so once there may be any, that report is left to it.
+        if is_close || self.orders.close_by.is_none() {
+            self.reported = self.failed;
+        }
+        if self.failed == flush.reported {
+            return Ok(());
+        }
+        Err(Failures {
+            not_written: self.failed.0[0] - flush.reported.0[0],
+            unknown: self.failed.0[1] - flush.reported.0[1],
+            cause: self.last_cause,
+            topic: names.map_or(TopicName::NONE, |names| TopicName::new(names.get(self.last_failed_topic))),
+        })
+    }
+
+    /// The runner's last trouble, unless that is over by `now`.
+    pub fn trouble_at(&self, now: Instant) -> Option<Trouble> {
+        self.trouble.filter(|_| now < self.trouble_until)
+    }
+
+    /// What keeps records from being delivered, as far as is known.
+    pub fn obstacle(&self) -> Option<Trouble> {
+        if self.orders.suspend_by.is_some() { Some(Trouble::new(Cause::Suspended)) } else { self.trouble }
+    }
+}

@@ -1,0 +1,178 @@
+//! The outcomes of tracked records. Untracked records cost nothing here.
+
+use core::task::{Poll, Waker};
+
+use super::Number;
+use crate::common::linked;
+use crate::common::storage::{Slab, Slot, Table};
+use crate::{Cause, Error, Outcome, Size};
+
+/// As many wakers as are taken in one stretch under the lock.
+pub(super) type Wakers = heapless::Vec<Waker, { if cfg!(heap) { 16 } else { 2 } }>;
+
+/// The runner's half of a receipt. Whichever half is done with it last frees it, so its number is never stale.
+pub(crate) enum Stub {
+    Pending {
+        waker: Option<Waker>,
+        abandoned: bool,
+        index: u16,
+        next: u32,
+        /// A refusal that the caller has not heard of yet.
+        refusal: Option<Cause>,
+    },
+    Done(Outcome),
+}
+
+/// The tracked records of one batch, in order: a ring of stubs, held by its last.
+#[derive(Default)]
+pub(crate) struct Tracked(Number);
+
+impl Tracked {
+    pub fn is_empty(&self) -> bool {
+        self.0 == 0
+    }
+
+    fn last(&self) -> Option<u32> {
+        (self.0 as usize).checked_sub(1).map(|last| last as u32)
+    }
+}
+
+/// A place in a ring of stubs. It stays valid between two holds of the lock, because only the runner removes them.
+pub(crate) struct Cursor {
+    next: u32,
+    last: u32,
+}
+
+pub(crate) struct Receipts {
+    stubs: Slab<Stub>,
+    abandoned: u32,
+}
+
+impl Receipts {
+    pub(super) fn new(stubs: Table<Slot<Stub>>) -> Self {
+        Self { stubs: Slab::new(stubs), abandoned: 0 }
+    }
+
+    /// Whether a tracked send has to wait for a stub that was abandoned.
+    pub fn must_wait(&self) -> bool {
+        linked::RECEIPTS.is_linked() && self.stubs.is_full() && self.abandoned > 0
+    }
+
+    /// Whether [`Self::issue`] will succeed.
+    pub fn check_room(&self) -> Result<(), Error> {
+        match self.stubs.is_full() {
+            false => Ok(()),
+            true if self.abandoned > 0 => Err(Error::Full),
+            true => Err(Error::TooSmall { size: Size::Waits, needed: self.stubs.span() as usize + 1 }),
+        }
+    }
+
+    /// Starts to track the record at `index` of a batch, which must come after those tracked so far.
+    pub fn issue(&mut self, tracked: &mut Tracked, index: u16) -> Option<u32> {
+        let id = self.stubs.insert(Stub::Pending { waker: None, abandoned: false, index, next: 0, refusal: None })?;
+        self.push(tracked, id, index);
+        Some(id)
+    }
+
+    /// Follows a record from one batch to another, if it is the first that is tracked there.
+    pub fn follow(&mut self, from: &mut Tracked, from_index: u16, to: &mut Tracked, to_index: u16) {
+        if let Some((id, _)) = self.pop(from, Some(from_index)) {
+            self.push(to, id, to_index);
+        }
+    }
+
+    /// Settles the next few tracked records, given the outcome of the record at `first_index`.
+    pub(super) fn settle(&mut self, tracked: &mut Tracked, first_index: u16, outcome: Outcome, wakers: &mut Wakers) {
+        for _ in 0..wakers.capacity() {
+            let Some((id, index)) = self.pop(tracked, None) else { return };
+            let Some(stub) = self.stubs.get_mut(id) else { return };
+            match core::mem::replace(stub, Stub::Done(outcome.nth(index - first_index))) {
+                Stub::Pending { waker: Some(waker), .. } => _ = wakers.push(waker),
+                Stub::Pending { abandoned: true, .. } => {
+                    self.stubs.remove(id);
+                    self.abandoned -= 1;
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// The start of `tracked`, unless that is empty.
+    pub fn cursor(&mut self, tracked: &Tracked) -> Option<Cursor> {
+        let last = tracked.last()?;
+        Some(Cursor { next: *self.links(last)?.0, last })
+    }
+
+    /// Tells the next few receipts of a refusal. Gives where to go on, unless that was all.
+    pub(super) fn refuse(&mut self, mut cursor: Cursor, cause: Cause, wakers: &mut Wakers) -> Option<Cursor> {
+        for _ in 0..wakers.capacity() {
+            let Stub::Pending { waker, next, refusal, .. } = self.stubs.get_mut(cursor.next)? else { return None };
+            *refusal = Some(cause);
+            wakers.extend(waker.take());
+            if cursor.next == cursor.last {
+                return None;
+            }
+            cursor.next = *next;
+        }
+        Some(cursor)
+    }
+
+    /// Takes the outcome and frees the stub, or takes a refusal if one `may_stand`, or swaps `waker` with the one that
+    /// is kept.
+    pub fn poll(&mut self, id: u32, may_stand: bool, waker: &mut Option<Waker>) -> Poll<Result<Outcome, Cause>> {
+        match self.stubs.get_mut(id) {
+            Some(&mut Stub::Done(outcome)) => {
+                self.stubs.remove(id);
+                return Poll::Ready(Ok(outcome));
+            }
+            Some(Stub::Pending { waker: kept, refusal, .. }) => match refusal.take().filter(|_| may_stand) {
+                Some(cause) => return Poll::Ready(Err(cause)),
+                None => core::mem::swap(kept, waker),
+            },
+            None => {}
+        }
+        Poll::Pending
+    }
+
+    /// Nobody will ask for this outcome. Gives its waker, to be dropped outside the lock.
+    pub fn abandon(&mut self, id: u32) -> Option<Waker> {
+        if let Stub::Pending { waker, abandoned, .. } = self.stubs.get_mut(id)? {
+            *abandoned = true;
+            self.abandoned += 1;
+            return waker.take();
+        }
+        self.stubs.remove(id);
+        None
+    }
+
+    fn links(&mut self, id: u32) -> Option<(&mut u32, &mut u16)> {
+        match self.stubs.get_mut(id)? {
+            Stub::Pending { next, index, .. } => Some((next, index)),
+            Stub::Done(_) => None,
+        }
+    }
+
+    fn push(&mut self, tracked: &mut Tracked, id: u32, index: u16) {
+        let last = tracked.last().and_then(|last| self.links(last));
+        let first = last.map_or(id, |(next, _)| core::mem::replace(next, id));
+        if let Some(links) = self.links(id) {
+            (*links.0, *links.1) = (first, index);
+        }
+        *tracked = Tracked((id + 1) as Number);
+    }
+
+    /// Unlinks the first stub, unless it has another index than `only`.
+    fn pop(&mut self, tracked: &mut Tracked, only: Option<u16>) -> Option<(u32, u16)> {
+        let last = tracked.last()?;
+        let first = *self.links(last)?.0;
+        let (&mut second, &mut index) = self.links(first)?;
+        if only.is_some_and(|only| only != index) {
+            return None;
+        }
+        *self.links(last)?.0 = second;
+        if first == last {
+            *tracked = Tracked::default();
+        }
+        Some((first, index))
+    }
+}

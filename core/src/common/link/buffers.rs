@@ -1,0 +1,170 @@
+//! One socket's memory.
+
+use core::cell::Cell;
+use core::{mem, slice};
+
+use crate::common::codec::Writer;
+use crate::common::pool::{Bytes, Chain};
+use crate::common::storage::{Buffer, Name, Owned, Table};
+use crate::{Cause, Size};
+
+/// A receive buffer of this size holds the longest run of fields that any parser needs at once.
+const AMPLE_BUFFER: usize = 288;
+
+pub(crate) struct Buffers {
+    /// The stream may borrow the name of its host.
+    pub host: Owned<Name>,
+    pub incoming: Incoming,
+    pub outgoing: Outgoing,
+}
+
+/// Bytes that have been read, and not yet parsed.
+pub(crate) struct Incoming {
+    buffer: Buffer,
+    len: usize,
+}
+
+impl Incoming {
+    pub fn new(buffer: Buffer) -> Self {
+        Self { buffer, len: 0 }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    pub(super) fn room(&mut self) -> &mut [u8] {
+        self.buffer.get_mut(self.len..).unwrap_or_default()
+    }
+
+    /// Takes in `added` bytes of the room, has `parse` take what it can off the front, and keeps the rest.
+    pub(super) fn offer(
+        &mut self,
+        added: usize,
+        parse: impl FnOnce(&mut &[u8]) -> Result<(), Cause>,
+    ) -> Result<(), Cause> {
+        let size = self.buffer.len();
+        let filled = self.buffer.get_mut(..self.len + added).ok_or(Cause::Disconnected)?;
+        let mut input = &*filled;
+        parse(&mut input)?;
+        self.len = input.len().min(filled.len());
+        filled.copy_within(filled.len() - self.len.., 0);
+        match self.len {
+            left if left < size => Ok(()),
+            ..AMPLE_BUFFER => Err(Cause::too_small(Size::Buffer, AMPLE_BUFFER)),
+            _ => Err(Cause::Malformed),
+        }
+    }
+}
+
+/// Pages that a write has borrowed. It holds them by value, so nothing can free or reuse them under it.
+pub(crate) struct Loan {
+    /// How many of the write's own bytes go before these pages.
+    at: u32,
+    /// Tells the protocol whose pages these are.
+    pub owner: u32,
+    pub pages: Chain,
+    /// How many of their bytes are written: none if the write has its own, compressed copy.
+    len: u32,
+}
+
+/// The pages of one write.
+pub(crate) struct Loans(Table<Loan>);
+
+impl Loans {
+    pub fn is_full(&self) -> bool {
+        self.0.is_full()
+    }
+
+    /// Adds the first `len` bytes of `pages` to the write, after `at` bytes of its own. Check [`Self::is_full`] first.
+    pub fn borrow(&mut self, at: usize, owner: u32, pages: Chain, len: u32) {
+        self.0.push(Loan { at: at as u32, owner, pages, len });
+    }
+}
+
+/// One write: a few bytes of framing, with records' pages in between.
+pub(crate) struct Outgoing {
+    buffer: Buffer,
+    len: usize,
+    loans: Loans,
+    /// The bytes that the stream has been given so far.
+    given: Cell<usize>,
+}
+
+impl Outgoing {
+    pub fn new(buffer: Buffer, loans: Table<Loan>) -> Self {
+        Self { buffer, len: 0, loans: Loans(loans), given: Cell::new(0) }
+    }
+
+    pub fn split(&mut self) -> (Writer<'_>, &mut Loans) {
+        (Writer::new(&mut self.buffer, &mut self.len), &mut self.loans)
+    }
+
+    /// The size that the buffer would need, if it was too small.
+    pub fn overflow(&self) -> Option<usize> {
+        Some(self.len).filter(|&len| len > self.buffer.len())
+    }
+
+    /// Gives back one loan, and empties the write.
+    pub fn give_back(&mut self) -> Option<Loan> {
+        self.len = 0;
+        self.given.set(0);
+        self.loans.0.pop()
+    }
+
+    /// The bytes for the stream to write.
+    pub fn chunks(&self) -> Chunks<'_> {
+        Chunks { outgoing: self, loans: self.loans.0.iter(), pages: Bytes::EMPTY, framed: 0 }
+    }
+
+    /// How many bytes at the end the stream was never given. The peer cannot have those.
+    pub fn withheld(&self) -> usize {
+        let given = self.given.replace(0);
+        self.chunks().for_each(drop);
+        self.given.get().saturating_sub(given)
+    }
+}
+
+/// The pieces of a write, in order. It counts them as given to the stream.
+pub(crate) struct Chunks<'a> {
+    outgoing: &'a Outgoing,
+    loans: slice::Iter<'a, Loan>,
+    pages: Bytes<'a>,
+    /// How much of the framing has been given.
+    framed: usize,
+}
+
+impl<'a> Iterator for Chunks<'a> {
+    type Item = &'a [u8];
+
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let chunk = match self.pages.next_chunk(usize::MAX) {
+            Some(chunk) => chunk,
+            None => {
+                let loan = self.loans.next();
+                self.pages = loan.map_or(Bytes::EMPTY, |loan| loan.pages.view(loan.len));
+                let end = loan.map_or(self.outgoing.len, |loan| loan.at as usize);
+                let framing = self.outgoing.buffer.get(mem::replace(&mut self.framed, end)..end)?;
+                (loan.is_some() || !framing.is_empty()).then_some(framing)?
+            }
+        };
+        self.outgoing.given.update(|given| given + chunk.len());
+        Some(chunk)
+    }
+}
+
+/// Buffers of `size` bytes on the heap. The send buffer has `scratch` more, for compressed batches.
+#[cfg(heap)]
+pub(crate) fn heap_buffers(size: usize, scratch: usize) -> Buffers {
+    /// Each loan follows at least this much framing: a partition's number and length, and a batch header.
+    const LEAST_FRAMING_LEN: usize = 69;
+
+    let (buffer, loans) = (|size| Buffer::Heap(bytes::BytesMut::zeroed(size)), size / LEAST_FRAMING_LEN);
+    Buffers {
+        host: Owned::Heap(alloc::boxed::Box::new(
+            heapless::String::<{ crate::common::bootstrap::MAX_HOST_LEN }, u8>::new(),
+        )),
+        incoming: Incoming::new(buffer(size)),
+        outgoing: Outgoing::new(buffer(size + scratch), Table::heap(loans, loans)),
+    }
+}

@@ -1,0 +1,20 @@
+//! The I/O: one async loop for each socket, which drives a synchronous [`Protocol`] over a [`Transport`].
+
+mod buffers;
+mod driver;
+mod protocol;
+mod socket;
+mod take_turns;
+mod throughput;
+mod transport;
+
+#[cfg(heap)]
+pub(crate) use buffers::heap_buffers;
+pub(crate) use buffers::{Buffers, Incoming, Loan, Loans, Outgoing};
+#[cfg(heap)]
+pub(crate) use driver::run_growing;
+pub(crate) use driver::{run_fixed, run_one};
+pub(crate) use protocol::{Hangup, Protocol, Rest};
+pub use take_turns::TakeTurns;
+pub(crate) use throughput::{Sample, Throughput};
+pub use transport::{Stream, Transport, WriteChunks};

@@ -1,0 +1,26 @@
+//! What the Kafka producer and the RabbitMQ publisher share. Nothing here uses either of them.
+
+pub(crate) mod admission;
+pub(crate) mod backoff;
+pub(crate) mod bootstrap;
+pub(crate) mod capacity;
+pub(crate) mod codec;
+pub(crate) mod errors;
+pub(crate) mod ledger;
+pub(crate) mod link;
+pub(crate) mod linked;
+pub(crate) mod logging;
+pub(crate) mod outage_log;
+pub(crate) mod peer;
+pub(crate) mod platform;
+pub(crate) mod pool;
+pub mod stacks;
+pub(crate) mod storage;
+pub(crate) mod time;
+#[cfg(all(feature = "tls", heap))]
+pub(crate) mod tls;
+pub(crate) mod troubles;
+#[cfg(feature = "typed")]
+pub(crate) mod typed;
+#[cfg(any(feature = "log", feature = "sasl", feature = "compression"))]
+pub(crate) mod unwind;

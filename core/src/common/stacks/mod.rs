@@ -1,0 +1,18 @@
+//! Transports and clocks for the usual embedded stacks, each behind the feature of its crate's name, and TLS.
+
+#[cfg(feature = "embassy-net")]
+mod embassy_net;
+#[cfg(feature = "embassy-time")]
+mod embassy_time;
+#[cfg(feature = "embedded-nal-async")]
+mod embedded_nal;
+
+#[cfg(feature = "embassy-net")]
+pub use embassy_net::EmbassyNet;
+#[cfg(feature = "embassy-time")]
+pub use embassy_time::EmbassyTime;
+#[cfg(feature = "embedded-nal-async")]
+pub use embedded_nal::EmbeddedNal;
+
+#[cfg(all(feature = "tls", heap))]
+pub use crate::common::tls::{Rustls, WithoutClock};

@@ -1,0 +1,190 @@
+//! Linked lists of move-only nodes. A whole list changes hands in one step, and no node can be in two.
+
+use core::ops::{Deref, DerefMut};
+use core::{iter, mem};
+
+use super::Owned;
+
+#[repr(C)] // The value and its node share one address.
+pub(crate) struct Node<T: 'static> {
+    value: T,
+    next: Option<Item<T>>,
+}
+
+impl<T> Node<T> {
+    pub const fn new(value: T) -> Self {
+        Self { next: None, value }
+    }
+}
+
+/// A value that can join a list.
+pub(crate) struct Item<T: 'static>(pub Owned<Node<T>>);
+
+impl<T> Item<T> {
+    #[cfg(heap)]
+    pub fn boxed(value: T) -> Self {
+        Self(Owned::Heap(alloc::boxed::Box::new(Node::new(value))))
+    }
+
+    /// The item after this one in its list.
+    pub fn next(&self) -> Option<&Self> {
+        self.0.next.as_ref()
+    }
+}
+
+impl<T> Deref for Item<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        &self.0.value
+    }
+}
+
+impl<T> DerefMut for Item<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.0.value
+    }
+}
+
+pub(crate) struct Stack<T: 'static>(Option<Item<T>>);
+
+impl<T> Default for Stack<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T> Stack<T> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn top(&self) -> Option<&Item<T>> {
+        self.0.as_ref()
+    }
+
+    #[inline(always)]
+    pub fn top_mut(&mut self) -> Option<&mut T> {
+        self.0.as_deref_mut()
+    }
+
+    pub fn push(&mut self, mut item: Item<T>) {
+        item.0.next = self.0.take();
+        self.0 = Some(item);
+    }
+
+    pub fn pop(&mut self) -> Option<Item<T>> {
+        let mut item = self.0.take()?;
+        self.0 = item.0.next.take();
+        Some(item)
+    }
+
+    pub fn take(&mut self) -> Self {
+        mem::take(self)
+    }
+
+    pub fn reversed(mut self) -> Self {
+        let mut reversed = Self::default();
+        while let Some(item) = self.pop() {
+            reversed.push(item);
+        }
+        reversed
+    }
+
+    /// Puts `below` under the bottom item, walking all of `self` to find it.
+    pub fn rest_on(&mut self, mut below: Self) {
+        let mut end = &mut self.0;
+        while let Some(item) = end {
+            end = &mut item.0.next;
+        }
+        *end = below.0.take();
+    }
+
+    pub fn push_bottom(&mut self, item: Item<T>) {
+        self.rest_on(Self(Some(item)));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &T> + Clone {
+        let mut rest = &self.0;
+        iter::from_fn(move || {
+            let Node { next, value } = &*rest.as_ref()?.0;
+            rest = next;
+            Some(value)
+        })
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        let mut rest = self.0.as_mut().map(|item| &mut *item.0);
+        iter::from_fn(move || {
+            let Node { next, value } = rest.take()?;
+            rest = next.as_mut().map(|item| &mut *item.0);
+            Some(value)
+        })
+    }
+}
+
+// Dropping node by node: the derived drop would recurse once for each.
+#[cfg(heap)]
+impl<T> Drop for Stack<T> {
+    #[inline]
+    fn drop(&mut self) {
+        while self.pop().is_some() {}
+    }
+}
+
+/// First in, first out, from two stacks. `front` is empty only when the whole queue is.
+pub(crate) struct Queue<T: 'static> {
+    front: Stack<T>,
+    back: Stack<T>,
+}
+
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Self { front: Stack::default(), back: Stack::default() }
+    }
+}
+
+impl<T> Queue<T> {
+    pub fn is_empty(&self) -> bool {
+        self.front.is_empty()
+    }
+
+    pub fn front(&self) -> Option<&T> {
+        self.front.top().map(Deref::deref)
+    }
+
+    pub fn front_mut(&mut self) -> Option<&mut T> {
+        self.front.top_mut()
+    }
+
+    /// Every item, in no particular order.
+    pub fn items(&self) -> impl Iterator<Item = &T> {
+        self.front.iter().chain(self.back.iter())
+    }
+
+    pub fn push_front(&mut self, item: Item<T>) {
+        self.front.push(item);
+    }
+
+    pub fn pop_front(&mut self) -> Option<Item<T>> {
+        let item = self.front.pop();
+        if self.front.is_empty() {
+            self.front = self.back.take().reversed();
+        }
+        item
+    }
+
+    pub fn push_back(&mut self, item: Item<T>) {
+        if self.is_empty() { &mut self.front } else { &mut self.back }.push(item);
+    }
+
+    /// The newest item, unless reaching it would take a walk.
+    pub fn back_mut(&mut self) -> Option<&mut T> {
+        if self.back.is_empty() && self.front.top()?.next().is_none() {
+            return self.front.top_mut();
+        }
+        self.back.top_mut()
+    }
+}

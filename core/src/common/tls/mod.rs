@@ -1,0 +1,8 @@
+//! TLS by rustls, with no `std`.
+
+mod session;
+mod transport;
+mod without_clock;
+
+pub use transport::Rustls;
+pub use without_clock::WithoutClock;

@@ -1,0 +1,391 @@
+//! A batch: records of one partition in a chain of pages, and what is known of them.
+
+use core::mem;
+use core::num::NonZeroU32;
+
+use crate::common::ledger::Tracked;
+use crate::common::linked;
+use crate::common::pool::{Bytes, Chain, Draft};
+use crate::kafka::partitioner::Route;
+use crate::kafka::wire::batch::NO_TIMESTAMP;
+use crate::kafka::wire::record::{Prefix, Signed, read_field};
+use crate::{Cause, Delivery, ErrorCode, Instant, Outcome, Timestamp};
+
+/// Brokers forget a producer a day after the timestamp of its last batch. This leaves an hour for clocks to differ.
+const BROKER_MEMORY_MILLIS: i64 = 23 * 3_600_000;
+
+/// The bit of `Batch::named` that stands for this record and all later ones.
+const LAST_NAMED_BIT: u16 = 31;
+
+/// In the attributes of a record that the broker has named as bad. Such a record is never sent again.
+pub(super) const BAD_RECORD: u8 = 0x40;
+
+/// A topic's partition, or its lane of unrouted records.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct LaneId(pub u32);
+
+impl LaneId {
+    /// The index of the lane of unrouted records, which is past the end of any topic's partitions.
+    pub const UNROUTED: u16 = u16::MAX;
+    /// No topic has the highest number.
+    pub const NONE: Self = Self(u32::MAX);
+
+    #[inline(always)]
+    pub fn new(topic: u16, index: u16) -> Self {
+        Self(u32::from(topic) << 16 | u32::from(index))
+    }
+
+    #[inline(always)]
+    pub fn unrouted(topic: u16) -> Self {
+        Self::new(topic, Self::UNROUTED)
+    }
+
+    #[inline(always)]
+    pub fn topic(self) -> u16 {
+        (self.0 >> 16) as u16
+    }
+
+    #[inline(always)]
+    pub fn index(self) -> u16 {
+        self.0 as u16
+    }
+
+    #[inline(always)]
+    pub fn is_routed(self) -> bool {
+        self.index() != Self::UNROUTED
+    }
+
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+/// When a batch was opened.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark {
+    pub opened: Instant,
+    /// The number of flushes before it, above a bit that is set so that an `Option` of a mark takes no more room.
+    generation: NonZeroU32,
+}
+
+impl Mark {
+    #[inline(always)]
+    pub fn new(opened: Instant, generation: u32) -> Self {
+        Self { opened, generation: NonZeroU32::MIN | generation << 1 }
+    }
+
+    /// Has the flushes since `generation` wait for the batch too.
+    pub fn backdate(&mut self, generation: u32) {
+        if linked::FLUSHES.is_linked() {
+            *self = Self::new(self.opened, generation);
+        }
+    }
+
+    /// How many flushes have begun since, up to `generation`. A mark that is newer than that counts as none.
+    pub fn age_in_flushes(self, generation: u32) -> u32 {
+        if !linked::FLUSHES.is_linked() {
+            return 0;
+        }
+        ((generation << 1 | 1).wrapping_sub(self.generation.get()) as i32).max(0) as u32 >> 1
+    }
+}
+
+impl Default for Mark {
+    fn default() -> Self {
+        Self::new(Instant::ORIGIN, 0)
+    }
+}
+
+/// What a batch's times count from.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Clock {
+    Wall,
+    /// The monotonic clock. Such times are never sent: they become wall times, or none.
+    Uptime,
+    #[default]
+    None,
+}
+
+/// All that batching needs to know of a record.
+#[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
+pub(crate) struct Entry {
+    pub route: Route,
+    pub clock: Clock,
+    pub time: i64,
+    pub body_len: u32,
+}
+
+/// Where a record would go.
+pub(crate) struct Placement {
+    pub prefix: Prefix,
+    /// Whether it joins the newest batch, or needs a new one.
+    pub joins: bool,
+    /// The room left in that batch's last page.
+    pub room: u32,
+}
+
+impl Entry {
+    /// Places the record in the `newest` batch of its lane if that can take it, and otherwise first in a new one.
+    #[cfg_attr(heap, inline(always))]
+    pub fn place(&self, lane: LaneId, newest: Option<&mut Batch>, limit: u32) -> Placement {
+        let mut joined = newest.and_then(|batch| Some((self.time_in(batch)?, batch)));
+        loop {
+            let (time_delta, index) = joined.as_ref().map_or((0, 0), |(time_delta, batch)| (*time_delta, batch.count));
+            let prefix = self.prefix(lane, time_delta, index);
+            match joined.take() {
+                None => return Placement { prefix, joins: false, room: 0 },
+                Some((_, batch)) if batch.len + prefix.record_len <= limit => {
+                    return Placement { prefix, joins: true, room: batch.draft.room().len() as u32 };
+                }
+                Some(_) => {}
+            }
+        }
+    }
+
+    /// The record's time from the start of `batch`, unless something other than its size keeps it out.
+    #[inline(always)]
+    fn time_in(&self, batch: &Batch) -> Option<Signed> {
+        let wide = self.time - batch.base_time;
+        let delta = wide as Signed;
+        // Uptime never runs back within a batch, so that `max_time` tells whether all its deltas are zero.
+        let in_step = self.clock == batch.clock && (self.clock == Clock::Wall || delta >= 0);
+        let has_place = batch.count <= LAST_NAMED_BIT || batch.names_partition(batch.count) == self.names_partition();
+        let is_open = batch.count < u16::MAX && batch.chain.is_empty();
+        (in_step && delta as i64 == wide && has_place && is_open).then_some(delta)
+    }
+
+    #[inline(always)]
+    fn names_partition(&self) -> bool {
+        linked::NAMED_PARTITIONS.is_linked() && matches!(self.route, Route::Partition(_))
+    }
+
+    /// An unrouted record keeps its route in the prefix, in two fields that mean nothing until it is sent.
+    #[cfg_attr(heap, inline(always))]
+    fn prefix(&self, lane: LaneId, time_delta: Signed, index: u16) -> Prefix {
+        let (attributes, index) = match self.route {
+            _ if lane.is_routed() => (0, index.into()),
+            Route::Partition(partition) => (0, partition),
+            Route::Hash(hash) => (1, hash),
+            Route::RoundRobin => (2, 0),
+            Route::Sticky => (3, 0),
+        };
+        Prefix::new(self.body_len, attributes, time_delta, index as i32)
+    }
+
+    pub(super) fn route_in(prefix: &Prefix) -> Route {
+        match prefix.attributes & 3 {
+            0 => Route::Partition(prefix.index as u32),
+            1 => Route::Hash(prefix.index as u32),
+            2 => Route::RoundRobin,
+            _ => Route::Sticky,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Progress {
+    /// Waiting to be sent, for the first time or again.
+    #[default]
+    Queued,
+    /// In the request whose correlation id ends in this byte.
+    InFlight(u8),
+    /// The broker has turned it down for its content, and is naming the bad records.
+    Marking,
+    /// The broker will not take it as it is, so it is not sent again under the same sequence number.
+    Rejected,
+    /// It was routed for a count of partitions that no longer holds.
+    Misplaced,
+    Delivered,
+    Failed(Cause),
+}
+
+/// Whether the broker may hold a batch under its present sequence number.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Doubt {
+    #[default]
+    None,
+    /// The broker has called the partition unknown. It may have appended the batch just before the topic was deleted.
+    Deleted,
+    /// A reply was lost, or an error has left it open.
+    Open,
+}
+
+#[derive(Default)]
+#[cfg_attr(target_pointer_width = "32", repr(Rust, packed(4)))] // There is one for each page.
+pub(crate) struct Batch {
+    /// The pages, while records may be added.
+    pub(super) draft: Draft,
+    /// The pages, from then on, unless a write has borrowed them.
+    pub chain: Chain,
+    pub tracked: Tracked,
+    pub lane: LaneId,
+    /// Bytes of records.
+    pub len: u32,
+    /// The index of the first record: above zero once some have been moved out.
+    pub first: u16,
+    pub count: u16,
+    pub clock: Clock,
+    pub base_time: i64,
+    /// Once the batch is delivered no header needs this, and it holds the offset instead.
+    pub max_time: i64,
+    pub mark: Mark,
+    /// Its first record's sequence number, once it has been sent.
+    pub sequence: i32,
+    /// A bit for each record that named its partition, and so must not be routed again.
+    named: u32,
+    pub progress: Progress,
+    /// The error that the broker gave for its content, or none.
+    pub rejection: ErrorCode,
+    pub doubt: Doubt,
+    /// An attempt ended in a way that leaves open whether the broker appended it. Nothing clears this.
+    pub maybe_written: bool,
+    pub may_repeat: bool,
+    /// It has been in a request before.
+    #[cfg(feature = "metrics")]
+    pub attempted: bool,
+}
+
+impl Batch {
+    pub fn new(lane: LaneId, first: &Entry, mark: Mark) -> Self {
+        Self { lane, clock: first.clock, base_time: first.time, max_time: first.time, mark, ..Self::default() }
+    }
+
+    #[cfg(all(test, heap))]
+    pub fn with_count(count: u16, chain: Chain) -> Self {
+        Self { count, chain, ..Self::default() }
+    }
+
+    /// Counts a record that has been written to the pages, and gives its index.
+    #[cfg_attr(heap, inline(always))]
+    pub(super) fn added(&mut self, len: u32, entry: &Entry) -> u16 {
+        self.len += len;
+        if entry.time > self.max_time {
+            self.max_time = entry.time;
+        }
+        if entry.names_partition() {
+            self.named |= 1 << self.count.min(LAST_NAMED_BIT);
+        }
+        self.count += 1;
+        self.count - 1
+    }
+
+    /// Whether the record at `index` named its partition.
+    #[inline(always)]
+    pub(super) fn names_partition(&self, index: u16) -> bool {
+        linked::NAMED_PARTITIONS.is_linked() && self.named >> index.min(LAST_NAMED_BIT) & 1 != 0
+    }
+
+    /// Whether it has only ever held one record, which can then be sent from where it is.
+    pub fn is_lone(&self) -> bool {
+        self.count == 1 && self.first == 0
+    }
+
+    /// Has its records routed again. The flushes since `generation` wait for them too.
+    pub fn misplace(&mut self, generation: u32) {
+        self.mark.backdate(generation);
+        self.progress = Progress::Misplaced;
+    }
+
+    pub fn has_wall_time(&self) -> bool {
+        self.clock == Clock::Wall
+    }
+
+    /// The bytes of the first record, or of them all if the batch is not finished.
+    pub fn first_len(&self) -> u32 {
+        if self.chain.is_empty() { self.len } else { Prefix::read(&mut self.records()).record_len }
+    }
+
+    pub fn first_key(&self) -> Option<Bytes<'_>> {
+        let mut bytes = self.records();
+        Prefix::read(&mut bytes);
+        read_field(&mut bytes)
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        self.doubt != Doubt::None
+    }
+
+    /// An attempt has ended in a way that leaves open whether the broker appended the batch.
+    pub fn cast_doubt(&mut self, doubt: Doubt) {
+        if self.doubt != Doubt::Open {
+            self.doubt = doubt;
+        }
+        self.maybe_written = true;
+    }
+
+    pub fn note_error(&mut self, code: ErrorCode) {
+        match code {
+            ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => self.cast_doubt(Doubt::Deleted),
+            _ if !code.proves_not_written() => self.cast_doubt(Doubt::Open),
+            _ => {}
+        }
+    }
+
+    /// Takes no more records, and makes them readable.
+    pub fn finish(&mut self) {
+        if !self.draft.is_empty() {
+            self.chain = mem::take(&mut self.draft).finish();
+        }
+    }
+
+    pub fn records(&self) -> Bytes<'_> {
+        self.chain.view(self.len)
+    }
+
+    /// Gives records that were accepted before the wall clock was set their true time, if it is known by now.
+    pub fn stamp(&mut self, wall_origin: &Option<Timestamp>) {
+        if let (Clock::Uptime, &Some(Timestamp(offset))) = (self.clock, wall_origin) {
+            (self.clock, self.base_time, self.max_time) =
+                (Clock::Wall, self.base_time + offset, self.max_time + offset);
+        }
+    }
+
+    /// Whether the records must be moved to new batches: they are over `limit`, some are bad, or they have unsendable
+    /// prefixes.
+    pub fn must_move(&self, limit: u32) -> bool {
+        let too_large = self.len > limit && self.count > 1;
+        too_large
+            || self.first > 0
+            || self.rejection != ErrorCode::NONE
+            || self.clock == Clock::Uptime && self.max_time != self.base_time
+    }
+
+    /// Gives up on ever knowing the records' times.
+    pub fn unstamp(&mut self) {
+        if self.clock == Clock::Uptime {
+            (self.clock, self.base_time, self.max_time) = (Clock::None, NO_TIMESTAMP, NO_TIMESTAMP);
+        }
+    }
+
+    /// The broker has the records: at `offset`, or at an unknown one if that is negative.
+    /// It may have them twice unless it has `remembered` the producer.
+    pub fn deliver(&mut self, offset: i64, remembered: bool) {
+        (self.progress, self.max_time) = (Progress::Delivered, offset);
+        self.may_repeat |= self.maybe_written && !remembered;
+    }
+
+    /// The first record's offset, if the batch is delivered and the broker gave one.
+    pub fn offset(&self) -> Option<u64> {
+        self.max_time.try_into().ok().filter(|_| matches!(self.progress, Progress::Delivered))
+    }
+
+    /// Whether a broker that has appended the batch still knows the producer by it.
+    pub fn is_memorable(&self, now: &Instant, wall_origin: &Option<Timestamp>) -> bool {
+        let forgotten = |origin: Timestamp| origin.0 + now.as_millis() as i64 - BROKER_MEMORY_MILLIS;
+        self.clock == Clock::Wall && wall_origin.is_some_and(|origin| self.max_time > forgotten(origin))
+    }
+
+    /// The first record's outcome. A batch that has none yet was cut short by a close.
+    pub fn outcome(&self) -> Outcome {
+        let cause = match self.progress {
+            Progress::Delivered => {
+                let (partition, offset) = (self.lane.index().into(), self.offset());
+                return Outcome::Delivered(Delivery { partition, offset, may_repeat: self.may_repeat });
+            }
+            Progress::Failed(cause) => cause,
+            _ => Cause::Closed,
+        };
+        if self.maybe_written { Outcome::Unknown(cause) } else { Outcome::NotWritten(cause) }
+    }
+}

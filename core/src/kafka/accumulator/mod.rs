@@ -1,0 +1,244 @@
+//! The senders' side of batching: one open batch for each partition. All of it lives under the lock, so every step
+//! here is short. The runner takes batches away as they fill, or when it is ready to send them.
+
+mod batch;
+mod moving;
+mod router;
+
+pub(crate) use batch::{Batch, Clock, Doubt, Entry, LaneId, Mark, Placement, Progress};
+pub(crate) use moving::{Leaving, RecordCursor};
+pub(crate) use router::Router;
+
+use crate::common::admission::{Rank, Share, Supply};
+use crate::common::ledger::{News, Receipts};
+use crate::common::linked;
+use crate::common::pool::Draft;
+use crate::common::pool::Paged;
+use crate::common::storage::{Grid, Item, Ref, Stack};
+use crate::kafka::wire::record::write_body;
+use crate::{Cause, Platform, Record};
+
+/// Where records for one partition gather.
+#[derive(Default)]
+pub(crate) struct Lane {
+    /// Newest first. Only that one is open, until it is full.
+    batches: Stack<Batch>,
+    /// Whether the lane is in the list of those that the runner should look at.
+    is_changed: bool,
+    next_changed: LaneId,
+    pub has_leader: bool,
+}
+
+/// What senders share of one topic.
+#[derive(Default)]
+pub(crate) struct TopicLanes {
+    /// Takes the records that come before the number of partitions is known.
+    unrouted: Lane,
+    pub router: Router,
+    pub share: Share,
+    /// A caller wants fresh metadata.
+    inquiry: bool,
+    /// Why the cluster will not serve the topic.
+    pub refusal: Option<Cause>,
+}
+
+impl TopicLanes {
+    pub fn new(router: Router) -> Self {
+        Self { router, ..Self::default() }
+    }
+}
+
+/// A record's key, value and headers.
+pub(crate) enum Body<'a> {
+    /// Small enough to copy under the lock.
+    Borrowed(&'a Record<'a>),
+    /// Already written to pages of its own, behind headroom for its prefix.
+    Written(&'a mut Draft),
+}
+
+/// What the runner takes from a lane.
+pub(crate) struct Haul {
+    /// Newest first.
+    pub batches: Stack<Batch>,
+    /// The open batch, if that was left.
+    pub open: Option<Mark>,
+    pub inquiry: bool,
+    /// The topic's senders lack room.
+    pub is_short: bool,
+}
+
+/// What goes with a record that is added.
+pub(crate) struct Occasion<'a> {
+    pub generation: u32,
+    pub rank: Rank,
+    pub platform: &'a Ref<dyn Platform>,
+    /// Where to issue a receipt, and where to leave its number, if the record is tracked.
+    pub receipt: Option<(&'a mut Receipts, &'a mut Option<u32>)>,
+}
+
+/// Why a record was not added.
+#[derive(Clone, Copy)]
+pub(crate) enum Refusal {
+    /// It needs this many pages.
+    Full(u32),
+    /// The topic has this many.
+    NoSuchPartition(u16),
+    Closed,
+}
+
+/// Unused batches. There are as many batches as pages, and one in use holds a page.
+pub(crate) struct Blanks(pub Stack<Batch>);
+
+impl Blanks {
+    /// An empty batch, for `first` to go in.
+    pub fn open_batch(&mut self, lane: LaneId, first: &Entry, mark: Mark) -> Option<Item<Batch>> {
+        let mut batch = self.0.pop()?;
+        *batch = Batch::new(lane, first, mark);
+        Some(batch)
+    }
+}
+
+pub(crate) struct Accumulator {
+    pub supply: Supply,
+    pub blanks: Blanks,
+    pub topics: Grid<TopicLanes, Lane>,
+    changed: LaneId,
+}
+
+impl Accumulator {
+    pub fn new(supply: Supply, blanks: Stack<Batch>, topics: Grid<TopicLanes, Lane>) -> Self {
+        Self { supply, blanks: Blanks(blanks), topics, changed: LaneId::NONE }
+    }
+
+    /// Adds a record, or changes no batch. Adds to `news` what the runner may want to know, either way.
+    #[cfg_attr(heap, inline(always))]
+    pub fn append(
+        &mut self,
+        topic: u16,
+        entry: &Entry,
+        body: &mut Body<'_>,
+        occasion: Occasion<'_>,
+        news: &mut News,
+    ) -> Result<(), Refusal> {
+        let (TopicLanes { unrouted, router, share, .. }, lanes) = self.topics.row_mut(topic);
+        let has_leader = |partition| lanes.get(usize::from(partition)).is_some_and(|lane| lane.has_leader);
+        let Some(index) = router.pick(entry.route, has_leader) else {
+            return Err(Refusal::NoSuchPartition(router.count));
+        };
+        let (id, lane) = (LaneId::new(topic, index), lanes.get_mut(usize::from(index)).unwrap_or(unrouted));
+
+        let Placement { ref prefix, joins, room } = entry.place(id, lane.batches.top_mut(), router.batch_limit);
+        let len = prefix.record_len;
+        let pages = self.supply.pool.pages_for(len, room);
+        if matches!(body, Body::Borrowed(_)) && !self.supply.grant(pages, share, occasion.rank, news) {
+            return Err(Refusal::Full(pages));
+        }
+        if !joins {
+            // Not the record's own time: it may have waited long for room.
+            let mark = Mark::new(occasion.platform.now(), occasion.generation);
+            *news |= match lane.batches.is_empty() {
+                false => News::SEALED,
+                true if id.is_routed() => News::OPENED,
+                // Unrouted records need metadata, which should not wait out the linger.
+                true => News::OPENED | News::CALL,
+            };
+            lane.batches.push(self.blanks.open_batch(id, entry, mark).ok_or(Refusal::Full(pages))?);
+        }
+        let Some(batch) = lane.batches.top_mut() else { unreachable!() };
+        match body {
+            // A device makes do with the general case.
+            Body::Borrowed(record) if cfg!(heap) && len <= room => {
+                let mut place = batch.draft.room();
+                prefix.write(&mut place);
+                write_body(record, &mut place);
+                batch.draft.advance(len);
+            }
+            Body::Borrowed(record) => {
+                let pages = &mut Paged(&mut batch.draft, &mut self.supply.pool);
+                prefix.write(pages);
+                write_body(record, pages);
+            }
+            Body::Written(pages) => {
+                let splice = batch.draft.begin_splice(core::mem::take(*pages), prefix.len());
+                prefix.write(&mut Paged(&mut batch.draft, &mut self.supply.pool));
+                batch.draft.end_splice(splice);
+            }
+        }
+        let place = batch.added(len, entry);
+        if let Some((receipts, receipt)) = occasion.receipt {
+            *receipt = receipts.issue(&mut batch.tracked, place);
+        }
+        router.picked(entry.route, index, len);
+        let is_full = batch.len >= router.batch_limit;
+        if is_full {
+            *news |= News::SEALED;
+        }
+        if is_full || !joins {
+            lane.announce(id, &mut self.changed);
+        }
+        Ok(())
+    }
+
+    /// Has the runner look at `topic` if its senders lack room.
+    #[inline]
+    pub fn announce_shortage(&mut self, topic: u16) {
+        if linked::TOPICS.is_linked()
+            && let lanes = self.topics.head_mut(topic)
+            && lanes.share.is_short
+        {
+            lanes.unrouted.announce(LaneId::unrouted(topic), &mut self.changed);
+        }
+    }
+
+    /// Asks the runner for fresh metadata.
+    pub fn inquire(&mut self, topic: u16) {
+        linked::INQUIRIES.link();
+        let lanes = self.topics.head_mut(topic);
+        (lanes.inquiry, lanes.refusal) = (true, None);
+        lanes.unrouted.announce(LaneId::unrouted(topic), &mut self.changed);
+    }
+
+    /// A lane that the runner should look at.
+    pub fn next_changed(&mut self) -> Option<LaneId> {
+        let id = Some(self.changed).filter(|&id| id != LaneId::NONE)?;
+        let lane = self.lane(id);
+        lane.is_changed = false;
+        self.changed = lane.next_changed;
+        Some(id)
+    }
+
+    /// Takes a lane's batches. The open one stays, unless it is wanted `however_little` it holds.
+    pub fn take(&mut self, id: LaneId, however_little: bool) -> Haul {
+        let topic = self.topics.head_mut(id.topic());
+        let (inquiry, limit) = (core::mem::take(&mut topic.inquiry), topic.router.batch_limit);
+        let is_short = topic.share.is_short;
+        let lane = self.lane(id);
+        let mut haul = Haul { batches: lane.batches.take(), open: None, inquiry, is_short };
+        if haul.batches.top().is_some_and(|newest| newest.len < limit && !however_little)
+            && let Some(open) = haul.batches.pop()
+        {
+            haul.open = Some(open.mark);
+            lane.batches.push(open);
+        }
+        haul
+    }
+
+    pub fn lane(&mut self, id: LaneId) -> &mut Lane {
+        self.topics.cell_or_head(id.topic(), id.index()).unwrap_or_else(|topic| &mut topic.unrouted)
+    }
+}
+
+impl Lane {
+    /// The batch that senders are filling.
+    pub fn newest(&self) -> Option<&Batch> {
+        self.batches.iter().next()
+    }
+
+    /// Puts the lane in the list of those that have `changed`.
+    #[inline]
+    fn announce(&mut self, id: LaneId, changed: &mut LaneId) {
+        if !core::mem::replace(&mut self.is_changed, true) {
+            self.next_changed = core::mem::replace(changed, id);
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Moves a record from one batch to another, freeing the first one's pages as it goes.
+
+use super::batch::BAD_RECORD;
+use super::{Batch, Entry, Placement};
+use crate::common::pool::Paged;
+use crate::common::pool::Pool;
+use crate::kafka::partitioner::Route;
+use crate::kafka::wire::record::Prefix;
+
+/// The first record of a batch, about to be moved.
+pub(crate) struct Leaving {
+    pub entry: Entry,
+    /// Its bytes, with the prefix that it has now.
+    pub len: u32,
+    /// The broker has named it as bad.
+    pub is_bad: bool,
+}
+
+/// A place among a batch's records.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RecordCursor {
+    index: u16,
+    offset: u32,
+}
+
+impl Batch {
+    /// The first record. The batch takes no more from now on.
+    pub fn leaving(&mut self) -> Leaving {
+        self.finish();
+        let prefix = Prefix::read(&mut self.records());
+        let route = match self.lane.is_routed() {
+            false => Entry::route_in(&prefix),
+            true if self.names_partition(self.first) => Route::Partition(self.lane.index().into()),
+            true => Route::Hash(self.lane.index().into()),
+        };
+        let entry = Entry { route, clock: self.clock, time: prefix.time(self.base_time), body_len: prefix.body_len };
+        Leaving { entry, len: prefix.record_len, is_bad: prefix.attributes == BAD_RECORD }
+    }
+
+    /// Marks the record at `index` as bad, if it is at or after `cursor`. Brokers name bad records in order.
+    pub fn mark_bad(&mut self, cursor: &mut RecordCursor, index: u16) -> Option<()> {
+        (cursor.index..self.count).contains(&index).then_some(())?;
+        let mut bytes = self.records();
+        bytes.split_to(cursor.offset as usize);
+        loop {
+            let (start, prefix) = (cursor.offset, Prefix::read(&mut bytes));
+            bytes.split_to(prefix.body_len as usize);
+            cursor.offset += prefix.record_len;
+            cursor.index += 1;
+            if cursor.index > index {
+                *self.chain.byte_mut((start + prefix.attributes_at()) as usize)? = BAD_RECORD;
+                return Some(());
+            }
+        }
+    }
+
+    /// How many spare pages it takes for the move not to run out of them, and to leave `keep` at its end.
+    pub fn pages_to_move(&self, record: &Leaving, place: &Placement, keep: u32, spare: &Pool) -> u32 {
+        let new_len = place.prefix.record_len;
+        let taken = spare.pages_for(new_len, place.room);
+        // Writing stays less than a page ahead of freeing, unless the prefix grows by more than the room at hand.
+        let at_once = taken.min(if new_len > record.len + place.room { 2 } else { 1 });
+        at_once.max((taken + keep).saturating_sub(self.chain.pages_within(record.len)))
+    }
+
+    /// Moves the first record to the end of `target`.
+    #[inline(never)]
+    pub fn move_record(&mut self, record: &Leaving, prefix: &Prefix, target: &mut Self, spare: &mut Pool) {
+        self.chain.drain(record.len - prefix.body_len, None, spare);
+        prefix.write(&mut Paged(&mut target.draft, spare));
+        self.chain.drain(prefix.body_len, Some(&mut target.draft), spare);
+        (self.len, self.first, self.count) = (self.len - record.len, self.first + 1, self.count - 1);
+        target.maybe_written |= self.maybe_written;
+        target.may_repeat |= self.may_repeat;
+        #[cfg(feature = "metrics")]
+        {
+            target.attempted |= self.attempted;
+        }
+        target.added(prefix.record_len, &record.entry);
+    }
+}

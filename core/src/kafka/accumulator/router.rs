@@ -1,0 +1,71 @@
+//! Turns a partitioner's answer into one of a topic's partitions.
+
+use super::LaneId;
+use crate::common::linked;
+use crate::kafka::partitioner::Route;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Router {
+    /// The topic's partitions: zero until that is known.
+    pub count: u16,
+    /// Where the next keyless record goes, modulo the count, if that partition has a leader.
+    cursor: u32,
+    /// Bytes that have stuck to the cursor's partition.
+    stuck: u32,
+    /// Bytes of records at which a batch is full.
+    pub batch_limit: u32,
+}
+
+impl Router {
+    pub fn new(batch_limit: u32) -> Self {
+        Self { batch_limit, ..Self::default() }
+    }
+
+    /// The number that a partition must be below, given the `count` so far.
+    #[inline(always)]
+    pub fn bound(count: u16) -> u16 {
+        if count == 0 { LaneId::UNROUTED } else { count }
+    }
+
+    /// The index of a record's lane, or `None` if it names a partition that there cannot be.
+    #[cfg_attr(heap, inline(always))]
+    pub fn pick(&self, route: Route, has_leader: impl Fn(u16) -> bool) -> Option<u16> {
+        let count = u32::from(self.count);
+        let (wanted, mut others) = match route {
+            Route::Partition(partition)
+                if linked::NAMED_PARTITIONS.is_linked() && partition >= Self::bound(self.count).into() =>
+            {
+                return None;
+            }
+            Route::Partition(number) | Route::Hash(number) => (number, 0),
+            Route::RoundRobin | Route::Sticky => (self.cursor, count),
+        };
+        let Some(mut partition) = wanted.checked_rem(count) else { return Some(LaneId::UNROUTED) };
+        while others > 0 && !has_leader(partition as u16) {
+            (partition, others) = ((partition + 1) % count, others - 1);
+        }
+        Some(partition as u16)
+    }
+
+    /// Moves on, now that a record of `len` bytes has gone where [`Self::pick`] said.
+    #[cfg_attr(heap, inline(always))]
+    pub fn picked(&mut self, route: Route, index: u16, len: u32) {
+        let moves_on = match route {
+            Route::Partition(_) | Route::Hash(_) => return,
+            _ if !linked::PARTITIONER.is_linked() => true,
+            Route::RoundRobin => true,
+            Route::Sticky if self.count == 0 => return,
+            Route::Sticky => self.stuck + 2 * len > self.batch_limit,
+        };
+        // Records that come before the count is known are owed their turns.
+        let taken = if self.count == 0 { self.cursor } else { index.into() };
+        (self.cursor, self.stuck) = if moves_on { (taken.wrapping_add(1), 0) } else { (taken, self.stuck + len) };
+    }
+
+    /// Learns the count. The first time, keyless records begin `start` partitions further on.
+    pub fn set_count(&mut self, count: u16, start: u16) {
+        if core::mem::replace(&mut self.count, count) == 0 {
+            self.cursor = self.cursor.wrapping_add(start.into());
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Brokers' addresses. The table is a cache, so that a small one serves a large cluster.
+
+use super::{NO_LEADER, NodeId};
+use crate::common::link::Throughput;
+use crate::common::storage::{Names, Table};
+use crate::{Cause, Instant, Size};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Broker {
+    pub(super) id: NodeId,
+    port: u16,
+    pub(super) failures: u16,
+    /// When it may be tried. That is no sooner than it took its place, so the earliest is the one to make way.
+    pub(super) retry_at: Instant,
+    throughput: Throughput,
+}
+
+impl Broker {
+    pub(super) fn new(id: NodeId, port: u16, now: Instant) -> Self {
+        Self { id, port, failures: 0, retry_at: now, throughput: Throughput::UNKNOWN }
+    }
+}
+
+pub(crate) struct Brokers {
+    pub(super) known: Table<Broker>,
+    hosts: Names,
+    /// The broker whose address has been asked for, until it comes. Only it may take another's place.
+    pub(super) sought: NodeId,
+}
+
+impl Brokers {
+    pub fn new(known: Table<Broker>, hosts: Names) -> Self {
+        Self { known, hosts, sought: NO_LEADER }
+    }
+
+    pub(super) fn get(&mut self, id: NodeId) -> Option<&mut Broker> {
+        self.known.iter_mut().find(|broker| broker.id == id)
+    }
+
+    pub(super) fn address(&self, id: NodeId) -> Option<(&str, u16)> {
+        let index = self.place(id);
+        self.known.get(index).filter(|broker| broker.id == id).map(|broker| (self.hosts.get(index as u16), broker.port))
+    }
+
+    /// When `id` may be tried. A broker keeps its place while it backs off, or that would be forgotten; so one that is
+    /// not in the table waits for a place.
+    pub(super) fn retry_at(&self, id: NodeId) -> Instant {
+        self.known.get(self.place(id)).map_or(Instant::ORIGIN, |broker| broker.retry_at)
+    }
+
+    /// What the link to `id` carries. A broker that has lost its place goes by the one that it would take.
+    pub(super) fn throughput(&mut self, id: NodeId) -> Option<&mut Throughput> {
+        let place = self.place(id);
+        self.known.get_mut(place).map(|broker| &mut broker.throughput)
+    }
+
+    /// Takes in a broker that is new or has moved, if there is a place for it. Gives whether it has moved.
+    pub(super) fn learn(&mut self, broker: Broker, host: &[u8]) -> Result<bool, Cause> {
+        let index = self.place(broker.id);
+        let moved = self.known.get(index).map(|old| old.id == broker.id);
+        if moved == Some(false) && self.sought != broker.id {
+            return Ok(false);
+        }
+        self.hosts.set(index as u16, host).map_err(|_| Cause::too_small(Size::Name, host.len()))?;
+        match self.known.get_mut(index) {
+            // The count of failures stays, or two dead brokers in one place would never back off. So does the
+            // throughput, which is that of the same uplink.
+            Some(old) => *old = Broker { failures: old.failures, throughput: old.throughput, ..broker },
+            None => _ = self.known.push(broker),
+        }
+        Ok(moved == Some(true))
+    }
+
+    /// The place that `id` has or, failing that, would take.
+    #[inline(never)]
+    fn place(&self, id: NodeId) -> usize {
+        let (mut place, mut earliest) = (self.known.len(), Instant::NEVER);
+        for (index, broker) in self.known.iter().enumerate() {
+            if broker.id == id {
+                return index;
+            }
+            if self.known.is_full() && broker.retry_at < earliest {
+                (place, earliest) = (index, broker.retry_at);
+            }
+        }
+        place
+    }
+}

@@ -1,0 +1,143 @@
+//! What guests may ask of the cluster.
+//!
+//! A broker answers one request at a time on each connection, and a fetch or a join can wait long. So where sockets
+//! are to spare, a guest gets links that are set *aside* for it. Otherwise it shares the producer's.
+
+use super::connection::{Awaited, Phase};
+use super::schedule::REQUESTS_IN_A_TURN;
+use super::{Cluster, NO_LEADER, NodeId, Purpose};
+use crate::common::codec::{Reader, Writer};
+use crate::common::link::Hangup;
+use crate::common::peer::Peer;
+use crate::common::time::Span;
+use crate::kafka::wire::{self, Api, partitions};
+use crate::{Cause, Instant};
+
+impl Cluster {
+    /// Says that the topic matters in this turn. Gives its partitions, which are none until they are known, and why
+    /// the cluster refuses it, if it does.
+    pub fn follow_topic(&mut self, topic: u16) -> (u16, Option<Cause>) {
+        // A topic that was named in this turn has its row from the next.
+        if !self.topics.leaders.rows().contains(&topic) {
+            return (0, None);
+        }
+        self.need_topic(topic, Purpose::Reading);
+        let state = self.topics.state(topic);
+        (state.count, state.refusal)
+    }
+
+    /// Whether the last answer said that the topic does not exist.
+    pub fn is_unknown(&self, topic: u16) -> bool {
+        self.topics.leaders.rows().contains(&topic) && self.topics.leaders.row(topic).0.is_unknown
+    }
+
+    /// Whether `broker` is past the pause that follows a failure. If not, the runner will wake when it is.
+    pub fn is_worth_trying(&mut self, broker: NodeId) -> bool {
+        let retry_at = self.brokers.get(broker).map_or(Instant::ORIGIN, |known| known.retry_at);
+        self.timer.reached(retry_at)
+    }
+
+    /// Whether there is a link to `broker`, or an address to make one to.
+    pub fn knows(&mut self, broker: NodeId) -> bool {
+        self.brokers.get(broker).is_some() || self.links.iter().any(|link| link.peer == Peer(broker))
+    }
+
+    /// Takes in an address that has come by another way than metadata.
+    pub fn learn_address(&mut self, broker: NodeId, host: &[u8], port: i32) -> Result<(), Cause> {
+        let sought = core::mem::replace(&mut self.brokers.sought, broker);
+        let learned = self.learn_broker(broker, host, port);
+        self.brokers.sought = if sought == broker { NO_LEADER } else { sought };
+        learned.map(drop)
+    }
+
+    /// Whether one more link can be set aside, and still leave the producer one for each broker.
+    pub fn has_socket_to_spare(&self) -> bool {
+        let aside = self.links.iter().filter(|link| link.aside).count();
+        aside + self.brokers.known.len().max(1) < self.schedule.link_limit.into()
+    }
+
+    /// Opens a link to `broker` that is the caller's alone, until it closes.
+    pub fn set_aside(&mut self, broker: NodeId) -> Option<usize> {
+        if self.brokers.get(broker).is_none() {
+            // This has its address looked up.
+            self.need_broker(broker);
+            return None;
+        }
+        let free = self.links.iter().position(|link| link.phase == Phase::Closed).unwrap_or(self.links.len());
+        self.is_worth_trying(broker).then_some(())?;
+        self.assign(Peer(broker))?.aside = true;
+        Some(free)
+    }
+
+    /// Says that the producer's link to `broker` is needed in this turn, and gives it if there is one.
+    pub fn share_link(&mut self, broker: NodeId) -> Option<usize> {
+        self.need_broker(broker);
+        self.links.iter().position(|link| link.peer == Peer(broker) && !link.aside)
+    }
+
+    /// Closes `link`, without waiting for a reply that is still to come.
+    pub fn hang_up(&mut self, link: usize) {
+        self.links[link].ending.get_or_insert(Hangup::Abandoned);
+    }
+
+    pub fn takes_guest_request(&mut self, link: usize) -> bool {
+        let connection = &self.links[link];
+        if connection.throttled {
+            self.timer.reached(connection.since);
+        }
+        let has_guest = connection.awaited.iter().any(|awaited| awaited.api.is_for_guests());
+        connection.takes_requests() && connection.can_await() && !has_guest
+    }
+
+    pub fn fetch_api(&self, link: usize) -> Api {
+        if self.links[link].versions.zstd_fetch { partitions::ZSTD_FETCH } else { partitions::FETCH }
+    }
+
+    #[cfg(heap)]
+    pub fn join_api(&self, link: usize) -> Api {
+        if self.links[link].versions.id_first_join { wire::group::ID_FIRST_JOIN } else { wire::group::JOIN }
+    }
+
+    /// Writes a request, unless `body` finds nothing to ask. The broker may take `wait` over it.
+    pub fn write_guest_request(
+        &mut self,
+        link: usize,
+        (api, wait): (Api, Span),
+        out: &mut Writer<'_>,
+        body: &mut dyn FnMut(&mut Self, &mut Writer<'_>) -> bool,
+    ) -> bool {
+        let start = self.begin_request(link, api, out);
+        if !body(self, out) {
+            out.truncate(start);
+            return false;
+        }
+        wire::end_request(out, start, 0);
+        self.sent(link, Awaited::new(api));
+        let connection = &mut self.links[link];
+        // Records for another broker are held up by one request that waits, but never by a second.
+        let turns = if wait > Span(0) { REQUESTS_IN_A_TURN } else { 1 };
+        connection.served = connection.served.saturating_add(turns);
+        if connection.aside || wait > self.config.request_timeout {
+            connection.postpone(self.timer.now + wait);
+        }
+        true
+    }
+
+    /// Has `step` read from the reply that is coming in. See [`wire::Replies::step_guest`].
+    pub fn step_guest_reply<T>(
+        &mut self,
+        link: usize,
+        input: &mut &[u8],
+        step: impl FnOnce(&mut Self, &mut Reader<'_>, u32) -> Option<(T, bool)>,
+    ) -> Result<Option<T>, Cause> {
+        let mut replies = core::mem::take(&mut self.links[link].replies);
+        let stepped = replies.step_guest(input, |reader, remaining| step(self, reader, remaining));
+        let connection = &mut self.links[link];
+        connection.replies = replies;
+        // The time that the broker was allowed to wait is over.
+        if !connection.throttled {
+            connection.since = self.timer.now;
+        }
+        stepped
+    }
+}

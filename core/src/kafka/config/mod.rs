@@ -1,0 +1,229 @@
+//! The producer's settings, with Kafka's meanings.
+
+mod builder;
+
+use core::fmt;
+
+use crate::common::backoff::Backoff;
+use crate::common::bootstrap::Bootstrap;
+use crate::common::linked;
+use crate::common::storage::Ref;
+use crate::common::time::Span;
+use crate::kafka::partitioner::{self, Route};
+use crate::{Error, Record, Settled, Text};
+
+pub(crate) type OnOutcome = dyn Fn(&Settled<'_>) + Send + Sync;
+
+/// A broker recognises a repeat of a producer's last five batches, and of no older one.
+pub(crate) const MAX_IN_FLIGHT: u8 = 5;
+
+const DEFAULT_MAX_REQUEST_SIZE: u32 = 1024 * 1024;
+
+/// The producer's settings. They are checked when it starts.
+///
+/// The defaults lose nothing: every in-sync replica acknowledges, retries never end and make no repeats, order is kept
+/// within each partition, and a full pool makes senders wait.
+///
+/// ```
+/// use batchling::Config;
+/// use core::time::Duration;
+///
+/// let config = Config::new("kafka-1:9092,kafka-2:9092").client_id("gateway-12").linger(Duration::from_millis(50));
+/// ```
+#[derive(Clone)]
+#[must_use]
+#[repr(C)]
+pub struct Config {
+    acks: Acks,
+    /// What was asked for, and what that and `acks` come to.
+    pub(crate) idempotence: Option<bool>,
+    is_idempotent: bool,
+    pub(crate) max_in_flight: u8,
+    when_full: WhenFull,
+    discard_refused: bool,
+    pub(crate) auto_create_topics: bool,
+    retries: u16,
+    pub(crate) bootstrap: Bootstrap,
+    pub(crate) client_id: Text,
+    pub(crate) batch_size: u32,
+    pub(crate) max_request_size: u32,
+    pub(crate) linger: Span,
+    pub(crate) send_timeout: Span,
+    pub(crate) connect_timeout: Span,
+    pub(crate) request_timeout: Span,
+    pub(crate) unknown_topic_timeout: Span,
+    pub(crate) expiry: Span,
+    pub(crate) metadata_max_age: Span,
+    pub(crate) max_idle: Span,
+    pub(crate) retry_backoff: Backoff,
+    pub(crate) reconnect_backoff: Backoff,
+    partitioner: Option<fn(&Record<'_>) -> Route>,
+    pub(crate) on_outcome: Option<Ref<OnOutcome>>,
+    #[cfg(feature = "sasl")]
+    pub(crate) sasl: Option<crate::Sasl>,
+    #[cfg(feature = "interceptors")]
+    pub(crate) interceptor: Option<Ref<dyn crate::Interceptor>>,
+}
+
+impl Config {
+    /// The default settings, with the brokers to ask first: `host:port`, or several with commas between.
+    /// The port is 9092 unless given, and an IPv6 address goes in brackets.
+    #[inline]
+    pub fn new(bootstrap: impl Into<Text>) -> Self {
+        Self {
+            bootstrap: Bootstrap(bootstrap.into()),
+            client_id: "batchling".into(),
+            acks: Acks::All,
+            idempotence: None,
+            is_idempotent: true,
+            max_in_flight: MAX_IN_FLIGHT,
+            retries: u16::MAX,
+            batch_size: 256 * 1024,
+            max_request_size: DEFAULT_MAX_REQUEST_SIZE,
+            linger: Span(5),
+            send_timeout: Span::FOREVER,
+            connect_timeout: Span::seconds(10),
+            request_timeout: Span::seconds(30),
+            unknown_topic_timeout: Span::seconds(10),
+            expiry: Span::FOREVER,
+            metadata_max_age: Span::seconds(300),
+            // Event Hubs, and many a NAT, silently forget a connection after 240 s.
+            max_idle: Span::seconds(230),
+            retry_backoff: Backoff { first: Span(100), max: Span::seconds(1) },
+            reconnect_backoff: Backoff { first: Span(50), max: Span::seconds(1) },
+            when_full: WhenFull::Wait,
+            discard_refused: false,
+            auto_create_topics: true,
+            partitioner: None,
+            on_outcome: None,
+            #[cfg(feature = "sasl")]
+            sasl: None,
+            #[cfg(feature = "interceptors")]
+            interceptor: None,
+        }
+    }
+
+    /// Settings for a battery or a cellular link, where every connection and round trip costs.
+    ///
+    /// Keyless records stick to one partition, so that one wake talks to one broker. Records linger for a second.
+    /// Connecting may take a minute and a request two. Reconnecting backs off from 2 s to 10 minutes, and retrying from
+    /// 1 s to a minute. Metadata is asked for again only when it proves wrong.
+    #[inline]
+    pub fn battery(bootstrap: impl Into<Text>) -> Self {
+        Self {
+            linger: Span::seconds(1),
+            connect_timeout: Span::seconds(60),
+            request_timeout: Span::seconds(120),
+            unknown_topic_timeout: Span::seconds(60),
+            metadata_max_age: Span::FOREVER,
+            retry_backoff: Backoff { first: Span::seconds(1), max: Span::seconds(60) },
+            reconnect_backoff: Backoff { first: Span::seconds(2), max: Span::seconds(600) },
+            ..Self::new(bootstrap).partitioner(partitioner::sticky)
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn required_acks(&self) -> Acks {
+        if linked::WEAKER_DELIVERY.is_linked() { self.acks } else { Acks::All }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_idempotent(&self) -> bool {
+        !linked::WEAKER_DELIVERY.is_linked() || self.is_idempotent
+    }
+
+    #[inline(always)]
+    pub(crate) fn retry_limit(&self) -> Option<u16> {
+        Some(self.retries).filter(|&retries| linked::WEAKER_DELIVERY.is_linked() && retries != u16::MAX)
+    }
+
+    #[inline(always)]
+    pub(crate) fn expires(&self) -> bool {
+        linked::EXPIRY.is_linked() && self.expiry != Span::FOREVER
+    }
+
+    #[inline(always)]
+    pub(crate) fn drops_oldest(&self) -> bool {
+        linked::DROP_OLDEST.is_linked() && self.when_full == WhenFull::DropOldest
+    }
+
+    #[inline(always)]
+    pub(crate) fn discards_refused(&self) -> bool {
+        linked::DISCARD.is_linked() && self.discard_refused
+    }
+
+    /// The partitioner, unless it is the default one.
+    #[inline(always)]
+    pub(crate) fn own_partitioner(&self) -> Option<fn(&Record<'_>) -> Route> {
+        self.partitioner.filter(|_| linked::PARTITIONER.is_linked())
+    }
+
+    /// The most bytes of a request with its framing, unless one record needs more.
+    #[inline(always)]
+    pub(crate) fn max_framed_request(&self) -> u32 {
+        if self.max_request_size == DEFAULT_MAX_REQUEST_SIZE {
+            crate::kafka::wire::produce::DEFAULT_MAX_LEN
+        } else {
+            u32::MAX
+        }
+    }
+
+    /// Inlined, so that a firmware's constant settings are checked by the compiler.
+    #[inline(always)]
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        #[cfg(feature = "sasl")]
+        if self.sasl.as_ref().is_some_and(|sasl| !sasl.is_valid()) {
+            return Err(Error::Config("a SASL user name and password must not be empty or hold a zero byte"));
+        }
+        let problem = if self.is_idempotent && self.acks != Acks::All {
+            "idempotence needs acks=all"
+        } else if !(1..=MAX_IN_FLIGHT).contains(&self.max_in_flight) {
+            "max.in.flight.requests.per.connection must be 1 to 5"
+        } else if !(128..=1 << 30).contains(&self.max_request_size) {
+            "max.request.size must be 128 B to 1 GiB"
+        } else if self.connect_timeout.min(self.request_timeout).min(self.expiry) == Span(0) {
+            "timeouts must be above zero"
+        } else if self.client_id.as_str().len() > 255 {
+            "client.id must be at most 255 bytes"
+        } else if !self.bootstrap.is_valid() {
+            "bootstrap.servers must be host:port, or several with commas between"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Config(problem))
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("bootstrap", &self.bootstrap.0.as_str())
+            .field("client_id", &self.client_id.as_str())
+            .field("acks", &self.acks)
+            .field("idempotent", &self.is_idempotent)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Who must have a record before it counts as delivered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum Acks {
+    /// Nobody: it is enough that the socket took it. Losses go unnoticed.
+    None = 0,
+    /// The partition's leader. A record is lost if the leader fails before it is copied.
+    Leader = 1,
+    /// Every in-sync replica.
+    All = -1,
+}
+
+/// What happens when the pool fills up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum WhenFull {
+    /// `send` waits, and `try_send` fails.
+    Wait,
+    /// The runner drops the oldest batches that are not in flight, and reports them, to keep an eighth of the pool
+    /// free. `try_send` still fails if more than that is sent before the runner has had a turn.
+    DropOldest,
+}

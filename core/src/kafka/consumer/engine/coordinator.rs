@@ -1,0 +1,263 @@
+//! Finding the broker that keeps a group's offsets, and reading and committing them there.
+
+use super::fetching::claim;
+use super::lines::{Call, Line, Role};
+use super::{Answer, Engine, Layout};
+use crate::common::codec::Writer;
+use crate::common::time::Span;
+use crate::kafka::client::{Cluster, NO_LEADER, NodeId};
+use crate::kafka::consumer::desk::{Commit, Next, Refresh, UNKNOWN};
+use crate::kafka::request_manager::Visit;
+use crate::kafka::wire::partitions::{self, OFFSET_COMMIT, OFFSET_FETCH};
+use crate::kafka::wire::{Api, coordinator};
+use crate::{Cause, Error, ErrorCode, Instant};
+
+/// How often offsets are written again for a group that is not joined. Brokers keep them for 7 days by default, counted
+/// from each one's last commit.
+const REFRESH_INTERVAL: Span = Span::seconds(600);
+
+#[derive(Default)]
+pub(super) struct Coordinator {
+    broker: Option<NodeId>,
+    /// It is to be looked for in this turn.
+    sought: bool,
+    failures: u16,
+    retry_at: Instant,
+    commit_at: Instant,
+    refresh_at: Instant,
+}
+
+impl Engine {
+    /// Books the next request for the coordinator.
+    pub(super) fn tend_group(&mut self, visit: &mut Visit<'_>, closing: bool) {
+        let cluster = &mut *visit.cluster;
+        self.coordinator.sought = false;
+        visit.wishes.stalled |= self.coordinator.failures > 0;
+        let offsets = self.next_for_offsets(cluster, closing);
+        if self.lines.iter().any(|line| line.role == Role::Coordinator && line.call.is_some()) {
+            return;
+        }
+        #[cfg(heap)]
+        let offsets = if self.settings.joins { self.next_as_member(cluster, offsets, closing) } else { offsets };
+        let Some(api) = offsets else { return };
+        if self.coordinator.broker.is_some_and(|broker| !cluster.knows(broker) || !cluster.is_worth_trying(broker)) {
+            self.coordinator.broker = None;
+            self.pause_coordinator(cluster);
+        }
+        if !cluster.timer.reached(self.coordinator.retry_at) {
+            return;
+        }
+        match self.coordinator.broker {
+            Some(broker) => self.book(visit, broker, Role::Coordinator, api),
+            None => {
+                (self.coordinator.sought, visit.wishes.stalled) = (true, true);
+                cluster.need_errand();
+            }
+        }
+    }
+
+    /// Whether all that a close calls for has been done.
+    pub(super) fn has_taken_leave(&self) -> bool {
+        !self.may_be_member() && self.desk.lock(|state| state.commit != Commit::Wanted)
+    }
+
+    /// Whether the coordinator may count this consumer among the group's members.
+    pub(super) fn may_be_member(&self) -> bool {
+        cfg_select! {
+            heap => self.membership.is_member() || self.awaits_member_id(),
+            _ => false,
+        }
+    }
+
+    /// Whether a first join is unanswered.
+    pub(super) fn awaits_member_id(&self) -> bool {
+        cfg_select! {
+            heap => !self.membership.is_member() && self.lines.iter().flat_map(|line| &line.call).any(Call::may_take_long),
+            _ => false,
+        }
+    }
+
+    /// Books the search for the coordinator on `link`, if that runs this turn's errands.
+    pub(super) fn book_errand(&mut self, cluster: &mut Cluster, link: usize) {
+        if self.coordinator.sought && cluster.runs_errands(link) && cluster.takes_guest_request(link) {
+            self.lines.retain(|line| line.link != link);
+            let (role, due) = (Role::Coordinator, Some(coordinator::API));
+            self.lines.push(Line { link, broker: NO_LEADER, role, aside: false, due, call: None });
+            self.coordinator.sought = false;
+        }
+    }
+
+    pub(super) fn write_to_coordinator(
+        &mut self,
+        cluster: &mut Cluster,
+        link: usize,
+        api: Api,
+        out: &mut Writer<'_>,
+    ) -> Option<Call> {
+        #[cfg(heap)]
+        if !matches!(api, coordinator::API | OFFSET_FETCH | OFFSET_COMMIT) {
+            return self.write_as_member(cluster, link, api, out);
+        }
+        let (group, now) = (self.settings.group_id(), cluster.now());
+        let skips_old_records = self.settings.skips_old_records();
+        #[cfg(heap)]
+        let (generation, member) = self.membership.credentials();
+        #[cfg(not(heap))]
+        let (generation, member) = (-1, "");
+        let written = cluster.write_guest_request(link, (api, Span(0)), out, &mut |cluster, out| match api {
+            OFFSET_FETCH => {
+                out.string(group);
+                self.write_partitions(cluster, out, &mut |slot, _, _| {
+                    let checks = slot.refresh == Refresh::Check;
+                    if checks {
+                        slot.refresh = Refresh::Checking;
+                    }
+                    // Any partition's commit may tell which partitions are new.
+                    slot.next == Next::Committed && claim(slot, link, now) || checks || skips_old_records
+                })
+            }
+            OFFSET_COMMIT => {
+                partitions::write_commit_start(out, group, generation, member);
+                self.write_partitions(cluster, out, &mut |slot, Layout { original_count, .. }, out| {
+                    partitions::write_commit_partition(
+                        out,
+                        slot.to_commit,
+                        skips_old_records.then_some(original_count),
+                    );
+                    slot.committing = slot.to_commit;
+                    slot.awaits_commit()
+                })
+            }
+            _ => {
+                coordinator::write(out, group);
+                true
+            }
+        });
+        let call =
+            if api == coordinator::API { Call::Coordinator(Default::default()) } else { self.partitions_call(api) };
+        written.then_some(call)
+    }
+
+    pub(super) fn take_coordinator(
+        &mut self,
+        cluster: &mut Cluster,
+        reply: coordinator::Reply<'_>,
+    ) -> Result<(), Cause> {
+        if reply.code != ErrorCode::NONE {
+            self.coordinator_refused(cluster, reply.code);
+            return Ok(());
+        }
+        cluster.learn_address(reply.id, reply.host, reply.port)?;
+        self.coordinator.broker = Some(reply.id);
+        let former = |line: &&Line| line.aside && line.role == Role::Coordinator && line.broker != reply.id;
+        self.lines.iter().filter(former).for_each(|line| cluster.hang_up(line.link));
+        Ok(())
+    }
+
+    pub(super) fn take_committed(&mut self, cluster: &mut Cluster, Answer { link, place, code, offset }: Answer) {
+        if code != ErrorCode::NONE {
+            return self.coordinator_refused(cluster, code);
+        }
+        self.coordinator_answered();
+        self.desk.with_slot(place, |slot| {
+            if slot.next == Next::Committed && slot.asked_on == Some(link) {
+                let counts = offset >= 0 && (slot.has_committed || !self.settings.ignores_committed);
+                slot.seek(if counts { Next::At(offset) } else { Next::Start });
+                slot.committed = if counts { offset } else { UNKNOWN };
+                if counts && !self.settings.joins {
+                    slot.begin_refresh();
+                }
+            } else if slot.refresh == Refresh::Checking && (offset < 0 || offset == slot.committed) {
+                slot.begin_refresh();
+            }
+        });
+    }
+
+    pub(super) fn take_commit(&mut self, cluster: &mut Cluster, Answer { place, code, .. }: Answer) {
+        if code.is_retriable() {
+            return self.coordinator_refused(cluster, code);
+        }
+        let was_refresh = self.desk.with_slot(place, |slot| {
+            let was_refresh = core::mem::replace(&mut slot.refresh, Refresh::Idle) == Refresh::Write
+                && slot.to_commit == slot.committed;
+            match code {
+                ErrorCode::NONE => (slot.committed, slot.has_committed) = (slot.committing, true),
+                _ => slot.to_commit = UNKNOWN,
+            }
+            was_refresh
+        });
+        if code == ErrorCode::NONE {
+            return self.coordinator_answered();
+        } else if was_refresh == Some(true) {
+            // The application has not asked for this commit, and has lost no progress by it.
+            return cluster.report(Cause::Broker(code));
+        }
+        let cause = Cause::Broker(code);
+        self.desk.lock(|state| {
+            if state.commit == Commit::Wanted {
+                state.commit = Commit::Failed(cause);
+            }
+        });
+        #[cfg(heap)]
+        if self.settings.joins && self.take_group_news(cluster, code) {
+            return;
+        }
+        self.report(Error::NotCommitted(cause));
+    }
+
+    pub(super) fn coordinator_answered(&mut self) {
+        self.coordinator.failures = 0;
+    }
+
+    pub(super) fn coordinator_refused(&mut self, cluster: &mut Cluster, code: ErrorCode) {
+        if matches!(code, ErrorCode::COORDINATOR_NOT_AVAILABLE | ErrorCode::NOT_COORDINATOR) {
+            self.coordinator.broker = None;
+        }
+        // One reply can say the same of many partitions.
+        if self.coordinator.retry_at <= cluster.now() {
+            self.pause_coordinator(cluster);
+        }
+        cluster.report(Cause::Broker(code));
+        if !code.is_retriable() {
+            self.report(Error::Unavailable(Cause::Broker(code)));
+        }
+    }
+
+    fn pause_coordinator(&mut self, cluster: &mut Cluster) {
+        let pause = cluster.config.retry_backoff.after(&mut self.coordinator.failures, &mut cluster.random);
+        self.coordinator.retry_at = cluster.now() + pause;
+    }
+
+    /// Settles a commit that has nothing left to send, and gives the next request about offsets.
+    fn next_for_offsets(&mut self, cluster: &mut Cluster, closing: bool) -> Option<Api> {
+        let (coordinator, interval) = (&mut self.coordinator, self.settings.commit_interval);
+        let is_time = interval != Span::FOREVER && !closing && cluster.timer.reached(coordinator.commit_at);
+        if is_time {
+            coordinator.commit_at = cluster.now() + interval;
+            cluster.timer.reached(coordinator.commit_at);
+        }
+        let refreshes = !self.settings.joins && !closing && cluster.timer.reached(coordinator.refresh_at);
+        if refreshes {
+            coordinator.refresh_at = cluster.now() + REFRESH_INTERVAL;
+            cluster.timer.reached(coordinator.refresh_at);
+        }
+        let (commits, checks, unknown) = self.desk.lock(|state| {
+            if refreshes {
+                let kept = state.slots().iter_mut().filter(|slot| slot.committed != UNKNOWN && !slot.awaits_commit());
+                kept.for_each(|slot| slot.refresh = Refresh::Check);
+            }
+            if is_time {
+                state.begin_commit();
+                state.progress_lost &= state.commit == Commit::Wanted;
+            }
+            let awaited = state.commit;
+            let commits = state.tend_commit();
+            self.news |= state.commit != awaited;
+            let checks = state.slots().iter().any(|slot| slot.refresh == Refresh::Check);
+            let unknown = state.slots().iter().filter(|slot| slot.next == Next::Committed);
+            (commits, checks, unknown.map(|slot| slot.resume_at).min())
+        });
+        let looks_up = !closing && (checks || unknown.is_some_and(|resume_at| cluster.timer.reached(resume_at)));
+        looks_up.then_some(OFFSET_FETCH).or(commits.then_some(OFFSET_COMMIT))
+    }
+}

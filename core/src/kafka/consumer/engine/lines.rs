@@ -1,0 +1,81 @@
+//! The links that a consumer is using, and what it asks on each.
+
+use super::Engine;
+use crate::common::storage::Item;
+use crate::kafka::client::{Cluster, NodeId};
+use crate::kafka::consumer::tray::Tray;
+use crate::kafka::request_manager::Visit;
+use crate::kafka::wire::{Api, coordinator, partitions};
+
+/// The two kinds of request that must not wait for each other.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Leader,
+    Coordinator,
+}
+
+/// A link that is set aside for this consumer, or a shared one for as long as it is used.
+pub(in crate::kafka::consumer) struct Line {
+    pub(super) link: usize,
+    pub(super) broker: NodeId,
+    pub(super) role: Role,
+    pub(super) aside: bool,
+    /// What is to be asked in this turn.
+    pub(super) due: Option<Api>,
+    pub(super) call: Option<Call>,
+}
+
+/// A request that has not been answered, and the place in its reply.
+pub(super) enum Call {
+    Partitions {
+        api: Api,
+        parser: partitions::Parser,
+        topic: Option<u16>,
+        tray: Option<Item<Tray>>,
+    },
+    Coordinator(coordinator::Parser),
+    #[cfg(heap)]
+    Group(Api, alloc::vec::Vec<u8>),
+}
+
+impl Engine {
+    pub(super) fn line(&mut self, broker: NodeId, role: Role) -> Option<&mut Line> {
+        self.lines.iter_mut().find(|line| line.broker == broker && line.role == role)
+    }
+
+    /// Whether requests to `broker` go on the producer's link.
+    pub(super) fn shares_link(&mut self, cluster: &Cluster, broker: NodeId, role: Role) -> bool {
+        // The last line is kept for a shared link, so that every broker can be reached.
+        let has_room = self.lines.room() > 1 && cluster.has_socket_to_spare();
+        !self.line(broker, role).map_or(has_room, |line| line.aside)
+    }
+
+    /// Arranges for `api` to be asked of `broker` in this turn if a link is free, and otherwise for one to become so.
+    pub(super) fn book(&mut self, visit: &mut Visit<'_>, broker: NodeId, role: Role, api: Api) {
+        let cluster = &mut *visit.cluster;
+        if visit.offline {
+            return;
+        }
+        if self.line(broker, role).is_none() {
+            let aside = !self.shares_link(cluster, broker, role);
+            let link = if aside { cluster.set_aside(broker) } else { cluster.share_link(broker) };
+            if let Some(link) = link.filter(|&link| self.lines.iter().all(|line| line.link != link)) {
+                self.lines.push(Line { link, broker, role, aside, due: None, call: None });
+            }
+        }
+        match self.line(broker, role) {
+            Some(line) if line.call.is_some() => {}
+            // A partition that lacks its offset has it found before the next fetch.
+            Some(line) if cluster.takes_guest_request(line.link) => {
+                line.due = line.due.filter(|&due| due != partitions::FETCH).or(Some(api));
+            }
+            _ => visit.wishes.stalled = true,
+        }
+    }
+
+    /// Forgets what was to be asked in the last turn.
+    pub(super) fn clear_bookings(&mut self) {
+        self.lines.retain(|line| line.aside || line.call.is_some());
+        self.lines.iter_mut().for_each(|line| line.due = None);
+    }
+}

@@ -1,0 +1,365 @@
+//! The runner's side of a consumer. Like the producer's, it does no I/O and reads no clock: it is a [`Guest`] that says
+//! in each turn what it needs, and is given links to write to and replies to read.
+
+#[cfg(heap)]
+mod assignor;
+mod coordinator;
+mod fetching;
+#[cfg(heap)]
+mod leadership;
+mod lines;
+#[cfg(heap)]
+mod membership;
+mod planning;
+mod unpacker;
+
+use coordinator::Coordinator;
+pub(super) use lines::Line;
+use lines::{Call, Role};
+pub(super) use unpacker::{Aborted, Unpacker};
+
+use super::Subscription;
+use super::desk::{Desk, Next, Place, Slot, TopicRow};
+use crate::common::codec::{Reader, Writer};
+use crate::common::storage::Table;
+use crate::common::time::Span;
+use crate::kafka::client::{Cluster, NO_LEADER, NodeId};
+use crate::kafka::request_manager::{Guest, Guests, Visit};
+use crate::kafka::wire::partitions::{self, Event};
+use crate::kafka::wire::{self, Api};
+use crate::{Cause, Error, ErrorCode, Instant, Producer};
+
+pub(super) struct Engine {
+    rest: Guests,
+    producer: Producer,
+    settings: Subscription,
+    desk: Desk,
+    lines: Table<Line>,
+    coordinator: Coordinator,
+    #[cfg(heap)]
+    membership: membership::Membership,
+    /// Nothing is asked for any partition.
+    pub paused: bool,
+    /// Something has happened that the consumer may be waiting for.
+    news: bool,
+    /// Whether the producer had records in this turn.
+    producing: bool,
+    /// When the first partition that is pausing is to go on.
+    next_resume: Instant,
+    /// The broker that was last fetched from, and when its answer came.
+    last_fetch: (NodeId, Instant),
+    /// A fault that lasts is not reported again before this.
+    report_at: Instant,
+}
+
+/// Decides on one partition of a request, under the lock. It writes what follows the partition's number, if anything,
+/// and gives whether the partition is included.
+type Entry<'a> = dyn FnMut(&mut Slot, Layout, &mut Writer<'_>) -> bool + 'a;
+
+/// What an [`Entry`] is told of its partition's place in the cluster.
+#[derive(Clone, Copy)]
+struct Layout {
+    leader: NodeId,
+    /// The topic's [`original_count`](super::desk::TopicRow::original_count).
+    original_count: u16,
+}
+
+impl Engine {
+    pub fn new(producer: &Producer, settings: Subscription, desk: Desk, lines: Table<Line>) -> Self {
+        Self {
+            rest: Guests::default(),
+            producer: producer.clone(),
+            settings,
+            desk,
+            lines,
+            coordinator: Coordinator::default(),
+            #[cfg(heap)]
+            membership: Default::default(),
+            paused: false,
+            news: false,
+            producing: false,
+            next_resume: Instant::NEVER,
+            last_fetch: (NO_LEADER, Instant::ORIGIN),
+            report_at: Instant::ORIGIN,
+        }
+    }
+
+    /// Has the consumer report `fault`, unless it has another to report first.
+    fn report(&mut self, fault: Error) {
+        self.desk.lock(|state| _ = state.fault.get_or_insert(fault));
+        self.news = true;
+    }
+
+    /// As [`Self::report`], for a fault that is found again in every turn.
+    fn report_lasting(&mut self, cluster: &mut Cluster, fault: Error) {
+        if cluster.timer.reached(self.report_at) {
+            self.report_at = cluster.now() + cluster.config.retry_backoff.max;
+            cluster.timer.reached(self.report_at);
+            self.report(fault);
+        }
+    }
+
+    /// Lists by topic the partitions that `entry` takes, as far as they fit, and gives whether there were any.
+    fn write_partitions(&self, cluster: &mut Cluster, out: &mut Writer<'_>, entry: &mut Entry<'_>) -> bool {
+        let (topics_at, mut topics) = (out.later_i32(), 0);
+        // Starting at random keeps the limits on a request and its reply from always leaving out the same ones.
+        for topic in rotated(self.desk.topics(), cluster) {
+            let ((TopicRow { id, original_count, .. }, slots), start) = (self.desk.topic(topic), out.len());
+            let (count_at, mut count) = (wire::produce::write_topic(out, cluster.topics.name(id)), 0);
+            for partition in rotated(slots, cluster) {
+                // One is always written, so that a buffer that is too small is reported.
+                if topics + count > 0 && out.room() < partitions::MAX_ENTRY_LEN {
+                    break;
+                }
+                let (before, leader) = (out.len(), cluster.topics.leader(id, partition));
+                let layout = Layout { leader, original_count };
+                out.i32(partition.into());
+                match self.desk.with_slot(Place { topic, partition }, |slot| entry(slot, layout, out)) {
+                    Some(true) => count += 1,
+                    _ => out.truncate(before),
+                }
+            }
+            if count == 0 {
+                out.truncate(start);
+            } else {
+                out.patch_i32(count_at, count);
+                topics += 1;
+            }
+        }
+        out.patch_i32(topics_at, topics);
+        topics > 0
+    }
+
+    fn partitions_call(&self, api: Api) -> Call {
+        Call::Partitions {
+            api,
+            parser: partitions::Parser::new(api, self.settings.read_committed),
+            topic: None,
+            tray: None,
+        }
+    }
+
+    /// Takes one step through the reply to `call`, of which `remaining` bytes are left. Gives whether it was the last.
+    fn step(
+        &mut self,
+        cluster: &mut Cluster,
+        (link, call): (usize, &mut Call),
+        reader: &mut Reader<'_>,
+        #[cfg_attr(not(heap), expect(unused_variables))] remaining: u32,
+    ) -> Option<Result<bool, Cause>> {
+        let (api, parser, topic, tray) = match call {
+            Call::Partitions { api, parser, topic, tray } => (*api, parser, topic, tray.as_deref_mut()),
+            Call::Coordinator(parser) => {
+                let Some(reply) = parser.step(reader)? else { return Some(Ok(false)) };
+                return Some(self.take_coordinator(cluster, reply).map(|()| true));
+            }
+            #[cfg(heap)]
+            Call::Group(api, body) => return self.gather(cluster, *api, body, reader, remaining),
+        };
+        let tray = match tray {
+            Some(tray) if tray.unpacker.is_busy() => {
+                tray.unpacker.step(reader, &mut tray.bytes, &*self.producer.shared.platform)?;
+                self.end_records(cluster, tray);
+                return Some(Ok(false));
+            }
+            tray => tray,
+        };
+        match (parser.step(reader)?, tray) {
+            (Some(Event::Throttle(pause)), tray) => {
+                cluster.throttle(link, pause);
+                if tray.is_some() {
+                    self.note_fetch(link, pause > Span(0));
+                }
+            }
+            (Some(Event::Status(ErrorCode::NONE)), _) => {}
+            (Some(Event::Status(code)), None) => self.coordinator_refused(cluster, code),
+            (Some(Event::Status(code)), Some(_)) => return Some(Err(Cause::Broker(code))),
+            (Some(Event::Topic(name)), _) => *topic = self.settings.find(name),
+            (Some(Event::OriginalCount(count)), _) => {
+                if let Some(topic) = *topic {
+                    self.desk.lock(|state| state.lower_original_count(topic, count));
+                }
+            }
+            (Some(Event::Partition { index, code, offset }), tray) => {
+                let (Some(topic), Ok(partition)) = (*topic, index.try_into()) else {
+                    return Some(Err(Cause::Malformed));
+                };
+                let answer = Answer { link: link as u16, place: Place { topic, partition }, code, offset };
+                match (tray, api) {
+                    (Some(tray), _) => self.take_fetched(cluster, answer, tray),
+                    (_, partitions::LIST_OFFSETS) => self.take_offset(cluster, answer),
+                    (_, partitions::OFFSET_FETCH) => self.take_committed(cluster, answer),
+                    _ => self.take_commit(cluster, answer),
+                }
+            }
+            (Some(Event::Aborted { producer, first_offset }), Some(tray)) if self.settings.read_committed => {
+                tray.unpacker.note_aborted(producer, first_offset);
+            }
+            (Some(Event::Records(len)), Some(tray)) => {
+                tray.unpacker.expect(len);
+                self.end_records(cluster, tray);
+            }
+            _ => {}
+        }
+        Some(Ok(parser.is_done()))
+    }
+
+    /// Tidies up after a call that has been answered, or never will be. Partitions that it has left without an answer
+    /// are asked for again at `retry_at`.
+    fn end_call(&mut self, link: usize, call: Call, retry_at: Instant) {
+        let Call::Partitions { mut tray, .. } = call else { return };
+        if let Some(tray) = tray.as_deref_mut() {
+            tray.unpacker.abandon(&mut tray.bytes);
+        }
+        let fetched = tray.is_some();
+        self.news |= !fetched || self.settings.stops_at_end;
+        self.desk.lock(|state| {
+            for slot in state.slots().iter_mut().filter(|slot| slot.asked_on == Some(link as u16)) {
+                slot.asked_on = None;
+                if !fetched {
+                    slot.resume_at = slot.resume_at.max(retry_at);
+                }
+            }
+            match tray {
+                Some(tray) if tray.bytes.is_empty() => state.empty.push(tray),
+                Some(tray) => {
+                    state.full.push_bottom(tray);
+                    self.news = true;
+                }
+                None => {}
+            }
+        });
+    }
+
+    /// Ends what need not be waited for, and gives whether the consumer has left for good.
+    fn wind_down(&mut self, visit: &mut Visit<'_>, deadline: Instant) -> bool {
+        let closed =
+            self.desk.lock(|state| state.closed) || visit.cluster.timer.reached(deadline) || self.has_taken_leave();
+        if closed && !self.desk.lock(|state| state.closed) {
+            let failed_to_leave = self.may_be_member();
+            self.desk.lock(|state| (state.closed, state.failed_to_leave) = (true, failed_to_leave));
+            self.news = true;
+        }
+        // Only the answer to a first join gives the id to leave under.
+        let needs_answer = !closed && self.awaits_member_id();
+        for line in self.lines.iter() {
+            if line.aside && (closed || line.role == Role::Leader)
+                || !needs_answer && line.call.as_ref().is_some_and(Call::may_take_long)
+            {
+                visit.cluster.hang_up(line.link);
+            }
+        }
+        closed
+    }
+}
+
+/// What a reply says of one partition.
+#[derive(Clone, Copy)]
+struct Answer {
+    link: u16,
+    place: Place,
+    code: ErrorCode,
+    offset: i64,
+}
+
+impl Call {
+    fn looks_up_offsets(&self) -> bool {
+        matches!(self, Self::Partitions { api: partitions::OFFSET_FETCH, .. })
+    }
+
+    fn may_take_long(&self) -> bool {
+        #[cfg(heap)]
+        return matches!(*self, Self::Group(wire::group::JOIN | wire::group::SYNC, _));
+        #[cfg(not(heap))]
+        false
+    }
+}
+
+fn rotated(range: core::ops::Range<u16>, cluster: &mut Cluster) -> impl Iterator<Item = u16> + use<> {
+    let first = range.start + cluster.random.below(range.len() as u32) as u16;
+    (first..range.end).chain(range.start..first)
+}
+
+impl Guest for Engine {
+    fn rest(&mut self) -> &mut Guests {
+        &mut self.rest
+    }
+
+    fn advance(&mut self, visit: &mut Visit<'_>) -> bool {
+        self.clear_bookings();
+        self.producing = visit.producing;
+        let others_stalled = core::mem::take(&mut visit.wishes.stalled);
+        if let Some(cause) = visit.refusal {
+            self.report(Error::Unavailable(cause));
+        }
+        let close_by = self.desk.lock(|state| state.close_by);
+        let is_reading = close_by.is_none() && !self.paused;
+        if is_reading {
+            self.tend_topics(visit);
+        }
+        if self.settings.group.is_some() && !self.desk.lock(|state| state.closed) {
+            self.tend_group(visit, close_by.is_some());
+        }
+        let closed = close_by.is_some_and(|deadline| self.wind_down(visit, deadline));
+        if is_reading {
+            self.tend_partitions(visit);
+        }
+        self.desk.lock(|state| state.stalled = visit.wishes.stalled || visit.offline);
+        visit.wishes.stalled |= others_stalled;
+        visit.wishes.progress |= core::mem::take(&mut self.news);
+        !closed || self.lines.iter().any(|line| line.aside || line.call.is_some())
+    }
+
+    fn write(&mut self, cluster: &mut Cluster, link: usize, out: &mut Writer<'_>) -> bool {
+        self.book_errand(cluster, link);
+        let Some(index) = self.lines.iter().position(|line| line.link == link) else { return false };
+        let Line { due, broker, aside, .. } = &mut self.lines[index];
+        let Some(api) = due.take().filter(|_| cluster.takes_guest_request(link)) else { return false };
+        let (broker, aside) = (*broker, *aside);
+        self.lines[index].call = match api {
+            partitions::FETCH => self.write_fetch(cluster, link, broker, aside, out),
+            partitions::LIST_OFFSETS => self.write_list_offsets(cluster, link, broker, out),
+            _ => self.write_to_coordinator(cluster, link, api, out),
+        };
+        self.lines[index].call.is_some()
+    }
+
+    fn receive(&mut self, cluster: &mut Cluster, link: usize, input: &mut &[u8]) -> Result<bool, Cause> {
+        let Some(index) = self.lines.iter().position(|line| line.link == link) else { return Ok(false) };
+        let Some(mut call) = self.lines[index].call.take() else { return Ok(false) };
+        let stepped = cluster.step_guest_reply(link, input, |cluster, reader, remaining| {
+            let done = self.step(cluster, (link, &mut call), reader, remaining)?;
+            Some((done, done == Ok(true)))
+        });
+        let done = stepped.and_then(Option::transpose);
+        if done == Ok(Some(true)) {
+            if matches!(call, Call::Partitions { tray: Some(_), .. }) {
+                self.last_fetch.1 = cluster.now();
+            }
+            self.end_call(link, call, cluster.now() + cluster.config.retry_backoff.first);
+        } else {
+            self.lines[index].call = Some(call);
+        }
+        done.map(|done| done.is_some())
+    }
+
+    fn closed(&mut self, link: usize) {
+        let index = self.lines.iter().position(|line| line.link == link);
+        if let Some(call) = index.and_then(|index| self.lines.swap_remove(index)?.call) {
+            #[cfg(heap)]
+            if let Call::Group(api, _) = call {
+                self.membership.lost(api);
+            }
+            if matches!(call, Call::Partitions { tray: Some(_), .. }) {
+                self.note_fetch(link, true);
+            } else if call.looks_up_offsets() {
+                // The rest of the reply might have shown these partitions to be new.
+                self.desk.lock(|state| {
+                    let undecided = state.slots().iter_mut().filter(|slot| slot.next == Next::Start);
+                    undecided.for_each(|slot| slot.seek(Next::Committed));
+                });
+            }
+            self.end_call(link, call, Instant::ORIGIN);
+        }
+    }
+}

@@ -1,0 +1,360 @@
+//! The handle that the application reads from.
+
+use core::time::Duration;
+use core::{fmt, mem};
+
+use super::cursor::{Cursor, Step};
+use super::desk::{Commit, Desk, Next, Place, State, Tag};
+use super::{Position, Received, Subscription, Unreadable};
+use crate::common::ledger::{Access, Wait};
+use crate::common::time::Span;
+use crate::{Error, Instant, LinkState, Producer};
+
+/// The pause before records that cannot be decoded are fetched again.
+const UNREADABLE_PAUSE: Span = Span::seconds(1);
+
+/// Hands out the records of a [`Subscription`], in order within each partition.
+///
+/// A record is *finished* once the application asks for the next, commits or closes, and only finished records are
+/// ever committed. So each is seen at least once, even if the program dies while working on it.
+///
+/// No error ends a consumer: after any but [`Error::Closed`] it can be asked again. Dropping any of its futures loses
+/// nothing. Dropping the consumer closes it in the background, and leaves the last record unfinished.
+pub struct Consumer {
+    pub(super) producer: Producer,
+    pub(super) settings: Subscription,
+    pub(super) desk: Desk,
+    cursor: Cursor,
+    /// The record that the cursor is at counts as finished at the next call.
+    pub(super) finished: bool,
+}
+
+/// What there is to read.
+#[derive(PartialEq, Eq)]
+pub(super) enum Look {
+    Record,
+    NothingYet,
+    NoMore,
+}
+
+impl Consumer {
+    pub(super) fn from_parts(producer: &Producer, settings: Subscription, desk: Desk) -> Self {
+        Self { producer: producer.clone(), settings, desk, cursor: Cursor::default(), finished: false }
+    }
+
+    /// Waits for the next record. Gives `None` once the consumer has been [stopped](Self::stopper), or has caught up
+    /// under [`Subscription::stop_at_end`].
+    #[expect(clippy::should_implement_trait, reason = "an iterator cannot lend its items")]
+    #[inline]
+    pub fn next(&mut self) -> impl Future<Output = Result<Option<Received<'_>>, Error>> {
+        self.next_within(Duration::MAX)
+    }
+
+    /// As [`next`](Self::next), but fails with [`Error::TimedOut`] at `limit`, which may be zero.
+    #[inline]
+    pub async fn next_within(&mut self, limit: Duration) -> Result<Option<Received<'_>>, Error> {
+        let mut look = self.look()?;
+        if look == Look::NothingYet {
+            let shared = self.producer.shared.clone();
+            let mut wait = Wait::new(&*shared, Span::of(limit));
+            while look == Look::NothingYet {
+                // The producer's trouble may concern its own records, or a recurring fault that is over for now.
+                wait.progress().await.map_err(|error| match error {
+                    Error::TimedOut(trouble) => Error::TimedOut(trouble.filter(|_| self.desk.lock(|it| it.stalled))),
+                    error => error,
+                })?;
+                look = self.look()?;
+            }
+        }
+        self.finished = look == Look::Record;
+        Ok(self.finished.then(|| self.record()))
+    }
+
+    /// Moves a partition. Fails with [`Error::NotAssigned`] unless this consumer reads it.
+    ///
+    /// A partition that does not exist gives [`Error::NoSuchPartition`]: here or, while the topic's partitions are not
+    /// yet known, once from [`next`](Self::next).
+    pub fn seek(&mut self, topic: &str, partition: u32, to: Position) -> Result<(), Error> {
+        let topic = self.settings.find(topic.as_bytes()).ok_or(Error::NotAssigned)?;
+        let partition = u16::try_from(partition).ok().filter(|&index| index < u16::MAX).ok_or(Error::NotAssigned)?;
+        self.move_to(Place { topic, partition }, to.into())
+    }
+
+    /// Gives up on records that cannot be read, and goes on after them.
+    pub fn skip(&mut self, unreadable: &Unreadable) -> Result<(), Error> {
+        self.desk.topics().contains(&unreadable.place.topic).then_some(()).ok_or(Error::NotAssigned)?;
+        self.move_to(unreadable.place, Next::At(unreadable.end))
+    }
+
+    /// Commits every record that has been handed over, and waits up to `limit` for the broker to confirm it.
+    ///
+    /// Fails with [`Error::NotCommitted`] if the broker refuses, or a rebalance has taken a partition first.
+    pub async fn commit(&mut self, limit: Duration) -> Result<(), Error> {
+        self.begin_commit(Commit::Wanted)?;
+        self.until(Span::of(limit), |state| state.commit != Commit::Wanted).await
+    }
+
+    /// As [`commit`](Self::commit), without waiting. If the broker refuses, [`next`](Self::next) says so.
+    pub fn commit_in_background(&mut self) -> Result<(), Error> {
+        self.begin_commit(Commit::Settled)
+    }
+
+    /// Commits, unless that is [left to the application](Subscription::commit_interval), and leaves the group, all
+    /// within `limit`. The producer stays open. Once polled, the close goes on even if this future is dropped.
+    ///
+    /// Fails with [`Error::TimedOut`] if either is not done by then.
+    pub async fn close(&mut self, limit: Duration) -> Result<(), Error> {
+        self.begin_close(self.producer.shared.now() + Span::of(limit));
+        self.until(Span::FOREVER, |state| state.closed).await?;
+        if self.desk.lock(|state| mem::take(&mut state.failed_to_leave)) {
+            return Err(Error::TimedOut(self.producer.trouble()));
+        }
+        Ok(())
+    }
+
+    /// As [`close`](Self::close), but the last record stays unfinished, so whoever comes next gets it again.
+    pub fn abandon(&mut self, limit: Duration) -> impl Future<Output = Result<(), Error>> {
+        self.finished = false;
+        self.close(limit)
+    }
+
+    /// A handle with which another task, a thread or an interrupt can end this consumer's records.
+    pub fn stopper(&self) -> Stopper {
+        Stopper { producer: self.producer.clone(), desk: self.desk.clone() }
+    }
+
+    /// The producer that this consumer is attached to. It knows the state of the connections.
+    pub fn producer(&self) -> &Producer {
+        &self.producer
+    }
+
+    /// The record that the last look found.
+    #[inline]
+    pub(super) fn record(&self) -> Received<'_> {
+        let (origin, body) = self.cursor.record();
+        Received { topics: &self.settings.topics, origin, body }
+    }
+
+    /// Goes to the next record if the last is finished, and otherwise finds that one again.
+    #[inline]
+    pub(super) fn look(&mut self) -> Result<Look, Error> {
+        let mut finishing = self.pass_finished();
+        loop {
+            let step = self.cursor.step(&self.settings);
+            let now = if let Step::Flawed(..) = step { self.producer.shared.now() } else { Instant::ORIGIN };
+            let mut news = false;
+            let look = self.desk.lock(|state| {
+                news = state.revoking && state.in_hand.is_some();
+                if mem::take(&mut finishing) {
+                    state.finish_record();
+                }
+                state.in_hand = None;
+                if state.close_by.is_some() {
+                    return Some(Err(Error::Closed));
+                } else if state.stopped {
+                    return Some(Ok(Look::NoMore));
+                } else if state.fault.is_some() {
+                    return state.fault.take().map(Err);
+                }
+                let tag = match step {
+                    Step::End => return next_tray(&mut self.cursor, state, &self.settings, &mut news).map(Ok),
+                    Step::RunStart(tag) | Step::Record(tag, _) | Step::RunEnd(tag, _) | Step::Flawed(tag, ..) => tag,
+                };
+                take_step(&mut self.cursor, state, tag, step, now)
+            });
+            if news {
+                self.producer.shared.call_runner();
+            }
+            match look {
+                Some(Ok(Look::NothingYet)) if self.producer.link_state() == LinkState::Closed => {
+                    return Err(Error::Closed);
+                }
+                Some(look) => return look,
+                None => {}
+            }
+        }
+    }
+
+    /// Leaves the record in hand unfinished, to be fetched again at `resume_at`. Other partitions carry on.
+    pub(super) fn put_back(&mut self, resume_at: Instant) {
+        self.order(|state| {
+            if let Some((tag, offset)) = state.in_hand.take()
+                && let Some(slot) = state.current(tag)
+            {
+                slot.seek(Next::At(offset));
+                slot.resume_at = resume_at;
+            }
+        });
+    }
+
+    /// Changes the state, after finishing the record in hand if it is to be, and has the runner look.
+    pub(super) fn order<R>(&mut self, change: impl FnOnce(&mut State) -> R) -> R {
+        let finishing = self.pass_finished();
+        let result = self.desk.lock(|state| {
+            if finishing {
+                state.finish_record();
+            }
+            change(state)
+        });
+        self.producer.shared.call_runner();
+        result
+    }
+
+    #[inline]
+    fn pass_finished(&mut self) -> bool {
+        if self.finished {
+            self.cursor.pass_record();
+        }
+        mem::take(&mut self.finished)
+    }
+
+    fn move_to(&mut self, place: Place, next: Next) -> Result<(), Error> {
+        let (reads_all, joins) = (self.settings.reads_all(), self.settings.joins);
+        self.order(|state| {
+            if !reads_all && state.slot(place).is_none_or(|slot| slot.next == Next::Unassigned) {
+                return Err(Error::NotAssigned);
+            }
+            let row = state.row(place.topic);
+            // A group's leader may know of more partitions than this member does.
+            if !joins && (1..=place.partition).contains(&row.count) {
+                row.is_count_doubted = true;
+                return Err(Error::NoSuchPartition { partition: place.partition.into(), count: row.count.into() });
+            }
+            state.grow(place.topic, place.partition + 1, Next::Unassigned)?;
+            state.slot(place).ok_or(Error::NotAssigned)?.seek(next);
+            state.fault.take_if(|fault| matches!(fault, Error::Unreadable(stale) if stale.place == place));
+            Ok(())
+        })
+    }
+
+    fn begin_commit(&mut self, awaited: Commit) -> Result<(), Error> {
+        if self.settings.group.is_none() {
+            return Err(Error::Config("offsets are committed under a group's name; set group or commit_as"));
+        }
+        self.order(|state| {
+            if state.close_by.is_some() {
+                return Err(Error::Closed);
+            }
+            state.begin_commit();
+            state.commit = awaited;
+            Ok(())
+        })
+    }
+
+    pub(super) fn begin_close(&mut self, deadline: Instant) {
+        let commits = self.settings.commits_by_itself();
+        self.order(|state| {
+            if state.close_by.is_none() {
+                if commits {
+                    state.begin_commit();
+                }
+                // What a rebalance has taken is another member's by now, and no failure of the close.
+                (state.commit, state.progress_lost) = (Commit::Wanted, false);
+                state.tend_commit();
+            }
+            state.close_by = Some(state.close_by.map_or(deadline, |other| other.min(deadline)));
+            state.in_hand = None;
+        });
+    }
+
+    /// Waits for the runner, and gives how the last commit went.
+    async fn until(&self, limit: Span, reached: fn(&State) -> bool) -> Result<(), Error> {
+        let mut wait = Wait::new(&*self.producer.shared, limit);
+        loop {
+            let ended = self.producer.link_state() == LinkState::Closed;
+            let commit = self.desk.lock(|state| {
+                (ended || reached(state)).then(|| {
+                    state.fault.take_if(|fault| matches!(fault, Error::NotCommitted(_)));
+                    mem::replace(&mut state.commit, Commit::Settled)
+                })
+            });
+            match commit {
+                Some(Commit::Settled) => return Ok(()),
+                Some(Commit::Failed(cause)) => return Err(Error::NotCommitted(cause)),
+                Some(Commit::Wanted) if ended => return Err(Error::Closed),
+                Some(Commit::Wanted) => return Err(Error::TimedOut(self.producer.trouble())),
+                None => wait.progress().await?,
+            }
+        }
+    }
+}
+
+/// Hands back the tray that has been read, for the next. Gives what to tell the application if there is none.
+fn next_tray(cursor: &mut Cursor, state: &mut State, settings: &Subscription, news: &mut bool) -> Option<Look> {
+    let next = state.full.pop();
+    state.reading_from = next.as_ref().map(|tray| tray.broker);
+    if let Some(read) = cursor.swap(next) {
+        state.empty.push(read);
+        *news = true;
+    }
+    if state.reading_from.is_some() {
+        return None;
+    }
+    let settled = settings.stops_at_end && state.assigned && !state.revoking;
+    Some(if settled && state.slots().iter().all(|slot| slot.is_at_end()) { Look::NoMore } else { Look::NothingYet })
+}
+
+/// Acts on a step within a run. Gives what to tell the application, if anything.
+#[inline(always)]
+fn take_step(
+    cursor: &mut Cursor,
+    state: &mut State,
+    tag: Tag,
+    step: Step,
+    now: Instant,
+) -> Option<Result<Look, Error>> {
+    let revoking = state.revoking;
+    let mut look = None;
+    match (state.current(tag).filter(|_| !revoking), step) {
+        (Some(_), Step::RunStart(_)) => return None,
+        (Some(_), Step::Record(_, offset)) => {
+            state.in_hand = Some((tag, offset));
+            return Some(Ok(Look::Record));
+        }
+        (Some(slot), Step::RunEnd(_, until)) => slot.done = until,
+        (Some(slot), Step::Flawed(_, flaw, end)) => {
+            let offset = slot.done;
+            slot.seek(Next::At(offset));
+            slot.resume_at = now + UNREADABLE_PAUSE;
+            let end = end.max(offset.saturating_add(1));
+            look = Some(Err(Error::Unreadable(Unreadable { place: tag.place, offset, end, flaw })));
+        }
+        _ => {}
+    }
+    cursor.leave_run();
+    look
+}
+
+impl Drop for Consumer {
+    fn drop(&mut self) {
+        self.finished = false;
+        self.begin_close(self.producer.shared.now() + self.producer.shared.config.request_timeout);
+    }
+}
+
+impl fmt::Debug for Consumer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Consumer").field(&self.settings).finish()
+    }
+}
+
+/// Ends a consumer's records, or a listener's run, from elsewhere. A record that is being worked on is not disturbed.
+#[derive(Clone)]
+pub struct Stopper {
+    producer: Producer,
+    desk: Desk,
+}
+
+impl Stopper {
+    /// Has [`Consumer::next`] give `None` from now on. The consumer can still commit, and should then be closed.
+    pub fn stop(&self) {
+        self.desk.lock(|state| state.stopped = true);
+        self.producer.shared.stir();
+    }
+}
+
+impl fmt::Debug for Stopper {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stopper").finish_non_exhaustive()
+    }
+}

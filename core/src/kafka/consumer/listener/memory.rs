@@ -1,0 +1,43 @@
+//! Where a listener's memory comes from.
+
+use heapless::Vec;
+
+use super::{Failing, Listener, Retries};
+use crate::common::storage::Table;
+use crate::kafka::consumer::{Consumer, ConsumerMemory, Subscription};
+use crate::{Error, Producer};
+
+/// All the memory of one [`Listener`]. The sizes are those of [`ConsumerMemory`].
+///
+/// The producer's [`Memory`](crate::Memory) must have room for the dead-letter topics too.
+pub struct ListenerMemory<const BYTES: usize, const PARTITIONS: usize = 1, const TOPICS: usize = 1> {
+    consumer: ConsumerMemory<BYTES, PARTITIONS, TOPICS>,
+    failing: Vec<Failing, PARTITIONS>,
+}
+
+impl<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> ListenerMemory<BYTES, PARTITIONS, TOPICS> {
+    /// Memory that is not in use. Sizes that can never work fail the build.
+    #[expect(clippy::new_without_default, reason = "it belongs in a static, and should never be made on the stack")]
+    pub const fn new() -> Self {
+        Self { consumer: ConsumerMemory::new(), failing: Vec::new() }
+    }
+}
+
+impl Listener {
+    /// Attaches a listener in static memory to `producer`, which also sends its dead letters.
+    pub fn new<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize>(
+        producer: &Producer,
+        subscription: Subscription,
+        retries: Retries,
+        memory: &'static mut ListenerMemory<BYTES, PARTITIONS, TOPICS>,
+    ) -> Result<Self, Error> {
+        let consumer = Consumer::new(producer, subscription, &mut memory.consumer)?;
+        Self::assemble(consumer, retries, Table::Fixed(&mut memory.failing))
+    }
+
+    /// Makes a listener of `consumer`, on the heap. The consumer's producer sends the dead letters.
+    #[cfg(heap)]
+    pub fn with_heap(consumer: Consumer, retries: Retries) -> Result<Self, Error> {
+        Self::assemble(consumer, retries, Table::heap(0, usize::MAX))
+    }
+}

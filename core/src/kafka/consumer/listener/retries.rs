@@ -1,0 +1,96 @@
+//! How often a record is tried, and where it goes then.
+
+use core::fmt;
+use core::time::Duration;
+
+use crate::common::backoff::Backoff;
+use crate::common::time::Span;
+use crate::{Error, Producer, Text, Topic};
+
+/// How often a [`Listener`](super::Listener) tries a record, and where the record goes then.
+///
+/// ```
+/// use batchling::consumer::Retries;
+///
+/// let retries = Retries::new().attempts(3).dead_letter_suffix(".DLT");
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Retries {
+    pub(super) attempts: u32,
+    pub(super) backoff: Backoff,
+    afterwards: Afterwards,
+}
+
+#[derive(Clone)]
+enum Afterwards {
+    Suffix(Text),
+    Topic(Text),
+    Skip,
+}
+
+impl Retries {
+    /// Ten attempts, 100 ms to 1 s apart, and then a dead letter in `<topic>-dlt`.
+    #[inline]
+    pub fn new() -> Self {
+        let backoff = Backoff { first: Span(100), max: Span::seconds(1) };
+        Self { attempts: 10, backoff, afterwards: Afterwards::Suffix("-dlt".into()) }
+    }
+
+    /// How often the handler is called for one record at most, the first time included.
+    #[inline]
+    pub fn attempts(self, attempts: u32) -> Self {
+        Self { attempts, ..self }
+    }
+
+    /// The pause between attempts doubles from `first` to `max`, less up to a quarter at random.
+    #[inline]
+    pub fn backoff(self, first: Duration, max: Duration) -> Self {
+        Self { backoff: Backoff { first: Span::of(first), max: Span::of(max) }, ..self }
+    }
+
+    /// Sends dead letters to the record's own topic with this added. Spring Kafka before 3.3 uses `.DLT`.
+    #[inline]
+    pub fn dead_letter_suffix(self, suffix: impl Into<Text>) -> Self {
+        Self { afterwards: Afterwards::Suffix(suffix.into()), ..self }
+    }
+
+    /// Sends every dead letter to this topic.
+    #[inline]
+    pub fn dead_letter_topic(self, topic: impl Into<Text>) -> Self {
+        Self { afterwards: Afterwards::Topic(topic.into()), ..self }
+    }
+
+    /// Sends no dead letters: a record whose attempts are used up is logged and lost.
+    #[inline]
+    pub fn then_skip(self) -> Self {
+        Self { afterwards: Afterwards::Skip, ..self }
+    }
+
+    /// Where the dead letters of `source` go, if anywhere.
+    pub(super) fn destination(&self, producer: &Producer, source: &str) -> Result<Option<Topic>, Error> {
+        let parts = match &self.afterwards {
+            Afterwards::Suffix(suffix) => [source, suffix.as_str()],
+            Afterwards::Topic(topic) => [topic.as_str(), ""],
+            Afterwards::Skip => return Ok(None),
+        };
+        let mut name = heapless::String::<249, u8>::new();
+        parts.iter().try_for_each(|part| name.push_str(part)).map_err(|_| Error::InvalidTopicName)?;
+        if name == source {
+            return Err(Error::Config("a dead letter must not go back to its own topic, or it would fail for ever"));
+        }
+        producer.topic(&name).map(Some)
+    }
+}
+
+impl Default for Retries {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Retries {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Retries").field("attempts", &self.attempts).finish_non_exhaustive()
+    }
+}

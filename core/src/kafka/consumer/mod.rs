@@ -1,0 +1,52 @@
+//! Reading records, and the two patterns that stand on it.
+//!
+//! - A [`Consumer`] hands out the records of a [`Subscription`], alone or in a group.
+//! - A [`Requester`] sends a record and gives its reply, and a [`Responder`] answers.
+//! - A [`Listener`] calls a handler for each record, retries it, and sends what keeps failing to a dead-letter topic.
+//!
+//! Each is attached to a [`Producer`](crate::Producer), whose runner, sockets, settings and security it shares. On a
+//! device each takes one more static:
+//!
+//! ```no_run
+//! use batchling::consumer::{Consumer, ConsumerMemory, Subscription};
+//! use batchling::{Error, Producer};
+//! use static_cell::ConstStaticCell;
+//!
+//! // Room for 2 KiB of fetched records.
+//! static MEMORY: ConstStaticCell<ConsumerMemory<2048>> = ConstStaticCell::new(ConsumerMemory::new());
+//!
+//! async fn obey(producer: &Producer) -> Result<(), Error> {
+//!     let mut commands = Consumer::new(producer, Subscription::new("commands").partition(0), MEMORY.take())?;
+//!     while let Some(command) = commands.next().await? {
+//!         let _order = command.value();
+//!     }
+//!     Ok(())
+//! }
+//! ```
+
+mod cursor;
+mod desk;
+mod engine;
+mod handle;
+mod header_list;
+mod listener;
+mod memory;
+mod received;
+mod request;
+mod subscription;
+mod tray;
+
+pub use crate::common::errors::{CodecId, Flaw, Unreadable};
+pub use handle::{Consumer, Stopper};
+pub use listener::{HandlerError, Listener, ListenerMemory, Retries};
+pub use memory::ConsumerMemory;
+pub use received::Received;
+pub use request::{PendingReply, Replies, Reply, ReplyHeaders, Requester, RequesterMemory, Responder};
+#[cfg(heap)]
+pub use subscription::Decompress;
+pub use subscription::{Position, Subscription};
+
+/// Why the cluster last refused to take records for `topic`, unless that is known to be over.
+fn refusal_of(topic: &crate::Topic) -> Option<crate::Cause> {
+    topic.producer().shared.lock(|state| state.accumulator.topics.row(topic.id).0.refusal)
+}

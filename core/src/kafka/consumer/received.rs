@@ -1,0 +1,103 @@
+//! A record that has been read.
+
+use core::fmt;
+
+use super::desk::Place;
+use super::subscription::names;
+use crate::kafka::wire::stored::{field, varint};
+use crate::{Header, Text, Timestamp};
+
+/// Where a record is from, and when.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Origin {
+    pub place: Place,
+    pub offset: i64,
+    pub timestamp: i64,
+    pub stamped_by_broker: bool,
+}
+
+/// One record from a topic. It borrows its bytes from the consumer's buffer, and its batch's CRC has been checked.
+#[derive(Clone, Copy)]
+pub struct Received<'a> {
+    pub(super) topics: &'a Text,
+    pub(super) origin: Origin,
+    /// Its key, value and headers, which are known to be well formed.
+    pub(super) body: &'a [u8],
+}
+
+impl<'a> Received<'a> {
+    /// The topic's name.
+    pub fn topic(&self) -> &'a str {
+        names(self.topics).nth(self.origin.place.topic.into()).unwrap_or_default()
+    }
+
+    /// The partition.
+    #[inline]
+    pub fn partition(&self) -> u32 {
+        self.origin.place.partition.into()
+    }
+
+    /// Its place in the partition.
+    #[inline]
+    pub fn offset(&self) -> u64 {
+        self.origin.offset as u64
+    }
+
+    /// Its timestamp, unless it was sent without one.
+    #[inline]
+    pub fn timestamp(&self) -> Option<Timestamp> {
+        (self.origin.timestamp >= 0).then_some(Timestamp(self.origin.timestamp))
+    }
+
+    /// Its key, or `None` if that is null.
+    #[inline]
+    pub fn key(&self) -> Option<&'a [u8]> {
+        field(&mut self.after_fields(0))?
+    }
+
+    /// Its value, or `None` if that is null.
+    #[inline]
+    pub fn value(&self) -> Option<&'a [u8]> {
+        field(&mut self.after_fields(1))?
+    }
+
+    /// Its headers, in order. A name that is not UTF-8 reads as `"\u{fffd}"`.
+    pub fn headers(&self) -> impl Iterator<Item = Header<'a>> + use<'a> {
+        let mut rest = self.after_fields(2);
+        (0..varint(&mut rest).unwrap_or(0)).map_while(move |_| {
+            let name = str::from_utf8(field(&mut rest)??).unwrap_or("\u{fffd}");
+            Some(Header { name, value: field(&mut rest)? })
+        })
+    }
+
+    /// The value of the last header with this name, unless there is none or it is null.
+    pub fn header(&self, name: &str) -> Option<&'a [u8]> {
+        self.headers().filter(|header| header.name == name).last()?.value
+    }
+
+    #[inline]
+    fn after_fields(&self, count: usize) -> &'a [u8] {
+        let mut rest = self.body;
+        for _ in 0..count {
+            field(&mut rest);
+        }
+        rest
+    }
+}
+
+impl fmt::Debug for Received<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Received")
+            .field("topic", &self.topic())
+            .field("partition", &self.partition())
+            .field("offset", &self.offset())
+            .finish_non_exhaustive()
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Received<'_> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "{=str}/{=u32} at {=u64}", self.topic(), self.partition(), self.offset());
+    }
+}

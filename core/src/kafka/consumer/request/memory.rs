@@ -1,0 +1,110 @@
+//! Where a requester's memory comes from.
+
+#[cfg(heap)]
+use alloc::{boxed::Box, sync::Arc};
+use core::mem::MaybeUninit;
+
+use embassy_sync::blocking_mutex::CriticalSectionMutex;
+#[cfg(heap)]
+use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
+use heapless::Vec;
+
+use super::pending::{Book, Pending, Request};
+use super::sorter::Sorter;
+use super::{Replies, Requester};
+use crate::common::storage::{Owned, Ref, Slab, Slot, Table};
+use crate::kafka::consumer::Consumer;
+use crate::kafka::consumer::engine::Engine;
+use crate::kafka::consumer::memory::{Parts, attach};
+use crate::{Error, Instant, Topic};
+
+/// All the memory of one [`Requester`]. It starts out as zeros, so in a `static` it lands in `.bss`.
+///
+/// | size | what it counts |
+/// |---|---|
+/// | `REPLY` | bytes in the key, value and headers of one reply. The default correlation id takes 37 |
+/// | `PENDING` | requests that can be pending, and replies that can be held, at once |
+/// | `BYTES` | the fetch buffer: 110 more than `REPLY` at least. More gets past others' replies in fewer fetches |
+/// | `PARTITIONS` | partitions that are read: more than one only for [`Replies::from_any_partition`] |
+///
+/// The producer's [`Memory`](crate::Memory) must have room for the reply topic too, with all of its partitions.
+pub struct RequesterMemory<
+    const REPLY: usize = 256,
+    const PENDING: usize = 1,
+    const BYTES: usize = 512,
+    const PARTITIONS: usize = 1,
+> {
+    parts: Parts<BYTES, PARTITIONS, 1>,
+    bodies: [Vec<u8, REPLY>; PENDING],
+    rooms: Vec<Table<u8>, PENDING>,
+    requests: Vec<Slot<Request>, PENDING>,
+    pending: MaybeUninit<CriticalSectionMutex<Pending>>,
+    sorter: MaybeUninit<Sorter>,
+}
+
+impl<const REPLY: usize, const PENDING: usize, const BYTES: usize, const PARTITIONS: usize>
+    RequesterMemory<REPLY, PENDING, BYTES, PARTITIONS>
+{
+    /// Memory that is not in use. Sizes that can never work fail the build.
+    #[expect(clippy::new_without_default, reason = "it belongs in a static, and should never be made on the stack")]
+    pub const fn new() -> Self {
+        const {
+            assert!(PENDING > 0, "PENDING must be at least 1");
+            assert!(BYTES >= REPLY + 110, "BYTES must be at least 110 more than REPLY");
+        }
+        Self {
+            parts: Parts::new(),
+            bodies: [const { Vec::new() }; PENDING],
+            rooms: Vec::new(),
+            requests: Vec::new(),
+            pending: MaybeUninit::uninit(),
+            sorter: MaybeUninit::uninit(),
+        }
+    }
+}
+
+impl Requester {
+    /// Attaches a requester in static memory to the producer of `requests`. It fetches only while a request is pending.
+    pub fn new<const REPLY: usize, const PENDING: usize, const BYTES: usize, const PARTITIONS: usize>(
+        requests: &Topic,
+        replies: Replies,
+        memory: &'static mut RequesterMemory<REPLY, PENDING, BYTES, PARTITIONS>,
+    ) -> Result<Self, Error> {
+        let parts = memory.parts.build(requests.producer(), replies.subscription()?)?;
+        memory.bodies.iter_mut().for_each(|body| _ = memory.rooms.push(Table::Fixed(body)));
+        let pending =
+            Pending::new(Slab::new(Table::Fixed(&mut memory.requests)), Some(Table::Fixed(&mut memory.rooms)));
+        let book: Book = Ref::Static(memory.pending.write(CriticalSectionMutex::new(pending)));
+        let (requester, sorter) = Self::assemble(requests, replies, parts, book, true)?;
+        attach(requests.producer(), Owned::Static(memory.sorter.write(sorter)))?;
+        Ok(requester)
+    }
+
+    /// Attaches a requester on the heap to the producer of `requests`, with locks of kind `M`. It fetches all the time.
+    #[cfg(heap)]
+    pub fn with_heap<M: RawMutex + Send + Sync + 'static>(requests: &Topic, replies: Replies) -> Result<Self, Error> {
+        let parts = crate::kafka::consumer::memory::build_on_heap::<M>(requests.producer(), replies.subscription()?)?;
+        let pending = Pending::new(Slab::new(Table::heap(0, replies.max_pending)), None);
+        let book: Book = Ref::Heap(Arc::new(Mutex::<M, _>::new(pending)));
+        let (requester, sorter) = Self::assemble(requests, replies, parts, book, false)?;
+        attach(requests.producer(), Owned::Heap(Box::new(sorter)))?;
+        Ok(requester)
+    }
+
+    fn assemble(
+        requests: &Topic,
+        settings: Replies,
+        (consumer, engine): (Consumer, Engine),
+        book: Book,
+        on_demand: bool,
+    ) -> Result<(Self, Sorter), Error> {
+        let needs_producer_id = settings.ids.is_none();
+        if needs_producer_id && !requests.producer().shared.config.is_idempotent() {
+            return Err(Error::Config("without idempotence, a requester needs Replies::correlation_ids"));
+        }
+        let (reply_topic, id_header) = (consumer.settings.topics.clone(), settings.headers.correlation_id);
+        let requester = Self { topic: requests.clone(), reply_topic, settings, book: book.clone() };
+        let (last_wanted, salt) = (Instant::ORIGIN, None);
+        Ok((requester, Sorter { engine, consumer, book, id_header, needs_producer_id, on_demand, last_wanted, salt }))
+    }
+}

@@ -1,0 +1,25 @@
+//! Request and reply, with the headers that Spring Kafka uses.
+
+mod memory;
+mod pending;
+mod requester;
+mod responder;
+mod settings;
+mod sorter;
+
+pub use memory::RequesterMemory;
+pub use requester::{PendingReply, Reply, Requester};
+pub use responder::Responder;
+pub use settings::{Replies, ReplyHeaders};
+
+use super::header_list::HeaderList;
+use crate::Producer;
+use crate::common::ledger::Access;
+
+type Headers<'a> = HeaderList<'a, 12>;
+
+/// Has what has been accepted go out without lingering, since someone is waiting for it.
+fn hurry(producer: &Producer) {
+    producer.shared.ledger(|ledger| ledger.begin_flush());
+    producer.shared.call_runner();
+}

@@ -1,0 +1,225 @@
+//! Sending requests, and awaiting their replies.
+
+use core::pin::Pin;
+use core::task::{Context, Poll};
+use core::time::Duration;
+use core::{fmt, mem};
+
+use super::pending::{Book, Id};
+use super::{Headers, Replies, hurry};
+use crate::common::ledger::{Access, Wait};
+use crate::common::storage::Table;
+use crate::common::time::Span;
+use crate::kafka::consumer::Received;
+use crate::kafka::consumer::received::Origin;
+use crate::kafka::consumer::subscription::names;
+use crate::{Error, Header, Instant, Receipt, Record, Text, Topic};
+
+/// Sends requests to one topic, and gives each its own reply. Tasks share it by reference.
+///
+/// The runner reads the replies and keeps the deadlines, so requests work on any executor, and in any order.
+pub struct Requester {
+    pub(super) topic: Topic,
+    pub(super) reply_topic: Text,
+    pub(super) settings: Replies,
+    pub(super) book: Book,
+}
+
+impl Requester {
+    /// Sends `record` and waits for its reply, for `timeout` in all or, given `None`, for [`Replies::timeout`].
+    ///
+    /// If the record cannot be delivered, this fails at once with the reason. After [`Error::Kept`] the record stays
+    /// with the producer, and is sent if the refusal ends.
+    /// A timeout, or dropping the future, does not withdraw a record that has been accepted either.
+    pub async fn request(&self, record: Record<'_>, timeout: impl Into<Option<Duration>>) -> Result<Reply, Error> {
+        self.send(record, timeout).await?.await
+    }
+
+    /// The first half of [`request`](Self::request): it waits until the record is accepted, but not for the reply.
+    ///
+    /// It adds the three [headers](super::ReplyHeaders), except for any that `record` has already.
+    pub async fn send(&self, record: Record<'_>, timeout: impl Into<Option<Duration>>) -> Result<PendingReply, Error> {
+        let shared = &*self.topic.producer().shared;
+        let deadline = shared.now() + timeout.into().map_or(self.settings.timeout, Span::of);
+        let number = self.book.lock(|pending| pending.add(deadline))?;
+        let mut pending = PendingReply {
+            topic: self.reply_topic.clone(),
+            book: self.book.clone(),
+            number: Some(number),
+            receipt: None,
+        };
+        shared.call_runner();
+        let id = self.identify(number, self.until_ready(number).await?, &record)?;
+
+        let (names, partition) = (self.settings.headers, self.settings.partition.to_be_bytes());
+        let added = [
+            Header::new(names.correlation_id, &id),
+            Header::new(names.reply_topic, self::names(&self.reply_topic).next().unwrap_or_default()),
+            Header::new(names.reply_partition, &partition),
+        ];
+        let added = added.into_iter().filter(|header| last_header(&record, header.name).is_none());
+        let headers = Headers::collect(record.headers.iter().copied().chain(added))?;
+        let topic = self.topic.within(match deadline {
+            Instant::NEVER => Duration::MAX,
+            _ => Duration::from_millis(deadline.as_millis().saturating_sub(shared.now().as_millis())),
+        });
+        pending.receipt = Some(topic.send_tracked(record.headers(headers.as_slice())).await?);
+        hurry(topic.producer());
+        Ok(pending)
+    }
+
+    /// How many replies have been dropped: late and repeated ones, those for other requesters, and unreadable ones.
+    pub fn dropped_replies(&self) -> u64 {
+        self.book.lock(|pending| pending.dropped)
+    }
+
+    /// The topic that requests go to.
+    pub fn topic(&self) -> &Topic {
+        &self.topic
+    }
+
+    /// Waits until a reply cannot be missed, and gives a default id. The runner keeps the deadline.
+    async fn until_ready(&self, number: u32) -> Result<[u8; 16], Error> {
+        let mut wait = Wait::new(&*self.topic.producer().shared, Span::FOREVER);
+        loop {
+            let id = self.book.lock(|pending| {
+                if let Some(Err(error)) = pending.requests.get_mut(number).and_then(|request| request.outcome) {
+                    return Err(error);
+                }
+                Ok(pending.ready.map(|start| {
+                    pending.count = pending.count.wrapping_add(1);
+                    let mut id = [0; 16];
+                    id[..12].copy_from_slice(&start);
+                    id[12..].copy_from_slice(&pending.count.to_be_bytes());
+                    id
+                }))
+            });
+            match id? {
+                Some(id) => return Ok(id),
+                None => wait.progress().await?,
+            }
+        }
+    }
+
+    /// Chooses the request's id, and has the runner look out for it.
+    fn identify(&self, number: u32, default: [u8; 16], record: &Record<'_>) -> Result<Id, Error> {
+        let mut made = [0; Replies::MAX_ID_LEN];
+        let (id, may_repeat) = match (last_header(record, self.settings.headers.correlation_id), self.settings.ids) {
+            (Some(own), _) => (own.value, true),
+            (None, Some(make)) => {
+                let len = make(&mut made);
+                (made.get(..len), true)
+            }
+            (None, None) => (Some(&default[..]), false),
+        };
+        let id = id.and_then(|id| Id::from_slice(id).ok()).filter(|id| !id.is_empty());
+        let id = id.ok_or(Error::Config("a correlation id must be 1 to 48 bytes"))?;
+        self.book.lock(|pending| {
+            if may_repeat && pending.find(&id).is_some() {
+                return Err(Error::Config("a request with this correlation id is still pending"));
+            }
+            pending.requests.get_mut(number).ok_or(Error::Closed)?.id = Some(id.clone());
+            Ok(id)
+        })
+    }
+}
+
+fn last_header<'a>(record: &Record<'a>, name: &str) -> Option<&'a Header<'a>> {
+    record.headers.iter().rfind(|header| header.name == name)
+}
+
+impl Drop for Requester {
+    fn drop(&mut self) {
+        self.book.lock(|pending| pending.closed = true);
+        self.topic.producer().shared.call_runner();
+    }
+}
+
+impl fmt::Debug for Requester {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Requester").field(&self.settings).finish()
+    }
+}
+
+/// A request that has been accepted. Await it for the reply. Dropping it frees its place, and its reply is dropped.
+#[must_use = "the reply is dropped unless this is awaited"]
+pub struct PendingReply {
+    topic: Text,
+    book: Book,
+    /// Its place among the pending requests, until it has given its outcome.
+    number: Option<u32>,
+    receipt: Option<Receipt>,
+}
+
+impl Future for PendingReply {
+    type Output = Result<Reply, Error>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.get_mut();
+        let Some(number) = this.number else { return Poll::Ready(Err(Error::Closed)) };
+        let mut failure = None;
+        if let Some(Poll::Ready(sent)) = this.receipt.as_mut().map(|receipt| Pin::new(receipt).poll(cx)) {
+            (this.receipt, failure) = (None, sent.err());
+        }
+        let mut waker = Some(cx.waker().clone());
+        let ended = this.book.lock(|pending| {
+            let request = pending.requests.get_mut(number)?;
+            mem::swap(&mut request.waker, &mut waker);
+            // A reply proves that the request arrived, whatever became of its acknowledgement.
+            let outcome = request.outcome.filter(Result::is_ok).or(failure.map(Err)).or(request.outcome)?;
+            Some((outcome, pending.remove(number)?))
+        });
+        let Some((outcome, request)) = ended else { return Poll::Pending };
+        (this.number, this.receipt) = (None, None);
+        let (topic, book) = (this.topic.clone(), this.book.clone());
+        let reply = Reply { topic, book, origin: outcome.unwrap_or_default(), body: Some(request.body) };
+        Poll::Ready(outcome.map(|_| reply))
+    }
+}
+
+impl Drop for PendingReply {
+    fn drop(&mut self) {
+        if let Some(request) = self.number.and_then(|number| self.book.lock(|pending| pending.remove(number))) {
+            let mut room = Some(request.body);
+            self.book.lock(|pending| pending.give_back(&mut room));
+        }
+    }
+}
+
+impl fmt::Debug for PendingReply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PendingReply").finish_non_exhaustive()
+    }
+}
+
+/// The answer to a request. In static memory it keeps one of the requester's `PENDING` places until it is dropped.
+pub struct Reply {
+    topic: Text,
+    book: Book,
+    origin: Origin,
+    body: Option<Table<u8>>,
+}
+
+impl Reply {
+    /// Its value, or `None` if that is null.
+    pub fn value(&self) -> Option<&[u8]> {
+        self.record().value()
+    }
+
+    /// The whole record, with its key and headers.
+    pub fn record(&self) -> Received<'_> {
+        Received { topics: &self.topic, origin: self.origin, body: self.body.as_deref().unwrap_or_default() }
+    }
+}
+
+impl Drop for Reply {
+    fn drop(&mut self) {
+        self.book.lock(|pending| pending.give_back(&mut self.body));
+    }
+}
+
+impl fmt::Debug for Reply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Reply").field(&self.record()).finish()
+    }
+}

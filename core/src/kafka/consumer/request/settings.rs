@@ -1,0 +1,131 @@
+//! Where replies come back, and how they are told apart.
+
+use core::time::Duration;
+
+use crate::common::time::Span;
+#[cfg(heap)]
+use crate::kafka::consumer::Decompress;
+use crate::kafka::consumer::{Position, Subscription};
+use crate::{Error, Text};
+
+/// The names of the three headers that tie a reply to its request. The defaults are Spring Kafka's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct ReplyHeaders {
+    /// Any bytes, which the reply repeats. The default is `kafka_correlationId`.
+    pub correlation_id: &'static str,
+    /// The topic's name. The default is `kafka_replyTopic`.
+    pub reply_topic: &'static str,
+    /// The partition, as four big-endian bytes. The default is `kafka_replyPartition`.
+    pub reply_partition: &'static str,
+}
+
+impl Default for ReplyHeaders {
+    fn default() -> Self {
+        Self {
+            correlation_id: "kafka_correlationId",
+            reply_topic: "kafka_replyTopic",
+            reply_partition: "kafka_replyPartition",
+        }
+    }
+}
+
+/// Where a [`Requester`](super::Requester)'s replies come back, and how they are told apart.
+///
+/// ```
+/// use batchling::consumer::Replies;
+///
+/// # let serial_number = 1234;
+/// let replies = Replies::on("device-replies").partition(serial_number % 8);
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Replies {
+    subscription: Subscription,
+    pub(super) partition: u32,
+    reads_all: bool,
+    pub(super) timeout: Span,
+    pub(super) headers: ReplyHeaders,
+    pub(super) ids: Option<fn(&mut [u8; Self::MAX_ID_LEN]) -> usize>,
+    #[cfg(heap)]
+    pub(super) max_pending: usize,
+}
+
+impl Replies {
+    /// The bytes in the longest correlation id that a requester can wait for.
+    pub const MAX_ID_LEN: usize = 48;
+
+    /// Replies on partition 0 of this topic. Any number of requesters can share a partition.
+    #[inline]
+    pub fn on(topic: impl Into<Text>) -> Self {
+        Self {
+            subscription: Subscription::new(topic).start_at(Position::Latest),
+            partition: 0,
+            reads_all: false,
+            timeout: Span::seconds(5),
+            headers: ReplyHeaders::default(),
+            ids: None,
+            #[cfg(heap)]
+            max_pending: 4096,
+        }
+    }
+
+    /// Asks for replies on this partition.
+    #[inline]
+    pub fn partition(self, partition: u32) -> Self {
+        Self { partition, ..self }
+    }
+
+    /// Reads the topic's other partitions too, for a responder that pays no heed to the partition that is asked for.
+    #[inline]
+    pub fn from_any_partition(self) -> Self {
+        Self { reads_all: true, ..self }
+    }
+
+    /// The timeout of a request that names none. The default is 5 s.
+    #[inline]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Span::of(timeout), ..self }
+    }
+
+    /// Uses other names for the headers.
+    #[inline]
+    pub fn headers(self, headers: ReplyHeaders) -> Self {
+        Self { headers, ..self }
+    }
+
+    /// Has `make` write each correlation id, and give its length. Ids must differ across devices and restarts.
+    ///
+    /// By default an id is 16 bytes: the producer id, which the cluster never hands out twice, and a count. That needs
+    /// idempotence, and no source of randomness.
+    #[inline]
+    pub fn correlation_ids(self, make: fn(&mut [u8; Self::MAX_ID_LEN]) -> usize) -> Self {
+        Self { ids: Some(make), ..self }
+    }
+
+    /// Whether [`correlation_ids`](Self::correlation_ids) has been set.
+    pub fn has_own_ids(&self) -> bool {
+        self.ids.is_some()
+    }
+
+    /// How many requests can be pending at once, on the heap. The default is 4,096.
+    #[cfg(heap)]
+    pub fn max_pending(self, requests: usize) -> Self {
+        Self { max_pending: requests, ..self }
+    }
+
+    /// As [`Subscription::decompress_with`].
+    #[cfg(heap)]
+    pub fn decompress_with(self, decompress: Decompress) -> Self {
+        Self { subscription: self.subscription.decompress_with(decompress), ..self }
+    }
+
+    pub(super) fn subscription(&self) -> Result<Subscription, Error> {
+        if self.subscription.topics().nth(1).is_some() {
+            return Err(Error::Config("replies come back on one topic"));
+        }
+        let one = self.subscription.clone().partition(self.partition);
+        one.check()?;
+        Ok(if self.reads_all { self.subscription.clone() } else { one })
+    }
+}

@@ -1,0 +1,268 @@
+//! What a consumer reads, and how.
+
+use core::fmt;
+use core::ops::Range;
+use core::time::Duration;
+
+#[cfg(heap)]
+use super::{CodecId, Flaw};
+use crate::common::time::Span;
+use crate::{Error, Text};
+
+/// Appends what a batch's records decompress to, or fails with [`Flaw::ExpandsTooFar`] past the given number of bytes.
+#[cfg(heap)]
+pub type Decompress = fn(CodecId, &[u8], usize, &mut alloc::vec::Vec<u8>) -> Result<(), Flaw>;
+
+/// A place in a partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum Position {
+    /// The oldest record that is kept.
+    Earliest,
+    /// After the newest record.
+    Latest,
+    /// The record with this offset, or the next that exists.
+    Offset(u64),
+}
+
+/// What a consumer reads, and how. It is checked when the consumer starts.
+///
+/// The defaults miss nothing: every partition is read from its oldest record, and only committed transactions are seen.
+///
+/// ```
+/// use batchling::consumer::{Position, Subscription};
+///
+/// let everything = Subscription::new("readings,alarms");
+/// let news = Subscription::new("commands").partition(3).start_at(Position::Latest);
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Subscription {
+    pub(super) topics: Text,
+    pub(super) partitions: Option<Range<u32>>,
+    pub(super) group: Option<Text>,
+    /// Whether the group shares out the partitions, or only keeps the offsets.
+    pub(super) joins: bool,
+    pub(super) start: Position,
+    pub(super) ignores_committed: bool,
+    pub(super) stops_at_end: bool,
+    pub(super) read_committed: bool,
+    pub(super) commit_interval: Span,
+    pub(super) fetch_wait: Span,
+    #[cfg(heap)]
+    pub(super) session_timeout: Span,
+    #[cfg(heap)]
+    pub(super) max_batch_size: usize,
+    #[cfg(heap)]
+    pub(super) decompress: Option<Decompress>,
+    given: Given,
+}
+
+/// The settings that have been set, among those that [`Subscription::with_defaults`] fills in.
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(not(heap), expect(dead_code))]
+struct Given {
+    start: bool,
+    read_committed: bool,
+    commit_interval: bool,
+    fetch_wait: bool,
+    session_timeout: bool,
+}
+
+impl Subscription {
+    /// Every partition of a topic, or of several with commas between.
+    #[inline]
+    pub fn new(topics: impl Into<Text>) -> Self {
+        Self {
+            topics: topics.into(),
+            partitions: None,
+            group: None,
+            joins: false,
+            start: Position::Earliest,
+            ignores_committed: false,
+            stops_at_end: false,
+            read_committed: true,
+            commit_interval: Span::seconds(5),
+            fetch_wait: Span(500),
+            #[cfg(heap)]
+            session_timeout: Span::seconds(30),
+            #[cfg(heap)]
+            max_batch_size: 64 << 20,
+            #[cfg(heap)]
+            decompress: None,
+            given: Given::default(),
+        }
+    }
+
+    /// Reads only this partition, of each topic.
+    #[inline]
+    pub fn partition(self, partition: u32) -> Self {
+        self.partitions(partition..partition.saturating_add(1))
+    }
+
+    /// Reads only these partitions, of each topic.
+    #[inline]
+    pub fn partitions(self, partitions: Range<u32>) -> Self {
+        Self { partitions: Some(partitions), ..self }
+    }
+
+    /// `group.id`: shares the partitions with the group's other members, and keeps offsets under its name.
+    #[cfg(heap)]
+    pub fn group(self, id: impl Into<Text>) -> Self {
+        Self { group: Some(id.into()), joins: true, ..self }
+    }
+
+    /// Keeps offsets under this group's name without joining it, so that a restart carries on from there. It needs no
+    /// allocator. Brokers allow it only while the group has no members.
+    ///
+    /// The offsets are written again at the start and every ten minutes, so that the broker does not expire them.
+    #[inline]
+    pub fn commit_as(self, id: impl Into<Text>) -> Self {
+        Self { group: Some(id.into()), joins: false, ..self }
+    }
+
+    /// `auto.offset.reset`: where a partition starts if no offset is committed. The default is [`Position::Earliest`].
+    ///
+    /// A partition or a topic that appears after the consumer or its group has started is read from its oldest record.
+    #[inline]
+    pub fn start_at(self, start: Position) -> Self {
+        Self { start, given: Given { start: true, ..self.given }, ..self }
+    }
+
+    /// Has [`start_at`](Self::start_at) win over the group's offset for a partition, until this consumer has committed
+    /// one of its own there.
+    #[inline]
+    pub fn ignore_committed(self) -> Self {
+        Self { ignores_committed: true, ..self }
+    }
+
+    /// Ends the consumer's records once it has caught up with every partition that it reads.
+    #[inline]
+    pub fn stop_at_end(self) -> Self {
+        Self { stops_at_end: true, ..self }
+    }
+
+    /// `isolation.level`: on by default. Without it, records of open and aborted transactions are handed over too.
+    #[inline]
+    pub fn read_committed(self, on: bool) -> Self {
+        Self { read_committed: on, given: Given { read_committed: true, ..self.given }, ..self }
+    }
+
+    /// `auto.commit.interval.ms`: how often offsets are committed in the background, as they also are before a
+    /// rebalance and at the close. The default is 5 s. With [`Duration::MAX`] they are committed only on request.
+    #[inline]
+    pub fn commit_interval(self, interval: Duration) -> Self {
+        Self { commit_interval: Span::of(interval), given: Given { commit_interval: true, ..self.given }, ..self }
+    }
+
+    /// `fetch.max.wait.ms`: how long a broker may hold a fetch while it has nothing new. The default is 500 ms. On a
+    /// socket that is shared with the producer it is at most 100 ms.
+    #[inline]
+    pub fn fetch_wait(self, wait: Duration) -> Self {
+        Self { fetch_wait: Span::of(wait), given: Given { fetch_wait: true, ..self.given }, ..self }
+    }
+
+    /// `session.timeout.ms`: how long the group waits for a member that has gone silent. The default is 30 s.
+    #[cfg(heap)]
+    pub fn session_timeout(self, limit: Duration) -> Self {
+        Self { session_timeout: Span::of(limit), given: Given { session_timeout: true, ..self.given }, ..self }
+    }
+
+    /// The cap on a batch once it is decompressed and, on the heap, on each fetch buffer. The default is 64 MiB.
+    #[cfg(heap)]
+    pub fn max_batch_size(self, bytes: usize) -> Self {
+        Self { max_batch_size: bytes, ..self }
+    }
+
+    /// Reads compressed batches with this function. `batchling-std` sets one for all four codecs.
+    #[cfg(heap)]
+    pub fn decompress_with(self, decompress: Decompress) -> Self {
+        Self { decompress: Some(decompress), ..self }
+    }
+
+    /// Takes from `defaults` each of these that has not been set here: `start_at`, `read_committed`, `commit_interval`,
+    /// `fetch_wait` and `session_timeout`. `batchling-std` applies a producer's properties in this way.
+    #[cfg(heap)]
+    pub fn with_defaults(self, defaults: &Self) -> Self {
+        let (given, source) = (self.given, |is_given| if is_given { &self } else { defaults });
+        Self {
+            start: source(given.start).start,
+            read_committed: source(given.read_committed).read_committed,
+            commit_interval: source(given.commit_interval).commit_interval,
+            fetch_wait: source(given.fetch_wait).fetch_wait,
+            session_timeout: source(given.session_timeout).session_timeout,
+            ..self
+        }
+    }
+
+    /// Whether it keeps offsets under a group's name, as a member or by [`commit_as`](Self::commit_as).
+    pub fn has_group(&self) -> bool {
+        self.group.is_some()
+    }
+
+    /// Whether every partition that exists is this consumer's.
+    pub(super) fn reads_all(&self) -> bool {
+        self.partitions.is_none() && !self.joins
+    }
+
+    /// Whether a partition's start depends on whether it is new.
+    pub(super) fn skips_old_records(&self) -> bool {
+        self.start != Position::Earliest
+    }
+
+    pub(super) fn topics(&self) -> impl Iterator<Item = &str> + Clone {
+        names(&self.topics)
+    }
+
+    /// The place in the list of the topic with this name.
+    pub(super) fn find(&self, name: &[u8]) -> Option<u16> {
+        self.topics().position(|topic| topic.as_bytes() == name).map(|index| index as u16)
+    }
+
+    pub(super) fn group_id(&self) -> &str {
+        self.group.as_ref().map_or("", Text::as_str)
+    }
+
+    pub(super) fn commits_by_itself(&self) -> bool {
+        self.group.is_some() && self.commit_interval != Span::FOREVER
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        #[cfg(heap)]
+        if !(128..=1 << 30).contains(&self.max_batch_size) {
+            return Err(Error::Config("max_batch_size must be 128 B to 1 GiB"));
+        } else if !(Span(100)..=Span::seconds(86_400)).contains(&self.session_timeout) {
+            return Err(Error::Config("session.timeout.ms must be 100 ms to a day"));
+        }
+        let is_first = |(index, name): (u16, &str)| self.find(name.as_bytes()) == Some(index);
+        Err(Error::Config(if !(0..).zip(self.topics()).all(is_first) {
+            "a subscription must name each topic once"
+        } else if self.partitions.as_ref().is_some_and(|range| range.is_empty() || range.end > u16::MAX.into()) {
+            "a subscription needs at least one partition, and none above 65534"
+        } else if self.joins && self.partitions.is_some() {
+            "a group shares out the partitions itself; use commit_as to keep offsets for fixed ones"
+        } else if self.group.is_some() && !(1..=255).contains(&self.group_id().len()) {
+            "group.id must be 1 to 255 bytes"
+        } else if !(Span(1)..=Span::seconds(600)).contains(&self.fetch_wait) || self.commit_interval == Span(0) {
+            "fetch.max.wait.ms must be 1 ms to 10 minutes, and auto.commit.interval.ms above zero"
+        } else {
+            return Ok(());
+        }))
+    }
+}
+
+/// The names in a list with commas between.
+pub(super) fn names(list: &Text) -> impl Iterator<Item = &str> + Clone {
+    list.as_str().as_bytes().split(|&byte| byte == b',').map(|name| str::from_utf8(name.trim_ascii()).unwrap_or(""))
+}
+
+impl fmt::Debug for Subscription {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Subscription")
+            .field("topics", &self.topics.as_str())
+            .field("partitions", &self.partitions)
+            .field("group", &self.group.as_ref().map(Text::as_str))
+            .field("start", &self.start)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,209 @@
+//! A producer in one `static`.
+
+use core::mem::MaybeUninit;
+
+use embassy_sync::blocking_mutex::CriticalSectionMutex;
+use heapless::{String, Vec};
+
+use crate::common::ledger::{Ledger, Stub, Waiter};
+use crate::common::link::{Buffers, Incoming, Loan, Outgoing};
+use crate::common::pool::{PAGE_SIZE, Page, Pool};
+use crate::common::storage::{Buffer, FixedNames, Grid, Item, Lock, Names, Node, Owned, Ref, Row, Slot, Stack, Table};
+use crate::kafka::accumulator::{Accumulator, Batch, Lane, TopicLanes};
+use crate::kafka::client::{Broker, Brokers, Cluster, Connection, NodeId, TopicState, Topics};
+use crate::kafka::sender::{Engine, Partition, TopicQueue};
+use crate::kafka::shared::{Limits, Shared, State};
+use crate::{Capacity, Config, Error, Platform, Producer, Runner};
+
+/// Batches in one write.
+const LOANS: usize = 4;
+
+/// All the memory of one producer. It starts out as zeros, so in a `static` it lands in `.bss`.
+///
+/// | size | what it counts |
+/// |---|---|
+/// | `PAGES` | pages of 256 bytes in the pool, two of which are the runner's reserve |
+/// | `PARTITIONS` | partitions, over all topics |
+/// | `TOPICS` | topics |
+/// | `BROKERS` | broker addresses that are kept; a larger cluster works, with a request for each that is not |
+/// | `WAITS` | calls that can wait at once, and receipts that can be held at once |
+/// | `SOCKETS` | connections that can be open at once |
+/// | `BUFFER` | bytes in each of a socket's two buffers; records do not pass through them |
+/// | `NAME` | bytes in the longest name of a topic or a broker's host |
+///
+/// A size that proves too small is reported as `TooSmall`, with what to raise it to.
+#[repr(C)] // The pages come last, so that all else is within a short offset.
+pub struct Memory<
+    const PAGES: usize,
+    const PARTITIONS: usize,
+    const TOPICS: usize = 1,
+    const BROKERS: usize = 3,
+    const WAITS: usize = 4,
+    const SOCKETS: usize = 1,
+    const BUFFER: usize = 512,
+    const NAME: usize = 63,
+> {
+    engine: MaybeUninit<Engine>,
+    state: MaybeUninit<CriticalSectionMutex<State>>,
+    shared: MaybeUninit<Shared>,
+    config: MaybeUninit<Config>,
+    buffers: Vec<Buffers, SOCKETS>,
+    connections: Vec<Connection, SOCKETS>,
+    waiters: Vec<Waiter, WAITS>,
+    receipts: Vec<Slot<Stub>, WAITS>,
+    brokers: Vec<Broker, BROKERS>,
+    hosts: FixedNames<BROKERS, NAME>,
+    /// Senders look topics up under the lock, so the runner has a copy of its own.
+    topic_names: [FixedNames<TOPICS, NAME>; 2],
+    lanes: FixedGrid<TopicLanes, Lane, TOPICS, PARTITIONS>,
+    leaders: FixedGrid<TopicState, NodeId, TOPICS, PARTITIONS>,
+    queues: FixedGrid<TopicQueue, Partition, TOPICS, PARTITIONS>,
+    sockets: [Socket<BUFFER, NAME>; SOCKETS],
+    pages: [PageMemory; PAGES],
+}
+
+struct Socket<const BUFFER: usize, const NAME: usize> {
+    host: String<NAME, u8>,
+    incoming: [u8; BUFFER],
+    outgoing: [u8; BUFFER],
+    loans: Vec<Loan, LOANS>,
+}
+
+/// A page, and the batch that may start with it.
+struct PageMemory {
+    page: MaybeUninit<Node<Page>>,
+    batch: MaybeUninit<Node<Batch>>,
+    bytes: [u8; PAGE_SIZE],
+}
+
+struct FixedGrid<R, C, const ROWS: usize, const CELLS: usize>(Vec<Row<R>, ROWS>, Vec<C, CELLS>);
+
+impl<R, C, const ROWS: usize, const CELLS: usize> FixedGrid<R, C, ROWS, CELLS> {
+    const fn new() -> Self {
+        Self(Vec::new(), Vec::new())
+    }
+
+    fn lend(&'static mut self) -> Grid<R, C> {
+        Grid::new(Table::Fixed(&mut self.0), Table::Fixed(&mut self.1))
+    }
+}
+
+impl<
+    const PAGES: usize,
+    const PARTITIONS: usize,
+    const TOPICS: usize,
+    const BROKERS: usize,
+    const WAITS: usize,
+    const SOCKETS: usize,
+    const BUFFER: usize,
+    const NAME: usize,
+> Memory<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME>
+{
+    /// These sizes as a value.
+    pub const CAPACITY: Capacity = Capacity {
+        pages: PAGES,
+        page_size: PAGE_SIZE,
+        partitions: PARTITIONS,
+        topics: TOPICS,
+        brokers: BROKERS,
+        waits: WAITS,
+        sockets: SOCKETS,
+        buffer: BUFFER,
+        name: NAME,
+    };
+
+    /// Memory that is not in use. Sizes that can never work fail the build.
+    #[expect(clippy::new_without_default, reason = "it belongs in a static, and should never be made on the stack")]
+    pub const fn new() -> Self {
+        const {
+            if let Err(Error::Config(problem)) = Self::CAPACITY.check() {
+                panic!("{}", problem);
+            }
+        }
+        Self {
+            engine: MaybeUninit::uninit(),
+            state: MaybeUninit::uninit(),
+            shared: MaybeUninit::uninit(),
+            config: MaybeUninit::uninit(),
+            buffers: Vec::new(),
+            connections: Vec::new(),
+            waiters: Vec::new(),
+            receipts: Vec::new(),
+            brokers: Vec::new(),
+            hosts: [const { String::new() }; _],
+            topic_names: [const { [const { String::new() }; _] }; _],
+            lanes: FixedGrid::new(),
+            leaders: FixedGrid::new(),
+            queues: FixedGrid::new(),
+            sockets: [const { Socket { host: String::new(), incoming: [0; _], outgoing: [0; _], loans: Vec::new() } };
+                _],
+            pages: [const { PageMemory { page: MaybeUninit::uninit(), batch: MaybeUninit::uninit(), bytes: [0; _] } };
+                _],
+        }
+    }
+
+    #[inline(never)] // What it builds on the stack should be gone before the caller runs the runner.
+    fn split(&'static mut self, config: Config, limits: Limits, platform: &'static dyn Platform) -> (Producer, Runner) {
+        let (mut pool, mut blanks) = (Pool::empty(PAGE_SIZE as u32), Stack::default());
+        for PageMemory { page, batch, bytes } in &mut self.pages {
+            pool.put(Item(Owned::Static(page.write(Node::new(Page::fixed(bytes))))));
+            blanks.push(Item(Owned::Static(batch.write(Node::new(Batch::default())))));
+        }
+        for Socket { host, incoming, outgoing, loans } in &mut self.sockets {
+            _ = self.buffers.push(Buffers {
+                host: Owned::Static(host),
+                incoming: Incoming::new(Buffer::Static(incoming)),
+                outgoing: Outgoing::new(Buffer::Static(outgoing), Table::Fixed(loans)),
+            });
+        }
+        let (supply, reserve) = Self::CAPACITY.share_out(&config, pool);
+        let (config, platform) = (Ref::Static(&*self.config.write(config)), Ref::Static(platform));
+        let [sender_names, runner_names] = &mut self.topic_names;
+        let state = Ref::<Lock<State>>::Static(self.state.write(CriticalSectionMutex::new(State::new(
+            Accumulator::new(supply, blanks, self.lanes.lend()),
+            Ledger::new(Table::Fixed(&mut self.waiters), Table::Fixed(&mut self.receipts)),
+            Names::Fixed(sender_names),
+        ))));
+        let shared = Shared { state, platform: platform.clone(), config: config.clone(), limits };
+        let shared = Ref::Static(&*self.shared.write(shared));
+        let cluster = Cluster::new(
+            config,
+            platform.entropy(),
+            Self::CAPACITY.has_large_pool(),
+            Topics::new(Names::Fixed(runner_names), self.leaders.lend()),
+            Brokers::new(Table::Fixed(&mut self.brokers), Names::Fixed(&mut self.hosts)),
+            Table::Fixed(&mut self.connections),
+        );
+        let runner = Runner {
+            engine: Owned::Static(self.engine.write(Engine::new(shared.clone(), cluster, self.queues.lend(), reserve))),
+            platform,
+            buffers: Table::Fixed(&mut self.buffers),
+            #[cfg(heap)]
+            buffer_size: BUFFER,
+            #[cfg(heap)]
+            scratch_size: 0,
+        };
+        (Producer { shared }, runner)
+    }
+}
+
+/// Makes a producer in static memory. Its lock is a critical section, so interrupts can send.
+#[inline(always)] // Constant settings then cost no code.
+pub fn new<
+    const PAGES: usize,
+    const PARTITIONS: usize,
+    const TOPICS: usize,
+    const BROKERS: usize,
+    const WAITS: usize,
+    const SOCKETS: usize,
+    const BUFFER: usize,
+    const NAME: usize,
+>(
+    config: Config,
+    memory: &'static mut Memory<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME>,
+    platform: &'static dyn Platform,
+) -> Result<(Producer, Runner), Error> {
+    config.check()?;
+    let limits = Memory::<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME>::CAPACITY.limits(&config);
+    Ok(memory.split(config, limits, platform))
+}

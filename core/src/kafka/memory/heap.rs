@@ -1,0 +1,68 @@
+//! A producer on the heap.
+
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+
+use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
+
+use crate::common::ledger::heap_ledger;
+use crate::common::pool::heap_pool;
+use crate::common::storage::{Grid, Item, Names, Owned, Ref, Stack, Table};
+use crate::kafka::accumulator::{Accumulator, Batch};
+use crate::kafka::client::{Brokers, Cluster, Topics};
+use crate::kafka::sender::Engine;
+use crate::kafka::shared::{Shared, State};
+use crate::{Capacity, Config, Error, Platform, Producer, Runner};
+
+/// Makes a producer on the heap, with a lock of kind `M`. It is all freed once the handles and the runner are dropped.
+///
+/// The pool is one block, which on most systems is resident only as far as it has been used.
+pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
+    config: Config,
+    capacity: Capacity,
+    platform: Arc<dyn Platform>,
+) -> Result<(Producer, Runner), Error> {
+    config.check()?;
+    capacity.check()?;
+    let pool_len = capacity.pages.checked_mul(capacity.page_size).filter(|&len| len <= isize::MAX as usize);
+    let pool_len = pool_len.ok_or(Error::Config("the pool (buffer.memory) is too large"))?;
+
+    let mut blanks = Stack::default();
+    (0..capacity.pages).for_each(|_| blanks.push(Item::boxed(Batch::default())));
+    let limits = capacity.limits(&config);
+    let (supply, reserve) = capacity.share_out(&config, heap_pool(capacity.pages, capacity.page_size));
+    let names = |count| Names::heap(count, capacity.name);
+    let state = State::new(
+        Accumulator::new(supply, blanks, grid(&capacity)),
+        heap_ledger(pool_len, capacity.waits),
+        names(capacity.topics),
+    );
+
+    let (config, platform) = (Ref::Heap(Arc::new(config)), Ref::Heap(platform));
+    let shared = Ref::Heap(Arc::new(Shared {
+        state: Ref::Heap(Arc::new(Mutex::<M, _>::new(state))),
+        platform: platform.clone(),
+        config: config.clone(),
+        limits,
+    }));
+    let cluster = Cluster::new(
+        config,
+        platform.entropy(),
+        capacity.has_large_pool(),
+        Topics::new(names(capacity.topics), grid(&capacity)),
+        Brokers::new(Table::heap(0, capacity.brokers), names(capacity.brokers)),
+        Table::heap(0, capacity.sockets),
+    );
+    let runner = Runner {
+        engine: Owned::Heap(Box::new(Engine::new(shared.clone(), cluster, grid(&capacity), reserve))),
+        platform,
+        buffers: Table::heap(0, capacity.sockets),
+        buffer_size: capacity.buffer,
+        scratch_size: 0,
+    };
+    Ok((Producer { shared }, runner))
+}
+
+fn grid<R, C>(capacity: &Capacity) -> Grid<R, C> {
+    Grid::new(Table::heap(0, capacity.topics), Table::heap(0, capacity.partitions))
+}

@@ -1,0 +1,148 @@
+//! The handle that callers share.
+
+use core::fmt;
+use core::time::Duration;
+
+use super::{Topic, Undelivered};
+use crate::common::bootstrap::is_in_name;
+use crate::common::ledger::{Access, calls};
+use crate::common::linked;
+use crate::common::storage::Ref;
+use crate::kafka::accumulator::{Router, TopicLanes};
+use crate::kafka::shared::Shared;
+use crate::kafka::wire::produce;
+use crate::{Cause, Error, LinkState, PoolUsage, Size, Timestamp, Trouble};
+
+/// The handle that tasks, threads and interrupts share. A clone is one more pointer to the same producer.
+///
+/// Its waits are woken and timed by the [`Runner`](crate::Runner), so they work on any executor, but only while that
+/// runs. Dropping any of its futures is safe: what was accepted stays accepted.
+#[derive(Clone)]
+pub struct Producer {
+    pub(crate) shared: Ref<Shared>,
+}
+
+impl Producer {
+    /// The topic of this name. Nothing is asked of the cluster until a record is sent to it.
+    pub fn topic(&self, name: &str) -> Result<Topic, Error> {
+        if !Self::is_topic_name(name) {
+            return Err(Error::InvalidTopicName);
+        }
+        let Shared { config, limits, .. } = &*self.shared;
+        let needed = produce::framing_len(config.client_id.as_str()) + name.len();
+        if needed > limits.buffer as usize {
+            return Err(Error::TooSmall { size: Size::Buffer, needed });
+        }
+        let id = self.shared.lock(|state| -> Result<u16, Error> {
+            let names = state.names.as_mut().ok_or(Error::Closed)?;
+            if let Some(id) = names.find(name.as_bytes()) {
+                return Ok(id);
+            }
+            let id = state.accumulator.topics.rows().end;
+            names.set(id, name.as_bytes()).map_err(|size| Error::TooSmall {
+                size,
+                needed: if size == Size::Name { name.len() } else { usize::from(id) + 1 },
+            })?;
+            state.accumulator.topics.push_row(TopicLanes::new(Router::new(limits.batch)));
+            Ok(id)
+        })?;
+        Ok(Topic {
+            producer: self.clone(),
+            id,
+            limit: config.send_timeout,
+            #[cfg(feature = "interceptors")]
+            name: name.try_into().unwrap_or_default(),
+        })
+    }
+
+    /// Sends everything now, and waits until each record accepted so far has its outcome.
+    ///
+    /// Fails with [`Error::Undelivered`] if any record has failed since the last flush that finished. At `limit` it
+    /// fails with [`Error::TimedOut`], and the records are kept. It fails sooner with [`Error::Kept`], once the cluster
+    /// has refused all that are left.
+    pub fn flush(&self, limit: Duration) -> impl Future<Output = Result<(), Error>> {
+        calls::flush(&*self.shared, limit)
+    }
+
+    /// Takes no more records, delivers what it can within `limit`, closes every socket and ends the runner.
+    ///
+    /// Records that are left fail with [`Cause::Closed`] and are handed back, with any failures that no flush has
+    /// reported. While suspended, it tries nothing and hands them back at once. Once polled, the close goes on even if
+    /// this future is dropped.
+    pub async fn close(&self, limit: Duration) -> Result<(), Undelivered> {
+        linked::ORDERS.link();
+        let flush = calls::begin_close(&*self.shared, limit);
+        calls::closed(&*self.shared).await;
+        self.shared
+            .lock(|state| {
+                let failures = state.ledger.end_flush(&flush, true, state.names.as_ref()).err()?;
+                Some((failures, state.ledger.obstacle(), state.leftovers.take(), state.names.take()))
+            })
+            .map_or(Ok(()), |(failures, trouble, newest_first, names)| {
+                Err(Undelivered { failures, trouble, batches: newest_first.reversed(), names })
+            })
+    }
+
+    /// Closes every socket, and opens none until [`resume`](Self::resume). Records are still accepted, and metadata and
+    /// the producer id are kept.
+    ///
+    /// Requests in flight get `limit` to be answered, and are otherwise sent again later. When this finishes, the radio
+    /// can be turned off. To deliver waiting records first, [`flush`](Self::flush).
+    pub fn suspend(&self, limit: Duration) -> impl Future<Output = ()> {
+        linked::ORDERS.link();
+        calls::suspend(&*self.shared, limit)
+    }
+
+    /// Ends a suspension, and any pause before reconnecting: call it whenever the network comes back.
+    pub fn resume(&self) {
+        linked::ORDERS.link();
+        calls::resume(&*self.shared);
+    }
+
+    /// Tells the time, on a [`Platform`](crate::Platform) that has no wall clock. Call it again to correct for drift.
+    ///
+    /// Until then records are sent without a timestamp. Those that are still unsent get their true time.
+    pub fn set_wall_clock(&self, now: Timestamp) -> Result<(), Error> {
+        if !now.is_plausible() {
+            return Err(Error::Config("the wall clock cannot be set to before 2020; check the unit"));
+        }
+        let offset = now.0.min(i64::MAX / 2) - self.shared.now().as_millis() as i64;
+        self.shared.lock(|state| state.wall_origin = Some(Timestamp(offset)));
+        Ok(())
+    }
+
+    /// The state of the connections.
+    pub fn link_state(&self) -> LinkState {
+        self.shared.ledger(|ledger| ledger.link)
+    }
+
+    /// What last kept records from being delivered, unless it is known to be over. A fault that keeps recurring stays
+    /// until it has not come for 90 s.
+    pub fn trouble(&self) -> Option<Trouble> {
+        let now = self.shared.now();
+        self.shared.ledger(|ledger| ledger.trouble_at(now)).filter(|trouble| trouble.cause() != Cause::StillConnecting)
+    }
+
+    /// How much of the pool is in use.
+    pub fn pool_usage(&self) -> PoolUsage {
+        self.shared.lock(|state| state.accumulator.supply.usage())
+    }
+
+    /// A snapshot of the counts. It takes the lock once, to copy them.
+    #[cfg(feature = "metrics")]
+    pub fn metrics(&self) -> crate::Metrics {
+        let (counters, pool, link) =
+            self.shared.lock(|state| (state.counters, state.accumulator.supply.usage(), state.ledger.link));
+        counters.snapshot(self.shared.limits.batch, pool, link)
+    }
+
+    pub(crate) fn is_topic_name(name: &str) -> bool {
+        (1..=249).contains(&name.len()) && name.bytes().all(is_in_name) && !matches!(name, "." | "..")
+    }
+}
+
+impl fmt::Debug for Producer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Producer").field("link", &self.link_state()).field("pool", &self.pool_usage()).finish()
+    }
+}

@@ -1,0 +1,202 @@
+//! The hot path: one record on its way into the pool.
+
+use core::hint::cold_path;
+use core::task::{Context, Poll, ready};
+
+use super::Topic;
+use crate::common::admission::{OwnPages, Rank, RoomWait};
+use crate::common::ledger::{Access, Need, News};
+use crate::common::linked;
+use crate::common::pool::Paged;
+use crate::common::storage::enter;
+use crate::kafka::accumulator::{Body, Clock, Entry, Occasion, Refusal, Router};
+use crate::kafka::partitioner::{self, Route};
+use crate::kafka::shared::{Shared, State};
+use crate::kafka::wire::batch::HEADER_LEN;
+use crate::kafka::wire::record::{MAX_PREFIX_LEN, body_len, write_body};
+use crate::{Error, Limit, Record, Timestamp};
+
+/// A record that has been measured, routed and stamped, all outside the lock.
+pub(super) struct Sending<'a, const TRACKED: bool> {
+    shared: &'a Shared,
+    record: &'a Record<'a>,
+    entry: Entry,
+    topic: u16,
+    rank: Rank,
+    /// What the last attempt needed, if it found no room.
+    lacks: Option<Need>,
+    /// The receipt's number, once a tracked record is accepted.
+    pub receipt: Option<u32>,
+}
+
+impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
+    #[cfg_attr(heap, inline(always))]
+    pub fn new(topic: &'a Topic, record: &'a Record<'a>, rank: Rank) -> Self {
+        let shared = &*topic.producer.shared;
+        let route = match (
+            record.partition.filter(|_| linked::NAMED_PARTITIONS.is_linked()),
+            shared.config.own_partitioner(),
+        ) {
+            (Some(partition), _) => Route::Partition(partition),
+            (None, Some(partitioner)) => partitioner(record),
+            (None, None) => partitioner::murmur2(record),
+        };
+        let (clock, time) = match record.timestamp.or_else(|| shared.wall_clock()) {
+            Some(Timestamp(time)) => (Clock::Wall, time),
+            None => (Clock::Uptime, shared.now().as_millis() as i64),
+        };
+        let entry = Entry { route, clock, time, body_len: body_len(record).try_into().unwrap_or(u32::MAX) };
+        Self { shared, record, entry, topic: topic.id, rank, lacks: None, receipt: None }
+    }
+
+    /// Tries for as long as room is all that lacks.
+    #[cfg_attr(heap, inline(always))]
+    pub fn persist(&mut self, wait: &mut RoomWait<'_, Shared>, cx: &Context<'_>) -> Poll<Result<(), Error>> {
+        loop {
+            if let Some(need) = self.lacks {
+                cold_path();
+                ready!(wait.poll(need, cx))?;
+                self.rank = wait.rank();
+            }
+            match self.attempt() {
+                Ok(()) => return Poll::Ready(Ok(())),
+                Err(Error::Full) => {}
+                failed => return Poll::Ready(failed),
+            }
+        }
+    }
+
+    /// Tries once.
+    #[inline]
+    pub fn attempt(&mut self) -> Result<(), Error> {
+        #[cfg(feature = "typed")]
+        if let Some(value) = self.record.typed_value {
+            return self.attempt_typed(value);
+        }
+        self.attempt_bytes(self.record)
+    }
+
+    #[inline(always)]
+    fn attempt_bytes(&mut self, record: &Record<'_>) -> Result<(), Error> {
+        if self.entry.body_len <= self.shared.limits.inline_body {
+            return self.append(Body::Borrowed(record));
+        }
+        self.attempt_large(|pages| {
+            write_body(record, pages);
+            Ok(())
+        })
+    }
+
+    #[cfg(feature = "typed")]
+    #[inline(never)]
+    fn attempt_typed(&mut self, value: crate::common::typed::Typed<'_>) -> Result<(), Error> {
+        use crate::kafka::wire::record::RecordSink;
+        use crate::kafka::wire::record::{count_len, write_headers};
+
+        let (record, mut scratch) = (self.record, crate::common::typed::Scratch::new());
+        let len = value.measure(&mut scratch)?;
+        // So far the record has counted an empty value.
+        let rest_len = body_len(record) - count_len(0) + count_len(len);
+        self.entry.body_len = rest_len.saturating_add(len).try_into().unwrap_or(u32::MAX);
+        if len == scratch.len() {
+            return self.attempt_bytes(&Record { value: Some(&scratch), ..*record });
+        }
+        self.attempt_large(|pages| {
+            pages.field(record.key);
+            pages.count(len);
+            value.write_again(len, pages)?;
+            write_headers(record, pages);
+            Ok(())
+        })
+    }
+
+    /// Has the record written to pages of its own outside the lock, and then links those in.
+    #[inline(never)]
+    fn attempt_large(&mut self, write: impl FnOnce(&mut Paged<'_>) -> Result<(), Error>) -> Result<(), Error> {
+        if self.entry.body_len > self.shared.limits.max_body {
+            return Err(too_large(self.shared, self.entry.body_len as usize));
+        }
+        let mut own = OwnPages::new(self.shared, self.topic, self.shared.limits.page);
+        let need = self.lacks.insert(Need { pages: 0, receipt: TRACKED });
+        let mut pages = own.take(MAX_PREFIX_LEN, MAX_PREFIX_LEN + self.entry.body_len, self.rank, need)?;
+        write(&mut pages)?;
+        self.append(Body::Written(pages.0))
+    }
+
+    // An error is large, so none is made under the lock, and success takes a path of its own.
+    #[inline]
+    fn append(&mut self, mut body: Body<'_>) -> Result<(), Error> {
+        let (shared, mut appended, mut no_receipt, mut wake) = (self.shared, Ok(()), None, false);
+        enter(&*shared.state, |state| {
+            if TRACKED && let Err(error) = state.ledger.check_open().and(state.ledger.receipts.check_room()) {
+                no_receipt = Some(error);
+                return;
+            }
+            let mut news = News::NONE;
+            appended = self.append_locked(state, &mut body, &mut news);
+            match appended {
+                Ok(()) => {}
+                // Partitions may have been added since the last metadata.
+                Err(Refusal::NoSuchPartition(_)) if linked::NAMED_PARTITIONS.is_linked() => {
+                    state.accumulator.inquire(self.topic);
+                    news = News::CALL;
+                }
+                Err(_) => state.accumulator.announce_shortage(self.topic),
+            }
+            wake = state.ledger.bell.ring(news);
+            #[cfg(feature = "metrics")]
+            {
+                state.counters.accepted += u64::from(appended.is_ok());
+            }
+        });
+        if wake {
+            shared.call_runner();
+        }
+        if TRACKED && let Some(error) = no_receipt {
+            self.lacks.get_or_insert(Need { pages: 0, receipt: true });
+            return Err(error);
+        }
+        let Err(refusal) = appended else { return Ok(()) };
+        cold_path();
+        Err(match (refusal, self.entry.route) {
+            (Refusal::NoSuchPartition(count), Route::Partition(partition)) if linked::NAMED_PARTITIONS.is_linked() => {
+                Error::NoSuchPartition { partition, count: Router::bound(count).into() }
+            }
+            (Refusal::Full(pages), _) => {
+                self.lacks = Some(Need { pages, receipt: TRACKED });
+                Error::Full
+            }
+            _ => Error::Closed,
+        })
+    }
+
+    #[inline(always)]
+    fn append_locked(&mut self, state: &mut State, body: &mut Body<'_>, news: &mut News) -> Result<(), Refusal> {
+        let State { accumulator, ledger, wall_origin, .. } = state;
+        ledger.check_open().map_err(|_| Refusal::Closed)?;
+        let entry = &mut self.entry;
+        if let (Clock::Uptime, Some(Timestamp(origin))) = (entry.clock, *wall_origin) {
+            (entry.clock, entry.time) = (Clock::Wall, entry.time + origin);
+        }
+        if TRACKED {
+            linked::RECEIPTS.link();
+            linked::FLUSHES.link();
+        }
+        let receipt = TRACKED.then_some((&mut ledger.receipts, &mut self.receipt));
+        let generation = ledger.orders.generation;
+        let occasion = Occasion { generation, rank: self.rank, platform: &self.shared.platform, receipt };
+        accumulator.append(self.topic, entry, body, occasion, news)
+    }
+}
+
+/// Sizes a record as the Java client does: with the longest prefix and, in a request, a batch header of its own.
+#[cold]
+fn too_large(shared: &Shared, body_len: usize) -> Error {
+    let size = body_len.saturating_add(MAX_PREFIX_LEN as usize);
+    let (in_request, request_limit) = (size.saturating_add(HEADER_LEN), shared.config.max_request_size as usize);
+    if in_request > request_limit {
+        Error::TooLarge { size: in_request, limit: request_limit, of: Limit::Request }
+    } else {
+        Error::TooLarge { size, limit: shared.limits.pool as usize, of: Limit::Pool }
+    }
+}

@@ -1,0 +1,34 @@
+//! What a close hands back.
+
+use crate::common::errors::close_report;
+use crate::common::storage::{Names, Stack};
+use crate::kafka::accumulator::Batch;
+use crate::{Failures, Settled, Trouble};
+
+/// The failures that a close reports, and the records that it cut short.
+pub struct Undelivered {
+    pub(super) failures: Failures,
+    pub(super) trouble: Option<Trouble>,
+    pub(super) batches: Stack<Batch>,
+    pub(super) names: Option<Names>,
+}
+
+impl Undelivered {
+    /// How many records failed since the last flush, those in [`batches`](Self::batches) included.
+    pub fn failures(&self) -> Failures {
+        self.failures
+    }
+
+    /// What last kept records from being delivered.
+    pub fn trouble(&self) -> Option<Trouble> {
+        self.trouble
+    }
+
+    /// The records that were still waiting. Those of each partition come in the order in which they were sent.
+    pub fn batches(&self) -> impl Iterator<Item = Settled<'_>> {
+        let name = |topic| self.names.as_ref().map_or("", |names| names.get(topic));
+        self.batches.iter().map(move |batch| Settled { topic: name(batch.lane.topic()), batch })
+    }
+}
+
+close_report!(Undelivered);

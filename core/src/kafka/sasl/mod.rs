@@ -1,0 +1,107 @@
+//! SASL: credentials, and the messages of each mechanism. When they are sent is the cluster's business.
+
+mod bearer;
+mod pieces;
+#[cfg(feature = "scram")]
+pub(crate) mod scram;
+
+use core::fmt;
+
+pub use bearer::TokenRequest;
+pub(crate) use bearer::{TokenAnswer, TokenSource, ask_for_token};
+pub(crate) use pieces::{Piece, Pieces};
+
+use crate::Text;
+use crate::common::storage::Ref;
+
+/// Takes a message a few bytes at a time, so that nothing needs room for all of it.
+pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]);
+
+/// A message that can be told any number of times.
+pub(crate) type Message<'a> = &'a dyn Fn(Sink<'_>);
+
+/// Credentials, and the mechanism that proves them. Give them to [`Config::sasl`](crate::Config::sasl).
+///
+/// SASL encrypts nothing. Without TLS beneath it, anyone on the path can read a PLAIN password or a token.
+///
+/// ```
+/// use batchling::{Config, Sasl};
+///
+/// let config = Config::new("kafka.example:9093").sasl(Sasl::plain("sensor-7", "its password"));
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Sasl(pub(crate) Mechanism);
+
+#[derive(Clone)]
+pub(crate) enum Mechanism {
+    Plain(Account),
+    #[cfg(feature = "scram")]
+    Scram(scram::Scram),
+    Bearer(Ref<TokenSource>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Account {
+    user: Text,
+    password: Text,
+}
+
+impl Sasl {
+    /// PLAIN: sends the password as it is.
+    pub fn plain(user: impl Into<Text>, password: impl Into<Text>) -> Self {
+        Self(Mechanism::Plain(Account { user: user.into(), password: password.into() }))
+    }
+
+    /// OAUTHBEARER. The runner calls `callback` whenever it needs a token, so that must neither block nor panic.
+    #[cfg(heap)]
+    pub fn oauth_bearer(callback: impl Fn(TokenRequest<'_>) + Send + Sync + 'static) -> Self {
+        Self(Mechanism::Bearer(Ref::Heap(alloc::sync::Arc::new(callback))))
+    }
+
+    /// As `oauth_bearer`, with no allocator: pass a reference to a function.
+    pub fn oauth_bearer_static(callback: &'static (dyn Fn(TokenRequest<'_>) + Send + Sync)) -> Self {
+        Self(Mechanism::Bearer(Ref::Static(callback)))
+    }
+
+    /// The mechanism's name, as `sasl.mechanism` spells it.
+    pub fn mechanism(&self) -> &'static str {
+        match &self.0 {
+            Mechanism::Plain(_) => "PLAIN",
+            #[cfg(feature = "scram")]
+            Mechanism::Scram(scram) => scram.name,
+            Mechanism::Bearer(_) => "OAUTHBEARER",
+        }
+    }
+
+    pub(crate) fn is_valid(&self) -> bool {
+        match &self.0 {
+            Mechanism::Plain(account) => account.is_valid(),
+            #[cfg(feature = "scram")]
+            Mechanism::Scram(scram) => scram.account.is_valid(),
+            Mechanism::Bearer(_) => true,
+        }
+    }
+}
+
+impl Account {
+    /// PLAIN's one message (RFC 4616).
+    pub fn tell_plain(&self, sink: Sink<'_>) {
+        for field in [&self.user, &self.password] {
+            sink(&[0]);
+            sink(field.as_str().as_bytes());
+        }
+    }
+
+    fn is_valid(&self) -> bool {
+        [self.user.as_str(), self.password.as_str()]
+            .iter()
+            .all(|field| !field.is_empty() && field.bytes().all(|byte| byte > 0))
+    }
+}
+
+impl fmt::Debug for Sasl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sasl").field("mechanism", &self.mechanism()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,269 @@
+//! The runner's side of producing: sequences, retries, deadlines and outcomes. It does no I/O and reads no clock of
+//! its own accord; the link loop drives it through [`Protocol`].
+
+mod answer;
+#[cfg(heap)]
+mod bulk;
+mod flushes;
+#[cfg(feature = "consumer")]
+mod hosting;
+mod intake;
+mod moving;
+mod orders;
+mod partition;
+mod refusal;
+mod request;
+mod rerouting;
+mod reserve;
+mod room;
+mod settle;
+mod shed;
+mod turn;
+
+use core::task::Waker;
+
+pub(crate) use partition::Partition;
+use reserve::Reserve;
+
+use crate::common::ledger::{Access, News};
+use crate::common::link::{Hangup, Outgoing, Protocol, Rest};
+use crate::common::outage_log::FailureLog;
+use crate::common::pool::Pool;
+use crate::common::storage::{Grid, Ref};
+use crate::common::time::Timer;
+use crate::kafka::accumulator::{LaneId, RecordCursor, Router};
+use crate::kafka::client::{Cluster, Refusal};
+use crate::kafka::shared::Shared;
+use crate::kafka::wire::{Fields, Part};
+use crate::{Cause, ErrorCode, Instant, Timestamp};
+
+/// The runner's part of one topic.
+#[derive(Default)]
+pub(crate) struct TopicQueue {
+    /// A caller waits for metadata.
+    inquiry: bool,
+    /// Its senders lack room, so its batches do not linger.
+    is_short: bool,
+    /// The broker has taken one of its batches, and refused none since.
+    is_accepted: bool,
+    /// The broker refuses its batches, so only one is tried at a time, at `retry_at`.
+    is_refused: bool,
+    refused_tries: u16,
+    /// A refusal that has come since the last turn.
+    new_refusal: Option<ErrorCode>,
+    /// The last refusal of any of its records.
+    last_refusal: Option<Refusal>,
+    /// The count of partitions for which its records were routed.
+    placed_for: u16,
+    /// Pages that it has given up since the senders were last told, less those that moves have added to it.
+    freed: i32,
+    retry_at: Instant,
+    /// Routes the backlog. Its count and batch limit are the ones that senders have been given.
+    router: Router,
+    /// Here wait unrouted batches, and behind them any newer ones, which must not overtake.
+    backlog: Partition,
+}
+
+/// What one turn has found out.
+#[derive(Default)]
+struct Findings {
+    /// Some record has no outcome yet.
+    busy: bool,
+    /// Some open batch waits for nothing but its linger.
+    lingering: bool,
+    /// Waiters may be able to go on.
+    progress: bool,
+    /// It has left work for another turn.
+    again: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Running,
+    /// Every link is closed, and the next turn is the last.
+    Ending,
+    Ended,
+}
+
+#[repr(C)] // What is used most comes first, where a device reaches it with its shortest instructions.
+pub(crate) struct Engine {
+    findings: Findings,
+    stage: Stage,
+    /// The count of the callers' resumes, and of their flushes.
+    resumes: u8,
+    generation: u32,
+    /// Every record of an earlier generation has its outcome.
+    flushed: u32,
+    /// Some record that has no outcome yet has been refused.
+    has_refusal: bool,
+    shared: Ref<Shared>,
+    topics: Grid<TopicQueue, Partition>,
+    reserve: Reserve,
+    /// Pages that senders lack. While there are any, nothing lingers.
+    shortfall: u32,
+    /// The lane whose bad records were last marked, and how far that has got.
+    marking: (LaneId, RecordCursor),
+    wall_origin: Option<Timestamp>,
+    cluster: Cluster,
+    failure_log: FailureLog,
+    /// When senders must hear of pages that have come free.
+    #[cfg(heap)]
+    room_due: Instant,
+    #[cfg(feature = "consumer")]
+    guests: crate::kafka::request_manager::Guests,
+    #[cfg(feature = "compression")]
+    pub compressor: Option<crate::kafka::compression::Compressor>,
+}
+
+impl Engine {
+    pub fn new(shared: Ref<Shared>, cluster: Cluster, topics: Grid<TopicQueue, Partition>, reserve: Pool) -> Self {
+        Self {
+            findings: Findings::default(),
+            stage: Stage::Running,
+            resumes: 0,
+            generation: 0,
+            flushed: 0,
+            has_refusal: false,
+            reserve: Reserve::new(shared.clone(), reserve),
+            shared,
+            topics,
+            shortfall: 0,
+            marking: Default::default(),
+            wall_origin: None,
+            cluster,
+            failure_log: FailureLog::default(),
+            #[cfg(heap)]
+            room_due: Instant::NEVER,
+            #[cfg(feature = "consumer")]
+            guests: Default::default(),
+            #[cfg(feature = "compression")]
+            compressor: None,
+        }
+    }
+
+    /// The first partition from `lane` on that has any records or, after the last, the topic's unrouted lane.
+    fn next_busy(&self, mut lane: LaneId) -> LaneId {
+        let partitions = self.topics.row(lane.topic()).1;
+        while let Some(partition) = partitions.get(usize::from(lane.index())) {
+            if partition.is_busy() {
+                return lane;
+            }
+            lane = lane.next();
+        }
+        LaneId::unrouted(lane.topic())
+    }
+
+    fn take_back(&mut self, out: &mut Outgoing, written: bool) {
+        let unanswered = written && self.cluster.config.required_acks() == crate::Acks::None;
+        while let Some(loan) = out.give_back() {
+            self.topics.lane(LaneId(loan.owner)).take_back(loan.pages, unanswered);
+        }
+    }
+}
+
+impl Grid<TopicQueue, Partition> {
+    /// A partition or, for any lane that is none, its topic's backlog.
+    #[cfg_attr(heap, inline(always))]
+    fn lane(&mut self, lane: LaneId) -> &mut Partition {
+        self.cell_or_head(lane.topic(), lane.index()).unwrap_or_else(|queue| &mut queue.backlog)
+    }
+
+    #[cfg_attr(heap, inline(always))]
+    fn queue(&mut self, lane: LaneId) -> &mut TopicQueue {
+        self.head_mut(lane.topic())
+    }
+}
+
+impl Protocol for Engine {
+    fn limit_links(&mut self, limit: usize) {
+        self.cluster.limit_links(limit);
+    }
+
+    #[cfg(heap)]
+    fn links(&self) -> usize {
+        self.cluster.links()
+    }
+
+    #[inline(never)]
+    fn advance(&mut self, now: Instant) {
+        if self.stage != Stage::Ended {
+            self.take_turn(now);
+        }
+    }
+
+    fn timer(&mut self) -> &mut Timer {
+        &mut self.cluster.timer
+    }
+
+    #[inline(never)]
+    fn rest(&mut self, waker: &Waker) -> Rest {
+        // While a batch lingers, the timer brings the runner back before any newer one is due.
+        // While none does, a batch that fills up is behind others, and has to wait for a link anyway.
+        let news = if self.findings.lingering { News::SEALED } else { News::OPENED };
+        match self.stage {
+            Stage::Ended => Rest::Finished,
+            _ if !self.findings.again && self.shared.listen(news, waker, &mut self.cluster.timer) => Rest::Idle,
+            _ => Rest::Busy,
+        }
+    }
+
+    #[inline(never)]
+    fn next_peer(&mut self, link: usize) -> Option<(&str, u16)> {
+        self.cluster.next_peer(link)
+    }
+
+    fn opened(&mut self, link: usize) {
+        self.cluster.opened(link);
+    }
+
+    #[inline(never)]
+    fn next_write(&mut self, link: usize, out: &mut Outgoing) -> bool {
+        let (mut writer, loans) = out.split();
+        #[cfg(feature = "consumer")]
+        if self.write_for_guest(link, &mut writer) {
+            return true;
+        }
+        self.cluster.write_own(link, &mut writer) || self.write_records(link, &mut writer, loans)
+    }
+
+    fn written(&mut self, link: usize, out: &mut Outgoing) {
+        self.take_back(out, true);
+        self.cluster.written(link);
+    }
+
+    fn awaits_reply(&self, link: usize) -> bool {
+        self.cluster.awaits_reply(link)
+    }
+
+    #[inline(never)]
+    fn received(&mut self, link: usize, input: &mut &[u8]) -> Result<(), Cause> {
+        let mut fields = Fields::default();
+        while let Some(part) = self.cluster.receive(link, input, &mut fields)? {
+            match part {
+                Part::Produced => self.take_answer(link, &fields).ok_or(Cause::Malformed)?,
+                Part::RecordError => self.take_record_error(link, Some(fields.numbers[0])),
+                Part::ErrorMessage => self.take_record_error(link, None),
+                #[cfg(feature = "consumer")]
+                Part::Guest if !self.receive_for_guest(link, input)? => break,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn hangup(&mut self, link: usize) -> Option<Hangup> {
+        self.cluster.hangup(link)
+    }
+
+    fn closed(&mut self, link: usize, how: Hangup, out: &mut Outgoing) {
+        let withheld = out.withheld() as u32;
+        self.take_back(out, false);
+        #[cfg(feature = "consumer")]
+        self.tell_guests_closed(Some(link));
+        if let Some(lost) = self.cluster.closed(link, how, withheld) {
+            for partition in self.topics.cells_mut() {
+                partition.link_lost(&lost, how, &mut self.cluster);
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! All that senders and the runner have in common.
+
+use crate::common::admission::{Share, Supplier, Supply};
+use crate::common::ledger::{Access, Flush, Ledger};
+use crate::common::linked;
+use crate::common::storage::{Lock, Names, Ref, Stack};
+use crate::kafka::accumulator::{Accumulator, Batch};
+use crate::{Config, Error, Failures, Instant, Platform, Timestamp, Trouble};
+
+pub(crate) struct Shared {
+    pub state: Ref<Lock<State>>,
+    pub platform: Ref<dyn Platform>,
+    pub config: Ref<Config>,
+    pub limits: Limits,
+}
+
+/// Sizes that follow from the settings and the memory, in bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// The largest key, value and headers that are copied under the lock.
+    pub inline_body: u32,
+    /// The largest that can be sent at all.
+    pub max_body: u32,
+    /// The most of the pool that one record can have.
+    pub pool: u32,
+    pub page: u32,
+    /// The records of a full batch.
+    pub batch: u32,
+    /// A socket's send buffer.
+    pub buffer: u32,
+    pub has_topics: bool,
+}
+
+impl Limits {
+    /// Whether the memory is a host's, where it pays to hold the lock longer and less often.
+    #[cfg(heap)]
+    pub fn is_host(&self) -> bool {
+        self.page > crate::common::pool::LARGEST_DEVICE_PAGE
+    }
+}
+
+/// What the lock guards.
+#[repr(C)]
+pub(crate) struct State {
+    pub accumulator: Accumulator,
+    pub ledger: Ledger,
+    /// The topics' names, until a close hands them out with the leftovers.
+    pub names: Option<Names>,
+    /// The wall time at the monotonic clock's origin, if the application has set the clock.
+    pub wall_origin: Option<Timestamp>,
+    /// Batches that a close cut short, newest first.
+    pub leftovers: Stack<Batch>,
+    /// Consumers that the runner has yet to take in.
+    #[cfg(feature = "consumer")]
+    pub arrivals: crate::kafka::request_manager::Guests,
+    #[cfg(feature = "metrics")]
+    pub counters: crate::kafka::metrics::Counters,
+    #[cfg(all(feature = "metadata", heap))]
+    pub surveys: crate::kafka::metadata_queries::Surveys,
+}
+
+impl State {
+    pub fn new(accumulator: Accumulator, ledger: Ledger, names: Names) -> Self {
+        Self {
+            accumulator,
+            ledger,
+            names: Some(names),
+            wall_origin: None,
+            leftovers: Stack::default(),
+            #[cfg(feature = "consumer")]
+            arrivals: Default::default(),
+            #[cfg(feature = "metrics")]
+            counters: Default::default(),
+            #[cfg(all(feature = "metadata", heap))]
+            surveys: Default::default(),
+        }
+    }
+}
+
+impl Shared {
+    #[inline(always)]
+    pub fn lock<R>(&self, work: impl FnOnce(&mut State) -> R) -> R {
+        self.state.lock(work)
+    }
+
+    /// Whether the memory is for several topics, which then have to share the pool.
+    #[inline(always)]
+    pub fn has_topics(&self) -> bool {
+        linked::TOPICS.is_linked() && self.limits.has_topics
+    }
+
+    /// The platform's wall clock, if it has one that is set.
+    #[inline(always)]
+    pub fn wall_clock(&self) -> Option<Timestamp> {
+        self.platform.wall_clock().filter(|time| time.is_plausible())
+    }
+}
+
+impl Access for Shared {
+    #[inline(always)]
+    fn ledger<R>(&self, work: impl FnOnce(&mut Ledger) -> R) -> R {
+        self.lock(|state| work(&mut state.ledger))
+    }
+
+    fn now(&self) -> Instant {
+        self.platform.now()
+    }
+
+    fn end_flush(&self, flush: &Flush) -> Result<(), Failures> {
+        self.lock(|state| state.ledger.end_flush(flush, false, state.names.as_ref()))
+    }
+}
+
+impl Supplier for Shared {
+    #[inline(always)]
+    fn lock_supply<R>(&self, topic: u16, work: impl FnOnce(&mut Supply, &mut Share, &mut Ledger) -> R) -> R {
+        self.lock(|State { accumulator, ledger, .. }| {
+            let result = work(&mut accumulator.supply, &mut accumulator.topics.head_mut(topic).share, ledger);
+            accumulator.announce_shortage(topic);
+            result
+        })
+    }
+
+    #[cold]
+    fn name_topic(&self, topic: u16, error: &mut Error) {
+        self.lock(|state| {
+            let trouble = match (error, state.accumulator.topics.head_mut(topic).refusal) {
+                (Error::Kept(trouble), _) => trouble,
+                (Error::TimedOut(Some(trouble)), Some(cause)) if trouble.has_topic() || trouble.cause() == cause => {
+                    if trouble.cause() != cause {
+                        *trouble = Trouble::new(cause);
+                    }
+                    trouble
+                }
+                _ => return,
+            };
+            trouble.set_topic(state.names.as_ref().map_or("", |names| names.get(topic)));
+        });
+    }
+}
