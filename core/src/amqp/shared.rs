@@ -74,7 +74,7 @@ pub(super) enum Stage {
 
 impl State {
     pub fn new(supply: Supply, mut ledger: Ledger) -> Self {
-        ledger.bell.empty_handed = true;
+        ledger.signal.is_idle = true;
         Self {
             supply,
             share: Share::default(),

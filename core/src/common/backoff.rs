@@ -10,7 +10,7 @@ impl Random {
         Self(seed)
     }
 
-    pub fn stir(&mut self, entropy: u32) {
+    pub fn add_entropy(&mut self, entropy: u32) {
         self.0 = self.next() ^ entropy;
     }
 

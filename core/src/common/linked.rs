@@ -59,7 +59,7 @@ pub(crate) static RECEIPTS: Feature = Feature::new();
 /// Waits for records' outcomes: flushes, closes and receipts.
 pub(crate) static FLUSHES: Feature = Feature::new();
 /// `suspend`, `resume` and `close`.
-pub(crate) static ORDERS: Feature = Feature::new();
+pub(crate) static CONTROL: Feature = Feature::new();
 /// Any wait but that of a send with no limit.
 pub(crate) static TIMED_WAITS: Feature = Feature::new();
 /// Asking for a topic's metadata without having records for it.

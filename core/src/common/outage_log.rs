@@ -16,7 +16,7 @@ pub(crate) struct OutageLog {
 
 impl OutageLog {
     /// Whether `cause` should be logged: this outage has not done so for the same `subject`.
-    pub fn is_news(&mut self, cause: Cause, subject: u16) -> bool {
+    pub fn should_log(&mut self, cause: Cause, subject: u16) -> bool {
         cfg!(logs) && !self.logged.contains(&(cause, subject)) && self.logged.push((cause, subject)).is_ok()
     }
 

@@ -3,12 +3,12 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use crate::kafka::client::Cluster;
+use crate::kafka::client::Client;
 use crate::{Cause, Metadata};
 
 /// The calls of [`Producer::metadata`] that are under way. The runner serves one at a time.
 #[derive(Default)]
-pub(crate) struct Surveys {
+pub(crate) struct MetadataQueries {
     queries: Vec<PendingQuery>,
     next_id: u64,
 }
@@ -19,7 +19,7 @@ struct PendingQuery {
     answer: Option<Result<Metadata, Cause>>,
 }
 
-impl Surveys {
+impl MetadataQueries {
     /// Adds a query, and gives its number.
     pub fn add(&mut self, topic: Option<String>) -> u64 {
         self.next_id += 1;
@@ -41,9 +41,9 @@ impl Surveys {
     }
 
     /// The runner's part of a turn. Gives whether a caller has got its answer.
-    pub fn tend(&mut self, cluster: &mut Cluster, refusal: Option<Cause>) -> bool {
+    pub fn poll(&mut self, client: &mut Client, refusal: Option<Cause>) -> bool {
         let mut answered = false;
-        if let Some((id, metadata)) = cluster.finished_survey()
+        if let Some((id, metadata)) = client.finished_query()
             && let Some(query) = self.query(id)
         {
             (query.answer, answered) = (Some(Ok(metadata)), true);
@@ -51,7 +51,7 @@ impl Surveys {
         for query in self.queries.iter_mut().filter(|query| query.answer.is_none()) {
             match refusal {
                 Some(cause) => (query.answer, answered) = (Some(Err(cause)), true),
-                None => cluster.need_survey(query.id, query.topic.as_deref()),
+                None => client.need_query(query.id, query.topic.as_deref()),
             }
         }
         answered

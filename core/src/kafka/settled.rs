@@ -22,7 +22,7 @@ impl<'a> Settled<'a> {
 
     /// The partition, unless the records ended before they were given one.
     pub fn partition(&self) -> Option<u32> {
-        self.batch.lane.is_routed().then(|| self.batch.lane.index().into())
+        self.batch.tp.is_routed().then(|| self.batch.tp.index().into())
     }
 
     /// The first record's outcome. The others' differ only in their offsets.

@@ -52,11 +52,11 @@ pub(crate) struct State {
     pub leftovers: Stack<Batch>,
     /// Consumers that the runner has yet to take in.
     #[cfg(feature = "consumer")]
-    pub arrivals: crate::kafka::request_manager::Guests,
+    pub arrivals: crate::kafka::request_manager::RequestManagers,
     #[cfg(feature = "metrics")]
     pub counters: crate::kafka::metrics::Counters,
     #[cfg(all(feature = "metadata", heap))]
-    pub surveys: crate::kafka::metadata_queries::Surveys,
+    pub metadata_queries: crate::kafka::metadata_queries::MetadataQueries,
 }
 
 impl State {
@@ -72,7 +72,7 @@ impl State {
             #[cfg(feature = "metrics")]
             counters: Default::default(),
             #[cfg(all(feature = "metadata", heap))]
-            surveys: Default::default(),
+            metadata_queries: Default::default(),
         }
     }
 }

@@ -27,7 +27,7 @@ pub(super) use window::Slot;
 use window::Window;
 
 use super::shared::{Shared, Stage, State};
-use crate::common::ledger::{Access, News, Orders};
+use crate::common::ledger::{Access, ControlRequests, WakeReasons};
 use crate::common::link::{Hangup, Outgoing, Protocol, Rest};
 use crate::common::pool::Pool;
 use crate::common::storage::{Ref, Table};
@@ -38,7 +38,7 @@ use crate::{Cause, Error, Instant, LinkState};
 pub(super) struct Engine {
     shared: Ref<Shared>,
     timer: Timer,
-    orders: Orders,
+    control: ControlRequests,
     outbox: Outbox,
     window: Window,
     /// Where in the outbox the next entry to write begins.
@@ -77,7 +77,7 @@ impl Engine {
     pub fn new(shared: Ref<Shared>, slots: Table<Slot>, reserve: Pool) -> Self {
         Self {
             timer: Timer::new(Instant::ORIGIN),
-            orders: Orders::default(),
+            control: ControlRequests::default(),
             outbox: Outbox::new(reserve),
             window: Window::new(slots, shared.config.max_in_flight),
             cursor: 0,
@@ -107,13 +107,13 @@ impl Engine {
 
     /// Takes in what callers have done.
     fn collect(&mut self) {
-        let resumes = self.orders.resumes;
+        let resumes = self.control.resumes;
         self.shared.lock(|State { ledger, open, transaction, .. }| {
-            self.progress |= ledger.bell.hear();
-            (self.orders, self.run_waits) = (ledger.orders, open.len > 0);
+            self.progress |= ledger.signal.take_reasons();
+            (self.control, self.run_waits) = (ledger.control, open.len > 0);
             (self.transaction.stage, self.transaction.queued) = (transaction.stage, transaction.queued);
         });
-        if self.orders.resumes != resumes {
+        if self.control.resumes != resumes {
             (self.dialler.failures, self.dialler.retry_at) = (0, Instant::ORIGIN);
         }
     }
@@ -141,7 +141,7 @@ impl Engine {
     }
 
     fn resolve(&mut self) {
-        if self.orders.close_by.is_some() && self.transaction.stage == Stage::Open {
+        if self.control.close_by.is_some() && self.transaction.stage == Stage::Open {
             self.transaction.fail(&self.shared, Error::NotWritten(Cause::Closed));
         }
         self.settle(None, None);
@@ -161,7 +161,7 @@ impl Engine {
 
     /// Opens, keeps or ends the connection.
     fn plan(&mut self) -> LinkState {
-        let (end, expected) = (self.orders.ending(self.is_busy(), &mut self.timer), self.expects_answer());
+        let (end, expected) = (self.control.ending(self.is_busy(), &mut self.timer), self.expects_answer());
         if let Some((by, _)) = end {
             self.connection.wind_down(&mut self.timer, by, !expected && self.half_written.is_none());
         }
@@ -212,7 +212,7 @@ impl Protocol for Engine {
     fn rest(&mut self, waker: &Waker) -> Rest {
         if self.closed {
             Rest::Finished
-        } else if self.again || !self.shared.listen(News::OPENED, waker, &mut self.timer) {
+        } else if self.again || !self.shared.listen(WakeReasons::OPENED, waker, &mut self.timer) {
             Rest::Busy
         } else {
             Rest::Idle

@@ -93,7 +93,7 @@ impl Engine {
         let cause = match (failure, how) {
             (Some(cause), _) => cause,
             (None, Hangup::Abandoned) if !self.winding_down => Cause::Disconnected,
-            _ if self.orders.close_by.is_some() => Cause::Closed,
+            _ if self.control.close_by.is_some() => Cause::Closed,
             _ => Cause::Suspended,
         };
         // Losing an idle connection is routine.
@@ -119,7 +119,7 @@ impl Engine {
     fn report_fault(&mut self, cause: Cause) {
         self.faulty_broker = self.dialler.broker;
         self.troubles.report(cause, None, false, self.timer.now);
-        if self.troubles.fault_log.is_news(cause, self.faulty_broker) {
+        if self.troubles.fault_log.should_log(cause, self.faulty_broker) {
             emit!(warn, "{}", self.trouble_with_broker(self.faulty_broker, cause));
         }
     }

@@ -73,7 +73,7 @@ impl Engine {
         if self.shared.config.discard_refused && !self.dialler.admitted {
             return self.give_up(cause, None);
         }
-        self.denial.lasting = Some((*refusal, self.orders.generation));
+        self.denial.lasting = Some((*refusal, self.control.generation));
         // A commit cannot be awaited again.
         if self.transaction.is_committing() {
             self.transaction.fail(&self.shared, Error::NotWritten(cause));

@@ -53,8 +53,8 @@ impl Engine {
                 (Fate::Refused(_) | Fate::Held, _) => {
                     let destination = Destination::of(entry);
                     if let Fate::Refused(reason) = slot.fate {
-                        let refusal = self.holds.refuse(&destination, reason, self.orders.generation, now);
-                        if self.troubles.topic_log.is_news(refusal.cause(), destination.hash() as u16) {
+                        let refusal = self.holds.refuse(&destination, reason, self.control.generation, now);
+                        if self.troubles.topic_log.should_log(refusal.cause(), destination.hash() as u16) {
                             emit!(warn, "{}", refusal);
                         }
                     }
@@ -112,7 +112,7 @@ impl Engine {
         self.shared.lock(|State { ledger, tracked, open, .. }| {
             let oldest = if self.kept.retrying.is_empty() { tracked } else { &mut self.kept.retrying };
             ledger.receipts.follow(oldest, 0, &mut receipt, 0);
-            ledger.bell.empty_handed = is_last_entry && open.len == 0;
+            ledger.signal.is_idle = is_last_entry && open.len == 0;
         });
         receipt
     }
@@ -167,12 +167,12 @@ impl Engine {
         }
         self.troubles.topic = self.holds.trouble().map(|trouble| (trouble.cause(), 0));
         self.troubles.end_turn();
-        let (resumes, (trouble, trouble_until)) = (self.orders.resumes, self.trouble());
+        let (resumes, (trouble, trouble_until)) = (self.control.resumes, self.trouble());
         let refusal = self.denial.lasting.map(|(refusal, _)| refusal).or_else(|| self.holds.refusal());
         self.progress |= self.shared.lock(|State { ledger, open, .. }| {
             let unsettled = self.outbox.generation().or((open.len > 0).then_some(open.generation));
-            let (settled, refused) = self.flushed(unsettled.unwrap_or(ledger.orders.generation));
-            ledger.bell.empty_handed = unsettled.is_none() && self.kept.is_empty();
+            let (settled, refused) = self.flushed(unsettled.unwrap_or(ledger.control.generation));
+            ledger.signal.is_idle = unsettled.is_none() && self.kept.is_empty();
             ledger.update(&Status { link, resumes, trouble, trouble_until })
                 | ledger.update_flushes(&Flushed { settled, refused, refusal })
         });
@@ -187,7 +187,7 @@ impl Engine {
         if mem::replace(&mut self.closed, true) {
             return;
         }
-        self.shared.ledger(|ledger| _ = ledger.orders.close_by.get_or_insert(Instant::ORIGIN));
+        self.shared.ledger(|ledger| _ = ledger.control.close_by.get_or_insert(Instant::ORIGIN));
         self.collect();
         let mut leftovers = OpenRun::default();
         self.give_up(Cause::Closed, Some(&mut leftovers));

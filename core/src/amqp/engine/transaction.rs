@@ -9,7 +9,7 @@ use crate::amqp::Reason;
 use crate::amqp::shared::{Shared, Stage};
 use crate::amqp::wire::methods;
 use crate::common::codec::Writer;
-use crate::common::ledger::News;
+use crate::common::ledger::WakeReasons;
 use crate::{Cause, Error, Failures};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,7 +50,7 @@ impl Transacting {
         if !mem::replace(&mut self.failed, true) {
             shared.lock(|state| {
                 state.transaction.result = Err(error);
-                _ = state.ledger.bell.ring(News::STIR);
+                _ = state.ledger.signal.notify(WakeReasons::WAITERS);
             });
         }
     }

@@ -7,7 +7,7 @@ use crate::amqp::entry::{Kind, Prefix};
 use crate::amqp::shared::{Shared, State};
 use crate::amqp::wire::Content;
 use crate::common::admission::{OwnPages, Rank, RoomWait};
-use crate::common::ledger::{Access, Need, News};
+use crate::common::ledger::{Access, Need, WakeReasons};
 use crate::common::linked;
 use crate::common::pool::Draft;
 use crate::common::pool::Paged;
@@ -115,7 +115,7 @@ impl<'a> Queueing<'a> {
     fn append(&mut self, source: Source<'_>) -> Result<Option<u32>, Error> {
         let (receipt, wake) = { self.shared }.lock(|state| self.append_locked(state, source))?;
         if wake {
-            self.shared.call_runner();
+            self.shared.wake_runner();
         }
         Ok(receipt)
     }
@@ -133,7 +133,7 @@ impl<'a> Queueing<'a> {
         match source {
             Source::Body(body) => {
                 self.need.pages = supply.pool.pages_for(prefix.entry_len(), open.draft.room().len() as u32);
-                if !supply.grant(self.need.pages, share, self.rank, &mut News::default()) {
+                if !supply.grant(self.need.pages, share, self.rank, &mut WakeReasons::default()) {
                     return Err(Error::Full);
                 }
                 open.draft.put(&prefix.to_bytes(), &mut supply.pool);
@@ -148,11 +148,11 @@ impl<'a> Queueing<'a> {
         }
         let opened = open.len == 0;
         if opened {
-            open.generation = ledger.orders.generation;
+            open.generation = ledger.control.generation;
         }
         open.len += prefix.entry_len();
         transaction.queued = transaction.queued.wrapping_add((prefix.kind == Kind::Transacted).into());
         let receipt = if prefix.tracked { ledger.receipts.issue(tracked, 0) } else { None };
-        Ok((receipt, opened && ledger.bell.ring(News::OPENED)))
+        Ok((receipt, opened && ledger.signal.notify(WakeReasons::OPENED)))
     }
 }

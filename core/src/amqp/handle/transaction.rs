@@ -68,7 +68,7 @@ impl Transaction {
         shared.lock(|State { ledger, transaction, .. }| {
             transaction.result.and(ledger.check_open()).map(|()| transaction.stage = Stage::CommitWanted)
         })?;
-        shared.call_runner();
+        shared.wake_runner();
         let (mut wait, mut waited) = (Wait::new(shared, self.publisher.limit), Ok(()));
         loop {
             let result = shared.lock(|State { ledger, transaction, .. }| match (transaction.stage, waited) {
@@ -102,7 +102,7 @@ impl Drop for Transaction {
                 transaction.stage = Stage::RollbackWanted;
             }
         });
-        self.publisher.shared.stir();
+        self.publisher.shared.wake_runner_for_waiters();
     }
 }
 

@@ -4,7 +4,7 @@ use core::mem;
 
 use super::{Rank, Share, Supply};
 use crate::Error;
-use crate::common::ledger::{Access, Ledger, Need, News};
+use crate::common::ledger::{Access, Ledger, Need, WakeReasons};
 use crate::common::pool::Paged;
 use crate::common::pool::{Draft, LARGEST_DEVICE_PAGE, Pool};
 
@@ -19,12 +19,12 @@ pub(crate) trait Supplier: Access + Sized {
     /// Runs `work` under the lock, with the share of `topic`.
     fn lock_supply<R>(&self, topic: u16, work: impl FnOnce(&mut Supply, &mut Share, &mut Ledger) -> R) -> R;
 
-    /// As [`Self::lock_supply`], and then wakes the runner if `work` has rung for it.
+    /// As [`Self::lock_supply`], and then wakes the runner if `work` has given it a reason.
     fn supply(&self, topic: u16, work: &mut dyn FnMut(&mut Supply, &mut Share, &mut Ledger) -> bool) -> bool {
         let (result, wake) =
-            self.lock_supply(topic, |supply, share, ledger| (work(supply, share, ledger), ledger.bell.has_rung()));
+            self.lock_supply(topic, |supply, share, ledger| (work(supply, share, ledger), ledger.signal.is_notified()));
         if wake {
-            self.call_runner();
+            self.wake_runner();
         }
         result
     }
@@ -55,11 +55,11 @@ impl<'a, S: Supplier> OwnPages<'a, S> {
             self.supplier.ledger(|ledger| ledger.check_open().and(ledger.receipts.check_room()))?;
         }
         let is_open = self.supplier.supply(self.topic, &mut |supply, share, ledger| {
-            let mut news = News::NONE;
-            if supply.grant(need.pages, share, rank, &mut news) {
+            let mut reasons = WakeReasons::NONE;
+            if supply.grant(need.pages, share, rank, &mut reasons) {
                 supply.pool.give(need.pages, &mut self.blank);
             }
-            _ = ledger.bell.ring(news);
+            _ = ledger.signal.notify(reasons);
             ledger.check_open().is_ok()
         });
         if self.blank.free_pages() == 0 {
@@ -77,7 +77,7 @@ impl<S: Supplier> Drop for OwnPages<'_, S> {
             self.supplier.supply(self.topic, &mut |supply, share, ledger| {
                 supply.release(share, self.blank.free_pages() as i32);
                 supply.take_back(&mut self.blank, u32::MAX);
-                _ = ledger.bell.ring(News::STIR);
+                _ = ledger.signal.notify(WakeReasons::WAITERS);
                 true
             });
         }

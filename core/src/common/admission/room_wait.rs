@@ -4,7 +4,7 @@ use core::task::{Context, Poll, Waker, ready};
 
 use super::{Rank, Supplier};
 use crate::Error;
-use crate::common::ledger::{Need, News, Number, Wait};
+use crate::common::ledger::{Need, Number, Wait, WakeReasons};
 use crate::common::linked;
 use crate::common::time::Span;
 
@@ -60,7 +60,7 @@ impl<'a, S: Supplier> RoomWait<'a, S> {
         self.wait.place.access.supply(self.topic, &mut |supply, share, ledger| {
             // The runner has to watch over the next send, and other topics may have waited for this one's claim.
             if self.rank != Rank::First || share.has_claim() {
-                _ = ledger.bell.ring(News::STIR);
+                _ = ledger.signal.notify(WakeReasons::WAITERS);
             }
             supply.leave(share, ledger, id);
             next = supply.first_with_room(share, ledger).and_then(Option::take);

@@ -7,7 +7,7 @@ use core::mem;
 use core::task::Waker;
 
 use super::Reserves;
-use crate::common::ledger::{Ledger, Need, News, Number, SendQueue};
+use crate::common::ledger::{Ledger, Need, Number, SendQueue, WakeReasons};
 use crate::common::linked;
 use crate::common::pool::Pool;
 use crate::common::time::{Span, Timer};
@@ -15,7 +15,7 @@ use crate::{Instant, PoolUsage};
 
 /// A waiting send loses its place if it has had room for this long. Its future is not being polled, and the task that
 /// holds it may itself be waiting further back.
-const UNUSED_TURN_LIMIT: Span = Span::seconds(2);
+const UNUSED_ROOM_LIMIT: Span = Span::seconds(2);
 
 /// One topic's use of the pool, and its sends that wait for room.
 pub(crate) struct Share {
@@ -26,12 +26,12 @@ pub(crate) struct Share {
     /// A send has found no room, and the topic has freed none since or still has sends waiting.
     pub is_short: bool,
     /// When its first waiting send loses its place, if the runner has seen room for that.
-    turn_ends: Instant,
+    room_deadline: Instant,
 }
 
 impl Default for Share {
     fn default() -> Self {
-        Self { held: 0, waiting: SendQueue::default(), claim: 0, is_short: false, turn_ends: Instant::NEVER }
+        Self { held: 0, waiting: SendQueue::default(), claim: 0, is_short: false, room_deadline: Instant::NEVER }
     }
 }
 
@@ -73,29 +73,29 @@ impl Supply {
         Self { pool, headroom, fewest_free: capacity, wanted: 0, has_topics: topics > 1, reserves }
     }
 
-    /// Whether a send may take `pages`, which it must then do. Adds to `news` if the runner should hear of it.
+    /// Whether a send may take `pages`, which it must then do. Adds to `reasons` if the runner should be woken.
     #[cfg_attr(heap, inline(always))]
-    pub fn grant(&mut self, pages: u32, share: &mut Share, rank: Rank, news: &mut News) -> bool {
+    pub fn grant(&mut self, pages: u32, share: &mut Share, rank: Rank, reasons: &mut WakeReasons) -> bool {
         pages == 0 && (rank != Rank::Last || share.waiting.first().is_none())
-            || self.grant_pages(pages, share, rank, news)
+            || self.grant_pages(pages, share, rank, reasons)
     }
 
-    fn grant_pages(&mut self, pages: u32, share: &mut Share, rank: Rank, news: &mut News) -> bool {
+    fn grant_pages(&mut self, pages: u32, share: &mut Share, rank: Rank, reasons: &mut WakeReasons) -> bool {
         let ahead = if rank == Rank::First { 0 } else { share.waiting.pages() };
-        if !self.has(pages, ahead, share, rank, news) {
+        if !self.has(pages, ahead, share, rank, reasons) {
             return false;
         }
         self.set_held(share, share.held + pages);
         let free = self.pool.free_pages() - pages;
         self.fewest_free = self.fewest_free.min(free);
         if free < self.headroom() {
-            *news |= News::CALL;
+            *reasons |= WakeReasons::CALL;
         }
         true
     }
 
     /// Whether there is room for `pages`, and for those that the sends `ahead` need. If not, notes the shortage.
-    fn has(&mut self, pages: u32, ahead: u32, share: &mut Share, rank: Rank, news: &mut News) -> bool {
+    fn has(&mut self, pages: u32, ahead: u32, share: &mut Share, rank: Rank, reasons: &mut WakeReasons) -> bool {
         let (needed, free) = (pages + ahead, self.pool.free_pages());
         if if self.has_topics() { Reserves::admit(self, needed, share, rank) } else { needed <= free } {
             return true;
@@ -103,10 +103,10 @@ impl Supply {
         // A sender that keeps trying a full pool must not keep the runner awake.
         if pages > free.max(self.wanted) {
             self.wanted = pages;
-            *news |= News::CALL;
+            *reasons |= WakeReasons::CALL;
         }
         if self.has_topics() && share.held > 0 && !mem::replace(&mut share.is_short, true) {
-            *news |= News::CALL;
+            *reasons |= WakeReasons::CALL;
         }
         false
     }
@@ -147,15 +147,15 @@ impl Supply {
         ledger: &'a mut Ledger,
     ) -> Option<&'a mut Option<Waker>> {
         let (need, waker) = ledger.waiters.first_of(&share.waiting)?;
-        let is_news = self.has_topics() && !mem::replace(&mut share.is_short, true);
-        let mut news = if is_news { News::CALL } else { News::NONE };
+        let should_log = self.has_topics() && !mem::replace(&mut share.is_short, true);
+        let mut reasons = if should_log { WakeReasons::CALL } else { WakeReasons::NONE };
         let has_room =
-            self.has(need.pages, 0, share, Rank::First, &mut news) && !(ledger.receipts.must_wait() && need.receipt);
-        _ = ledger.bell.ring(news);
-        if has_room || ledger.orders.close_by.is_some() {
+            self.has(need.pages, 0, share, Rank::First, &mut reasons) && !(ledger.receipts.must_wait() && need.receipt);
+        _ = ledger.signal.notify(reasons);
+        if has_room || ledger.control.close_by.is_some() {
             return Some(waker);
         }
-        share.turn_ends = Instant::NEVER;
+        share.room_deadline = Instant::NEVER;
         None
     }
 
@@ -163,7 +163,7 @@ impl Supply {
     pub(super) fn queue(&mut self, share: &mut Share, ledger: &mut Ledger, id: Number, need: Need) -> bool {
         ledger.waiters.enqueue(&mut share.waiting, id, need);
         share.waiting.first() == Some(id) && self.first_with_room(share, ledger).is_some()
-            || ledger.orders.close_by.is_some()
+            || ledger.control.close_by.is_some()
     }
 
     /// Takes a send out of the queue.
@@ -172,7 +172,7 @@ impl Supply {
             if share.has_claim() {
                 self.reserves.claimed -= mem::take(&mut share.claim);
             }
-            share.turn_ends = Instant::NEVER;
+            share.room_deadline = Instant::NEVER;
         }
         ledger.waiters.dequeue(&mut share.waiting, id);
     }
@@ -180,12 +180,12 @@ impl Supply {
     /// For the runner: gives the waker of the topic's first waiting send, if that may go now.
     pub fn next_sender(&mut self, share: &mut Share, ledger: &mut Ledger, timer: &mut Timer) -> Option<Waker> {
         let waker = self.first_with_room(share, ledger)?.take();
-        if waker.is_some() || share.turn_ends == Instant::NEVER {
-            share.turn_ends = timer.after(UNUSED_TURN_LIMIT);
+        if waker.is_some() || share.room_deadline == Instant::NEVER {
+            share.room_deadline = timer.after(UNUSED_ROOM_LIMIT);
         }
-        if timer.reached(share.turn_ends) {
+        if timer.reached(share.room_deadline) {
             self.leave(share, ledger, share.waiting.first()?);
-            _ = ledger.bell.ring(News::CALL);
+            _ = ledger.signal.notify(WakeReasons::CALL);
         }
         waker
     }

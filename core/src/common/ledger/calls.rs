@@ -1,4 +1,4 @@
-//! The orders that every kind of handle gives its runner, and the waits for them to be carried out.
+//! The calls that every kind of handle has: flush, close, suspend and resume.
 
 use core::future::poll_fn;
 use core::task::Poll;
@@ -13,7 +13,7 @@ pub(crate) async fn flush(access: &impl Access, limit: Duration) -> Result<(), E
     let flush = access.ledger(|ledger| ledger.begin_flush());
     let is_flushed = || access.ledger(|ledger| ledger.is_flushed(&flush));
     if !is_flushed() {
-        access.call_runner();
+        access.wake_runner();
     }
     while !is_flushed() {
         if let Some(refusal) = access.ledger(|ledger| ledger.refusal_of(&flush)) {
@@ -24,14 +24,14 @@ pub(crate) async fn flush(access: &impl Access, limit: Duration) -> Result<(), E
     access.end_flush(&flush).map_err(Error::Undelivered)
 }
 
-/// Orders a close. Follow it with [`closed`], and then end the flush that this gives.
+/// Requests a close. Follow it with [`closed`], and then end the flush that this gives.
 pub(crate) fn begin_close(access: &impl Access, limit: Duration) -> Flush {
     let deadline = access.now() + Span::of(limit);
     let flush = access.ledger(|ledger| {
-        hasten(&mut ledger.orders.close_by, deadline);
+        hasten(&mut ledger.control.close_by, deadline);
         ledger.begin_flush()
     });
-    access.stir();
+    access.wake_runner_for_waiters();
     flush
 }
 
@@ -41,20 +41,20 @@ pub(crate) fn closed(access: &impl Access) -> impl Future<Output = ()> {
 
 pub(crate) async fn suspend(access: &impl Access, limit: Duration) {
     let deadline = access.now() + Span::of(limit);
-    access.ledger(|ledger| hasten(&mut ledger.orders.suspend_by, deadline));
-    access.call_runner();
-    until(access, |it| matches!(it.link, LinkState::Suspended | LinkState::Closed) || it.orders.suspend_by.is_none())
+    access.ledger(|ledger| hasten(&mut ledger.control.suspend_by, deadline));
+    access.wake_runner();
+    until(access, |it| matches!(it.link, LinkState::Suspended | LinkState::Closed) || it.control.suspend_by.is_none())
         .await;
 }
 
 pub(crate) fn resume(access: &impl Access) {
     access.ledger(|ledger| {
-        (ledger.orders.suspend_by, ledger.orders.resumes) = (None, ledger.orders.resumes.wrapping_add(1));
+        (ledger.control.suspend_by, ledger.control.resumes) = (None, ledger.control.resumes.wrapping_add(1));
         if ledger.link == LinkState::Suspended {
             ledger.link = LinkState::Idle;
         }
     });
-    access.stir();
+    access.wake_runner_for_waiters();
 }
 
 /// Waits for something whose deadline the runner keeps.
@@ -80,7 +80,7 @@ async fn until(access: &impl Access, reached: impl Fn(&Ledger) -> bool) {
     .await;
 }
 
-/// Gives an order, but never more time than another caller has allowed for it.
+/// Makes a request, but never more time than another caller has allowed for it.
 fn hasten(order: &mut Option<Instant>, deadline: Instant) {
     *order = Some(order.map_or(deadline, |other| other.min(deadline)));
 }

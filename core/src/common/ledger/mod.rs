@@ -1,19 +1,19 @@
 //! What callers and the runner tell each other, whatever the protocol: requests, outcomes and wake-ups.
 //! All of it lives under the lock.
 
-mod bell;
 pub(crate) mod calls;
 #[cfg(heap)]
 mod heap;
 mod receipts;
+mod signal;
 mod ticket;
 mod wait;
 mod waiters;
 
-pub(crate) use bell::{Bell, News};
 #[cfg(heap)]
 pub(crate) use heap::heap_ledger;
 pub(crate) use receipts::{Receipts, Stub, Tracked};
+pub(crate) use signal::{RunnerSignal, WakeReasons};
 pub(crate) use ticket::Ticket;
 pub(crate) use wait::{Access, Wait};
 pub(crate) use waiters::{Need, SendQueue, Waiter};
@@ -35,7 +35,7 @@ pub(crate) type Number = u32;
 
 /// What the application has asked of the runner.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Orders {
+pub(crate) struct ControlRequests {
     /// Counts flushes. Records belong to the generation in which their batch was opened.
     pub generation: u32,
     /// Deliver until then, and close. [`Instant::NEVER`] is a close without a limit.
@@ -46,7 +46,7 @@ pub(crate) struct Orders {
     pub resumes: u8,
 }
 
-impl Orders {
+impl ControlRequests {
     /// When every link must have ended, if there is such an order, and whether the end is a close.
     /// A close leaves a runner that is `busy` to go on until its deadline.
     pub fn ending(&self, busy: bool, timer: &mut Timer) -> Option<(Instant, bool)> {
@@ -84,8 +84,8 @@ pub(crate) struct Flushed {
 #[repr(C)] // What is used most comes first, where a device reaches it with its shortest instructions.
 pub(crate) struct Ledger {
     pub link: LinkState,
-    pub bell: Bell,
-    pub orders: Orders,
+    pub signal: RunnerSignal,
+    pub control: ControlRequests,
     pub waiters: Waiters,
     /// Calls of `suspend` and `close` that found no place among the waiters. They cannot fail for that.
     overflow: heapless::Vec<Waker, 4, u8>,
@@ -111,8 +111,8 @@ pub(crate) struct Flush {
 impl Ledger {
     pub fn new(waiters: Table<Waiter>, receipts: Table<Slot<Stub>>) -> Self {
         Self {
-            orders: Orders::default(),
-            bell: Bell::default(),
+            control: ControlRequests::default(),
+            signal: RunnerSignal::default(),
             waiters: Waiters::new(waiters),
             overflow: heapless::Vec::new(),
             receipts: Receipts::new(receipts),
@@ -129,14 +129,14 @@ impl Ledger {
 
     #[inline(always)]
     pub fn check_open(&self) -> Result<(), Error> {
-        if self.orders.close_by.is_some() { Err(Error::Closed) } else { Ok(()) }
+        if self.control.close_by.is_some() { Err(Error::Closed) } else { Ok(()) }
     }
 
     /// Takes in the runner's status. Gives whether waiters may go on.
     pub fn update(&mut self, status: &Status) -> bool {
         let link = match status.link {
             // A suspension that has ended since the runner looked must not pass for the next one.
-            LinkState::Suspended if linked::ORDERS.is_linked() && self.orders.resumes != status.resumes => {
+            LinkState::Suspended if linked::CONTROL.is_linked() && self.control.resumes != status.resumes => {
                 LinkState::Idle
             }
             link => link,
@@ -167,7 +167,7 @@ impl Ledger {
     /// Takes one step through the waiters, and gives whether there may be more.
     fn scan(&mut self, scan: &mut Scan) -> bool {
         scan.due = if scan.progress && scan.next == 0 { self.overflow.pop() } else { None };
-        scan.due.is_some() || self.waiters.take_due(scan, self.orders.close_by.is_some())
+        scan.due.is_some() || self.waiters.take_due(scan, self.control.close_by.is_some())
     }
 
     pub fn count_failed(&mut self, records: u16, topic: u16, cause: Cause, maybe_written: bool) {
@@ -179,8 +179,8 @@ impl Ledger {
     pub fn begin_flush(&mut self) -> Flush {
         linked::FLUSHES.link();
         // With nothing to wait for, a flush does not need the runner, and succeeds however short its limit.
-        self.orders.generation = self.orders.generation.wrapping_add(u32::from(!self.bell.is_drained()));
-        Flush { generation: self.orders.generation, reported: self.reported }
+        self.control.generation = self.control.generation.wrapping_add(u32::from(!self.signal.is_drained()));
+        Flush { generation: self.control.generation, reported: self.reported }
     }
 
     pub fn is_flushed(&self, flush: &Flush) -> bool {
@@ -195,7 +195,7 @@ impl Ledger {
     /// Ends a flush, with the failures that had not been reported when it began.
     pub fn end_flush(&mut self, flush: &Flush, is_close: bool, names: Option<&Names>) -> Result<(), Failures> {
         // A close hands records back with its report, so once there may be any, that report is left to it.
-        if is_close || self.orders.close_by.is_none() {
+        if is_close || self.control.close_by.is_none() {
             self.reported = self.failed;
         }
         if self.failed == flush.reported {
@@ -216,6 +216,6 @@ impl Ledger {
 
     /// What keeps records from being delivered, as far as is known.
     pub fn obstacle(&self) -> Option<Trouble> {
-        if self.orders.suspend_by.is_some() { Some(Trouble::new(Cause::Suspended)) } else { self.trouble }
+        if self.control.suspend_by.is_some() { Some(Trouble::new(Cause::Suspended)) } else { self.trouble }
     }
 }

@@ -17,7 +17,7 @@ pub(crate) enum Stub {
         abandoned: bool,
         index: u16,
         next: u32,
-        /// A refusal that the caller has not heard of yet.
+        /// A refusal that the caller has not been told of yet.
         refusal: Option<Cause>,
     },
     Done(Outcome),

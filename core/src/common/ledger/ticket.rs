@@ -31,7 +31,7 @@ impl Ticket {
                 });
                 let outcome = ready!(polled).map_err(|cause| kept(access, cause))?;
                 if senders_wait {
-                    access.stir();
+                    access.wake_runner_for_waiters();
                 }
                 outcome
             }
@@ -57,7 +57,7 @@ impl Ticket {
             let (senders_wait, _waker) =
                 access.ledger(|Ledger { receipts, .. }| (receipts.must_wait(), receipts.abandon(stub)));
             if senders_wait {
-                access.stir();
+                access.wake_runner_for_waiters();
             }
         }
     }

@@ -6,7 +6,7 @@ use core::task::{Context, Poll, Waker, ready};
 
 use super::receipts::{Cursor, Wakers};
 use super::waiters::Scan;
-use super::{Flush, Ledger, News, Number, Tracked};
+use super::{Flush, Ledger, Number, Tracked, WakeReasons};
 use crate::common::linked;
 use crate::common::time::{Span, Timer};
 use crate::{Error, Failures, Instant, Outcome, Size, Trouble};
@@ -23,25 +23,28 @@ pub(crate) trait Access: Sync {
     }
 
     #[cold]
-    fn notify(&self, news: News) {
-        self.ledger(|Ledger { bell, .. }| if bell.ring(news) { bell.take_runner() } else { Default::default() }).wake();
+    fn wake_runner_for(&self, reasons: WakeReasons) {
+        self.ledger(
+            |Ledger { signal, .. }| if signal.notify(reasons) { signal.take_runner() } else { Default::default() },
+        )
+        .wake();
     }
 
     #[inline(always)]
-    fn call_runner(&self) {
-        self.notify(News::CALL);
+    fn wake_runner(&self) {
+        self.wake_runner_for(WakeReasons::CALL);
     }
 
     /// Has the runner wake the waiters, as it does after progress of its own.
-    fn stir(&self) {
-        self.notify(News::STIR);
+    fn wake_runner_for_waiters(&self) {
+        self.wake_runner_for(WakeReasons::WAITERS);
     }
 
-    /// Has `waker` woken by calls and by `news`, and `timer` by the waiters' deadlines, unless there is work already.
-    fn listen(&self, news: News, waker: &Waker, timer: &mut Timer) -> bool {
+    /// Has `waker` woken by calls and by `reasons`, and `timer` by the waiters' deadlines, unless there is work already.
+    fn listen(&self, reasons: WakeReasons, waker: &Waker, timer: &mut Timer) -> bool {
         self.ledger(|ledger| {
             let is_due = linked::TIMED_WAITS.is_linked() && timer.reached(ledger.waiters.earliest);
-            !is_due && ledger.bell.listen(news, waker)
+            !is_due && ledger.signal.listen(reasons, waker)
         })
     }
 
@@ -102,7 +105,7 @@ impl<A: Access> Place<'_, A> {
     fn leave(&self, id: Number) {
         let (_waker, timer_is_stale) = self.access.ledger(|ledger| ledger.waiters.remove(id));
         if timer_is_stale {
-            self.access.call_runner();
+            self.access.wake_runner();
         }
     }
 }
@@ -168,7 +171,7 @@ impl<'a, A: Access> Wait<'a, A> {
         let id = ready!(self.place.register(cx))?;
         let is_earliest = access.ledger(|ledger| ledger.waiters.watch(id, self.deadline, self.wants_progress));
         if is_earliest {
-            access.call_runner();
+            access.wake_runner();
         }
         Poll::Ready(Ok(()))
     }

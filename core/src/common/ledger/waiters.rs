@@ -72,7 +72,7 @@ pub(crate) struct Waiters {
     pub earliest: Instant,
     pub places: Table<Waiter>,
     live: Number,
-    /// How many of those want to hear of any progress. Thousands of waiting sends must not slow each turn.
+    /// How many of those are woken by any progress. Thousands of waiting sends must not slow each turn.
     wanting_progress: Number,
     /// The first free place, or the end of the table.
     free: Number,

@@ -145,7 +145,7 @@ fn read<S: Stream>(
     incoming.clear();
     async move {
         loop {
-            // Each read waits for the turn that the last news has called for, so that a peer that never pauses cannot
+            // Each read waits until the runner has acted on the last one, so that a peer that never pauses cannot
             // hold up deadlines or other links.
             let mut is_new_turn = false;
             poll_fn(move |_| match mem::replace(&mut is_new_turn, true) {

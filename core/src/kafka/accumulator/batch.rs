@@ -20,12 +20,12 @@ const LAST_NAMED_BIT: u16 = 31;
 /// In the attributes of a record that the broker has named as bad. Such a record is never sent again.
 pub(super) const BAD_RECORD: u8 = 0x40;
 
-/// A topic's partition, or its lane of unrouted records.
+/// A topic's partition, or its backlog of unrouted records.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct LaneId(pub u32);
+pub(crate) struct TopicPartition(pub u32);
 
-impl LaneId {
-    /// The index of the lane of unrouted records, which is past the end of any topic's partitions.
+impl TopicPartition {
+    /// The index that stands for the unrouted records. It is past the end of any topic's partitions.
     pub const UNROUTED: u16 = u16::MAX;
     /// No topic has the highest number.
     pub const NONE: Self = Self(u32::MAX);
@@ -126,13 +126,13 @@ pub(crate) struct Placement {
 }
 
 impl Entry {
-    /// Places the record in the `newest` batch of its lane if that can take it, and otherwise first in a new one.
+    /// Places the record in the `newest` batch of its partition if that can take it, and otherwise first in a new one.
     #[cfg_attr(heap, inline(always))]
-    pub fn place(&self, lane: LaneId, newest: Option<&mut Batch>, limit: u32) -> Placement {
+    pub fn place(&self, tp: TopicPartition, newest: Option<&mut Batch>, limit: u32) -> Placement {
         let mut joined = newest.and_then(|batch| Some((self.time_in(batch)?, batch)));
         loop {
             let (time_delta, index) = joined.as_ref().map_or((0, 0), |(time_delta, batch)| (*time_delta, batch.count));
-            let prefix = self.prefix(lane, time_delta, index);
+            let prefix = self.prefix(tp, time_delta, index);
             match joined.take() {
                 None => return Placement { prefix, joins: false, room: 0 },
                 Some((_, batch)) if batch.len + prefix.record_len <= limit => {
@@ -162,9 +162,9 @@ impl Entry {
 
     /// An unrouted record keeps its route in the prefix, in two fields that mean nothing until it is sent.
     #[cfg_attr(heap, inline(always))]
-    fn prefix(&self, lane: LaneId, time_delta: Signed, index: u16) -> Prefix {
+    fn prefix(&self, tp: TopicPartition, time_delta: Signed, index: u16) -> Prefix {
         let (attributes, index) = match self.route {
-            _ if lane.is_routed() => (0, index.into()),
+            _ if tp.is_routed() => (0, index.into()),
             Route::Partition(partition) => (0, partition),
             Route::Hash(hash) => (1, hash),
             Route::RoundRobin => (2, 0),
@@ -184,7 +184,7 @@ impl Entry {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) enum Progress {
+pub(crate) enum BatchState {
     /// Waiting to be sent, for the first time or again.
     #[default]
     Queued,
@@ -219,7 +219,7 @@ pub(crate) struct Batch {
     /// The pages, from then on, unless a write has borrowed them.
     pub chain: Chain,
     pub tracked: Tracked,
-    pub lane: LaneId,
+    pub tp: TopicPartition,
     /// Bytes of records.
     pub len: u32,
     /// The index of the first record: above zero once some have been moved out.
@@ -234,7 +234,7 @@ pub(crate) struct Batch {
     pub sequence: i32,
     /// A bit for each record that named its partition, and so must not be routed again.
     named: u32,
-    pub progress: Progress,
+    pub state: BatchState,
     /// The error that the broker gave for its content, or none.
     pub rejection: ErrorCode,
     pub doubt: Doubt,
@@ -247,8 +247,8 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    pub fn new(lane: LaneId, first: &Entry, mark: Mark) -> Self {
-        Self { lane, clock: first.clock, base_time: first.time, max_time: first.time, mark, ..Self::default() }
+    pub fn new(tp: TopicPartition, first: &Entry, mark: Mark) -> Self {
+        Self { tp, clock: first.clock, base_time: first.time, max_time: first.time, mark, ..Self::default() }
     }
 
     #[cfg(all(test, heap))]
@@ -284,16 +284,22 @@ impl Batch {
     /// Has its records routed again. The flushes since `generation` wait for them too.
     pub fn misplace(&mut self, generation: u32) {
         self.mark.backdate(generation);
-        self.progress = Progress::Misplaced;
+        self.state = BatchState::Misplaced;
     }
 
     pub fn has_wall_time(&self) -> bool {
         self.clock == Clock::Wall
     }
 
-    /// The bytes of the first record, or of them all if the batch is not finished.
-    pub fn first_len(&self) -> u32 {
-        if self.chain.is_empty() { self.len } else { Prefix::read(&mut self.records()).record_len }
+    /// The bytes of the first `count` records, and their latest time. The batch must be finished.
+    pub fn measure(&self, count: u16) -> (u32, i64) {
+        let (mut bytes, mut latest) = (self.records(), 0);
+        for _ in 0..count {
+            let prefix = Prefix::read(&mut bytes);
+            bytes.split_to(prefix.body_len as usize);
+            latest = prefix.time_delta.max(latest);
+        }
+        (self.len - bytes.len() as u32, Prefix::time_at(self.base_time, latest))
     }
 
     pub fn first_key(&self) -> Option<Bytes<'_>> {
@@ -361,29 +367,29 @@ impl Batch {
     /// The broker has the records: at `offset`, or at an unknown one if that is negative.
     /// It may have them twice unless it has `remembered` the producer.
     pub fn deliver(&mut self, offset: i64, remembered: bool) {
-        (self.progress, self.max_time) = (Progress::Delivered, offset);
+        (self.state, self.max_time) = (BatchState::Delivered, offset);
         self.may_repeat |= self.maybe_written && !remembered;
     }
 
     /// The first record's offset, if the batch is delivered and the broker gave one.
     pub fn offset(&self) -> Option<u64> {
-        self.max_time.try_into().ok().filter(|_| matches!(self.progress, Progress::Delivered))
+        self.max_time.try_into().ok().filter(|_| matches!(self.state, BatchState::Delivered))
     }
 
     /// Whether a broker that has appended the batch still knows the producer by it.
-    pub fn is_memorable(&self, now: &Instant, wall_origin: &Option<Timestamp>) -> bool {
+    pub fn within_dedup_window(&self, now: &Instant, wall_origin: &Option<Timestamp>) -> bool {
         let forgotten = |origin: Timestamp| origin.0 + now.as_millis() as i64 - BROKER_MEMORY_MILLIS;
         self.clock == Clock::Wall && wall_origin.is_some_and(|origin| self.max_time > forgotten(origin))
     }
 
     /// The first record's outcome. A batch that has none yet was cut short by a close.
     pub fn outcome(&self) -> Outcome {
-        let cause = match self.progress {
-            Progress::Delivered => {
-                let (partition, offset) = (self.lane.index().into(), self.offset());
+        let cause = match self.state {
+            BatchState::Delivered => {
+                let (partition, offset) = (self.tp.index().into(), self.offset());
                 return Outcome::Delivered(Delivery { partition, offset, may_repeat: self.may_repeat });
             }
-            Progress::Failed(cause) => cause,
+            BatchState::Failed(cause) => cause,
             _ => Cause::Closed,
         };
         if self.maybe_written { Outcome::Unknown(cause) } else { Outcome::NotWritten(cause) }

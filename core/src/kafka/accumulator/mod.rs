@@ -5,12 +5,12 @@ mod batch;
 mod moving;
 mod router;
 
-pub(crate) use batch::{Batch, Clock, Doubt, Entry, LaneId, Mark, Placement, Progress};
+pub(crate) use batch::{Batch, BatchState, Clock, Doubt, Entry, Mark, Placement, TopicPartition};
 pub(crate) use moving::{Leaving, RecordCursor};
 pub(crate) use router::Router;
 
 use crate::common::admission::{Rank, Share, Supply};
-use crate::common::ledger::{News, Receipts};
+use crate::common::ledger::{Receipts, WakeReasons};
 use crate::common::linked;
 use crate::common::pool::Draft;
 use crate::common::pool::Paged;
@@ -20,20 +20,20 @@ use crate::{Cause, Platform, Record};
 
 /// Where records for one partition gather.
 #[derive(Default)]
-pub(crate) struct Lane {
+pub(crate) struct PartitionBuffer {
     /// Newest first. Only that one is open, until it is full.
     batches: Stack<Batch>,
-    /// Whether the lane is in the list of those that the runner should look at.
+    /// Whether the buffer is in the list of those that the runner should look at.
     is_changed: bool,
-    next_changed: LaneId,
+    next_changed: TopicPartition,
     pub has_leader: bool,
 }
 
 /// What senders share of one topic.
 #[derive(Default)]
-pub(crate) struct TopicLanes {
+pub(crate) struct TopicBuffer {
     /// Takes the records that come before the number of partitions is known.
-    unrouted: Lane,
+    unrouted: PartitionBuffer,
     pub router: Router,
     pub share: Share,
     /// A caller wants fresh metadata.
@@ -42,7 +42,7 @@ pub(crate) struct TopicLanes {
     pub refusal: Option<Cause>,
 }
 
-impl TopicLanes {
+impl TopicBuffer {
     pub fn new(router: Router) -> Self {
         Self { router, ..Self::default() }
     }
@@ -56,8 +56,8 @@ pub(crate) enum Body<'a> {
     Written(&'a mut Draft),
 }
 
-/// What the runner takes from a lane.
-pub(crate) struct Haul {
+/// What the runner takes from a buffer.
+pub(crate) struct Drained {
     /// Newest first.
     pub batches: Stack<Batch>,
     /// The open batch, if that was left.
@@ -68,7 +68,7 @@ pub(crate) struct Haul {
 }
 
 /// What goes with a record that is added.
-pub(crate) struct Occasion<'a> {
+pub(crate) struct AppendContext<'a> {
     pub generation: u32,
     pub rank: Rank,
     pub platform: &'a Ref<dyn Platform>,
@@ -78,7 +78,7 @@ pub(crate) struct Occasion<'a> {
 
 /// Why a record was not added.
 #[derive(Clone, Copy)]
-pub(crate) enum Refusal {
+pub(crate) enum AppendError {
     /// It needs this many pages.
     Full(u32),
     /// The topic has this many.
@@ -91,9 +91,9 @@ pub(crate) struct Blanks(pub Stack<Batch>);
 
 impl Blanks {
     /// An empty batch, for `first` to go in.
-    pub fn open_batch(&mut self, lane: LaneId, first: &Entry, mark: Mark) -> Option<Item<Batch>> {
+    pub fn open_batch(&mut self, tp: TopicPartition, first: &Entry, mark: Mark) -> Option<Item<Batch>> {
         let mut batch = self.0.pop()?;
-        *batch = Batch::new(lane, first, mark);
+        *batch = Batch::new(tp, first, mark);
         Some(batch)
     }
 }
@@ -101,50 +101,50 @@ impl Blanks {
 pub(crate) struct Accumulator {
     pub supply: Supply,
     pub blanks: Blanks,
-    pub topics: Grid<TopicLanes, Lane>,
-    changed: LaneId,
+    pub topics: Grid<TopicBuffer, PartitionBuffer>,
+    changed: TopicPartition,
 }
 
 impl Accumulator {
-    pub fn new(supply: Supply, blanks: Stack<Batch>, topics: Grid<TopicLanes, Lane>) -> Self {
-        Self { supply, blanks: Blanks(blanks), topics, changed: LaneId::NONE }
+    pub fn new(supply: Supply, blanks: Stack<Batch>, topics: Grid<TopicBuffer, PartitionBuffer>) -> Self {
+        Self { supply, blanks: Blanks(blanks), topics, changed: TopicPartition::NONE }
     }
 
-    /// Adds a record, or changes no batch. Adds to `news` what the runner may want to know, either way.
+    /// Adds a record, or changes no batch. Adds to `reasons` what the runner may want to know, either way.
     #[cfg_attr(heap, inline(always))]
     pub fn append(
         &mut self,
         topic: u16,
         entry: &Entry,
         body: &mut Body<'_>,
-        occasion: Occasion<'_>,
-        news: &mut News,
-    ) -> Result<(), Refusal> {
-        let (TopicLanes { unrouted, router, share, .. }, lanes) = self.topics.row_mut(topic);
-        let has_leader = |partition| lanes.get(usize::from(partition)).is_some_and(|lane| lane.has_leader);
+        context: AppendContext<'_>,
+        reasons: &mut WakeReasons,
+    ) -> Result<(), AppendError> {
+        let (TopicBuffer { unrouted, router, share, .. }, buffers) = self.topics.row_mut(topic);
+        let has_leader = |partition| buffers.get(usize::from(partition)).is_some_and(|buffer| buffer.has_leader);
         let Some(index) = router.pick(entry.route, has_leader) else {
-            return Err(Refusal::NoSuchPartition(router.count));
+            return Err(AppendError::NoSuchPartition(router.count));
         };
-        let (id, lane) = (LaneId::new(topic, index), lanes.get_mut(usize::from(index)).unwrap_or(unrouted));
+        let (id, buffer) = (TopicPartition::new(topic, index), buffers.get_mut(usize::from(index)).unwrap_or(unrouted));
 
-        let Placement { ref prefix, joins, room } = entry.place(id, lane.batches.top_mut(), router.batch_limit);
+        let Placement { ref prefix, joins, room } = entry.place(id, buffer.batches.top_mut(), router.batch_limit);
         let len = prefix.record_len;
         let pages = self.supply.pool.pages_for(len, room);
-        if matches!(body, Body::Borrowed(_)) && !self.supply.grant(pages, share, occasion.rank, news) {
-            return Err(Refusal::Full(pages));
+        if matches!(body, Body::Borrowed(_)) && !self.supply.grant(pages, share, context.rank, reasons) {
+            return Err(AppendError::Full(pages));
         }
         if !joins {
             // Not the record's own time: it may have waited long for room.
-            let mark = Mark::new(occasion.platform.now(), occasion.generation);
-            *news |= match lane.batches.is_empty() {
-                false => News::SEALED,
-                true if id.is_routed() => News::OPENED,
+            let mark = Mark::new(context.platform.now(), context.generation);
+            *reasons |= match buffer.batches.is_empty() {
+                false => WakeReasons::SEALED,
+                true if id.is_routed() => WakeReasons::OPENED,
                 // Unrouted records need metadata, which should not wait out the linger.
-                true => News::OPENED | News::CALL,
+                true => WakeReasons::OPENED | WakeReasons::CALL,
             };
-            lane.batches.push(self.blanks.open_batch(id, entry, mark).ok_or(Refusal::Full(pages))?);
+            buffer.batches.push(self.blanks.open_batch(id, entry, mark).ok_or(AppendError::Full(pages))?);
         }
-        let Some(batch) = lane.batches.top_mut() else { unreachable!() };
+        let Some(batch) = buffer.batches.top_mut() else { unreachable!() };
         match body {
             // A device makes do with the general case.
             Body::Borrowed(record) if cfg!(heap) && len <= room => {
@@ -165,16 +165,16 @@ impl Accumulator {
             }
         }
         let place = batch.added(len, entry);
-        if let Some((receipts, receipt)) = occasion.receipt {
+        if let Some((receipts, receipt)) = context.receipt {
             *receipt = receipts.issue(&mut batch.tracked, place);
         }
         router.picked(entry.route, index, len);
         let is_full = batch.len >= router.batch_limit;
         if is_full {
-            *news |= News::SEALED;
+            *reasons |= WakeReasons::SEALED;
         }
         if is_full || !joins {
-            lane.announce(id, &mut self.changed);
+            buffer.announce(id, &mut self.changed);
         }
         Ok(())
     }
@@ -183,60 +183,60 @@ impl Accumulator {
     #[inline]
     pub fn announce_shortage(&mut self, topic: u16) {
         if linked::TOPICS.is_linked()
-            && let lanes = self.topics.head_mut(topic)
-            && lanes.share.is_short
+            && let topic_buffer = self.topics.head_mut(topic)
+            && topic_buffer.share.is_short
         {
-            lanes.unrouted.announce(LaneId::unrouted(topic), &mut self.changed);
+            topic_buffer.unrouted.announce(TopicPartition::unrouted(topic), &mut self.changed);
         }
     }
 
     /// Asks the runner for fresh metadata.
     pub fn inquire(&mut self, topic: u16) {
         linked::INQUIRIES.link();
-        let lanes = self.topics.head_mut(topic);
-        (lanes.inquiry, lanes.refusal) = (true, None);
-        lanes.unrouted.announce(LaneId::unrouted(topic), &mut self.changed);
+        let topic_buffer = self.topics.head_mut(topic);
+        (topic_buffer.inquiry, topic_buffer.refusal) = (true, None);
+        topic_buffer.unrouted.announce(TopicPartition::unrouted(topic), &mut self.changed);
     }
 
-    /// A lane that the runner should look at.
-    pub fn next_changed(&mut self) -> Option<LaneId> {
-        let id = Some(self.changed).filter(|&id| id != LaneId::NONE)?;
-        let lane = self.lane(id);
-        lane.is_changed = false;
-        self.changed = lane.next_changed;
+    /// A partition that the runner should look at.
+    pub fn next_changed(&mut self) -> Option<TopicPartition> {
+        let id = Some(self.changed).filter(|&id| id != TopicPartition::NONE)?;
+        let buffer = self.buffer(id);
+        buffer.is_changed = false;
+        self.changed = buffer.next_changed;
         Some(id)
     }
 
-    /// Takes a lane's batches. The open one stays, unless it is wanted `however_little` it holds.
-    pub fn take(&mut self, id: LaneId, however_little: bool) -> Haul {
+    /// Takes a partition's batches. The open one stays, unless it is wanted `however_little` it holds.
+    pub fn take(&mut self, id: TopicPartition, however_little: bool) -> Drained {
         let topic = self.topics.head_mut(id.topic());
         let (inquiry, limit) = (core::mem::take(&mut topic.inquiry), topic.router.batch_limit);
         let is_short = topic.share.is_short;
-        let lane = self.lane(id);
-        let mut haul = Haul { batches: lane.batches.take(), open: None, inquiry, is_short };
-        if haul.batches.top().is_some_and(|newest| newest.len < limit && !however_little)
-            && let Some(open) = haul.batches.pop()
+        let buffer = self.buffer(id);
+        let mut drained = Drained { batches: buffer.batches.take(), open: None, inquiry, is_short };
+        if drained.batches.top().is_some_and(|newest| newest.len < limit && !however_little)
+            && let Some(open) = drained.batches.pop()
         {
-            haul.open = Some(open.mark);
-            lane.batches.push(open);
+            drained.open = Some(open.mark);
+            buffer.batches.push(open);
         }
-        haul
+        drained
     }
 
-    pub fn lane(&mut self, id: LaneId) -> &mut Lane {
+    pub fn buffer(&mut self, id: TopicPartition) -> &mut PartitionBuffer {
         self.topics.cell_or_head(id.topic(), id.index()).unwrap_or_else(|topic| &mut topic.unrouted)
     }
 }
 
-impl Lane {
+impl PartitionBuffer {
     /// The batch that senders are filling.
     pub fn newest(&self) -> Option<&Batch> {
         self.batches.iter().next()
     }
 
-    /// Puts the lane in the list of those that have `changed`.
+    /// Puts the buffer in the list of those that have `changed`.
     #[inline]
-    fn announce(&mut self, id: LaneId, changed: &mut LaneId) {
+    fn announce(&mut self, id: TopicPartition, changed: &mut TopicPartition) {
         if !core::mem::replace(&mut self.is_changed, true) {
             self.next_changed = core::mem::replace(changed, id);
         }

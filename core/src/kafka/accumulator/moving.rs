@@ -28,10 +28,10 @@ impl Batch {
     pub fn leaving(&mut self) -> Leaving {
         self.finish();
         let prefix = Prefix::read(&mut self.records());
-        let route = match self.lane.is_routed() {
+        let route = match self.tp.is_routed() {
             false => Entry::route_in(&prefix),
-            true if self.names_partition(self.first) => Route::Partition(self.lane.index().into()),
-            true => Route::Hash(self.lane.index().into()),
+            true if self.names_partition(self.first) => Route::Partition(self.tp.index().into()),
+            true => Route::Hash(self.tp.index().into()),
         };
         let entry = Entry { route, clock: self.clock, time: prefix.time(self.base_time), body_len: prefix.body_len };
         Leaving { entry, len: prefix.record_len, is_bad: prefix.attributes == BAD_RECORD }

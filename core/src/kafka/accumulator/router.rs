@@ -1,6 +1,6 @@
 //! Turns a partitioner's answer into one of a topic's partitions.
 
-use super::LaneId;
+use super::TopicPartition;
 use crate::common::linked;
 use crate::kafka::partitioner::Route;
 
@@ -24,10 +24,10 @@ impl Router {
     /// The number that a partition must be below, given the `count` so far.
     #[inline(always)]
     pub fn bound(count: u16) -> u16 {
-        if count == 0 { LaneId::UNROUTED } else { count }
+        if count == 0 { TopicPartition::UNROUTED } else { count }
     }
 
-    /// The index of a record's lane, or `None` if it names a partition that there cannot be.
+    /// A record's partition, or `UNROUTED` while the count is unknown. Gives `None` if it names a partition that there cannot be.
     #[cfg_attr(heap, inline(always))]
     pub fn pick(&self, route: Route, has_leader: impl Fn(u16) -> bool) -> Option<u16> {
         let count = u32::from(self.count);
@@ -40,7 +40,7 @@ impl Router {
             Route::Partition(number) | Route::Hash(number) => (number, 0),
             Route::RoundRobin | Route::Sticky => (self.cursor, count),
         };
-        let Some(mut partition) = wanted.checked_rem(count) else { return Some(LaneId::UNROUTED) };
+        let Some(mut partition) = wanted.checked_rem(count) else { return Some(TopicPartition::UNROUTED) };
         while others > 0 && !has_leader(partition as u16) {
             (partition, others) = ((partition + 1) % count, others - 1);
         }
@@ -57,7 +57,7 @@ impl Router {
             Route::Sticky if self.count == 0 => return,
             Route::Sticky => self.stuck + 2 * len > self.batch_limit,
         };
-        // Records that come before the count is known are owed their turns.
+        // The cursor also moves for records that come before the count is known, so that the round stays even.
         let taken = if self.count == 0 { self.cursor } else { index.into() };
         (self.cursor, self.stuck) = if moves_on { (taken.wrapping_add(1), 0) } else { (taken, self.stuck + len) };
     }

@@ -7,7 +7,7 @@ use crate::common::peer::Peer;
 use crate::kafka::wire::{Api, Replies};
 use crate::{Cause, Instant};
 
-/// Requests that can be unanswered at once: up to five for records, and the cluster's own. A power of two.
+/// Requests that can be unanswered at once: up to five for records, and the client's own. A power of two.
 const MAX_AWAITED: u16 = 8;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub(super) enum Phase {
     Connecting,
     Opened,
     /// It has asked for the broker's versions.
-    Greeting,
+    AwaitingVersions,
     #[cfg(feature = "sasl")]
     LoggingIn,
     Ready,
@@ -84,17 +84,17 @@ pub(crate) struct Connection {
     pub(super) throttled: bool,
     /// Requests for records so far.
     pub(super) served: u8,
-    /// It has answered something beyond the greeting.
+    /// It has answered something beyond ApiVersions.
     pub(super) proven: bool,
     /// It was opened to reach any broker at all.
-    pub(super) scouting: bool,
+    pub(super) is_bootstrapping: bool,
     /// There are records for it in this turn.
     pub(super) wanted: bool,
     /// It takes no more requests, and closes once it is idle.
     pub(super) draining: bool,
-    /// It belongs to a guest, and carries nothing else.
+    /// It belongs to a request manager, and carries nothing else.
     #[cfg(feature = "consumer")]
-    pub(super) aside: bool,
+    pub(super) is_dedicated: bool,
     pub(super) versions: Versions,
     /// How many requests are unanswered.
     pub(super) unanswered: u8,
@@ -194,9 +194,9 @@ impl Connection {
         }
     }
 
-    pub(super) fn is_aside(&self) -> bool {
+    pub(super) fn is_dedicated(&self) -> bool {
         cfg_select! {
-            feature = "consumer" => self.aside,
+            feature = "consumer" => self.is_dedicated,
             _ => false,
         }
     }
@@ -212,10 +212,12 @@ impl Connection {
     }
 
     /// What to report of a link that has failed with `cause`, unless that is routine.
-    pub(super) fn blame(&self, cause: Cause) -> Option<Cause> {
+    pub(super) fn reportable_cause(&self, cause: Cause) -> Option<Cause> {
         match (cause, self.phase) {
             (Cause::Disconnected, Phase::Ready) if self.is_idle() && (self.proven || self.served > 0) => None,
-            (Cause::Disconnected | Cause::ConnectTimedOut, Phase::Opened | Phase::Greeting) => Some(Cause::NoGreeting),
+            (Cause::Disconnected | Cause::ConnectTimedOut, Phase::Opened | Phase::AwaitingVersions) => {
+                Some(Cause::NoGreeting)
+            }
             #[cfg(feature = "sasl")]
             (Cause::ConnectTimedOut, Phase::LoggingIn) => Some(self.login.timed_out()),
             _ => Some(cause),

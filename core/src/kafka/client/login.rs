@@ -1,6 +1,6 @@
 //! Logging in with SASL on each link, and doing so again before the broker ends the session.
 
-use super::Cluster;
+use super::Client;
 use super::connection::{Awaited, Phase};
 use crate::common::codec::Writer;
 use crate::common::link::Hangup;
@@ -77,7 +77,7 @@ struct Answer {
 impl Login {
     pub fn take_part(&mut self, part: Part, fields: &Fields<'_>) -> Result<(), Cause> {
         match (part, fields.numbers) {
-            (Part::Offer, [key, min, max, ..]) => {
+            (Part::ApiVersionRange, [key, min, max, ..]) => {
                 self.offers_handshake |= key == HANDSHAKE.key.into() && (min..=max).contains(&HANDSHAKE.version.into());
                 let best = max.min(AUTHENTICATE_WITH_LIFETIME.into());
                 if key == AUTHENTICATE_KEY.into() && best >= min.max(0) {
@@ -109,8 +109,8 @@ impl Login {
     }
 }
 
-impl Cluster {
-    /// Starts the login of a link that has been greeted, and gives whether there is one.
+impl Client {
+    /// Starts the login of a link whose broker has listed its API versions, and gives whether there is one.
     pub(super) fn begin_login(&mut self, link: usize) -> Result<bool, Cause> {
         let connection = &mut self.links[link];
         let is_offered = connection.login.offers_handshake && connection.login.version.is_some();
@@ -134,7 +134,7 @@ impl Cluster {
 
     /// Renews sessions and hashes passwords. No timer is set for a renewal: a session that has ended can be renewed
     /// too, so it is enough to notice before the link is used.
-    pub(super) fn tend_logins(&mut self) {
+    pub(super) fn poll_logins(&mut self) {
         let now = self.timer.now;
         for link in self.links.iter_mut().filter(|link| link.phase == Phase::Ready) {
             link.login.is_due = link.login.renew_at.is_some_and(|at| at <= now);

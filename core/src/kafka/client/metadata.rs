@@ -1,6 +1,6 @@
 //! Asking for metadata, and taking it in as it streams past.
 
-use super::{Broker, Cluster, NO_LEADER, NodeId, Purpose};
+use super::{Broker, Client, NO_LEADER, NodeId, Purpose};
 use crate::common::bootstrap::MAX_HOST_LEN;
 use crate::common::codec::Writer;
 use crate::common::peer::Peer;
@@ -14,7 +14,7 @@ const ANSWERS_TO_CONFIRM: u8 = 3;
 /// Metadata that has merely aged is asked for no sooner than this after an answer, so that records get the link.
 const REFRESH_GAP: Span = Span(50);
 
-impl Cluster {
+impl Client {
     /// Says that the topic's metadata matters in this turn, so that it is asked for if it is not fresh.
     pub fn need_topic(&mut self, topic: u16, purpose: Purpose) {
         let state = self.topics.state(topic);

@@ -1,23 +1,23 @@
-//! The Kafka cluster: its brokers and topics, and which link talks to whom. It knows nothing of records.
+//! The Kafka client: the brokers and topics of the cluster, and which link talks to whom. It knows nothing of records.
 //!
 //! It does nothing unasked. In each turn its user says what it needs (a topic's metadata, a broker, any broker), and
-//! [`Cluster::plan`] opens, hands over and closes links to match. So an idle producer sends nothing and sets no timer.
+//! [`Client::plan`] opens, hands over and closes links to match. So an idle producer sends nothing and sets no timer.
 
 mod brokers;
 mod connection;
-#[cfg(feature = "consumer")]
-mod guests;
-mod identity;
 #[cfg(all(feature = "metadata", heap))]
 mod listing;
 #[cfg(feature = "sasl")]
 mod login;
+#[cfg(feature = "consumer")]
+mod managers;
 mod metadata;
+mod producer_id;
+#[cfg(all(feature = "metadata", heap))]
+mod query;
 mod replies;
 mod requests;
 mod schedule;
-#[cfg(all(feature = "metadata", heap))]
-mod survey;
 mod topics;
 
 use crate::common::linked;
@@ -26,9 +26,9 @@ use crate::common::troubles::Troubles;
 pub(crate) use brokers::{Broker, Brokers};
 use connection::Phase;
 pub(crate) use connection::{Connection, Lost};
-use identity::ProducerId;
 #[cfg(all(feature = "metadata", heap))]
 pub use listing::{BrokerMetadata, Metadata, TopicMetadata};
+use producer_id::ProducerId;
 pub(crate) use replies::Answered;
 use schedule::Schedule;
 pub(crate) use topics::{NO_LEADER, Purpose, TopicState, Topics};
@@ -66,7 +66,7 @@ impl Refusal {
 }
 
 #[repr(C)] // What is used most comes first, where a device reaches it with its shortest instructions.
-pub(crate) struct Cluster {
+pub(crate) struct Client {
     pub timer: Timer,
     pub config: Ref<Config>,
     links: Table<Connection>,
@@ -75,7 +75,7 @@ pub(crate) struct Cluster {
     brokers: Brokers,
     pub random: Random,
     troubles: Troubles,
-    /// The last refusal, until the cluster's user has acted on it.
+    /// The last refusal, until the sender has acted on it.
     pub refusal: Option<Refusal>,
     pub producer_id: ProducerId,
     /// A broker has let us in, so the certificates and credentials were right once.
@@ -86,10 +86,10 @@ pub(crate) struct Cluster {
     #[cfg(feature = "sasl")]
     logins: login::Logins,
     #[cfg(all(feature = "metadata", heap))]
-    survey: Option<survey::Survey>,
+    query: Option<query::MetadataQuery>,
 }
 
-impl Cluster {
+impl Client {
     pub fn new(
         config: Ref<Config>,
         entropy: u32,
@@ -115,7 +115,7 @@ impl Cluster {
             #[cfg(feature = "sasl")]
             logins: login::Logins::default(),
             #[cfg(all(feature = "metadata", heap))]
-            survey: None,
+            query: None,
         }
     }
 
@@ -166,7 +166,7 @@ impl Cluster {
     /// Cuts the link to `broker` short if its oldest request is overdue, so that what is in flight can be given up.
     /// A link that keeps answering is left alone: cutting it would waste all that it is carrying.
     pub fn abandon_if_stalled(&mut self, broker: NodeId) {
-        let Some(link) = self.links.iter().position(|link| link.peer == Peer(broker) && !link.is_aside()) else {
+        let Some(link) = self.links.iter().position(|link| link.peer == Peer(broker) && !link.is_dedicated()) else {
             return;
         };
         let (throughput, timeout) = (self.throughput(link), self.config.request_timeout);
@@ -186,12 +186,12 @@ impl Cluster {
         if let Hangup::Failed(cause) = how {
             // The broker may have lost its partitions too. Under acks=0, closing is how it says so.
             self.topics.outdate_all();
-            if let Some(cause) = self.link(link).blame(cause) {
+            if let Some(cause) = self.link(link).reportable_cause(cause) {
                 self.note_failure(link, cause);
             }
         }
         let connection = self.link(link);
-        let lost = (connection.peer.is_broker() && !connection.is_aside()).then(|| connection.lost(withheld));
+        let lost = (connection.peer.is_broker() && !connection.is_dedicated()).then(|| connection.lost(withheld));
         *connection = Connection::closed();
         lost
     }
@@ -204,7 +204,7 @@ impl Cluster {
     /// Notes what holds up `topic` in this turn.
     pub fn report_topic(&mut self, topic: u16, cause: Cause) {
         self.troubles.topic.get_or_insert((cause, topic));
-        if self.troubles.topic_log.is_news(cause, topic) {
+        if self.troubles.topic_log.should_log(cause, topic) {
             emit!(warn, "{}", self.describe(cause, None, Some(topic)));
         }
     }
@@ -261,7 +261,7 @@ impl Cluster {
 
     fn report_at(&mut self, cause: Cause, peer: Option<Peer>, needs_answer: bool) {
         self.troubles.report(cause, peer, needs_answer, self.timer.now);
-        if self.troubles.fault_log.is_news(cause, 0) {
+        if self.troubles.fault_log.should_log(cause, 0) {
             emit!(warn, "{}", self.describe(cause, peer, None));
         }
     }
@@ -292,6 +292,6 @@ impl Cluster {
     }
 
     fn link_to(&mut self, broker: NodeId) -> Option<&mut Connection> {
-        self.links.iter_mut().find(|link| link.peer == Peer(broker) && !link.is_aside())
+        self.links.iter_mut().find(|link| link.peer == Peer(broker) && !link.is_dedicated())
     }
 }

@@ -1,7 +1,7 @@
-//! Taking in the replies of one link: the greeting, correlation and throttling.
+//! Taking in the replies of one link: API versions, correlation and throttling.
 
 use super::connection::{Awaited, Phase, Versions};
-use super::{Cluster, NodeId};
+use super::{Client, NodeId};
 use crate::common::linked;
 use crate::common::logging::emit;
 use crate::common::time::Span;
@@ -21,9 +21,9 @@ pub(crate) struct Answered {
     pub names_records: bool,
 }
 
-impl Cluster {
-    /// Takes the next part of a reply off `input`, unless more bytes are needed. The parts that concern the cluster
-    /// have been acted on; those of records and of guests are the caller's.
+impl Client {
+    /// Takes the next part of a reply off `input`, unless more bytes are needed. The parts that concern the client
+    /// have been acted on; those of records and of request managers are the caller's.
     pub fn receive<'a>(
         &mut self,
         link: usize,
@@ -43,7 +43,7 @@ impl Cluster {
         connection.login.take_part(part, fields)?;
         match (part, fields.numbers) {
             (Part::Versions, [code, ..]) if code != 0 => return Err(Cause::Broker(ErrorCode(code as i16))),
-            (Part::Offer, [key, min, max, ..]) => take_offer(&mut connection.versions, key, min, max),
+            (Part::ApiVersionRange, [key, min, max, ..]) => take_version_range(&mut connection.versions, key, min, max),
             (Part::ProducerId, _) => self.take_producer_id(fields)?,
             (Part::ProducedTopic, _) => connection.topic = self.topics.names.find(fields.text),
             (Part::Throttle, [pause, ..]) => {
@@ -52,7 +52,7 @@ impl Cluster {
             }
             (Part::End, _) => self.end_reply(link)?,
             #[cfg(all(feature = "metadata", heap))]
-            _ if self.take_for_survey(link, part, fields)? => {}
+            _ if self.take_for_query(link, part, fields)? => {}
             _ => self.take_metadata(link, part, fields)?,
         }
         Ok(Some(part))
@@ -103,22 +103,22 @@ impl Cluster {
             return self.continue_login(link);
         }
         if api.key == api_versions::KEY {
-            return self.end_greeting(link);
+            return self.end_api_versions(link);
         }
         if !core::mem::replace(&mut connection.proven, true) {
             let peer = connection.peer;
-            self.forgive(peer);
+            self.reset_backoff(peer);
         }
         self.measure(link, &request);
         if api.key == metadata::KEY {
             self.end_metadata(link);
             #[cfg(all(feature = "metadata", heap))]
-            self.end_survey();
+            self.end_query();
         }
         Ok(())
     }
 
-    fn end_greeting(&mut self, link: usize) -> Result<(), Cause> {
+    fn end_api_versions(&mut self, link: usize) -> Result<(), Cause> {
         let Versions { produce, metadata, producer_id, .. } = self.link(link).versions;
         if produce == 0 || !metadata {
             return Err(Cause::Unsupported);
@@ -150,7 +150,7 @@ impl Cluster {
 }
 
 #[inline(never)]
-fn take_offer(versions: &mut Versions, key: i32, min: i32, max: i32) {
+fn take_version_range(versions: &mut Versions, key: i32, min: i32, max: i32) {
     let offers = |api: Api| key == api.key.into() && min <= api.version.into() && max >= api.version.into();
     versions.metadata |= offers(metadata::API);
     versions.producer_id |= offers(producer_id::API);

@@ -1,25 +1,25 @@
 //! Writing requests to one link, and keeping track of those that are unanswered.
 
 use super::connection::{Awaited, Phase};
-use super::{Cluster, Connection, NodeId};
+use super::{Client, Connection, NodeId};
 use crate::Acks;
 use crate::common::codec::Writer;
 use crate::common::link::{Sample, Throughput};
 use crate::common::time::Span;
 use crate::kafka::wire::{self, Api, api_versions, metadata, produce, producer_id};
 
-impl Cluster {
-    /// Writes the cluster's own request for `link`, if it has one.
+impl Client {
+    /// Writes the client's own request for `link`, if it has one.
     pub fn write_own(&mut self, link: usize, out: &mut Writer<'_>) -> bool {
         let phase = self.link(link).phase;
         let api = match phase {
             Phase::Opened => {
-                self.link(link).phase = Phase::Greeting;
+                self.link(link).phase = Phase::AwaitingVersions;
                 api_versions::API
             }
             #[cfg(feature = "sasl")]
             Phase::LoggingIn => return self.write_login(link, out),
-            _ if !self.runs_errands(link) => return false,
+            _ if !self.is_least_loaded(link) => return false,
             _ if core::mem::take(&mut self.producer_id.is_due) => producer_id::API,
             _ if core::mem::take(&mut self.schedule.needs_metadata) => metadata::API,
             _ => return false,
@@ -28,7 +28,7 @@ impl Cluster {
         match api.key {
             producer_id::KEY => self.write_producer_id(out),
             #[cfg(all(feature = "metadata", heap))]
-            metadata::KEY if self.write_survey(out) => {}
+            metadata::KEY if self.write_query(out) => {}
             metadata::KEY => self.write_metadata(out),
             _ => {}
         }

@@ -1,7 +1,7 @@
-//! Which link talks to whom. With fewer sockets than leaders, the leaders take turns in the order of their ids.
+//! Which link talks to whom. With fewer sockets than leaders, each leader leases a socket in the order of their ids.
 
 use super::connection::Phase;
-use super::{Cluster, Connection, NO_LEADER, NodeId};
+use super::{Client, Connection, NO_LEADER, NodeId};
 use crate::common::link::Hangup;
 use crate::common::linked;
 use crate::common::peer::Peer;
@@ -10,11 +10,11 @@ use crate::kafka::wire::metadata;
 use crate::{Cause, Instant};
 
 /// Requests for records that a broker gets before it must give up its socket to another that waits.
-pub(super) const REQUESTS_IN_A_TURN: u8 = 5;
+pub(super) const REQUESTS_PER_LEASE: u8 = 5;
 
-/// How long a link that has only run errands is kept. After a failure one is opened at once, for metadata. Were the
+/// How long a link that has carried no records is kept. After a failure one is opened at once, for metadata. Were the
 /// retry to use it after a long pause, a network that soon forgets idle connections would fail every retry alike.
-const SCOUT_MAX_IDLE: Span = Span::seconds(5);
+const BOOTSTRAP_MAX_IDLE: Span = Span::seconds(5);
 
 /// A runner that wakes later than this has been stopped. Its links then get as long to show that they have answers.
 const GRACE: Span = Span::seconds(1);
@@ -28,19 +28,19 @@ pub(super) struct Schedule {
     /// The candidate, if its address has to be asked for.
     pub unknown_broker: NodeId,
     /// The pause after a failure to reach any broker.
-    scout_at: Instant,
+    bootstrap_at: Instant,
     /// When metadata that has merely aged may be asked for again.
     pub refresh_at: Instant,
     /// No link times out before this.
     grace_until: Instant,
-    scout_failures: u16,
+    bootstrap_failures: u16,
     bootstrap_index: u16,
     pub link_limit: u16,
     pub needs_metadata: bool,
-    /// Something is to be asked of any broker in this turn: an errand.
-    needs_errand: bool,
-    /// The link that runs this turn's errands, counted from 1, or zero.
-    errand_link: u16,
+    /// Something is to be asked of any broker in this turn.
+    needs_any_broker: bool,
+    /// The link that takes this turn's requests for any broker, counted from 1, or zero.
+    least_loaded_link: u16,
     /// The metadata that is coming in has listed a broker.
     pub lists_brokers: bool,
     /// The last attempt to connect has failed.
@@ -52,21 +52,21 @@ impl Schedule {
         last_served: 0,
         candidate: NO_LEADER,
         unknown_broker: NO_LEADER,
-        scout_at: Instant::ORIGIN,
+        bootstrap_at: Instant::ORIGIN,
         refresh_at: Instant::ORIGIN,
         grace_until: Instant::ORIGIN,
-        scout_failures: 0,
+        bootstrap_failures: 0,
         bootstrap_index: 0,
         link_limit: 1,
         needs_metadata: false,
-        needs_errand: false,
-        errand_link: 0,
+        needs_any_broker: false,
+        least_loaded_link: 0,
         lists_brokers: false,
         down: false,
     };
 }
 
-impl Cluster {
+impl Client {
     pub fn limit_links(&mut self, limit: usize) {
         self.schedule.link_limit = limit.min(self.links.limit()) as u16;
         while self.links.len() > limit {
@@ -85,8 +85,8 @@ impl Cluster {
         self.timer = Timer::new(now);
         self.troubles.begin_turn(now);
         let schedule = &mut self.schedule;
-        (schedule.candidate, schedule.unknown_broker, schedule.errand_link) = (NO_LEADER, NO_LEADER, 0);
-        (schedule.needs_metadata, schedule.needs_errand, self.producer_id.is_due) = (false, false, false);
+        (schedule.candidate, schedule.unknown_broker, schedule.least_loaded_link) = (NO_LEADER, NO_LEADER, 0);
+        (schedule.needs_metadata, schedule.needs_any_broker, self.producer_id.is_due) = (false, false, false);
         self.topics.leaders.heads_mut().for_each(|topic| topic.due = None);
         for link in self.links.iter_mut() {
             link.wanted = false;
@@ -95,7 +95,8 @@ impl Cluster {
                 Phase::Closed => continue,
                 Phase::Ready if link.is_idle() => {
                     // No timer for this: it is enough to notice before the link is used.
-                    let limit = if link.scouting && link.served == 0 { SCOUT_MAX_IDLE } else { Span::FOREVER };
+                    let limit =
+                        if link.is_bootstrapping && link.served == 0 { BOOTSTRAP_MAX_IDLE } else { Span::FOREVER };
                     link.draining |= link.since + limit.min(self.config.max_idle) < now;
                     continue;
                 }
@@ -111,7 +112,7 @@ impl Cluster {
             }
         }
         #[cfg(feature = "sasl")]
-        self.tend_logins();
+        self.poll_logins();
     }
 
     /// Says that records for `broker` are ready in this turn.
@@ -128,12 +129,12 @@ impl Cluster {
     }
 
     /// Says that there is something to ask of any broker in this turn.
-    pub fn need_errand(&mut self) {
-        self.schedule.needs_errand = true;
+    pub fn need_any_broker(&mut self) {
+        self.schedule.needs_any_broker = true;
     }
 
-    pub fn runs_errands(&mut self, link: usize) -> bool {
-        usize::from(self.schedule.errand_link) == link + 1 && self.link(link).takes_requests()
+    pub fn is_least_loaded(&mut self, link: usize) -> bool {
+        usize::from(self.schedule.least_loaded_link) == link + 1 && self.link(link).takes_requests()
     }
 
     /// Opens and hands over links for what has been needed in this turn.
@@ -144,25 +145,25 @@ impl Cluster {
                 (schedule.candidate, NO_LEADER, true);
         }
         self.schedule.needs_metadata = self.schedule.needs_metadata && !self.awaits(metadata::KEY);
-        let errand = self.schedule.needs_errand || self.schedule.needs_metadata;
-        if errand {
-            self.plan_errand();
+        let needs_any_broker = self.schedule.needs_any_broker || self.schedule.needs_metadata;
+        if needs_any_broker {
+            self.choose_least_loaded_link();
         }
         let candidate = self.schedule.candidate;
         if candidate != NO_LEADER
             && self.link_to(candidate).is_none()
             && self.assign(Peer(candidate)).is_none()
-            && self.schedule.errand_link == 0
+            && self.schedule.least_loaded_link == 0
         {
             self.free_a_link();
         }
         // A link to a bootstrap address has done its work once a broker has one.
         let spent = linked::SOCKETS.is_linked()
-            && !errand
+            && !needs_any_broker
             && self.links.iter().any(|link| link.phase == Phase::Ready && link.peer.is_broker());
         for link in self.links.iter_mut() {
             link.draining |= spent && link.proven && !link.peer.is_broker();
-            if link.throttled && (link.wanted || errand) {
+            if link.throttled && (link.wanted || needs_any_broker) {
                 self.timer.reached(link.since);
             }
         }
@@ -180,16 +181,16 @@ impl Cluster {
 
     /// The application says that the network is back, so nothing waits out an old failure.
     pub fn end_back_offs(&mut self) {
-        (self.schedule.scout_at, self.schedule.scout_failures) = (Instant::ORIGIN, 0);
+        (self.schedule.bootstrap_at, self.schedule.bootstrap_failures) = (Instant::ORIGIN, 0);
         self.brokers.known.iter_mut().for_each(|broker| (broker.retry_at, broker.failures) = (Instant::ORIGIN, 0));
     }
 
     /// Sets the pauses that follow the failure of `link`.
     pub(super) fn back_off(&mut self, link: usize) {
-        let &mut Connection { scouting, proven, peer, since, .. } = self.link(link);
+        let &mut Connection { is_bootstrapping, proven, peer, since, .. } = self.link(link);
         let (backoff, schedule) = (&self.config.reconnect_backoff, &mut self.schedule);
-        if scouting && !proven {
-            schedule.scout_at = self.timer.after(backoff.after(&mut schedule.scout_failures, &mut self.random));
+        if is_bootstrapping && !proven {
+            schedule.bootstrap_at = self.timer.after(backoff.after(&mut schedule.bootstrap_failures, &mut self.random));
         }
         // A silent broker may take no more than half of the time of a socket that others need.
         let scarce = usize::from(schedule.link_limit) < self.brokers.known.len();
@@ -203,27 +204,27 @@ impl Cluster {
     }
 
     /// A link to `peer` works, so earlier failures no longer lengthen the pauses.
-    pub(super) fn forgive(&mut self, peer: Peer) {
-        (self.schedule.scout_failures, self.schedule.scout_at) = (0, Instant::ORIGIN);
+    pub(super) fn reset_backoff(&mut self, peer: Peer) {
+        (self.schedule.bootstrap_failures, self.schedule.bootstrap_at) = (0, Instant::ORIGIN);
         if let Some(broker) = self.brokers.get(peer.0) {
             broker.failures = 0;
         }
     }
 
-    /// Gives the errand to the least busy link or, if none is ready, sends out a scout.
-    fn plan_errand(&mut self) {
+    /// Chooses the link for a request that any broker can answer. If none is ready, opens one.
+    fn choose_least_loaded_link(&mut self) {
         // Ties go to chance, so that one broker with a stale view cannot keep misleading us.
         let lucky = if linked::SOCKETS.is_linked() { self.random.below(self.links.len() as u32) as usize } else { 0 };
         let (mut least, mut under_way) = (u8::MAX, false);
         for (index, link) in self.links.iter().enumerate() {
             let load = 2 * link.unanswered + u8::from(index != lucky);
-            if load < least && link.takes_requests() && link.can_await() && !link.is_aside() {
-                (least, self.schedule.errand_link) = (load, index as u16 + 1);
+            if load < least && link.takes_requests() && link.can_await() && !link.is_dedicated() {
+                (least, self.schedule.least_loaded_link) = (load, index as u16 + 1);
             }
-            under_way |= link.scouting && link.phase != Phase::Ready || link.throttled;
-            under_way |= link.is_renewing() && !link.is_aside();
+            under_way |= link.is_bootstrapping && link.phase != Phase::Ready || link.throttled;
+            under_way |= link.is_renewing() && !link.is_dedicated();
         }
-        if least < u8::MAX || under_way || !self.timer.reached(self.schedule.scout_at) {
+        if least < u8::MAX || under_way || !self.timer.reached(self.schedule.bootstrap_at) {
             return;
         }
         let mut peer = Peer(self.schedule.candidate);
@@ -234,11 +235,11 @@ impl Cluster {
             peer = Peer(any.id);
         }
         // Known brokers and bootstrap addresses alternate, in case every broker has moved.
-        if !peer.is_broker() || self.schedule.scout_failures % 2 == 1 || self.link_to(peer.0).is_some() {
+        if !peer.is_broker() || self.schedule.bootstrap_failures % 2 == 1 || self.link_to(peer.0).is_some() {
             peer = Peer::bootstrap(self.schedule.bootstrap_index);
         }
         if let Some(link) = self.assign(peer) {
-            link.scouting = true;
+            link.is_bootstrapping = true;
         }
     }
 
@@ -257,14 +258,14 @@ impl Cluster {
         Some(link)
     }
 
-    /// Has a link whose turn is over close, unless one is closing already.
+    /// Has a link whose lease is over close, unless one is closing already.
     fn free_a_link(&mut self) {
-        let turn_is_over = |link: &&mut Connection| {
-            link.phase == Phase::Ready && (link.served >= REQUESTS_IN_A_TURN || link.is_idle() && !link.wanted)
+        let lease_is_over = |link: &&mut Connection| {
+            link.phase == Phase::Ready && (link.served >= REQUESTS_PER_LEASE || link.is_idle() && !link.wanted)
         };
         if !self.links.iter().any(|link| link.draining && link.is_idle())
             && let Some(link) =
-                self.links.iter_mut().filter(|link| !link.draining && !link.is_aside()).find(turn_is_over)
+                self.links.iter_mut().filter(|link| !link.draining && !link.is_dedicated()).find(lease_is_over)
         {
             link.draining = true;
         }

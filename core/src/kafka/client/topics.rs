@@ -28,7 +28,7 @@ pub(crate) struct TopicState {
     pub(super) listed: u16,
     /// Answers still needed before a fall in the count is believed. A broker that lags may not know of new partitions.
     pub doubts: u8,
-    /// Metadata has come since the cluster's user last looked.
+    /// Metadata has come since the sender last looked.
     pub answered: bool,
     /// Why its metadata is to be asked for in this turn.
     pub(super) due: Option<Purpose>,

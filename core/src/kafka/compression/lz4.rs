@@ -7,8 +7,8 @@ use core::mem::MaybeUninit;
 use lz4_flex::block::{CompressTable, compress_into_with_table};
 
 use super::Codec;
+use crate::Bytes;
 use crate::common::storage::{Buffer, Owned};
-use crate::{Bytes, Runner};
 
 /// The magic number; version 1 with independent blocks; blocks of up to 64 KiB; the checksum of those two bytes.
 const FRAME_HEADER: [u8; 7] = [0x04, 0x22, 0x4d, 0x18, 0x60, 0x40, 0x82];
@@ -51,18 +51,18 @@ impl<const BLOCK: usize> Lz4<BLOCK> {
 
 #[cfg(heap)]
 impl Lz4 {
-    /// The codec on the heap, for [`Runner::compress_with`].
+    /// The codec on the heap, for [`Runner::compress_with`](crate::Runner::compress_with).
     pub fn boxed() -> Box<dyn Codec> {
         let block = Buffer::Heap(bytes::BytesMut::zeroed(MAX_BLOCK));
         Box::new(Framer { table: Owned::Heap(Box::new(CompressTable::small())), block })
     }
 }
 
-impl Runner {
-    /// Compresses every batch that shrinks with lz4, in static memory. Call it before the runner first runs.
-    pub fn compress_lz4<const BLOCK: usize>(&mut self, memory: &'static mut Lz4<BLOCK>) {
-        let table = Owned::Static(memory.table.write(CompressTable::small()));
-        self.compress_with_static(memory.framer.write(Framer { table, block: Buffer::Static(&mut memory.block) }));
+impl<const BLOCK: usize> Lz4<BLOCK> {
+    /// The codec in this memory.
+    pub(crate) fn codec(&'static mut self) -> &'static mut dyn Codec {
+        let table = Owned::Static(self.table.write(CompressTable::small()));
+        self.framer.write(Framer { table, block: Buffer::Static(&mut self.block) })
     }
 }
 

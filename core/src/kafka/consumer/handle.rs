@@ -163,7 +163,7 @@ impl Consumer {
                 take_step(&mut self.cursor, state, tag, step, now)
             });
             if news {
-                self.producer.shared.call_runner();
+                self.producer.shared.wake_runner();
             }
             match look {
                 Some(Ok(Look::NothingYet)) if self.producer.link_state() == LinkState::Closed => {
@@ -196,7 +196,7 @@ impl Consumer {
             }
             change(state)
         });
-        self.producer.shared.call_runner();
+        self.producer.shared.wake_runner();
         result
     }
 
@@ -349,7 +349,7 @@ impl Stopper {
     /// Has [`Consumer::next`] give `None` from now on. The consumer can still commit, and should then be closed.
     pub fn stop(&self) {
         self.desk.lock(|state| state.stopped = true);
-        self.producer.shared.stir();
+        self.producer.shared.wake_runner_for_waiters();
     }
 }
 

@@ -15,7 +15,7 @@ use super::tray::Tray;
 use super::{Consumer, Subscription};
 use crate::common::ledger::Access;
 use crate::common::storage::{Grid, Item, Node, Owned, Ref, Row, Stack, Table};
-use crate::kafka::request_manager::Guest;
+use crate::kafka::request_manager::RequestManager;
 use crate::{Error, Producer};
 
 /// Links in use at once: for fetching, for the group, and one more that is shared with the producer.
@@ -142,11 +142,13 @@ fn assemble(
     Ok((Consumer::from_parts(producer, settings, desk), engine))
 }
 
-/// Hands `guest` to the producer's runner.
-pub(super) fn attach(producer: &Producer, guest: Owned<dyn Guest>) -> Result<(), Error> {
+/// Hands `manager` to the producer's runner.
+pub(super) fn attach(producer: &Producer, manager: Owned<dyn RequestManager>) -> Result<(), Error> {
     // A guest that is refused takes the lock as it is dropped.
-    let mut guest = Some(guest);
-    producer.shared.lock(|state| state.ledger.check_open().map(|()| guest.take().map(|it| state.arrivals.add(it))))?;
-    producer.shared.call_runner();
+    let mut manager = Some(manager);
+    producer
+        .shared
+        .lock(|state| state.ledger.check_open().map(|()| manager.take().map(|it| state.arrivals.add(it))))?;
+    producer.shared.wake_runner();
     Ok(())
 }

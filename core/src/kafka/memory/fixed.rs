@@ -9,9 +9,9 @@ use crate::common::ledger::{Ledger, Stub, Waiter};
 use crate::common::link::{Buffers, Incoming, Loan, Outgoing};
 use crate::common::pool::{PAGE_SIZE, Page, Pool};
 use crate::common::storage::{Buffer, FixedNames, Grid, Item, Lock, Names, Node, Owned, Ref, Row, Slot, Stack, Table};
-use crate::kafka::accumulator::{Accumulator, Batch, Lane, TopicLanes};
-use crate::kafka::client::{Broker, Brokers, Cluster, Connection, NodeId, TopicState, Topics};
-use crate::kafka::sender::{Engine, Partition, TopicQueue};
+use crate::kafka::accumulator::{Accumulator, Batch, PartitionBuffer, TopicBuffer};
+use crate::kafka::client::{Broker, Brokers, Client, Connection, NodeId, TopicState, Topics};
+use crate::kafka::sender::{Partition, Sender, TopicQueue};
 use crate::kafka::shared::{Limits, Shared, State};
 use crate::{Capacity, Config, Error, Platform, Producer, Runner};
 
@@ -43,7 +43,7 @@ pub struct Memory<
     const BUFFER: usize = 512,
     const NAME: usize = 63,
 > {
-    engine: MaybeUninit<Engine>,
+    sender: MaybeUninit<Sender>,
     state: MaybeUninit<CriticalSectionMutex<State>>,
     shared: MaybeUninit<Shared>,
     config: MaybeUninit<Config>,
@@ -55,7 +55,7 @@ pub struct Memory<
     hosts: FixedNames<BROKERS, NAME>,
     /// Senders look topics up under the lock, so the runner has a copy of its own.
     topic_names: [FixedNames<TOPICS, NAME>; 2],
-    lanes: FixedGrid<TopicLanes, Lane, TOPICS, PARTITIONS>,
+    lanes: FixedGrid<TopicBuffer, PartitionBuffer, TOPICS, PARTITIONS>,
     leaders: FixedGrid<TopicState, NodeId, TOPICS, PARTITIONS>,
     queues: FixedGrid<TopicQueue, Partition, TOPICS, PARTITIONS>,
     sockets: [Socket<BUFFER, NAME>; SOCKETS],
@@ -121,7 +121,7 @@ impl<
             }
         }
         Self {
-            engine: MaybeUninit::uninit(),
+            sender: MaybeUninit::uninit(),
             state: MaybeUninit::uninit(),
             shared: MaybeUninit::uninit(),
             config: MaybeUninit::uninit(),
@@ -166,7 +166,7 @@ impl<
         ))));
         let shared = Shared { state, platform: platform.clone(), config: config.clone(), limits };
         let shared = Ref::Static(&*self.shared.write(shared));
-        let cluster = Cluster::new(
+        let client = Client::new(
             config,
             platform.entropy(),
             Self::CAPACITY.has_large_pool(),
@@ -175,7 +175,7 @@ impl<
             Table::Fixed(&mut self.connections),
         );
         let runner = Runner {
-            engine: Owned::Static(self.engine.write(Engine::new(shared.clone(), cluster, self.queues.lend(), reserve))),
+            sender: Owned::Static(self.sender.write(Sender::new(shared.clone(), client, self.queues.lend(), reserve))),
             platform,
             buffers: Table::Fixed(&mut self.buffers),
             #[cfg(heap)]

@@ -9,8 +9,8 @@ use crate::common::ledger::heap_ledger;
 use crate::common::pool::heap_pool;
 use crate::common::storage::{Grid, Item, Names, Owned, Ref, Stack, Table};
 use crate::kafka::accumulator::{Accumulator, Batch};
-use crate::kafka::client::{Brokers, Cluster, Topics};
-use crate::kafka::sender::Engine;
+use crate::kafka::client::{Brokers, Client, Topics};
+use crate::kafka::sender::Sender;
 use crate::kafka::shared::{Shared, State};
 use crate::{Capacity, Config, Error, Platform, Producer, Runner};
 
@@ -45,7 +45,7 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
         config: config.clone(),
         limits,
     }));
-    let cluster = Cluster::new(
+    let client = Client::new(
         config,
         platform.entropy(),
         capacity.has_large_pool(),
@@ -54,7 +54,7 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
         Table::heap(0, capacity.sockets),
     );
     let runner = Runner {
-        engine: Owned::Heap(Box::new(Engine::new(shared.clone(), cluster, grid(&capacity), reserve))),
+        sender: Owned::Heap(Box::new(Sender::new(shared.clone(), client, grid(&capacity), reserve))),
         platform,
         buffers: Table::heap(0, capacity.sockets),
         buffer_size: capacity.buffer,

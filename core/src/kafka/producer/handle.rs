@@ -8,7 +8,7 @@ use crate::common::bootstrap::is_in_name;
 use crate::common::ledger::{Access, calls};
 use crate::common::linked;
 use crate::common::storage::Ref;
-use crate::kafka::accumulator::{Router, TopicLanes};
+use crate::kafka::accumulator::{Router, TopicBuffer};
 use crate::kafka::shared::Shared;
 use crate::kafka::wire::produce;
 use crate::{Cause, Error, LinkState, PoolUsage, Size, Timestamp, Trouble};
@@ -43,7 +43,7 @@ impl Producer {
                 size,
                 needed: if size == Size::Name { name.len() } else { usize::from(id) + 1 },
             })?;
-            state.accumulator.topics.push_row(TopicLanes::new(Router::new(limits.batch)));
+            state.accumulator.topics.push_row(TopicBuffer::new(Router::new(limits.batch)));
             Ok(id)
         })?;
         Ok(Topic {
@@ -70,7 +70,7 @@ impl Producer {
     /// reported. While suspended, it tries nothing and hands them back at once. Once polled, the close goes on even if
     /// this future is dropped.
     pub async fn close(&self, limit: Duration) -> Result<(), Undelivered> {
-        linked::ORDERS.link();
+        linked::CONTROL.link();
         let flush = calls::begin_close(&*self.shared, limit);
         calls::closed(&*self.shared).await;
         self.shared
@@ -89,13 +89,13 @@ impl Producer {
     /// Requests in flight get `limit` to be answered, and are otherwise sent again later. When this finishes, the radio
     /// can be turned off. To deliver waiting records first, [`flush`](Self::flush).
     pub fn suspend(&self, limit: Duration) -> impl Future<Output = ()> {
-        linked::ORDERS.link();
+        linked::CONTROL.link();
         calls::suspend(&*self.shared, limit)
     }
 
     /// Ends a suspension, and any pause before reconnecting: call it whenever the network comes back.
     pub fn resume(&self) {
-        linked::ORDERS.link();
+        linked::CONTROL.link();
         calls::resume(&*self.shared);
     }
 

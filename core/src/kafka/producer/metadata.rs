@@ -14,7 +14,7 @@ struct Query<'a>(&'a Shared, u64);
 
 impl Drop for Query<'_> {
     fn drop(&mut self) {
-        self.0.lock(|state| state.surveys.withdraw(self.1));
+        self.0.lock(|state| state.metadata_queries.withdraw(self.1));
     }
 }
 
@@ -26,10 +26,11 @@ impl Producer {
         }
         let (shared, topic) = (&*self.shared, topic.map(String::from));
         let mut wait = Wait::new(shared, Span::of(limit));
-        let query = Query(shared, shared.lock(|state| state.surveys.add(topic)));
-        shared.stir();
+        let query = Query(shared, shared.lock(|state| state.metadata_queries.add(topic)));
+        shared.wake_runner_for_waiters();
         loop {
-            let (answer, open) = shared.lock(|state| (state.surveys.take_answer(query.1), state.ledger.check_open()));
+            let (answer, open) =
+                shared.lock(|state| (state.metadata_queries.take_answer(query.1), state.ledger.check_open()));
             if let Some(answer) = answer {
                 let mut metadata = answer.map_err(Error::Unavailable)?;
                 metadata.brokers.sort_unstable_by_key(|broker| broker.id);

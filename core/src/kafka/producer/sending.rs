@@ -5,11 +5,11 @@ use core::task::{Context, Poll, ready};
 
 use super::Topic;
 use crate::common::admission::{OwnPages, Rank, RoomWait};
-use crate::common::ledger::{Access, Need, News};
+use crate::common::ledger::{Access, Need, WakeReasons};
 use crate::common::linked;
 use crate::common::pool::Paged;
 use crate::common::storage::enter;
-use crate::kafka::accumulator::{Body, Clock, Entry, Occasion, Refusal, Router};
+use crate::kafka::accumulator::{AppendContext, AppendError, Body, Clock, Entry, Router};
 use crate::kafka::partitioner::{self, Route};
 use crate::kafka::shared::{Shared, State};
 use crate::kafka::wire::batch::HEADER_LEN;
@@ -132,37 +132,39 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
                 no_receipt = Some(error);
                 return;
             }
-            let mut news = News::NONE;
-            appended = self.append_locked(state, &mut body, &mut news);
+            let mut reasons = WakeReasons::NONE;
+            appended = self.append_locked(state, &mut body, &mut reasons);
             match appended {
                 Ok(()) => {}
                 // Partitions may have been added since the last metadata.
-                Err(Refusal::NoSuchPartition(_)) if linked::NAMED_PARTITIONS.is_linked() => {
+                Err(AppendError::NoSuchPartition(_)) if linked::NAMED_PARTITIONS.is_linked() => {
                     state.accumulator.inquire(self.topic);
-                    news = News::CALL;
+                    reasons = WakeReasons::CALL;
                 }
                 Err(_) => state.accumulator.announce_shortage(self.topic),
             }
-            wake = state.ledger.bell.ring(news);
+            wake = state.ledger.signal.notify(reasons);
             #[cfg(feature = "metrics")]
             {
                 state.counters.accepted += u64::from(appended.is_ok());
             }
         });
         if wake {
-            shared.call_runner();
+            shared.wake_runner();
         }
         if TRACKED && let Some(error) = no_receipt {
             self.lacks.get_or_insert(Need { pages: 0, receipt: true });
             return Err(error);
         }
-        let Err(refusal) = appended else { return Ok(()) };
+        let Err(error) = appended else { return Ok(()) };
         cold_path();
-        Err(match (refusal, self.entry.route) {
-            (Refusal::NoSuchPartition(count), Route::Partition(partition)) if linked::NAMED_PARTITIONS.is_linked() => {
+        Err(match (error, self.entry.route) {
+            (AppendError::NoSuchPartition(count), Route::Partition(partition))
+                if linked::NAMED_PARTITIONS.is_linked() =>
+            {
                 Error::NoSuchPartition { partition, count: Router::bound(count).into() }
             }
-            (Refusal::Full(pages), _) => {
+            (AppendError::Full(pages), _) => {
                 self.lacks = Some(Need { pages, receipt: TRACKED });
                 Error::Full
             }
@@ -171,9 +173,14 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
     }
 
     #[inline(always)]
-    fn append_locked(&mut self, state: &mut State, body: &mut Body<'_>, news: &mut News) -> Result<(), Refusal> {
+    fn append_locked(
+        &mut self,
+        state: &mut State,
+        body: &mut Body<'_>,
+        reasons: &mut WakeReasons,
+    ) -> Result<(), AppendError> {
         let State { accumulator, ledger, wall_origin, .. } = state;
-        ledger.check_open().map_err(|_| Refusal::Closed)?;
+        ledger.check_open().map_err(|_| AppendError::Closed)?;
         let entry = &mut self.entry;
         if let (Clock::Uptime, Some(Timestamp(origin))) = (entry.clock, *wall_origin) {
             (entry.clock, entry.time) = (Clock::Wall, entry.time + origin);
@@ -183,9 +190,9 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
             linked::FLUSHES.link();
         }
         let receipt = TRACKED.then_some((&mut ledger.receipts, &mut self.receipt));
-        let generation = ledger.orders.generation;
-        let occasion = Occasion { generation, rank: self.rank, platform: &self.shared.platform, receipt };
-        accumulator.append(self.topic, entry, body, occasion, news)
+        let generation = ledger.control.generation;
+        let context = AppendContext { generation, rank: self.rank, platform: &self.shared.platform, receipt };
+        accumulator.append(self.topic, entry, body, context, reasons)
     }
 }
 

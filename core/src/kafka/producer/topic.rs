@@ -125,7 +125,7 @@ impl Topic {
             match known {
                 Some(count) => return Ok(count),
                 None if core::mem::replace(&mut asked, true) => wait.progress().await?,
-                None => shared.call_runner(),
+                None => shared.wake_runner(),
             }
         }
     }

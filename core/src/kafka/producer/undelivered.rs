@@ -27,7 +27,7 @@ impl Undelivered {
     /// The records that were still waiting. Those of each partition come in the order in which they were sent.
     pub fn batches(&self) -> impl Iterator<Item = Settled<'_>> {
         let name = |topic| self.names.as_ref().map_or("", |names| names.get(topic));
-        self.batches.iter().map(move |batch| Settled { topic: name(batch.lane.topic()), batch })
+        self.batches.iter().map(move |batch| Settled { topic: name(batch.tp.topic()), batch })
     }
 }
 

@@ -1,4 +1,4 @@
-//! SASL: credentials, and the messages of each mechanism. When they are sent is the cluster's business.
+//! SASL: credentials, and the messages of each mechanism. When they are sent is the client's business.
 
 mod bearer;
 mod pieces;

@@ -1,63 +1,64 @@
 //! Taking in the broker's answer for one batch.
 
-use super::Engine;
+use super::Sender;
 use super::partition::{Attempt, Verdict};
 use crate::ErrorCode;
 use crate::common::errors::ErrorClass;
-use crate::kafka::accumulator::{LaneId, RecordCursor};
+use crate::kafka::accumulator::{RecordCursor, TopicPartition};
 use crate::kafka::client::Answered;
 use crate::kafka::wire::{Fields, long};
 
-impl Engine {
+impl Sender {
     /// Gives `None` if no batch waits for this answer.
     pub(super) fn take_answer(&mut self, link: usize, fields: &Fields<'_>) -> Option<()> {
         let [index, code, high, low, _] = fields.numbers;
         let (index, code) = (index.try_into().ok()?, ErrorCode(code as i16));
-        let Answered { broker, request, topic, names_records } = self.cluster.take_answer(link, index)?;
-        let lane = LaneId::new(topic, index);
-        let partition = self.topics.lane(lane);
+        let Answered { broker, request, topic, names_records } = self.client.take_answer(link, index)?;
+        let tp = TopicPartition::new(topic, index);
+        let partition = self.topics.partition(tp);
         let attempt = partition.answered(broker, request)?;
         if matches!(code, ErrorCode::NONE | ErrorCode::DUPLICATE_SEQUENCE_NUMBER) {
-            let remembered = self.cluster.config.is_idempotent()
-                && partition.batch(attempt)?.is_memorable(&self.cluster.timer.now, &self.wall_origin);
+            let remembered = self.client.config.is_idempotent()
+                && partition.batch(attempt)?.within_dedup_window(&self.client.timer.now, &self.wall_origin);
             let offset = if code == ErrorCode::NONE { long(high, low) } else { -1 };
             match partition.is_probing() {
-                true => self.take_probe_success(lane, offset, remembered),
-                false => partition.succeeded(attempt, offset, remembered, &self.cluster.timer),
+                true if partition.is_probed => partition.give_up_probing(),
+                true => self.take_probe_success(tp, offset, remembered),
+                false => partition.succeeded(attempt, offset, remembered, &self.client.timer),
             }
             return Some(());
         }
         partition.batch(attempt)?.note_error(code);
         if code.outdates_metadata() {
-            self.cluster.topics.outdate(topic);
+            self.client.topics.outdate(topic);
         }
-        self.marking.0 = LaneId::NONE;
-        let verdict = self.judge(lane, attempt, code, names_records)?;
-        self.topics.lane(lane).failed(attempt, code, verdict, &mut self.cluster);
+        self.marking.0 = TopicPartition::NONE;
+        let verdict = self.judge(tp, attempt, code, names_records)?;
+        self.topics.partition(tp).failed(attempt, code, verdict, &mut self.client);
         Some(())
     }
 
     /// Marks the record at `index` of the batch that `link` is answering for as bad or, given none, ends that answer.
     pub(super) fn take_record_error(&mut self, link: usize, index: Option<i32>) {
-        let Some((topic, partition)) = self.cluster.answering_for(link) else { return };
-        let (lane, (marked, cursor)) = (LaneId::new(topic, partition), &mut self.marking);
-        if core::mem::replace(marked, lane) != lane {
+        let Some((topic, partition)) = self.client.answering_for(link) else { return };
+        let (tp, (marked, cursor)) = (TopicPartition::new(topic, partition), &mut self.marking);
+        if core::mem::replace(marked, tp) != tp {
             *cursor = RecordCursor::default();
         }
         match index {
-            Some(index) => self.topics.lane(lane).mark_bad(index.try_into().unwrap_or(u16::MAX), cursor),
-            None => self.topics.lane(lane).end_marking(),
+            Some(index) => self.topics.partition(tp).mark_bad(index.try_into().unwrap_or(u16::MAX), cursor),
+            None => self.topics.partition(tp).end_marking(),
         }
     }
 
     /// What to do with a batch that got an error.
-    fn judge(&mut self, lane: LaneId, attempt: Attempt, code: ErrorCode, names_records: bool) -> Option<Verdict> {
+    fn judge(&mut self, tp: TopicPartition, attempt: Attempt, code: ErrorCode, names_records: bool) -> Option<Verdict> {
         if attempt.is_echo {
             return Some(Verdict::Retry);
         }
-        let partition = self.topics.lane(lane);
+        let partition = self.topics.partition(tp);
         let (is_repeated, is_probing) = (partition.trouble == Some(code), partition.is_probing());
-        let is_probed = partition.refused_probes > 0;
+        let is_probed = partition.is_probed;
         let batch = partition.batch(attempt)?;
         let (is_lone, in_doubt, len) = (batch.count == 1 || is_probing, batch.is_in_doubt(), batch.len);
         Some(match code.class() {
@@ -68,16 +69,16 @@ impl Engine {
             ErrorClass::Content if is_lone || in_doubt => Verdict::Fail,
             ErrorClass::Content if matches!(code, ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE) => {
                 // Batches that are over the new limit are split as they are sent.
-                let router = &mut self.topics.queue(lane).router;
+                let router = &mut self.topics.queue(tp).router;
                 router.batch_limit = router.batch_limit.min(len / 2);
-                self.tell_senders(lane.topic(), 0, None);
+                self.tell_senders(tp.topic(), 0, None);
                 Verdict::Split
             }
             ErrorClass::Content if names_records => Verdict::AwaitRecordErrors,
             ErrorClass::Content => Verdict::Bisect,
-            ErrorClass::Refusal if self.cluster.config.discards_refused() => Verdict::Fail,
+            ErrorClass::Refusal if self.client.config.discards_refused() => Verdict::Fail,
             ErrorClass::Refusal => {
-                self.take_refusal(lane, code);
+                self.take_refusal(tp, code);
                 // Only one record is spent on each later try.
                 if is_lone || in_doubt { Verdict::Retry } else { Verdict::Renumber }
             }

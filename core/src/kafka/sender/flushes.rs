@@ -1,10 +1,10 @@
 //! Telling flushes how far they have got.
 
-use super::Engine;
+use super::Sender;
 use crate::common::ledger::{Access, Flushed};
-use crate::kafka::accumulator::LaneId;
+use crate::kafka::accumulator::TopicPartition;
 
-impl Engine {
+impl Sender {
     /// Finds the oldest record that has no outcome, if a flush may be waiting for it or a refusal stands.
     pub(super) fn report_flushes(&mut self) {
         if self.flushed == self.generation && !self.has_refusal {
@@ -24,13 +24,13 @@ impl Engine {
         }
         // Every flush that a refusal ends was waiting for the oldest records, so their topic is the one to name.
         let refusal = oldest_refused.and_then(|(_, topic)| {
-            let refusal = self.topics.queue(LaneId::unrouted(topic)).last_refusal?;
-            Some(self.cluster.describe(refusal.cause, refusal.peer, Some(topic)))
+            let refusal = self.topics.queue(TopicPartition::unrouted(topic)).last_refusal?;
+            Some(self.client.describe(refusal.cause, refusal.peer, Some(topic)))
         });
         self.has_refusal = refusal.is_some();
         self.flushed = self.generation.wrapping_sub(oldest);
         let flushed =
             Flushed { settled: self.flushed, refused: self.generation.wrapping_sub(oldest_unrefused), refusal };
-        self.findings.progress |= self.shared.ledger(|ledger| ledger.update_flushes(&flushed));
+        self.turn.progress |= self.shared.ledger(|ledger| ledger.update_flushes(&flushed));
     }
 }

@@ -4,12 +4,13 @@
 mod answer;
 #[cfg(heap)]
 mod bulk;
+mod control;
+mod expiry;
 mod flushes;
-#[cfg(feature = "consumer")]
-mod hosting;
 mod intake;
+#[cfg(feature = "consumer")]
+mod managers;
 mod moving;
-mod orders;
 mod partition;
 mod refusal;
 mod request;
@@ -17,7 +18,6 @@ mod rerouting;
 mod reserve;
 mod room;
 mod settle;
-mod shed;
 mod turn;
 
 use core::task::Waker;
@@ -25,14 +25,14 @@ use core::task::Waker;
 pub(crate) use partition::Partition;
 use reserve::Reserve;
 
-use crate::common::ledger::{Access, News};
+use crate::common::ledger::{Access, WakeReasons};
 use crate::common::link::{Hangup, Outgoing, Protocol, Rest};
 use crate::common::outage_log::FailureLog;
 use crate::common::pool::Pool;
 use crate::common::storage::{Grid, Ref};
 use crate::common::time::Timer;
-use crate::kafka::accumulator::{LaneId, RecordCursor, Router};
-use crate::kafka::client::{Cluster, Refusal};
+use crate::kafka::accumulator::{RecordCursor, Router, TopicPartition};
+use crate::kafka::client::{Client, Refusal};
 use crate::kafka::shared::Shared;
 use crate::kafka::wire::{Fields, Part};
 use crate::{Cause, ErrorCode, Instant, Timestamp};
@@ -66,7 +66,7 @@ pub(crate) struct TopicQueue {
 
 /// What one turn has found out.
 #[derive(Default)]
-struct Findings {
+struct TurnState {
     /// Some record has no outcome yet.
     busy: bool,
     /// Some open batch waits for nothing but its linger.
@@ -86,8 +86,8 @@ enum Stage {
 }
 
 #[repr(C)] // What is used most comes first, where a device reaches it with its shortest instructions.
-pub(crate) struct Engine {
-    findings: Findings,
+pub(crate) struct Sender {
+    turn: TurnState,
     stage: Stage,
     /// The count of the callers' resumes, and of their flushes.
     resumes: u8,
@@ -101,24 +101,24 @@ pub(crate) struct Engine {
     reserve: Reserve,
     /// Pages that senders lack. While there are any, nothing lingers.
     shortfall: u32,
-    /// The lane whose bad records were last marked, and how far that has got.
-    marking: (LaneId, RecordCursor),
+    /// The partition whose bad records were last marked, and how far that has got.
+    marking: (TopicPartition, RecordCursor),
     wall_origin: Option<Timestamp>,
-    cluster: Cluster,
+    client: Client,
     failure_log: FailureLog,
-    /// When senders must hear of pages that have come free.
+    /// When senders must be woken for pages that have come free.
     #[cfg(heap)]
     room_due: Instant,
     #[cfg(feature = "consumer")]
-    guests: crate::kafka::request_manager::Guests,
+    managers: crate::kafka::request_manager::RequestManagers,
     #[cfg(feature = "compression")]
     pub compressor: Option<crate::kafka::compression::Compressor>,
 }
 
-impl Engine {
-    pub fn new(shared: Ref<Shared>, cluster: Cluster, topics: Grid<TopicQueue, Partition>, reserve: Pool) -> Self {
+impl Sender {
+    pub fn new(shared: Ref<Shared>, client: Client, topics: Grid<TopicQueue, Partition>, reserve: Pool) -> Self {
         Self {
-            findings: Findings::default(),
+            turn: TurnState::default(),
             stage: Stage::Running,
             resumes: 0,
             generation: 0,
@@ -130,58 +130,58 @@ impl Engine {
             shortfall: 0,
             marking: Default::default(),
             wall_origin: None,
-            cluster,
+            client,
             failure_log: FailureLog::default(),
             #[cfg(heap)]
             room_due: Instant::NEVER,
             #[cfg(feature = "consumer")]
-            guests: Default::default(),
+            managers: Default::default(),
             #[cfg(feature = "compression")]
             compressor: None,
         }
     }
 
-    /// The first partition from `lane` on that has any records or, after the last, the topic's unrouted lane.
-    fn next_busy(&self, mut lane: LaneId) -> LaneId {
-        let partitions = self.topics.row(lane.topic()).1;
-        while let Some(partition) = partitions.get(usize::from(lane.index())) {
+    /// The first partition from `tp` on that has any records or, after the last, the topic's backlog.
+    fn next_busy(&self, mut tp: TopicPartition) -> TopicPartition {
+        let partitions = self.topics.row(tp.topic()).1;
+        while let Some(partition) = partitions.get(usize::from(tp.index())) {
             if partition.is_busy() {
-                return lane;
+                return tp;
             }
-            lane = lane.next();
+            tp = tp.next();
         }
-        LaneId::unrouted(lane.topic())
+        TopicPartition::unrouted(tp.topic())
     }
 
     fn take_back(&mut self, out: &mut Outgoing, written: bool) {
-        let unanswered = written && self.cluster.config.required_acks() == crate::Acks::None;
+        let unanswered = written && self.client.config.required_acks() == crate::Acks::None;
         while let Some(loan) = out.give_back() {
-            self.topics.lane(LaneId(loan.owner)).take_back(loan.pages, unanswered);
+            self.topics.partition(TopicPartition(loan.owner)).take_back(loan.pages, unanswered);
         }
     }
 }
 
 impl Grid<TopicQueue, Partition> {
-    /// A partition or, for any lane that is none, its topic's backlog.
+    /// The partition `tp` or, if the topic has no such partition, the topic's backlog.
     #[cfg_attr(heap, inline(always))]
-    fn lane(&mut self, lane: LaneId) -> &mut Partition {
-        self.cell_or_head(lane.topic(), lane.index()).unwrap_or_else(|queue| &mut queue.backlog)
+    fn partition(&mut self, tp: TopicPartition) -> &mut Partition {
+        self.cell_or_head(tp.topic(), tp.index()).unwrap_or_else(|queue| &mut queue.backlog)
     }
 
     #[cfg_attr(heap, inline(always))]
-    fn queue(&mut self, lane: LaneId) -> &mut TopicQueue {
-        self.head_mut(lane.topic())
+    fn queue(&mut self, tp: TopicPartition) -> &mut TopicQueue {
+        self.head_mut(tp.topic())
     }
 }
 
-impl Protocol for Engine {
+impl Protocol for Sender {
     fn limit_links(&mut self, limit: usize) {
-        self.cluster.limit_links(limit);
+        self.client.limit_links(limit);
     }
 
     #[cfg(heap)]
     fn links(&self) -> usize {
-        self.cluster.links()
+        self.client.links()
     }
 
     #[inline(never)]
@@ -192,59 +192,59 @@ impl Protocol for Engine {
     }
 
     fn timer(&mut self) -> &mut Timer {
-        &mut self.cluster.timer
+        &mut self.client.timer
     }
 
     #[inline(never)]
     fn rest(&mut self, waker: &Waker) -> Rest {
         // While a batch lingers, the timer brings the runner back before any newer one is due.
         // While none does, a batch that fills up is behind others, and has to wait for a link anyway.
-        let news = if self.findings.lingering { News::SEALED } else { News::OPENED };
+        let reasons = if self.turn.lingering { WakeReasons::SEALED } else { WakeReasons::OPENED };
         match self.stage {
             Stage::Ended => Rest::Finished,
-            _ if !self.findings.again && self.shared.listen(news, waker, &mut self.cluster.timer) => Rest::Idle,
+            _ if !self.turn.again && self.shared.listen(reasons, waker, &mut self.client.timer) => Rest::Idle,
             _ => Rest::Busy,
         }
     }
 
     #[inline(never)]
     fn next_peer(&mut self, link: usize) -> Option<(&str, u16)> {
-        self.cluster.next_peer(link)
+        self.client.next_peer(link)
     }
 
     fn opened(&mut self, link: usize) {
-        self.cluster.opened(link);
+        self.client.opened(link);
     }
 
     #[inline(never)]
     fn next_write(&mut self, link: usize, out: &mut Outgoing) -> bool {
         let (mut writer, loans) = out.split();
         #[cfg(feature = "consumer")]
-        if self.write_for_guest(link, &mut writer) {
+        if self.write_for_manager(link, &mut writer) {
             return true;
         }
-        self.cluster.write_own(link, &mut writer) || self.write_records(link, &mut writer, loans)
+        self.client.write_own(link, &mut writer) || self.write_records(link, &mut writer, loans)
     }
 
     fn written(&mut self, link: usize, out: &mut Outgoing) {
         self.take_back(out, true);
-        self.cluster.written(link);
+        self.client.written(link);
     }
 
     fn awaits_reply(&self, link: usize) -> bool {
-        self.cluster.awaits_reply(link)
+        self.client.awaits_reply(link)
     }
 
     #[inline(never)]
     fn received(&mut self, link: usize, input: &mut &[u8]) -> Result<(), Cause> {
         let mut fields = Fields::default();
-        while let Some(part) = self.cluster.receive(link, input, &mut fields)? {
+        while let Some(part) = self.client.receive(link, input, &mut fields)? {
             match part {
                 Part::Produced => self.take_answer(link, &fields).ok_or(Cause::Malformed)?,
                 Part::RecordError => self.take_record_error(link, Some(fields.numbers[0])),
                 Part::ErrorMessage => self.take_record_error(link, None),
                 #[cfg(feature = "consumer")]
-                Part::Guest if !self.receive_for_guest(link, input)? => break,
+                Part::Managed if !self.receive_for_manager(link, input)? => break,
                 _ => {}
             }
         }
@@ -252,17 +252,17 @@ impl Protocol for Engine {
     }
 
     fn hangup(&mut self, link: usize) -> Option<Hangup> {
-        self.cluster.hangup(link)
+        self.client.hangup(link)
     }
 
     fn closed(&mut self, link: usize, how: Hangup, out: &mut Outgoing) {
         let withheld = out.withheld() as u32;
         self.take_back(out, false);
         #[cfg(feature = "consumer")]
-        self.tell_guests_closed(Some(link));
-        if let Some(lost) = self.cluster.closed(link, how, withheld) {
+        self.tell_managers_closed(Some(link));
+        if let Some(lost) = self.client.closed(link, how, withheld) {
             for partition in self.topics.cells_mut() {
-                partition.link_lost(&lost, how, &mut self.cluster);
+                partition.link_lost(&lost, how, &mut self.client);
             }
         }
     }

@@ -11,34 +11,30 @@ use crate::common::link::Hangup;
 use crate::common::pool::Chain;
 use crate::common::storage::{Item, Queue, Stack};
 use crate::common::time::{Span, Timer};
-use crate::kafka::accumulator::{Batch, Doubt, Mark, Progress, RecordCursor};
-use crate::kafka::client::{Cluster, Lost, NodeId};
-use crate::kafka::wire::batch::Identity;
+use crate::kafka::accumulator::{Batch, BatchState, Doubt, Mark, RecordCursor};
+use crate::kafka::client::{Client, Lost, NodeId};
+use crate::kafka::wire::batch::ProducerIdAndEpoch;
 use crate::{Cause, ErrorCode, Instant};
 
 /// A batch in doubt is sent as it is until this many attempts in a row have not got through.
 const LOSSES_BEFORE_PROBE: u8 = 4;
-
-/// A batch whose probe the broker has turned down this often, and that still does not get through, is split. The
-/// broker may hold it, so its records are flagged as possible repeats.
-const MAX_PROBES: u8 = 3;
 
 /// A partition restarts once its sequence numbers pass this, so that none wraps. Older Redpanda refuses a batch in
 /// which they do.
 const LAST_SEQUENCE: i32 = i32::MAX - u16::MAX as i32;
 
 /// How long a success is taken as proof that the broker knows the producer.
-const TRUST: Span = Span::seconds(60);
+const DEDUP_PROOF_LIFETIME: Span = Span::seconds(60);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Pace {
+enum InFlightLimit {
     /// One batch at a time. A broker that does not know the producer takes any first sequence, so a second batch
     /// could get in ahead of a first that was refused.
-    Careful,
-    /// Nothing is sent for a while, and then it is careful.
-    Pausing,
-    /// Several batches may be in flight for a while, and then it is careful.
-    Trusting,
+    One,
+    /// Nothing is sent for a while, and then one batch at a time.
+    Zero,
+    /// Several batches may be in flight for a while, and then one batch at a time.
+    Several,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,17 +44,20 @@ enum Numbering {
     Gap,
     /// The oldest batch is in doubt and never gets through, so its first record goes alone, under the same sequence
     /// number. The broker takes that *probe* only if it does not hold the batch, and can never take the batch after it.
+    ///
+    /// A broker that turns the probe down holds the batch or, if it is Redpanda, may have forgotten the producer. A
+    /// second probe under sequence number 0 tells which: only a broker that has forgotten takes that.
     Probing,
 }
 
 /// What a partition can send.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Turn {
+pub(super) enum NextBatch {
     Nothing,
     /// A sent batch, again.
     Resend,
     /// The oldest waiting batch, which has no sequence yet.
-    Fresh,
+    New,
     /// A piece of that.
     Piece,
     /// The batch that senders are filling.
@@ -93,21 +92,24 @@ pub(super) enum Verdict {
 }
 
 pub(crate) struct Partition {
-    pace: Pace,
+    in_flight_limit: InFlightLimit,
     numbering: Numbering,
     id_spoiled: bool,
     /// The broker has refused a lone record as corrupt because it had no key.
     pub(super) needs_keys: bool,
     /// Attempts in a row that were lost, or found corrupt.
     losses: u8,
-    pub(super) refused_probes: u8,
+    /// The broker has turned down the first probe for the oldest batch.
+    pub(super) is_probed: bool,
+    /// The first batch of this epoch had one record. The broker would take a second probe of one for a repeat of that.
+    began_with_one: bool,
     /// Failed attempts of the oldest batch.
     failures: u16,
     /// The most records that a new batch may have. It halves while a bad record is sought, and doubles on success.
     pub(super) max_records: u16,
     /// The broker's last error, until a batch succeeds or fails.
     pub(super) trouble: Option<ErrorCode>,
-    pub(super) identity: Identity,
+    pub(super) producer: ProducerIdAndEpoch,
     /// Oldest first.
     sent: Stack<Batch>,
     pub(super) waiting: Queue<Batch>,
@@ -118,7 +120,7 @@ pub(crate) struct Partition {
     next_sequence: i32,
     /// Where everything that is in flight went.
     broker: NodeId,
-    pace_until: Instant,
+    limit_until: Instant,
     /// The low bits of the lowest offset that the oldest batch can have, by the last one that the broker gave.
     next_offset: u32,
 }
@@ -126,23 +128,24 @@ pub(crate) struct Partition {
 impl Default for Partition {
     fn default() -> Self {
         Self {
-            pace: Pace::Careful,
+            in_flight_limit: InFlightLimit::One,
             numbering: Numbering::Sound,
             id_spoiled: false,
             needs_keys: false,
             losses: 0,
-            refused_probes: 0,
+            is_probed: false,
+            began_with_one: false,
             failures: 0,
             max_records: u16::MAX,
             trouble: None,
-            identity: Identity::NONE,
+            producer: ProducerIdAndEpoch::NONE,
             sent: Stack::default(),
             waiting: Queue::default(),
             open: None,
             refused_in: None,
             next_sequence: 0,
             broker: 0,
-            pace_until: Instant::ORIGIN,
+            limit_until: Instant::ORIGIN,
             next_offset: 0,
         }
     }
@@ -150,11 +153,11 @@ impl Default for Partition {
 
 /// Whether a link has the batch: its request is not fully answered, or its pages are being written.
 fn is_out(batch: &Batch) -> bool {
-    matches!(batch.progress, Progress::InFlight(_) | Progress::Marking) || batch.chain.is_empty()
+    matches!(batch.state, BatchState::InFlight(_) | BatchState::Marking) || batch.chain.is_empty()
 }
 
 fn is_unresolved(batch: &Batch) -> bool {
-    !matches!(batch.progress, Progress::Delivered | Progress::Failed(_))
+    !matches!(batch.state, BatchState::Delivered | BatchState::Failed(_))
 }
 
 impl Partition {
@@ -191,20 +194,21 @@ impl Partition {
         self.sent.top().filter(|batch| is_out(batch)).map(|_| self.broker)
     }
 
-    /// What the numbering and the pace allow. Any batch that has no sequence yet counts as fresh.
-    pub(super) fn turn(&self, leader: NodeId, window: u8, timer: &mut Timer) -> Turn {
-        if self.pace == Pace::Pausing && !timer.reached(self.pace_until) {
-            return Turn::Nothing;
+    /// What the numbering and the in-flight limit allow. Any batch that has no sequence yet counts as new.
+    pub(super) fn next_batch(&self, leader: NodeId, window: u8, timer: &mut Timer) -> NextBatch {
+        if self.in_flight_limit == InFlightLimit::Zero && !timer.reached(self.limit_until) {
+            return NextBatch::Nothing;
         }
-        let Census { sent, in_flight, out } = self.census();
-        let trusted = self.pace == Pace::Trusting && !timer.is_past(self.pace_until) && self.broker == leader;
+        let SentSummary { sent, in_flight, out } = self.summary();
+        let may_pipeline =
+            self.in_flight_limit == InFlightLimit::Several && !timer.is_past(self.limit_until) && self.broker == leader;
         let takes_more = self.numbering == Numbering::Sound && self.next_sequence <= LAST_SEQUENCE;
         if !out && self.next_resend().is_some() {
-            Turn::Resend
-        } else if takes_more && (sent == 0 || trusted && in_flight == sent && sent < window) {
-            Turn::Fresh
+            NextBatch::Resend
+        } else if takes_more && (sent == 0 || may_pipeline && in_flight == sent && sent < window) {
+            NextBatch::New
         } else {
-            Turn::Nothing
+            NextBatch::Nothing
         }
     }
 
@@ -213,35 +217,34 @@ impl Partition {
     fn next_resend(&self) -> Option<&Batch> {
         let mut is_broken = self.numbering == Numbering::Gap;
         for batch in self.sent.iter() {
-            match batch.progress {
-                Progress::Queued if !is_broken || batch.is_in_doubt() => return Some(batch),
-                Progress::Rejected if batch.is_in_doubt() && !self.is_probing() => is_broken = true,
+            match batch.state {
+                BatchState::Queued if !is_broken || batch.is_in_doubt() => return Some(batch),
+                BatchState::Rejected if batch.is_in_doubt() && !self.is_probing() => is_broken = true,
                 _ => break,
             }
         }
         None
     }
 
-    /// The batch that `turn` would send, if it is at hand.
-    pub(super) fn next(&self, turn: Turn) -> Option<&Batch> {
-        match turn {
-            Turn::Nothing | Turn::Open => None,
-            Turn::Resend => self.next_resend(),
-            Turn::Fresh | Turn::Piece => self.waiting.front(),
+    /// The batch that `choice` would send, if it is at hand.
+    pub(super) fn next(&self, choice: NextBatch) -> Option<&Batch> {
+        match choice {
+            NextBatch::Nothing | NextBatch::Open | NextBatch::Piece => None,
+            NextBatch::Resend => self.next_resend(),
+            NextBatch::New => self.waiting.front(),
         }
     }
 
-    pub(super) fn be_careful(&mut self) {
-        self.pace = Pace::Careful;
+    pub(super) fn limit_to_one(&mut self) {
+        self.in_flight_limit = InFlightLimit::One;
     }
 
     /// The batch that is to go again is too large for the link, or keeps being found corrupt. Gives whether it has been
     /// withdrawn, to be split after a restart.
     pub(super) fn shrink_resend(&mut self) -> bool {
-        let may_probe =
-            self.numbering != Numbering::Gap && !self.identity.is_none() && self.refused_probes < MAX_PROBES;
+        let may_probe = self.numbering != Numbering::Gap && !self.producer.is_none();
         let Some((index, batch)) =
-            self.sent.iter_mut().enumerate().find(|(_, it)| matches!(it.progress, Progress::Queued))
+            self.sent.iter_mut().enumerate().find(|(_, it)| matches!(it.state, BatchState::Queued))
         else {
             return false;
         };
@@ -251,12 +254,23 @@ impl Partition {
             self.numbering = Numbering::Probing;
             return false;
         }
-        batch.progress = Progress::Rejected;
+        batch.state = BatchState::Rejected;
         true
+    }
+
+    /// The sequence number and the count of records of the probe that is to be sent, if one is.
+    pub(super) fn probe(&self) -> Option<(i32, u16)> {
+        let oldest = self.sent.top().filter(|_| self.is_probing())?;
+        Some(if self.is_probed { (0, 1 + u16::from(self.began_with_one)) } else { (oldest.sequence, 1) })
     }
 
     pub(super) fn is_probing(&self) -> bool {
         self.numbering == Numbering::Probing
+    }
+
+    /// The second probe has succeeded, so the broker has forgotten the producer. The batches are numbered anew.
+    pub(super) fn give_up_probing(&mut self) {
+        self.sent.top_mut().into_iter().for_each(|batch| batch.state = BatchState::Rejected);
     }
 
     /// Takes the oldest sent batch out, whose probe has succeeded. Follow it with [`Self::end_probe`].
@@ -266,7 +280,7 @@ impl Partition {
 
     /// Puts back the probed batch. Unless its first record `is_settled`, the probe goes again.
     pub(super) fn end_probe(&mut self, mut batch: Item<Batch>, is_settled: bool, remembered: bool) {
-        batch.progress = if is_settled { Progress::Rejected } else { Progress::Queued };
+        batch.state = if is_settled { BatchState::Rejected } else { BatchState::Queued };
         self.sent.push(batch);
         if is_settled {
             self.numbering = Numbering::Gap;
@@ -276,19 +290,22 @@ impl Partition {
         }
     }
 
-    /// Puts `fresh`, or else the batch that is to go again, in flight.
+    /// Puts `new`, or else the batch that is to go again, in flight.
     #[inline(never)]
-    pub(super) fn launch(&mut self, fresh: Option<Item<Batch>>, broker: NodeId, request: u8) -> Option<&mut Batch> {
-        if self.broker != broker || self.pace == Pace::Pausing {
-            (self.broker, self.pace) = (broker, Pace::Careful);
+    pub(super) fn launch(&mut self, new: Option<Item<Batch>>, broker: NodeId, request: u8) -> Option<&mut Batch> {
+        if self.broker != broker || self.in_flight_limit == InFlightLimit::Zero {
+            (self.broker, self.in_flight_limit) = (broker, InFlightLimit::One);
         }
-        if let Some(mut batch) = fresh {
+        if let Some(mut batch) = new {
             batch.sequence = self.next_sequence;
+            if batch.sequence == 0 {
+                self.began_with_one = batch.count == 1;
+            }
             self.next_sequence += i32::from(batch.count);
             self.sent.push_bottom(batch);
         }
-        let batch = self.sent.iter_mut().find(|batch| matches!(batch.progress, Progress::Queued))?;
-        batch.progress = Progress::InFlight(request);
+        let batch = self.sent.iter_mut().find(|batch| matches!(batch.state, BatchState::Queued))?;
+        batch.state = BatchState::InFlight(request);
         Some(batch)
     }
 
@@ -307,13 +324,13 @@ impl Partition {
     pub(super) fn answered(&self, broker: NodeId, request: u8) -> Option<Attempt> {
         let mut attempt = Attempt { index: 0, is_echo: false, is_oldest: true };
         for batch in self.sent.iter() {
-            if let Progress::InFlight(sent_in) = batch.progress {
+            if let BatchState::InFlight(sent_in) = batch.state {
                 return (self.broker == broker && sent_in == request).then_some(attempt);
             }
             attempt.index += 1;
             attempt.is_oldest &= !is_unresolved(batch);
             attempt.is_echo |=
-                is_unresolved(batch) && !(matches!(batch.progress, Progress::Rejected) && batch.is_in_doubt());
+                is_unresolved(batch) && !(matches!(batch.state, BatchState::Rejected) && batch.is_in_doubt());
         }
         None
     }
@@ -327,28 +344,29 @@ impl Partition {
         let Some(batch) = self.batch(attempt) else { return };
         batch.deliver(offset, remembered);
         self.max_records = self.max_records.saturating_mul(2);
-        if self.pace != Pace::Pausing {
-            self.pace = if remembered { Pace::Trusting } else { Pace::Careful };
-            self.pace_until = timer.after(TRUST);
+        if self.in_flight_limit != InFlightLimit::Zero {
+            self.in_flight_limit = if remembered { InFlightLimit::Several } else { InFlightLimit::One };
+            self.limit_until = timer.after(DEDUP_PROOF_LIFETIME);
         }
     }
 
     /// Acts on the `verdict` for a batch that got the error `code`.
-    pub(super) fn failed(&mut self, attempt: Attempt, code: ErrorCode, mut verdict: Verdict, cluster: &mut Cluster) {
+    pub(super) fn failed(&mut self, attempt: Attempt, code: ErrorCode, mut verdict: Verdict, client: &mut Client) {
         if self.is_probing() && code == ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER {
-            // Most likely the broker holds the whole batch. But some brokers say this of a producer that they have
-            // forgotten, so only the whole batch can tell.
             self.numbering = Numbering::Sound;
-            self.refused_probes += 1;
+            if core::mem::replace(&mut self.is_probed, true) {
+                return self.sent.top_mut().into_iter().for_each(|batch| batch.deliver(-1, true));
+            }
+            // The batch has got through once, so it is worth trying again for its offset.
             verdict = Verdict::Retry;
         }
         let Some(batch) = self.batch(attempt) else { return };
         let count = batch.count;
-        batch.progress = match verdict {
-            Verdict::Retry => Progress::Queued,
-            Verdict::Fail if attempt.is_oldest => Progress::Failed(Cause::Broker(code)),
-            Verdict::AwaitRecordErrors => Progress::Marking,
-            _ => Progress::Rejected,
+        batch.state = match verdict {
+            Verdict::Retry => BatchState::Queued,
+            Verdict::Fail if attempt.is_oldest => BatchState::Failed(Cause::Broker(code)),
+            Verdict::AwaitRecordErrors => BatchState::Marking,
+            _ => BatchState::Rejected,
         };
         if attempt.is_echo {
             return;
@@ -364,7 +382,7 @@ impl Partition {
             }
             Verdict::Retry | Verdict::Renumber | Verdict::NewProducerId => {
                 self.id_spoiled |= verdict == Verdict::NewProducerId;
-                self.attempt_failed(Cause::Broker(code), cluster);
+                self.attempt_failed(Cause::Broker(code), client);
             }
             Verdict::Split | Verdict::Fail => {}
         }
@@ -382,34 +400,34 @@ impl Partition {
 
     pub(super) fn end_marking(&mut self) {
         if let Some(batch) = self.marking() {
-            batch.progress = Progress::Rejected;
+            batch.state = BatchState::Rejected;
         }
     }
 
     fn marking(&mut self) -> Option<&mut Batch> {
-        self.sent.iter_mut().find(|batch| matches!(batch.progress, Progress::Marking))
+        self.sent.iter_mut().find(|batch| matches!(batch.state, BatchState::Marking))
     }
 
     /// An attempt has failed: pauses, and fails the oldest unresolved batch if that is out of retries.
-    fn attempt_failed(&mut self, cause: Cause, cluster: &mut Cluster) {
+    fn attempt_failed(&mut self, cause: Cause, client: &mut Client) {
         let Some(batch) = self.sent.iter_mut().find(|batch| is_unresolved(batch)) else { return };
-        if cluster.config.retry_limit().is_some_and(|limit| self.failures >= limit) {
-            batch.progress = Progress::Failed(cause);
+        if client.config.retry_limit().is_some_and(|limit| self.failures >= limit) {
+            batch.state = BatchState::Failed(cause);
         }
-        let pause = cluster.config.retry_backoff.after(&mut self.failures, &mut cluster.random);
-        (self.pace, self.pace_until) = (Pace::Pausing, cluster.timer.after(pause));
+        let pause = client.config.retry_backoff.after(&mut self.failures, &mut client.random);
+        (self.in_flight_limit, self.limit_until) = (InFlightLimit::Zero, client.timer.after(pause));
     }
 
-    pub(super) fn link_lost(&mut self, lost: &Lost, how: Hangup, cluster: &mut Cluster) {
+    pub(super) fn link_lost(&mut self, lost: &Lost, how: Hangup, client: &mut Client) {
         if self.broker != lost.broker {
             return;
         }
         self.end_marking();
         let mut had_in_flight = false;
         for batch in self.sent.iter_mut() {
-            if let Progress::InFlight(request) = batch.progress {
+            if let BatchState::InFlight(request) = batch.state {
                 had_in_flight = true;
-                batch.progress = Progress::Queued;
+                batch.state = BatchState::Queued;
                 if lost.may_have_arrived(request) {
                     batch.cast_doubt(Doubt::Open);
                 }
@@ -419,13 +437,13 @@ impl Partition {
             _ if !had_in_flight => {}
             Hangup::Failed(cause) => {
                 self.losses = self.losses.saturating_add(1);
-                self.attempt_failed(cause, cluster);
+                self.attempt_failed(cause, client);
             }
             // A link that we cut short costs no retry, but where none is allowed a record goes out at most once.
-            Hangup::Abandoned if cluster.config.retry_limit() == Some(0) => {
-                self.attempt_failed(Cause::Disconnected, cluster)
+            Hangup::Abandoned if client.config.retry_limit() == Some(0) => {
+                self.attempt_failed(Cause::Disconnected, client)
             }
-            _ => self.be_careful(),
+            _ => self.limit_to_one(),
         }
     }
 
@@ -437,7 +455,7 @@ impl Partition {
                 return !is_gone && !is_out(batch);
             }
         }
-        self.sent.iter_mut().filter(|batch| is_unresolved(batch)).for_each(|batch| batch.progress = Progress::Rejected);
+        self.sent.iter_mut().filter(|batch| is_unresolved(batch)).for_each(|batch| batch.state = BatchState::Rejected);
         *needs_turn |= self.has_sent();
         self.sent.is_empty()
     }
@@ -447,43 +465,43 @@ impl Partition {
         self.sent.iter().next().filter(|batch| !is_out(batch)).or(self.waiting.front()).map(|batch| batch.mark)
     }
 
-    /// Takes the oldest batch if it has its outcome or, given a `doom`, fails and takes the one that is evictable.
-    pub(super) fn pop_ended(&mut self, doom: Option<Cause>) -> Option<Item<Batch>> {
+    /// Takes the oldest batch if it has its outcome or, given a `fail_with`, fails and takes the one that is evictable.
+    pub(super) fn pop_ended(&mut self, fail_with: Option<Cause>) -> Option<Item<Batch>> {
         let Some(oldest) = self.sent.top_mut().filter(|batch| !is_out(batch)) else {
-            self.waiting.front_mut()?.progress = Progress::Failed(doom?);
+            self.waiting.front_mut()?.state = BatchState::Failed(fail_with?);
             return self.waiting.pop_front();
         };
         if is_unresolved(oldest) {
-            oldest.progress = Progress::Failed(doom?);
+            oldest.state = BatchState::Failed(fail_with?);
         }
         let oldest = self.sent.pop()?;
-        if matches!(oldest.progress, Progress::Delivered) {
+        if matches!(oldest.state, BatchState::Delivered) {
             let offset = oldest.offset().map_or(self.next_offset, |offset| offset as u32);
             self.next_offset = offset.wrapping_add(oldest.count.into());
             self.refused_in = None;
         } else {
             self.numbering = Numbering::Gap;
         }
-        self.refused_probes = 0;
+        self.is_probed = false;
         (self.failures, self.losses, self.trouble) = (0, 0, None);
         Some(oldest)
     }
 
     /// Restarts if the numbering calls for it and no link has a batch. The oldest must be unresolved.
-    pub(super) fn recover(&mut self, is_memorable: impl FnOnce(&Batch) -> bool) -> Recovery {
-        if self.census().out {
+    pub(super) fn recover(&mut self, within_dedup_window: impl FnOnce(&Batch) -> bool) -> Recovery {
+        if self.summary().out {
             return Recovery::Done;
         }
         if let Some(has_room) = self.room_before_delivered()
             && let Some(oldest) = self.sent.top_mut()
         {
             // A broker that has forgotten the producer would write the oldest batch behind the later one.
-            match oldest.progress {
-                _ if !oldest.is_in_doubt() || !has_room || !is_memorable(oldest) => {
-                    oldest.progress = Progress::Failed(Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
+            match oldest.state {
+                _ if !oldest.is_in_doubt() || !has_room || !within_dedup_window(oldest) => {
+                    oldest.state = BatchState::Failed(Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
                 }
                 // Trying it as it is gives its offset.
-                Progress::Queued => return Recovery::Done,
+                BatchState::Queued => return Recovery::Done,
                 _ => oldest.deliver(-1, true),
             }
             return Recovery::Resolved;
@@ -499,7 +517,7 @@ impl Partition {
     fn room_before_delivered(&self) -> Option<bool> {
         let mut lowest = self.next_offset;
         for batch in self.sent.iter() {
-            if matches!(batch.progress, Progress::Delivered) {
+            if matches!(batch.state, BatchState::Delivered) {
                 return Some(batch.offset().is_none_or(|offset| (offset as u32).wrapping_sub(lowest) as i32 >= 0));
             }
             lowest = lowest.wrapping_add(batch.count.into());
@@ -510,40 +528,40 @@ impl Partition {
     fn restart(&mut self) -> Recovery {
         let mut newest_first = self.sent.take().reversed();
         while let Some(mut batch) = newest_first.pop() {
-            batch.progress = Progress::Queued;
+            batch.state = BatchState::Queued;
             batch.may_repeat |= core::mem::take(&mut batch.doubt) != Doubt::None;
             self.waiting.push_front(batch);
         }
         (self.numbering, self.next_sequence, self.losses) = (Numbering::Sound, 0, 0);
-        self.refused_probes = 0;
-        if self.pace == Pace::Trusting {
-            self.be_careful();
+        self.is_probed = false;
+        if self.in_flight_limit == InFlightLimit::Several {
+            self.limit_to_one();
         }
-        let Identity { id, epoch } = self.identity;
+        let ProducerIdAndEpoch { id, epoch } = self.producer;
         if core::mem::take(&mut self.id_spoiled) || epoch == i16::MAX {
-            self.identity = Identity::NONE;
+            self.producer = ProducerIdAndEpoch::NONE;
             return Recovery::Retired(id);
         }
-        if !self.identity.is_none() {
-            self.identity.epoch += 1;
+        if !self.producer.is_none() {
+            self.producer.epoch += 1;
         }
         Recovery::Done
     }
 
-    fn census(&self) -> Census {
-        let mut census = Census::default();
+    fn summary(&self) -> SentSummary {
+        let mut summary = SentSummary::default();
         for batch in self.sent.iter() {
-            census.sent += 1;
-            census.in_flight += u8::from(matches!(batch.progress, Progress::InFlight(_)));
-            census.out |= is_out(batch);
+            summary.sent += 1;
+            summary.in_flight += u8::from(matches!(batch.state, BatchState::InFlight(_)));
+            summary.out |= is_out(batch);
         }
-        census
+        summary
     }
 }
 
 /// What the sent batches come to.
 #[derive(Default)]
-struct Census {
+struct SentSummary {
     sent: u8,
     in_flight: u8,
     /// A link has one.
@@ -570,18 +588,18 @@ mod tests {
     /// Sends a batch of `count` records, and gives its epoch and sequence.
     fn launch(partition: &mut Partition, count: u16) -> (i16, i32) {
         let batch = Batch::with_count(count, Draft::with_headroom(0, &mut heap_pool(1, 64)).finish());
-        let epoch = partition.identity.epoch;
+        let epoch = partition.producer.epoch;
         (epoch, partition.launch(Some(Item(Owned::Heap(Box::new(Node::new(batch))))), 1, 0).unwrap().sequence)
     }
 
     #[test]
     fn a_new_epoch_begins_before_a_sequence_would_wrap() {
-        let (identity, mut timer) = (Identity { id: 7, epoch: 0 }, Timer::new(Instant::ORIGIN));
-        let mut partition = Partition { identity, next_sequence: LAST_SEQUENCE - 1, ..Partition::default() };
+        let (producer, mut timer) = (ProducerIdAndEpoch { id: 7, epoch: 0 }, Timer::new(Instant::ORIGIN));
+        let mut partition = Partition { producer, next_sequence: LAST_SEQUENCE - 1, ..Partition::default() };
         for (count, numbered) in [(1, (0, LAST_SEQUENCE - 1)), (u16::MAX, (0, LAST_SEQUENCE)), (5, (1, 0))] {
-            assert!(partition.turn(1, 5, &mut timer) == Turn::Fresh);
+            assert!(partition.next_batch(1, 5, &mut timer) == NextBatch::New);
             assert_eq!(launch(&mut partition, count), numbered);
-            assert!(count != u16::MAX || partition.turn(1, 5, &mut timer) == Turn::Nothing);
+            assert!(count != u16::MAX || partition.next_batch(1, 5, &mut timer) == NextBatch::Nothing);
             partition.succeeded(partition.answered(1, 0).unwrap(), 0, true, &timer);
             assert!(partition.pop_ended(None).is_some());
             partition.recover(|_| true);

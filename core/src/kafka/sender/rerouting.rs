@@ -1,9 +1,9 @@
 //! Routing records again when their topic has been made anew with fewer partitions.
 
-use super::Engine;
+use super::Sender;
 use crate::common::pool::Bytes;
 use crate::common::storage::Queue;
-use crate::kafka::accumulator::{Batch, LaneId};
+use crate::kafka::accumulator::{Batch, TopicPartition};
 use crate::kafka::partitioner::{self, Route};
 use crate::kafka::wire::record::{Prefix, read_field};
 use crate::{Config, Record, Timestamp};
@@ -12,25 +12,25 @@ use crate::{Config, Record, Timestamp};
 #[cfg(not(heap))]
 const DEVICE_VIEW: usize = 256;
 
-impl Engine {
+impl Sender {
     /// Once the fall in the topic's count is certain, puts all its unsent records back in the backlog.
     pub(super) fn reroute(&mut self, topic: u16) {
-        self.cluster.topics.outdate(topic);
-        let state = self.cluster.topics.state(topic);
+        self.client.topics.outdate(topic);
+        let state = self.client.topics.state(topic);
         if state.doubts > 0 {
             return;
         }
         // A batch that may be in a log would be repeated if the fall were only a lagging broker's view.
-        let (count, is_certain) = (state.count, self.cluster.timer.is_past(state.give_up_at));
+        let (count, is_certain) = (state.count, self.client.timer.is_past(state.give_up_at));
         let (queue, partitions) = self.topics.row_mut(topic);
         let mut is_ready = true;
         for (index, partition) in (0..).zip(&mut *partitions) {
-            is_ready &= partition.withdraw_sent(index >= count, is_certain, &mut self.findings.again);
+            is_ready &= partition.withdraw_sent(index >= count, is_certain, &mut self.turn.again);
         }
         if !is_ready {
             return;
         }
-        // Batches of all ages are about to mix, and a flush looks only at the front of each lane.
+        // Batches of all ages are about to mix, and a flush looks only at the front of each partition.
         let oldest = self.flushed;
         let mut backlog = Queue::<Batch>::default();
         for partition in partitions {
@@ -49,7 +49,7 @@ impl Engine {
         queue.backlog.waiting = backlog;
         queue.placed_for = count;
         self.take_count(topic, None);
-        self.pull(LaneId::unrouted(topic));
+        self.pull(TopicPartition::unrouted(topic));
     }
 }
 

@@ -9,7 +9,7 @@ use crate::common::ledger::Access;
 use crate::common::linked;
 use crate::common::pool::{PAGES_AT_ONCE, Pool};
 use crate::common::storage::{Queue, Ref};
-use crate::kafka::accumulator::{Accumulator, Batch, LaneId, Leaving};
+use crate::kafka::accumulator::{Accumulator, Batch, Leaving, TopicPartition};
 use crate::kafka::shared::Shared;
 
 /// Pages that are borrowed from the senders in one stretch under the lock.
@@ -29,7 +29,7 @@ pub(super) enum Target {
 /// One record's move.
 pub(super) struct Move {
     pub record: Leaving,
-    pub lane: LaneId,
+    pub tp: TopicPartition,
     pub target: Target,
     pub batch_limit: u32,
 }
@@ -102,18 +102,18 @@ impl Reserve {
     /// Moves the first record of `source` to the end of `queue`, if there are pages for it. Gives how many that has
     /// freed, less those that it took.
     pub fn move_record(&mut self, source: &mut Batch, queue: &mut Queue<Batch>, planned: &Move) -> Option<i32> {
-        let &Move { ref record, lane, target, batch_limit } = planned;
+        let &Move { ref record, tp, target, batch_limit } = planned;
         // A record must not take on the age of an older batch if that would make it expire early.
         let newest =
             queue.back_mut().filter(|newest| !self.shared.config.expires() || newest.mark.opened == source.mark.opened);
-        let place = record.entry.place(lane, newest, batch_limit);
+        let place = record.entry.place(tp, newest, batch_limit);
         let keep = u32::from(target != Target::Urgent);
         if !place.joins && target == Target::Same || !self.has(source.pages_to_move(record, &place, keep, &self.pages))
         {
             return None;
         }
         if !place.joins {
-            queue.push_back(self.with_accumulator(|it, _| it.blanks.open_batch(lane, &record.entry, source.mark))?);
+            queue.push_back(self.with_accumulator(|it, _| it.blanks.open_batch(tp, &record.entry, source.mark))?);
         }
         let (batch, before) = (queue.back_mut()?, self.pages.free_pages());
         source.move_record(record, &place.prefix, batch, &mut self.pages);

@@ -1,39 +1,39 @@
-//! Handing out outcomes, and giving pages and news back to the senders.
+//! Handing out outcomes, and giving pages back to the senders.
 
 use core::mem;
 use core::task::Waker;
 
-use super::Engine;
+use super::Sender;
 use crate::common::ledger::{Access, Status};
 use crate::common::linked;
 use crate::common::logging::emit;
 use crate::common::storage::Item;
-use crate::kafka::accumulator::{Batch, LaneId, Progress};
+use crate::kafka::accumulator::{Batch, BatchState, TopicPartition};
 use crate::kafka::shared::State;
 use crate::{Cause, LinkState, Settled};
 
-impl Engine {
+impl Sender {
     /// Gives each record of `batch` its outcome, and frees the batch. Every record ends here.
     pub(super) fn settle(&mut self, mut batch: Item<Batch>) {
         batch.finish();
         batch.stamp(&self.wall_origin);
         #[cfg(feature = "metrics")]
-        self.shared.lock(|state| state.counters.count_settled(&batch, self.cluster.now()));
+        self.shared.lock(|state| state.counters.count_settled(&batch, self.client.now()));
         #[cfg(feature = "interceptors")]
-        if let Some(interceptor) = &self.cluster.config.interceptor {
+        if let Some(interceptor) = &self.client.config.interceptor {
             self.shared.platform.shield(&mut || interceptor.on_outcome(&self.settled(&batch)));
         }
         if linked::CALLBACK.is_linked()
-            && let Some(callback) = &self.cluster.config.on_outcome
+            && let Some(callback) = &self.client.config.on_outcome
         {
             self.shared.platform.shield(&mut || callback(&self.settled(&batch)));
         }
-        let topic = batch.lane.topic();
-        match batch.progress {
-            Progress::Failed(cause) if self.failure_log.is_due(cause, topic, self.cluster.now()) => {
-                emit!(warn, "{} records for {} failed: {}", { batch.count }, self.cluster.topics.name(topic), cause);
+        let topic = batch.tp.topic();
+        match batch.state {
+            BatchState::Failed(cause) if self.failure_log.is_due(cause, topic, self.client.now()) => {
+                emit!(warn, "{} records for {} failed: {}", { batch.count }, self.client.topics.name(topic), cause);
             }
-            Progress::Failed(_) => {}
+            BatchState::Failed(_) => {}
             _ => self.note_accepted(topic),
         }
         if linked::RECEIPTS.is_linked() && !batch.tracked.is_empty() {
@@ -41,30 +41,30 @@ impl Engine {
             self.shared.settle_receipts(&mut batch.tracked, first, outcome);
         }
         // A backlog may have been waiting for this batch's answer.
-        self.findings.again |= !self.topics.queue(batch.lane).backlog.waiting.is_empty();
+        self.turn.again |= !self.topics.queue(batch.tp).backlog.waiting.is_empty();
         self.recycle(batch);
         self.note_room();
     }
 
     fn settled<'a>(&'a self, batch: &'a Batch) -> Settled<'a> {
-        Settled { topic: self.cluster.topics.name(batch.lane.topic()), batch }
+        Settled { topic: self.client.topics.name(batch.tp.topic()), batch }
     }
 
     /// Counts a batch that has failed, and frees any but one that a close is to hand back.
     pub(super) fn recycle(&mut self, mut batch: Item<Batch>) {
-        let is_left_over = matches!(batch.progress, Progress::Failed(Cause::Closed));
+        let is_left_over = matches!(batch.state, BatchState::Failed(Cause::Closed));
         if !is_left_over {
             let before = self.reserve.pages.free_pages();
             mem::take(&mut batch.chain).free(&mut self.reserve.pages);
-            self.note_freed(batch.lane, (self.reserve.pages.free_pages() - before) as i32);
+            self.note_freed(batch.tp, (self.reserve.pages.free_pages() - before) as i32);
         }
         #[cfg(heap)]
-        if matches!(batch.progress, Progress::Delivered) && self.shared.limits.is_host() {
+        if matches!(batch.state, BatchState::Delivered) && self.shared.limits.is_host() {
             return self.reserve.blanks.push(batch);
         }
         self.shared.lock(|state| {
-            if let Progress::Failed(cause) = batch.progress {
-                state.ledger.count_failed(batch.count, batch.lane.topic(), cause, batch.maybe_written);
+            if let BatchState::Failed(cause) = batch.state {
+                state.ledger.count_failed(batch.count, batch.tp.topic(), cause, batch.maybe_written);
             }
             if is_left_over { &mut state.leftovers } else { &mut state.accumulator.blanks.0 }.push(batch);
         });
@@ -74,7 +74,7 @@ impl Engine {
     pub(super) fn publish(&mut self, link: LinkState) {
         // A move that ran short has first call on pages that have come free since.
         if self.reserve.has_recovered() {
-            self.findings.again = true;
+            self.turn.again = true;
         } else if self.reserve.surplus() > 0 {
             self.reserve.give_back();
             self.note_room();
@@ -82,23 +82,23 @@ impl Engine {
         if linked::FLUSHES.is_linked() {
             self.report_flushes();
         }
-        let (trouble, trouble_until) = self.cluster.end_turn();
+        let (trouble, trouble_until) = self.client.end_turn();
         let status = Status { link, resumes: self.resumes, trouble, trouble_until };
         self.shared.ledger(|ledger| {
-            self.findings.progress |= ledger.update(&status);
-            ledger.bell.empty_handed = !self.findings.busy;
+            self.turn.progress |= ledger.update(&status);
+            ledger.signal.is_idle = !self.turn.busy;
         });
         let wakes_senders = self.announce_room();
         for topic in self.topics.rows() {
             self.release(topic, wakes_senders);
         }
-        self.shared.wake_waiters(self.cluster.now(), self.findings.progress);
+        self.shared.wake_waiters(self.client.now(), self.turn.progress);
     }
 
-    /// Counts pages that the topic of `lane` has given up or, below zero, that a move has added to it.
-    pub(super) fn note_freed(&mut self, lane: LaneId, pages: i32) {
+    /// Counts pages that the topic of `tp` has given up or, below zero, that a move has added to it.
+    pub(super) fn note_freed(&mut self, tp: TopicPartition, pages: i32) {
         if self.shared.has_topics() {
-            self.topics.queue(lane).freed += pages;
+            self.topics.queue(tp).freed += pages;
         }
     }
 
@@ -114,7 +114,7 @@ impl Engine {
                 supply.release(share, mem::take(&mut queue.freed));
                 queue.is_short = share.is_short;
             }
-            wakes_senders.then(|| supply.next_sender(share, ledger, &mut self.cluster.timer))?
+            wakes_senders.then(|| supply.next_sender(share, ledger, &mut self.client.timer))?
         });
         sender.into_iter().for_each(Waker::wake);
     }

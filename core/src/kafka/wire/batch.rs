@@ -14,12 +14,12 @@ pub const NO_TIMESTAMP: i64 = -1;
 /// Who wrote a batch, as far as idempotence goes.
 #[derive(Clone, Copy)]
 #[repr(Rust, packed(2))] // Every partition has one.
-pub struct Identity {
+pub struct ProducerIdAndEpoch {
     pub id: i64,
     pub epoch: i16,
 }
 
-impl Identity {
+impl ProducerIdAndEpoch {
     /// A producer that is not idempotent.
     pub const NONE: Self = Self { id: -1, epoch: -1 };
 
@@ -35,7 +35,7 @@ pub struct Header {
     pub records_len: u32,
     pub base_timestamp: i64,
     pub max_timestamp: i64,
-    pub identity: Identity,
+    pub producer: ProducerIdAndEpoch,
     pub sequence: i32,
 }
 
@@ -52,9 +52,9 @@ impl Header {
         out.i32(i32::from(self.count) - 1);
         out.i64(self.base_timestamp);
         out.i64(self.max_timestamp);
-        out.i64(self.identity.id);
-        out.i16(self.identity.epoch);
-        out.i32(if self.identity.is_none() { -1 } else { self.sequence });
+        out.i64(self.producer.id);
+        out.i16(self.producer.epoch);
+        out.i32(if self.producer.is_none() { -1 } else { self.sequence });
         out.i32(self.count.into());
         let compressed = cfg!(feature = "compression") && self.codec != 0;
         if compressed {

@@ -42,7 +42,7 @@ impl Api {
 
     /// Whether it is one of the requests for fetching, for offsets or for groups.
     #[cfg(feature = "consumer")]
-    pub const fn is_for_guests(self) -> bool {
+    pub const fn is_for_managers(self) -> bool {
         matches!(self.key, 1 | 2 | 8..=14)
     }
 }

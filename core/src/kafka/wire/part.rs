@@ -12,7 +12,7 @@ pub enum Part {
     /// ApiVersions: an error code, and how many offers follow.
     Versions,
     /// A kind of request, and its lowest and highest version.
-    Offer,
+    ApiVersionRange,
     /// Metadata: a throttle, and how many brokers follow.
     Brokers,
     /// An id, a host, a port, and a rack to pass over.
@@ -63,9 +63,9 @@ pub enum Part {
     /// Milliseconds until the session ends, or zero.
     #[cfg(feature = "sasl")]
     Lifetime,
-    /// The next step is a guest's, through [`Replies::step_guest`](super::Replies::step_guest).
+    /// The next step is a request manager's, through [`Replies::step_managed`](super::Replies::step_managed).
     #[cfg(feature = "consumer")]
-    Guest,
+    Managed,
     /// The reply is over.
     End,
     /// A reply that nobody waits for is over.
@@ -110,7 +110,7 @@ impl Part {
             #[cfg(feature = "sasl")]
             super::sasl::AUTHENTICATE_KEY => Self::Authenticated,
             #[cfg(feature = "consumer")]
-            _ if api.is_for_guests() => Self::Guest,
+            _ if api.is_for_managers() => Self::Managed,
             _ => Self::End,
         }
     }
@@ -137,7 +137,7 @@ impl Part {
         match self {
             Self::Header | Self::Brokers | Self::Topics => layout![I32, I32],
             Self::Versions => layout![I16, I32],
-            Self::Offer => layout![I16, I16, I16],
+            Self::ApiVersionRange => layout![I16, I16, I16],
             Self::Broker => layout![I32, TEXT, I32, I16],
             Self::ClusterId | Self::ErrorMessage => layout![I16],
             Self::Topic => layout![I16, TEXT, I8, I32],
@@ -160,7 +160,7 @@ impl Part {
             #[cfg(feature = "sasl")]
             Self::Lifetime => layout![I32, I32],
             #[cfg(feature = "consumer")]
-            Self::Guest => layout![],
+            Self::Managed => layout![],
             Self::End | Self::Unwanted => layout![],
         }
     }

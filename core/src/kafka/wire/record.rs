@@ -142,9 +142,14 @@ impl Prefix {
 
     /// The record's time, in a batch whose times count from `base`.
     #[inline(always)]
-    #[cfg_attr(heap, expect(clippy::useless_conversion))]
     pub fn time(&self, base: i64) -> i64 {
-        base + i64::from(self.time_delta)
+        Self::time_at(base, self.time_delta)
+    }
+
+    #[inline(always)]
+    #[cfg_attr(heap, expect(clippy::useless_conversion))]
+    pub fn time_at(base: i64, delta: Signed) -> i64 {
+        base + i64::from(delta)
     }
 
     #[cfg_attr(heap, inline(always))]

@@ -29,12 +29,12 @@ impl Replies {
         (api, correlation): (Api, u16),
         fields: &mut Fields<'a>,
     ) -> Result<Option<Part>, Cause> {
-        let (part, greeting) = (self.next, api.key == api_versions::KEY);
-        let misfit = if greeting { Cause::NotKafka } else { Cause::Malformed };
+        let (part, is_api_versions) = (self.next, api.key == api_versions::KEY);
+        let misfit = if is_api_versions { Cause::NotKafka } else { Cause::Malformed };
         match (part, *input) {
             // A TLS alert or handshake record. An alert is shorter than a reply's header.
-            (Part::Header, [0x15 | 0x16, 3, ..]) if greeting => return Err(Cause::ExpectsTls),
-            (Part::Header, [1..=u8::MAX, _, ..]) if greeting => return Err(misfit),
+            (Part::Header, [0x15 | 0x16, 3, ..]) if is_api_versions => return Err(Cause::ExpectsTls),
+            (Part::Header, [1..=u8::MAX, _, ..]) if is_api_versions => return Err(misfit),
             (Part::Header, _) => self.remaining = HEADER_LEN,
             (Part::End | Part::Unwanted, _) => self.skip = self.skip.max(self.remaining),
             _ => {}
@@ -65,10 +65,10 @@ impl Replies {
         Ok(Some(part))
     }
 
-    /// Has `step` read from a guest's reply. It is told how many bytes remain, and gives a result and whether that was
+    /// Has `step` read from a request manager's reply. It is told how many bytes remain, and gives a result and whether that was
     /// its last step, or `None` if it needs more bytes.
     #[cfg(feature = "consumer")]
-    pub fn step_guest<T>(
+    pub fn step_managed<T>(
         &mut self,
         input: &mut &[u8],
         step: impl FnOnce(&mut super::Reader<'_>, u32) -> Option<(T, bool)>,
@@ -121,7 +121,7 @@ impl Replies {
         }
         // What comes next: one more item of a list, or else one more topic, or else what ends them.
         let (item, topic, end) = match part {
-            Versions | Offer => (Offer, End, End),
+            Versions | ApiVersionRange => (ApiVersionRange, End, End),
             Brokers | Broker => (Broker, End, ClusterId),
             Topics | Topic | Offline => (Partition, Topic, End),
             Produced if version >= produce::WITH_RECORD_ERRORS => return RecordErrors,
@@ -147,7 +147,7 @@ impl Replies {
             #[cfg(feature = "sasl")]
             Lifetime => return End,
             #[cfg(feature = "consumer")]
-            Guest => return Guest,
+            Managed => return Managed,
         };
         let (left, next) =
             if self.items_left > 0 { (&mut self.items_left, item) } else { (&mut self.topics_left, topic) };

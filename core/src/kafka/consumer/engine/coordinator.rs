@@ -5,9 +5,9 @@ use super::lines::{Call, Line, Role};
 use super::{Answer, Engine, Layout};
 use crate::common::codec::Writer;
 use crate::common::time::Span;
-use crate::kafka::client::{Cluster, NO_LEADER, NodeId};
+use crate::kafka::client::{Client, NO_LEADER, NodeId};
 use crate::kafka::consumer::desk::{Commit, Next, Refresh, UNKNOWN};
-use crate::kafka::request_manager::Visit;
+use crate::kafka::request_manager::PollContext;
 use crate::kafka::wire::partitions::{self, OFFSET_COMMIT, OFFSET_FETCH};
 use crate::kafka::wire::{Api, coordinator};
 use crate::{Cause, Error, ErrorCode, Instant};
@@ -29,29 +29,29 @@ pub(super) struct Coordinator {
 
 impl Engine {
     /// Books the next request for the coordinator.
-    pub(super) fn tend_group(&mut self, visit: &mut Visit<'_>, closing: bool) {
-        let cluster = &mut *visit.cluster;
+    pub(super) fn tend_group(&mut self, context: &mut PollContext<'_>, closing: bool) {
+        let client = &mut *context.client;
         self.coordinator.sought = false;
-        visit.wishes.stalled |= self.coordinator.failures > 0;
-        let offsets = self.next_for_offsets(cluster, closing);
+        context.result.stalled |= self.coordinator.failures > 0;
+        let offsets = self.next_for_offsets(client, closing);
         if self.lines.iter().any(|line| line.role == Role::Coordinator && line.call.is_some()) {
             return;
         }
         #[cfg(heap)]
-        let offsets = if self.settings.joins { self.next_as_member(cluster, offsets, closing) } else { offsets };
+        let offsets = if self.settings.joins { self.next_as_member(client, offsets, closing) } else { offsets };
         let Some(api) = offsets else { return };
-        if self.coordinator.broker.is_some_and(|broker| !cluster.knows(broker) || !cluster.is_worth_trying(broker)) {
+        if self.coordinator.broker.is_some_and(|broker| !client.knows(broker) || !client.is_worth_trying(broker)) {
             self.coordinator.broker = None;
-            self.pause_coordinator(cluster);
+            self.pause_coordinator(client);
         }
-        if !cluster.timer.reached(self.coordinator.retry_at) {
+        if !client.timer.reached(self.coordinator.retry_at) {
             return;
         }
         match self.coordinator.broker {
-            Some(broker) => self.book(visit, broker, Role::Coordinator, api),
+            Some(broker) => self.book(context, broker, Role::Coordinator, api),
             None => {
-                (self.coordinator.sought, visit.wishes.stalled) = (true, true);
-                cluster.need_errand();
+                (self.coordinator.sought, context.result.stalled) = (true, true);
+                client.need_any_broker();
             }
         }
     }
@@ -78,8 +78,8 @@ impl Engine {
     }
 
     /// Books the search for the coordinator on `link`, if that runs this turn's errands.
-    pub(super) fn book_errand(&mut self, cluster: &mut Cluster, link: usize) {
-        if self.coordinator.sought && cluster.runs_errands(link) && cluster.takes_guest_request(link) {
+    pub(super) fn book_errand(&mut self, client: &mut Client, link: usize) {
+        if self.coordinator.sought && client.is_least_loaded(link) && client.takes_managed_request(link) {
             self.lines.retain(|line| line.link != link);
             let (role, due) = (Role::Coordinator, Some(coordinator::API));
             self.lines.push(Line { link, broker: NO_LEADER, role, aside: false, due, call: None });
@@ -89,25 +89,25 @@ impl Engine {
 
     pub(super) fn write_to_coordinator(
         &mut self,
-        cluster: &mut Cluster,
+        client: &mut Client,
         link: usize,
         api: Api,
         out: &mut Writer<'_>,
     ) -> Option<Call> {
         #[cfg(heap)]
         if !matches!(api, coordinator::API | OFFSET_FETCH | OFFSET_COMMIT) {
-            return self.write_as_member(cluster, link, api, out);
+            return self.write_as_member(client, link, api, out);
         }
-        let (group, now) = (self.settings.group_id(), cluster.now());
+        let (group, now) = (self.settings.group_id(), client.now());
         let skips_old_records = self.settings.skips_old_records();
         #[cfg(heap)]
         let (generation, member) = self.membership.credentials();
         #[cfg(not(heap))]
         let (generation, member) = (-1, "");
-        let written = cluster.write_guest_request(link, (api, Span(0)), out, &mut |cluster, out| match api {
+        let written = client.write_managed_request(link, (api, Span(0)), out, &mut |client, out| match api {
             OFFSET_FETCH => {
                 out.string(group);
-                self.write_partitions(cluster, out, &mut |slot, _, _| {
+                self.write_partitions(client, out, &mut |slot, _, _| {
                     let checks = slot.refresh == Refresh::Check;
                     if checks {
                         slot.refresh = Refresh::Checking;
@@ -118,7 +118,7 @@ impl Engine {
             }
             OFFSET_COMMIT => {
                 partitions::write_commit_start(out, group, generation, member);
-                self.write_partitions(cluster, out, &mut |slot, Layout { original_count, .. }, out| {
+                self.write_partitions(client, out, &mut |slot, Layout { original_count, .. }, out| {
                     partitions::write_commit_partition(
                         out,
                         slot.to_commit,
@@ -138,25 +138,21 @@ impl Engine {
         written.then_some(call)
     }
 
-    pub(super) fn take_coordinator(
-        &mut self,
-        cluster: &mut Cluster,
-        reply: coordinator::Reply<'_>,
-    ) -> Result<(), Cause> {
+    pub(super) fn take_coordinator(&mut self, client: &mut Client, reply: coordinator::Reply<'_>) -> Result<(), Cause> {
         if reply.code != ErrorCode::NONE {
-            self.coordinator_refused(cluster, reply.code);
+            self.coordinator_refused(client, reply.code);
             return Ok(());
         }
-        cluster.learn_address(reply.id, reply.host, reply.port)?;
+        client.learn_address(reply.id, reply.host, reply.port)?;
         self.coordinator.broker = Some(reply.id);
         let former = |line: &&Line| line.aside && line.role == Role::Coordinator && line.broker != reply.id;
-        self.lines.iter().filter(former).for_each(|line| cluster.hang_up(line.link));
+        self.lines.iter().filter(former).for_each(|line| client.hang_up(line.link));
         Ok(())
     }
 
-    pub(super) fn take_committed(&mut self, cluster: &mut Cluster, Answer { link, place, code, offset }: Answer) {
+    pub(super) fn take_committed(&mut self, client: &mut Client, Answer { link, place, code, offset }: Answer) {
         if code != ErrorCode::NONE {
-            return self.coordinator_refused(cluster, code);
+            return self.coordinator_refused(client, code);
         }
         self.coordinator_answered();
         self.desk.with_slot(place, |slot| {
@@ -173,9 +169,9 @@ impl Engine {
         });
     }
 
-    pub(super) fn take_commit(&mut self, cluster: &mut Cluster, Answer { place, code, .. }: Answer) {
+    pub(super) fn take_commit(&mut self, client: &mut Client, Answer { place, code, .. }: Answer) {
         if code.is_retriable() {
-            return self.coordinator_refused(cluster, code);
+            return self.coordinator_refused(client, code);
         }
         let was_refresh = self.desk.with_slot(place, |slot| {
             let was_refresh = core::mem::replace(&mut slot.refresh, Refresh::Idle) == Refresh::Write
@@ -190,7 +186,7 @@ impl Engine {
             return self.coordinator_answered();
         } else if was_refresh == Some(true) {
             // The application has not asked for this commit, and has lost no progress by it.
-            return cluster.report(Cause::Broker(code));
+            return client.report(Cause::Broker(code));
         }
         let cause = Cause::Broker(code);
         self.desk.lock(|state| {
@@ -199,7 +195,7 @@ impl Engine {
             }
         });
         #[cfg(heap)]
-        if self.settings.joins && self.take_group_news(cluster, code) {
+        if self.settings.joins && self.take_group_news(client, code) {
             return;
         }
         self.report(Error::NotCommitted(cause));
@@ -209,37 +205,37 @@ impl Engine {
         self.coordinator.failures = 0;
     }
 
-    pub(super) fn coordinator_refused(&mut self, cluster: &mut Cluster, code: ErrorCode) {
+    pub(super) fn coordinator_refused(&mut self, client: &mut Client, code: ErrorCode) {
         if matches!(code, ErrorCode::COORDINATOR_NOT_AVAILABLE | ErrorCode::NOT_COORDINATOR) {
             self.coordinator.broker = None;
         }
         // One reply can say the same of many partitions.
-        if self.coordinator.retry_at <= cluster.now() {
-            self.pause_coordinator(cluster);
+        if self.coordinator.retry_at <= client.now() {
+            self.pause_coordinator(client);
         }
-        cluster.report(Cause::Broker(code));
+        client.report(Cause::Broker(code));
         if !code.is_retriable() {
             self.report(Error::Unavailable(Cause::Broker(code)));
         }
     }
 
-    fn pause_coordinator(&mut self, cluster: &mut Cluster) {
-        let pause = cluster.config.retry_backoff.after(&mut self.coordinator.failures, &mut cluster.random);
-        self.coordinator.retry_at = cluster.now() + pause;
+    fn pause_coordinator(&mut self, client: &mut Client) {
+        let pause = client.config.retry_backoff.after(&mut self.coordinator.failures, &mut client.random);
+        self.coordinator.retry_at = client.now() + pause;
     }
 
     /// Settles a commit that has nothing left to send, and gives the next request about offsets.
-    fn next_for_offsets(&mut self, cluster: &mut Cluster, closing: bool) -> Option<Api> {
+    fn next_for_offsets(&mut self, client: &mut Client, closing: bool) -> Option<Api> {
         let (coordinator, interval) = (&mut self.coordinator, self.settings.commit_interval);
-        let is_time = interval != Span::FOREVER && !closing && cluster.timer.reached(coordinator.commit_at);
+        let is_time = interval != Span::FOREVER && !closing && client.timer.reached(coordinator.commit_at);
         if is_time {
-            coordinator.commit_at = cluster.now() + interval;
-            cluster.timer.reached(coordinator.commit_at);
+            coordinator.commit_at = client.now() + interval;
+            client.timer.reached(coordinator.commit_at);
         }
-        let refreshes = !self.settings.joins && !closing && cluster.timer.reached(coordinator.refresh_at);
+        let refreshes = !self.settings.joins && !closing && client.timer.reached(coordinator.refresh_at);
         if refreshes {
-            coordinator.refresh_at = cluster.now() + REFRESH_INTERVAL;
-            cluster.timer.reached(coordinator.refresh_at);
+            coordinator.refresh_at = client.now() + REFRESH_INTERVAL;
+            client.timer.reached(coordinator.refresh_at);
         }
         let (commits, checks, unknown) = self.desk.lock(|state| {
             if refreshes {
@@ -257,7 +253,7 @@ impl Engine {
             let unknown = state.slots().iter().filter(|slot| slot.next == Next::Committed);
             (commits, checks, unknown.map(|slot| slot.resume_at).min())
         });
-        let looks_up = !closing && (checks || unknown.is_some_and(|resume_at| cluster.timer.reached(resume_at)));
+        let looks_up = !closing && (checks || unknown.is_some_and(|resume_at| client.timer.reached(resume_at)));
         looks_up.then_some(OFFSET_FETCH).or(commits.then_some(OFFSET_COMMIT))
     }
 }

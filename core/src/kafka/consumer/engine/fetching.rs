@@ -8,7 +8,7 @@ use crate::common::codec::Writer;
 use crate::common::logging::emit;
 use crate::common::storage::Item;
 use crate::common::time::Span;
-use crate::kafka::client::{Cluster, NodeId};
+use crate::kafka::client::{Client, NodeId};
 use crate::kafka::consumer::desk::{Next, Place, Slot, Tag, UNKNOWN};
 use crate::kafka::consumer::tray::Tray;
 use crate::kafka::consumer::{Position, Unreadable};
@@ -21,15 +21,15 @@ const FETCH_BYTES: usize = 1 << 20;
 impl Engine {
     pub(super) fn write_list_offsets(
         &mut self,
-        cluster: &mut Cluster,
+        client: &mut Client,
         link: usize,
         broker: NodeId,
         out: &mut Writer<'_>,
     ) -> Option<Call> {
-        let now = cluster.now();
-        let written = cluster.write_guest_request(link, (LIST_OFFSETS, Span(0)), out, &mut |cluster, out| {
+        let now = client.now();
+        let written = client.write_managed_request(link, (LIST_OFFSETS, Span(0)), out, &mut |client, out| {
             partitions::write_list_offsets_start(out, self.settings.read_committed);
-            self.write_partitions(cluster, out, &mut |slot, Layout { leader, .. }, out| {
+            self.write_partitions(client, out, &mut |slot, Layout { leader, .. }, out| {
                 match slot.next {
                     Next::Earliest | Next::Lost(_) => out.i64(EARLIEST),
                     Next::Latest => out.i64(LATEST),
@@ -41,10 +41,10 @@ impl Engine {
         written.then(|| self.partitions_call(LIST_OFFSETS))
     }
 
-    pub(super) fn take_offset(&mut self, cluster: &mut Cluster, answer: Answer) {
+    pub(super) fn take_offset(&mut self, client: &mut Client, answer: Answer) {
         let Answer { link, place, code, offset } = answer;
         if code != ErrorCode::NONE || offset < 0 {
-            return self.refused(cluster, answer);
+            return self.refused(client, answer);
         }
         let (start, commits) = (self.settings.start, self.settings.commits_by_itself());
         self.desk.with_slot(place, |slot| {
@@ -66,7 +66,7 @@ impl Engine {
 
     pub(super) fn write_fetch(
         &mut self,
-        cluster: &mut Cluster,
+        client: &mut Client,
         link: usize,
         broker: NodeId,
         aside: bool,
@@ -74,12 +74,11 @@ impl Engine {
     ) -> Option<Call> {
         let mut tray = self.empty_tray()?;
         tray.bytes.truncate(0);
-        let (api, now, max_bytes) =
-            (cluster.fetch_api(link), cluster.now(), tray.bytes.limit().min(FETCH_BYTES) as u32);
+        let (api, now, max_bytes) = (client.fetch_api(link), client.now(), tray.bytes.limit().min(FETCH_BYTES) as u32);
         let wait = self.fetch_wait(now, aside);
-        let written = cluster.write_guest_request(link, (api, wait), out, &mut |cluster, out| {
+        let written = client.write_managed_request(link, (api, wait), out, &mut |client, out| {
             partitions::write_fetch_start(out, api, wait, max_bytes, self.settings.read_committed);
-            let any = self.write_partitions(cluster, out, &mut |slot, Layout { leader, .. }, out| {
+            let any = self.write_partitions(client, out, &mut |slot, Layout { leader, .. }, out| {
                 let Next::At(position) = slot.next else { return false };
                 partitions::write_fetch_partition(out, api, position, max_bytes);
                 leader == broker && claim(slot, link, now)
@@ -105,7 +104,7 @@ impl Engine {
     }
 
     /// Takes in what comes before a partition's records.
-    pub(super) fn take_fetched(&mut self, cluster: &mut Cluster, answer: Answer, tray: &mut Tray) {
+    pub(super) fn take_fetched(&mut self, client: &mut Client, answer: Answer, tray: &mut Tray) {
         let Answer { link, place, code, offset: end } = answer;
         let asked = self.desk.with_slot(place, |slot| match slot.next {
             Next::At(position) if slot.asked_on == Some(link) => {
@@ -120,14 +119,14 @@ impl Engine {
             (ErrorCode::NONE, _) | (_, None) => {}
             (ErrorCode::OFFSET_OUT_OF_RANGE, Some((tag, position))) => {
                 let fault = Error::OutOfRange { partition: place.partition.into(), offset: position as u64 };
-                self.report_in_order(cluster, tag, fault, |slot| slot.seek(Next::Lost(position)));
+                self.report_in_order(client, tag, fault, |slot| slot.seek(Next::Lost(position)));
             }
-            _ => self.refused(cluster, answer),
+            _ => self.refused(client, answer),
         }
     }
 
     /// Moves the partition on, if all of its records have come.
-    pub(super) fn end_records(&mut self, cluster: &mut Cluster, tray: &mut Tray) {
+    pub(super) fn end_records(&mut self, client: &mut Client, tray: &mut Tray) {
         if tray.unpacker.is_busy() {
             return;
         }
@@ -142,27 +141,27 @@ impl Engine {
         if let Some((flaw, end)) = flaw {
             let (offset, end) = (run.from, end.max(run.from.saturating_add(1)));
             let fault = Error::Unreadable(Unreadable { place: run.tag.place, offset, end, flaw });
-            self.report_in_order(cluster, run.tag, fault, |_| {});
+            self.report_in_order(client, run.tag, fault, |_| {});
         }
     }
 
     /// Pauses a partition for which a broker has given `code`, and gives until when.
-    pub(super) fn back_off(&mut self, cluster: &mut Cluster, place: Place, code: ErrorCode) -> Instant {
+    pub(super) fn back_off(&mut self, client: &mut Client, place: Place, code: ErrorCode) -> Instant {
         if code.outdates_metadata() {
-            cluster.topics.outdate(self.desk.topic(place.topic).0.id);
+            client.topics.outdate(self.desk.topic(place.topic).0.id);
         }
         let resume_at = self.desk.with_slot(place, |slot| {
-            let pause = cluster.config.retry_backoff.after(&mut slot.failures, &mut cluster.random);
-            slot.resume_at = slot.resume_at.max(cluster.now() + pause);
+            let pause = client.config.retry_backoff.after(&mut slot.failures, &mut client.random);
+            slot.resume_at = slot.resume_at.max(client.now() + pause);
             slot.resume_at
         });
         resume_at.unwrap_or(Instant::NEVER)
     }
 
-    fn refused(&mut self, cluster: &mut Cluster, Answer { place, code, .. }: Answer) {
+    fn refused(&mut self, client: &mut Client, Answer { place, code, .. }: Answer) {
         // A new leader cannot give offsets until it has caught up, and an old broker says so without a code.
         let code = if matches!(code.0, 0 | 78) { ErrorCode::LEADER_NOT_AVAILABLE } else { code };
-        self.back_off(cluster, place, code);
+        self.back_off(client, place, code);
         self.desk.with_slot(place, |slot| slot.code = code);
         if !code.is_retriable() {
             self.report(Error::Unavailable(Cause::Broker(code)));
@@ -171,7 +170,7 @@ impl Engine {
 
     /// Reports a fault at a partition's position, and then makes `change`. Records that come before it must be finished
     /// first, and no other fault may be waiting. Otherwise it is left to be found again.
-    fn report_in_order(&mut self, cluster: &mut Cluster, tag: Tag, fault: Error, change: impl FnOnce(&mut Slot)) {
+    fn report_in_order(&mut self, client: &mut Client, tag: Tag, fault: Error, change: impl FnOnce(&mut Slot)) {
         let reported = self.desk.lock(|state| {
             let is_free = state.fault.is_none();
             let slot = state.current(tag)?;
@@ -183,10 +182,10 @@ impl Engine {
             Some(false)
         });
         if reported.is_some() {
-            self.back_off(cluster, tag.place, ErrorCode::NONE);
+            self.back_off(client, tag.place, ErrorCode::NONE);
         }
         if reported == Some(true) {
-            emit!(warn, "{}: {}", cluster.topics.name(self.desk.topic(tag.place.topic).0.id), fault);
+            emit!(warn, "{}: {}", client.topics.name(self.desk.topic(tag.place.topic).0.id), fault);
             self.news = true;
         }
     }

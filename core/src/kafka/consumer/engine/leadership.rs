@@ -5,7 +5,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::assignor;
-use crate::kafka::client::Cluster;
+use crate::kafka::client::Client;
 use crate::kafka::wire::group::{Assignment, Member};
 use crate::{Cause, Error, ErrorCode, Producer};
 
@@ -35,7 +35,7 @@ pub(super) struct Outlook<'a> {
 }
 
 impl Leadership {
-    pub fn new(members: Vec<Member>, own_id: &str, producer: &Producer, cluster: &mut Cluster) -> Self {
+    pub fn new(members: Vec<Member>, own_id: &str, producer: &Producer, client: &mut Client) -> Self {
         let mut topics = BTreeMap::<String, GroupTopic>::new();
         for member in &members {
             for name in &member.topics {
@@ -45,18 +45,18 @@ impl Leadership {
             }
         }
         for id in topics.values().filter_map(|topic| topic.id.ok()) {
-            if cluster.follow_topic(id).0 > 0 {
-                cluster.topics.outdate(id);
+            if client.follow_topic(id).0 > 0 {
+                client.topics.outdate(id);
             }
         }
         Self { members, topics }
     }
 
     /// Says that the group's topics matter in this turn.
-    pub fn follow_topics(&self, cluster: &mut Cluster) -> Outlook<'_> {
+    pub fn follow_topics(&self, client: &mut Client) -> Outlook<'_> {
         let mut outlook = Outlook { is_complete: true, has_changed: false, obstacle: None };
         for (name, topic) in &self.topics {
-            let (count, fault) = topic.follow(cluster);
+            let (count, fault) = topic.follow(client);
             outlook.is_complete &= count > 0 || fault.is_some();
             outlook.has_changed |= count != topic.assigned;
             if let Some(fault) = fault.filter(|&fault| topic.is_read_by_others && another_might_assign(fault)) {
@@ -67,8 +67,8 @@ impl Leadership {
     }
 
     /// Settles how many partitions of each topic are to be assigned.
-    pub fn fix_counts(&mut self, cluster: &mut Cluster) {
-        self.topics.values_mut().for_each(|topic| topic.assigned = topic.follow(cluster).0);
+    pub fn fix_counts(&mut self, client: &mut Client) {
+        self.topics.values_mut().for_each(|topic| topic.assigned = topic.follow(client).0);
     }
 
     pub fn assignments(&self) -> Vec<(String, Assignment)> {
@@ -83,8 +83,8 @@ impl Leadership {
 
 impl GroupTopic {
     /// Gives its partitions, and why there are none to be had if that is known.
-    fn follow(&self, cluster: &mut Cluster) -> (u16, Option<Error>) {
-        match self.id.map(|id| cluster.follow_topic(id)) {
+    fn follow(&self, client: &mut Client) -> (u16, Option<Error>) {
+        match self.id.map(|id| client.follow_topic(id)) {
             Ok((count, refusal)) => (count, refusal.map(Error::Unavailable)),
             Err(fault) => (0, Some(fault)),
         }

@@ -2,9 +2,9 @@
 
 use super::Engine;
 use crate::common::storage::Item;
-use crate::kafka::client::{Cluster, NodeId};
+use crate::kafka::client::{Client, NodeId};
 use crate::kafka::consumer::tray::Tray;
-use crate::kafka::request_manager::Visit;
+use crate::kafka::request_manager::PollContext;
 use crate::kafka::wire::{Api, coordinator, partitions};
 
 /// The two kinds of request that must not wait for each other.
@@ -44,21 +44,21 @@ impl Engine {
     }
 
     /// Whether requests to `broker` go on the producer's link.
-    pub(super) fn shares_link(&mut self, cluster: &Cluster, broker: NodeId, role: Role) -> bool {
+    pub(super) fn shares_link(&mut self, client: &Client, broker: NodeId, role: Role) -> bool {
         // The last line is kept for a shared link, so that every broker can be reached.
-        let has_room = self.lines.room() > 1 && cluster.has_socket_to_spare();
+        let has_room = self.lines.room() > 1 && client.has_socket_to_spare();
         !self.line(broker, role).map_or(has_room, |line| line.aside)
     }
 
     /// Arranges for `api` to be asked of `broker` in this turn if a link is free, and otherwise for one to become so.
-    pub(super) fn book(&mut self, visit: &mut Visit<'_>, broker: NodeId, role: Role, api: Api) {
-        let cluster = &mut *visit.cluster;
-        if visit.offline {
+    pub(super) fn book(&mut self, context: &mut PollContext<'_>, broker: NodeId, role: Role, api: Api) {
+        let client = &mut *context.client;
+        if context.offline {
             return;
         }
         if self.line(broker, role).is_none() {
-            let aside = !self.shares_link(cluster, broker, role);
-            let link = if aside { cluster.set_aside(broker) } else { cluster.share_link(broker) };
+            let aside = !self.shares_link(client, broker, role);
+            let link = if aside { client.open_dedicated(broker) } else { client.share_link(broker) };
             if let Some(link) = link.filter(|&link| self.lines.iter().all(|line| line.link != link)) {
                 self.lines.push(Line { link, broker, role, aside, due: None, call: None });
             }
@@ -66,10 +66,10 @@ impl Engine {
         match self.line(broker, role) {
             Some(line) if line.call.is_some() => {}
             // A partition that lacks its offset has it found before the next fetch.
-            Some(line) if cluster.takes_guest_request(line.link) => {
+            Some(line) if client.takes_managed_request(line.link) => {
                 line.due = line.due.filter(|&due| due != partitions::FETCH).or(Some(api));
             }
-            _ => visit.wishes.stalled = true,
+            _ => context.result.stalled = true,
         }
     }
 

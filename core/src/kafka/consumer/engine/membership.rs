@@ -11,7 +11,7 @@ use super::lines::Call;
 use crate::common::codec::{Reader, Writer};
 use crate::common::logging::emit;
 use crate::common::time::Span;
-use crate::kafka::client::Cluster;
+use crate::kafka::client::Client;
 use crate::kafka::consumer::desk::{Next, Place, Slot};
 use crate::kafka::wire::Api;
 use crate::kafka::wire::group::{self, Assignment, HEARTBEAT, JOIN, Joined, LEAVE, MEMBER_ID_REQUIRED, SYNC};
@@ -81,14 +81,14 @@ impl Membership {
 
 impl Engine {
     /// The next request for the coordinator, given what the `offsets` call for.
-    pub(super) fn next_as_member(&mut self, cluster: &mut Cluster, offsets: Option<Api>, closing: bool) -> Option<Api> {
+    pub(super) fn next_as_member(&mut self, client: &mut Client, offsets: Option<Api>, closing: bool) -> Option<Api> {
         if closing {
             return offsets.or(self.membership.is_member().then_some(LEAVE));
         }
-        let Outlook { is_complete, has_changed, obstacle } = self.membership.leadership.follow_topics(cluster);
+        let Outlook { is_complete, has_changed, obstacle } = self.membership.leadership.follow_topics(client);
         match self.membership.phase {
             Phase::Joining => return Some(JOIN),
-            Phase::Assigning(until) if !is_complete && !cluster.timer.reached(until) => return None,
+            Phase::Assigning(until) if !is_complete && !client.timer.reached(until) => return None,
             Phase::Assigning(_) => {
                 let group = self.settings.group_id();
                 let steps_down = obstacle.is_some() && !self.membership.has_stepped_down;
@@ -96,18 +96,18 @@ impl Engine {
                     emit!(warn, "cannot lead group {}, which also reads {}: {}", group, topic, fault);
                     fault
                 });
-                return Some(if steps_down { self.step_down() } else { self.assign(cluster, fault) });
+                return Some(if steps_down { self.step_down() } else { self.assign(client, fault) });
             }
             Phase::SteppingDown => return Some(LEAVE),
             Phase::Syncing => return Some(SYNC),
             Phase::Stable if has_changed || obstacle.is_some() && !self.membership.has_reported_obstacle => {
-                self.begin_revoking(cluster.now());
+                self.begin_revoking(client.now());
             }
             Phase::Stable | Phase::Revoking { .. } => {}
         }
         let mut next = offsets;
         if let Phase::Revoking { since, has_committed } = self.membership.phase
-            && (self.desk.lock(|state| state.in_hand.is_none()) || cluster.timer.reached(since + GRACE))
+            && (self.desk.lock(|state| state.in_hand.is_none()) || client.timer.reached(since + GRACE))
         {
             self.membership.phase = Phase::Revoking { since, has_committed: true };
             let commits = self.desk.lock(|state| {
@@ -116,18 +116,18 @@ impl Engine {
                 }
                 state.tend_commit()
             });
-            if !commits || cluster.timer.reached(since + GRACE + GRACE) {
+            if !commits || client.timer.reached(since + GRACE + GRACE) {
                 self.give_up_partitions();
                 return Some(JOIN);
             }
             next = Some(OFFSET_COMMIT);
         }
-        if cluster.timer.reached(self.membership.heartbeat_at) { Some(HEARTBEAT) } else { next }
+        if client.timer.reached(self.membership.heartbeat_at) { Some(HEARTBEAT) } else { next }
     }
 
     pub(super) fn write_as_member(
         &mut self,
-        cluster: &mut Cluster,
+        client: &mut Client,
         link: usize,
         api: Api,
         out: &mut Writer<'_>,
@@ -135,8 +135,8 @@ impl Engine {
         let Membership { id, generation, leadership, .. } = &self.membership;
         let (who, settings) = ((self.settings.group_id(), id.as_str()), &self.settings);
         let wait = if matches!(api, JOIN | SYNC) { JOIN_WAIT } else { Span(0) };
-        let versioned = if api == JOIN { cluster.join_api(link) } else { api };
-        cluster.write_guest_request(link, (versioned, wait), out, &mut |_, out| {
+        let versioned = if api == JOIN { client.join_api(link) } else { api };
+        client.write_managed_request(link, (versioned, wait), out, &mut |_, out| {
             match api {
                 JOIN => group::write_join(out, who, (settings.session_timeout, REBALANCE_TIMEOUT), settings.topics()),
                 SYNC => group::write_sync(out, who, *generation, &leadership.assignments()),
@@ -151,7 +151,7 @@ impl Engine {
     /// Collects a reply, and acts on it once it is whole. Gives whether it is.
     pub(super) fn gather(
         &mut self,
-        cluster: &mut Cluster,
+        client: &mut Client,
         api: Api,
         body: &mut Vec<u8>,
         reader: &mut Reader<'_>,
@@ -165,13 +165,13 @@ impl Engine {
         if bytes.len() < remaining as usize {
             return Some(Ok(false));
         }
-        Some(self.take_as_member(cluster, api, &mut Reader::new(body)).map(|()| true).ok_or(Cause::Malformed))
+        Some(self.take_as_member(client, api, &mut Reader::new(body)).map(|()| true).ok_or(Cause::Malformed))
     }
 
     /// Acts on a code that says that the group has moved on, and gives whether it was one.
-    pub(super) fn take_group_news(&mut self, cluster: &mut Cluster, code: ErrorCode) -> bool {
+    pub(super) fn take_group_news(&mut self, client: &mut Client, code: ErrorCode) -> bool {
         match (code, self.membership.phase) {
-            (ErrorCode::REBALANCE_IN_PROGRESS, Phase::Stable) => self.begin_revoking(cluster.now()),
+            (ErrorCode::REBALANCE_IN_PROGRESS, Phase::Stable) => self.begin_revoking(client.now()),
             (ErrorCode::REBALANCE_IN_PROGRESS, Phase::Revoking { .. }) => {}
             (ErrorCode::REBALANCE_IN_PROGRESS | ErrorCode::ILLEGAL_GENERATION, _) => self.give_up_partitions(),
             (ErrorCode::UNKNOWN_MEMBER_ID, _) if self.membership.is_member() => {
@@ -186,7 +186,7 @@ impl Engine {
     }
 
     /// Gives `None` if the reply is malformed.
-    fn take_as_member(&mut self, cluster: &mut Cluster, api: Api, reader: &mut Reader<'_>) -> Option<()> {
+    fn take_as_member(&mut self, client: &mut Client, api: Api, reader: &mut Reader<'_>) -> Option<()> {
         let code = group::read_status(reader)?;
         let interval = Span(self.settings.session_timeout.0 / 3).min(MAX_HEARTBEAT_INTERVAL);
         match (api, code) {
@@ -194,28 +194,28 @@ impl Engine {
             (JOIN, MEMBER_ID_REQUIRED) if !self.membership.is_member() => {
                 self.membership.id = group::read_joined(reader)?.member;
             }
-            (JOIN, ErrorCode::NONE) => self.take_joined(cluster, group::read_joined(reader)?),
+            (JOIN, ErrorCode::NONE) => self.take_joined(client, group::read_joined(reader)?),
             (SYNC, ErrorCode::NONE) => self.take_assignment(&group::read_assignment(reader)?)?,
             (_, ErrorCode::NONE) => {}
             (JOIN, ErrorCode::UNKNOWN_MEMBER_ID) if self.membership.is_member() => self.membership.id.clear(),
-            (HEARTBEAT | SYNC, _) if self.take_group_news(cluster, code) => {}
+            (HEARTBEAT | SYNC, _) if self.take_group_news(client, code) => {}
             _ => {
                 if api == SYNC {
                     self.membership.phase = Phase::Joining;
                 }
-                self.coordinator_refused(cluster, code);
+                self.coordinator_refused(client, code);
                 return Some(());
             }
         }
-        self.membership.heartbeat_at = cluster.now() + interval;
+        self.membership.heartbeat_at = client.now() + interval;
         self.coordinator_answered();
         Some(())
     }
 
-    fn take_joined(&mut self, cluster: &mut Cluster, Joined { generation, member, members }: Joined) {
+    fn take_joined(&mut self, client: &mut Client, Joined { generation, member, members }: Joined) {
         self.membership = Membership {
-            phase: Phase::Assigning(cluster.now() + METADATA_WAIT),
-            leadership: Leadership::new(members, &member, &self.producer, cluster),
+            phase: Phase::Assigning(client.now() + METADATA_WAIT),
+            leadership: Leadership::new(members, &member, &self.producer, client),
             id: member,
             generation,
             has_stepped_down: self.membership.has_stepped_down,
@@ -229,8 +229,8 @@ impl Engine {
     }
 
     /// Goes on with what can be assigned, and tells the consumer of the `obstacle` to the rest.
-    fn assign(&mut self, cluster: &mut Cluster, obstacle: Option<Error>) -> Api {
-        self.membership.leadership.fix_counts(cluster);
+    fn assign(&mut self, client: &mut Client, obstacle: Option<Error>) -> Api {
+        self.membership.leadership.fix_counts(client);
         (self.membership.phase, self.membership.has_reported_obstacle) = (Phase::Syncing, obstacle.is_some());
         if let Some(fault) = obstacle {
             self.report(fault);

@@ -1,4 +1,4 @@
-//! The runner's side of a consumer. Like the producer's, it does no I/O and reads no clock: it is a [`Guest`] that says
+//! The runner's side of a consumer. Like the producer's, it does no I/O and reads no clock: it is a [`RequestManager`] that says
 //! in each turn what it needs, and is given links to write to and replies to read.
 
 #[cfg(heap)]
@@ -23,14 +23,14 @@ use super::desk::{Desk, Next, Place, Slot, TopicRow};
 use crate::common::codec::{Reader, Writer};
 use crate::common::storage::Table;
 use crate::common::time::Span;
-use crate::kafka::client::{Cluster, NO_LEADER, NodeId};
-use crate::kafka::request_manager::{Guest, Guests, Visit};
+use crate::kafka::client::{Client, NO_LEADER, NodeId};
+use crate::kafka::request_manager::{PollContext, RequestManager, RequestManagers};
 use crate::kafka::wire::partitions::{self, Event};
 use crate::kafka::wire::{self, Api};
 use crate::{Cause, Error, ErrorCode, Instant, Producer};
 
 pub(super) struct Engine {
-    rest: Guests,
+    rest: RequestManagers,
     producer: Producer,
     settings: Subscription,
     desk: Desk,
@@ -67,7 +67,7 @@ struct Layout {
 impl Engine {
     pub fn new(producer: &Producer, settings: Subscription, desk: Desk, lines: Table<Line>) -> Self {
         Self {
-            rest: Guests::default(),
+            rest: RequestManagers::default(),
             producer: producer.clone(),
             settings,
             desk,
@@ -91,27 +91,27 @@ impl Engine {
     }
 
     /// As [`Self::report`], for a fault that is found again in every turn.
-    fn report_lasting(&mut self, cluster: &mut Cluster, fault: Error) {
-        if cluster.timer.reached(self.report_at) {
-            self.report_at = cluster.now() + cluster.config.retry_backoff.max;
-            cluster.timer.reached(self.report_at);
+    fn report_lasting(&mut self, client: &mut Client, fault: Error) {
+        if client.timer.reached(self.report_at) {
+            self.report_at = client.now() + client.config.retry_backoff.max;
+            client.timer.reached(self.report_at);
             self.report(fault);
         }
     }
 
     /// Lists by topic the partitions that `entry` takes, as far as they fit, and gives whether there were any.
-    fn write_partitions(&self, cluster: &mut Cluster, out: &mut Writer<'_>, entry: &mut Entry<'_>) -> bool {
+    fn write_partitions(&self, client: &mut Client, out: &mut Writer<'_>, entry: &mut Entry<'_>) -> bool {
         let (topics_at, mut topics) = (out.later_i32(), 0);
         // Starting at random keeps the limits on a request and its reply from always leaving out the same ones.
-        for topic in rotated(self.desk.topics(), cluster) {
+        for topic in rotated(self.desk.topics(), client) {
             let ((TopicRow { id, original_count, .. }, slots), start) = (self.desk.topic(topic), out.len());
-            let (count_at, mut count) = (wire::produce::write_topic(out, cluster.topics.name(id)), 0);
-            for partition in rotated(slots, cluster) {
+            let (count_at, mut count) = (wire::produce::write_topic(out, client.topics.name(id)), 0);
+            for partition in rotated(slots, client) {
                 // One is always written, so that a buffer that is too small is reported.
                 if topics + count > 0 && out.room() < partitions::MAX_ENTRY_LEN {
                     break;
                 }
-                let (before, leader) = (out.len(), cluster.topics.leader(id, partition));
+                let (before, leader) = (out.len(), client.topics.leader(id, partition));
                 let layout = Layout { leader, original_count };
                 out.i32(partition.into());
                 match self.desk.with_slot(Place { topic, partition }, |slot| entry(slot, layout, out)) {
@@ -142,7 +142,7 @@ impl Engine {
     /// Takes one step through the reply to `call`, of which `remaining` bytes are left. Gives whether it was the last.
     fn step(
         &mut self,
-        cluster: &mut Cluster,
+        client: &mut Client,
         (link, call): (usize, &mut Call),
         reader: &mut Reader<'_>,
         #[cfg_attr(not(heap), expect(unused_variables))] remaining: u32,
@@ -151,28 +151,28 @@ impl Engine {
             Call::Partitions { api, parser, topic, tray } => (*api, parser, topic, tray.as_deref_mut()),
             Call::Coordinator(parser) => {
                 let Some(reply) = parser.step(reader)? else { return Some(Ok(false)) };
-                return Some(self.take_coordinator(cluster, reply).map(|()| true));
+                return Some(self.take_coordinator(client, reply).map(|()| true));
             }
             #[cfg(heap)]
-            Call::Group(api, body) => return self.gather(cluster, *api, body, reader, remaining),
+            Call::Group(api, body) => return self.gather(client, *api, body, reader, remaining),
         };
         let tray = match tray {
             Some(tray) if tray.unpacker.is_busy() => {
                 tray.unpacker.step(reader, &mut tray.bytes, &*self.producer.shared.platform)?;
-                self.end_records(cluster, tray);
+                self.end_records(client, tray);
                 return Some(Ok(false));
             }
             tray => tray,
         };
         match (parser.step(reader)?, tray) {
             (Some(Event::Throttle(pause)), tray) => {
-                cluster.throttle(link, pause);
+                client.throttle(link, pause);
                 if tray.is_some() {
                     self.note_fetch(link, pause > Span(0));
                 }
             }
             (Some(Event::Status(ErrorCode::NONE)), _) => {}
-            (Some(Event::Status(code)), None) => self.coordinator_refused(cluster, code),
+            (Some(Event::Status(code)), None) => self.coordinator_refused(client, code),
             (Some(Event::Status(code)), Some(_)) => return Some(Err(Cause::Broker(code))),
             (Some(Event::Topic(name)), _) => *topic = self.settings.find(name),
             (Some(Event::OriginalCount(count)), _) => {
@@ -186,10 +186,10 @@ impl Engine {
                 };
                 let answer = Answer { link: link as u16, place: Place { topic, partition }, code, offset };
                 match (tray, api) {
-                    (Some(tray), _) => self.take_fetched(cluster, answer, tray),
-                    (_, partitions::LIST_OFFSETS) => self.take_offset(cluster, answer),
-                    (_, partitions::OFFSET_FETCH) => self.take_committed(cluster, answer),
-                    _ => self.take_commit(cluster, answer),
+                    (Some(tray), _) => self.take_fetched(client, answer, tray),
+                    (_, partitions::LIST_OFFSETS) => self.take_offset(client, answer),
+                    (_, partitions::OFFSET_FETCH) => self.take_committed(client, answer),
+                    _ => self.take_commit(client, answer),
                 }
             }
             (Some(Event::Aborted { producer, first_offset }), Some(tray)) if self.settings.read_committed => {
@@ -197,7 +197,7 @@ impl Engine {
             }
             (Some(Event::Records(len)), Some(tray)) => {
                 tray.unpacker.expect(len);
-                self.end_records(cluster, tray);
+                self.end_records(client, tray);
             }
             _ => {}
         }
@@ -232,9 +232,9 @@ impl Engine {
     }
 
     /// Ends what need not be waited for, and gives whether the consumer has left for good.
-    fn wind_down(&mut self, visit: &mut Visit<'_>, deadline: Instant) -> bool {
+    fn wind_down(&mut self, context: &mut PollContext<'_>, deadline: Instant) -> bool {
         let closed =
-            self.desk.lock(|state| state.closed) || visit.cluster.timer.reached(deadline) || self.has_taken_leave();
+            self.desk.lock(|state| state.closed) || context.client.timer.reached(deadline) || self.has_taken_leave();
         if closed && !self.desk.lock(|state| state.closed) {
             let failed_to_leave = self.may_be_member();
             self.desk.lock(|state| (state.closed, state.failed_to_leave) = (true, failed_to_leave));
@@ -246,7 +246,7 @@ impl Engine {
             if line.aside && (closed || line.role == Role::Leader)
                 || !needs_answer && line.call.as_ref().is_some_and(Call::may_take_long)
             {
-                visit.cluster.hang_up(line.link);
+                context.client.hang_up(line.link);
             }
         }
         closed
@@ -275,68 +275,68 @@ impl Call {
     }
 }
 
-fn rotated(range: core::ops::Range<u16>, cluster: &mut Cluster) -> impl Iterator<Item = u16> + use<> {
-    let first = range.start + cluster.random.below(range.len() as u32) as u16;
+fn rotated(range: core::ops::Range<u16>, client: &mut Client) -> impl Iterator<Item = u16> + use<> {
+    let first = range.start + client.random.below(range.len() as u32) as u16;
     (first..range.end).chain(range.start..first)
 }
 
-impl Guest for Engine {
-    fn rest(&mut self) -> &mut Guests {
+impl RequestManager for Engine {
+    fn rest(&mut self) -> &mut RequestManagers {
         &mut self.rest
     }
 
-    fn advance(&mut self, visit: &mut Visit<'_>) -> bool {
+    fn advance(&mut self, context: &mut PollContext<'_>) -> bool {
         self.clear_bookings();
-        self.producing = visit.producing;
-        let others_stalled = core::mem::take(&mut visit.wishes.stalled);
-        if let Some(cause) = visit.refusal {
+        self.producing = context.producing;
+        let others_stalled = core::mem::take(&mut context.result.stalled);
+        if let Some(cause) = context.refusal {
             self.report(Error::Unavailable(cause));
         }
         let close_by = self.desk.lock(|state| state.close_by);
         let is_reading = close_by.is_none() && !self.paused;
         if is_reading {
-            self.tend_topics(visit);
+            self.tend_topics(context);
         }
         if self.settings.group.is_some() && !self.desk.lock(|state| state.closed) {
-            self.tend_group(visit, close_by.is_some());
+            self.tend_group(context, close_by.is_some());
         }
-        let closed = close_by.is_some_and(|deadline| self.wind_down(visit, deadline));
+        let closed = close_by.is_some_and(|deadline| self.wind_down(context, deadline));
         if is_reading {
-            self.tend_partitions(visit);
+            self.tend_partitions(context);
         }
-        self.desk.lock(|state| state.stalled = visit.wishes.stalled || visit.offline);
-        visit.wishes.stalled |= others_stalled;
-        visit.wishes.progress |= core::mem::take(&mut self.news);
+        self.desk.lock(|state| state.stalled = context.result.stalled || context.offline);
+        context.result.stalled |= others_stalled;
+        context.result.progress |= core::mem::take(&mut self.news);
         !closed || self.lines.iter().any(|line| line.aside || line.call.is_some())
     }
 
-    fn write(&mut self, cluster: &mut Cluster, link: usize, out: &mut Writer<'_>) -> bool {
-        self.book_errand(cluster, link);
+    fn write(&mut self, client: &mut Client, link: usize, out: &mut Writer<'_>) -> bool {
+        self.book_errand(client, link);
         let Some(index) = self.lines.iter().position(|line| line.link == link) else { return false };
         let Line { due, broker, aside, .. } = &mut self.lines[index];
-        let Some(api) = due.take().filter(|_| cluster.takes_guest_request(link)) else { return false };
+        let Some(api) = due.take().filter(|_| client.takes_managed_request(link)) else { return false };
         let (broker, aside) = (*broker, *aside);
         self.lines[index].call = match api {
-            partitions::FETCH => self.write_fetch(cluster, link, broker, aside, out),
-            partitions::LIST_OFFSETS => self.write_list_offsets(cluster, link, broker, out),
-            _ => self.write_to_coordinator(cluster, link, api, out),
+            partitions::FETCH => self.write_fetch(client, link, broker, aside, out),
+            partitions::LIST_OFFSETS => self.write_list_offsets(client, link, broker, out),
+            _ => self.write_to_coordinator(client, link, api, out),
         };
         self.lines[index].call.is_some()
     }
 
-    fn receive(&mut self, cluster: &mut Cluster, link: usize, input: &mut &[u8]) -> Result<bool, Cause> {
+    fn receive(&mut self, client: &mut Client, link: usize, input: &mut &[u8]) -> Result<bool, Cause> {
         let Some(index) = self.lines.iter().position(|line| line.link == link) else { return Ok(false) };
         let Some(mut call) = self.lines[index].call.take() else { return Ok(false) };
-        let stepped = cluster.step_guest_reply(link, input, |cluster, reader, remaining| {
-            let done = self.step(cluster, (link, &mut call), reader, remaining)?;
+        let stepped = client.step_managed_reply(link, input, |client, reader, remaining| {
+            let done = self.step(client, (link, &mut call), reader, remaining)?;
             Some((done, done == Ok(true)))
         });
         let done = stepped.and_then(Option::transpose);
         if done == Ok(Some(true)) {
             if matches!(call, Call::Partitions { tray: Some(_), .. }) {
-                self.last_fetch.1 = cluster.now();
+                self.last_fetch.1 = client.now();
             }
-            self.end_call(link, call, cluster.now() + cluster.config.retry_backoff.first);
+            self.end_call(link, call, client.now() + client.config.retry_backoff.first);
         } else {
             self.lines[index].call = Some(call);
         }

@@ -3,9 +3,9 @@
 use super::Engine;
 use super::lines::{Call, Role};
 use crate::common::time::Span;
-use crate::kafka::client::{Cluster, NO_LEADER, NodeId};
+use crate::kafka::client::{Client, NO_LEADER, NodeId};
 use crate::kafka::consumer::desk::{Next, Place, Slot, TopicRow};
-use crate::kafka::request_manager::Visit;
+use crate::kafka::request_manager::PollContext;
 use crate::kafka::wire::partitions::{FETCH, LIST_OFFSETS};
 use crate::{Cause, Error, ErrorCode, Instant};
 
@@ -17,15 +17,15 @@ const ANSWERS_TO_CONFIRM: u16 = 3;
 
 impl Engine {
     /// Takes in what the cluster knows of each topic.
-    pub(super) fn tend_topics(&mut self, visit: &mut Visit<'_>) {
+    pub(super) fn tend_topics(&mut self, context: &mut PollContext<'_>) {
         for topic in self.desk.topics() {
-            if let Err(fault) = self.tend_topic(visit.cluster, topic) {
-                self.report_lasting(visit.cluster, fault);
+            if let Err(fault) = self.tend_topic(context.client, topic) {
+                self.report_lasting(context.client, fault);
             }
         }
     }
 
-    pub(super) fn tend_partitions(&mut self, visit: &mut Visit<'_>) {
+    pub(super) fn tend_partitions(&mut self, context: &mut PollContext<'_>) {
         self.next_resume = Instant::NEVER;
         let mut all_known = true;
         // With only one tray, brokers take turns in the order of their ids.
@@ -35,35 +35,35 @@ impl Engine {
             let (row, partitions) = self.desk.topic(topic);
             all_known &= row.count > 0;
             for partition in partitions.filter(|_| row.count > 0) {
-                let Some(leader) = self.tend_slot(visit, Place { topic, partition }, row) else { continue };
+                let Some(leader) = self.tend_slot(context, Place { topic, partition }, row) else { continue };
                 if self.lines.grows() {
-                    self.book(visit, leader, Role::Leader, FETCH);
-                } else if visit.cluster.is_worth_trying(leader) {
+                    self.book(context, leader, Role::Leader, FETCH);
+                } else if context.client.is_worth_trying(leader) {
                     next_in_turn = next_in_turn.into_iter().chain([leader]).min_by_key(distance);
                 } else {
-                    visit.wishes.stalled = true;
+                    context.result.stalled = true;
                 }
             }
         }
         if let Some(leader) = next_in_turn.filter(|_| self.desk.lock(|state| !state.empty.is_empty())) {
-            self.book(visit, leader, Role::Leader, FETCH);
+            self.book(context, leader, Role::Leader, FETCH);
         }
-        visit.wishes.stalled |= !all_known;
+        context.result.stalled |= !all_known;
         if !self.settings.joins {
             self.desk.lock(|state| state.assigned |= all_known);
         }
     }
 
-    fn tend_topic(&mut self, cluster: &mut Cluster, topic: u16) -> Result<(), Error> {
+    fn tend_topic(&mut self, client: &mut Client, topic: u16) -> Result<(), Error> {
         let (id, is_count_doubted) = self.desk.lock(|state| {
             let row = state.row(topic);
             (row.id, core::mem::take(&mut row.is_count_doubted))
         });
         if is_count_doubted {
-            cluster.topics.outdate(id);
+            client.topics.outdate(id);
         }
-        let (count, refusal) = cluster.follow_topic(id);
-        let is_unknown = cluster.is_unknown(id);
+        let (count, refusal) = client.follow_topic(id);
+        let is_unknown = client.is_unknown(id);
         self.desk.lock(|state| {
             if is_unknown {
                 state.lower_original_count(topic, 0);
@@ -74,38 +74,38 @@ impl Engine {
     }
 
     /// Gives the partition's leader, if it is to be fetched from.
-    fn tend_slot(&mut self, visit: &mut Visit<'_>, place: Place, row: TopicRow) -> Option<NodeId> {
-        let cluster = &mut *visit.cluster;
+    fn tend_slot(&mut self, context: &mut PollContext<'_>, place: Place, row: TopicRow) -> Option<NodeId> {
+        let client = &mut *context.client;
         let mut slot = self.desk.with_slot(place, |slot| *slot)?;
         if slot.next == Next::Start && place.partition < row.count {
             slot = self.choose_start(place, row)?;
         }
-        visit.wishes.stalled |= slot.failures > 0 || slot.was_interrupted;
+        context.result.stalled |= slot.failures > 0 || slot.was_interrupted;
         if slot.code != ErrorCode::NONE {
-            cluster.report_topic(row.id, Cause::Broker(slot.code));
+            client.report_topic(row.id, Cause::Broker(slot.code));
         }
         if matches!(slot.next, Next::Unassigned | Next::Committed) || slot.asked_on.is_some() {
             return None;
         }
-        if !cluster.timer.reached(slot.resume_at) {
+        if !client.timer.reached(slot.resume_at) {
             self.next_resume = self.next_resume.min(slot.resume_at);
             return None;
         }
-        let leader = cluster.topics.leader(row.id, place.partition);
+        let leader = client.topics.leader(row.id, place.partition);
         if place.partition >= row.count {
             if slot.failures >= ANSWERS_TO_CONFIRM && self.report_missing(place, row.count) {
                 return None;
             }
-            let resume_at = self.back_off(cluster, place, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
-            cluster.timer.reached(resume_at);
-            cluster.follow_topic(row.id);
+            let resume_at = self.back_off(client, place, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
+            client.timer.reached(resume_at);
+            client.follow_topic(row.id);
         } else if leader == NO_LEADER {
-            cluster.report_topic(row.id, Cause::Broker(ErrorCode::LEADER_NOT_AVAILABLE));
-            visit.wishes.stalled = true;
+            client.report_topic(row.id, Cause::Broker(ErrorCode::LEADER_NOT_AVAILABLE));
+            context.result.stalled = true;
         } else if let Next::At(position) = slot.next {
-            return self.may_fetch(visit, &slot, position, leader).then_some(leader);
+            return self.may_fetch(context, &slot, position, leader).then_some(leader);
         } else {
-            self.book(visit, leader, Role::Leader, LIST_OFFSETS);
+            self.book(context, leader, Role::Leader, LIST_OFFSETS);
         }
         None
     }
@@ -137,12 +137,12 @@ impl Engine {
         })
     }
 
-    fn may_fetch(&mut self, visit: &mut Visit<'_>, slot: &Slot, position: i64, leader: NodeId) -> bool {
+    fn may_fetch(&mut self, context: &mut PollContext<'_>, slot: &Slot, position: i64, leader: NodeId) -> bool {
         // Fetching ahead only pays while there is more to fetch. Otherwise it would wait, and hold up a seek.
         let behind = position < slot.end;
         let allowed = self.desk.lock(|state| !state.revoking && state.trays_from(leader) <= usize::from(behind));
         // While the producer has records, a fetch on its link does not wait, so it must not come too often.
-        let paced = self.producing && !behind && self.shares_link(visit.cluster, leader, Role::Leader);
-        allowed && (!paced || visit.cluster.timer.reached(self.last_fetch.1 + SHARED_WAIT))
+        let paced = self.producing && !behind && self.shares_link(context.client, leader, Role::Leader);
+        allowed && (!paced || context.client.timer.reached(self.last_fetch.1 + SHARED_WAIT))
     }
 }

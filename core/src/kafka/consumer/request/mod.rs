@@ -21,5 +21,5 @@ type Headers<'a> = HeaderList<'a, 12>;
 /// Has what has been accepted go out without lingering, since someone is waiting for it.
 fn hurry(producer: &Producer) {
     producer.shared.ledger(|ledger| ledger.begin_flush());
-    producer.shared.call_runner();
+    producer.shared.wake_runner();
 }

@@ -48,7 +48,7 @@ impl Requester {
             number: Some(number),
             receipt: None,
         };
-        shared.call_runner();
+        shared.wake_runner();
         let id = self.identify(number, self.until_ready(number).await?, &record)?;
 
         let (names, partition) = (self.settings.headers, self.settings.partition.to_be_bytes());
@@ -131,7 +131,7 @@ fn last_header<'a>(record: &Record<'a>, name: &str) -> Option<&'a Header<'a>> {
 impl Drop for Requester {
     fn drop(&mut self) {
         self.book.lock(|pending| pending.closed = true);
-        self.topic.producer().shared.call_runner();
+        self.topic.producer().shared.wake_runner();
     }
 }
 

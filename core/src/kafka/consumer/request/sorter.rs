@@ -4,13 +4,13 @@ use super::pending::{Book, Request};
 use crate::common::codec::Writer;
 use crate::common::ledger::Access;
 use crate::common::time::Span;
-use crate::kafka::client::{Cluster, Purpose};
+use crate::kafka::client::{Client, Purpose};
 use crate::kafka::consumer::desk::Next;
 use crate::kafka::consumer::engine::Engine;
 use crate::kafka::consumer::handle::Look;
 use crate::kafka::consumer::received::Origin;
 use crate::kafka::consumer::{Consumer, Flaw, Unreadable};
-use crate::kafka::request_manager::{Guest, Guests, Visit};
+use crate::kafka::request_manager::{PollContext, RequestManager, RequestManagers};
 use crate::{Cause, Error, Instant};
 
 /// After so long without a request, finding the log's end again is cheaper than reading others' replies up to it.
@@ -79,8 +79,8 @@ impl Sorter {
         }
     }
 
-    fn expire(&mut self, cluster: &mut Cluster) {
-        let now = cluster.now();
+    fn expire(&mut self, client: &mut Client) {
+        let now = client.now();
         if self.book.lock(|pending| pending.earliest) <= now {
             self.book.lock(|pending| pending.earliest = Instant::NEVER);
             let timed_out = Error::TimedOut(self.consumer.producer.shared.ledger(|ledger| ledger.obstacle()));
@@ -94,7 +94,7 @@ impl Sorter {
             });
             self.book.lock(|pending| pending.earliest = pending.earliest.min(earliest));
         }
-        cluster
+        client
             .timer
             .reached(self.book.lock(|pending| if pending.open > 0 { pending.earliest } else { Instant::NEVER }));
     }
@@ -104,16 +104,16 @@ impl Sorter {
             let waker = self.book.lock(|pending| pending.settle(number, &mut *decide));
             waker.into_iter().for_each(|waker| waker.wake());
         }
-        self.consumer.producer.shared.stir();
+        self.consumer.producer.shared.wake_runner_for_waiters();
     }
 
     /// What default ids start with, once the replies' position is known.
-    fn readiness(&mut self, visit: &mut Visit<'_>) -> Option<[u8; 12]> {
+    fn readiness(&mut self, context: &mut PollContext<'_>) -> Option<[u8; 12]> {
         let has_position = self.consumer.desk.lock(|state| {
             state.assigned && state.slots().iter().all(|slot| matches!(slot.next, Next::At(_) | Next::Unassigned))
         });
-        let producer_id = if self.needs_producer_id { visit.cluster.producer_id.id()? } else { 0 };
-        let salt = *self.salt.get_or_insert_with(|| visit.cluster.random.next());
+        let producer_id = if self.needs_producer_id { context.client.producer_id.id()? } else { 0 };
+        let salt = *self.salt.get_or_insert_with(|| context.client.random.next());
         let mut start = [0; 12];
         start[..8].copy_from_slice(&producer_id.to_be_bytes());
         start[8..].copy_from_slice(&salt.to_be_bytes());
@@ -121,17 +121,17 @@ impl Sorter {
     }
 }
 
-impl Guest for Sorter {
-    fn rest(&mut self) -> &mut Guests {
+impl RequestManager for Sorter {
+    fn rest(&mut self) -> &mut RequestManagers {
         self.engine.rest()
     }
 
-    fn advance(&mut self, visit: &mut Visit<'_>) -> bool {
+    fn advance(&mut self, context: &mut PollContext<'_>) -> bool {
         self.sort_replies();
-        self.expire(visit.cluster);
-        let now = visit.cluster.now();
+        self.expire(context.client);
+        let now = context.client.now();
         let is_stale = self.engine.paused && self.last_wanted + POSITION_KEPT <= now;
-        let ready = self.readiness(visit).filter(|_| !is_stale);
+        let ready = self.readiness(context).filter(|_| !is_stale);
         // In one stretch, so that no request leaves on a position that is being given up.
         let (wanted, closed, news) = self.book.lock(|pending| {
             let wanted = pending.open > 0 || !self.on_demand;
@@ -151,23 +151,23 @@ impl Guest for Sorter {
         if closed && self.consumer.desk.lock(|state| state.close_by.is_none()) {
             self.consumer.begin_close(now);
         }
-        visit.wishes.progress |= news;
+        context.result.progress |= news;
         if wanted && !closed {
             // No request leaves before the reply topic exists, so no responder would ever create it.
-            visit.cluster.need_topic(self.consumer.desk.topic(0).0.id, Purpose::Writing);
+            context.client.need_topic(self.consumer.desk.topic(0).0.id, Purpose::Writing);
             if self.needs_producer_id {
-                visit.cluster.need_producer_id();
+                context.client.need_producer_id();
             }
         }
-        self.engine.advance(visit)
+        self.engine.advance(context)
     }
 
-    fn write(&mut self, cluster: &mut Cluster, link: usize, out: &mut Writer<'_>) -> bool {
-        self.engine.write(cluster, link, out)
+    fn write(&mut self, client: &mut Client, link: usize, out: &mut Writer<'_>) -> bool {
+        self.engine.write(client, link, out)
     }
 
-    fn receive(&mut self, cluster: &mut Cluster, link: usize, input: &mut &[u8]) -> Result<bool, Cause> {
-        self.engine.receive(cluster, link, input)
+    fn receive(&mut self, client: &mut Client, link: usize, input: &mut &[u8]) -> Result<bool, Cause> {
+        self.engine.receive(client, link, input)
     }
 
     fn closed(&mut self, link: usize) {

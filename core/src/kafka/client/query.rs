@@ -1,9 +1,9 @@
-//! A metadata request whose reply is kept whole. It takes the place of the cluster's own, which come one at a time.
+//! A metadata request whose reply is kept whole. It takes the place of the client's own, which come one at a time.
 
 use alloc::string::String;
 use alloc::vec;
 
-use super::{BrokerMetadata, Cluster, Metadata, NO_LEADER, TopicMetadata};
+use super::{BrokerMetadata, Client, Metadata, NO_LEADER, TopicMetadata};
 use crate::common::codec::Writer;
 use crate::kafka::wire::{Fields, Part, metadata};
 use crate::{Cause, ErrorCode};
@@ -11,7 +11,7 @@ use crate::{Cause, ErrorCode};
 /// Enough for two million partitions.
 const MAX_REPLY_LEN: u32 = 100 << 20;
 
-pub(super) struct Survey {
+pub(super) struct MetadataQuery {
     id: u64,
     topic: Option<String>,
     stage: Stage,
@@ -25,30 +25,34 @@ enum Stage {
     Answered,
 }
 
-impl Cluster {
-    pub fn has_survey(&self) -> bool {
-        self.survey.is_some()
+impl Client {
+    pub fn has_query(&self) -> bool {
+        self.query.is_some()
     }
 
-    /// Gives the last survey if it has been answered. Forgets it too if it is unsent, or its link has failed.
-    pub fn finished_survey(&mut self) -> Option<(u64, Metadata)> {
+    /// Gives the last query if it has been answered. Forgets it too if it is unsent, or its link has failed.
+    pub fn finished_query(&mut self) -> Option<(u64, Metadata)> {
         let in_flight = self.awaits(metadata::KEY);
-        let survey = self.survey.take_if(|survey| survey.stage != Stage::Asked || !in_flight)?;
-        (survey.stage == Stage::Answered).then_some((survey.id, survey.found))
+        let query = self.query.take_if(|query| query.stage != Stage::Asked || !in_flight)?;
+        (query.stage == Stage::Answered).then_some((query.id, query.found))
     }
 
-    /// Says that a survey is wanted in this turn. It waits if there is another.
-    pub fn need_survey(&mut self, id: u64, topic: Option<&str>) {
-        if self.survey.is_none() {
-            self.survey =
-                Some(Survey { id, topic: topic.map(String::from), stage: Stage::Due, found: Metadata::default() });
+    /// Says that a query is wanted in this turn. It waits if there is another.
+    pub fn need_query(&mut self, id: u64, topic: Option<&str>) {
+        if self.query.is_none() {
+            self.query = Some(MetadataQuery {
+                id,
+                topic: topic.map(String::from),
+                stage: Stage::Due,
+                found: Metadata::default(),
+            });
             self.schedule.needs_metadata = true;
         }
     }
 
-    /// Writes the body of a survey's request, if one is due.
-    pub(super) fn write_survey(&mut self, out: &mut Writer<'_>) -> bool {
-        let Some(Survey { stage: stage @ Stage::Due, topic, .. }) = &mut self.survey else { return false };
+    /// Writes the body of a query's request, if one is due.
+    pub(super) fn write_query(&mut self, out: &mut Writer<'_>) -> bool {
+        let Some(MetadataQuery { stage: stage @ Stage::Due, topic, .. }) = &mut self.query else { return false };
         out.i32(if topic.is_some() { 1 } else { metadata::ALL_TOPICS });
         topic.iter().for_each(|topic| out.string(topic));
         metadata::write_end(out, false);
@@ -56,9 +60,9 @@ impl Cluster {
         true
     }
 
-    /// Gives whether the part is for a survey alone. Its brokers go to the cluster's own table too.
-    pub(super) fn take_for_survey(&mut self, link: usize, part: Part, fields: &Fields<'_>) -> Result<bool, Cause> {
-        let Some(Survey { stage: Stage::Asked, found, .. }) = &mut self.survey else { return Ok(false) };
+    /// Gives whether the part is for a query alone. Its brokers go to the client's own table too.
+    pub(super) fn take_for_query(&mut self, link: usize, part: Part, fields: &Fields<'_>) -> Result<bool, Cause> {
+        let Some(MetadataQuery { stage: Stage::Asked, found, .. }) = &mut self.query else { return Ok(false) };
         let (remaining, text) = (self.links[link].replies.remaining(), || String::from_utf8_lossy(fields.text).into());
         match (part, fields.numbers) {
             (Part::Brokers, _) if remaining > MAX_REPLY_LEN => return Err(Cause::Malformed),
@@ -79,8 +83,8 @@ impl Cluster {
         Ok(part != Part::Broker)
     }
 
-    pub(super) fn end_survey(&mut self) {
-        if let Some(Survey { stage: stage @ Stage::Asked, .. }) = &mut self.survey {
+    pub(super) fn end_query(&mut self) {
+        if let Some(MetadataQuery { stage: stage @ Stage::Asked, .. }) = &mut self.query {
             *stage = Stage::Answered;
         }
     }

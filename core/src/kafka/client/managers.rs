@@ -1,11 +1,11 @@
-//! What guests may ask of the cluster.
+//! What request managers may ask of the client.
 //!
 //! A broker answers one request at a time on each connection, and a fetch or a join can wait long. So where sockets
-//! are to spare, a guest gets links that are set *aside* for it. Otherwise it shares the producer's.
+//! are to spare, a manager gets *dedicated* links. Otherwise it shares the sender's.
 
 use super::connection::{Awaited, Phase};
-use super::schedule::REQUESTS_IN_A_TURN;
-use super::{Cluster, NO_LEADER, NodeId, Purpose};
+use super::schedule::REQUESTS_PER_LEASE;
+use super::{Client, NO_LEADER, NodeId, Purpose};
 use crate::common::codec::{Reader, Writer};
 use crate::common::link::Hangup;
 use crate::common::peer::Peer;
@@ -13,7 +13,7 @@ use crate::common::time::Span;
 use crate::kafka::wire::{self, Api, partitions};
 use crate::{Cause, Instant};
 
-impl Cluster {
+impl Client {
     /// Says that the topic matters in this turn. Gives its partitions, which are none until they are known, and why
     /// the cluster refuses it, if it does.
     pub fn follow_topic(&mut self, topic: u16) -> (u16, Option<Cause>) {
@@ -50,14 +50,14 @@ impl Cluster {
         learned.map(drop)
     }
 
-    /// Whether one more link can be set aside, and still leave the producer one for each broker.
+    /// Whether one more link can be dedicated, and still leave the sender one for each broker.
     pub fn has_socket_to_spare(&self) -> bool {
-        let aside = self.links.iter().filter(|link| link.aside).count();
-        aside + self.brokers.known.len().max(1) < self.schedule.link_limit.into()
+        let is_dedicated = self.links.iter().filter(|link| link.is_dedicated).count();
+        is_dedicated + self.brokers.known.len().max(1) < self.schedule.link_limit.into()
     }
 
     /// Opens a link to `broker` that is the caller's alone, until it closes.
-    pub fn set_aside(&mut self, broker: NodeId) -> Option<usize> {
+    pub fn open_dedicated(&mut self, broker: NodeId) -> Option<usize> {
         if self.brokers.get(broker).is_none() {
             // This has its address looked up.
             self.need_broker(broker);
@@ -65,14 +65,14 @@ impl Cluster {
         }
         let free = self.links.iter().position(|link| link.phase == Phase::Closed).unwrap_or(self.links.len());
         self.is_worth_trying(broker).then_some(())?;
-        self.assign(Peer(broker))?.aside = true;
+        self.assign(Peer(broker))?.is_dedicated = true;
         Some(free)
     }
 
     /// Says that the producer's link to `broker` is needed in this turn, and gives it if there is one.
     pub fn share_link(&mut self, broker: NodeId) -> Option<usize> {
         self.need_broker(broker);
-        self.links.iter().position(|link| link.peer == Peer(broker) && !link.aside)
+        self.links.iter().position(|link| link.peer == Peer(broker) && !link.is_dedicated)
     }
 
     /// Closes `link`, without waiting for a reply that is still to come.
@@ -80,13 +80,13 @@ impl Cluster {
         self.links[link].ending.get_or_insert(Hangup::Abandoned);
     }
 
-    pub fn takes_guest_request(&mut self, link: usize) -> bool {
+    pub fn takes_managed_request(&mut self, link: usize) -> bool {
         let connection = &self.links[link];
         if connection.throttled {
             self.timer.reached(connection.since);
         }
-        let has_guest = connection.awaited.iter().any(|awaited| awaited.api.is_for_guests());
-        connection.takes_requests() && connection.can_await() && !has_guest
+        let is_taken = connection.awaited.iter().any(|awaited| awaited.api.is_for_managers());
+        connection.takes_requests() && connection.can_await() && !is_taken
     }
 
     pub fn fetch_api(&self, link: usize) -> Api {
@@ -99,7 +99,7 @@ impl Cluster {
     }
 
     /// Writes a request, unless `body` finds nothing to ask. The broker may take `wait` over it.
-    pub fn write_guest_request(
+    pub fn write_managed_request(
         &mut self,
         link: usize,
         (api, wait): (Api, Span),
@@ -115,23 +115,23 @@ impl Cluster {
         self.sent(link, Awaited::new(api));
         let connection = &mut self.links[link];
         // Records for another broker are held up by one request that waits, but never by a second.
-        let turns = if wait > Span(0) { REQUESTS_IN_A_TURN } else { 1 };
+        let turns = if wait > Span(0) { REQUESTS_PER_LEASE } else { 1 };
         connection.served = connection.served.saturating_add(turns);
-        if connection.aside || wait > self.config.request_timeout {
+        if connection.is_dedicated || wait > self.config.request_timeout {
             connection.postpone(self.timer.now + wait);
         }
         true
     }
 
-    /// Has `step` read from the reply that is coming in. See [`wire::Replies::step_guest`].
-    pub fn step_guest_reply<T>(
+    /// Has `step` read from the reply that is coming in. See [`wire::Replies::step_managed`].
+    pub fn step_managed_reply<T>(
         &mut self,
         link: usize,
         input: &mut &[u8],
         step: impl FnOnce(&mut Self, &mut Reader<'_>, u32) -> Option<(T, bool)>,
     ) -> Result<Option<T>, Cause> {
         let mut replies = core::mem::take(&mut self.links[link].replies);
-        let stepped = replies.step_guest(input, |reader, remaining| step(self, reader, remaining));
+        let stepped = replies.step_managed(input, |reader, remaining| step(self, reader, remaining));
         let connection = &mut self.links[link];
         connection.replies = replies;
         // The time that the broker was allowed to wait is over.

@@ -1,8 +1,8 @@
 //! Getting a producer id.
 
-use super::{Cluster, Refusal};
+use super::{Client, Refusal};
 use crate::common::codec::Writer;
-use crate::kafka::wire::batch::Identity;
+use crate::kafka::wire::batch::ProducerIdAndEpoch;
 use crate::kafka::wire::{Fields, long, producer_id};
 use crate::{Cause, ErrorCode, Instant};
 
@@ -11,12 +11,13 @@ pub(crate) struct ProducerId {
     pub(super) is_due: bool,
     attempts: u16,
     /// What a partition starts out with. Each then bumps an epoch of its own, as brokers keep state by partition.
-    pub current: Identity,
+    pub current: ProducerIdAndEpoch,
     ask_at: Instant,
 }
 
 impl ProducerId {
-    pub(super) const NONE: Self = Self { is_due: false, attempts: 0, current: Identity::NONE, ask_at: Instant::ORIGIN };
+    pub(super) const NONE: Self =
+        Self { is_due: false, attempts: 0, current: ProducerIdAndEpoch::NONE, ask_at: Instant::ORIGIN };
 
     #[cfg(feature = "consumer")]
     pub fn id(&self) -> Option<i64> {
@@ -26,12 +27,12 @@ impl ProducerId {
     /// A partition can no longer use `id`, so a new one is needed unless it has come already.
     pub fn retire(&mut self, id: i64) {
         if { self.current.id } == id {
-            self.current = Identity::NONE;
+            self.current = ProducerIdAndEpoch::NONE;
         }
     }
 }
 
-impl Cluster {
+impl Client {
     /// Says that a producer id matters in this turn, so that one is asked for if it is lacking.
     pub fn need_producer_id(&mut self) {
         if self.producer_id.current.is_none()
@@ -40,7 +41,7 @@ impl Cluster {
             && self.timer.reached(self.producer_id.ask_at)
         {
             self.producer_id.is_due = true;
-            self.need_errand();
+            self.need_any_broker();
         }
     }
 
@@ -53,9 +54,9 @@ impl Cluster {
     pub(super) fn take_producer_id(&mut self, fields: &Fields<'_>) -> Result<(), Cause> {
         match fields.numbers {
             [_, 0, high, low, epoch] if high >= 0 && epoch >= 0 => {
-                self.producer_id.current = Identity { id: long(high, low), epoch: epoch as i16 };
+                self.producer_id.current = ProducerIdAndEpoch { id: long(high, low), epoch: epoch as i16 };
                 self.producer_id.attempts = 0;
-                self.random.stir(low as u32);
+                self.random.add_entropy(low as u32);
             }
             [_, 0, ..] => return Err(Cause::Malformed),
             [_, code, ..] => {
