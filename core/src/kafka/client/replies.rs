@@ -86,6 +86,7 @@ impl Client {
         }
     }
 
+    #[inline(never)]
     fn end_reply(&mut self, link: usize) -> Result<(), Cause> {
         let Some(connection) = self.links.get_mut(link) else { unreachable!() };
         let request @ Awaited { api, partitions: 0, .. } = core::mem::take(connection.oldest()) else {

@@ -175,6 +175,7 @@ impl Grid<TopicQueue, Partition> {
 }
 
 impl Protocol for Sender {
+    #[inline(never)]
     fn limit_links(&mut self, limit: usize) {
         self.client.limit_links(limit);
     }

@@ -143,6 +143,7 @@ impl Sender {
     }
 
     /// Changes `choice` so that its batch is within `limit` bytes, as far as the rules and the pages allow.
+    #[inline(never)]
     fn fit(&mut self, tp: TopicPartition, choice: NextBatch, limit: u32) -> Option<NextBatch> {
         let is_refused = self.topics.queue(tp).is_refused;
         let partition = self.topics.partition(tp);
