@@ -57,7 +57,7 @@ impl Sender {
             return Some(Verdict::Retry);
         }
         let partition = self.topics.partition(tp);
-        let (is_repeated, is_probing) = (partition.trouble == Some(code), partition.is_probing());
+        let (is_repeated, is_probing) = (partition.trouble == code, partition.is_probing());
         let is_probed = partition.is_probed;
         let batch = partition.batch(attempt)?;
         let (is_lone, in_doubt, len) = (batch.count == 1 || is_probing, batch.is_in_doubt(), batch.len);

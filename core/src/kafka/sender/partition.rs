@@ -107,8 +107,8 @@ pub(crate) struct Partition {
     failures: u16,
     /// The most records that a new batch may have. It halves while a bad record is sought, and doubles on success.
     pub(super) max_records: u16,
-    /// The broker's last error, until a batch succeeds or fails.
-    pub(super) trouble: Option<ErrorCode>,
+    /// The broker's last error, or none once a batch has succeeded or failed.
+    pub(super) trouble: ErrorCode,
     pub(super) producer: ProducerIdAndEpoch,
     /// Oldest first.
     sent: Stack<Batch>,
@@ -137,7 +137,7 @@ impl Default for Partition {
             began_with_one: false,
             failures: 0,
             max_records: u16::MAX,
-            trouble: None,
+            trouble: ErrorCode::NONE,
             producer: ProducerIdAndEpoch::NONE,
             sent: Stack::default(),
             waiting: Queue::default(),
@@ -387,7 +387,8 @@ impl Partition {
             Verdict::Split | Verdict::Fail => {}
         }
         self.losses = if code == ErrorCode::CORRUPT_MESSAGE { self.losses.saturating_add(1) } else { 0 };
-        self.trouble = matches!(verdict, Verdict::Retry | Verdict::Renumber | Verdict::NewProducerId).then_some(code);
+        let is_pausing = matches!(verdict, Verdict::Retry | Verdict::Renumber | Verdict::NewProducerId);
+        self.trouble = if is_pausing { code } else { ErrorCode::NONE };
     }
 
     /// Marks the record at `index` of the batch whose bad records are being named.
@@ -483,12 +484,12 @@ impl Partition {
             self.numbering = Numbering::Gap;
         }
         self.is_probed = false;
-        (self.failures, self.losses, self.trouble) = (0, 0, None);
+        (self.failures, self.losses, self.trouble) = (0, 0, ErrorCode::NONE);
         Some(oldest)
     }
 
     /// Restarts if the numbering calls for it and no link has a batch. The oldest must be unresolved.
-    pub(super) fn recover(&mut self, within_dedup_window: impl FnOnce(&Batch) -> bool) -> Recovery {
+    pub(super) fn recover(&mut self, may_drop: bool, within_dedup_window: impl FnOnce(&Batch) -> bool) -> Recovery {
         if self.summary().out {
             return Recovery::Done;
         }
@@ -509,6 +510,12 @@ impl Partition {
         let is_sound = self.numbering == Numbering::Sound && self.next_sequence <= LAST_SEQUENCE;
         if self.next_resend().is_some() || self.sent.is_empty() && is_sound {
             return Recovery::Done;
+        }
+        // With no epoch left, nothing fences off a delayed request for a dropped batch and for those behind it.
+        let may_still_land = self.numbering == Numbering::Gap && self.producer.epoch == i16::MAX;
+        if let Some(oldest) = self.sent.top_mut().filter(|batch| may_drop && may_still_land && batch.is_in_doubt()) {
+            oldest.state = BatchState::Failed(Cause::Dropped);
+            return Recovery::Resolved;
         }
         self.restart()
     }
@@ -572,7 +579,7 @@ pub(super) enum Recovery {
     Done,
     /// The partition has restarted, and is finished with this producer id.
     Retired(i64),
-    /// A later batch is in the log, which has decided the oldest one's outcome. That must be taken first.
+    /// The oldest batch has got its outcome, which must be taken first.
     Resolved,
 }
 
@@ -602,7 +609,7 @@ mod tests {
             assert!(count != u16::MAX || partition.next_batch(1, 5, &mut timer) == NextBatch::Nothing);
             partition.succeeded(partition.answered(1, 0).unwrap(), 0, true, &timer);
             assert!(partition.pop_ended(None).is_some());
-            partition.recover(|_| true);
+            partition.recover(false, |_| true);
         }
     }
 }

@@ -148,7 +148,7 @@ impl Sender {
         let is_refused = self.topics.queue(tp).is_refused;
         let partition = self.topics.partition(tp);
         let (Some(next), has_sent) = (partition.next(choice), partition.has_sent()) else { return Some(choice) };
-        let is_corrupt = partition.trouble == Some(ErrorCode::CORRUPT_MESSAGE) && next.is_in_doubt();
+        let is_corrupt = partition.trouble == ErrorCode::CORRUPT_MESSAGE && next.is_in_doubt();
         match choice {
             _ if next.count == 1 => {}
             NextBatch::Resend if next.len > limit || is_corrupt => {

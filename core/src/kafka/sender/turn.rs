@@ -107,13 +107,17 @@ impl Sender {
         let partition = self.topics.partition(tp);
         if !partition.is_busy() {
             partition.refused_in = None;
-            partition.trouble = None;
+            partition.trouble = ErrorCode::NONE;
             return false;
         }
         self.turn.busy = true;
         let leader = self.client.topics.leader(tp.topic(), tp.index());
         let is_leaderless = tp.is_routed() && leader == NO_LEADER && self.client.topics.is_listed(tp.topic());
-        if let Some(code) = partition.trouble.or(is_leaderless.then_some(ErrorCode::LEADER_NOT_AVAILABLE)) {
+        let code = match partition.trouble {
+            ErrorCode::NONE if is_leaderless => ErrorCode::LEADER_NOT_AVAILABLE,
+            code => code,
+        };
+        if code != ErrorCode::NONE {
             self.client.report_topic(tp.topic(), Cause::Broker(code));
         }
         if leader != NO_LEADER && self.is_ready(tp, leader) {
@@ -133,9 +137,9 @@ impl Sender {
         loop {
             let partition = self.topics.partition(tp);
             let ended = match partition.pop_ended(fail_with) {
-                None => match partition
-                    .recover(|batch| batch.within_dedup_window(&self.client.timer.now, &self.wall_origin))
-                {
+                None => match partition.recover(self.client.config.drops_oldest(), |batch| {
+                    batch.within_dedup_window(&self.client.timer.now, &self.wall_origin)
+                }) {
                     Recovery::Done => return,
                     Recovery::Retired(id) => return self.client.producer_id.retire(id),
                     Recovery::Resolved => continue,
