@@ -29,6 +29,6 @@ pub use tls_failure::TlsFailure;
 pub(crate) use trouble::{LastTrouble, TopicName};
 pub use trouble::{LinkState, Trouble};
 #[cfg(feature = "consumer")]
-pub(crate) use unreadable::Place;
+pub(crate) use unreadable::TopicPartition;
 #[cfg(feature = "consumer")]
 pub use unreadable::{CodecId, Flaw, Unreadable};

@@ -5,7 +5,7 @@ use core::fmt;
 /// A partition, of a topic that is given by its place in the subscription.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub(crate) struct Place {
+pub(crate) struct TopicPartition {
     pub topic: u16,
     pub partition: u16,
 }
@@ -16,7 +16,7 @@ pub(crate) struct Place {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[error("partition {} cannot be read at offset {offset}: {flaw}", place.partition)]
 pub struct Unreadable {
-    pub(crate) place: Place,
+    pub(crate) place: TopicPartition,
     pub(crate) offset: i64,
     /// The offset after what cannot be read.
     pub(crate) end: i64,

@@ -79,12 +79,12 @@ pub(crate) trait Access: Sync {
 }
 
 /// One call's place among the waiters. It takes none until the call has to wait.
-pub(crate) struct Place<'a, A: Access> {
+pub(crate) struct Registration<'a, A: Access> {
     pub access: &'a A,
     pub id: Option<Number>,
 }
 
-impl<A: Access> Place<'_, A> {
+impl<A: Access> Registration<'_, A> {
     /// Leaves the task's waker with the waiters. Is ready if there was none before, because then a wake-up may have been
     /// missed or has just come, and the caller should look again.
     #[inline(never)]
@@ -110,7 +110,7 @@ impl<A: Access> Place<'_, A> {
     }
 }
 
-impl<A: Access> Drop for Place<'_, A> {
+impl<A: Access> Drop for Registration<'_, A> {
     #[inline]
     fn drop(&mut self) {
         if let Some(id) = self.id {
@@ -121,7 +121,7 @@ impl<A: Access> Drop for Place<'_, A> {
 
 /// A wait with a deadline, which the runner keeps.
 pub(crate) struct Wait<'a, A: Access> {
-    pub place: Place<'a, A>,
+    pub place: Registration<'a, A>,
     limit: Span,
     wants_progress: bool,
     late: bool,
@@ -145,7 +145,13 @@ impl<'a, A: Access> Wait<'a, A> {
     /// As [`Self::deadline_only`], for a send. Whoever has set its `limit` has linked the timed waits.
     #[inline]
     pub fn for_room(access: &'a A, limit: Span) -> Self {
-        Self { place: Place { access, id: None }, limit, wants_progress: false, late: false, deadline: Instant::ORIGIN }
+        Self {
+            place: Registration { access, id: None },
+            limit,
+            wants_progress: false,
+            late: false,
+            deadline: Instant::ORIGIN,
+        }
     }
 
     /// Finishes when it is worth looking again at whatever the caller waits for, or fails at the deadline.

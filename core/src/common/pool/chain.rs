@@ -1,6 +1,6 @@
 //! Bytes held in linked pages: a `Draft` while they are written, a `Chain` once they are read.
 
-use super::{Bytes, Page, Place, Pool};
+use super::{Bytes, Page, PageOffset, Pool};
 use crate::common::storage::{Stack, copy};
 
 /// Pages being written, newest first, so that the end is at hand.
@@ -12,7 +12,7 @@ impl Draft {
     pub fn with_headroom(headroom: u32, pool: &mut Pool) -> Self {
         let mut draft = Self::default();
         if let Some(mut page) = pool.take_blank(usize::MAX) {
-            (page.start, page.end) = (headroom as Place, headroom as Place);
+            (page.start, page.end) = (headroom as PageOffset, headroom as PageOffset);
             draft.0.push(page);
         }
         draft
@@ -34,7 +34,7 @@ impl Draft {
     #[inline(always)]
     pub fn advance(&mut self, len: u32) {
         if let Some(page) = self.0.top_mut() {
-            page.end += len as Place;
+            page.end += len as PageOffset;
         }
     }
 
@@ -44,7 +44,7 @@ impl Draft {
         loop {
             if let Some(page) = self.0.top_mut() {
                 let copied = copy(page.room(), bytes);
-                page.end += copied as Place;
+                page.end += copied as PageOffset;
                 bytes = bytes.split_at_checked(copied).unwrap_or_default().1;
             }
             if bytes.is_empty() {
@@ -74,7 +74,7 @@ impl Draft {
     pub fn begin_splice(&mut self, other: Self, prefix_len: u32) -> Splice {
         let mut splice = Splice { end: 0, rest: other.0.reversed() };
         if let Some(mut first) = splice.rest.pop() {
-            first.start -= prefix_len as Place;
+            first.start -= prefix_len as PageOffset;
             (splice.end, first.end) = (first.end, first.start);
             self.0.push(first);
         }
@@ -102,7 +102,7 @@ impl Draft {
 /// What follows the prefix of a draft that is being appended.
 #[must_use]
 pub(crate) struct Splice {
-    end: Place,
+    end: PageOffset,
     rest: Stack<Page>,
 }
 
@@ -150,7 +150,7 @@ impl Chain {
             if let Some(target) = &mut target {
                 target.put(&bytes[..taken], pool);
             }
-            page.start += taken as Place;
+            page.start += taken as PageOffset;
             len -= taken as u32;
             if page.start == page.end
                 && let Some(page) = self.0.pop()

@@ -29,9 +29,9 @@ pub(crate) const PAGE_SIZE: usize = 256;
 
 // A device has only static pages, and spends as little as it can on keeping track of them.
 #[cfg(heap)]
-type Place = u32;
+type PageOffset = u32;
 #[cfg(not(heap))]
-type Place = u16;
+type PageOffset = u16;
 
 /// A piece of the arena, of which `start..end` is in use.
 pub(crate) struct Page {
@@ -39,8 +39,8 @@ pub(crate) struct Page {
     buffer: Buffer,
     #[cfg(not(heap))]
     buffer: &'static mut [u8; PAGE_SIZE],
-    start: Place,
-    end: Place,
+    start: PageOffset,
+    end: PageOffset,
 }
 
 impl Page {

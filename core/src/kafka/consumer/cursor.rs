@@ -1,10 +1,10 @@
-//! The consumer's place in a tray. Decompressing and decoding happen here, on the application's time.
+//! The consumer's place in a fetch buffer. Decompressing and decoding happen here, on the application's time.
 
 use core::ops::Range;
 
-use super::desk::Tag;
+use super::fetch_buffer::{FetchBuffer, Run};
 use super::received::Origin;
-use super::tray::{Run, Tray};
+use super::subscription_state::Tag;
 use super::{CodecId, Flaw, Subscription};
 use crate::common::storage::Item;
 use crate::kafka::wire::batch::HEADER_LEN;
@@ -13,7 +13,7 @@ use crate::kafka::wire::stored::{self, Header};
 /// What the cursor is at.
 #[derive(Clone, Copy)]
 pub(super) enum Step {
-    /// The end of the tray, if there is one.
+    /// The end of the fetch buffer, if there is one.
     End,
     /// The start of a run. It may be stale, and then is not worth decompressing.
     RunStart(Tag),
@@ -26,13 +26,13 @@ pub(super) enum Step {
 
 #[derive(Default)]
 pub(super) struct Cursor {
-    tray: Option<Item<Tray>>,
+    buffer: Option<Item<FetchBuffer>>,
     /// The run, whose `from` moves on with the records.
     run: Option<Run>,
     /// The run's batches that have not been opened. The next run follows them.
     batches: Range<usize>,
     batch: Header,
-    /// The batch's records that have not been passed: in the tray or, if it is compressed, in `plain`.
+    /// The batch's records that have not been passed: in the fetch buffer or, if it is compressed, in `plain`.
     records: Range<usize>,
     #[cfg(heap)]
     plain: alloc::vec::Vec<u8>,
@@ -41,10 +41,10 @@ pub(super) struct Cursor {
 }
 
 impl Cursor {
-    /// Starts on another tray, and gives back the last.
-    pub fn swap(&mut self, tray: Option<Item<Tray>>) -> Option<Item<Tray>> {
+    /// Starts on another fetch buffer, and gives back the last.
+    pub fn swap(&mut self, buffer: Option<Item<FetchBuffer>>) -> Option<Item<FetchBuffer>> {
         (self.run, self.batches, self.records) = (None, 0..0, 0..0);
-        core::mem::replace(&mut self.tray, tray)
+        core::mem::replace(&mut self.buffer, buffer)
     }
 
     /// Goes to the next thing of note. It stays at a record until that is passed, and in a run until that is left.
@@ -100,7 +100,7 @@ impl Cursor {
     }
 
     fn enter_run(&mut self) -> Step {
-        self.run = bytes_of(&self.tray).get(self.batches.end..).and_then(Run::read);
+        self.run = bytes_of(&self.buffer).get(self.batches.end..).and_then(Run::read);
         let Some(run) = self.run else { return Step::End };
         let start = self.batches.end + Run::LEN;
         self.batches = start..start + run.len as usize;
@@ -109,7 +109,7 @@ impl Cursor {
 
     #[cfg_attr(not(heap), expect(unused_variables))]
     fn open_batch(&mut self, settings: &Subscription) -> Result<(), Flaw> {
-        let batches = bytes_of(&self.tray).get(self.batches.clone()).unwrap_or_default();
+        let batches = bytes_of(&self.buffer).get(self.batches.clone()).unwrap_or_default();
         self.batch = Header::read(batches).ok_or(Flaw::Malformed)?;
         let start = self.batches.start + HEADER_LEN;
         let stored = start..start + self.batch.records_len as usize;
@@ -122,7 +122,7 @@ impl Cursor {
                 #[cfg(heap)]
                 {
                     let decompress = settings.decompress.ok_or(Flaw::Compressed(codec))?;
-                    let packed = bytes_of(&self.tray).get(stored.clone()).unwrap_or_default();
+                    let packed = bytes_of(&self.buffer).get(stored.clone()).unwrap_or_default();
                     self.plain.clear();
                     // Compaction can leave a batch with no records, and so with nothing that a codec would know.
                     if !packed.is_empty() {
@@ -142,11 +142,11 @@ impl Cursor {
         if self.batch.codec() != 0 {
             return &self.plain;
         }
-        bytes_of(&self.tray)
+        bytes_of(&self.buffer)
     }
 }
 
 #[inline]
-fn bytes_of(tray: &Option<Item<Tray>>) -> &[u8] {
-    tray.as_ref().map_or(&[], |tray| &tray.bytes)
+fn bytes_of(buffer: &Option<Item<FetchBuffer>>) -> &[u8] {
+    buffer.as_ref().map_or(&[], |buffer| &buffer.bytes)
 }

@@ -4,7 +4,7 @@ use core::time::Duration;
 use core::{fmt, mem};
 
 use super::cursor::{Cursor, Step};
-use super::desk::{Commit, Desk, Next, Place, State, Tag};
+use super::subscription_state::{Commit, Next, SharedState, SubscriptionState, Tag, TopicPartition};
 use super::{Position, Received, Subscription, Unreadable};
 use crate::common::ledger::{Access, Wait};
 use crate::common::time::Span;
@@ -23,7 +23,7 @@ const UNREADABLE_PAUSE: Span = Span::seconds(1);
 pub struct Consumer {
     pub(super) producer: Producer,
     pub(super) settings: Subscription,
-    pub(super) desk: Desk,
+    pub(super) shared: SharedState,
     cursor: Cursor,
     /// The record that the cursor is at counts as finished at the next call.
     pub(super) finished: bool,
@@ -31,15 +31,15 @@ pub struct Consumer {
 
 /// What there is to read.
 #[derive(PartialEq, Eq)]
-pub(super) enum Look {
+pub(super) enum Availability {
     Record,
     NothingYet,
     NoMore,
 }
 
 impl Consumer {
-    pub(super) fn from_parts(producer: &Producer, settings: Subscription, desk: Desk) -> Self {
-        Self { producer: producer.clone(), settings, desk, cursor: Cursor::default(), finished: false }
+    pub(super) fn from_parts(producer: &Producer, settings: Subscription, shared: SharedState) -> Self {
+        Self { producer: producer.clone(), settings, shared, cursor: Cursor::default(), finished: false }
     }
 
     /// Waits for the next record. Gives `None` once the consumer has been [stopped](Self::stopper), or has caught up
@@ -53,20 +53,20 @@ impl Consumer {
     /// As [`next`](Self::next), but fails with [`Error::TimedOut`] at `limit`, which may be zero.
     #[inline]
     pub async fn next_within(&mut self, limit: Duration) -> Result<Option<Received<'_>>, Error> {
-        let mut look = self.look()?;
-        if look == Look::NothingYet {
+        let mut availability = self.peek()?;
+        if availability == Availability::NothingYet {
             let shared = self.producer.shared.clone();
             let mut wait = Wait::new(&*shared, Span::of(limit));
-            while look == Look::NothingYet {
+            while availability == Availability::NothingYet {
                 // The producer's trouble may concern its own records, or a recurring fault that is over for now.
                 wait.progress().await.map_err(|error| match error {
-                    Error::TimedOut(trouble) => Error::TimedOut(trouble.filter(|_| self.desk.lock(|it| it.stalled))),
+                    Error::TimedOut(trouble) => Error::TimedOut(trouble.filter(|_| self.shared.lock(|it| it.stalled))),
                     error => error,
                 })?;
-                look = self.look()?;
+                availability = self.peek()?;
             }
         }
-        self.finished = look == Look::Record;
+        self.finished = availability == Availability::Record;
         Ok(self.finished.then(|| self.record()))
     }
 
@@ -77,12 +77,12 @@ impl Consumer {
     pub fn seek(&mut self, topic: &str, partition: u32, to: Position) -> Result<(), Error> {
         let topic = self.settings.find(topic.as_bytes()).ok_or(Error::NotAssigned)?;
         let partition = u16::try_from(partition).ok().filter(|&index| index < u16::MAX).ok_or(Error::NotAssigned)?;
-        self.move_to(Place { topic, partition }, to.into())
+        self.move_to(TopicPartition { topic, partition }, to.into())
     }
 
     /// Gives up on records that cannot be read, and goes on after them.
     pub fn skip(&mut self, unreadable: &Unreadable) -> Result<(), Error> {
-        self.desk.topics().contains(&unreadable.place.topic).then_some(()).ok_or(Error::NotAssigned)?;
+        self.shared.topics().contains(&unreadable.place.topic).then_some(()).ok_or(Error::NotAssigned)?;
         self.move_to(unreadable.place, Next::At(unreadable.end))
     }
 
@@ -106,7 +106,7 @@ impl Consumer {
     pub async fn close(&mut self, limit: Duration) -> Result<(), Error> {
         self.begin_close(self.producer.shared.now() + Span::of(limit));
         self.until(Span::FOREVER, |state| state.closed).await?;
-        if self.desk.lock(|state| mem::take(&mut state.failed_to_leave)) {
+        if self.shared.lock(|state| mem::take(&mut state.failed_to_leave)) {
             return Err(Error::TimedOut(self.producer.trouble()));
         }
         Ok(())
@@ -120,7 +120,7 @@ impl Consumer {
 
     /// A handle with which another task, a thread or an interrupt can end this consumer's records.
     pub fn stopper(&self) -> Stopper {
-        Stopper { producer: self.producer.clone(), desk: self.desk.clone() }
+        Stopper { producer: self.producer.clone(), shared: self.shared.clone() }
     }
 
     /// The producer that this consumer is attached to. It knows the state of the connections.
@@ -128,7 +128,7 @@ impl Consumer {
         &self.producer
     }
 
-    /// The record that the last look found.
+    /// The record that [`Self::peek`] found.
     #[inline]
     pub(super) fn record(&self) -> Received<'_> {
         let (origin, body) = self.cursor.record();
@@ -137,13 +137,13 @@ impl Consumer {
 
     /// Goes to the next record if the last is finished, and otherwise finds that one again.
     #[inline]
-    pub(super) fn look(&mut self) -> Result<Look, Error> {
+    pub(super) fn peek(&mut self) -> Result<Availability, Error> {
         let mut finishing = self.pass_finished();
         loop {
             let step = self.cursor.step(&self.settings);
             let now = if let Step::Flawed(..) = step { self.producer.shared.now() } else { Instant::ORIGIN };
             let mut news = false;
-            let look = self.desk.lock(|state| {
+            let availability = self.shared.lock(|state| {
                 news = state.revoking && state.in_hand.is_some();
                 if mem::take(&mut finishing) {
                     state.finish_record();
@@ -152,12 +152,12 @@ impl Consumer {
                 if state.close_by.is_some() {
                     return Some(Err(Error::Closed));
                 } else if state.stopped {
-                    return Some(Ok(Look::NoMore));
+                    return Some(Ok(Availability::NoMore));
                 } else if state.fault.is_some() {
                     return state.fault.take().map(Err);
                 }
                 let tag = match step {
-                    Step::End => return next_tray(&mut self.cursor, state, &self.settings, &mut news).map(Ok),
+                    Step::End => return next_buffer(&mut self.cursor, state, &self.settings, &mut news).map(Ok),
                     Step::RunStart(tag) | Step::Record(tag, _) | Step::RunEnd(tag, _) | Step::Flawed(tag, ..) => tag,
                 };
                 take_step(&mut self.cursor, state, tag, step, now)
@@ -165,11 +165,11 @@ impl Consumer {
             if news {
                 self.producer.shared.wake_runner();
             }
-            match look {
-                Some(Ok(Look::NothingYet)) if self.producer.link_state() == LinkState::Closed => {
+            match availability {
+                Some(Ok(Availability::NothingYet)) if self.producer.link_state() == LinkState::Closed => {
                     return Err(Error::Closed);
                 }
-                Some(look) => return look,
+                Some(availability) => return availability,
                 None => {}
             }
         }
@@ -188,9 +188,9 @@ impl Consumer {
     }
 
     /// Changes the state, after finishing the record in hand if it is to be, and has the runner look.
-    pub(super) fn order<R>(&mut self, change: impl FnOnce(&mut State) -> R) -> R {
+    pub(super) fn order<R>(&mut self, change: impl FnOnce(&mut SubscriptionState) -> R) -> R {
         let finishing = self.pass_finished();
-        let result = self.desk.lock(|state| {
+        let result = self.shared.lock(|state| {
             if finishing {
                 state.finish_record();
             }
@@ -208,7 +208,7 @@ impl Consumer {
         mem::take(&mut self.finished)
     }
 
-    fn move_to(&mut self, place: Place, next: Next) -> Result<(), Error> {
+    fn move_to(&mut self, place: TopicPartition, next: Next) -> Result<(), Error> {
         let (reads_all, joins) = (self.settings.reads_all(), self.settings.joins);
         self.order(|state| {
             if !reads_all && state.slot(place).is_none_or(|slot| slot.next == Next::Unassigned) {
@@ -258,11 +258,11 @@ impl Consumer {
     }
 
     /// Waits for the runner, and gives how the last commit went.
-    async fn until(&self, limit: Span, reached: fn(&State) -> bool) -> Result<(), Error> {
+    async fn until(&self, limit: Span, reached: fn(&SubscriptionState) -> bool) -> Result<(), Error> {
         let mut wait = Wait::new(&*self.producer.shared, limit);
         loop {
             let ended = self.producer.link_state() == LinkState::Closed;
-            let commit = self.desk.lock(|state| {
+            let commit = self.shared.lock(|state| {
                 (ended || reached(state)).then(|| {
                     state.fault.take_if(|fault| matches!(fault, Error::NotCommitted(_)));
                     mem::replace(&mut state.commit, Commit::Settled)
@@ -279,10 +279,15 @@ impl Consumer {
     }
 }
 
-/// Hands back the tray that has been read, for the next. Gives what to tell the application if there is none.
-fn next_tray(cursor: &mut Cursor, state: &mut State, settings: &Subscription, news: &mut bool) -> Option<Look> {
+/// Hands back the fetch buffer that has been read, for the next. Gives what to tell the application if there is none.
+fn next_buffer(
+    cursor: &mut Cursor,
+    state: &mut SubscriptionState,
+    settings: &Subscription,
+    news: &mut bool,
+) -> Option<Availability> {
     let next = state.full.pop();
-    state.reading_from = next.as_ref().map(|tray| tray.broker);
+    state.reading_from = next.as_ref().map(|buffer| buffer.broker);
     if let Some(read) = cursor.swap(next) {
         state.empty.push(read);
         *news = true;
@@ -291,25 +296,29 @@ fn next_tray(cursor: &mut Cursor, state: &mut State, settings: &Subscription, ne
         return None;
     }
     let settled = settings.stops_at_end && state.assigned && !state.revoking;
-    Some(if settled && state.slots().iter().all(|slot| slot.is_at_end()) { Look::NoMore } else { Look::NothingYet })
+    Some(if settled && state.slots().iter().all(|slot| slot.is_at_end()) {
+        Availability::NoMore
+    } else {
+        Availability::NothingYet
+    })
 }
 
 /// Acts on a step within a run. Gives what to tell the application, if anything.
 #[inline(always)]
 fn take_step(
     cursor: &mut Cursor,
-    state: &mut State,
+    state: &mut SubscriptionState,
     tag: Tag,
     step: Step,
     now: Instant,
-) -> Option<Result<Look, Error>> {
+) -> Option<Result<Availability, Error>> {
     let revoking = state.revoking;
-    let mut look = None;
+    let mut availability = None;
     match (state.current(tag).filter(|_| !revoking), step) {
         (Some(_), Step::RunStart(_)) => return None,
         (Some(_), Step::Record(_, offset)) => {
             state.in_hand = Some((tag, offset));
-            return Some(Ok(Look::Record));
+            return Some(Ok(Availability::Record));
         }
         (Some(slot), Step::RunEnd(_, until)) => slot.done = until,
         (Some(slot), Step::Flawed(_, flaw, end)) => {
@@ -317,12 +326,12 @@ fn take_step(
             slot.seek(Next::At(offset));
             slot.resume_at = now + UNREADABLE_PAUSE;
             let end = end.max(offset.saturating_add(1));
-            look = Some(Err(Error::Unreadable(Unreadable { place: tag.place, offset, end, flaw })));
+            availability = Some(Err(Error::Unreadable(Unreadable { place: tag.place, offset, end, flaw })));
         }
         _ => {}
     }
     cursor.leave_run();
-    look
+    availability
 }
 
 impl Drop for Consumer {
@@ -342,13 +351,13 @@ impl fmt::Debug for Consumer {
 #[derive(Clone)]
 pub struct Stopper {
     producer: Producer,
-    desk: Desk,
+    shared: SharedState,
 }
 
 impl Stopper {
     /// Has [`Consumer::next`] give `None` from now on. The consumer can still commit, and should then be closed.
     pub fn stop(&self) {
-        self.desk.lock(|state| state.stopped = true);
+        self.shared.lock(|state| state.stopped = true);
         self.producer.shared.wake_runner_for_waiters();
     }
 }

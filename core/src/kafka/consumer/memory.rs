@@ -9,9 +9,9 @@ use embassy_sync::blocking_mutex::CriticalSectionMutex;
 use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 use heapless::Vec;
 
-use super::desk::{Desk, Slot, State, TopicRow};
-use super::engine::{Aborted, Engine, Line, Unpacker};
-use super::tray::Tray;
+use super::engine::{Aborted, ConnectionLease, Engine, Unpacker};
+use super::fetch_buffer::FetchBuffer;
+use super::subscription_state::{SharedState, Slot, SubscriptionState, TopicRow};
 use super::{Consumer, Subscription};
 use crate::common::ledger::Access;
 use crate::common::storage::{Grid, Item, Node, Owned, Ref, Row, Stack, Table};
@@ -19,7 +19,7 @@ use crate::kafka::request_manager::RequestManager;
 use crate::{Error, Producer};
 
 /// Links in use at once: for fetching, for the group, and one more that is shared with the producer.
-const LINES: usize = 3;
+const LEASES: usize = 3;
 
 /// Aborted transactions that one fetch keeps track of in each partition.
 const ABORTS: usize = 8;
@@ -52,11 +52,11 @@ impl<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> ConsumerM
 pub(super) struct Parts<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> {
     bytes: Vec<u8, BYTES>,
     aborted: Vec<Aborted, ABORTS>,
-    tray: MaybeUninit<Node<Tray>>,
+    buffer: MaybeUninit<Node<FetchBuffer>>,
     topics: Vec<Row<TopicRow>, TOPICS>,
     slots: Vec<Slot, PARTITIONS>,
-    lines: Vec<Line, LINES>,
-    state: MaybeUninit<CriticalSectionMutex<State>>,
+    leases: Vec<ConnectionLease, LEASES>,
+    state: MaybeUninit<CriticalSectionMutex<SubscriptionState>>,
 }
 
 impl<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> Parts<BYTES, PARTITIONS, TOPICS> {
@@ -68,22 +68,23 @@ impl<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> Parts<BYT
         Self {
             bytes: Vec::new(),
             aborted: Vec::new(),
-            tray: MaybeUninit::uninit(),
+            buffer: MaybeUninit::uninit(),
             topics: Vec::new(),
             slots: Vec::new(),
-            lines: Vec::new(),
+            leases: Vec::new(),
             state: MaybeUninit::uninit(),
         }
     }
 
     pub fn build(&'static mut self, producer: &Producer, settings: Subscription) -> Result<(Consumer, Engine), Error> {
         let unpacker = Unpacker::new(Table::Fixed(&mut self.aborted));
-        let tray = Tray { bytes: Table::Fixed(&mut self.bytes), broker: 0, unpacker };
+        let buffer = FetchBuffer { bytes: Table::Fixed(&mut self.bytes), broker: 0, unpacker };
         let mut empty = Stack::default();
-        empty.push(Item(Owned::Static(self.tray.write(Node::new(tray)))));
-        let state = State::new(Grid::new(Table::Fixed(&mut self.topics), Table::Fixed(&mut self.slots)), empty);
-        let desk = Desk(Ref::Static(self.state.write(CriticalSectionMutex::new(state))));
-        assemble(producer, settings, desk, Table::Fixed(&mut self.lines))
+        empty.push(Item(Owned::Static(self.buffer.write(Node::new(buffer)))));
+        let state =
+            SubscriptionState::new(Grid::new(Table::Fixed(&mut self.topics), Table::Fixed(&mut self.slots)), empty);
+        let shared = SharedState(Ref::Static(self.state.write(CriticalSectionMutex::new(state))));
+        assemble(producer, settings, shared, Table::Fixed(&mut self.leases))
     }
 }
 
@@ -117,29 +118,36 @@ pub(super) fn build_on_heap<M: RawMutex + Send + Sync + 'static>(
     producer: &Producer,
     settings: Subscription,
 ) -> Result<(Consumer, Engine), Error> {
-    let state = State::new(Grid::new(Table::heap(0, u16::MAX.into()), Table::heap(0, 1 << 22)), Stack::default());
-    assemble(producer, settings, Desk(Ref::Heap(Arc::new(Mutex::<M, _>::new(state)))), Table::heap(0, usize::MAX))
+    let state =
+        SubscriptionState::new(Grid::new(Table::heap(0, u16::MAX.into()), Table::heap(0, 1 << 22)), Stack::default());
+    assemble(
+        producer,
+        settings,
+        SharedState(Ref::Heap(Arc::new(Mutex::<M, _>::new(state)))),
+        Table::heap(0, usize::MAX),
+    )
 }
 
 #[cfg(heap)]
-pub(super) fn heap_tray(limit: usize) -> Item<Tray> {
-    let tray = Tray { bytes: Table::heap(0, limit), broker: 0, unpacker: Unpacker::new(Table::heap(0, HEAP_ABORTS)) };
-    Item(Owned::Heap(Box::new(Node::new(tray))))
+pub(super) fn heap_buffer(limit: usize) -> Item<FetchBuffer> {
+    let buffer =
+        FetchBuffer { bytes: Table::heap(0, limit), broker: 0, unpacker: Unpacker::new(Table::heap(0, HEAP_ABORTS)) };
+    Item(Owned::Heap(Box::new(Node::new(buffer))))
 }
 
 fn assemble(
     producer: &Producer,
     settings: Subscription,
-    desk: Desk,
-    lines: Table<Line>,
+    shared: SharedState,
+    leases: Table<ConnectionLease>,
 ) -> Result<(Consumer, Engine), Error> {
     settings.check()?;
     for name in settings.topics() {
         let id = producer.topic(name)?.id;
-        desk.lock(|state| state.add_topic(id, &settings))?;
+        shared.lock(|state| state.add_topic(id, &settings))?;
     }
-    let engine = Engine::new(producer, settings.clone(), desk.clone(), lines);
-    Ok((Consumer::from_parts(producer, settings, desk), engine))
+    let engine = Engine::new(producer, settings.clone(), shared.clone(), leases);
+    Ok((Consumer::from_parts(producer, settings, shared), engine))
 }
 
 /// Hands `manager` to the producer's runner.

@@ -25,8 +25,8 @@
 //! ```
 
 mod cursor;
-mod desk;
 mod engine;
+mod fetch_buffer;
 mod handle;
 mod header_list;
 mod listener;
@@ -34,7 +34,7 @@ mod memory;
 mod received;
 mod request;
 mod subscription;
-mod tray;
+mod subscription_state;
 
 pub use crate::common::errors::{CodecId, Flaw, Unreadable};
 pub use handle::{Consumer, Stopper};

@@ -2,15 +2,15 @@
 
 use core::fmt;
 
-use super::desk::Place;
 use super::subscription::names;
+use super::subscription_state::TopicPartition;
 use crate::kafka::wire::stored::{field, varint};
 use crate::{Header, Text, Timestamp};
 
 /// Where a record is from, and when.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Origin {
-    pub place: Place,
+    pub place: TopicPartition,
     pub offset: i64,
     pub timestamp: i64,
     pub stamped_by_broker: bool,

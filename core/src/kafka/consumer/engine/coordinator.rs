@@ -1,12 +1,12 @@
 //! Finding the broker that keeps a group's offsets, and reading and committing them there.
 
 use super::fetching::claim;
-use super::lines::{Call, Line, Role};
+use super::leases::{Call, ConnectionLease, Role};
 use super::{Answer, Engine, Layout};
 use crate::common::codec::Writer;
 use crate::common::time::Span;
 use crate::kafka::client::{Client, NO_LEADER, NodeId};
-use crate::kafka::consumer::desk::{Commit, Next, Refresh, UNKNOWN};
+use crate::kafka::consumer::subscription_state::{Commit, Next, Refresh, UNKNOWN};
 use crate::kafka::request_manager::PollContext;
 use crate::kafka::wire::partitions::{self, OFFSET_COMMIT, OFFSET_FETCH};
 use crate::kafka::wire::{Api, coordinator};
@@ -34,7 +34,7 @@ impl Engine {
         self.coordinator.sought = false;
         context.result.stalled |= self.coordinator.failures > 0;
         let offsets = self.next_for_offsets(client, closing);
-        if self.lines.iter().any(|line| line.role == Role::Coordinator && line.call.is_some()) {
+        if self.leases.iter().any(|lease| lease.role == Role::Coordinator && lease.call.is_some()) {
             return;
         }
         #[cfg(heap)]
@@ -48,7 +48,7 @@ impl Engine {
             return;
         }
         match self.coordinator.broker {
-            Some(broker) => self.book(context, broker, Role::Coordinator, api),
+            Some(broker) => self.reserve(context, broker, Role::Coordinator, api),
             None => {
                 (self.coordinator.sought, context.result.stalled) = (true, true);
                 client.need_any_broker();
@@ -58,7 +58,7 @@ impl Engine {
 
     /// Whether all that a close calls for has been done.
     pub(super) fn has_taken_leave(&self) -> bool {
-        !self.may_be_member() && self.desk.lock(|state| state.commit != Commit::Wanted)
+        !self.may_be_member() && self.shared.lock(|state| state.commit != Commit::Wanted)
     }
 
     /// Whether the coordinator may count this consumer among the group's members.
@@ -72,17 +72,17 @@ impl Engine {
     /// Whether a first join is unanswered.
     pub(super) fn awaits_member_id(&self) -> bool {
         cfg_select! {
-            heap => !self.membership.is_member() && self.lines.iter().flat_map(|line| &line.call).any(Call::may_take_long),
+            heap => !self.membership.is_member() && self.leases.iter().flat_map(|lease| &lease.call).any(Call::may_take_long),
             _ => false,
         }
     }
 
-    /// Books the search for the coordinator on `link`, if that runs this turn's errands.
-    pub(super) fn book_errand(&mut self, client: &mut Client, link: usize) {
+    /// Reserves `link` for FindCoordinator, if that link takes this turn's requests for any broker.
+    pub(super) fn reserve_for_find_coordinator(&mut self, client: &mut Client, link: usize) {
         if self.coordinator.sought && client.is_least_loaded(link) && client.takes_managed_request(link) {
-            self.lines.retain(|line| line.link != link);
+            self.leases.retain(|lease| lease.link != link);
             let (role, due) = (Role::Coordinator, Some(coordinator::API));
-            self.lines.push(Line { link, broker: NO_LEADER, role, aside: false, due, call: None });
+            self.leases.push(ConnectionLease { link, broker: NO_LEADER, role, aside: false, due, call: None });
             self.coordinator.sought = false;
         }
     }
@@ -145,8 +145,9 @@ impl Engine {
         }
         client.learn_address(reply.id, reply.host, reply.port)?;
         self.coordinator.broker = Some(reply.id);
-        let former = |line: &&Line| line.aside && line.role == Role::Coordinator && line.broker != reply.id;
-        self.lines.iter().filter(former).for_each(|line| client.hang_up(line.link));
+        let former =
+            |lease: &&ConnectionLease| lease.aside && lease.role == Role::Coordinator && lease.broker != reply.id;
+        self.leases.iter().filter(former).for_each(|lease| client.hang_up(lease.link));
         Ok(())
     }
 
@@ -155,7 +156,7 @@ impl Engine {
             return self.coordinator_refused(client, code);
         }
         self.coordinator_answered();
-        self.desk.with_slot(place, |slot| {
+        self.shared.with_slot(place, |slot| {
             if slot.next == Next::Committed && slot.asked_on == Some(link) {
                 let counts = offset >= 0 && (slot.has_committed || !self.settings.ignores_committed);
                 slot.seek(if counts { Next::At(offset) } else { Next::Start });
@@ -173,7 +174,7 @@ impl Engine {
         if code.is_retriable() {
             return self.coordinator_refused(client, code);
         }
-        let was_refresh = self.desk.with_slot(place, |slot| {
+        let was_refresh = self.shared.with_slot(place, |slot| {
             let was_refresh = core::mem::replace(&mut slot.refresh, Refresh::Idle) == Refresh::Write
                 && slot.to_commit == slot.committed;
             match code {
@@ -189,7 +190,7 @@ impl Engine {
             return client.report(Cause::Broker(code));
         }
         let cause = Cause::Broker(code);
-        self.desk.lock(|state| {
+        self.shared.lock(|state| {
             if state.commit == Commit::Wanted {
                 state.commit = Commit::Failed(cause);
             }
@@ -237,7 +238,7 @@ impl Engine {
             coordinator.refresh_at = client.now() + REFRESH_INTERVAL;
             client.timer.reached(coordinator.refresh_at);
         }
-        let (commits, checks, unknown) = self.desk.lock(|state| {
+        let (commits, checks, unknown) = self.shared.lock(|state| {
             if refreshes {
                 let kept = state.slots().iter_mut().filter(|slot| slot.committed != UNKNOWN && !slot.awaits_commit());
                 kept.for_each(|slot| slot.refresh = Refresh::Check);

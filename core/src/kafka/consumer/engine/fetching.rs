@@ -1,6 +1,6 @@
 //! Asking leaders for offsets and records, and taking in their answers.
 
-use super::lines::Call;
+use super::leases::Call;
 use super::planning::SHARED_WAIT;
 use super::unpacker::Unpacked;
 use super::{Answer, Engine, Layout};
@@ -9,8 +9,8 @@ use crate::common::logging::emit;
 use crate::common::storage::Item;
 use crate::common::time::Span;
 use crate::kafka::client::{Client, NodeId};
-use crate::kafka::consumer::desk::{Next, Place, Slot, Tag, UNKNOWN};
-use crate::kafka::consumer::tray::Tray;
+use crate::kafka::consumer::fetch_buffer::FetchBuffer;
+use crate::kafka::consumer::subscription_state::{Next, Slot, Tag, TopicPartition, UNKNOWN};
 use crate::kafka::consumer::{Position, Unreadable};
 use crate::kafka::wire::partitions::{self, EARLIEST, LATEST, LIST_OFFSETS, Parser};
 use crate::{Cause, Error, ErrorCode, Instant};
@@ -47,7 +47,7 @@ impl Engine {
             return self.refused(client, answer);
         }
         let (start, commits) = (self.settings.start, self.settings.commits_by_itself());
-        self.desk.with_slot(place, |slot| {
+        self.shared.with_slot(place, |slot| {
             if slot.asked_on != Some(link) {
                 return;
             }
@@ -72,9 +72,10 @@ impl Engine {
         aside: bool,
         out: &mut Writer<'_>,
     ) -> Option<Call> {
-        let mut tray = self.empty_tray()?;
-        tray.bytes.truncate(0);
-        let (api, now, max_bytes) = (client.fetch_api(link), client.now(), tray.bytes.limit().min(FETCH_BYTES) as u32);
+        let mut buffer = self.empty_buffer()?;
+        buffer.bytes.truncate(0);
+        let (api, now, max_bytes) =
+            (client.fetch_api(link), client.now(), buffer.bytes.limit().min(FETCH_BYTES) as u32);
         let wait = self.fetch_wait(now, aside);
         let written = client.write_managed_request(link, (api, wait), out, &mut |client, out| {
             partitions::write_fetch_start(out, api, wait, max_bytes, self.settings.read_committed);
@@ -87,26 +88,26 @@ impl Engine {
             any
         });
         if !written {
-            self.desk.lock(|state| state.empty.push(tray));
+            self.shared.lock(|state| state.empty.push(buffer));
             return None;
         }
-        (tray.broker, self.last_fetch.0) = (broker, broker);
+        (buffer.broker, self.last_fetch.0) = (broker, broker);
         let parser = Parser::new(api, self.settings.read_committed);
-        Some(Call::Partitions { api, parser, topic: None, tray: Some(tray) })
+        Some(Call::Partitions { api, parser, topic: None, buffer: Some(buffer) })
     }
 
     /// Notes how the fetch on `link` has gone for each of its partitions. A throttled reply lists none of them.
     pub(super) fn note_fetch(&self, link: usize, was_interrupted: bool) {
-        self.desk.lock(|state| {
+        self.shared.lock(|state| {
             let asked = state.slots().iter_mut().filter(|slot| slot.asked_on == Some(link as u16));
             asked.for_each(|slot| slot.was_interrupted = was_interrupted);
         });
     }
 
     /// Takes in what comes before a partition's records.
-    pub(super) fn take_fetched(&mut self, client: &mut Client, answer: Answer, tray: &mut Tray) {
+    pub(super) fn take_fetched(&mut self, client: &mut Client, answer: Answer, buffer: &mut FetchBuffer) {
         let Answer { link, place, code, offset: end } = answer;
-        let asked = self.desk.with_slot(place, |slot| match slot.next {
+        let asked = self.shared.with_slot(place, |slot| match slot.next {
             Next::At(position) if slot.asked_on == Some(link) => {
                 slot.end = if code == ErrorCode::NONE { end } else { UNKNOWN };
                 slot.code = ErrorCode::NONE;
@@ -114,7 +115,7 @@ impl Engine {
             }
             _ => None,
         });
-        tray.unpacker.begin(&mut tray.bytes, asked.flatten().filter(|_| code == ErrorCode::NONE));
+        buffer.unpacker.begin(&mut buffer.bytes, asked.flatten().filter(|_| code == ErrorCode::NONE));
         match (code, asked.flatten()) {
             (ErrorCode::NONE, _) | (_, None) => {}
             (ErrorCode::OFFSET_OUT_OF_RANGE, Some((tag, position))) => {
@@ -126,14 +127,14 @@ impl Engine {
     }
 
     /// Moves the partition on, if all of its records have come.
-    pub(super) fn end_records(&mut self, client: &mut Client, tray: &mut Tray) {
-        if tray.unpacker.is_busy() {
+    pub(super) fn end_records(&mut self, client: &mut Client, buffer: &mut FetchBuffer) {
+        if buffer.unpacker.is_busy() {
             return;
         }
-        let Some(Unpacked { run, flaw }) = tray.unpacker.end(&mut tray.bytes) else { return };
+        let Some(Unpacked { run, flaw }) = buffer.unpacker.end(&mut buffer.bytes) else { return };
         // After a run, the next fetch will meet the flaw again.
         let flaw = flaw.filter(|_| run.until == run.from);
-        self.desk.lock(|state| {
+        self.shared.lock(|state| {
             if let Some(slot) = state.current(run.tag).filter(|_| flaw.is_none()) {
                 (slot.next, slot.failures) = (Next::At(run.until), 0);
             }
@@ -146,11 +147,11 @@ impl Engine {
     }
 
     /// Pauses a partition for which a broker has given `code`, and gives until when.
-    pub(super) fn back_off(&mut self, client: &mut Client, place: Place, code: ErrorCode) -> Instant {
+    pub(super) fn back_off(&mut self, client: &mut Client, place: TopicPartition, code: ErrorCode) -> Instant {
         if code.outdates_metadata() {
-            client.topics.outdate(self.desk.topic(place.topic).0.id);
+            client.topics.outdate(self.shared.topic(place.topic).0.id);
         }
-        let resume_at = self.desk.with_slot(place, |slot| {
+        let resume_at = self.shared.with_slot(place, |slot| {
             let pause = client.config.retry_backoff.after(&mut slot.failures, &mut client.random);
             slot.resume_at = slot.resume_at.max(client.now() + pause);
             slot.resume_at
@@ -162,7 +163,7 @@ impl Engine {
         // A new leader cannot give offsets until it has caught up, and an old broker says so without a code.
         let code = if matches!(code.0, 0 | 78) { ErrorCode::LEADER_NOT_AVAILABLE } else { code };
         self.back_off(client, place, code);
-        self.desk.with_slot(place, |slot| slot.code = code);
+        self.shared.with_slot(place, |slot| slot.code = code);
         if !code.is_retriable() {
             self.report(Error::Unavailable(Cause::Broker(code)));
         }
@@ -171,7 +172,7 @@ impl Engine {
     /// Reports a fault at a partition's position, and then makes `change`. Records that come before it must be finished
     /// first, and no other fault may be waiting. Otherwise it is left to be found again.
     fn report_in_order(&mut self, client: &mut Client, tag: Tag, fault: Error, change: impl FnOnce(&mut Slot)) {
-        let reported = self.desk.lock(|state| {
+        let reported = self.shared.lock(|state| {
             let is_free = state.fault.is_none();
             let slot = state.current(tag)?;
             if is_free && slot.is_drained() {
@@ -185,18 +186,18 @@ impl Engine {
             self.back_off(client, tag.place, ErrorCode::NONE);
         }
         if reported == Some(true) {
-            emit!(warn, "{}: {}", client.topics.name(self.desk.topic(tag.place.topic).0.id), fault);
+            emit!(warn, "{}: {}", client.topics.name(self.shared.topic(tag.place.topic).0.id), fault);
             self.news = true;
         }
     }
 
-    fn empty_tray(&self) -> Option<Item<Tray>> {
-        let tray = self.desk.lock(|state| state.empty.pop());
+    fn empty_buffer(&self) -> Option<Item<FetchBuffer>> {
+        let buffer = self.shared.lock(|state| state.empty.pop());
         #[cfg(heap)]
-        if tray.is_none() && self.lines.grows() {
-            return Some(crate::kafka::consumer::memory::heap_tray(self.settings.max_batch_size));
+        if buffer.is_none() && self.leases.grows() {
+            return Some(crate::kafka::consumer::memory::heap_buffer(self.settings.max_batch_size));
         }
-        tray
+        buffer
     }
 
     /// How long the broker may hold a fetch.
@@ -206,8 +207,8 @@ impl Engine {
             // Without a wait it would be repeated at once, so it only comes sooner.
             _ if self.settings.stops_at_end => SHARED_WAIT,
             (false, false) => SHARED_WAIT,
-            // The one tray is needed for the other brokers too.
-            (true, _) if !self.lines.grows() && self.desk.lock(|state| state.slots().len()) > 1 => SHARED_WAIT,
+            // The one fetch buffer is needed for the other brokers too.
+            (true, _) if !self.leases.grows() && self.shared.lock(|state| state.slots().len()) > 1 => SHARED_WAIT,
             (true, _) => Span::FOREVER,
         };
         let until_resume = self.next_resume.as_millis().saturating_sub(now.as_millis());

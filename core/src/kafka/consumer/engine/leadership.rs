@@ -25,7 +25,7 @@ struct GroupTopic {
 }
 
 /// What the leader knows of the group's topics in one turn.
-pub(super) struct Outlook<'a> {
+pub(super) struct GroupMetadata<'a> {
     /// The cluster has answered for each topic.
     pub is_complete: bool,
     /// Some topic's count of partitions is not what was assigned.
@@ -53,17 +53,17 @@ impl Leadership {
     }
 
     /// Says that the group's topics matter in this turn.
-    pub fn follow_topics(&self, client: &mut Client) -> Outlook<'_> {
-        let mut outlook = Outlook { is_complete: true, has_changed: false, obstacle: None };
+    pub fn follow_topics(&self, client: &mut Client) -> GroupMetadata<'_> {
+        let mut group_metadata = GroupMetadata { is_complete: true, has_changed: false, obstacle: None };
         for (name, topic) in &self.topics {
             let (count, fault) = topic.follow(client);
-            outlook.is_complete &= count > 0 || fault.is_some();
-            outlook.has_changed |= count != topic.assigned;
+            group_metadata.is_complete &= count > 0 || fault.is_some();
+            group_metadata.has_changed |= count != topic.assigned;
             if let Some(fault) = fault.filter(|&fault| topic.is_read_by_others && another_might_assign(fault)) {
-                outlook.obstacle = Some((name, fault));
+                group_metadata.obstacle = Some((name, fault));
             }
         }
-        outlook
+        group_metadata
     }
 
     /// Settles how many partitions of each topic are to be assigned.

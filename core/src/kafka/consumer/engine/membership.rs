@@ -6,13 +6,13 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::Engine;
-use super::leadership::{Leadership, Outlook};
-use super::lines::Call;
+use super::leadership::{GroupMetadata, Leadership};
+use super::leases::Call;
 use crate::common::codec::{Reader, Writer};
 use crate::common::logging::emit;
 use crate::common::time::Span;
 use crate::kafka::client::Client;
-use crate::kafka::consumer::desk::{Next, Place, Slot};
+use crate::kafka::consumer::subscription_state::{Next, Slot, TopicPartition};
 use crate::kafka::wire::Api;
 use crate::kafka::wire::group::{self, Assignment, HEARTBEAT, JOIN, Joined, LEAVE, MEMBER_ID_REQUIRED, SYNC};
 use crate::kafka::wire::partitions::OFFSET_COMMIT;
@@ -85,7 +85,7 @@ impl Engine {
         if closing {
             return offsets.or(self.membership.is_member().then_some(LEAVE));
         }
-        let Outlook { is_complete, has_changed, obstacle } = self.membership.leadership.follow_topics(client);
+        let GroupMetadata { is_complete, has_changed, obstacle } = self.membership.leadership.follow_topics(client);
         match self.membership.phase {
             Phase::Joining => return Some(JOIN),
             Phase::Assigning(until) if !is_complete && !client.timer.reached(until) => return None,
@@ -107,10 +107,10 @@ impl Engine {
         }
         let mut next = offsets;
         if let Phase::Revoking { since, has_committed } = self.membership.phase
-            && (self.desk.lock(|state| state.in_hand.is_none()) || client.timer.reached(since + GRACE))
+            && (self.shared.lock(|state| state.in_hand.is_none()) || client.timer.reached(since + GRACE))
         {
             self.membership.phase = Phase::Revoking { since, has_committed: true };
-            let commits = self.desk.lock(|state| {
+            let commits = self.shared.lock(|state| {
                 if !has_committed && self.settings.commits_by_itself() {
                     state.begin_commit();
                 }
@@ -242,16 +242,17 @@ impl Engine {
         for (name, partitions) in assignment {
             let Some(topic) = self.settings.find(name.as_bytes()) else { continue };
             for &partition in partitions {
-                let place = Place { topic, partition: partition.try_into().ok().filter(|&index| index < u16::MAX)? };
+                let place =
+                    TopicPartition { topic, partition: partition.try_into().ok().filter(|&index| index < u16::MAX)? };
                 // A table that is too small is reported with the topic's metadata.
-                self.desk.lock(|state| {
+                self.shared.lock(|state| {
                     _ = state.grow(topic, place.partition + 1, Next::Unassigned);
                     state.slot(place).map(|slot| slot.seek(Next::Committed))
                 });
             }
             emit!(debug, "{} partitions of {} are assigned", partitions.len(), name.as_str());
         }
-        self.desk.lock(|state| state.assigned = true);
+        self.shared.lock(|state| state.assigned = true);
         self.membership.leadership.forget_members();
         self.membership.has_stepped_down = false;
         (self.membership.phase, self.news) = (Phase::Stable, true);
@@ -260,11 +261,11 @@ impl Engine {
 
     fn begin_revoking(&mut self, since: Instant) {
         self.membership.phase = Phase::Revoking { since, has_committed: false };
-        self.desk.lock(|state| state.revoking = true);
+        self.shared.lock(|state| state.revoking = true);
     }
 
     fn give_up_partitions(&mut self) {
-        self.desk.lock(|state| {
+        self.shared.lock(|state| {
             state.progress_lost |= state.slots().iter().any(Slot::is_dirty);
             state.slots().iter_mut().for_each(Slot::unassign);
             (state.assigned, state.revoking) = (false, false);

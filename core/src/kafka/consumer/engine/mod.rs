@@ -7,19 +7,19 @@ mod coordinator;
 mod fetching;
 #[cfg(heap)]
 mod leadership;
-mod lines;
+mod leases;
 #[cfg(heap)]
 mod membership;
 mod planning;
 mod unpacker;
 
 use coordinator::Coordinator;
-pub(super) use lines::Line;
-use lines::{Call, Role};
+pub(super) use leases::ConnectionLease;
+use leases::{Call, Role};
 pub(super) use unpacker::{Aborted, Unpacker};
 
 use super::Subscription;
-use super::desk::{Desk, Next, Place, Slot, TopicRow};
+use super::subscription_state::{Next, SharedState, Slot, TopicPartition, TopicRow};
 use crate::common::codec::{Reader, Writer};
 use crate::common::storage::Table;
 use crate::common::time::Span;
@@ -33,8 +33,8 @@ pub(super) struct Engine {
     rest: RequestManagers,
     producer: Producer,
     settings: Subscription,
-    desk: Desk,
-    lines: Table<Line>,
+    shared: SharedState,
+    leases: Table<ConnectionLease>,
     coordinator: Coordinator,
     #[cfg(heap)]
     membership: membership::Membership,
@@ -60,18 +60,23 @@ type Entry<'a> = dyn FnMut(&mut Slot, Layout, &mut Writer<'_>) -> bool + 'a;
 #[derive(Clone, Copy)]
 struct Layout {
     leader: NodeId,
-    /// The topic's [`original_count`](super::desk::TopicRow::original_count).
+    /// The topic's [`original_count`](super::subscription_state::TopicRow::original_count).
     original_count: u16,
 }
 
 impl Engine {
-    pub fn new(producer: &Producer, settings: Subscription, desk: Desk, lines: Table<Line>) -> Self {
+    pub fn new(
+        producer: &Producer,
+        settings: Subscription,
+        shared: SharedState,
+        leases: Table<ConnectionLease>,
+    ) -> Self {
         Self {
             rest: RequestManagers::default(),
             producer: producer.clone(),
             settings,
-            desk,
-            lines,
+            shared,
+            leases,
             coordinator: Coordinator::default(),
             #[cfg(heap)]
             membership: Default::default(),
@@ -86,7 +91,7 @@ impl Engine {
 
     /// Has the consumer report `fault`, unless it has another to report first.
     fn report(&mut self, fault: Error) {
-        self.desk.lock(|state| _ = state.fault.get_or_insert(fault));
+        self.shared.lock(|state| _ = state.fault.get_or_insert(fault));
         self.news = true;
     }
 
@@ -103,8 +108,8 @@ impl Engine {
     fn write_partitions(&self, client: &mut Client, out: &mut Writer<'_>, entry: &mut Entry<'_>) -> bool {
         let (topics_at, mut topics) = (out.later_i32(), 0);
         // Starting at random keeps the limits on a request and its reply from always leaving out the same ones.
-        for topic in rotated(self.desk.topics(), client) {
-            let ((TopicRow { id, original_count, .. }, slots), start) = (self.desk.topic(topic), out.len());
+        for topic in rotated(self.shared.topics(), client) {
+            let ((TopicRow { id, original_count, .. }, slots), start) = (self.shared.topic(topic), out.len());
             let (count_at, mut count) = (wire::produce::write_topic(out, client.topics.name(id)), 0);
             for partition in rotated(slots, client) {
                 // One is always written, so that a buffer that is too small is reported.
@@ -114,7 +119,7 @@ impl Engine {
                 let (before, leader) = (out.len(), client.topics.leader(id, partition));
                 let layout = Layout { leader, original_count };
                 out.i32(partition.into());
-                match self.desk.with_slot(Place { topic, partition }, |slot| entry(slot, layout, out)) {
+                match self.shared.with_slot(TopicPartition { topic, partition }, |slot| entry(slot, layout, out)) {
                     Some(true) => count += 1,
                     _ => out.truncate(before),
                 }
@@ -135,7 +140,7 @@ impl Engine {
             api,
             parser: partitions::Parser::new(api, self.settings.read_committed),
             topic: None,
-            tray: None,
+            buffer: None,
         }
     }
 
@@ -147,8 +152,8 @@ impl Engine {
         reader: &mut Reader<'_>,
         #[cfg_attr(not(heap), expect(unused_variables))] remaining: u32,
     ) -> Option<Result<bool, Cause>> {
-        let (api, parser, topic, tray) = match call {
-            Call::Partitions { api, parser, topic, tray } => (*api, parser, topic, tray.as_deref_mut()),
+        let (api, parser, topic, buffer) = match call {
+            Call::Partitions { api, parser, topic, buffer } => (*api, parser, topic, buffer.as_deref_mut()),
             Call::Coordinator(parser) => {
                 let Some(reply) = parser.step(reader)? else { return Some(Ok(false)) };
                 return Some(self.take_coordinator(client, reply).map(|()| true));
@@ -156,18 +161,18 @@ impl Engine {
             #[cfg(heap)]
             Call::Group(api, body) => return self.gather(client, *api, body, reader, remaining),
         };
-        let tray = match tray {
-            Some(tray) if tray.unpacker.is_busy() => {
-                tray.unpacker.step(reader, &mut tray.bytes, &*self.producer.shared.platform)?;
-                self.end_records(client, tray);
+        let buffer = match buffer {
+            Some(buffer) if buffer.unpacker.is_busy() => {
+                buffer.unpacker.step(reader, &mut buffer.bytes, &*self.producer.shared.platform)?;
+                self.end_records(client, buffer);
                 return Some(Ok(false));
             }
-            tray => tray,
+            buffer => buffer,
         };
-        match (parser.step(reader)?, tray) {
-            (Some(Event::Throttle(pause)), tray) => {
+        match (parser.step(reader)?, buffer) {
+            (Some(Event::Throttle(pause)), buffer) => {
                 client.throttle(link, pause);
-                if tray.is_some() {
+                if buffer.is_some() {
                     self.note_fetch(link, pause > Span(0));
                 }
             }
@@ -177,27 +182,27 @@ impl Engine {
             (Some(Event::Topic(name)), _) => *topic = self.settings.find(name),
             (Some(Event::OriginalCount(count)), _) => {
                 if let Some(topic) = *topic {
-                    self.desk.lock(|state| state.lower_original_count(topic, count));
+                    self.shared.lock(|state| state.lower_original_count(topic, count));
                 }
             }
-            (Some(Event::Partition { index, code, offset }), tray) => {
+            (Some(Event::Partition { index, code, offset }), buffer) => {
                 let (Some(topic), Ok(partition)) = (*topic, index.try_into()) else {
                     return Some(Err(Cause::Malformed));
                 };
-                let answer = Answer { link: link as u16, place: Place { topic, partition }, code, offset };
-                match (tray, api) {
-                    (Some(tray), _) => self.take_fetched(client, answer, tray),
+                let answer = Answer { link: link as u16, place: TopicPartition { topic, partition }, code, offset };
+                match (buffer, api) {
+                    (Some(buffer), _) => self.take_fetched(client, answer, buffer),
                     (_, partitions::LIST_OFFSETS) => self.take_offset(client, answer),
                     (_, partitions::OFFSET_FETCH) => self.take_committed(client, answer),
                     _ => self.take_commit(client, answer),
                 }
             }
-            (Some(Event::Aborted { producer, first_offset }), Some(tray)) if self.settings.read_committed => {
-                tray.unpacker.note_aborted(producer, first_offset);
+            (Some(Event::Aborted { producer, first_offset }), Some(buffer)) if self.settings.read_committed => {
+                buffer.unpacker.note_aborted(producer, first_offset);
             }
-            (Some(Event::Records(len)), Some(tray)) => {
-                tray.unpacker.expect(len);
-                self.end_records(client, tray);
+            (Some(Event::Records(len)), Some(buffer)) => {
+                buffer.unpacker.expect(len);
+                self.end_records(client, buffer);
             }
             _ => {}
         }
@@ -207,23 +212,23 @@ impl Engine {
     /// Tidies up after a call that has been answered, or never will be. Partitions that it has left without an answer
     /// are asked for again at `retry_at`.
     fn end_call(&mut self, link: usize, call: Call, retry_at: Instant) {
-        let Call::Partitions { mut tray, .. } = call else { return };
-        if let Some(tray) = tray.as_deref_mut() {
-            tray.unpacker.abandon(&mut tray.bytes);
+        let Call::Partitions { mut buffer, .. } = call else { return };
+        if let Some(buffer) = buffer.as_deref_mut() {
+            buffer.unpacker.abandon(&mut buffer.bytes);
         }
-        let fetched = tray.is_some();
+        let fetched = buffer.is_some();
         self.news |= !fetched || self.settings.stops_at_end;
-        self.desk.lock(|state| {
+        self.shared.lock(|state| {
             for slot in state.slots().iter_mut().filter(|slot| slot.asked_on == Some(link as u16)) {
                 slot.asked_on = None;
                 if !fetched {
                     slot.resume_at = slot.resume_at.max(retry_at);
                 }
             }
-            match tray {
-                Some(tray) if tray.bytes.is_empty() => state.empty.push(tray),
-                Some(tray) => {
-                    state.full.push_bottom(tray);
+            match buffer {
+                Some(buffer) if buffer.bytes.is_empty() => state.empty.push(buffer),
+                Some(buffer) => {
+                    state.full.push_bottom(buffer);
                     self.news = true;
                 }
                 None => {}
@@ -234,19 +239,19 @@ impl Engine {
     /// Ends what need not be waited for, and gives whether the consumer has left for good.
     fn wind_down(&mut self, context: &mut PollContext<'_>, deadline: Instant) -> bool {
         let closed =
-            self.desk.lock(|state| state.closed) || context.client.timer.reached(deadline) || self.has_taken_leave();
-        if closed && !self.desk.lock(|state| state.closed) {
+            self.shared.lock(|state| state.closed) || context.client.timer.reached(deadline) || self.has_taken_leave();
+        if closed && !self.shared.lock(|state| state.closed) {
             let failed_to_leave = self.may_be_member();
-            self.desk.lock(|state| (state.closed, state.failed_to_leave) = (true, failed_to_leave));
+            self.shared.lock(|state| (state.closed, state.failed_to_leave) = (true, failed_to_leave));
             self.news = true;
         }
         // Only the answer to a first join gives the id to leave under.
         let needs_answer = !closed && self.awaits_member_id();
-        for line in self.lines.iter() {
-            if line.aside && (closed || line.role == Role::Leader)
-                || !needs_answer && line.call.as_ref().is_some_and(Call::may_take_long)
+        for lease in self.leases.iter() {
+            if lease.aside && (closed || lease.role == Role::Leader)
+                || !needs_answer && lease.call.as_ref().is_some_and(Call::may_take_long)
             {
-                context.client.hang_up(line.link);
+                context.client.hang_up(lease.link);
             }
         }
         closed
@@ -257,7 +262,7 @@ impl Engine {
 #[derive(Clone, Copy)]
 struct Answer {
     link: u16,
-    place: Place,
+    place: TopicPartition,
     code: ErrorCode,
     offset: i64,
 }
@@ -286,75 +291,75 @@ impl RequestManager for Engine {
     }
 
     fn advance(&mut self, context: &mut PollContext<'_>) -> bool {
-        self.clear_bookings();
+        self.clear_reservations();
         self.producing = context.producing;
         let others_stalled = core::mem::take(&mut context.result.stalled);
         if let Some(cause) = context.refusal {
             self.report(Error::Unavailable(cause));
         }
-        let close_by = self.desk.lock(|state| state.close_by);
+        let close_by = self.shared.lock(|state| state.close_by);
         let is_reading = close_by.is_none() && !self.paused;
         if is_reading {
             self.tend_topics(context);
         }
-        if self.settings.group.is_some() && !self.desk.lock(|state| state.closed) {
+        if self.settings.group.is_some() && !self.shared.lock(|state| state.closed) {
             self.tend_group(context, close_by.is_some());
         }
         let closed = close_by.is_some_and(|deadline| self.wind_down(context, deadline));
         if is_reading {
             self.tend_partitions(context);
         }
-        self.desk.lock(|state| state.stalled = context.result.stalled || context.offline);
+        self.shared.lock(|state| state.stalled = context.result.stalled || context.offline);
         context.result.stalled |= others_stalled;
         context.result.progress |= core::mem::take(&mut self.news);
-        !closed || self.lines.iter().any(|line| line.aside || line.call.is_some())
+        !closed || self.leases.iter().any(|lease| lease.aside || lease.call.is_some())
     }
 
     fn write(&mut self, client: &mut Client, link: usize, out: &mut Writer<'_>) -> bool {
-        self.book_errand(client, link);
-        let Some(index) = self.lines.iter().position(|line| line.link == link) else { return false };
-        let Line { due, broker, aside, .. } = &mut self.lines[index];
+        self.reserve_for_find_coordinator(client, link);
+        let Some(index) = self.leases.iter().position(|lease| lease.link == link) else { return false };
+        let ConnectionLease { due, broker, aside, .. } = &mut self.leases[index];
         let Some(api) = due.take().filter(|_| client.takes_managed_request(link)) else { return false };
         let (broker, aside) = (*broker, *aside);
-        self.lines[index].call = match api {
+        self.leases[index].call = match api {
             partitions::FETCH => self.write_fetch(client, link, broker, aside, out),
             partitions::LIST_OFFSETS => self.write_list_offsets(client, link, broker, out),
             _ => self.write_to_coordinator(client, link, api, out),
         };
-        self.lines[index].call.is_some()
+        self.leases[index].call.is_some()
     }
 
     fn receive(&mut self, client: &mut Client, link: usize, input: &mut &[u8]) -> Result<bool, Cause> {
-        let Some(index) = self.lines.iter().position(|line| line.link == link) else { return Ok(false) };
-        let Some(mut call) = self.lines[index].call.take() else { return Ok(false) };
+        let Some(index) = self.leases.iter().position(|lease| lease.link == link) else { return Ok(false) };
+        let Some(mut call) = self.leases[index].call.take() else { return Ok(false) };
         let stepped = client.step_managed_reply(link, input, |client, reader, remaining| {
             let done = self.step(client, (link, &mut call), reader, remaining)?;
             Some((done, done == Ok(true)))
         });
         let done = stepped.and_then(Option::transpose);
         if done == Ok(Some(true)) {
-            if matches!(call, Call::Partitions { tray: Some(_), .. }) {
+            if matches!(call, Call::Partitions { buffer: Some(_), .. }) {
                 self.last_fetch.1 = client.now();
             }
             self.end_call(link, call, client.now() + client.config.retry_backoff.first);
         } else {
-            self.lines[index].call = Some(call);
+            self.leases[index].call = Some(call);
         }
         done.map(|done| done.is_some())
     }
 
     fn closed(&mut self, link: usize) {
-        let index = self.lines.iter().position(|line| line.link == link);
-        if let Some(call) = index.and_then(|index| self.lines.swap_remove(index)?.call) {
+        let index = self.leases.iter().position(|lease| lease.link == link);
+        if let Some(call) = index.and_then(|index| self.leases.swap_remove(index)?.call) {
             #[cfg(heap)]
             if let Call::Group(api, _) = call {
                 self.membership.lost(api);
             }
-            if matches!(call, Call::Partitions { tray: Some(_), .. }) {
+            if matches!(call, Call::Partitions { buffer: Some(_), .. }) {
                 self.note_fetch(link, true);
             } else if call.looks_up_offsets() {
                 // The rest of the reply might have shown these partitions to be new.
-                self.desk.lock(|state| {
+                self.shared.lock(|state| {
                     let undecided = state.slots().iter_mut().filter(|slot| slot.next == Next::Start);
                     undecided.for_each(|slot| slot.seek(Next::Committed));
                 });

@@ -1,10 +1,10 @@
 //! What each partition needs in a turn: metadata, an offset or a fetch.
 
 use super::Engine;
-use super::lines::{Call, Role};
+use super::leases::{Call, Role};
 use crate::common::time::Span;
 use crate::kafka::client::{Client, NO_LEADER, NodeId};
-use crate::kafka::consumer::desk::{Next, Place, Slot, TopicRow};
+use crate::kafka::consumer::subscription_state::{Next, Slot, TopicPartition, TopicRow};
 use crate::kafka::request_manager::PollContext;
 use crate::kafka::wire::partitions::{FETCH, LIST_OFFSETS};
 use crate::{Cause, Error, ErrorCode, Instant};
@@ -18,7 +18,7 @@ const ANSWERS_TO_CONFIRM: u16 = 3;
 impl Engine {
     /// Takes in what the cluster knows of each topic.
     pub(super) fn tend_topics(&mut self, context: &mut PollContext<'_>) {
-        for topic in self.desk.topics() {
+        for topic in self.shared.topics() {
             if let Err(fault) = self.tend_topic(context.client, topic) {
                 self.report_lasting(context.client, fault);
             }
@@ -28,16 +28,16 @@ impl Engine {
     pub(super) fn tend_partitions(&mut self, context: &mut PollContext<'_>) {
         self.next_resume = Instant::NEVER;
         let mut all_known = true;
-        // With only one tray, brokers take turns in the order of their ids.
+        // With only one fetch buffer, brokers take turns in the order of their ids.
         let (last, mut next_in_turn) = (self.last_fetch.0, None);
         let distance = |broker: &NodeId| broker.wrapping_sub(last).wrapping_sub(1) as u32;
-        for topic in self.desk.topics() {
-            let (row, partitions) = self.desk.topic(topic);
+        for topic in self.shared.topics() {
+            let (row, partitions) = self.shared.topic(topic);
             all_known &= row.count > 0;
             for partition in partitions.filter(|_| row.count > 0) {
-                let Some(leader) = self.tend_slot(context, Place { topic, partition }, row) else { continue };
-                if self.lines.grows() {
-                    self.book(context, leader, Role::Leader, FETCH);
+                let Some(leader) = self.tend_slot(context, TopicPartition { topic, partition }, row) else { continue };
+                if self.leases.grows() {
+                    self.reserve(context, leader, Role::Leader, FETCH);
                 } else if context.client.is_worth_trying(leader) {
                     next_in_turn = next_in_turn.into_iter().chain([leader]).min_by_key(distance);
                 } else {
@@ -45,17 +45,17 @@ impl Engine {
                 }
             }
         }
-        if let Some(leader) = next_in_turn.filter(|_| self.desk.lock(|state| !state.empty.is_empty())) {
-            self.book(context, leader, Role::Leader, FETCH);
+        if let Some(leader) = next_in_turn.filter(|_| self.shared.lock(|state| !state.empty.is_empty())) {
+            self.reserve(context, leader, Role::Leader, FETCH);
         }
         context.result.stalled |= !all_known;
         if !self.settings.joins {
-            self.desk.lock(|state| state.assigned |= all_known);
+            self.shared.lock(|state| state.assigned |= all_known);
         }
     }
 
     fn tend_topic(&mut self, client: &mut Client, topic: u16) -> Result<(), Error> {
-        let (id, is_count_doubted) = self.desk.lock(|state| {
+        let (id, is_count_doubted) = self.shared.lock(|state| {
             let row = state.row(topic);
             (row.id, core::mem::take(&mut row.is_count_doubted))
         });
@@ -64,7 +64,7 @@ impl Engine {
         }
         let (count, refusal) = client.follow_topic(id);
         let is_unknown = client.is_unknown(id);
-        self.desk.lock(|state| {
+        self.shared.lock(|state| {
             if is_unknown {
                 state.lower_original_count(topic, 0);
             }
@@ -74,9 +74,9 @@ impl Engine {
     }
 
     /// Gives the partition's leader, if it is to be fetched from.
-    fn tend_slot(&mut self, context: &mut PollContext<'_>, place: Place, row: TopicRow) -> Option<NodeId> {
+    fn tend_slot(&mut self, context: &mut PollContext<'_>, place: TopicPartition, row: TopicRow) -> Option<NodeId> {
         let client = &mut *context.client;
-        let mut slot = self.desk.with_slot(place, |slot| *slot)?;
+        let mut slot = self.shared.with_slot(place, |slot| *slot)?;
         if slot.next == Next::Start && place.partition < row.count {
             slot = self.choose_start(place, row)?;
         }
@@ -105,18 +105,18 @@ impl Engine {
         } else if let Next::At(position) = slot.next {
             return self.may_fetch(context, &slot, position, leader).then_some(leader);
         } else {
-            self.book(context, leader, Role::Leader, LIST_OFFSETS);
+            self.reserve(context, leader, Role::Leader, LIST_OFFSETS);
         }
         None
     }
 
     /// Decides where a partition with no committed offset starts, unless a commit may yet show that it is new.
-    fn choose_start(&mut self, place: Place, row: TopicRow) -> Option<Slot> {
-        if self.lines.iter().any(|line| line.call.as_ref().is_some_and(Call::looks_up_offsets)) {
+    fn choose_start(&mut self, place: TopicPartition, row: TopicRow) -> Option<Slot> {
+        if self.leases.iter().any(|lease| lease.call.as_ref().is_some_and(Call::looks_up_offsets)) {
             return None;
         }
         let start = if place.partition >= row.original_count { Next::Earliest } else { self.settings.start.into() };
-        self.desk.with_slot(place, |slot| {
+        self.shared.with_slot(place, |slot| {
             if slot.next == Next::Start {
                 slot.seek(start);
             }
@@ -126,9 +126,9 @@ impl Engine {
 
     /// Reports a partition that does not exist. Gives whether the consumer has given it up until it does, as one that
     /// the subscription does not name is.
-    fn report_missing(&mut self, place: Place, count: u16) -> bool {
+    fn report_missing(&mut self, place: TopicPartition, count: u16) -> bool {
         self.news = true;
-        self.desk.lock(|state| {
+        self.shared.lock(|state| {
             let gives_up = state.fault.is_none() && self.settings.reads_all();
             state
                 .fault
@@ -140,7 +140,7 @@ impl Engine {
     fn may_fetch(&mut self, context: &mut PollContext<'_>, slot: &Slot, position: i64, leader: NodeId) -> bool {
         // Fetching ahead only pays while there is more to fetch. Otherwise it would wait, and hold up a seek.
         let behind = position < slot.end;
-        let allowed = self.desk.lock(|state| !state.revoking && state.trays_from(leader) <= usize::from(behind));
+        let allowed = self.shared.lock(|state| !state.revoking && state.buffers_from(leader) <= usize::from(behind));
         // While the producer has records, a fetch on its link does not wait, so it must not come too often.
         let paced = self.producing && !behind && self.shares_link(context.client, leader, Role::Leader);
         allowed && (!paced || context.client.timer.reached(self.last_fetch.1 + SHARED_WAIT))

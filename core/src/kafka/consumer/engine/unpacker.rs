@@ -1,14 +1,14 @@
-//! Turns one partition's share of a fetch into a run in a tray, as the bytes stream past.
+//! Turns one partition's share of a fetch into a run in a fetch buffer, as the bytes stream past.
 //!
-//! A batch that fits is copied, checked and then kept or dropped. One that is larger than the whole tray goes through a
-//! [`Sieve`], which keeps the records that fit while it checks all of them. The next fetch brings the rest.
+//! A batch that fits is copied, checked and then kept or dropped. One that is larger than the whole buffer is
+//! [`Oversized`]: all its records are checked, and those that fit are kept. The next fetch brings the rest.
 
 use crate::Platform;
 use crate::common::codec::Reader;
 use crate::common::storage::Table;
 use crate::kafka::consumer::Flaw;
-use crate::kafka::consumer::desk::Tag;
-use crate::kafka::consumer::tray::Run;
+use crate::kafka::consumer::fetch_buffer::Run;
+use crate::kafka::consumer::subscription_state::Tag;
 use crate::kafka::wire::batch::HEADER_LEN;
 use crate::kafka::wire::record::MAX_PREFIX_LEN;
 use crate::kafka::wire::stored::{CHECKED_FROM, COUNTED_FROM, Header, LENGTH_AT, PREAMBLE_LEN, Preamble};
@@ -33,7 +33,7 @@ pub(in crate::kafka::consumer) struct Unpacker {
     horizon: i64,
     /// Bytes of the partition that have not come yet.
     left: u32,
-    /// The run, and where it is in the tray, unless nobody wants this partition.
+    /// The run, and where it is in the fetch buffer, unless nobody wants this partition.
     run: Option<(Run, usize)>,
     flaw: Option<(Flaw, i64)>,
     /// The rest of the partition is passed over.
@@ -43,15 +43,15 @@ pub(in crate::kafka::consumer) struct Unpacker {
 
 struct Batch {
     header: Header,
-    /// Where it is in the tray.
+    /// Where it is in the fetch buffer.
     at: usize,
     left: u32,
     /// Whether its records are for the application.
     wanted: bool,
-    sieve: Option<Sieve>,
+    oversized: Option<Oversized>,
 }
 
-struct Sieve {
+struct Oversized {
     crc: u32,
     /// Bytes until the next decision, and whether they are kept.
     stretch: u32,
@@ -68,13 +68,13 @@ impl Unpacker {
     }
 
     /// Starts on a partition. Its records are passed over unless they are `wanted`, from the given offset on.
-    pub(super) fn begin(&mut self, tray: &mut Table<u8>, wanted: Option<(Tag, i64)>) {
+    pub(super) fn begin(&mut self, buffer: &mut Table<u8>, wanted: Option<(Tag, i64)>) {
         self.aborted.truncate(0);
-        let wanted = wanted.filter(|_| tray.room() >= Run::LEN + HEADER_LEN);
-        self.run = wanted.map(|(tag, from)| (Run { tag, from, until: from, len: 0 }, tray.len()));
+        let wanted = wanted.filter(|_| buffer.room() >= Run::LEN + HEADER_LEN);
+        self.run = wanted.map(|(tag, from)| (Run { tag, from, until: from, len: 0 }, buffer.len()));
         (self.horizon, self.flaw, self.stopped, self.batch) = (i64::MAX, None, wanted.is_none(), None);
         if wanted.is_some() {
-            tray.append(&[0; Run::LEN]);
+            buffer.append(&[0; Run::LEN]);
         }
     }
 
@@ -101,40 +101,40 @@ impl Unpacker {
     pub(super) fn step(
         &mut self,
         reader: &mut Reader<'_>,
-        tray: &mut Table<u8>,
+        buffer: &mut Table<u8>,
         platform: &dyn Platform,
     ) -> Option<()> {
         let at_hand = reader.at_hand();
         let at_hand = at_hand.get(..self.left as usize).unwrap_or(at_hand);
         (!at_hand.is_empty()).then_some(())?;
         let used = match (&mut self.batch, self.run) {
-            (Some(batch), Some((run, _))) => batch.take(at_hand, tray, run.until, platform)?,
-            (None, Some((run, _))) if !self.stopped => self.open_batch(at_hand, tray, run.until, platform)?,
+            (Some(batch), Some((run, _))) => batch.take(at_hand, buffer, run.until, platform)?,
+            (None, Some((run, _))) if !self.stopped => self.open_batch(at_hand, buffer, run.until, platform)?,
             _ => at_hand.len(),
         };
         self.left -= used as u32;
         if let Some(batch) = self.batch.take_if(|batch| batch.left == 0) {
-            self.close_batch(batch, tray, platform);
+            self.close_batch(batch, buffer, platform);
         }
         reader.bytes(used).map(drop)
     }
 
     /// Ends the partition, once all of its bytes have come.
-    pub(super) fn end(&mut self, tray: &mut Table<u8>) -> Option<Unpacked> {
+    pub(super) fn end(&mut self, buffer: &mut Table<u8>) -> Option<Unpacked> {
         let (mut run, at) = self.run.take()?;
-        run.len = (tray.len() - at - Run::LEN) as u32;
-        run.write(tray.get_mut(at..)?);
+        run.len = (buffer.len() - at - Run::LEN) as u32;
+        run.write(buffer.get_mut(at..)?);
         if run.until == run.from {
-            tray.truncate(at);
+            buffer.truncate(at);
         }
         Some(Unpacked { run, flaw: self.flaw })
     }
 
     /// Takes back a partition that was cut short.
-    pub(super) fn abandon(&mut self, tray: &mut Table<u8>) {
+    pub(super) fn abandon(&mut self, buffer: &mut Table<u8>) {
         self.left = 0;
         if let Some((_, at)) = self.run.take() {
-            tray.truncate(at);
+            buffer.truncate(at);
         }
     }
 
@@ -142,7 +142,7 @@ impl Unpacker {
     fn open_batch(
         &mut self,
         at_hand: &[u8],
-        tray: &mut Table<u8>,
+        buffer: &mut Table<u8>,
         position: i64,
         platform: &dyn Platform,
     ) -> Option<usize> {
@@ -167,34 +167,34 @@ impl Unpacker {
         let is_aborted = header.is_transactional() && self.aborted.iter().any(|aborted| aborted.covers(&header));
         let wanted = is_data && !is_aborted;
 
-        let mut sieve = None;
-        if preamble.len as usize > tray.room() {
-            if tray.len() > Run::LEN {
+        let mut oversized = None;
+        if preamble.len as usize > buffer.room() {
+            if buffer.len() > Run::LEN {
                 return self.stop(None);
             } else if wanted && header.codec() != 0 {
                 return self.stop(Some((Flaw::TooLarge(Run::LEN as u32 + preamble.len), header.end_offset)));
             }
             let crc = platform.crc32c(0, bytes.get(CHECKED_FROM..)?);
             let stretch = if wanted { 0 } else { header.records_len };
-            sieve = Some(Sieve { crc, stretch, keeping: false, next: position, cut: None });
+            oversized = Some(Oversized { crc, stretch, keeping: false, next: position, cut: None });
         }
-        self.batch = Some(Batch { header, at: tray.len(), left: header.records_len, wanted, sieve });
-        tray.append(bytes);
+        self.batch = Some(Batch { header, at: buffer.len(), left: header.records_len, wanted, oversized });
+        buffer.append(bytes);
         Some(HEADER_LEN)
     }
 
-    fn close_batch(&mut self, batch: Batch, tray: &mut Table<u8>, platform: &dyn Platform) {
-        let Batch { header, at, wanted, sieve, .. } = batch;
+    fn close_batch(&mut self, batch: Batch, buffer: &mut Table<u8>, platform: &dyn Platform) {
+        let Batch { header, at, wanted, oversized, .. } = batch;
         let Some((run, _)) = &mut self.run else { return };
-        let (crc, cut) = match sieve {
-            Some(sieve) => (sieve.crc, sieve.cut),
-            None => (platform.crc32c(0, tray.get(at + CHECKED_FROM..).unwrap_or_default()), None),
+        let (crc, cut) = match oversized {
+            Some(oversized) => (oversized.crc, oversized.cut),
+            None => (platform.crc32c(0, buffer.get(at + CHECKED_FROM..).unwrap_or_default()), None),
         };
-        let len = tray.len() - at;
+        let len = buffer.len() - at;
         let kept = wanted && crc == header.crc && len > HEADER_LEN;
-        match tray.get_mut(at + LENGTH_AT..at + COUNTED_FROM).filter(|_| kept) {
+        match buffer.get_mut(at + LENGTH_AT..at + COUNTED_FROM).filter(|_| kept) {
             Some(length) => length.copy_from_slice(&((len - COUNTED_FROM) as u32).to_be_bytes()),
-            None => tray.truncate(at),
+            None => buffer.truncate(at),
         }
         if crc != header.crc {
             self.stop(Some((Flaw::Corrupt, header.end_offset)));
@@ -225,28 +225,34 @@ impl Aborted {
 
 impl Batch {
     /// Gives how many bytes it has used. Records before `position` are not wanted.
-    fn take(&mut self, at_hand: &[u8], tray: &mut Table<u8>, position: i64, platform: &dyn Platform) -> Option<usize> {
+    fn take(
+        &mut self,
+        at_hand: &[u8],
+        buffer: &mut Table<u8>,
+        position: i64,
+        platform: &dyn Platform,
+    ) -> Option<usize> {
         let mut bytes = at_hand.get(..self.left as usize).unwrap_or(at_hand);
         let mut keeping = true;
-        if let Some(sieve) = &mut self.sieve {
-            if sieve.stretch == 0 {
+        if let Some(oversized) = &mut self.oversized {
+            if oversized.stretch == 0 {
                 (bytes.len() >= self.left.min(MAX_PREFIX_LEN) as usize).then_some(())?;
-                sieve.decide(&self.header, bytes, self.left, tray.room(), position);
+                oversized.decide(&self.header, bytes, self.left, buffer.room(), position);
             }
-            bytes = bytes.get(..sieve.stretch as usize).unwrap_or(bytes);
-            sieve.crc = platform.crc32c(sieve.crc, bytes);
-            sieve.stretch -= bytes.len() as u32;
-            keeping = sieve.keeping;
+            bytes = bytes.get(..oversized.stretch as usize).unwrap_or(bytes);
+            oversized.crc = platform.crc32c(oversized.crc, bytes);
+            oversized.stretch -= bytes.len() as u32;
+            keeping = oversized.keeping;
         }
         if keeping {
-            tray.append(bytes);
+            buffer.append(bytes);
         }
         self.left -= bytes.len() as u32;
         Some(bytes.len())
     }
 }
 
-impl Sieve {
+impl Oversized {
     /// Decides on the record that `bytes` start with, of a batch that has `left` bytes to go.
     fn decide(&mut self, header: &Header, bytes: &[u8], left: u32, room: usize, position: i64) {
         let start = bytes.get(..MAX_PREFIX_LEN as usize).unwrap_or(bytes);

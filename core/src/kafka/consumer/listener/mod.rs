@@ -17,8 +17,8 @@ pub use handler_error::HandlerError;
 pub use memory::ListenerMemory;
 pub use retries::Retries;
 
-use super::desk::{Next, Place};
-use super::handle::Look;
+use super::handle::Availability;
+use super::subscription_state::{Next, TopicPartition};
 use super::{Consumer, Received};
 use crate::common::backoff::Random;
 use crate::common::ledger::{Access, Wait};
@@ -45,7 +45,7 @@ pub struct Listener {
 
 /// A record that has failed.
 struct Failing {
-    place: Place,
+    place: TopicPartition,
     offset: i64,
     attempts: u32,
     /// Pauses so far, in this stage.
@@ -59,10 +59,10 @@ struct Failing {
 enum Stage {
     Retrying,
     /// It needs a dead letter.
-    Condemned,
+    NeedsDeadLetter,
     Sent(Receipt),
     /// It has its dead letter, but its partition was taken away meanwhile. It is passed over if it comes again.
-    Buried,
+    DeadLettered,
 }
 
 impl Listener {
@@ -106,7 +106,7 @@ impl Listener {
 
     /// Waits until the consumer is at a record for the handler, or has no more.
     async fn find_record(&mut self) -> Result<bool, Error> {
-        if self.failing.is_empty() && self.consumer.look()? == Look::Record {
+        if self.failing.is_empty() && self.consumer.peek()? == Availability::Record {
             return Ok(true);
         }
         let shared = self.consumer.producer.shared.clone();
@@ -115,11 +115,11 @@ impl Listener {
             let found = poll_fn(|cx| {
                 loop {
                     self.tend_dead_letters(cx)?;
-                    match self.consumer.look()? {
-                        Look::Record if self.screen()? => return Poll::Ready(Ok(true)),
-                        Look::Record => {}
-                        Look::NoMore => return Poll::Ready(Ok(false)),
-                        Look::NothingYet => ready!(wait.poll_progress(cx))?,
+                    match self.consumer.peek()? {
+                        Availability::Record if self.screen()? => return Poll::Ready(Ok(true)),
+                        Availability::Record => {}
+                        Availability::NoMore => return Poll::Ready(Ok(false)),
+                        Availability::NothingYet => ready!(wait.poll_progress(cx))?,
                     }
                 }
             });
@@ -142,9 +142,9 @@ impl Listener {
         let Some(index) = self.entry() else { return Ok(true) };
         match self.failing[index].stage {
             Stage::Retrying => return Ok(true),
-            Stage::Condemned => self.send_dead_letter(index)?,
+            Stage::NeedsDeadLetter => self.send_dead_letter(index)?,
             Stage::Sent(_) => self.consumer.put_back(Instant::NEVER),
-            Stage::Buried => self.finish(),
+            Stage::DeadLettered => self.finish(),
         }
         Ok(false)
     }
@@ -167,7 +167,7 @@ impl Listener {
         emit!(warn, "attempt {} at {}/{} offset {} failed: {}", attempts, topic, place.partition, offset, message);
         let (stage, report_at) = if is_over {
             pauses = 0;
-            (Stage::Condemned, now + OVERDUE)
+            (Stage::NeedsDeadLetter, now + OVERDUE)
         } else {
             self.consumer.put_back(now + self.retries.backoff.after(&mut pauses, &mut self.random));
             (Stage::Retrying, Instant::NEVER)
@@ -204,8 +204,8 @@ impl Listener {
         for index in (0..self.failing.len()).rev() {
             let failing = &mut self.failing[index];
             let (outcome, refusal) = match &mut failing.stage {
-                Stage::Retrying | Stage::Buried => continue,
-                Stage::Condemned => (Poll::Pending, None),
+                Stage::Retrying | Stage::DeadLettered => continue,
+                Stage::NeedsDeadLetter => (Poll::Pending, None),
                 Stage::Sent(receipt) => dead_letter::poll(receipt, cx),
             };
             let now = self.consumer.producer.shared.now();
@@ -219,13 +219,13 @@ impl Listener {
                     );
                 }
                 Poll::Ready(Ok(_)) => {
-                    failing.stage = Stage::Buried;
+                    failing.stage = Stage::DeadLettered;
                     if release(&mut self.consumer, failing, failing.offset + 1, now) {
                         self.failing.swap_remove(index);
                     }
                 }
                 Poll::Ready(Err(error)) => {
-                    failing.stage = Stage::Condemned;
+                    failing.stage = Stage::NeedsDeadLetter;
                     let pause =
                         self.consumer.producer.shared.config.retry_backoff.after(&mut failing.pauses, &mut self.random);
                     release(&mut self.consumer, failing, failing.offset, now + pause);
@@ -246,7 +246,7 @@ impl Failing {
 
 /// Whether the consumer has the record's partition, and is at the record.
 fn holds(consumer: &Consumer, failing: &Failing) -> bool {
-    consumer.desk.with_slot(failing.place, |slot| slot.done == failing.offset) == Some(true)
+    consumer.shared.with_slot(failing.place, |slot| slot.done == failing.offset) == Some(true)
 }
 
 /// Has the record's partition go on from `offset` at `resume_at`, and gives whether it was still at the record.

@@ -9,8 +9,8 @@ use embassy_sync::blocking_mutex::CriticalSectionMutex;
 use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 use heapless::Vec;
 
-use super::pending::{Book, Pending, Request};
-use super::sorter::Sorter;
+use super::dispatcher::ReplyDispatcher;
+use super::pending::{PendingRequests, Request, SharedRequests};
 use super::{Replies, Requester};
 use crate::common::storage::{Owned, Ref, Slab, Slot, Table};
 use crate::kafka::consumer::Consumer;
@@ -38,8 +38,8 @@ pub struct RequesterMemory<
     bodies: [Vec<u8, REPLY>; PENDING],
     rooms: Vec<Table<u8>, PENDING>,
     requests: Vec<Slot<Request>, PENDING>,
-    pending: MaybeUninit<CriticalSectionMutex<Pending>>,
-    sorter: MaybeUninit<Sorter>,
+    pending: MaybeUninit<CriticalSectionMutex<PendingRequests>>,
+    dispatcher: MaybeUninit<ReplyDispatcher>,
 }
 
 impl<const REPLY: usize, const PENDING: usize, const BYTES: usize, const PARTITIONS: usize>
@@ -58,7 +58,7 @@ impl<const REPLY: usize, const PENDING: usize, const BYTES: usize, const PARTITI
             rooms: Vec::new(),
             requests: Vec::new(),
             pending: MaybeUninit::uninit(),
-            sorter: MaybeUninit::uninit(),
+            dispatcher: MaybeUninit::uninit(),
         }
     }
 }
@@ -73,10 +73,10 @@ impl Requester {
         let parts = memory.parts.build(requests.producer(), replies.subscription()?)?;
         memory.bodies.iter_mut().for_each(|body| _ = memory.rooms.push(Table::Fixed(body)));
         let pending =
-            Pending::new(Slab::new(Table::Fixed(&mut memory.requests)), Some(Table::Fixed(&mut memory.rooms)));
-        let book: Book = Ref::Static(memory.pending.write(CriticalSectionMutex::new(pending)));
-        let (requester, sorter) = Self::assemble(requests, replies, parts, book, true)?;
-        attach(requests.producer(), Owned::Static(memory.sorter.write(sorter)))?;
+            PendingRequests::new(Slab::new(Table::Fixed(&mut memory.requests)), Some(Table::Fixed(&mut memory.rooms)));
+        let pending_requests: SharedRequests = Ref::Static(memory.pending.write(CriticalSectionMutex::new(pending)));
+        let (requester, dispatcher) = Self::assemble(requests, replies, parts, pending_requests, true)?;
+        attach(requests.producer(), Owned::Static(memory.dispatcher.write(dispatcher)))?;
         Ok(requester)
     }
 
@@ -84,10 +84,10 @@ impl Requester {
     #[cfg(heap)]
     pub fn with_heap<M: RawMutex + Send + Sync + 'static>(requests: &Topic, replies: Replies) -> Result<Self, Error> {
         let parts = crate::kafka::consumer::memory::build_on_heap::<M>(requests.producer(), replies.subscription()?)?;
-        let pending = Pending::new(Slab::new(Table::heap(0, replies.max_pending)), None);
-        let book: Book = Ref::Heap(Arc::new(Mutex::<M, _>::new(pending)));
-        let (requester, sorter) = Self::assemble(requests, replies, parts, book, false)?;
-        attach(requests.producer(), Owned::Heap(Box::new(sorter)))?;
+        let pending = PendingRequests::new(Slab::new(Table::heap(0, replies.max_pending)), None);
+        let pending_requests: SharedRequests = Ref::Heap(Arc::new(Mutex::<M, _>::new(pending)));
+        let (requester, dispatcher) = Self::assemble(requests, replies, parts, pending_requests, false)?;
+        attach(requests.producer(), Owned::Heap(Box::new(dispatcher)))?;
         Ok(requester)
     }
 
@@ -95,16 +95,29 @@ impl Requester {
         requests: &Topic,
         settings: Replies,
         (consumer, engine): (Consumer, Engine),
-        book: Book,
+        pending_requests: SharedRequests,
         on_demand: bool,
-    ) -> Result<(Self, Sorter), Error> {
+    ) -> Result<(Self, ReplyDispatcher), Error> {
         let needs_producer_id = settings.ids.is_none();
         if needs_producer_id && !requests.producer().shared.config.is_idempotent() {
             return Err(Error::Config("without idempotence, a requester needs Replies::correlation_ids"));
         }
         let (reply_topic, id_header) = (consumer.settings.topics.clone(), settings.headers.correlation_id);
-        let requester = Self { topic: requests.clone(), reply_topic, settings, book: book.clone() };
+        let requester =
+            Self { topic: requests.clone(), reply_topic, settings, pending_requests: pending_requests.clone() };
         let (last_wanted, salt) = (Instant::ORIGIN, None);
-        Ok((requester, Sorter { engine, consumer, book, id_header, needs_producer_id, on_demand, last_wanted, salt }))
+        Ok((
+            requester,
+            ReplyDispatcher {
+                engine,
+                consumer,
+                pending_requests,
+                id_header,
+                needs_producer_id,
+                on_demand,
+                last_wanted,
+                salt,
+            },
+        ))
     }
 }

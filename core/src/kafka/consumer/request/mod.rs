@@ -1,11 +1,11 @@
 //! Request and reply, with the headers that Spring Kafka uses.
 
+mod dispatcher;
 mod memory;
 mod pending;
 mod requester;
 mod responder;
 mod settings;
-mod sorter;
 
 pub use memory::RequesterMemory;
 pub use requester::{PendingReply, Reply, Requester};

@@ -10,7 +10,7 @@ use crate::{Error, Instant};
 
 pub(super) type Id = heapless::Vec<u8, { Replies::MAX_ID_LEN }, u8>;
 
-pub(super) type Book = Ref<Lock<Pending>>;
+pub(super) type SharedRequests = Ref<Lock<PendingRequests>>;
 
 pub(super) struct Request {
     /// `None` until it can be sent.
@@ -24,7 +24,7 @@ pub(super) struct Request {
     pub suspect: Option<Unreadable>,
 }
 
-pub(super) struct Pending {
+pub(super) struct PendingRequests {
     pub requests: Slab<Request>,
     /// Requests that have no outcome yet.
     pub open: u32,
@@ -40,7 +40,7 @@ pub(super) struct Pending {
     pub closed: bool,
 }
 
-impl Pending {
+impl PendingRequests {
     pub fn new(requests: Slab<Request>, rooms: Option<Table<Table<u8>>>) -> Self {
         Self { requests, open: 0, earliest: Instant::NEVER, rooms, ready: None, count: 0, dropped: 0, closed: false }
     }

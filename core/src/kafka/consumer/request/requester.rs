@@ -5,7 +5,7 @@ use core::task::{Context, Poll};
 use core::time::Duration;
 use core::{fmt, mem};
 
-use super::pending::{Book, Id};
+use super::pending::{Id, SharedRequests};
 use super::{Headers, Replies, hurry};
 use crate::common::ledger::{Access, Wait};
 use crate::common::storage::Table;
@@ -22,7 +22,7 @@ pub struct Requester {
     pub(super) topic: Topic,
     pub(super) reply_topic: Text,
     pub(super) settings: Replies,
-    pub(super) book: Book,
+    pub(super) pending_requests: SharedRequests,
 }
 
 impl Requester {
@@ -41,10 +41,10 @@ impl Requester {
     pub async fn send(&self, record: Record<'_>, timeout: impl Into<Option<Duration>>) -> Result<PendingReply, Error> {
         let shared = &*self.topic.producer().shared;
         let deadline = shared.now() + timeout.into().map_or(self.settings.timeout, Span::of);
-        let number = self.book.lock(|pending| pending.add(deadline))?;
+        let number = self.pending_requests.lock(|pending| pending.add(deadline))?;
         let mut pending = PendingReply {
             topic: self.reply_topic.clone(),
-            book: self.book.clone(),
+            pending_requests: self.pending_requests.clone(),
             number: Some(number),
             receipt: None,
         };
@@ -70,7 +70,7 @@ impl Requester {
 
     /// How many replies have been dropped: late and repeated ones, those for other requesters, and unreadable ones.
     pub fn dropped_replies(&self) -> u64 {
-        self.book.lock(|pending| pending.dropped)
+        self.pending_requests.lock(|pending| pending.dropped)
     }
 
     /// The topic that requests go to.
@@ -82,7 +82,7 @@ impl Requester {
     async fn until_ready(&self, number: u32) -> Result<[u8; 16], Error> {
         let mut wait = Wait::new(&*self.topic.producer().shared, Span::FOREVER);
         loop {
-            let id = self.book.lock(|pending| {
+            let id = self.pending_requests.lock(|pending| {
                 if let Some(Err(error)) = pending.requests.get_mut(number).and_then(|request| request.outcome) {
                     return Err(error);
                 }
@@ -114,7 +114,7 @@ impl Requester {
         };
         let id = id.and_then(|id| Id::from_slice(id).ok()).filter(|id| !id.is_empty());
         let id = id.ok_or(Error::Config("a correlation id must be 1 to 48 bytes"))?;
-        self.book.lock(|pending| {
+        self.pending_requests.lock(|pending| {
             if may_repeat && pending.find(&id).is_some() {
                 return Err(Error::Config("a request with this correlation id is still pending"));
             }
@@ -130,7 +130,7 @@ fn last_header<'a>(record: &Record<'a>, name: &str) -> Option<&'a Header<'a>> {
 
 impl Drop for Requester {
     fn drop(&mut self) {
-        self.book.lock(|pending| pending.closed = true);
+        self.pending_requests.lock(|pending| pending.closed = true);
         self.topic.producer().shared.wake_runner();
     }
 }
@@ -145,7 +145,7 @@ impl fmt::Debug for Requester {
 #[must_use = "the reply is dropped unless this is awaited"]
 pub struct PendingReply {
     topic: Text,
-    book: Book,
+    pending_requests: SharedRequests,
     /// Its place among the pending requests, until it has given its outcome.
     number: Option<u32>,
     receipt: Option<Receipt>,
@@ -162,7 +162,7 @@ impl Future for PendingReply {
             (this.receipt, failure) = (None, sent.err());
         }
         let mut waker = Some(cx.waker().clone());
-        let ended = this.book.lock(|pending| {
+        let ended = this.pending_requests.lock(|pending| {
             let request = pending.requests.get_mut(number)?;
             mem::swap(&mut request.waker, &mut waker);
             // A reply proves that the request arrived, whatever became of its acknowledgement.
@@ -171,17 +171,19 @@ impl Future for PendingReply {
         });
         let Some((outcome, request)) = ended else { return Poll::Pending };
         (this.number, this.receipt) = (None, None);
-        let (topic, book) = (this.topic.clone(), this.book.clone());
-        let reply = Reply { topic, book, origin: outcome.unwrap_or_default(), body: Some(request.body) };
+        let (topic, pending_requests) = (this.topic.clone(), this.pending_requests.clone());
+        let reply = Reply { topic, pending_requests, origin: outcome.unwrap_or_default(), body: Some(request.body) };
         Poll::Ready(outcome.map(|_| reply))
     }
 }
 
 impl Drop for PendingReply {
     fn drop(&mut self) {
-        if let Some(request) = self.number.and_then(|number| self.book.lock(|pending| pending.remove(number))) {
+        if let Some(request) =
+            self.number.and_then(|number| self.pending_requests.lock(|pending| pending.remove(number)))
+        {
             let mut room = Some(request.body);
-            self.book.lock(|pending| pending.give_back(&mut room));
+            self.pending_requests.lock(|pending| pending.give_back(&mut room));
         }
     }
 }
@@ -195,7 +197,7 @@ impl fmt::Debug for PendingReply {
 /// The answer to a request. In static memory it keeps one of the requester's `PENDING` places until it is dropped.
 pub struct Reply {
     topic: Text,
-    book: Book,
+    pending_requests: SharedRequests,
     origin: Origin,
     body: Option<Table<u8>>,
 }
@@ -214,7 +216,7 @@ impl Reply {
 
 impl Drop for Reply {
     fn drop(&mut self) {
-        self.book.lock(|pending| pending.give_back(&mut self.body));
+        self.pending_requests.lock(|pending| pending.give_back(&mut self.body));
     }
 }
 

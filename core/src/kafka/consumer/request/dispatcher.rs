@@ -1,14 +1,14 @@
 //! The runner's side of a requester: it reads the replies, hands each to its request, and keeps their deadlines.
 
-use super::pending::{Book, Request};
+use super::pending::{Request, SharedRequests};
 use crate::common::codec::Writer;
 use crate::common::ledger::Access;
 use crate::common::time::Span;
 use crate::kafka::client::{Client, Purpose};
-use crate::kafka::consumer::desk::Next;
 use crate::kafka::consumer::engine::Engine;
-use crate::kafka::consumer::handle::Look;
+use crate::kafka::consumer::handle::Availability;
 use crate::kafka::consumer::received::Origin;
+use crate::kafka::consumer::subscription_state::Next;
 use crate::kafka::consumer::{Consumer, Flaw, Unreadable};
 use crate::kafka::request_manager::{PollContext, RequestManager, RequestManagers};
 use crate::{Cause, Error, Instant};
@@ -16,10 +16,10 @@ use crate::{Cause, Error, Instant};
 /// After so long without a request, finding the log's end again is cheaper than reading others' replies up to it.
 const POSITION_KEPT: Span = Span::seconds(1);
 
-pub(super) struct Sorter {
+pub(super) struct ReplyDispatcher {
     pub engine: Engine,
     pub consumer: Consumer,
-    pub book: Book,
+    pub pending_requests: SharedRequests,
     pub id_header: &'static str,
     pub needs_producer_id: bool,
     /// Whether it fetches only while a request is pending, to spare a battery and a shared socket.
@@ -30,11 +30,11 @@ pub(super) struct Sorter {
     pub salt: Option<u32>,
 }
 
-impl Sorter {
+impl ReplyDispatcher {
     fn sort_replies(&mut self) {
         loop {
-            match self.consumer.look() {
-                Ok(Look::Record) => self.sort_reply(),
+            match self.consumer.peek() {
+                Ok(Availability::Record) => self.sort_reply(),
                 Ok(_) | Err(Error::Closed) => return,
                 Err(Error::Unreadable(unreadable)) => self.pass_over(unreadable),
                 // The log has been cut, and the consumer has moved by itself.
@@ -47,7 +47,7 @@ impl Sorter {
     fn sort_reply(&mut self) {
         let reply = self.consumer.record();
         let id = reply.header(self.id_header);
-        let waker = self.book.lock(|pending| {
+        let waker = self.pending_requests.lock(|pending| {
             let Some(number) = id.and_then(|id| pending.find(id)) else {
                 pending.dropped += 1;
                 return None;
@@ -74,15 +74,15 @@ impl Sorter {
         });
         // What was damaged on the way may be whole the next time.
         if unreadable.flaw != Flaw::Corrupt {
-            self.book.lock(|pending| pending.dropped += 1);
+            self.pending_requests.lock(|pending| pending.dropped += 1);
             _ = self.consumer.skip(&unreadable);
         }
     }
 
     fn expire(&mut self, client: &mut Client) {
         let now = client.now();
-        if self.book.lock(|pending| pending.earliest) <= now {
-            self.book.lock(|pending| pending.earliest = Instant::NEVER);
+        if self.pending_requests.lock(|pending| pending.earliest) <= now {
+            self.pending_requests.lock(|pending| pending.earliest = Instant::NEVER);
             let timed_out = Error::TimedOut(self.consumer.producer.shared.ledger(|ledger| ledger.obstacle()));
             let mut earliest = Instant::NEVER;
             self.settle_all(&mut |request| {
@@ -92,16 +92,16 @@ impl Sorter {
                 }
                 Some(Err(request.suspect.map_or(timed_out, Error::Unreadable)))
             });
-            self.book.lock(|pending| pending.earliest = pending.earliest.min(earliest));
+            self.pending_requests.lock(|pending| pending.earliest = pending.earliest.min(earliest));
         }
-        client
-            .timer
-            .reached(self.book.lock(|pending| if pending.open > 0 { pending.earliest } else { Instant::NEVER }));
+        client.timer.reached(
+            self.pending_requests.lock(|pending| if pending.open > 0 { pending.earliest } else { Instant::NEVER }),
+        );
     }
 
     fn settle_all(&mut self, decide: &mut dyn FnMut(&mut Request) -> Option<Result<Origin, Error>>) {
-        for number in 0..self.book.lock(|pending| pending.requests.span()) {
-            let waker = self.book.lock(|pending| pending.settle(number, &mut *decide));
+        for number in 0..self.pending_requests.lock(|pending| pending.requests.span()) {
+            let waker = self.pending_requests.lock(|pending| pending.settle(number, &mut *decide));
             waker.into_iter().for_each(|waker| waker.wake());
         }
         self.consumer.producer.shared.wake_runner_for_waiters();
@@ -109,7 +109,7 @@ impl Sorter {
 
     /// What default ids start with, once the replies' position is known.
     fn readiness(&mut self, context: &mut PollContext<'_>) -> Option<[u8; 12]> {
-        let has_position = self.consumer.desk.lock(|state| {
+        let has_position = self.consumer.shared.lock(|state| {
             state.assigned && state.slots().iter().all(|slot| matches!(slot.next, Next::At(_) | Next::Unassigned))
         });
         let producer_id = if self.needs_producer_id { context.client.producer_id.id()? } else { 0 };
@@ -121,7 +121,7 @@ impl Sorter {
     }
 }
 
-impl RequestManager for Sorter {
+impl RequestManager for ReplyDispatcher {
     fn rest(&mut self) -> &mut RequestManagers {
         self.engine.rest()
     }
@@ -133,13 +133,13 @@ impl RequestManager for Sorter {
         let is_stale = self.engine.paused && self.last_wanted + POSITION_KEPT <= now;
         let ready = self.readiness(context).filter(|_| !is_stale);
         // In one stretch, so that no request leaves on a position that is being given up.
-        let (wanted, closed, news) = self.book.lock(|pending| {
+        let (wanted, closed, news) = self.pending_requests.lock(|pending| {
             let wanted = pending.open > 0 || !self.on_demand;
             let ready = ready.filter(|_| wanted);
             (wanted, pending.closed && pending.open == 0, core::mem::replace(&mut pending.ready, ready) != ready)
         });
         if wanted && is_stale {
-            self.consumer.desk.lock(|state| {
+            self.consumer.shared.lock(|state| {
                 let read = state.slots().iter_mut().filter(|slot| slot.next != Next::Unassigned);
                 read.for_each(|slot| slot.seek(Next::Latest));
             });
@@ -148,13 +148,13 @@ impl RequestManager for Sorter {
             self.last_wanted = now;
         }
         self.engine.paused = !wanted;
-        if closed && self.consumer.desk.lock(|state| state.close_by.is_none()) {
+        if closed && self.consumer.shared.lock(|state| state.close_by.is_none()) {
             self.consumer.begin_close(now);
         }
         context.result.progress |= news;
         if wanted && !closed {
             // No request leaves before the reply topic exists, so no responder would ever create it.
-            context.client.need_topic(self.consumer.desk.topic(0).0.id, Purpose::Writing);
+            context.client.need_topic(self.consumer.shared.topic(0).0.id, Purpose::Writing);
             if self.needs_producer_id {
                 context.client.need_producer_id();
             }
@@ -175,7 +175,7 @@ impl RequestManager for Sorter {
     }
 
     fn end(&mut self) {
-        self.book.lock(|pending| pending.closed = true);
+        self.pending_requests.lock(|pending| pending.closed = true);
         self.settle_all(&mut |_| Some(Err(Error::Closed)));
     }
 }

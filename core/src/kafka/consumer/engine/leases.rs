@@ -3,7 +3,7 @@
 use super::Engine;
 use crate::common::storage::Item;
 use crate::kafka::client::{Client, NodeId};
-use crate::kafka::consumer::tray::Tray;
+use crate::kafka::consumer::fetch_buffer::FetchBuffer;
 use crate::kafka::request_manager::PollContext;
 use crate::kafka::wire::{Api, coordinator, partitions};
 
@@ -15,7 +15,7 @@ pub(super) enum Role {
 }
 
 /// A link that is set aside for this consumer, or a shared one for as long as it is used.
-pub(in crate::kafka::consumer) struct Line {
+pub(in crate::kafka::consumer) struct ConnectionLease {
     pub(super) link: usize,
     pub(super) broker: NodeId,
     pub(super) role: Role,
@@ -31,7 +31,7 @@ pub(super) enum Call {
         api: Api,
         parser: partitions::Parser,
         topic: Option<u16>,
-        tray: Option<Item<Tray>>,
+        buffer: Option<Item<FetchBuffer>>,
     },
     Coordinator(coordinator::Parser),
     #[cfg(heap)]
@@ -39,43 +39,43 @@ pub(super) enum Call {
 }
 
 impl Engine {
-    pub(super) fn line(&mut self, broker: NodeId, role: Role) -> Option<&mut Line> {
-        self.lines.iter_mut().find(|line| line.broker == broker && line.role == role)
+    pub(super) fn lease(&mut self, broker: NodeId, role: Role) -> Option<&mut ConnectionLease> {
+        self.leases.iter_mut().find(|lease| lease.broker == broker && lease.role == role)
     }
 
     /// Whether requests to `broker` go on the producer's link.
     pub(super) fn shares_link(&mut self, client: &Client, broker: NodeId, role: Role) -> bool {
-        // The last line is kept for a shared link, so that every broker can be reached.
-        let has_room = self.lines.room() > 1 && client.has_socket_to_spare();
-        !self.line(broker, role).map_or(has_room, |line| line.aside)
+        // The last lease is kept for a shared link, so that every broker can be reached.
+        let has_room = self.leases.room() > 1 && client.has_socket_to_spare();
+        !self.lease(broker, role).map_or(has_room, |lease| lease.aside)
     }
 
     /// Arranges for `api` to be asked of `broker` in this turn if a link is free, and otherwise for one to become so.
-    pub(super) fn book(&mut self, context: &mut PollContext<'_>, broker: NodeId, role: Role, api: Api) {
+    pub(super) fn reserve(&mut self, context: &mut PollContext<'_>, broker: NodeId, role: Role, api: Api) {
         let client = &mut *context.client;
         if context.offline {
             return;
         }
-        if self.line(broker, role).is_none() {
+        if self.lease(broker, role).is_none() {
             let aside = !self.shares_link(client, broker, role);
             let link = if aside { client.open_dedicated(broker) } else { client.share_link(broker) };
-            if let Some(link) = link.filter(|&link| self.lines.iter().all(|line| line.link != link)) {
-                self.lines.push(Line { link, broker, role, aside, due: None, call: None });
+            if let Some(link) = link.filter(|&link| self.leases.iter().all(|lease| lease.link != link)) {
+                self.leases.push(ConnectionLease { link, broker, role, aside, due: None, call: None });
             }
         }
-        match self.line(broker, role) {
-            Some(line) if line.call.is_some() => {}
+        match self.lease(broker, role) {
+            Some(lease) if lease.call.is_some() => {}
             // A partition that lacks its offset has it found before the next fetch.
-            Some(line) if client.takes_managed_request(line.link) => {
-                line.due = line.due.filter(|&due| due != partitions::FETCH).or(Some(api));
+            Some(lease) if client.takes_managed_request(lease.link) => {
+                lease.due = lease.due.filter(|&due| due != partitions::FETCH).or(Some(api));
             }
             _ => context.result.stalled = true,
         }
     }
 
     /// Forgets what was to be asked in the last turn.
-    pub(super) fn clear_bookings(&mut self) {
-        self.lines.retain(|line| line.aside || line.call.is_some());
-        self.lines.iter_mut().for_each(|line| line.due = None);
+    pub(super) fn clear_reservations(&mut self) {
+        self.leases.retain(|lease| lease.aside || lease.call.is_some());
+        self.leases.iter_mut().for_each(|lease| lease.due = None);
     }
 }

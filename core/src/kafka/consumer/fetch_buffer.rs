@@ -4,13 +4,13 @@
 //! It holds one [`Run`] for each partition that has moved on, each followed by its batches. Those have passed their
 //! CRC, and none is a control batch or part of an aborted transaction.
 
-use super::desk::{Place, Tag};
 use super::engine::Unpacker;
+use super::subscription_state::{Tag, TopicPartition};
 use crate::common::codec::{Reader, Writer};
 use crate::common::storage::Table;
 use crate::kafka::client::NodeId;
 
-pub(super) struct Tray {
+pub(super) struct FetchBuffer {
     pub bytes: Table<u8>,
     pub broker: NodeId,
     pub unpacker: Unpacker,
@@ -44,7 +44,7 @@ impl Run {
 
     pub fn read(bytes: &[u8]) -> Option<Self> {
         let mut reader = Reader::new(bytes);
-        let place = Place { topic: reader.i16()? as u16, partition: reader.i16()? as u16 };
+        let place = TopicPartition { topic: reader.i16()? as u16, partition: reader.i16()? as u16 };
         let tag = Tag { place, epoch: reader.i32()? as u32 };
         Some(Self { tag, from: reader.i64()?, until: reader.i64()?, len: reader.count()? })
     }

@@ -2,9 +2,9 @@
 
 use core::ops::Range;
 
-use super::tray::Tray;
+use super::fetch_buffer::FetchBuffer;
 use super::{Position, Subscription};
-pub(super) use crate::common::errors::Place;
+pub(super) use crate::common::errors::TopicPartition;
 use crate::common::storage::{Grid, Lock, Ref, Stack};
 use crate::kafka::client::NodeId;
 use crate::{Cause, Error, ErrorCode, Instant, Size};
@@ -15,7 +15,7 @@ pub(super) const UNKNOWN: i64 = -1;
 /// Marks fetched records, which are stale once their partition has been moved or taken away.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Tag {
-    pub place: Place,
+    pub place: TopicPartition,
     pub epoch: u32,
 }
 
@@ -162,15 +162,15 @@ pub(super) enum Commit {
     Failed(Cause),
 }
 
-pub(super) struct State {
+pub(super) struct SubscriptionState {
     /// A row for each topic.
     slots: Grid<TopicRow, Slot>,
     /// The partition that each row starts with.
     first: u16,
     /// Oldest first.
-    pub full: Stack<Tray>,
-    pub empty: Stack<Tray>,
-    /// The broker that filled the consumer's tray.
+    pub full: Stack<FetchBuffer>,
+    pub empty: Stack<FetchBuffer>,
+    /// The broker that filled the consumer's fetch buffer.
     pub reading_from: Option<NodeId>,
     /// The record that the application is working on.
     pub in_hand: Option<(Tag, i64)>,
@@ -192,8 +192,8 @@ pub(super) struct State {
     pub failed_to_leave: bool,
 }
 
-impl State {
-    pub fn new(slots: Grid<TopicRow, Slot>, empty: Stack<Tray>) -> Self {
+impl SubscriptionState {
+    pub fn new(slots: Grid<TopicRow, Slot>, empty: Stack<FetchBuffer>) -> Self {
         Self {
             slots,
             first: 0,
@@ -258,7 +258,7 @@ impl State {
         Ok(())
     }
 
-    pub fn slot(&mut self, place: Place) -> Option<&mut Slot> {
+    pub fn slot(&mut self, place: TopicPartition) -> Option<&mut Slot> {
         self.slots.row_mut(place.topic).1.get_mut(usize::from(place.partition.checked_sub(self.first)?))
     }
 
@@ -297,9 +297,10 @@ impl State {
         is_open
     }
 
-    /// How many trays from `broker` the consumer has yet to finish.
-    pub fn trays_from(&self, broker: NodeId) -> usize {
-        self.full.iter().filter(|tray| tray.broker == broker).count() + usize::from(self.reading_from == Some(broker))
+    /// How many fetch buffers from `broker` the consumer has yet to finish.
+    pub fn buffers_from(&self, broker: NodeId) -> usize {
+        self.full.iter().filter(|buffer| buffer.broker == broker).count()
+            + usize::from(self.reading_from == Some(broker))
     }
 }
 
@@ -311,15 +312,15 @@ impl Subscription {
 }
 
 #[derive(Clone)]
-pub(super) struct Desk(pub Ref<Lock<State>>);
+pub(super) struct SharedState(pub Ref<Lock<SubscriptionState>>);
 
-impl Desk {
+impl SharedState {
     #[inline(always)]
-    pub fn lock<R>(&self, work: impl FnOnce(&mut State) -> R) -> R {
+    pub fn lock<R>(&self, work: impl FnOnce(&mut SubscriptionState) -> R) -> R {
         self.0.lock(work)
     }
 
-    pub fn with_slot<R>(&self, place: Place, work: impl FnOnce(&mut Slot) -> R) -> Option<R> {
+    pub fn with_slot<R>(&self, place: TopicPartition, work: impl FnOnce(&mut Slot) -> R) -> Option<R> {
         self.lock(|state| state.slot(place).map(work))
     }
 
