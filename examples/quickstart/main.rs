@@ -1,6 +1,6 @@
 //! Sends a few records, and shows where they landed.
 //!
-//! `cargo run --example quickstart [HOST:PORT [TOPIC]]`. Without an address it starts a test cluster in this process.
+//! `cargo run -p quickstart [HOST:PORT [TOPIC]]`. Without an address it starts a test cluster in this process.
 
 use std::time::{Duration, Instant};
 
