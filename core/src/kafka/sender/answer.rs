@@ -22,7 +22,7 @@ impl Sender {
                 && partition.batch(attempt)?.within_dedup_window(&self.client.timer.now, &self.wall_origin);
             let offset = if code == ErrorCode::NONE { long(high, low) } else { -1 };
             match partition.is_probing() {
-                true if partition.is_probed => partition.give_up_probing(),
+                true if partition.is_probed => partition.end_second_probe(offset),
                 true => self.take_probe_success(tp, offset, remembered),
                 false => partition.succeeded(attempt, offset, remembered, &self.client.timer),
             }

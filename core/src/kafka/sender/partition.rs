@@ -261,16 +261,25 @@ impl Partition {
     /// The sequence number and the count of records of the probe that is to be sent, if one is.
     pub(super) fn probe(&self) -> Option<(i32, u16)> {
         let oldest = self.sent.top().filter(|_| self.is_probing())?;
-        Some(if self.is_probed { (0, 1 + u16::from(self.began_with_one)) } else { (oldest.sequence, 1) })
+        // A probe must be smaller than the batch, which never gets through.
+        let takes_two = self.began_with_one && oldest.count > 2;
+        Some(if self.is_probed { (0, 1 + u16::from(takes_two)) } else { (oldest.sequence, 1) })
     }
 
     pub(super) fn is_probing(&self) -> bool {
         self.numbering == Numbering::Probing
     }
 
-    /// The second probe has succeeded, so the broker has forgotten the producer. The batches are numbered anew.
-    pub(super) fn give_up_probing(&mut self) {
-        self.sent.top_mut().into_iter().for_each(|batch| batch.state = BatchState::Rejected);
+    /// The second probe has succeeded, so the broker has forgotten the producer and the batches are numbered anew.
+    /// But an old `offset` for a probe that looks like the epoch's first batch shows that the broker remembers.
+    pub(super) fn end_second_probe(&mut self, offset: i64) {
+        let Some(batch) = self.sent.top_mut() else { return };
+        if self.began_with_one && batch.count == 2 && ((offset as u32).wrapping_sub(self.next_offset) as i32) < 0 {
+            self.numbering = Numbering::Sound;
+            batch.deliver(-1, true);
+        } else {
+            batch.state = BatchState::Rejected;
+        }
     }
 
     /// Takes the oldest sent batch out, whose probe has succeeded. Follow it with [`Self::end_probe`].

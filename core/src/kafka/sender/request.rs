@@ -167,6 +167,7 @@ impl Sender {
     }
 
     /// Whether `request` has room for a batch of `len` bytes. Its first batch may be of any size.
+    #[cfg_attr(not(heap), inline(never))]
     fn has_room(&self, len: u32, request: &mut Request<'_, '_>) -> bool {
         let config = &*self.client.config;
         let too_long = request.write_len > 0 && request.write_len + len > config.max_request_size;
