@@ -91,6 +91,7 @@ pub(super) enum Verdict {
     Fail,
 }
 
+#[repr(C)] // Small fields come first, where a Cortex-M reaches them with short instructions.
 pub(crate) struct Partition {
     in_flight_limit: InFlightLimit,
     numbering: Numbering,
@@ -126,6 +127,7 @@ pub(crate) struct Partition {
 }
 
 impl Default for Partition {
+    #[inline(never)]
     fn default() -> Self {
         Self {
             in_flight_limit: InFlightLimit::One,
@@ -272,6 +274,7 @@ impl Partition {
 
     /// The second probe has succeeded, so the broker has forgotten the producer and the batches are numbered anew.
     /// But an old `offset` for a probe that looks like the epoch's first batch shows that the broker remembers.
+    #[inline(never)]
     pub(super) fn end_second_probe(&mut self, offset: i64) {
         let Some(batch) = self.sent.top_mut() else { return };
         if self.began_with_one && batch.count == 2 && ((offset as u32).wrapping_sub(self.next_offset) as i32) < 0 {
