@@ -95,6 +95,7 @@ impl Supply {
     }
 
     /// Whether there is room for `pages`, and for those that the sends `ahead` need. If not, notes the shortage.
+    #[inline(always)]
     fn has(&mut self, pages: u32, ahead: u32, share: &mut Share, rank: Rank, reasons: &mut WakeReasons) -> bool {
         let (needed, free) = (pages + ahead, self.pool.free_pages());
         if if self.has_topics() { Reserves::admit(self, needed, share, rank) } else { needed <= free } {

@@ -36,7 +36,7 @@ impl Sink for Paged<'_> {
         self.0.put(bytes, self.1);
     }
 
-    #[cfg_attr(heap, inline(always))]
+    #[inline(always)]
     fn byte(&mut self, byte: u8) {
         self.0.put_byte(byte, self.1);
     }

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use crate::ErrorCode;
 
-/// One broker's view of the cluster. See [`Producer::metadata`].
+/// One broker's view of the cluster. See [`Producer::metadata`](crate::Producer::metadata).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Metadata {

@@ -67,7 +67,7 @@ pub fn count_len(count: usize) -> usize {
     varint_len((count as Unsigned) << 1) as usize
 }
 
-#[cfg_attr(heap, inline(always))]
+#[inline(always)]
 fn field_len(field: Option<&[u8]>) -> usize {
     field.map_or(1, |bytes| count_len(bytes.len()) + bytes.len())
 }
