@@ -1,7 +1,8 @@
 //! Taking in the broker's answer for one batch.
 
 use super::Sender;
-use super::partition::{Attempt, Verdict};
+use super::partition::Verdict;
+use super::sent::Attempt;
 use crate::ErrorCode;
 use crate::common::errors::ErrorClass;
 use crate::kafka::accumulator::{RecordCursor, TopicPartition};
@@ -20,7 +21,7 @@ impl Sender {
         let attempt = partition.answered(broker, request)?;
         if matches!(code, ErrorCode::NONE | ErrorCode::DUPLICATE_SEQUENCE_NUMBER) {
             let remembered = self.client.config.is_idempotent()
-                && partition.batch(attempt)?.within_dedup_window(&self.client.timer.now, &self.wall_origin);
+                && partition.sent.get_mut(attempt)?.within_dedup_window(&self.client.timer.now, &self.wall_origin);
             let offset = if code == ErrorCode::NONE { long(high, low) } else { -1 };
             match partition.is_probing() {
                 true if partition.is_probed => partition.end_second_probe(offset),
@@ -29,7 +30,7 @@ impl Sender {
             }
             return Some(());
         }
-        partition.batch(attempt)?.note_error(code);
+        partition.sent.get_mut(attempt)?.note_error(code);
         if code.outdates_metadata() {
             self.client.topics.outdate(topic);
         }
@@ -48,7 +49,7 @@ impl Sender {
         }
         match index {
             Some(index) => self.topics.partition(tp).mark_bad(index.try_into().unwrap_or(u16::MAX), cursor),
-            None => self.topics.partition(tp).end_marking(),
+            None => self.topics.partition(tp).sent.end_marking(),
         }
     }
 
@@ -60,7 +61,7 @@ impl Sender {
         let partition = self.topics.partition(tp);
         let (is_repeated, is_probing) = (partition.trouble == code, partition.is_probing());
         let is_probed = partition.is_probed;
-        let batch = partition.batch(attempt)?;
+        let batch = partition.sent.get_mut(attempt)?;
         let (is_lone, in_doubt, len) = (batch.count == 1 || is_probing, batch.is_in_doubt(), batch.len);
         Some(match code.class() {
             ErrorClass::Sequence => Verdict::Renumber,

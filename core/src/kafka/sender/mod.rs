@@ -17,6 +17,7 @@ mod request;
 mod rerouting;
 mod reserve;
 mod room;
+mod sent;
 mod settle;
 mod turn;
 
@@ -156,7 +157,7 @@ impl Sender {
     fn take_back(&mut self, out: &mut Outgoing, written: bool) {
         let unanswered = written && self.client.config.required_acks() == crate::Acks::None;
         while let Some(loan) = out.give_back() {
-            self.topics.partition(TopicPartition(loan.owner)).take_back(loan.pages, unanswered);
+            self.topics.partition(TopicPartition(loan.owner)).sent.take_back(loan.pages, unanswered);
         }
     }
 }

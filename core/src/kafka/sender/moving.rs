@@ -97,7 +97,7 @@ impl Sender {
 
     /// The broker has taken the first record of the oldest sent batch, at `offset`. The others are not in the log.
     pub(super) fn take_probe_success(&mut self, tp: TopicPartition, offset: i64, remembered: bool) {
-        let Some(mut source) = self.topics.partition(tp).take_probed() else { return };
+        let Some(mut source) = self.topics.partition(tp).sent.pop_oldest() else { return };
         // Its pages may still be lent to the write.
         let first = if source.chain.is_empty() { None } else { self.take_first(&mut source) };
         self.topics.partition(tp).end_probe(source, first.is_some(), remembered);

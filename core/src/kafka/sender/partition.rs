@@ -7,9 +7,9 @@
 //! A restart would repeat a batch that the broker holds. So each batch in doubt is first tried as it is. A broker that
 //! has restarted recognises only the newest batch, and a success for that one settles those before it.
 
+use super::sent::{Attempt, SentBatches, SentSummary, is_out, is_unresolved};
 use crate::common::link::Hangup;
-use crate::common::pool::Chain;
-use crate::common::storage::{Item, Queue, Stack};
+use crate::common::storage::{Item, Queue};
 use crate::common::time::{Span, Timer};
 use crate::kafka::accumulator::{Batch, BatchState, Doubt, Mark, RecordCursor};
 use crate::kafka::client::{Client, Lost, NodeId};
@@ -64,16 +64,6 @@ pub(super) enum NextBatch {
     Open,
 }
 
-/// The sent batch that an answer is for.
-#[derive(Clone, Copy)]
-pub(super) struct Attempt {
-    index: u8,
-    /// An earlier batch has yet to be tried again, so an error may be no more than the echo of that one's.
-    pub is_echo: bool,
-    /// Every earlier batch has its outcome.
-    is_oldest: bool,
-}
-
 /// What becomes of a batch that got an error.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Verdict {
@@ -111,8 +101,7 @@ pub(crate) struct Partition {
     /// The broker's last error, or none once a batch has succeeded or failed.
     pub(super) trouble: ErrorCode,
     pub(super) producer: ProducerIdAndEpoch,
-    /// Oldest first.
-    sent: Stack<Batch>,
+    pub(super) sent: SentBatches,
     pub(super) waiting: Queue<Batch>,
     /// The batch that senders are filling.
     pub(super) open: Option<Mark>,
@@ -141,7 +130,7 @@ impl Default for Partition {
             max_records: u16::MAX,
             trouble: ErrorCode::NONE,
             producer: ProducerIdAndEpoch::NONE,
-            sent: Stack::default(),
+            sent: SentBatches::default(),
             waiting: Queue::default(),
             open: None,
             refused_in: None,
@@ -151,15 +140,6 @@ impl Default for Partition {
             next_offset: 0,
         }
     }
-}
-
-/// Whether a link has the batch: its request is not fully answered, or its pages are being written.
-fn is_out(batch: &Batch) -> bool {
-    matches!(batch.state, BatchState::InFlight(_) | BatchState::Marking) || batch.chain.is_empty()
-}
-
-fn is_unresolved(batch: &Batch) -> bool {
-    !matches!(batch.state, BatchState::Delivered | BatchState::Failed(_))
 }
 
 impl Partition {
@@ -175,7 +155,7 @@ impl Partition {
     }
 
     pub(super) fn oldest(&self) -> Option<&Mark> {
-        self.sent.iter().next().or(self.waiting.front()).map(|batch| &batch.mark).or(self.open.as_ref())
+        self.sent.oldest().or(self.waiting.front()).map(|batch| &batch.mark).or(self.open.as_ref())
     }
 
     pub(super) fn has_sent(&self) -> bool {
@@ -187,13 +167,9 @@ impl Partition {
         self.sent.iter().chain(self.waiting.items())
     }
 
-    pub(super) fn sent_mut(&mut self) -> impl Iterator<Item = &mut Batch> {
-        self.sent.iter_mut()
-    }
-
     /// The broker that has the oldest batch in flight.
     pub(super) fn held_by(&self) -> Option<NodeId> {
-        self.sent.top().filter(|batch| is_out(batch)).map(|_| self.broker)
+        self.sent.oldest().filter(|batch| is_out(batch)).map(|_| self.broker)
     }
 
     /// What the numbering and the in-flight limit allow. Any batch that has no sequence yet counts as new.
@@ -201,7 +177,7 @@ impl Partition {
         if self.in_flight_limit == InFlightLimit::Zero && !timer.reached(self.limit_until) {
             return NextBatch::Nothing;
         }
-        let SentSummary { sent, in_flight, out } = self.summary();
+        let SentSummary { sent, in_flight, out } = self.sent.summary();
         let may_pipeline =
             self.in_flight_limit == InFlightLimit::Several && !timer.is_past(self.limit_until) && self.broker == leader;
         let takes_more = self.numbering == Numbering::Sound && self.next_sequence <= LAST_SEQUENCE;
@@ -214,18 +190,8 @@ impl Partition {
         }
     }
 
-    /// The sent batch that is to go again as it is. Once the numbering has broken, only those in doubt are worth it,
-    /// and none behind a batch that is not in the log.
     fn next_resend(&self) -> Option<&Batch> {
-        let mut is_broken = self.numbering == Numbering::Gap;
-        for batch in self.sent.iter() {
-            match batch.state {
-                BatchState::Queued if !is_broken || batch.is_in_doubt() => return Some(batch),
-                BatchState::Rejected if batch.is_in_doubt() && !self.is_probing() => is_broken = true,
-                _ => break,
-            }
-        }
-        None
+        self.sent.next_resend(self.numbering == Numbering::Gap, self.is_probing())
     }
 
     /// The batch that `choice` would send, if it is at hand.
@@ -262,7 +228,7 @@ impl Partition {
 
     /// The sequence number and the count of records of the probe that is to be sent, if one is.
     pub(super) fn probe(&self) -> Option<(i32, u16)> {
-        let oldest = self.sent.top().filter(|_| self.is_probing())?;
+        let oldest = self.sent.oldest().filter(|_| self.is_probing())?;
         // A probe must be smaller than the batch, which never gets through.
         let takes_two = self.began_with_one && oldest.count > 2;
         Some(if self.is_probed { (0, 1 + u16::from(takes_two)) } else { (oldest.sequence, 1) })
@@ -276,7 +242,7 @@ impl Partition {
     /// But an old `offset` for a probe that looks like the epoch's first batch shows that the broker remembers.
     #[inline(never)]
     pub(super) fn end_second_probe(&mut self, offset: i64) {
-        let Some(batch) = self.sent.top_mut() else { return };
+        let Some(batch) = self.sent.oldest_mut() else { return };
         if self.began_with_one && batch.count == 2 && ((offset as u32).wrapping_sub(self.next_offset) as i32) < 0 {
             self.numbering = Numbering::Sound;
             batch.deliver(-1, true);
@@ -285,15 +251,10 @@ impl Partition {
         }
     }
 
-    /// Takes the oldest sent batch out, whose probe has succeeded. Follow it with [`Self::end_probe`].
-    pub(super) fn take_probed(&mut self) -> Option<Item<Batch>> {
-        self.sent.pop()
-    }
-
-    /// Puts back the probed batch. Unless its first record `is_settled`, the probe goes again.
+    /// Puts back the oldest batch, whose probe has succeeded. Unless its first record `is_settled`, the probe goes again.
     pub(super) fn end_probe(&mut self, mut batch: Item<Batch>, is_settled: bool, remembered: bool) {
         batch.state = if is_settled { BatchState::Rejected } else { BatchState::Queued };
-        self.sent.push(batch);
+        self.sent.push_oldest(batch);
         if is_settled {
             self.numbering = Numbering::Gap;
             for batch in self.sent.iter_mut() {
@@ -314,46 +275,22 @@ impl Partition {
                 self.began_with_one = batch.count == 1;
             }
             self.next_sequence += i32::from(batch.count);
-            self.sent.push_bottom(batch);
+            self.sent.push_newest(batch);
         }
         let batch = self.sent.iter_mut().find(|batch| matches!(batch.state, BatchState::Queued))?;
         batch.state = BatchState::InFlight(request);
         Some(batch)
     }
 
-    /// Takes back the pages of the newest batch that has lent them. If no reply will come, it is delivered.
-    pub(super) fn take_back(&mut self, pages: Chain, unanswered: bool) {
-        if let Some(batch) = self.sent.iter_mut().filter(|batch| batch.chain.is_empty()).last() {
-            batch.chain = pages;
-            if unanswered {
-                batch.deliver(-1, false);
-            }
-        }
-    }
-
     /// The batch that an answer from `broker` to `request` is for.
     #[inline(never)]
     pub(super) fn answered(&self, broker: NodeId, request: u8) -> Option<Attempt> {
-        let mut attempt = Attempt { index: 0, is_echo: false, is_oldest: true };
-        for batch in self.sent.iter() {
-            if let BatchState::InFlight(sent_in) = batch.state {
-                return (self.broker == broker && sent_in == request).then_some(attempt);
-            }
-            attempt.index += 1;
-            attempt.is_oldest &= !is_unresolved(batch);
-            attempt.is_echo |=
-                is_unresolved(batch) && !(matches!(batch.state, BatchState::Rejected) && batch.is_in_doubt());
-        }
-        None
-    }
-
-    pub(super) fn batch(&mut self, attempt: Attempt) -> Option<&mut Batch> {
-        self.sent.iter_mut().nth(attempt.index.into())
+        self.sent.answered(request).filter(|_| self.broker == broker)
     }
 
     /// A batch was delivered. Unless the broker is likely to remember that, it proves nothing about later ones.
     pub(super) fn succeeded(&mut self, attempt: Attempt, offset: i64, remembered: bool, timer: &Timer) {
-        let Some(batch) = self.batch(attempt) else { return };
+        let Some(batch) = self.sent.get_mut(attempt) else { return };
         batch.deliver(offset, remembered);
         self.max_records = self.max_records.saturating_mul(2);
         if self.in_flight_limit != InFlightLimit::Zero {
@@ -367,12 +304,12 @@ impl Partition {
         if self.is_probing() && code == ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER {
             self.numbering = Numbering::Sound;
             if core::mem::replace(&mut self.is_probed, true) {
-                return self.sent.top_mut().into_iter().for_each(|batch| batch.deliver(-1, true));
+                return self.sent.oldest_mut().into_iter().for_each(|batch| batch.deliver(-1, true));
             }
             // The batch has got through once, so it is worth trying again for its offset.
             verdict = Verdict::Retry;
         }
-        let Some(batch) = self.batch(attempt) else { return };
+        let Some(batch) = self.sent.get_mut(attempt) else { return };
         let count = batch.count;
         batch.state = match verdict {
             Verdict::Retry => BatchState::Queued,
@@ -406,19 +343,9 @@ impl Partition {
     /// Marks the record at `index` of the batch whose bad records are being named.
     pub(super) fn mark_bad(&mut self, index: u16, cursor: &mut RecordCursor) {
         // Pages that are still being written cannot be marked, and the batch is halved instead.
-        if self.marking().is_some_and(|batch| !batch.chain.is_empty() && batch.mark_bad(cursor, index).is_some()) {
+        if self.sent.marking().is_some_and(|batch| !batch.chain.is_empty() && batch.mark_bad(cursor, index).is_some()) {
             self.max_records = u16::MAX;
         }
-    }
-
-    pub(super) fn end_marking(&mut self) {
-        if let Some(batch) = self.marking() {
-            batch.state = BatchState::Rejected;
-        }
-    }
-
-    fn marking(&mut self) -> Option<&mut Batch> {
-        self.sent.iter_mut().find(|batch| matches!(batch.state, BatchState::Marking))
     }
 
     /// An attempt has failed: pauses, and fails the oldest unresolved batch if that is out of retries.
@@ -435,17 +362,7 @@ impl Partition {
         if self.broker != lost.broker {
             return;
         }
-        self.end_marking();
-        let mut had_in_flight = false;
-        for batch in self.sent.iter_mut() {
-            if let BatchState::InFlight(request) = batch.state {
-                had_in_flight = true;
-                batch.state = BatchState::Queued;
-                if lost.may_have_arrived(request) {
-                    batch.cast_doubt(Doubt::Open);
-                }
-            }
-        }
+        let had_in_flight = self.sent.requeue(lost);
         match how {
             _ if !had_in_flight => {}
             Hangup::Failed(cause) => {
@@ -460,34 +377,21 @@ impl Partition {
         }
     }
 
-    /// Has the sent batches go back to waiting, as their topic has fewer partitions now. A batch that may be in the
-    /// new topic stays, unless its partition `is_gone` for certain. Gives whether that is done.
-    pub(super) fn withdraw_sent(&mut self, is_gone: bool, is_certain: bool, needs_turn: &mut bool) -> bool {
-        for batch in self.sent.iter() {
-            if is_out(batch) || batch.doubt == Doubt::Open && !(is_gone && is_certain) {
-                return !is_gone && !is_out(batch);
-            }
-        }
-        self.sent.iter_mut().filter(|batch| is_unresolved(batch)).for_each(|batch| batch.state = BatchState::Rejected);
-        *needs_turn |= self.has_sent();
-        self.sent.is_empty()
-    }
-
     /// The oldest sealed batch that no link has.
     pub(super) fn evictable(&self) -> Option<Mark> {
-        self.sent.iter().next().filter(|batch| !is_out(batch)).or(self.waiting.front()).map(|batch| batch.mark)
+        self.sent.oldest().filter(|batch| !is_out(batch)).or(self.waiting.front()).map(|batch| batch.mark)
     }
 
     /// Takes the oldest batch if it has its outcome or, given a `fail_with`, fails and takes the one that is evictable.
     pub(super) fn pop_ended(&mut self, fail_with: Option<Cause>) -> Option<Item<Batch>> {
-        let Some(oldest) = self.sent.top_mut().filter(|batch| !is_out(batch)) else {
+        let Some(oldest) = self.sent.oldest_mut().filter(|batch| !is_out(batch)) else {
             self.waiting.front_mut()?.state = BatchState::Failed(fail_with?);
             return self.waiting.pop_front();
         };
         if is_unresolved(oldest) {
             oldest.state = BatchState::Failed(fail_with?);
         }
-        let oldest = self.sent.pop()?;
+        let oldest = self.sent.pop_oldest()?;
         if matches!(oldest.state, BatchState::Delivered) {
             let offset = oldest.offset().map_or(self.next_offset, |offset| offset as u32);
             self.next_offset = offset.wrapping_add(oldest.count.into());
@@ -502,11 +406,11 @@ impl Partition {
 
     /// Restarts if the numbering calls for it and no link has a batch. The oldest must be unresolved.
     pub(super) fn recover(&mut self, may_drop: bool, within_dedup_window: impl FnOnce(&Batch) -> bool) -> Recovery {
-        if self.summary().out {
+        if self.sent.summary().out {
             return Recovery::Done;
         }
-        if let Some(has_room) = self.room_before_delivered()
-            && let Some(oldest) = self.sent.top_mut()
+        if let Some(has_room) = self.sent.room_before_delivered(self.next_offset)
+            && let Some(oldest) = self.sent.oldest_mut()
         {
             // A broker that has forgotten the producer would write the oldest batch behind the later one.
             match oldest.state {
@@ -525,32 +429,15 @@ impl Partition {
         }
         // With no epoch left, nothing fences off a delayed request for a dropped batch and for those behind it.
         let may_still_land = self.numbering == Numbering::Gap && self.producer.epoch == i16::MAX;
-        if let Some(oldest) = self.sent.top_mut().filter(|batch| may_drop && may_still_land && batch.is_in_doubt()) {
+        if let Some(oldest) = self.sent.oldest_mut().filter(|batch| may_drop && may_still_land && batch.is_in_doubt()) {
             oldest.state = BatchState::Failed(Cause::Dropped);
             return Recovery::Resolved;
         }
         self.restart()
     }
 
-    /// Whether the offset of the first delivered batch leaves room in the log for those before it, if there is one.
-    fn room_before_delivered(&self) -> Option<bool> {
-        let mut lowest = self.next_offset;
-        for batch in self.sent.iter() {
-            if matches!(batch.state, BatchState::Delivered) {
-                return Some(batch.offset().is_none_or(|offset| (offset as u32).wrapping_sub(lowest) as i32 >= 0));
-            }
-            lowest = lowest.wrapping_add(batch.count.into());
-        }
-        None
-    }
-
     fn restart(&mut self) -> Recovery {
-        let mut newest_first = self.sent.take().reversed();
-        while let Some(mut batch) = newest_first.pop() {
-            batch.state = BatchState::Queued;
-            batch.may_repeat |= core::mem::take(&mut batch.doubt) != Doubt::None;
-            self.waiting.push_front(batch);
-        }
+        self.sent.return_to(&mut self.waiting);
         (self.numbering, self.next_sequence, self.losses) = (Numbering::Sound, 0, 0);
         self.is_probed = false;
         if self.in_flight_limit == InFlightLimit::Several {
@@ -566,25 +453,6 @@ impl Partition {
         }
         Recovery::Done
     }
-
-    fn summary(&self) -> SentSummary {
-        let mut summary = SentSummary::default();
-        for batch in self.sent.iter() {
-            summary.sent += 1;
-            summary.in_flight += u8::from(matches!(batch.state, BatchState::InFlight(_)));
-            summary.out |= is_out(batch);
-        }
-        summary
-    }
-}
-
-/// What the sent batches come to.
-#[derive(Default)]
-struct SentSummary {
-    sent: u8,
-    in_flight: u8,
-    /// A link has one.
-    out: bool,
 }
 
 pub(super) enum Recovery {

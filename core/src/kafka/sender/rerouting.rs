@@ -25,7 +25,7 @@ impl Sender {
         let (queue, partitions) = self.topics.row_mut(topic);
         let mut is_ready = true;
         for (index, partition) in (0..).zip(&mut *partitions) {
-            is_ready &= partition.withdraw_sent(index >= count, is_certain, &mut self.turn.again);
+            is_ready &= partition.sent.withdraw(index >= count, is_certain, &mut self.turn.again);
         }
         if !is_ready {
             return;
@@ -34,7 +34,7 @@ impl Sender {
         let oldest = self.flushed;
         let mut backlog = Queue::<Batch>::default();
         for partition in partitions {
-            partition.sent_mut().for_each(|batch| batch.mark.backdate(oldest));
+            partition.sent.iter_mut().for_each(|batch| batch.mark.backdate(oldest));
             // A lone record may hold the runner's last page. It goes first, and is routed without another.
             let mut goes_first = partition.waiting.front().is_some_and(Batch::is_lone);
             while let Some(mut batch) = partition.waiting.pop_front() {
