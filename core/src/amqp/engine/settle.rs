@@ -16,9 +16,9 @@ use crate::common::pool::PAGES_AT_ONCE;
 use crate::{Cause, Error, Instant, LinkState, Trouble};
 
 impl Engine {
-    /// Settles the oldest entries as far as they have outcomes or, with a `doom`, all that are in the outbox. Messages
+    /// Settles the oldest entries as far as they have outcomes or, given a `fail_with`, all that are in the outbox. Messages
     /// that are doomed move to `leftovers`, if given. Every entry leaves the outbox here.
-    pub(super) fn settle(&mut self, doom: Option<Cause>, mut leftovers: Option<&mut OpenRun>) {
+    pub(super) fn settle(&mut self, fail_with: Option<Cause>, mut leftovers: Option<&mut OpenRun>) {
         let now = self.timer.now;
         while let Some(entry) = self.outbox.oldest() {
             let (mut prefix, slot, passed) = (entry.prefix, self.window.oldest(), self.window.passed());
@@ -30,7 +30,7 @@ impl Engine {
             if matches!(slot.fate, Fate::Ended(_) | Fate::Refused(_)) && prefix.kind != Kind::Transacted {
                 self.backlog.answered(prefix.entry_len(), now);
             }
-            let outcome = match (slot.fate, doom) {
+            let outcome = match (slot.fate, fail_with) {
                 (Fate::Ended(outcome), _) => {
                     self.dialler.failures = 0;
                     self.denial.since = None;
@@ -76,7 +76,9 @@ impl Engine {
                 }
                 (Kind::Transacted, Fate::Unsent) => {
                     self.transaction.passed = self.transaction.passed.wrapping_add(1);
-                    doom.into_iter().for_each(|cause| self.transaction.fail(&self.shared, Error::NotWritten(cause)));
+                    if let Some(cause) = fail_with {
+                        self.transaction.fail(&self.shared, Error::NotWritten(cause));
+                    }
                 }
                 _ => {}
             }

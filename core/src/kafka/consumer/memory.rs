@@ -152,7 +152,7 @@ fn assemble(
 
 /// Hands `manager` to the producer's runner.
 pub(super) fn attach(producer: &Producer, manager: Owned<dyn RequestManager>) -> Result<(), Error> {
-    // A guest that is refused takes the lock as it is dropped.
+    // A request manager that is refused takes the lock as it is dropped.
     let mut manager = Some(manager);
     producer
         .shared

@@ -55,7 +55,7 @@ pub struct Memory<
     hosts: FixedNames<BROKERS, NAME>,
     /// Senders look topics up under the lock, so the runner has a copy of its own.
     topic_names: [FixedNames<TOPICS, NAME>; 2],
-    lanes: FixedGrid<TopicBuffer, PartitionBuffer, TOPICS, PARTITIONS>,
+    partition_buffers: FixedGrid<TopicBuffer, PartitionBuffer, TOPICS, PARTITIONS>,
     leaders: FixedGrid<TopicState, NodeId, TOPICS, PARTITIONS>,
     queues: FixedGrid<TopicQueue, Partition, TOPICS, PARTITIONS>,
     sockets: [Socket<BUFFER, NAME>; SOCKETS],
@@ -132,7 +132,7 @@ impl<
             brokers: Vec::new(),
             hosts: [const { String::new() }; _],
             topic_names: [const { [const { String::new() }; _] }; _],
-            lanes: FixedGrid::new(),
+            partition_buffers: FixedGrid::new(),
             leaders: FixedGrid::new(),
             queues: FixedGrid::new(),
             sockets: [const { Socket { host: String::new(), incoming: [0; _], outgoing: [0; _], loans: Vec::new() } };
@@ -160,7 +160,7 @@ impl<
         let (config, platform) = (Ref::Static(&*self.config.write(config)), Ref::Static(platform));
         let [sender_names, runner_names] = &mut self.topic_names;
         let state = Ref::<Lock<State>>::Static(self.state.write(CriticalSectionMutex::new(State::new(
-            Accumulator::new(supply, blanks, self.lanes.lend()),
+            Accumulator::new(supply, blanks, self.partition_buffers.lend()),
             Ledger::new(Table::Fixed(&mut self.waiters), Table::Fixed(&mut self.receipts)),
             Names::Fixed(sender_names),
         ))));

@@ -113,8 +113,8 @@ impl Topic {
         let mut asked = false;
         loop {
             let known = shared.lock(|state| {
-                let (lanes, _) = state.accumulator.topics.row(self.id);
-                match (lanes.router.count, lanes.refusal) {
+                let (buffer, _) = state.accumulator.topics.row(self.id);
+                match (buffer.router.count, buffer.refusal) {
                     (count @ 1.., _) => return Ok(Some(count.into())),
                     (_, Some(cause)) if asked && cause != Cause::Closed => return Err(Error::Unavailable(cause)),
                     _ if !asked => state.accumulator.inquire(self.id),

@@ -22,12 +22,12 @@ impl Sender {
     /// Pulls the open batch of `first`, and those of the partitions just after it that can go to `broker` too.
     pub(super) fn pull_from(&mut self, first: TopicPartition, broker: NodeId) {
         let topic = first.topic();
-        let lanes = (first.index()..self.topics.len(topic))
+        let candidates = (first.index()..self.topics.len(topic))
             .take(PARTITIONS_AT_ONCE)
             .map(|index| TopicPartition::new(topic, index));
         let is_open =
             |&tp: &TopicPartition| self.has_records_for(tp, broker) && self.next_batch(tp, broker) == NextBatch::Open;
-        let open = heapless::Vec::<_, PARTITIONS_AT_ONCE>::from_iter(lanes.filter(is_open));
+        let open = heapless::Vec::<_, PARTITIONS_AT_ONCE>::from_iter(candidates.filter(is_open));
         self.shared.clone().lock(|state| open.iter().for_each(|&tp| self.take_in(state, tp, true)));
     }
 
