@@ -26,8 +26,11 @@ batchling_fuzz::target!(Aim::Kafka(&[ApiKey::SaslHandshake, ApiKey::SaslAuthenti
 /// Whatever is answered, each record gets an outcome, and they are delivered again once the broker is honest.
 fn scenario(case: &Case) {
     let simulation = case.simulate(&*CLUSTER);
-    let (config, credentials) = (Config::new(Cluster::BOOTSTRAP), credentials(case));
+    let credentials = credentials(case);
     let can_log_in = credentials.is_some();
+    // Without credentials, a record that is kept would never get an outcome.
+    let discards = !can_log_in || case.flag(5);
+    let config = Config::new(Cluster::BOOTSTRAP).discard_refused(discards);
     let capacity = Capacity { buffer: 128, sockets: if case.flag(3) { 1 } else { 2 }, ..Memory::<8, 2>::CAPACITY };
     let (producer, mut runner) =
         simulation.producer_and_runner(credentials.into_iter().fold(config, Config::sasl), capacity);
@@ -41,8 +44,14 @@ fn scenario(case: &Case) {
     let topic = producer.topic("t").unwrap();
     let outcomes = (0..MAX_FORGERIES + 3).map(|_| {
         simulation.advance(Duration::from_millis(4500));
-        let outcome = simulation.block_on(topic.try_send_tracked(Record::new("value")).unwrap().within(PATIENCE));
-        assert!(matches!(outcome, Ok(_) | Err(Error::NotWritten(_))), "no recovery: {outcome:?}");
+        let mut receipt = topic.try_send_tracked(Record::new("value")).unwrap();
+        // Each forged reply may be a refusal, which ends one wait early.
+        let mut waits = (0..=MAX_FORGERIES).map(|_| simulation.block_on(receipt.within(PATIENCE)));
+        let outcome = waits.find(|result| !matches!(result, Err(Error::Kept(_)))).expect("the record is still kept");
+        assert!(
+            outcome.is_ok() || discards && matches!(outcome, Err(Error::NotWritten(_))),
+            "no recovery: {outcome:?}"
+        );
         outcome
     });
     assert_eq!(outcomes.filter(Result::is_ok).take(3).count(), if can_log_in { 3 } else { 0 });

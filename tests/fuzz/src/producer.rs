@@ -6,7 +6,7 @@ use std::time::Duration;
 use batchling::{Acks, Capacity, Config, Error, Memory, Producer, Record};
 use batchling_testkit::{Cluster, Simulation};
 
-use crate::Case;
+use crate::{Case, MAX_FORGERIES};
 
 /// Enough for every forged reply to throttle for as long as is believed, and then to time out.
 const PATIENCE: Duration = Duration::from_secs(3 * 3600);
@@ -26,8 +26,7 @@ pub fn scenario(case: &Case) {
     let producer = start(case, &simulation, config);
 
     let accepted = simulation.block_on(send(&producer));
-    let flushed = simulation.block_on(producer.flush(PATIENCE));
-    assert!(matches!(flushed, Ok(()) | Err(Error::Undelivered(_))), "no recovery: {flushed:?}");
+    simulation.block_on(flush(&producer));
     assert_eq!(producer.pool_usage().used, 0);
     simulation.block_on(producer.close(PATIENCE)).expect("nothing left to close");
 
@@ -62,6 +61,18 @@ fn start(case: &Case, simulation: &Simulation, config: Config) -> Producer {
     producer
 }
 
+/// Waits until every record has its outcome. Each forged reply may be a refusal, which ends one flush early.
+async fn flush(producer: &Producer) {
+    for _ in 0..=MAX_FORGERIES {
+        match producer.flush(PATIENCE).await {
+            Ok(()) | Err(Error::Undelivered(_)) => return,
+            Err(Error::Kept(_)) => {}
+            Err(error) => panic!("no recovery: {error:?}"),
+        }
+    }
+    panic!("no recovery: the records are still kept");
+}
+
 /// Gives the numbers of the records that were accepted.
 async fn send(producer: &Producer) -> Vec<u8> {
     let topics = ["a", "a", "b"].map(|name| producer.topic(name).unwrap().within(PATIENCE));
@@ -78,8 +89,7 @@ async fn send(producer: &Producer) -> Vec<u8> {
             Err(error) => assert!(matches!(error, Error::NoSuchPartition { .. }), "no recovery: {error:?}"),
         }
         if number == RECORDS / 2 {
-            let flushed = producer.flush(PATIENCE).await;
-            assert!(matches!(flushed, Ok(()) | Err(Error::Undelivered(_))), "no recovery: {flushed:?}");
+            flush(producer).await;
         }
     }
     accepted
