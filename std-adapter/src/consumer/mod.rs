@@ -36,6 +36,7 @@ pub use listener::Listener;
 pub use request::{PendingReply, Requester, Responder};
 
 use crate::lock::HostLock;
+use crate::logging::emit;
 use crate::{Error, Producer};
 
 /// How long a consumer that is dropped without a close may take to commit and to leave its group.
@@ -163,6 +164,6 @@ fn attach(producer: &Producer, subscription: Subscription) -> Result<core::Consu
 
 fn close_on_drop(producer: &Producer, close: impl Future<Output = Result<(), Error>>) {
     if let Some(Err(error)) = producer.blocker().try_block_on(close) {
-        log::warn!(target: "batchling", "a consumer was dropped without closing in full, so its last records may be read again: {error}");
+        emit!(warn, "a consumer was dropped without closing in full, so its last records may be read again: {error}");
     }
 }
