@@ -16,8 +16,8 @@ use crate::common::pool::PAGES_AT_ONCE;
 use crate::{Cause, Error, Instant, LinkState, Trouble};
 
 impl Engine {
-    /// Settles the oldest entries as far as they have outcomes or, given a `fail_with`, all that are in the outbox. Messages
-    /// that are doomed move to `leftovers`, if given. Every entry leaves the outbox here.
+    /// Settles the oldest entries as far as they have outcomes or, given a `fail_with`, all that are in the outbox.
+    /// Messages that are cut short move to `leftovers`, if given. Every entry leaves the outbox here.
     pub(super) fn settle(&mut self, fail_with: Option<Cause>, mut leftovers: Option<&mut OpenRun>) {
         let now = self.timer.now;
         while let Some(entry) = self.outbox.oldest() {
