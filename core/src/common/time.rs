@@ -84,7 +84,7 @@ impl Span {
 impl Add<Span> for Instant {
     type Output = Self;
 
-    // Compilers take 64-bit sums for cheap, and would copy this all over a 32-bit firmware. Likewise `Timer::reached`.
+    // Compilers take 64-bit sums for cheap, and would copy this all over a 32-bit firmware. Likewise `Timer::is_past_or_arm`.
     #[inline(never)]
     fn add(self, span: Span) -> Self {
         match span {
@@ -117,9 +117,9 @@ impl Timer {
         deadline <= self.now
     }
 
-    /// Whether `deadline` has come. If not, the runner will wake for it.
+    /// Whether `deadline` has come. If it has not, this arms the timer, so that the runner wakes for it.
     #[inline(never)]
-    pub fn reached(&mut self, deadline: Instant) -> bool {
+    pub fn is_past_or_arm(&mut self, deadline: Instant) -> bool {
         let reached = deadline <= self.now;
         if !reached && deadline < self.next {
             self.next = deadline;

@@ -153,7 +153,7 @@ impl Connection {
         let ending = match self.phase {
             Phase::Closed => None,
             Phase::Open => {
-                self.heartbeat_due = timeout > 0 && timer.reached(self.spoke + Span(timeout / 2));
+                self.heartbeat_due = timeout > 0 && timer.is_past_or_arm(self.spoke + Span(timeout / 2));
                 let expected = expected || self.writing;
                 // Without heartbeats, silence counts from when an answer became due.
                 let was_expected = mem::replace(&mut self.was_expected, expected);
@@ -171,10 +171,10 @@ impl Connection {
                 };
                 // Heartbeats come however long our own bytes take. An answer has to wait for them.
                 let delay = if self.hears_heartbeats(config) { Span(0) } else { time_to_arrive };
-                timer.reached(self.heard + limit + delay).then_some(Hangup::Failed(Cause::NoReply))
+                timer.is_past_or_arm(self.heard + limit + delay).then_some(Hangup::Failed(Cause::NoReply))
             }
-            Phase::Leaving | Phase::Dismissed(_) => timer.reached(self.deadline).then_some(Hangup::Done),
-            _ => timer.reached(self.deadline).then_some(Hangup::Failed(Cause::ConnectTimedOut)),
+            Phase::Leaving | Phase::Dismissed(_) => timer.is_past_or_arm(self.deadline).then_some(Hangup::Done),
+            _ => timer.is_past_or_arm(self.deadline).then_some(Hangup::Failed(Cause::ConnectTimedOut)),
         };
         self.ending = self.ending.or(ending);
     }
@@ -187,7 +187,7 @@ impl Connection {
                 self.enter(Phase::Leaving);
                 self.deadline = timer.now + GOODBYE_LIMIT;
             }
-            Phase::Open if !timer.reached(deadline) => {}
+            Phase::Open if !timer.is_past_or_arm(deadline) => {}
             _ => self.ending = self.ending.or(Some(Hangup::Abandoned)),
         }
     }

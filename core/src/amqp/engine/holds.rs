@@ -108,7 +108,7 @@ impl Holds {
 
     /// Whether it is time to try some destination again.
     pub fn is_due(&self, timer: &mut Timer) -> bool {
-        self.holds.iter().filter_map(|hold| hold.retry_at).any(|time| timer.reached(time))
+        self.holds.iter().filter_map(|hold| hold.retry_at).any(|time| timer.is_past_or_arm(time))
     }
 
     /// Has the next message for each destination that is due go as a probe.

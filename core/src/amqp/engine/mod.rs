@@ -171,7 +171,7 @@ impl Engine {
         let expected = expected || self.connection.awaits_reply();
         self.connection.tend(&mut self.timer, &self.shared.config, expected, self.backlog.time_to_arrive());
         self.winding_down = end.is_some();
-        self.may_connect = self.has_entries() && !self.winding_down && self.timer.reached(self.dialler.retry_at);
+        self.may_connect = self.has_entries() && !self.winding_down && self.timer.is_past_or_arm(self.dialler.retry_at);
         match self.connection.phase {
             Phase::Closed if matches!(end, Some((_, true))) => LinkState::Closed,
             Phase::Closed if end.is_some() => LinkState::Suspended,

@@ -184,7 +184,7 @@ impl Supply {
         if waker.is_some() || share.room_deadline == Instant::NEVER {
             share.room_deadline = timer.after(UNUSED_ROOM_LIMIT);
         }
-        if timer.reached(share.room_deadline) {
+        if timer.is_past_or_arm(share.room_deadline) {
             self.leave(share, ledger, share.waiting.first()?);
             _ = ledger.signal.notify(WakeReasons::CALL);
         }

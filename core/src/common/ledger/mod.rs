@@ -50,7 +50,7 @@ impl ControlRequests {
     /// When every link must have ended, if there is such an order, and whether the end is a close.
     /// A close leaves a runner that is `busy` to go on until its deadline.
     pub fn ending(&self, busy: bool, timer: &mut Timer) -> Option<(Instant, bool)> {
-        let close_by = self.close_by.filter(|&by| timer.reached(by) || !busy || self.suspend_by.is_some());
+        let close_by = self.close_by.filter(|&by| timer.is_past_or_arm(by) || !busy || self.suspend_by.is_some());
         Some((close_by.into_iter().chain(self.suspend_by).min()?, close_by.is_some()))
     }
 }

@@ -43,7 +43,7 @@ pub(crate) trait Access: Sync {
     /// Has `waker` woken by calls and by `reasons`, and `timer` by the waiters' deadlines, unless there is work already.
     fn listen(&self, reasons: WakeReasons, waker: &Waker, timer: &mut Timer) -> bool {
         self.ledger(|ledger| {
-            let is_due = linked::TIMED_WAITS.is_linked() && timer.reached(ledger.waiters.earliest);
+            let is_due = linked::TIMED_WAITS.is_linked() && timer.is_past_or_arm(ledger.waiters.earliest);
             !is_due && ledger.signal.listen(reasons, waker)
         })
     }

@@ -108,7 +108,7 @@ pub(super) fn serve(
             let deadline = driver.tell(|protocol| protocol.timer().after(CLOSE_LIMIT));
             let mut close = pin!(stream.close(matches!(link.ending.get(), Some(Hangup::Done))));
             poll_fn(move |cx| match close.as_mut().poll(cx) {
-                Poll::Pending if !driver.ask(|protocol| protocol.timer().reached(deadline)) => Poll::Pending,
+                Poll::Pending if !driver.ask(|protocol| protocol.timer().is_past_or_arm(deadline)) => Poll::Pending,
                 _ => Poll::Ready(()),
             })
             .await;

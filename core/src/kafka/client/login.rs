@@ -174,7 +174,7 @@ impl Client {
         let mut send = |message: Message<'_>| piece = Some(pieces.write(message, out, &mut begin));
         match mechanism {
             Mechanism::Plain(account) => send(&|sink| account.tell_plain(sink)),
-            Mechanism::Bearer(source) if token_due.is_none_or(|due| self.timer.reached(due)) => {
+            Mechanism::Bearer(source) if token_due.is_none_or(|due| self.timer.is_past_or_arm(due)) => {
                 let answer = ask_for_token(&**source, core::mem::take(&mut self.logins.token_refused), &mut send);
                 self.take_token_answer(link, answer);
             }
@@ -254,7 +254,7 @@ impl Client {
             TokenAnswer::Failed => self.end_link(link, Hangup::Failed(Cause::Sasl(SaslFailure::TokenFailed))),
             TokenAnswer::Invalid => self.end_link(link, Hangup::Failed(Cause::Sasl(SaslFailure::InvalidToken))),
             TokenAnswer::NotReady => {
-                self.timer.reached(again);
+                self.timer.is_past_or_arm(again);
                 self.troubles.report_pending(Cause::Sasl(SaslFailure::TokenNotReady), peer);
             }
         }

@@ -34,7 +34,7 @@ impl Client {
     /// Whether `broker` is past the pause that follows a failure. If not, the runner will wake when it is.
     pub fn is_worth_trying(&mut self, broker: NodeId) -> bool {
         let retry_at = self.brokers.get(broker).map_or(Instant::ORIGIN, |known| known.retry_at);
-        self.timer.reached(retry_at)
+        self.timer.is_past_or_arm(retry_at)
     }
 
     /// Whether there is a link to `broker`, or an address to make one to.
@@ -83,7 +83,7 @@ impl Client {
     pub fn takes_managed_request(&mut self, link: usize) -> bool {
         let connection = &self.links[link];
         if connection.throttled {
-            self.timer.reached(connection.since);
+            self.timer.is_past_or_arm(connection.since);
         }
         let is_taken = connection.awaited.iter().any(|awaited| awaited.api.is_for_managers());
         connection.takes_requests() && connection.can_await() && !is_taken

@@ -19,7 +19,7 @@ impl Client {
     pub fn need_topic(&mut self, topic: u16, purpose: Purpose) {
         let state = self.topics.state(topic);
         let is_routine = state.fresh_until != Instant::ORIGIN && !self.timer.is_past(self.schedule.refresh_at);
-        if self.timer.is_past(state.fresh_until) && !is_routine && self.timer.reached(state.ask_at) {
+        if self.timer.is_past(state.fresh_until) && !is_routine && self.timer.is_past_or_arm(state.ask_at) {
             state.due = state.due.max(Some(purpose));
             self.schedule.needs_metadata = true;
         }

@@ -174,7 +174,7 @@ impl Client {
         let len = connection.oldest().len;
         let expected = throughput.time_for(len, timeout).0.saturating_add(2 * connection.round_trip_millis);
         let overdue = connection.since + Span(expected).min(LONGEST_STALL);
-        if connection.ending.is_none() && self.timer.reached(overdue) {
+        if connection.ending.is_none() && self.timer.is_past_or_arm(overdue) {
             connection.ending = Some(Hangup::Abandoned);
             self.brokers.throughput(broker).into_iter().for_each(|throughput| throughput.lost(len, true));
         }

@@ -38,7 +38,7 @@ impl Client {
         if self.producer_id.current.is_none()
             && self.config.is_idempotent()
             && !self.awaits(producer_id::KEY)
-            && self.timer.reached(self.producer_id.ask_at)
+            && self.timer.is_past_or_arm(self.producer_id.ask_at)
         {
             self.producer_id.is_due = true;
             self.need_any_broker();

@@ -107,7 +107,7 @@ impl Client {
                 }
                 _ => (self.config.connect_timeout, Cause::ConnectTimedOut),
             };
-            if link.ending.is_none() && self.timer.reached((link.since + limit).max(self.schedule.grace_until)) {
+            if link.ending.is_none() && self.timer.is_past_or_arm((link.since + limit).max(self.schedule.grace_until)) {
                 link.ending = Some(Hangup::Failed(cause));
             }
         }
@@ -119,7 +119,7 @@ impl Client {
     pub fn need_broker(&mut self, broker: NodeId) {
         if let Some(link) = self.link_to(broker) {
             link.wanted = true;
-        } else if self.timer.reached(self.brokers.retry_at(broker)) {
+        } else if self.timer.is_past_or_arm(self.brokers.retry_at(broker)) {
             let Schedule { candidate, last_served, .. } = &mut self.schedule;
             let distance = |id: NodeId| id.wrapping_sub(*last_served).wrapping_sub(1) as u32;
             if *candidate == NO_LEADER || distance(broker) < distance(*candidate) {
@@ -164,7 +164,7 @@ impl Client {
         for link in self.links.iter_mut() {
             link.draining |= spent && link.proven && !link.peer.is_broker();
             if link.throttled && (link.wanted || needs_any_broker) {
-                self.timer.reached(link.since);
+                self.timer.is_past_or_arm(link.since);
             }
         }
     }
@@ -173,7 +173,7 @@ impl Client {
     pub fn wind_down(&mut self, deadline: Instant, how: Hangup) {
         for link in self.links.iter_mut().filter(|link| link.phase != Phase::Closed) {
             link.draining = true;
-            if link.hangup().is_none() && self.timer.reached(deadline) {
+            if link.hangup().is_none() && self.timer.is_past_or_arm(deadline) {
                 link.ending = Some(how);
             }
         }
@@ -224,7 +224,7 @@ impl Client {
             under_way |= link.is_bootstrapping && link.phase != Phase::Ready || link.throttled;
             under_way |= link.is_renewing() && !link.is_dedicated();
         }
-        if least < u8::MAX || under_way || !self.timer.reached(self.schedule.bootstrap_at) {
+        if least < u8::MAX || under_way || !self.timer.is_past_or_arm(self.schedule.bootstrap_at) {
             return;
         }
         let mut peer = Peer(self.schedule.candidate);

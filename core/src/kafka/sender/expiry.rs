@@ -31,7 +31,8 @@ impl Sender {
     pub(super) fn expire(&mut self, tp: TopicPartition) {
         // Sealing early keeps young records out of a batch that is soon to expire.
         let seal_after = Span(self.client.config.expiry.0 / 8);
-        if self.topics.partition(tp).open.is_some_and(|open| self.client.timer.reached(open.opened + seal_after)) {
+        if self.topics.partition(tp).open.is_some_and(|open| self.client.timer.is_past_or_arm(open.opened + seal_after))
+        {
             self.pull(tp);
         }
         loop {
@@ -49,6 +50,6 @@ impl Sender {
     }
 
     fn has_expired(&mut self, mark: Mark) -> bool {
-        self.client.timer.reached(mark.opened + self.client.config.expiry)
+        self.client.timer.is_past_or_arm(mark.opened + self.client.config.expiry)
     }
 }

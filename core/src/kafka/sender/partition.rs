@@ -174,7 +174,7 @@ impl Partition {
 
     /// What the numbering and the in-flight limit allow. Any batch that has no sequence yet counts as new.
     pub(super) fn next_batch(&self, leader: NodeId, window: u8, timer: &mut Timer) -> NextBatch {
-        if self.in_flight_limit == InFlightLimit::Zero && !timer.reached(self.limit_until) {
+        if self.in_flight_limit == InFlightLimit::Zero && !timer.is_past_or_arm(self.limit_until) {
             return NextBatch::Nothing;
         }
         let SentSummary { sent, in_flight, out } = self.sent.summary();

@@ -99,7 +99,7 @@ impl Sender {
     /// What `tp` may send to `leader` now.
     pub(super) fn next_batch(&mut self, tp: TopicPartition, leader: NodeId) -> NextBatch {
         let queue = self.topics.queue(tp);
-        if queue.router.count == 0 || queue.is_refused && !self.client.timer.reached(queue.retry_at) {
+        if queue.router.count == 0 || queue.is_refused && !self.client.timer.is_past_or_arm(queue.retry_at) {
             return NextBatch::Nothing;
         }
         let (limit, has_backlog) = (queue.router.batch_limit, !queue.backlog.waiting.is_empty());

@@ -33,7 +33,7 @@ impl Sender {
             self.turn.progress = self.turn.progress
                 || !self.turn.busy
                 || !self.shared.lock(|state| state.accumulator.supply.is_large_and_nearly_full())
-                || self.client.timer.reached(self.room_due);
+                || self.client.timer.is_past_or_arm(self.room_due);
             if !self.turn.progress {
                 return false;
             }

@@ -156,7 +156,7 @@ impl Sender {
                 // A close is a flush too.
                 let is_short = self.shortfall > 0 || self.shared.has_topics() && self.topics.queue(tp).is_short;
                 let urgent = is_short || open.age_in_flushes(self.generation) > 0;
-                let ready = urgent || self.client.timer.reached(open.opened + self.client.config.linger);
+                let ready = urgent || self.client.timer.is_past_or_arm(open.opened + self.client.config.linger);
                 self.turn.lingering |= !ready;
                 ready
             }

@@ -44,7 +44,7 @@ impl Engine {
             self.coordinator.broker = None;
             self.pause_coordinator(client);
         }
-        if !client.timer.reached(self.coordinator.retry_at) {
+        if !client.timer.is_past_or_arm(self.coordinator.retry_at) {
             return;
         }
         match self.coordinator.broker {
@@ -228,15 +228,15 @@ impl Engine {
     /// Settles a commit that has nothing left to send, and gives the next request about offsets.
     fn next_for_offsets(&mut self, client: &mut Client, closing: bool) -> Option<Api> {
         let (coordinator, interval) = (&mut self.coordinator, self.settings.commit_interval);
-        let is_time = interval != Span::FOREVER && !closing && client.timer.reached(coordinator.commit_at);
+        let is_time = interval != Span::FOREVER && !closing && client.timer.is_past_or_arm(coordinator.commit_at);
         if is_time {
             coordinator.commit_at = client.now() + interval;
-            client.timer.reached(coordinator.commit_at);
+            client.timer.is_past_or_arm(coordinator.commit_at);
         }
-        let refreshes = !self.settings.joins && !closing && client.timer.reached(coordinator.refresh_at);
+        let refreshes = !self.settings.joins && !closing && client.timer.is_past_or_arm(coordinator.refresh_at);
         if refreshes {
             coordinator.refresh_at = client.now() + REFRESH_INTERVAL;
-            client.timer.reached(coordinator.refresh_at);
+            client.timer.is_past_or_arm(coordinator.refresh_at);
         }
         let (commits, checks, unknown) = self.shared.lock(|state| {
             if refreshes {
@@ -254,7 +254,7 @@ impl Engine {
             let unknown = state.slots().iter().filter(|slot| slot.next == Next::Committed);
             (commits, checks, unknown.map(|slot| slot.resume_at).min())
         });
-        let looks_up = !closing && (checks || unknown.is_some_and(|resume_at| client.timer.reached(resume_at)));
+        let looks_up = !closing && (checks || unknown.is_some_and(|resume_at| client.timer.is_past_or_arm(resume_at)));
         looks_up.then_some(OFFSET_FETCH).or(commits.then_some(OFFSET_COMMIT))
     }
 }

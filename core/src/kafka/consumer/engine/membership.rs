@@ -88,7 +88,7 @@ impl Engine {
         let GroupMetadata { is_complete, has_changed, obstacle } = self.membership.leadership.follow_topics(client);
         match self.membership.phase {
             Phase::Joining => return Some(JOIN),
-            Phase::Assigning(until) if !is_complete && !client.timer.reached(until) => return None,
+            Phase::Assigning(until) if !is_complete && !client.timer.is_past_or_arm(until) => return None,
             Phase::Assigning(_) => {
                 let group = self.settings.group_id();
                 let steps_down = obstacle.is_some() && !self.membership.has_stepped_down;
@@ -107,7 +107,7 @@ impl Engine {
         }
         let mut next = offsets;
         if let Phase::Revoking { since, has_committed } = self.membership.phase
-            && (self.shared.lock(|state| state.in_hand.is_none()) || client.timer.reached(since + GRACE))
+            && (self.shared.lock(|state| state.in_hand.is_none()) || client.timer.is_past_or_arm(since + GRACE))
         {
             self.membership.phase = Phase::Revoking { since, has_committed: true };
             let commits = self.shared.lock(|state| {
@@ -116,13 +116,13 @@ impl Engine {
                 }
                 state.tend_commit()
             });
-            if !commits || client.timer.reached(since + GRACE + GRACE) {
+            if !commits || client.timer.is_past_or_arm(since + GRACE + GRACE) {
                 self.give_up_partitions();
                 return Some(JOIN);
             }
             next = Some(OFFSET_COMMIT);
         }
-        if client.timer.reached(self.membership.heartbeat_at) { Some(HEARTBEAT) } else { next }
+        if client.timer.is_past_or_arm(self.membership.heartbeat_at) { Some(HEARTBEAT) } else { next }
     }
 
     pub(super) fn write_as_member(

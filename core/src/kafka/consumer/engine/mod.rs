@@ -97,9 +97,9 @@ impl Engine {
 
     /// As [`Self::report`], for a fault that is found again in every turn.
     fn report_lasting(&mut self, client: &mut Client, fault: Error) {
-        if client.timer.reached(self.report_at) {
+        if client.timer.is_past_or_arm(self.report_at) {
             self.report_at = client.now() + client.config.retry_backoff.max;
-            client.timer.reached(self.report_at);
+            client.timer.is_past_or_arm(self.report_at);
             self.report(fault);
         }
     }
@@ -238,8 +238,9 @@ impl Engine {
 
     /// Ends what need not be waited for, and gives whether the consumer has left for good.
     fn wind_down(&mut self, context: &mut PollContext<'_>, deadline: Instant) -> bool {
-        let closed =
-            self.shared.lock(|state| state.closed) || context.client.timer.reached(deadline) || self.has_taken_leave();
+        let closed = self.shared.lock(|state| state.closed)
+            || context.client.timer.is_past_or_arm(deadline)
+            || self.has_taken_leave();
         if closed && !self.shared.lock(|state| state.closed) {
             let failed_to_leave = self.may_be_member();
             self.shared.lock(|state| (state.closed, state.failed_to_leave) = (true, failed_to_leave));

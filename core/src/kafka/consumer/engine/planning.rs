@@ -87,7 +87,7 @@ impl Engine {
         if matches!(slot.next, Next::Unassigned | Next::Committed) || slot.asked_on.is_some() {
             return None;
         }
-        if !client.timer.reached(slot.resume_at) {
+        if !client.timer.is_past_or_arm(slot.resume_at) {
             self.next_resume = self.next_resume.min(slot.resume_at);
             return None;
         }
@@ -97,7 +97,7 @@ impl Engine {
                 return None;
             }
             let resume_at = self.back_off(client, place, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
-            client.timer.reached(resume_at);
+            client.timer.is_past_or_arm(resume_at);
             client.follow_topic(row.id);
         } else if leader == NO_LEADER {
             client.report_topic(row.id, Cause::Broker(ErrorCode::LEADER_NOT_AVAILABLE));
@@ -143,6 +143,6 @@ impl Engine {
         let allowed = self.shared.lock(|state| !state.revoking && state.buffers_from(leader) <= usize::from(behind));
         // While the producer has records, a fetch on its link does not wait, so it must not come too often.
         let paced = self.producing && !behind && self.shares_link(context.client, leader, Role::Leader);
-        allowed && (!paced || context.client.timer.reached(self.last_fetch.1 + SHARED_WAIT))
+        allowed && (!paced || context.client.timer.is_past_or_arm(self.last_fetch.1 + SHARED_WAIT))
     }
 }

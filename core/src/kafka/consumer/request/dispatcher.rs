@@ -94,7 +94,7 @@ impl ReplyDispatcher {
             });
             self.pending_requests.lock(|pending| pending.earliest = pending.earliest.min(earliest));
         }
-        client.timer.reached(
+        client.timer.is_past_or_arm(
             self.pending_requests.lock(|pending| if pending.open > 0 { pending.earliest } else { Instant::NEVER }),
         );
     }
