@@ -5,4 +5,4 @@
 need_rabbitmq
 need_rabbitmq_clients
 need_qemu
-test_target rabbitmq --nocapture firmware::
+test_target rabbitmq_amqp --nocapture firmware::

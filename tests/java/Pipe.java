@@ -11,7 +11,7 @@ import org.apache.kafka.common.header.internals.RecordHeader;
 import org.apache.kafka.common.record.internal.SimpleRecord;
 
 /**
- * Standard input and output, in the format of tests/real/src/pipe.rs. Integers are big-endian, and
+ * Standard input and output, in the format of tests/kafka/src/pipe.rs. Integers are big-endian, and
  * bytes follow their length, which is -1 for null.
  */
 final class Pipe {

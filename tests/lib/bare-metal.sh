@@ -35,7 +35,7 @@ fetch_rust_source() {
   micromamba create -q -y -p "$1/env" -c conda-forge --no-deps "rust-src=$(rust_release)"
 }
 
-# Installs what it takes to build examples/firmware and to run it with the launcher in tests/real.
+# Installs what it takes to build examples/firmware and to run it with the launcher in tests/kafka.
 need_qemu() {
   need_target thumbv7m-none-eabi
   need qemu-system-arm

@@ -19,7 +19,7 @@ test_target() {
 # program NAME: builds one of the workspace's programs, and prints its path.
 program() {
   # Naming a test brings in the dev-dependencies' features, as for the tests.
-  cargo build -q --workspace --all-features --bin "$1" --test harness && echo "$(target_dir)/debug/$1"
+  cargo build -q --workspace --all-features --bin "$1" --test kafka_harness && echo "$(target_dir)/debug/$1"
 }
 
 # run_program NAME [ARGUMENT]..

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Apache Kafka and its clients, for the harness in tests/real.
+# Apache Kafka and its clients, for the harness in tests/kafka.
 
 # copy_jars POM FOLDER
 copy_jars() {

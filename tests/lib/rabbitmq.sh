@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# RabbitMQ and its Java clients, for the harness in tests/real.
+# RabbitMQ and its Java clients, for the harness in tests/rabbitmq.
 
 RABBITMQ_VERSION=4.2.5
 

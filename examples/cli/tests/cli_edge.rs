@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use std::thread::sleep;
 use std::time::Duration;
 
-use batchling_real::{Cluster, Listener, short_or_full, wait_for};
+use batchling_kafka::{Cluster, Listener, short_or_full, wait_for};
 use harness::{Call, batchling};
 use nix::sys::signal::Signal;
 

@@ -17,13 +17,13 @@ fn output(command: &mut Command) -> String {
 
 fn batchling(subcommand: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_batchling"));
-    command.args([subcommand, "-b", batchling_real::shared().bootstrap(), "--timeout", "120"]);
+    command.args([subcommand, "-b", batchling_kafka::shared().bootstrap(), "--timeout", "120"]);
     command
 }
 
 /// Each record as a line, in order within its partition.
 fn read(topic: &str, count: u64) -> Vec<String> {
-    let kafka = batchling_real::shared();
+    let kafka = batchling_kafka::shared();
     kafka.wait_for_records(topic, count);
     let flags = ["-C", "-e", "-q", "-Z", "-Xcheck.crcs=true", "-f", "%p %o %K:%k %S:%s %h\n", "-t", topic];
     let mut lines: Vec<_> = output(kafka.kcat().args(flags)).lines().map(String::from).collect();
@@ -35,7 +35,7 @@ fn read(topic: &str, count: u64) -> Vec<String> {
 #[test]
 fn the_same_flags_give_the_same_log_as_kcat() {
     const LINES: u64 = 5000;
-    let kafka = batchling_real::shared();
+    let kafka = batchling_kafka::shared();
     let mut file = NamedTempFile::new().unwrap();
     for line in 0..LINES {
         let value = "crème brûlée ".repeat(line as usize % 7);
@@ -56,7 +56,7 @@ fn the_same_flags_give_the_same_log_as_kcat() {
 
 #[test]
 fn a_line_over_the_topics_limit_is_reported_by_number() {
-    let topic = batchling_real::shared().new_topic(1, &[("max.message.bytes", "2000")]);
+    let topic = batchling_kafka::shared().new_topic(1, &[("max.message.bytes", "2000")]);
     let mut file = NamedTempFile::new().unwrap();
     write!(file, "1\n{}\n3\n", "x".repeat(5000)).unwrap();
     let ended = batchling("produce").args(["-t", &topic]).arg(file.path()).output().unwrap();
@@ -67,7 +67,7 @@ fn a_line_over_the_topics_limit_is_reported_by_number() {
 
 #[test]
 fn metadata_agrees_with_kcat_and_creates_no_topic() {
-    let kafka = batchling_real::shared();
+    let kafka = batchling_kafka::shared();
     let topic = kafka.new_topic(5, &[]);
     let missing = format!("{topic}-missing");
     assert_eq!(batchling("metadata").args(["-t", &missing]).output().unwrap().status.code(), Some(1));

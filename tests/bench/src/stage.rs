@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use batchling_real::{Cluster, Listener};
+use batchling_kafka::{Cluster, Listener};
 use workload::{Job, Report, Style};
 
 use crate::cases::{Broker, Case};

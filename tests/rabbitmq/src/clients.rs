@@ -3,7 +3,7 @@
 use std::iter;
 use std::process::Stdio;
 
-use batchling_real::java;
+use batchling_kafka::java;
 
 use crate::RabbitMq;
 

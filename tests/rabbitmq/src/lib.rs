@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::{env, iter};
 
-use batchling_real::{Port, wait_for};
+use batchling_kafka::{Port, wait_for};
 pub use clients::Received;
 use tempfile::TempDir;
 

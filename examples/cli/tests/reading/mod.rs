@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::Command;
 
-use batchling_real::{java, shared};
+use batchling_kafka::{java, shared};
 use tempfile::NamedTempFile;
 
 use crate::{batchling, output};

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use std::{env, fmt, fs, thread};
 
 use anyhow::{Context, Result, ensure};
-use batchling_real::{Cluster, Listener, Proxy, java};
+use batchling_kafka::{Cluster, Listener, Proxy, java};
 
 /// Each client is given as many records as its link carries in this time. Java's expire after 120 s.
 const BACKLOG_SECONDS: usize = 90;

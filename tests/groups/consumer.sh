@@ -1,8 +1,0 @@
-# shellcheck shell=bash
-# about: consumers, request/reply and listeners against real Kafka, Spring Kafka and the Java client
-# default: yes
-
-shared_kafka
-need_spring
-# These tests mostly wait for the group's timers.
-test_target consumers --nocapture --test-threads 4 "$@"

@@ -1,6 +1,0 @@
-# shellcheck shell=bash
-# about: the producer on real Kafka, read back by other clients: a million records, Java's bytes, topics, clocks
-# default: yes
-
-shared_kafka
-test_target delivery --skip chaos:: "$@"

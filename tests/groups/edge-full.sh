@@ -1,5 +1,0 @@
-# shellcheck shell=bash
-# about: as edge, with the default timeouts, real speeds and whole pools, in about four minutes
-# default: no
-
-BATCHLING_FULL_SIZE=1 tests/run edge "$@"

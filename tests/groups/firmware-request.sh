@@ -1,7 +1,0 @@
-# shellcheck shell=bash
-# about: a request and its reply from firmware under QEMU, and the flash and RAM that it adds
-# default: no
-
-shared_kafka
-need_qemu
-test_target firmware_request --nocapture

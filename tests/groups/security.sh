@@ -1,8 +1,0 @@
-# shellcheck shell=bash
-# about: TLS and SASL against real Kafka, from a host and from firmware under QEMU, with its flash and RAM
-# default: yes
-
-need_kafka
-need_qemu
-need openssl
-test_target secured --nocapture

@@ -1,0 +1,110 @@
+//! The example firmware, under QEMU, against real Kafka.
+
+use std::collections::BTreeMap;
+
+use batchling_kafka::qemu::{Device, Image, Traffic};
+use batchling_kafka::{Cluster, Listener, wait_for};
+
+const TOPIC: &str = "readings";
+
+fn wait_for_more(cluster: &Cluster, device: &mut Device, count: u64) {
+    let total = || cluster.end_offsets(TOPIC).iter().sum::<u64>();
+    // In steps, so that a slow host has its patience anew as long as records keep coming.
+    for _ in 0..count / 500 {
+        let goal = total() + 500;
+        wait_for("more readings", || {
+            device.assert_running();
+            (total() >= goal).then_some(())
+        });
+    }
+}
+
+#[test]
+fn ten_thousand_readings_arrive_once_and_in_order_through_a_cut_link_and_a_leader_change() {
+    let image = Image::build("firmware", "firmware");
+    let cluster = Cluster::with_brokers(3).listener(Listener::new("DEVICE", "PLAINTEXT").proxied()).start();
+    cluster.create_topic(TOPIC, 8, &[]);
+    let proxies = || cluster.brokers().iter().map(|broker| broker.proxy("DEVICE"));
+
+    let mut device = image.machine().reaching(&cluster.address("DEVICE")).offline().start();
+    device.wait_for("ConnectTimedOut");
+    device.set_link(true);
+    wait_for_more(&cluster, &mut device, 3000);
+
+    // The link goes while replies are owed, so the firmware has to send again what the brokers may have.
+    proxies().for_each(|proxy| proxy.lose_replies());
+    device.wait_until_silent();
+    device.set_link(false);
+    proxies().for_each(|proxy| proxy.cut());
+    proxies().for_each(|proxy| proxy.heal());
+    device.wait_for("ConnectTimedOut");
+    device.set_link(true);
+    wait_for_more(&cluster, &mut device, 3000);
+
+    let ends = cluster.end_offsets(TOPIC);
+    let busiest = (0..8).max_by_key(|&partition| ends[partition as usize]).unwrap();
+    let old_leader = cluster.leader(TOPIC, busiest);
+    cluster.broker(old_leader).kill();
+    wait_for_more(&cluster, &mut device, 4000);
+    assert_ne!(cluster.leader(TOPIC, busiest), old_leader);
+    assert!(cluster.end_offsets(TOPIC)[busiest as usize] > ends[busiest as usize] + 500);
+    drop(device);
+
+    let mut counts = BTreeMap::<String, u64>::new();
+    for stored in cluster.read_back(TOPIC) {
+        let sensor = String::from_utf8(stored.content.key.unwrap()).unwrap();
+        let count = counts.entry(sensor.clone()).or_default();
+        assert_eq!(stored.content.value.unwrap(), format!("{count:08}").as_bytes(), "{sensor} at {}", stored.offset);
+        *count += 1;
+    }
+    println!("read back, once each and in order: {counts:?}");
+    assert_eq!(Vec::from_iter(counts.keys()), ["pressure", "pulses", "temperature"]);
+    assert!(counts.values().sum::<u64>() >= 10_000);
+}
+
+#[test]
+fn a_battery_device_is_silent_asleep_and_wakes_to_one_connection_of_two_round_trips() {
+    let (image, kafka) = (Image::build("checks", "wake"), batchling_kafka::shared());
+    for transport in ["embassy-net", "embedded-nal-async"] {
+        let topic = kafka.new_topic(8, &[]);
+        let machine = image.machine().storing("topic", &topic).storing("transport", transport).storing("wake", [0]);
+        let mut device = machine.reaching(kafka.bootstrap()).start();
+        device.wait_for("asleep");
+        assert_eq!(device.traffic(), Traffic::default());
+
+        let [first, later] = [1, 2].map(|wake| {
+            let before = device.traffic();
+            device.store("wake", [wake]);
+            device.wait_for("asleep");
+            device.wait_until_silent();
+            device.traffic() - before
+        });
+        println!("{transport}, a topic name of {} bytes\nfirst wake: {first:?}\nlater wake: {later:?}", topic.len());
+        assert_eq!((later.connections, later.round_trips), (1, 2));
+
+        let values = kafka.read_back(&topic).map(|stored| String::from_utf8(stored.content.value.unwrap()).unwrap());
+        assert_eq!(Vec::from_iter(values), Vec::from_iter((0..20).map(|count| format!("{count:08}"))));
+    }
+}
+
+#[test]
+fn a_record_of_a_16_kib_batch_takes_under_2000_instructions_and_the_lock_is_held_for_under_1000() {
+    let cluster = batchling_testkit::Cluster::new(1).with_topic(TOPIC, 8);
+    let listener = cluster.listen().unwrap();
+    let address = listener.bootstrap();
+    let machine = Image::build_without_logs("counts", "counts").machine().counting_instructions();
+    let mut device = machine.serial_to(&address).storing("address", &address).start();
+
+    // 50,000 turns of a loop of two instructions.
+    assert!((100_000..100_030).contains(&device.figure("calibration")));
+    let [small, large] = ["4 KiB", "32 KiB"].map(|pool| {
+        let [sending, running, lock] = ["sending", "running", "longest_lock"].map(|name| device.figure(name));
+        println!("{pool} pool: {sending} to send + {running} in the runner for each record; longest lock {lock}");
+        (sending + running, lock)
+    });
+    assert!(cluster.records(TOPIC).len() > 4000);
+    assert_eq!(cluster.violations(), [""; 0]);
+    // Only the larger pool has room for batches of Kafka's usual 16 KiB.
+    assert!(large.0 <= 2000, "a record takes {} instructions", large.0);
+    assert!(small.1.max(large.1) <= 1000, "the lock is held for {} instructions", small.1.max(large.1));
+}
