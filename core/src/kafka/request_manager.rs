@@ -3,7 +3,7 @@
 use crate::Cause;
 use crate::common::codec::Writer;
 use crate::common::storage::Owned;
-use crate::kafka::client::Client;
+use crate::kafka::client::{Client, NodeId};
 
 /// What the runner and its request managers tell each other in one turn.
 pub(crate) struct PollContext<'a> {
@@ -41,6 +41,12 @@ pub(crate) trait RequestManager: Send {
     fn receive(&mut self, client: &mut Client, link: usize, input: &mut &[u8]) -> Result<bool, Cause>;
 
     fn closed(&mut self, link: usize);
+
+    /// A Metadata reply has named the leader of a partition. The client already has the topic's new count.
+    fn partition_leader(&mut self, client: &mut Client, topic: u16, partition: u16, leader: NodeId);
+
+    /// A Metadata reply did not list `broker`, so it leads no partition.
+    fn broker_gone(&mut self, broker: NodeId);
 
     /// The runner has ended.
     fn end(&mut self) {}

@@ -10,7 +10,7 @@ use crate::common::codec::{Reader, Writer};
 use crate::common::link::Hangup;
 use crate::common::peer::Peer;
 use crate::common::time::Span;
-use crate::kafka::wire::{self, Api, partitions};
+use crate::kafka::wire::{self, Api, Fields, partitions};
 use crate::{Cause, Instant};
 
 impl Client {
@@ -24,6 +24,12 @@ impl Client {
         self.need_topic(topic, Purpose::Reading);
         let state = self.topics.state(topic);
         (state.count, state.refusal)
+    }
+
+    /// The topic, the index and the leader of the partition that a Metadata reply on `link` has just listed.
+    pub fn listed_partition(&self, link: usize, fields: &Fields<'_>) -> Option<(u16, u16, NodeId)> {
+        let [_, index, leader, ..] = fields.numbers;
+        Some((self.links[link].topic?, index.try_into().ok()?, leader.max(NO_LEADER)))
     }
 
     /// Whether the last answer said that the topic does not exist.

@@ -103,6 +103,8 @@ impl Client {
             let led = self.topics.leaders.cells_mut().iter_mut().filter(|leader| **leader == unlisted);
             led.for_each(|leader| *leader = NO_LEADER);
             self.topics.outdate_all();
+            #[cfg(feature = "consumer")]
+            self.gone_broker.replace(unlisted);
         }
     }
 

@@ -83,6 +83,9 @@ pub(crate) struct Client {
     has_large_pool: bool,
     /// When logins began to be refused, unless one has succeeded since.
     refused_since: Option<Instant>,
+    /// A broker that was sought and not listed, until the request managers have been told.
+    #[cfg(feature = "consumer")]
+    pub gone_broker: Option<NodeId>,
     #[cfg(feature = "sasl")]
     logins: login::Logins,
     #[cfg(all(feature = "metadata", heap))]
@@ -112,6 +115,8 @@ impl Client {
             admitted: false,
             has_large_pool,
             refused_since: None,
+            #[cfg(feature = "consumer")]
+            gone_broker: None,
             #[cfg(feature = "sasl")]
             logins: login::Logins::default(),
             #[cfg(all(feature = "metadata", heap))]

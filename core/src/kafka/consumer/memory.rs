@@ -16,7 +16,7 @@ use super::{Consumer, Subscription};
 use crate::common::ledger::Access;
 use crate::common::storage::{Grid, Item, Node, Owned, Ref, Row, Stack, Table};
 use crate::kafka::request_manager::RequestManager;
-use crate::{Error, Producer};
+use crate::{Error, Producer, Topic};
 
 /// Links in use at once: for fetching, for the group, and one more that is shared with the producer.
 const LEASES: usize = 3;
@@ -54,6 +54,7 @@ pub(super) struct Parts<const BYTES: usize, const PARTITIONS: usize, const TOPIC
     aborted: Vec<Aborted, ABORTS>,
     buffer: MaybeUninit<Node<FetchBuffer>>,
     topics: Vec<Row<TopicRow>, TOPICS>,
+    handles: Vec<Topic, TOPICS>,
     slots: Vec<Slot, PARTITIONS>,
     leases: Vec<ConnectionLease, LEASES>,
     state: MaybeUninit<CriticalSectionMutex<SubscriptionState>>,
@@ -70,6 +71,7 @@ impl<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> Parts<BYT
             aborted: Vec::new(),
             buffer: MaybeUninit::uninit(),
             topics: Vec::new(),
+            handles: Vec::new(),
             slots: Vec::new(),
             leases: Vec::new(),
             state: MaybeUninit::uninit(),
@@ -84,7 +86,7 @@ impl<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> Parts<BYT
         let state =
             SubscriptionState::new(Grid::new(Table::Fixed(&mut self.topics), Table::Fixed(&mut self.slots)), empty);
         let shared = SharedState(Ref::Static(self.state.write(CriticalSectionMutex::new(state))));
-        assemble(producer, settings, shared, Table::Fixed(&mut self.leases))
+        assemble(producer, settings, shared, Table::Fixed(&mut self.handles), Table::Fixed(&mut self.leases))
     }
 }
 
@@ -125,6 +127,7 @@ pub(super) fn build_on_heap<M: RawMutex + Send + Sync + 'static>(
         settings,
         SharedState(Ref::Heap(Arc::new(Mutex::<M, _>::new(state)))),
         Table::heap(0, usize::MAX),
+        Table::heap(0, usize::MAX),
     )
 }
 
@@ -139,14 +142,16 @@ fn assemble(
     producer: &Producer,
     settings: Subscription,
     shared: SharedState,
+    mut topics: Table<Topic>,
     leases: Table<ConnectionLease>,
 ) -> Result<(Consumer, Engine), Error> {
     settings.check()?;
     for name in settings.topics() {
-        let id = producer.topic(name)?.id;
-        shared.lock(|state| state.add_topic(id, &settings))?;
+        let topic = producer.topic(name)?;
+        shared.lock(|state| state.add_topic(&settings))?;
+        topics.push(topic);
     }
-    let engine = Engine::new(producer, settings.clone(), shared.clone(), leases);
+    let engine = Engine::new(producer, topics, settings.clone(), shared.clone(), leases);
     Ok((Consumer::from_parts(producer, settings, shared), engine))
 }
 

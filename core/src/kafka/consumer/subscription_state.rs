@@ -6,7 +6,7 @@ use super::fetch_buffer::FetchBuffer;
 use super::{Position, Subscription};
 pub(super) use crate::common::errors::TopicPartition;
 use crate::common::storage::{Grid, Lock, Ref, Stack};
-use crate::kafka::client::NodeId;
+use crate::kafka::client::{NO_LEADER, NodeId};
 use crate::{Cause, Error, ErrorCode, Instant, Size};
 
 /// An offset that is not known.
@@ -57,8 +57,8 @@ pub(super) enum Refresh {
 /// What is known of one topic.
 #[derive(Clone, Copy)]
 pub(super) struct TopicRow {
-    /// The producer's number for it.
-    pub id: u16,
+    /// A Metadata reply has listed its leaders since this consumer started.
+    pub has_leaders: bool,
     /// Its partitions: zero while it cannot be read.
     pub count: u16,
     /// The fewest partitions that this consumer or its group has known it to have. All that the others hold is new.
@@ -70,6 +70,7 @@ pub(super) struct TopicRow {
 /// What is known of one partition.
 #[derive(Clone, Copy)]
 pub(super) struct Slot {
+    pub leader: NodeId,
     pub epoch: u32,
     pub next: Next,
     /// The application has finished with every record before this offset.
@@ -97,6 +98,7 @@ pub(super) struct Slot {
 impl Slot {
     pub fn new(next: Next) -> Self {
         Self {
+            leader: NO_LEADER,
             epoch: 0,
             next,
             done: if let Next::At(offset) = next { offset } else { UNKNOWN },
@@ -116,9 +118,9 @@ impl Slot {
 
     /// Goes somewhere else, and makes all that has been fetched or asked for stale.
     pub fn seek(&mut self, next: Next) {
-        let (epoch, Self { committed, to_commit, committing, has_committed, refresh, .. }) =
+        let (epoch, Self { leader, committed, to_commit, committing, has_committed, refresh, .. }) =
             (self.epoch.wrapping_add(1), *self);
-        *self = Self { epoch, committed, to_commit, committing, has_committed, refresh, ..Self::new(next) };
+        *self = Self { leader, epoch, committed, to_commit, committing, has_committed, refresh, ..Self::new(next) };
     }
 
     /// Stops reading and committing the partition.
@@ -215,9 +217,14 @@ impl SubscriptionState {
     }
 
     /// Adds the next topic of the subscription, with its fixed partitions if it has any.
-    pub fn add_topic(&mut self, id: u16, settings: &Subscription) -> Result<(), Error> {
+    pub fn add_topic(&mut self, settings: &Subscription) -> Result<(), Error> {
         let topic = self.slots.rows().end;
-        self.slots.push_row(TopicRow { id, count: 0, original_count: u16::MAX, is_count_doubted: false });
+        self.slots.push_row(TopicRow {
+            has_leaders: false,
+            count: 0,
+            original_count: u16::MAX,
+            is_count_doubted: false,
+        });
         if self.slots.rows().end == topic {
             return Err(Error::TooSmall { size: Size::Topics, needed: usize::from(topic) + 1 });
         }

@@ -5,6 +5,7 @@ use crate::Cause;
 use crate::common::codec::Writer;
 use crate::common::ledger::Access;
 use crate::kafka::request_manager::{PollContext, PollResult};
+use crate::kafka::wire::Fields;
 
 impl Sender {
     /// Gives whether a manager is held up by trouble.
@@ -37,6 +38,24 @@ impl Sender {
             stepped != Ok(false)
         });
         stepped
+    }
+
+    /// Passes one partition of a Metadata reply to every manager.
+    pub(super) fn tell_managers_leader(&mut self, link: usize, fields: &Fields<'_>) {
+        let Some((topic, partition, leader)) = self.client.listed_partition(link, fields) else { return };
+        self.managers.any(&mut |manager| {
+            manager.partition_leader(&mut self.client, topic, partition, leader);
+            false
+        });
+    }
+
+    /// Tells every manager of a broker that the last Metadata reply did not list.
+    pub(super) fn tell_managers_broker_gone(&mut self) {
+        let Some(broker) = self.client.gone_broker.take() else { return };
+        self.managers.any(&mut |manager| {
+            manager.broker_gone(broker);
+            false
+        });
     }
 
     /// Tells every manager that a link has closed or, given none, that the runner has ended.

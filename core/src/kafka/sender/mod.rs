@@ -247,6 +247,10 @@ impl Protocol for Sender {
                 Part::ErrorMessage => self.take_record_error(link, None),
                 #[cfg(feature = "consumer")]
                 Part::Managed if !self.receive_for_manager(link, input)? => break,
+                #[cfg(feature = "consumer")]
+                Part::Partition => self.tell_managers_leader(link, &fields),
+                #[cfg(feature = "consumer")]
+                Part::End => self.tell_managers_broker_gone(),
                 _ => {}
             }
         }

@@ -149,7 +149,7 @@ impl Engine {
     /// Pauses a partition for which a broker has given `code`, and gives until when.
     pub(super) fn back_off(&mut self, client: &mut Client, place: TopicPartition, code: ErrorCode) -> Instant {
         if code.outdates_metadata() {
-            client.topics.outdate(self.shared.topic(place.topic).0.id);
+            client.topics.outdate(self.topic_id(place.topic));
         }
         let resume_at = self.shared.with_slot(place, |slot| {
             let pause = client.config.retry_backoff.after(&mut slot.failures, &mut client.random);
@@ -186,7 +186,7 @@ impl Engine {
             self.back_off(client, tag.place, ErrorCode::NONE);
         }
         if reported == Some(true) {
-            emit!(warn, "{}: {}", client.topics.name(self.shared.topic(tag.place.topic).0.id), fault);
+            emit!(warn, "{}: {}", client.topics.name(self.topic_id(tag.place.topic)), fault);
             self.news = true;
         }
     }

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use super::assignor;
 use crate::kafka::client::Client;
 use crate::kafka::wire::group::{Assignment, Member};
-use crate::{Cause, Error, ErrorCode, Producer};
+use crate::{Cause, Error, ErrorCode, Producer, Topic};
 
 /// It is empty for a member that does not lead.
 #[derive(Default)]
@@ -17,8 +17,8 @@ pub(super) struct Leadership {
 }
 
 struct GroupTopic {
-    /// The producer's number for it, or why it has none.
-    id: Result<u16, Error>,
+    /// The producer's handle on it, or why there is none.
+    handle: Result<Topic, Error>,
     is_read_by_others: bool,
     /// Its partitions when they were assigned.
     assigned: u16,
@@ -39,12 +39,11 @@ impl Leadership {
         let mut topics = BTreeMap::<String, GroupTopic>::new();
         for member in &members {
             for name in &member.topics {
-                let new =
-                    || GroupTopic { id: producer.topic(name).map(|it| it.id), is_read_by_others: false, assigned: 0 };
+                let new = || GroupTopic { handle: producer.topic(name), is_read_by_others: false, assigned: 0 };
                 topics.entry(name.clone()).or_insert_with(new).is_read_by_others |= member.id != own_id;
             }
         }
-        for id in topics.values().filter_map(|topic| topic.id.ok()) {
+        for id in topics.values().filter_map(|topic| topic.handle.as_ref().ok()).map(|handle| handle.id) {
             if client.follow_topic(id).0 > 0 {
                 client.topics.outdate(id);
             }
@@ -84,9 +83,9 @@ impl Leadership {
 impl GroupTopic {
     /// Gives its partitions, and why there are none to be had if that is known.
     fn follow(&self, client: &mut Client) -> (u16, Option<Error>) {
-        match self.id.map(|id| client.follow_topic(id)) {
+        match self.handle.as_ref().map(|handle| client.follow_topic(handle.id)) {
             Ok((count, refusal)) => (count, refusal.map(Error::Unavailable)),
-            Err(fault) => (0, Some(fault)),
+            Err(&fault) => (0, Some(fault)),
         }
     }
 }

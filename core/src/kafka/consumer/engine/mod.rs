@@ -27,11 +27,13 @@ use crate::kafka::client::{Client, NO_LEADER, NodeId};
 use crate::kafka::request_manager::{PollContext, RequestManager, RequestManagers};
 use crate::kafka::wire::partitions::{self, Event};
 use crate::kafka::wire::{self, Api};
-use crate::{Cause, Error, ErrorCode, Instant, Producer};
+use crate::{Cause, Error, ErrorCode, Instant, Producer, Topic};
 
 pub(super) struct Engine {
     rest: RequestManagers,
     producer: Producer,
+    /// The subscription's topics, in its order. These handles keep the producer from forgetting them.
+    topics: Table<Topic>,
     settings: Subscription,
     shared: SharedState,
     leases: Table<ConnectionLease>,
@@ -67,6 +69,7 @@ struct Layout {
 impl Engine {
     pub fn new(
         producer: &Producer,
+        topics: Table<Topic>,
         settings: Subscription,
         shared: SharedState,
         leases: Table<ConnectionLease>,
@@ -74,6 +77,7 @@ impl Engine {
         Self {
             rest: RequestManagers::default(),
             producer: producer.clone(),
+            topics,
             settings,
             shared,
             leases,
@@ -87,6 +91,11 @@ impl Engine {
             last_fetch: (NO_LEADER, Instant::ORIGIN),
             report_at: Instant::ORIGIN,
         }
+    }
+
+    /// The client's number for one of the subscription's topics.
+    pub fn topic_id(&self, topic: u16) -> u16 {
+        self.topics[usize::from(topic)].id
     }
 
     /// Has the consumer report `fault`, unless it has another to report first.
@@ -109,17 +118,21 @@ impl Engine {
         let (topics_at, mut topics) = (out.later_i32(), 0);
         // Starting at random keeps the limits on a request and its reply from always leaving out the same ones.
         for topic in rotated(self.shared.topics(), client) {
-            let ((TopicRow { id, original_count, .. }, slots), start) = (self.shared.topic(topic), out.len());
+            let (TopicRow { count: known, original_count, .. }, slots) = self.shared.topic(topic);
+            let (id, start) = (self.topic_id(topic), out.len());
+            let listed = if client.topics.is_listed(id) { known } else { 0 };
             let (count_at, mut count) = (wire::produce::write_topic(out, client.topics.name(id)), 0);
             for partition in rotated(slots, client) {
                 // One is always written, so that a buffer that is too small is reported.
                 if topics + count > 0 && out.room() < partitions::MAX_ENTRY_LEN {
                     break;
                 }
-                let (before, leader) = (out.len(), client.topics.leader(id, partition));
-                let layout = Layout { leader, original_count };
+                let before = out.len();
                 out.i32(partition.into());
-                match self.shared.with_slot(TopicPartition { topic, partition }, |slot| entry(slot, layout, out)) {
+                match self.shared.with_slot(TopicPartition { topic, partition }, |slot| {
+                    let leader = if partition < listed { slot.leader } else { NO_LEADER };
+                    entry(slot, Layout { leader, original_count }, out)
+                }) {
                     Some(true) => count += 1,
                     _ => out.truncate(before),
                 }
@@ -347,6 +360,28 @@ impl RequestManager for Engine {
             self.leases[index].call = Some(call);
         }
         done.map(|done| done.is_some())
+    }
+
+    fn partition_leader(&mut self, client: &mut Client, topic: u16, partition: u16, leader: NodeId) {
+        let Some(index) = self.topics.iter().position(|own| own.id == topic) else { return };
+        if !client.topics.is_listed(topic) {
+            return;
+        }
+        let (count, topic) = (client.topics.state(topic).count, index as u16);
+        self.shared.lock(|state| {
+            // A table that is too small is reported in the next turn.
+            _ = state.set_count(topic, count, &self.settings);
+            state.row(topic).has_leaders = true;
+            if let Some(slot) = state.slot(TopicPartition { topic, partition }) {
+                slot.leader = leader;
+            }
+        });
+    }
+
+    fn broker_gone(&mut self, broker: NodeId) {
+        self.shared.lock(|state| {
+            state.slots().iter_mut().filter(|slot| slot.leader == broker).for_each(|slot| slot.leader = NO_LEADER);
+        });
     }
 
     fn closed(&mut self, link: usize) {

@@ -55,11 +55,12 @@ impl Engine {
     }
 
     fn tend_topic(&mut self, client: &mut Client, topic: u16) -> Result<(), Error> {
-        let (id, is_count_doubted) = self.shared.lock(|state| {
+        let id = self.topic_id(topic);
+        let needs_metadata = self.shared.lock(|state| {
             let row = state.row(topic);
-            (row.id, core::mem::take(&mut row.is_count_doubted))
+            core::mem::take(&mut row.is_count_doubted) || !row.has_leaders
         });
-        if is_count_doubted {
+        if needs_metadata {
             client.topics.outdate(id);
         }
         let (count, refusal) = client.follow_topic(id);
@@ -76,13 +77,14 @@ impl Engine {
     /// Gives the partition's leader, if it is to be fetched from.
     fn tend_slot(&mut self, context: &mut PollContext<'_>, place: TopicPartition, row: TopicRow) -> Option<NodeId> {
         let client = &mut *context.client;
+        let id = self.topic_id(place.topic);
         let mut slot = self.shared.with_slot(place, |slot| *slot)?;
         if slot.next == Next::Start && place.partition < row.count {
             slot = self.choose_start(place, row)?;
         }
         context.result.stalled |= slot.failures > 0 || slot.was_interrupted;
         if slot.code != ErrorCode::NONE {
-            client.report_topic(row.id, Cause::Broker(slot.code));
+            client.report_topic(id, Cause::Broker(slot.code));
         }
         if matches!(slot.next, Next::Unassigned | Next::Committed) || slot.asked_on.is_some() {
             return None;
@@ -91,16 +93,20 @@ impl Engine {
             self.next_resume = self.next_resume.min(slot.resume_at);
             return None;
         }
-        let leader = client.topics.leader(row.id, place.partition);
+        let leader = if client.topics.is_listed(id) { slot.leader } else { NO_LEADER };
         if place.partition >= row.count {
             if slot.failures >= ANSWERS_TO_CONFIRM && self.report_missing(place, row.count) {
                 return None;
             }
             let resume_at = self.back_off(client, place, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
             client.timer.is_past_or_arm(resume_at);
-            client.follow_topic(row.id);
+            client.follow_topic(id);
         } else if leader == NO_LEADER {
-            client.report_topic(row.id, Cause::Broker(ErrorCode::LEADER_NOT_AVAILABLE));
+            client.topics.outdate(id);
+            client.follow_topic(id);
+            if row.has_leaders {
+                client.report_topic(id, Cause::Broker(ErrorCode::LEADER_NOT_AVAILABLE));
+            }
             context.result.stalled = true;
         } else if let Next::At(position) = slot.next {
             return self.may_fetch(context, &slot, position, leader).then_some(leader);

@@ -5,7 +5,7 @@ use heapless::Vec;
 use super::{Failing, Listener, Retries};
 use crate::common::storage::Table;
 use crate::kafka::consumer::{Consumer, ConsumerMemory, Subscription};
-use crate::{Error, Producer};
+use crate::{Error, Producer, Topic};
 
 /// All the memory of one [`Listener`]. The sizes are those of [`ConsumerMemory`].
 ///
@@ -13,13 +13,14 @@ use crate::{Error, Producer};
 pub struct ListenerMemory<const BYTES: usize, const PARTITIONS: usize = 1, const TOPICS: usize = 1> {
     consumer: ConsumerMemory<BYTES, PARTITIONS, TOPICS>,
     failing: Vec<Failing, PARTITIONS>,
+    dead_letter_topics: Vec<Topic, TOPICS>,
 }
 
 impl<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> ListenerMemory<BYTES, PARTITIONS, TOPICS> {
     /// Memory that is not in use. Sizes that can never work fail the build.
     #[expect(clippy::new_without_default, reason = "it belongs in a static, and should never be made on the stack")]
     pub const fn new() -> Self {
-        Self { consumer: ConsumerMemory::new(), failing: Vec::new() }
+        Self { consumer: ConsumerMemory::new(), failing: Vec::new(), dead_letter_topics: Vec::new() }
     }
 }
 
@@ -32,12 +33,17 @@ impl Listener {
         memory: &'static mut ListenerMemory<BYTES, PARTITIONS, TOPICS>,
     ) -> Result<Self, Error> {
         let consumer = Consumer::new(producer, subscription, &mut memory.consumer)?;
-        Self::assemble(consumer, retries, Table::Fixed(&mut memory.failing))
+        Self::assemble(
+            consumer,
+            retries,
+            Table::Fixed(&mut memory.failing),
+            Table::Fixed(&mut memory.dead_letter_topics),
+        )
     }
 
     /// Makes a listener of `consumer`, on the heap. The consumer's producer sends the dead letters.
     #[cfg(heap)]
     pub fn with_heap(consumer: Consumer, retries: Retries) -> Result<Self, Error> {
-        Self::assemble(consumer, retries, Table::heap(0, usize::MAX))
+        Self::assemble(consumer, retries, Table::heap(0, usize::MAX), Table::heap(0, usize::MAX))
     }
 }

@@ -25,7 +25,7 @@ use crate::common::ledger::{Access, Wait};
 use crate::common::logging::emit;
 use crate::common::storage::Table;
 use crate::common::time::Span;
-use crate::{Cause, Error, Instant, Receipt};
+use crate::{Cause, Error, Instant, Receipt, Topic};
 
 /// How long a dead letter may go unacknowledged before that is reported, and between such reports.
 const OVERDUE: Span = Span::seconds(10);
@@ -40,6 +40,8 @@ pub struct Listener {
     retries: Retries,
     /// At most one for each partition.
     failing: Table<Failing>,
+    /// One for each topic of the subscription, or none if records are skipped.
+    dead_letter_topics: Table<Topic>,
     random: Random,
 }
 
@@ -66,14 +68,23 @@ enum Stage {
 }
 
 impl Listener {
-    fn assemble(consumer: Consumer, retries: Retries, failing: Table<Failing>) -> Result<Self, Error> {
+    fn assemble(
+        consumer: Consumer,
+        retries: Retries,
+        failing: Table<Failing>,
+        mut dead_letter_topics: Table<Topic>,
+    ) -> Result<Self, Error> {
         if retries.attempts == 0 {
             return Err(Error::Config("a listener needs at least one attempt"));
         }
         // Names that can never work, and tables that are too small, show now and not at the first failure.
-        consumer.settings.topics().try_for_each(|topic| retries.destination(&consumer.producer, topic).map(drop))?;
+        for source in consumer.settings.topics() {
+            if let Some(topic) = retries.destination(&consumer.producer, source)? {
+                dead_letter_topics.push(topic);
+            }
+        }
         let random = Random::new(consumer.producer.shared.platform.entropy());
-        Ok(Self { consumer, retries, failing, random })
+        Ok(Self { consumer, retries, failing, dead_letter_topics, random })
     }
 
     /// Calls `handler` for one record after another, until the consumer's records end.
@@ -179,13 +190,13 @@ impl Listener {
     /// Sends the record in hand to its dead-letter topic, or puts it back to try that later.
     fn send_dead_letter(&mut self, index: usize) -> Result<(), Error> {
         let (record, producer) = (self.consumer.record(), &self.consumer.producer);
-        let Some(topic) = self.retries.destination(producer, record.topic())? else {
+        let Some(topic) = self.dead_letter_topics.get(usize::from(record.origin.place.topic)) else {
             emit!(error, "skipping {}/{} offset {}", record.topic(), record.partition(), record.offset());
             self.finish();
             return Ok(());
         };
         let failing = &mut self.failing[index];
-        let sent = dead_letter::send(&topic, record, &failing.error, self.consumer.settings.group_id());
+        let sent = dead_letter::send(topic, record, &failing.error, self.consumer.settings.group_id());
         let pause = producer.shared.config.retry_backoff.after(&mut failing.pauses, &mut self.random);
         let (resume_at, result) = match sent {
             Ok(Some(receipt)) => {

@@ -4,7 +4,7 @@ use super::pending::{Request, SharedRequests};
 use crate::common::codec::Writer;
 use crate::common::ledger::Access;
 use crate::common::time::Span;
-use crate::kafka::client::{Client, Purpose};
+use crate::kafka::client::{Client, NodeId, Purpose};
 use crate::kafka::consumer::engine::Engine;
 use crate::kafka::consumer::handle::Availability;
 use crate::kafka::consumer::received::Origin;
@@ -154,7 +154,7 @@ impl RequestManager for ReplyDispatcher {
         context.result.progress |= news;
         if wanted && !closed {
             // No request leaves before the reply topic exists, so no responder would ever create it.
-            context.client.need_topic(self.consumer.shared.topic(0).0.id, Purpose::Writing);
+            context.client.need_topic(self.engine.topic_id(0), Purpose::Writing);
             if self.needs_producer_id {
                 context.client.need_producer_id();
             }
@@ -172,6 +172,14 @@ impl RequestManager for ReplyDispatcher {
 
     fn closed(&mut self, link: usize) {
         self.engine.closed(link);
+    }
+
+    fn partition_leader(&mut self, client: &mut Client, topic: u16, partition: u16, leader: NodeId) {
+        self.engine.partition_leader(client, topic, partition, leader);
+    }
+
+    fn broker_gone(&mut self, broker: NodeId) {
+        self.engine.broker_gone(broker);
     }
 
     fn end(&mut self) {
