@@ -1,4 +1,4 @@
-//! Names the conditions under which memory can come from the heap, and under which warnings are logged.
+//! Names three conditions: memory can come from the heap, all of the core's own code is in use, and warnings are logged.
 
 use std::env;
 
@@ -9,6 +9,12 @@ fn main() {
     let atomics = env::var("CARGO_CFG_TARGET_HAS_ATOMIC").unwrap_or_default();
     if env::var_os("CARGO_FEATURE_ALLOC").is_some() && atomics.contains("ptr") {
         println!("cargo::rustc-cfg=heap");
+    }
+
+    println!("cargo::rustc-check-cfg=cfg(all_features)");
+    let features = ["AMQP", "CONSUMER", "INTERCEPTORS", "LOG", "LZ4", "METADATA", "METRICS", "SCRAM", "TLS", "TYPED"];
+    if features.iter().all(|name| env::var_os(format!("CARGO_FEATURE_{name}")).is_some()) {
+        println!("cargo::rustc-cfg=all_features");
     }
 
     println!("cargo::rerun-if-env-changed=DEFMT_LOG");

@@ -30,6 +30,9 @@
 //! [`Receipt`], or in sum from [`Producer::flush`].
 #![no_std]
 #![forbid(unsafe_code)]
+// Code that only a feature calls is compiled in every build, and the linker drops it. So only a build with every
+// feature can tell what is unused.
+#![cfg_attr(not(all_features), allow(dead_code, unused_imports))]
 
 #[cfg(any(heap, test))]
 extern crate alloc;
@@ -58,7 +61,7 @@ pub use kafka::client::{BrokerMetadata, Metadata, TopicMetadata};
 #[cfg(feature = "compression")]
 pub use kafka::compression::Codec;
 #[cfg(feature = "lz4")]
-pub use kafka::compression::Lz4;
+pub use kafka::compression::lz4::Lz4;
 pub use kafka::config::{Acks, Config, WhenFull};
 #[cfg(feature = "consumer")]
 pub use kafka::consumer;

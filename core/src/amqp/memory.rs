@@ -118,13 +118,12 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
     config.check()?;
     capacity.check()?;
     let pool_len = capacity.pages.checked_mul(capacity.page_size).filter(|&len| len < 1 << 31);
-    let pool_len = pool_len.ok_or(Error::Config("a publisher's pool must be under 2 GiB"))?;
+    pool_len.ok_or(Error::Config("a publisher's pool must be under 2 GiB"))?;
     if capacity.buffer < MIN_BUFFER {
         return Err(Error::Config("BUFFER must be at least 384"));
     }
     let in_flight = Table::heap(config.max_in_flight.into(), usize::MAX);
-    let (state, reserve) =
-        share_out(heap_pool(capacity.pages, capacity.page_size), heap_ledger(pool_len, capacity.waits));
+    let (state, reserve) = share_out(heap_pool(capacity.pages, capacity.page_size), heap_ledger(&capacity));
     let state = Ref::<Lock<State>>::Heap(Arc::new(Mutex::<M, _>::new(state)));
     let shared =
         Ref::Heap(Arc::new(Shared::new(state, Ref::Heap(platform), config, capacity.pages, capacity.page_size)));

@@ -1,6 +1,7 @@
 //! The numbers that size a producer.
 
 use crate::Error;
+use crate::common::heap;
 
 /// The sizes of a producer's memory. On the heap all but the pool are limits, and are taken only as they are needed.
 ///
@@ -51,6 +52,11 @@ impl Capacity {
         }
     }
 
+    /// Whether it has more waits or partitions than a build without a heap can number.
+    pub(crate) const fn exceeds_device_limits(&self) -> bool {
+        self.waits > 255 || self.partitions > 65_535
+    }
+
     pub(crate) const fn check(&self) -> Result<(), Error> {
         Err(Error::Config(if self.pages < 3 || self.page_size < 64 {
             "the pool (buffer.memory) needs at least 3 pages of at least 64 bytes"
@@ -63,7 +69,7 @@ impl Capacity {
             "PARTITIONS, TOPICS, BROKERS, WAITS and SOCKETS must be at least 1"
         } else if self.topics > 65_535 || self.brokers > 65_535 || self.sockets > 65_535 || self.name > 255 {
             "TOPICS, BROKERS and SOCKETS must be at most 65535, and NAME at most 255"
-        } else if cfg!(not(heap)) && (self.waits > 255 || self.partitions > 65_535) {
+        } else if !heap::IS_PRESENT && self.exceeds_device_limits() {
             "WAITS must be at most 255, and PARTITIONS at most 65535, without an allocator"
         } else {
             return Ok(());

@@ -6,6 +6,8 @@ pub(crate) mod bootstrap;
 pub(crate) mod capacity;
 pub(crate) mod codec;
 pub(crate) mod errors;
+pub(crate) mod gated;
+pub(crate) mod heap;
 pub(crate) mod ledger;
 pub(crate) mod link;
 pub(crate) mod linked;
@@ -20,7 +22,7 @@ pub(crate) mod time;
 #[cfg(all(feature = "tls", heap))]
 pub(crate) mod tls;
 pub(crate) mod troubles;
+pub(crate) mod tuning;
 #[cfg(feature = "typed")]
 pub(crate) mod typed;
-#[cfg(any(feature = "log", feature = "sasl", feature = "compression"))]
 pub(crate) mod unwind;

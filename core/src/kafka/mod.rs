@@ -2,17 +2,14 @@
 
 pub(crate) mod accumulator;
 pub(crate) mod client;
-#[cfg(feature = "compression")]
 pub(crate) mod compression;
 pub(crate) mod config;
 #[cfg(feature = "consumer")]
 pub mod consumer;
-#[cfg(feature = "interceptors")]
 pub(crate) mod interceptor;
 pub(crate) mod memory;
 #[cfg(all(feature = "metadata", heap))]
 pub(crate) mod metadata_queries;
-#[cfg(feature = "metrics")]
 pub(crate) mod metrics;
 pub mod partitioner;
 pub(crate) mod producer;

@@ -93,7 +93,6 @@ impl Runner {
             self.scratch_size = Compressor::scratch_len(longest_write);
         }
         let room = self.buffers.first_mut().map(|buffers| buffers.outgoing.split().0.room());
-        self.sender.compressor =
-            Some(Compressor::new(codec, longest_write, room.map(|room| room.saturating_sub(framing))));
+        self.sender.compressor = Compressor::new(codec, longest_write, room.map(|room| room.saturating_sub(framing)));
     }
 }

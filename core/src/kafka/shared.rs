@@ -4,6 +4,7 @@ use crate::common::admission::{Share, Supplier, Supply};
 use crate::common::ledger::{Access, Flush, Ledger};
 use crate::common::linked;
 use crate::common::storage::{Lock, Names, Ref, Stack};
+use crate::common::tuning::Tuning;
 use crate::kafka::accumulator::{Accumulator, Batch};
 use crate::{Config, Error, Failures, Instant, Platform, Timestamp, Trouble};
 
@@ -29,13 +30,14 @@ pub(crate) struct Limits {
     /// A socket's send buffer.
     pub buffer: u32,
     pub has_topics: bool,
+    pub tuning: Tuning,
 }
 
 impl Limits {
     /// Whether the memory is a host's, where it pays to hold the lock longer and less often.
-    #[cfg(heap)]
+    #[inline(always)]
     pub fn is_host(&self) -> bool {
-        self.page > crate::common::pool::LARGEST_DEVICE_PAGE
+        self.tuning.is_host()
     }
 }
 
@@ -53,7 +55,6 @@ pub(crate) struct State {
     /// Consumers that the runner has yet to take in.
     #[cfg(feature = "consumer")]
     pub arrivals: crate::kafka::request_manager::RequestManagers,
-    #[cfg(feature = "metrics")]
     pub counters: crate::kafka::metrics::Counters,
     #[cfg(all(feature = "metadata", heap))]
     pub metadata_queries: crate::kafka::metadata_queries::MetadataQueries,
@@ -69,7 +70,6 @@ impl State {
             leftovers: Stack::default(),
             #[cfg(feature = "consumer")]
             arrivals: Default::default(),
-            #[cfg(feature = "metrics")]
             counters: Default::default(),
             #[cfg(all(feature = "metadata", heap))]
             metadata_queries: Default::default(),

@@ -12,7 +12,6 @@ use crate::amqp::{Outcome, Reason, Settled};
 use crate::common::errors::TopicName;
 use crate::common::ledger::{Access, Flushed, Status, Tracked};
 use crate::common::logging::emit;
-use crate::common::pool::PAGES_AT_ONCE;
 use crate::{Cause, Error, Instant, LinkState, Trouble};
 
 impl Engine {
@@ -160,8 +159,8 @@ impl Engine {
     /// Tells callers what the turn has changed, and wakes those that it may concern.
     pub(super) fn announce(&mut self, link: LinkState) {
         while let Some(surplus @ 1..) = self.outbox.spare.free_pages().checked_sub(1) {
-            let pages = surplus.min(PAGES_AT_ONCE);
-            self.shared.lock(|State { supply, share, .. }| {
+            self.shared.lock(|State { supply, share, ledger, .. }| {
+                let pages = surplus.min(ledger.tuning.pages_at_once());
                 supply.release(share, pages as i32);
                 supply.take_back(&mut self.outbox.spare, pages);
             });

@@ -5,8 +5,8 @@ use core::mem;
 use super::{Rank, Share, Supply};
 use crate::Error;
 use crate::common::ledger::{Access, Ledger, Need, WakeReasons};
-use crate::common::pool::Paged;
-use crate::common::pool::{Draft, LARGEST_DEVICE_PAGE, Pool};
+use crate::common::pool::{Draft, Paged, Pool};
+use crate::common::tuning::LARGEST_DEVICE_PAGE;
 
 /// The most that is copied under the lock, which on a device holds off interrupts. Anything larger leaves the rest of
 /// its last page unused.

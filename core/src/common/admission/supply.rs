@@ -74,7 +74,7 @@ impl Supply {
     }
 
     /// Whether a send may take `pages`, which it must then do. Adds to `reasons` if the runner should be woken.
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     pub fn grant(&mut self, pages: u32, share: &mut Share, rank: Rank, reasons: &mut WakeReasons) -> bool {
         pages == 0 && (rank != Rank::Last || share.waiting.first().is_none())
             || self.grant_pages(pages, share, rank, reasons)
@@ -197,7 +197,6 @@ impl Supply {
     }
 
     /// Whether a topic that has filled its part of a large pool has little room.
-    #[cfg(heap)]
     pub fn is_large_and_nearly_full(&self) -> bool {
         let (capacity, reserve) =
             (self.reserves.capacity, if self.has_topics { self.reserves.capacity / 8 } else { 0 });

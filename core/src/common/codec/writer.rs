@@ -23,7 +23,6 @@ impl<'a> Writer<'a> {
     }
 
     /// The room, to be filled ahead of time and then taken in by [`Self::skip`].
-    #[cfg(feature = "compression")]
     pub fn unwritten(&mut self) -> &mut [u8] {
         self.buffer.get_mut(*self.len..).unwrap_or_default()
     }

@@ -31,8 +31,11 @@ pub(crate) struct ShortName<const CAPACITY: usize> {
     bytes: [u8; CAPACITY],
 }
 
-pub(crate) type TopicName = ShortName<{ if cfg!(heap) { 63 } else { 23 } }>;
-type HostName = ShortName<{ if cfg!(heap) { 42 } else { 20 } }>;
+/// Every `Result` has room for an error, so errors are kept smaller on a machine without an operating system.
+const IS_BARE_METAL: bool = cfg!(target_os = "none");
+
+pub(crate) type TopicName = ShortName<{ if IS_BARE_METAL { 23 } else { 63 } }>;
+type HostName = ShortName<{ if IS_BARE_METAL { 20 } else { 42 } }>;
 
 impl<const CAPACITY: usize> ShortName<CAPACITY> {
     pub const NONE: Self = Self { full_len: 0, bytes: [0; CAPACITY] };
@@ -115,7 +118,7 @@ impl Trouble {
     }
 
     /// The topic whose records are held up, if the trouble concerns one. A name is cut short after 63 bytes, or after
-    /// 23 without `alloc`.
+    /// 23 on a target without an operating system.
     pub fn topic(&self) -> Option<&str> {
         self.topic.get()
     }

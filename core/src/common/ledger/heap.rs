@@ -1,7 +1,9 @@
 //! A ledger on the heap.
 
 use super::Ledger;
+use crate::Capacity;
 use crate::common::storage::Table;
+use crate::common::tuning::Tuning;
 
 /// Waiters that there is room for from the start.
 const WAITERS_RESERVED: usize = 1024;
@@ -10,7 +12,10 @@ const WAITERS_RESERVED: usize = 1024;
 const SMALL_RECORD: usize = 64;
 const MAX_RECEIPTS_RESERVED: usize = 1 << 20;
 
-pub(crate) fn heap_ledger(pool_len: usize, waits: usize) -> Ledger {
-    let receipts = Table::heap((pool_len / SMALL_RECORD).min(MAX_RECEIPTS_RESERVED), waits);
-    Ledger::new(Table::heap(WAITERS_RESERVED, waits), receipts)
+pub(crate) fn heap_ledger(capacity: &Capacity) -> Ledger {
+    let small_records = capacity.pages * capacity.page_size / SMALL_RECORD;
+    let receipts = Table::heap(small_records.min(MAX_RECEIPTS_RESERVED), capacity.waits);
+    let mut ledger = Ledger::new(Table::heap(WAITERS_RESERVED, capacity.waits), receipts);
+    ledger.tuning = Tuning::of_heap(capacity);
+    ledger
 }

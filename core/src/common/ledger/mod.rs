@@ -25,13 +25,11 @@ use crate::common::errors::TopicName;
 use crate::common::linked;
 use crate::common::storage::{Names, Slot, Table};
 use crate::common::time::Timer;
+use crate::common::tuning::Tuning;
 use crate::{Cause, Error, Failures, Instant, LinkState, Trouble};
 
-/// The number of a waiter or a receipt. A device has few.
-#[cfg(not(heap))]
-pub(crate) type Number = u8;
-#[cfg(heap)]
-pub(crate) type Number = u32;
+/// The number of a waiter or a receipt.
+pub(crate) type Number = crate::common::heap::SmallIndex;
 
 /// What the application has asked of the runner.
 #[derive(Clone, Copy, Default)]
@@ -84,6 +82,7 @@ pub(crate) struct Flushed {
 #[repr(C)] // What is used most comes first, where a device reaches it with its shortest instructions.
 pub(crate) struct Ledger {
     pub link: LinkState,
+    pub tuning: Tuning,
     pub signal: RunnerSignal,
     pub control: ControlRequests,
     pub waiters: Waiters,
@@ -109,9 +108,11 @@ pub(crate) struct Flush {
 }
 
 impl Ledger {
+    /// A ledger that is tuned for a device.
     pub fn new(waiters: Table<Waiter>, receipts: Table<Slot<Stub>>) -> Self {
         Self {
             control: ControlRequests::default(),
+            tuning: Tuning::Device,
             signal: RunnerSignal::default(),
             waiters: Waiters::new(waiters),
             overflow: heapless::Vec::new(),
@@ -167,7 +168,7 @@ impl Ledger {
     /// Takes one step through the waiters, and gives whether there may be more.
     fn scan(&mut self, scan: &mut Scan) -> bool {
         scan.due = if scan.progress && scan.next == 0 { self.overflow.pop() } else { None };
-        scan.due.is_some() || self.waiters.take_due(scan, self.control.close_by.is_some())
+        scan.due.is_some() || self.waiters.take_due(scan, self.control.close_by.is_some(), self.tuning)
     }
 
     pub fn count_failed(&mut self, records: u16, topic: u16, cause: Cause, maybe_written: bool) {

@@ -5,10 +5,11 @@ use core::task::{Poll, Waker};
 use super::Number;
 use crate::common::linked;
 use crate::common::storage::{Slab, Slot, Table};
+use crate::common::tuning::{MAX_WAKERS_AT_ONCE, Tuning};
 use crate::{Cause, Error, Outcome, Size};
 
 /// As many wakers as are taken in one stretch under the lock.
-pub(super) type Wakers = heapless::Vec<Waker, { if cfg!(heap) { 16 } else { 2 } }>;
+pub(super) type Wakers = heapless::Vec<Waker, MAX_WAKERS_AT_ONCE>;
 
 /// The runner's half of a receipt. Whichever half is done with it last frees it, so its number is never stale.
 pub(crate) enum Stub {
@@ -82,8 +83,15 @@ impl Receipts {
     }
 
     /// Settles the next few tracked records, given the outcome of the record at `first_index`.
-    pub(super) fn settle(&mut self, tracked: &mut Tracked, first_index: u16, outcome: Outcome, wakers: &mut Wakers) {
-        for _ in 0..wakers.capacity() {
+    pub(super) fn settle(
+        &mut self,
+        tracked: &mut Tracked,
+        first_index: u16,
+        outcome: Outcome,
+        wakers: &mut Wakers,
+        tuning: Tuning,
+    ) {
+        for _ in 0..tuning.wakers_at_once() {
             let Some((id, index)) = self.pop(tracked, None) else { return };
             let Some(stub) = self.stubs.get_mut(id) else { return };
             match core::mem::replace(stub, Stub::Done(outcome.nth(index - first_index))) {
@@ -104,8 +112,14 @@ impl Receipts {
     }
 
     /// Tells the next few receipts of a refusal. Gives where to go on, unless that was all.
-    pub(super) fn refuse(&mut self, mut cursor: Cursor, cause: Cause, wakers: &mut Wakers) -> Option<Cursor> {
-        for _ in 0..wakers.capacity() {
+    pub(super) fn refuse(
+        &mut self,
+        mut cursor: Cursor,
+        cause: Cause,
+        wakers: &mut Wakers,
+        tuning: Tuning,
+    ) -> Option<Cursor> {
+        for _ in 0..tuning.wakers_at_once() {
             let Stub::Pending { waker, next, refusal, .. } = self.stubs.get_mut(cursor.next)? else { return None };
             *refusal = Some(cause);
             wakers.extend(waker.take());

@@ -20,7 +20,7 @@ impl Ticket {
         Self::Pending(stub)
     }
 
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     pub fn poll(&mut self, access: &impl Access, cx: &Context<'_>) -> Poll<Result<Delivery, Error>> {
         let outcome = match *self {
             Self::Done(outcome) => outcome,

@@ -62,7 +62,7 @@ pub(crate) trait Access: Sync {
         while let Some(next) = cursor {
             cursor = self.ledger(|ledger| {
                 ledger.flushed.refusal = Some(*refusal);
-                ledger.receipts.refuse(next, refusal.cause(), &mut wakers)
+                ledger.receipts.refuse(next, refusal.cause(), &mut wakers, ledger.tuning)
             });
             wakers.drain(..).for_each(Waker::wake);
         }
@@ -72,7 +72,7 @@ pub(crate) trait Access: Sync {
     fn settle_receipts(&self, tracked: &mut Tracked, first_index: u16, outcome: Outcome) {
         let mut wakers = Wakers::new();
         while !tracked.is_empty() {
-            self.ledger(|ledger| ledger.receipts.settle(tracked, first_index, outcome, &mut wakers));
+            self.ledger(|ledger| ledger.receipts.settle(tracked, first_index, outcome, &mut wakers, ledger.tuning));
             wakers.drain(..).for_each(Waker::wake);
         }
     }

@@ -7,9 +7,7 @@ use super::Number;
 use crate::Instant;
 use crate::common::linked;
 use crate::common::storage::Table;
-
-/// Waiters that are looked at in one stretch under the lock.
-const AT_ONCE: usize = if cfg!(heap) { 16 } else { 1 };
+use crate::common::tuning::Tuning;
 
 /// What a send waits for.
 #[derive(Clone, Copy)]
@@ -161,7 +159,7 @@ impl Waiters {
 
     /// Looks at a few waiters from `next` on, and takes the waker of the first that has cause to run. Once the client
     /// `is_closing`, progress concerns them all. Gives whether there are more to look at.
-    pub fn take_due(&mut self, Scan { now, progress, next, due }: &mut Scan, is_closing: bool) -> bool {
+    pub fn take_due(&mut self, Scan { now, progress, next, due }: &mut Scan, is_closing: bool, tuning: Tuning) -> bool {
         let (now, progress) = (*now, *progress && (is_closing || self.wanting_progress > 0));
         if *next == 0 {
             if !progress && now < self.earliest || self.live == 0 {
@@ -169,7 +167,7 @@ impl Waiters {
             }
             self.earliest = Instant::NEVER;
         }
-        for _ in 0..AT_ONCE {
+        for _ in 0..tuning.waiters_at_once() {
             let Some(waiter) = self.places.get_mut(*next) else { return false };
             *next += 1;
             let late = waiter.deadline <= now;

@@ -113,7 +113,6 @@ impl Outgoing {
     }
 
     /// The bytes for the stream to write.
-    #[cfg_attr(not(heap), inline(never))]
     pub fn chunks(&self) -> Chunks<'_> {
         Chunks { outgoing: self, loans: self.loans.0.iter(), pages: Bytes::EMPTY, framed: 0 }
     }

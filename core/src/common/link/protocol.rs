@@ -15,8 +15,9 @@ pub(crate) trait Protocol {
     fn limit_links(&mut self, limit: usize);
 
     /// How many links have been needed so far.
-    #[cfg(heap)]
-    fn links(&self) -> usize;
+    fn links(&self) -> usize {
+        1
+    }
 
     /// Takes in new work, and acts on deadlines.
     fn advance(&mut self, now: Instant);

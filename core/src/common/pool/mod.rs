@@ -1,58 +1,71 @@
 //! Where records' bytes live: one arena cut into equal pages, which are linked into chains.
 
+#[cfg(heap)]
+mod allocate;
 mod chain;
 mod sink;
 #[cfg(all(test, heap))]
 mod tests;
 mod view;
 
+use core::ops::{Deref, DerefMut};
+
+#[cfg(heap)]
+pub(crate) use allocate::heap_pool;
 pub(crate) use chain::{Chain, Draft};
 pub(crate) use sink::{Paged, Sink};
 pub use view::Bytes;
 
-#[cfg(heap)]
-use crate::common::storage::Buffer;
+use crate::common::gated::Gated;
+use crate::common::heap::{self, BytesMut};
 use crate::common::storage::{Item, Stack};
 
-/// Pages that go back to the senders in one stretch under the lock.
-pub(crate) const PAGES_AT_ONCE: u32 = if cfg!(heap) { 256 } else { 8 };
-
 /// As much of a page as is brought into the cache in one go.
-#[cfg(heap)]
 const WARM_LEN: usize = 4096;
-
-/// Memory with larger pages is taken for a host's.
-pub(crate) const LARGEST_DEVICE_PAGE: u32 = 512;
 
 /// The size of a page in static memory.
 pub(crate) const PAGE_SIZE: usize = 256;
 
-// A device has only static pages, and spends as little as it can on keeping track of them.
-#[cfg(heap)]
-type PageOffset = u32;
-#[cfg(not(heap))]
-type PageOffset = u16;
+type PageOffset = heap::Index;
+
+/// A page's bytes. All static pages have one size, so their pointers hold no length.
+enum PageBuffer {
+    Static(&'static mut [u8; PAGE_SIZE]),
+    Heap(BytesMut),
+}
+
+impl Deref for PageBuffer {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Static(bytes) => *bytes,
+            Self::Heap(bytes) => bytes,
+        }
+    }
+}
+
+impl DerefMut for PageBuffer {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        match self {
+            Self::Static(bytes) => *bytes,
+            Self::Heap(bytes) => bytes,
+        }
+    }
+}
 
 /// A piece of the arena, of which `start..end` is in use.
 pub(crate) struct Page {
-    #[cfg(heap)]
-    buffer: Buffer,
-    #[cfg(not(heap))]
-    buffer: &'static mut [u8; PAGE_SIZE],
+    buffer: PageBuffer,
     start: PageOffset,
     end: PageOffset,
 }
 
 impl Page {
-    pub const fn fixed(buffer: &'static mut [u8; PAGE_SIZE]) -> Self {
-        #[cfg(heap)]
-        let buffer = Buffer::Static(buffer);
-        Self { buffer, start: 0, end: 0 }
-    }
-
-    #[cfg(heap)]
-    pub const fn new(buffer: Buffer) -> Self {
-        Self { buffer, start: 0, end: 0 }
+    pub const fn fixed(bytes: &'static mut [u8; PAGE_SIZE]) -> Self {
+        Self { buffer: PageBuffer::Static(bytes), start: 0, end: 0 }
     }
 
     fn bytes(&self) -> &[u8] {
@@ -69,19 +82,14 @@ impl Page {
 pub(crate) struct Pool {
     free: Stack<Page>,
     count: u32,
-    #[cfg(heap)]
-    page_size: u32,
+    /// Without a heap, every page has [`PAGE_SIZE`] bytes.
+    page_size: Gated<u32, { heap::IS_PRESENT as usize }>,
 }
 
 impl Pool {
     pub fn empty(page_size: u32) -> Self {
-        debug_assert!(cfg!(heap) || page_size as usize == PAGE_SIZE);
-        Self {
-            free: Stack::default(),
-            count: 0,
-            #[cfg(heap)]
-            page_size,
-        }
+        debug_assert!(heap::IS_PRESENT || page_size as usize == PAGE_SIZE);
+        Self { free: Stack::default(), count: 0, page_size: Gated::new(page_size) }
     }
 
     #[inline]
@@ -91,10 +99,7 @@ impl Pool {
 
     #[inline]
     pub fn page_size(&self) -> u32 {
-        cfg_select! {
-            heap => self.page_size,
-            _ => PAGE_SIZE as u32,
-        }
+        self.page_size.get().map_or(PAGE_SIZE as u32, |size| *size)
     }
 
     /// How many pages it takes to add `len` bytes to a chain that has `room` left.
@@ -104,7 +109,8 @@ impl Pool {
     }
 
     pub fn put(&mut self, mut page: Item<Page>) {
-        (page.start, page.end) = (0, 0);
+        page.start = 0;
+        page.end = 0;
         self.free.push(page);
         self.count += 1;
     }
@@ -121,19 +127,20 @@ impl Pool {
         Some(page)
     }
 
-    /// Takes a page for a writer that copies `_at_once` bytes at a time.
-    fn take_blank(&mut self, _at_once: usize) -> Option<Item<Page>> {
-        #[cfg(heap)]
-        if let Buffer::Heap(bytes) = &mut self.free.top_mut()?.buffer {
+    /// Takes a page for a writer that copies `at_once` bytes at a time.
+    fn take_blank(&mut self, at_once: usize) -> Option<Item<Page>> {
+        let page_size = self.page_size() as usize;
+        let mut page = self.take()?;
+        if let PageBuffer::Heap(bytes) = &mut page.buffer {
             // The runner's core read the page last. Small records would each wait for their part of it to come over.
-            if _at_once < WARM_LEN / 8 {
+            if at_once < WARM_LEN / 8 {
                 let len = bytes.len().min(WARM_LEN);
                 bytes[..len].fill(0);
             }
             // A page is zeroed only now, so that it is not resident before.
-            bytes.resize(self.page_size as usize, 0);
+            bytes.resize(page_size, 0);
         }
-        self.take()
+        Some(page)
     }
 
     /// Moves up to `count` pages to `other`.
@@ -156,16 +163,4 @@ pub struct PoolUsage {
     pub peak: usize,
     /// Bytes that senders can fill.
     pub capacity: usize,
-}
-
-/// A pool on the heap, in one block.
-#[cfg(heap)]
-pub(crate) fn heap_pool(pages: usize, page_size: usize) -> Pool {
-    // Asking for zeros would make it all resident whenever the allocator reuses memory, since that has to clear it.
-    let (mut arena, mut pool) = (bytes::BytesMut::with_capacity(pages * page_size), Pool::empty(page_size as u32));
-    // From the end, so that the first pages to be used are the first of the arena.
-    for index in (0..pages).rev() {
-        pool.put(Item::boxed(Page::new(Buffer::Heap(arena.split_off(index * page_size)))));
-    }
-    pool
 }

@@ -1,7 +1,5 @@
 //! A borrowed run of bytes that may span pages.
 
-#[cfg(heap)]
-use alloc::vec::Vec;
 use core::{fmt, iter};
 
 use super::Page;
@@ -18,7 +16,6 @@ pub struct Bytes<'a> {
 impl<'a> Bytes<'a> {
     pub(crate) const EMPTY: Self = Self { chunk: &[], next: None, len: 0 };
 
-    #[cfg_attr(not(heap), inline(never))]
     pub(super) fn new(first: Option<&'a Item<Page>>, len: usize) -> Self {
         Self { chunk: &[], next: first, len }
     }
@@ -56,8 +53,8 @@ impl<'a> Bytes<'a> {
 
     /// Copies the bytes to the heap.
     #[cfg(heap)]
-    pub fn to_vec(&self) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(self.len);
+    pub fn to_vec(&self) -> alloc::vec::Vec<u8> {
+        let mut bytes = alloc::vec::Vec::with_capacity(self.len);
         self.chunks().for_each(|chunk| bytes.extend_from_slice(chunk));
         bytes
     }

@@ -21,11 +21,6 @@ impl<T> Node<T> {
 pub(crate) struct Item<T: 'static>(pub Owned<Node<T>>);
 
 impl<T> Item<T> {
-    #[cfg(heap)]
-    pub fn boxed(value: T) -> Self {
-        Self(Owned::Heap(alloc::boxed::Box::new(Node::new(value))))
-    }
-
     /// The item after this one in its list.
     pub fn next(&self) -> Option<&Self> {
         self.0.next.as_ref()
@@ -122,15 +117,6 @@ impl<T> Stack<T> {
             rest = next.as_mut().map(|item| &mut *item.0);
             Some(value)
         })
-    }
-}
-
-// Dropping node by node: the derived drop would recurse once for each.
-#[cfg(heap)]
-impl<T> Drop for Stack<T> {
-    #[inline]
-    fn drop(&mut self) {
-        while self.pop().is_some() {}
     }
 }
 

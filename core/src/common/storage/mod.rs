@@ -1,8 +1,8 @@
-//! Containers that live in a `static` on a device and on the heap on a host, so that all logic is written once.
+//! Containers that live in a `static` or on the heap, so that all logic is written once.
 
+#[cfg(heap)]
+mod allocate;
 mod copy;
-#[cfg(feature = "consumer")]
-mod editing;
 mod grid;
 mod list;
 mod names;
@@ -15,6 +15,8 @@ pub(crate) use grid::{Grid, Row};
 pub(crate) use list::{Item, Node, Queue, Stack};
 pub(crate) use names::{FixedNames, Name, Names, spell};
 pub use pointer::Text;
-pub(crate) use pointer::{Buffer, Lock, Owned, Ref, enter};
+pub(crate) use pointer::{Buffer, Owned, Ref};
 pub(crate) use slab::{Slab, Slot};
 pub(crate) use table::Table;
+
+pub(crate) use crate::common::heap::{Lock, enter};

@@ -1,30 +1,24 @@
 //! Pointers to static or heap memory.
 
-#[cfg(heap)]
-use alloc::{boxed::Box, string::String, sync::Arc};
 use core::ops::{Deref, DerefMut};
 
-#[cfg(heap)]
-use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
+use crate::common::heap::{Arc, Box, BytesMut};
 
 /// The only pointer to a value.
 pub(crate) enum Owned<T: ?Sized + 'static> {
     Static(&'static mut T),
-    #[cfg(heap)]
     Heap(Box<T>),
 }
 
 /// The only pointer to a run of bytes.
 pub(crate) enum Buffer {
     Static(&'static mut [u8]),
-    #[cfg(heap)]
-    Heap(bytes::BytesMut),
+    Heap(BytesMut),
 }
 
 /// One of many pointers to a value.
 pub(crate) enum Ref<T: ?Sized + 'static> {
     Static(&'static T),
-    #[cfg(heap)]
     Heap(Arc<T>),
 }
 
@@ -37,7 +31,6 @@ macro_rules! deref {
             fn deref(&self) -> &$Target {
                 match self {
                     Self::Static(target) => target,
-                    #[cfg(heap)]
                     Self::Heap(target) => target,
                 }
             }
@@ -51,7 +44,6 @@ macro_rules! deref {
             fn deref_mut(&mut self) -> &mut $Target {
                 match self {
                     Self::Static(target) => target,
-                    #[cfg(heap)]
                     Self::Heap(target) => target,
                 }
             }
@@ -67,7 +59,6 @@ impl<T: ?Sized> Clone for Ref<T> {
     fn clone(&self) -> Self {
         match self {
             Self::Static(target) => Self::Static(target),
-            #[cfg(heap)]
             Self::Heap(target) => Self::Heap(target.clone()),
         }
     }
@@ -75,7 +66,7 @@ impl<T: ?Sized> Clone for Ref<T> {
 
 /// A setting's text: a `&'static str` or, with `alloc`, a `String`.
 #[derive(Clone)]
-pub struct Text(Ref<str>);
+pub struct Text(pub(super) Ref<str>);
 
 impl Text {
     pub(crate) fn as_str(&self) -> &str {
@@ -86,61 +77,5 @@ impl Text {
 impl From<&'static str> for Text {
     fn from(text: &'static str) -> Self {
         Self(Ref::Static(text))
-    }
-}
-
-#[cfg(heap)]
-impl From<String> for Text {
-    fn from(text: String) -> Self {
-        Self(Ref::Heap(text.into()))
-    }
-}
-
-#[cfg(heap)]
-impl From<&String> for Text {
-    fn from(text: &String) -> Self {
-        Self(Ref::Heap(text.as_str().into()))
-    }
-}
-
-/// A mutex of any kind or, where there is no heap, the one kind that static memory has. That takes far less code.
-#[cfg(heap)]
-pub(crate) type Lock<T> = dyn Guarded<T>;
-#[cfg(not(heap))]
-pub(crate) type Lock<T> = embassy_sync::blocking_mutex::CriticalSectionMutex<T>;
-
-/// As `lock`, for the hot path: with no result to carry out, that is one call on a host and none on a device.
-#[inline(always)]
-pub(crate) fn enter<T: Send>(lock: &Lock<T>, mut work: impl FnMut(&mut T)) {
-    cfg_select! {
-        heap => lock.enter(&mut work),
-        _ => lock.lock(|state| work(state)),
-    }
-}
-
-/// A mutex with its kind erased, which keeps generics off the handle.
-#[cfg(heap)]
-pub(crate) trait Guarded<T>: Send + Sync {
-    fn enter(&self, work: &mut dyn FnMut(&mut T));
-}
-
-#[cfg(heap)]
-impl<M: RawMutex + Send + Sync, T: Send> Guarded<T> for Mutex<M, T> {
-    fn enter(&self, work: &mut dyn FnMut(&mut T)) {
-        self.lock(work);
-    }
-}
-
-#[cfg(heap)]
-impl<T> dyn Guarded<T> {
-    /// Runs `work` with the lock held. It must be short, and must not run user code or wake anything.
-    #[inline(always)]
-    pub fn lock<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
-        let (mut work, mut result) = (Some(work), None);
-        self.enter(&mut |state| result = work.take().map(|work| work(state)));
-        match result {
-            Some(result) => result,
-            None => unreachable!(),
-        }
     }
 }

@@ -1,38 +1,35 @@
 //! A vector with a limit.
 
-#[cfg(heap)]
-use alloc::vec::Vec;
 use core::ops::{Deref, DerefMut};
 
 use heapless::vec::VecView;
 
-/// A vector with a limit: fixed on a device, and growing up to it on a host.
+use crate::common::heap::BoundedVec;
+
+/// A vector with a limit: fixed in static memory, and growing up to it on the heap.
 pub(crate) enum Table<T: 'static> {
     Fixed(&'static mut VecView<T>),
-    #[cfg(heap)]
-    Heap {
-        items: Vec<T>,
-        limit: usize,
-    },
+    Heap(BoundedVec<T>),
 }
 
 impl<T> Table<T> {
-    /// A table that holds `reserved` items without allocating again. Memory that is never used is never touched.
-    #[cfg(heap)]
-    pub fn heap(reserved: usize, limit: usize) -> Self {
-        Self::Heap { items: Vec::with_capacity(reserved.min(limit)), limit }
-    }
-
     pub fn limit(&self) -> usize {
         match self {
             Self::Fixed(items) => items.capacity(),
-            #[cfg(heap)]
-            Self::Heap { limit, .. } => *limit,
+            Self::Heap(items) => items.capacity(),
         }
+    }
+
+    pub fn grows(&self) -> bool {
+        matches!(self, Self::Heap(_))
     }
 
     pub fn is_full(&self) -> bool {
         self.len() >= self.limit()
+    }
+
+    pub fn room(&self) -> usize {
+        self.limit().saturating_sub(self.len())
     }
 
     /// Adds an item and gives its index, unless the table is full.
@@ -40,8 +37,7 @@ impl<T> Table<T> {
         let index = self.len();
         match self {
             Self::Fixed(items) => items.push(item).ok()?,
-            #[cfg(heap)]
-            Self::Heap { items, limit } => (index < *limit).then(|| items.push(item))?,
+            Self::Heap(items) => items.push(item).ok()?,
         }
         Some(index)
     }
@@ -50,16 +46,47 @@ impl<T> Table<T> {
     pub fn insert(&mut self, index: usize, item: T) {
         match self {
             Self::Fixed(items) => _ = items.insert(index, item),
-            #[cfg(heap)]
-            Self::Heap { items, .. } => items.insert(index, item),
+            Self::Heap(items) => _ = items.insert(index, item),
         }
     }
 
     pub fn pop(&mut self) -> Option<T> {
         match self {
             Self::Fixed(items) => items.pop(),
-            #[cfg(heap)]
-            Self::Heap { items, .. } => items.pop(),
+            Self::Heap(items) => items.pop(),
+        }
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        match self {
+            Self::Fixed(items) => items.truncate(len),
+            Self::Heap(items) => items.truncate(len),
+        }
+    }
+
+    /// Removes an item, and puts the last in its place.
+    pub fn swap_remove(&mut self, index: usize) -> Option<T> {
+        let last = self.len().checked_sub(1).filter(|&last| index <= last)?;
+        self.swap(index, last);
+        self.pop()
+    }
+
+    /// Removes the items that fail `keep`. The others may change places.
+    pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
+        for index in (0..self.len()).rev() {
+            if !keep(&self[index]) {
+                self.swap_remove(index);
+            }
+        }
+    }
+}
+
+impl Table<u8> {
+    /// Adds `bytes`. Check [`Self::room`] first.
+    pub fn append(&mut self, bytes: &[u8]) {
+        match self {
+            Self::Fixed(items) => _ = items.extend_from_slice(bytes),
+            Self::Heap(items) => _ = items.extend_from_slice(bytes),
         }
     }
 }
@@ -71,8 +98,7 @@ impl<T> Deref for Table<T> {
     fn deref(&self) -> &[T] {
         match self {
             Self::Fixed(items) => items,
-            #[cfg(heap)]
-            Self::Heap { items, .. } => items,
+            Self::Heap(items) => items,
         }
     }
 }
@@ -82,8 +108,7 @@ impl<T> DerefMut for Table<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         match self {
             Self::Fixed(items) => items,
-            #[cfg(heap)]
-            Self::Heap { items, .. } => items,
+            Self::Heap(items) => items,
         }
     }
 }

@@ -127,7 +127,7 @@ pub(crate) struct Placement {
 
 impl Entry {
     /// Places the record in the `newest` batch of its partition if that can take it, and otherwise first in a new one.
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     pub fn place(&self, tp: TopicPartition, newest: Option<&mut Batch>, limit: u32) -> Placement {
         let mut joined = newest.and_then(|batch| Some((self.time_in(batch)?, batch)));
         loop {
@@ -161,7 +161,7 @@ impl Entry {
     }
 
     /// An unrouted record keeps its route in the prefix, in two fields that mean nothing until it is sent.
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     fn prefix(&self, tp: TopicPartition, time_delta: Signed, index: u16) -> Prefix {
         let (attributes, index) = match self.route {
             _ if tp.is_routed() => (0, index.into()),
@@ -257,7 +257,7 @@ impl Batch {
     }
 
     /// Counts a record that has been written to the pages, and gives its index.
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     pub(super) fn added(&mut self, len: u32, entry: &Entry) -> u16 {
         self.len += len;
         if entry.time > self.max_time {

@@ -111,7 +111,7 @@ impl Accumulator {
     }
 
     /// Adds a record, or changes no batch. Adds to `reasons` what the runner may want to know, either way.
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     pub fn append(
         &mut self,
         topic: u16,

@@ -28,7 +28,7 @@ impl Router {
     }
 
     /// A record's partition, or `UNROUTED` while the count is unknown. Gives `None` if it names a partition that there cannot be.
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     pub fn pick(&self, route: Route, has_leader: impl Fn(u16) -> bool) -> Option<u16> {
         let count = u32::from(self.count);
         let (wanted, mut others) = match route {
@@ -48,7 +48,7 @@ impl Router {
     }
 
     /// Moves on, now that a record of `len` bytes has gone where [`Self::pick`] said.
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     pub fn picked(&mut self, route: Route, index: u16, len: u32) {
         let moves_on = match route {
             Route::Partition(_) | Route::Hash(_) => return,

@@ -1,13 +1,12 @@
 //! The lz4 frame format, with independent blocks, around `lz4_flex`'s block compressor.
 
-#[cfg(heap)]
-use alloc::boxed::Box;
 use core::mem::MaybeUninit;
 
 use lz4_flex::block::{CompressTable, compress_into_with_table};
 
 use super::Codec;
 use crate::Bytes;
+use crate::common::heap::Box;
 use crate::common::storage::{Buffer, Owned};
 
 /// The magic number; version 1 with independent blocks; blocks of up to 64 KiB; the checksum of those two bytes.

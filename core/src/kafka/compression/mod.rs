@@ -4,13 +4,11 @@
 //! no pages, and a full pool cannot hold it up.
 
 #[cfg(feature = "lz4")]
-mod lz4;
-
-#[cfg(feature = "lz4")]
-pub use lz4::Lz4;
+pub(crate) mod lz4;
 
 use crate::Bytes;
 use crate::common::codec::Writer;
+use crate::common::gated::Gated;
 use crate::common::storage::Owned;
 use crate::common::unwind::contain;
 use crate::kafka::wire::produce::PARTITION_LEN;
@@ -33,8 +31,11 @@ const fn room_for(len: usize) -> usize {
     len + len / 5 + OVERHEAD
 }
 
-/// The runner's codec.
-pub(crate) struct Compressor {
+/// The runner's codec, if it has one. Without the `compression` feature it never has, and this takes no space.
+#[derive(Default)]
+pub(crate) struct Compressor(Gated<Option<Chosen>, { cfg!(feature = "compression") as usize }>);
+
+struct Chosen {
     codec: Owned<dyn Codec>,
     /// The bytes of records and of a topic's name that are sure to fit a send buffer once compressed.
     fitting: u32,
@@ -44,29 +45,33 @@ impl Compressor {
     /// A send buffer that exists already has only so much `room` for a batch, so batches then shrink to fit it.
     pub fn new(codec: Owned<dyn Codec>, longest_write: usize, room: Option<usize>) -> Self {
         let fitting = room.map_or(longest_write, |room| room.saturating_sub(OVERHEAD) / 6 * 5);
-        Self { codec, fitting: fitting as u32 }
+        Self(Gated::new(Some(Chosen { codec, fitting: fitting as u32 })))
     }
 
     /// The room that a send buffer needs to compress `longest_write` bytes.
-    #[cfg(heap)]
     pub fn scratch_len(longest_write: usize) -> usize {
         room_for(longest_write)
     }
 
+    /// The most bytes of records in a batch of `topic`. There is no limit without a codec.
+    #[inline(always)]
     pub fn batch_limit(&self, topic: &str) -> u32 {
-        self.fitting.saturating_sub(topic.len() as u32)
+        self.0.as_ref().map_or(u32::MAX, |chosen| chosen.fitting.saturating_sub(topic.len() as u32))
     }
 
-    /// Whether a batch of `len` bytes can be compressed into what is left of `out`.
-    pub fn has_room(len: u32, out: &Writer<'_>) -> bool {
-        out.room() >= PARTITION_LEN + room_for(len as usize)
+    /// Whether a batch of `len` bytes can be compressed into what is left of `out`. Without a codec it needs no room.
+    #[inline(always)]
+    pub fn has_room(&self, len: u32, out: &Writer<'_>) -> bool {
+        self.0.as_ref().is_none() || out.room() >= PARTITION_LEN + room_for(len as usize)
     }
 
     /// Compresses `records` into the room of `out`, leaving a gap for the partition's and the batch's headers.
-    /// Gives the codec's id and the length, unless the records do not shrink.
+    /// Gives the codec's id and the length, unless there is no codec or the records do not shrink.
+    #[inline(always)]
     pub fn compress(&mut self, records: Bytes<'_>, out: &mut Writer<'_>) -> Option<(u8, u32)> {
+        let codec = &mut self.0.as_mut()?.codec;
         let output = out.unwritten().get_mut(PARTITION_LEN..)?;
-        let len = contain(|| self.codec.compress(records, output)).flatten()?;
-        (len < records.len()).then(|| (self.codec.id(), len as u32))
+        let len = contain(|| codec.compress(records, output)).flatten()?;
+        (len < records.len()).then(|| (codec.id(), len as u32))
     }
 }

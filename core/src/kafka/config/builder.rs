@@ -4,6 +4,7 @@ use core::time::Duration;
 
 use super::{Acks, Config, WhenFull};
 use crate::common::backoff::Backoff;
+use crate::common::gated::Gated;
 use crate::common::linked;
 use crate::common::storage::Ref;
 use crate::common::time::Span;
@@ -187,17 +188,17 @@ impl Config {
     pub fn interceptor(mut self, interceptor: impl crate::Interceptor + 'static) -> Self {
         use alloc::sync::Arc;
 
-        self.interceptor = Some(Ref::Heap(match self.interceptor.take() {
+        self.interceptor = Gated::new(Some(Ref::Heap(match self.interceptor.as_ref().cloned() {
             Some(earlier) => Arc::new((earlier, interceptor)),
             None => Arc::new(interceptor),
-        }));
+        })));
         self
     }
 
     /// Sets the one interceptor, with no allocator. A pair of them is one too.
     #[inline]
     pub fn interceptor_static(mut self, interceptor: &'static dyn crate::Interceptor) -> Self {
-        self.interceptor = Some(Ref::Static(interceptor));
+        self.interceptor = Gated::new(Some(Ref::Static(interceptor)));
         self
     }
 }

@@ -6,11 +6,13 @@ use core::fmt;
 
 use crate::common::backoff::Backoff;
 use crate::common::bootstrap::Bootstrap;
+use crate::common::gated::Gated;
 use crate::common::linked;
 use crate::common::storage::Ref;
 use crate::common::time::Span;
+use crate::kafka::interceptor::{self, Interceptor};
 use crate::kafka::partitioner::{self, Route};
-use crate::{Error, Record, Settled, Text};
+use crate::{Error, Platform, Record, Settled, Text};
 
 pub(crate) type OnOutcome = dyn Fn(&Settled<'_>) + Send + Sync;
 
@@ -61,8 +63,7 @@ pub struct Config {
     pub(crate) on_outcome: Option<Ref<OnOutcome>>,
     #[cfg(feature = "sasl")]
     pub(crate) sasl: Option<crate::Sasl>,
-    #[cfg(feature = "interceptors")]
-    pub(crate) interceptor: Option<Ref<dyn crate::Interceptor>>,
+    pub(crate) interceptor: Gated<Option<Ref<dyn Interceptor>>, { interceptor::IS_ENABLED as usize }>,
 }
 
 impl Config {
@@ -98,8 +99,7 @@ impl Config {
             on_outcome: None,
             #[cfg(feature = "sasl")]
             sasl: None,
-            #[cfg(feature = "interceptors")]
-            interceptor: None,
+            interceptor: Gated::default(),
         }
     }
 
@@ -156,6 +156,22 @@ impl Config {
     #[inline(always)]
     pub(crate) fn own_partitioner(&self) -> Option<fn(&Record<'_>) -> Route> {
         self.partitioner.filter(|_| linked::PARTITIONER.is_linked())
+    }
+
+    /// Whether an interceptor or a callback wants to see outcomes.
+    #[inline(always)]
+    pub(crate) fn observes_outcomes(&self) -> bool {
+        self.interceptor.as_ref().is_some() || linked::CALLBACK.is_linked() && self.on_outcome.is_some()
+    }
+
+    /// Shows `settled` to the interceptor, and then to the callback.
+    pub(crate) fn report_outcome(&self, settled: &Settled<'_>, platform: &dyn Platform) {
+        if let Some(interceptor) = self.interceptor.as_ref() {
+            platform.shield(&mut || interceptor.on_outcome(settled));
+        }
+        if let Some(callback) = &self.on_outcome {
+            platform.shield(&mut || callback(settled));
+        }
     }
 
     /// The most bytes of a request with its framing, unless one record needs more.

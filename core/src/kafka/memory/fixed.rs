@@ -9,6 +9,7 @@ use crate::common::ledger::{Ledger, Stub, Waiter};
 use crate::common::link::{Buffers, Incoming, Loan, Outgoing};
 use crate::common::pool::{PAGE_SIZE, Page, Pool};
 use crate::common::storage::{Buffer, FixedNames, Grid, Item, Lock, Names, Node, Owned, Ref, Row, Slot, Stack, Table};
+use crate::common::tuning::Tuning;
 use crate::kafka::accumulator::{Accumulator, Batch, PartitionBuffer, TopicBuffer};
 use crate::kafka::client::{Broker, Brokers, Client, Connection, NodeId, TopicState, Topics};
 use crate::kafka::sender::{Partition, Sender, TopicQueue};
@@ -204,6 +205,7 @@ pub fn new<
     platform: &'static dyn Platform,
 ) -> Result<(Producer, Runner), Error> {
     config.check()?;
-    let limits = Memory::<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME>::CAPACITY.limits(&config);
+    let limits = Memory::<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME>::CAPACITY
+        .limits(&config, Tuning::Device);
     Ok(memory.split(config, limits, platform))
 }

@@ -8,6 +8,7 @@ use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 use crate::common::ledger::heap_ledger;
 use crate::common::pool::heap_pool;
 use crate::common::storage::{Grid, Item, Names, Owned, Ref, Stack, Table};
+use crate::common::tuning::Tuning;
 use crate::kafka::accumulator::{Accumulator, Batch};
 use crate::kafka::client::{Brokers, Client, Topics};
 use crate::kafka::sender::Sender;
@@ -25,18 +26,15 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
     config.check()?;
     capacity.check()?;
     let pool_len = capacity.pages.checked_mul(capacity.page_size).filter(|&len| len <= isize::MAX as usize);
-    let pool_len = pool_len.ok_or(Error::Config("the pool (buffer.memory) is too large"))?;
+    pool_len.ok_or(Error::Config("the pool (buffer.memory) is too large"))?;
 
     let mut blanks = Stack::default();
     (0..capacity.pages).for_each(|_| blanks.push(Item::boxed(Batch::default())));
-    let limits = capacity.limits(&config);
+    let limits = capacity.limits(&config, Tuning::of_heap(&capacity));
     let (supply, reserve) = capacity.share_out(&config, heap_pool(capacity.pages, capacity.page_size));
     let names = |count| Names::heap(count, capacity.name);
-    let state = State::new(
-        Accumulator::new(supply, blanks, grid(&capacity)),
-        heap_ledger(pool_len, capacity.waits),
-        names(capacity.topics),
-    );
+    let state =
+        State::new(Accumulator::new(supply, blanks, grid(&capacity)), heap_ledger(&capacity), names(capacity.topics));
 
     let (config, platform) = (Ref::Heap(Arc::new(config)), Ref::Heap(platform));
     let shared = Ref::Heap(Arc::new(Shared {

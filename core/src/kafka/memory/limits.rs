@@ -4,6 +4,7 @@ use crate::common::admission::{Supply, inline_len};
 use crate::common::link::Throughput;
 use crate::common::linked;
 use crate::common::pool::Pool;
+use crate::common::tuning::Tuning;
 use crate::kafka::shared::Limits;
 use crate::kafka::wire::batch::HEADER_LEN;
 use crate::kafka::wire::produce::MAX_FRAMING_LEN;
@@ -23,7 +24,7 @@ impl Capacity {
     }
 
     #[inline(always)]
-    pub(super) fn limits(&self, config: &Config) -> Limits {
+    pub(super) fn limits(&self, config: &Config, tuning: Tuning) -> Limits {
         let page = self.page_size as u32;
         let pool_len = (self.pages as u32 - self.reserve() - self.headroom(config)).saturating_mul(page);
         let in_request = config.max_request_size - HEADER_LEN as u32;
@@ -41,6 +42,7 @@ impl Capacity {
                 .min(pool_len / 2),
             buffer: self.buffer.try_into().unwrap_or(u32::MAX),
             has_topics: self.topics > 1,
+            tuning,
         }
     }
 

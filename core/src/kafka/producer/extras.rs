@@ -32,7 +32,7 @@ impl Extras {
         #[cfg(feature = "typed")]
         let due = due || record.typed_key.is_some();
         #[cfg(feature = "interceptors")]
-        let due = due || topic.producer.shared.config.interceptor.is_some();
+        let due = due || topic.producer.shared.config.interceptor.as_ref().is_some();
         due
     }
 
@@ -44,7 +44,7 @@ impl Extras {
             record.key = Some(&self.key);
         }
         #[cfg(feature = "interceptors")]
-        if let Some(interceptor) = &topic.producer.shared.config.interceptor {
+        if let Some(interceptor) = topic.producer.shared.config.interceptor.as_ref() {
             let mut send = crate::Intercepted::new(&topic.name, &record, &mut self.headers);
             interceptor.before_send(&mut send).map_err(Error::Rejected)?;
             let (count, len) = send.finish();

@@ -30,7 +30,7 @@ pub(super) struct Sending<'a, const TRACKED: bool> {
 }
 
 impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     pub fn new(topic: &'a Topic, record: &'a Record<'a>, rank: Rank) -> Self {
         let shared = &*topic.producer.shared;
         let route = match (
@@ -50,7 +50,7 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
     }
 
     /// Tries for as long as room is all that lacks.
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     pub fn persist(&mut self, wait: &mut RoomWait<'_, Shared>, cx: &Context<'_>) -> Poll<Result<(), Error>> {
         loop {
             if let Some(need) = self.lacks {
@@ -135,7 +135,7 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
             let mut reasons = WakeReasons::NONE;
             appended = self.append_locked(state, &mut body, &mut reasons);
             match appended {
-                Ok(()) => {}
+                Ok(()) => state.counters.count_accepted(),
                 // Partitions may have been added since the last metadata.
                 Err(AppendError::NoSuchPartition(_)) if linked::NAMED_PARTITIONS.is_linked() => {
                     state.accumulator.inquire(self.topic);
@@ -144,10 +144,6 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
                 Err(_) => state.accumulator.announce_shortage(self.topic),
             }
             wake = state.ledger.signal.notify(reasons);
-            #[cfg(feature = "metrics")]
-            {
-                state.counters.accepted += u64::from(appended.is_ok());
-            }
         });
         if wake {
             shared.wake_runner();

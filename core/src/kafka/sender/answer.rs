@@ -11,7 +11,6 @@ use crate::kafka::wire::{Fields, long};
 
 impl Sender {
     /// Gives `None` if no batch waits for this answer.
-    #[cfg_attr(not(heap), inline(never))]
     pub(super) fn take_answer(&mut self, link: usize, fields: &Fields<'_>) -> Option<()> {
         let [index, code, high, low, _] = fields.numbers;
         let (index, code) = (index.try_into().ok()?, ErrorCode(code as i16));

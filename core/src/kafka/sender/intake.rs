@@ -96,8 +96,7 @@ impl Sender {
         if topic < state.accumulator.topics.rows().end {
             let name = state.names.as_ref().map_or("", |names| names.get(topic));
             let limit = self.shared.limits.batch;
-            #[cfg(feature = "compression")]
-            let limit = self.compressor.as_ref().map_or(limit, |compressor| compressor.batch_limit(name).min(limit));
+            let limit = limit.min(self.compressor.batch_limit(name));
             self.client.topics.add(name);
             self.topics.push_row(TopicQueue { router: Router::new(limit), ..TopicQueue::default() });
             return Some(TopicPartition::unrouted(topic));

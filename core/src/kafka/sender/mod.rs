@@ -112,8 +112,7 @@ pub(crate) struct Sender {
     room_due: Instant,
     #[cfg(feature = "consumer")]
     managers: crate::kafka::request_manager::RequestManagers,
-    #[cfg(feature = "compression")]
-    pub compressor: Option<crate::kafka::compression::Compressor>,
+    pub compressor: crate::kafka::compression::Compressor,
 }
 
 impl Sender {
@@ -137,8 +136,7 @@ impl Sender {
             room_due: Instant::NEVER,
             #[cfg(feature = "consumer")]
             managers: Default::default(),
-            #[cfg(feature = "compression")]
-            compressor: None,
+            compressor: Default::default(),
         }
     }
 
@@ -164,12 +162,12 @@ impl Sender {
 
 impl Grid<TopicQueue, Partition> {
     /// The partition `tp` or, if the topic has no such partition, the topic's backlog.
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     fn partition(&mut self, tp: TopicPartition) -> &mut Partition {
         self.cell_or_head(tp.topic(), tp.index()).unwrap_or_else(|queue| &mut queue.backlog)
     }
 
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     fn queue(&mut self, tp: TopicPartition) -> &mut TopicQueue {
         self.head_mut(tp.topic())
     }

@@ -167,15 +167,11 @@ impl Sender {
     }
 
     /// Whether `request` has room for a batch of `len` bytes. Its first batch may be of any size.
-    #[cfg_attr(not(heap), inline(never))]
     fn has_room(&self, len: u32, request: &mut Request<'_, '_>) -> bool {
         let config = &*self.client.config;
         let too_long = request.write_len > 0 && request.write_len + len > config.max_request_size;
         request.ends_write = too_long || request.loans.is_full() || request.out.room() < produce::PARTITION_LEN;
-        #[cfg(feature = "compression")]
-        if self.compressor.is_some() && request.write_len > 0 {
-            request.ends_write |= !crate::kafka::compression::Compressor::has_room(len, request.out);
-        }
+        request.ends_write |= request.write_len > 0 && !self.compressor.has_room(len, request.out);
         let framed = (request.out.len() - request.start + request.lent + produce::PARTITION_LEN - HEADER_LEN) as u32;
         let is_over = request.len + len > request.limit || framed + len > config.max_framed_request();
         request.full = request.ends_write || request.partitions > 0 && is_over;
@@ -245,11 +241,8 @@ impl Sender {
         batch.unstamp();
         let (sequence, count) = probe.unwrap_or((batch.sequence, batch.count));
         let (len, max_timestamp) = if probe.is_some() { batch.measure(count) } else { (batch.len, batch.max_time) };
-        let (records, codec, records_len) = (batch.chain.view(len), 0, len);
-        #[cfg(feature = "compression")]
-        let (codec, records_len) = (self.compressor.as_mut())
-            .and_then(|compressor| compressor.compress(records, request.out))
-            .unwrap_or((codec, records_len));
+        let records = batch.chain.view(len);
+        let (codec, records_len) = self.compressor.compress(records, request.out).unwrap_or((0, len));
         produce::write_partition(request.out, tp.index(), records_len);
         let base_timestamp = batch.base_time;
         let header = Header { count, codec, records_len, base_timestamp, max_timestamp, producer, sequence };

@@ -7,7 +7,7 @@
 use crate::common::admission::Supply;
 use crate::common::ledger::Access;
 use crate::common::linked;
-use crate::common::pool::{PAGES_AT_ONCE, Pool};
+use crate::common::pool::Pool;
 use crate::common::storage::{Queue, Ref};
 use crate::kafka::accumulator::{Accumulator, Batch, Leaving, TopicPartition};
 use crate::kafka::shared::Shared;
@@ -70,7 +70,8 @@ impl Reserve {
     /// Gives the surplus back to the senders.
     pub fn give_back(&mut self) {
         while let surplus @ 1.. = self.surplus() {
-            self.with_supply(|supply, pages| supply.take_back(pages, surplus.min(PAGES_AT_ONCE)));
+            let count = surplus.min(self.shared.limits.tuning.pages_at_once());
+            self.with_supply(|supply, pages| supply.take_back(pages, count));
         }
     }
 

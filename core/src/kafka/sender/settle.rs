@@ -19,14 +19,8 @@ impl Sender {
         batch.stamp(&self.wall_origin);
         #[cfg(feature = "metrics")]
         self.shared.lock(|state| state.counters.count_settled(&batch, self.client.now()));
-        #[cfg(feature = "interceptors")]
-        if let Some(interceptor) = &self.client.config.interceptor {
-            self.shared.platform.shield(&mut || interceptor.on_outcome(&self.settled(&batch)));
-        }
-        if linked::CALLBACK.is_linked()
-            && let Some(callback) = &self.client.config.on_outcome
-        {
-            self.shared.platform.shield(&mut || callback(&self.settled(&batch)));
+        if self.client.config.observes_outcomes() {
+            self.client.config.report_outcome(&self.settled(&batch), &*self.shared.platform);
         }
         let topic = batch.tp.topic();
         match batch.state {

@@ -1,6 +1,4 @@
 //! One record of a version 2 batch: a prefix that depends on its place in the batch, and a body that does not.
-//!
-//! On a host all of this is inlined into the send. A device has one copy of each larger piece.
 
 use crate::common::pool::{Bytes, Sink};
 use crate::{Header, Record};
@@ -8,19 +6,14 @@ use crate::{Header, Record};
 /// The most that a prefix takes: length 5, attributes 1, time 10, index 5.
 pub const MAX_PREFIX_LEN: u32 = 21;
 
-// The widest number in a record is its time. A device starts a new batch for one that is over 24 days from the first.
-#[cfg(heap)]
-pub type Signed = i64;
-#[cfg(heap)]
-type Unsigned = u64;
-#[cfg(not(heap))]
-pub type Signed = i32;
-#[cfg(not(heap))]
-type Unsigned = u32;
+/// The widest number in a record, which is its time. It is one machine word. A 32-bit machine therefore starts a new
+/// batch for a record that is over 24 days from the first.
+pub type Signed = isize;
+type Unsigned = usize;
 
 /// Encoding the fields of a record.
 pub trait RecordSink: Sink {
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     fn varint(&mut self, mut value: Unsigned) {
         loop {
             let is_last = value < 0x80;
@@ -34,10 +27,10 @@ pub trait RecordSink: Sink {
 
     #[inline(always)]
     fn count(&mut self, count: usize) {
-        self.varint((count as Unsigned) << 1); // The zigzag of a number that is not negative.
+        self.varint(count << 1); // The zigzag of a number that is not negative.
     }
 
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     fn field(&mut self, field: Option<&[u8]>) {
         match field {
             Some(bytes) => {
@@ -64,7 +57,7 @@ const fn varint_len(value: Unsigned) -> u32 {
 
 #[inline(always)]
 pub fn count_len(count: usize) -> usize {
-    varint_len((count as Unsigned) << 1) as usize
+    varint_len(count << 1) as usize
 }
 
 #[inline(always)]
@@ -73,7 +66,7 @@ fn field_len(field: Option<&[u8]>) -> usize {
 }
 
 /// The bytes of a record's key, value and headers.
-#[cfg_attr(heap, inline(always))]
+#[inline]
 pub fn body_len(record: &Record<'_>) -> usize {
     let (added, added_bytes) = record.added_headers();
     let headers_len = count_len(record.get_headers().len() + added as usize) + added_bytes.len();
@@ -84,7 +77,7 @@ pub fn body_len(record: &Record<'_>) -> usize {
     len
 }
 
-#[cfg_attr(heap, inline(always))]
+#[inline]
 pub fn write_body(record: &Record<'_>, sink: &mut impl Sink) {
     sink.field(record.key);
     sink.field(record.value);
@@ -123,7 +116,7 @@ pub struct Prefix {
 }
 
 impl Prefix {
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     pub fn new(body_len: u32, attributes: u8, time_delta: Signed, index: i32) -> Self {
         let counted_len = 1 + varint_len(zigzag(time_delta)) + varint_len(zigzag(index as Signed)) + body_len;
         let record_len = count_len(counted_len as usize) as u32 + counted_len;
@@ -147,12 +140,11 @@ impl Prefix {
     }
 
     #[inline(always)]
-    #[cfg_attr(heap, expect(clippy::useless_conversion))]
     pub fn time_at(base: i64, delta: Signed) -> i64 {
-        base + i64::from(delta)
+        base + delta as i64
     }
 
-    #[cfg_attr(heap, inline(always))]
+    #[inline]
     pub fn write(&self, sink: &mut impl Sink) {
         sink.count(self.counted_len as usize);
         sink.varint(self.attributes.into());
@@ -207,7 +199,7 @@ mod tests {
             let prefix = Prefix::new(
                 body_len(&record) as u32,
                 random.u8(..0x80),
-                random.i64(..) >> random.u8(..64),
+                random.isize(..) >> random.u8(..64),
                 random.i32(..) >> random.u8(..32),
             );
             let mut pool = heap_pool(prefix.record_len as usize / 256 + 1, 256);
@@ -220,7 +212,7 @@ mod tests {
             assert_eq!(Prefix::read(&mut bytes), prefix, "seed {seed}");
             assert_eq!(read_field(&mut bytes).map(|key| key.to_vec()).as_deref(), key, "seed {seed}");
             assert_eq!(read_field(&mut bytes).map(|value| value.to_vec()).as_deref(), value, "seed {seed}");
-            assert_eq!(read_varint(&mut bytes), record.headers.len() as i64, "seed {seed}");
+            assert_eq!(read_varint(&mut bytes), record.headers.len() as Signed, "seed {seed}");
         }
     }
 }

@@ -1,0 +1,19 @@
+//! Putting a pool on the heap.
+
+use bytes::BytesMut;
+
+use super::{Page, PageBuffer, Pool};
+use crate::common::storage::Item;
+
+/// A pool on the heap, in one block.
+pub(crate) fn heap_pool(pages: usize, page_size: usize) -> Pool {
+    // The block is not zeroed. An allocator that reuses memory would have to clear it, which makes all of it resident.
+    let mut arena = BytesMut::with_capacity(pages * page_size);
+    let mut pool = Pool::empty(page_size as u32);
+    // The last page goes in first, so that the first pages to be used are the first of the arena.
+    for index in (0..pages).rev() {
+        let buffer = PageBuffer::Heap(arena.split_off(index * page_size));
+        pool.put(Item::boxed(Page { buffer, start: 0, end: 0 }));
+    }
+    pool
+}

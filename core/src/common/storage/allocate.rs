@@ -1,0 +1,40 @@
+//! Putting containers on the heap.
+
+use alloc::boxed::Box;
+use alloc::string::String;
+
+use super::{Item, Node, Owned, Ref, Stack, Table, Text};
+use crate::common::heap::BoundedVec;
+
+impl<T> Table<T> {
+    /// A table that holds `reserved` items without allocating again, and grows up to `limit`.
+    pub fn heap(reserved: usize, limit: usize) -> Self {
+        Self::Heap(BoundedVec::new(reserved, limit))
+    }
+}
+
+impl<T> Item<T> {
+    pub fn boxed(value: T) -> Self {
+        Self(Owned::Heap(Box::new(Node::new(value))))
+    }
+}
+
+// The derived drop would recurse once for each node.
+impl<T> Drop for Stack<T> {
+    #[inline]
+    fn drop(&mut self) {
+        while self.pop().is_some() {}
+    }
+}
+
+impl From<String> for Text {
+    fn from(text: String) -> Self {
+        Self(Ref::Heap(text.into()))
+    }
+}
+
+impl From<&String> for Text {
+    fn from(text: &String) -> Self {
+        Self(Ref::Heap(text.as_str().into()))
+    }
+}
