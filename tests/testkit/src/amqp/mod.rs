@@ -33,21 +33,18 @@ use std::time::Duration;
 use std::{fmt, io};
 
 pub use amq_protocol_types::{AMQPValue, FieldTable};
-use batchling::Capacity;
-use batchling::amqp::{Config, Publisher, Runner};
-use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
 pub use frames::StoredMessage;
 pub use state::{Confirms, QueueFault, Seen};
 use state::{Queue, State};
 
-use crate::{Listener, Refusal, Server, Session, Simulation, lock};
+use crate::{Listener, Refusal, Server, Session, lock};
 
 /// One broker, with the virtual host `/` and the user `guest`. A clone is another handle on it.
 #[derive(Clone, Default)]
 pub struct Broker(Arc<Mutex<State>>);
 
 impl Broker {
-    /// An address for it in a [`Simulation`], where any other leads to it too.
+    /// An address for it in a [`Simulation`](crate::Simulation), where any other leads to it too.
     pub const ADDRESS: &str = "rabbit:5672";
 
     /// A broker with no queues, and only the default exchange.
@@ -179,26 +176,5 @@ impl Server for Broker {
 impl fmt::Debug for Broker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Broker").field(&self.seen()).finish()
-    }
-}
-
-/// Publishers. Each is a real [`Publisher`], so code that is written for firmware takes it as it is.
-impl Simulation {
-    /// Starts a publisher with a pool of 64 KiB. Panics if the settings are invalid.
-    #[track_caller]
-    pub fn publisher(&self, config: Config) -> Publisher {
-        let capacity = Capacity { buffer: 4096, ..Capacity::host(64 * 1024) };
-        let ((publisher, mut runner), transport) = (self.publisher_and_runner(config, capacity), self.transport());
-        self.spawn(async move { runner.run(transport).await });
-        publisher
-    }
-
-    /// Makes a publisher whose runner the test drives itself, over a [`transport`](Self::transport).
-    #[track_caller]
-    pub fn publisher_and_runner(&self, config: Config, capacity: Capacity) -> (Publisher, Runner) {
-        match batchling::amqp::with_heap::<CriticalSectionRawMutex>(config, capacity, Arc::new(self.platform())) {
-            Ok(parts) => parts,
-            Err(error) => panic!("{error}"),
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! SaslHandshake and SaslAuthenticate, and the rule that nothing else is served without a session.
 
 use super::{Answer, Call};
-use crate::cluster::sasl::Accounts;
+use crate::cluster::access::Accounts;
 use anyhow::{Context, Result, bail, ensure};
 use base64ct::{Base64, Encoding};
 use hmac::{EagerHash, Hmac, KeyInit, Mac};

@@ -1,6 +1,6 @@
-//! Which topics clients may use.
+//! Who may log in, and which topics clients may use.
 
-use super::Cluster;
+use std::{collections::BTreeMap, time::Duration};
 
 /// What clients may not do with a topic.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -10,20 +10,28 @@ pub(crate) enum Denial {
     Describe,
 }
 
-/// Access to topics. It goes by name, so the topic need not exist, and a denial outlasts its deletion.
-impl Cluster {
-    /// Answers `TOPIC_AUTHORIZATION_FAILED` to batches for a topic. Metadata still describes it.
-    pub fn deny_writes(&self, topic: &str) {
-        self.change(|state| state.denials.insert(topic.into(), Denial::Write));
+#[derive(Default)]
+pub(crate) struct Accounts {
+    /// With none, the brokers serve anyone.
+    pub mechanisms: Vec<String>,
+    pub passwords: BTreeMap<String, String>,
+    pub tokens: Vec<String>,
+    pub refuses_all: bool,
+    pub session_lifetime: Option<Duration>,
+    /// SCRAM's salted passwords, by user, password and length.
+    pub salted: BTreeMap<(String, String, usize), Vec<u8>>,
+    tamper: Option<Box<dyn FnMut(String) -> String + Send>>,
+}
+
+impl Accounts {
+    pub fn set_tamper(&mut self, change: impl FnMut(String) -> String + Send + 'static) {
+        self.tamper = Some(Box::new(change));
     }
 
-    /// Answers `TOPIC_AUTHORIZATION_FAILED` to Metadata requests for a topic, and to batches for it.
-    pub fn deny_describes(&self, topic: &str) {
-        self.change(|state| state.denials.insert(topic.into(), Denial::Describe));
-    }
-
-    /// Ends any denial of a topic.
-    pub fn allow(&self, topic: &str) {
-        self.change(|state| state.denials.remove(topic));
+    pub fn tamper(&mut self, message: String) -> String {
+        match &mut self.tamper {
+            Some(change) => change(message),
+            None => message,
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! What the cluster remembers for a test to read.
 
+use super::Cluster;
 use kafka_protocol::{ResponseError, messages::ApiKey, records::Compression};
 use std::time::SystemTime;
 
@@ -71,4 +72,67 @@ pub struct Batch {
     pub appended: bool,
     /// The error that the broker answered.
     pub error: Option<ResponseError>,
+}
+
+/// What the cluster has received and stored.
+impl Cluster {
+    /// A topic's records, by partition and then by offset.
+    pub fn records(&self, topic: &str) -> Vec<StoredRecord> {
+        let mut state = self.state();
+        (0..).zip(&state.topic(topic).partitions).flat_map(|(index, partition)| partition.records(index)).collect()
+    }
+
+    /// The values of [`records`](Self::records) as text. A null value is an empty string.
+    pub fn values(&self, topic: &str) -> Vec<String> {
+        let text =
+            |record: &StoredRecord| String::from_utf8_lossy(record.value.as_deref().unwrap_or_default()).into_owned();
+        self.records(topic).iter().map(text).collect()
+    }
+
+    /// Every request that a broker has taken up, in that order.
+    pub fn requests(&self) -> Vec<Request> {
+        self.state().requests.clone()
+    }
+
+    /// The batches of all the [`requests`](Self::requests), stored or not.
+    pub fn batches(&self) -> Vec<Batch> {
+        let state = self.state();
+        let batches = state.requests.iter().flat_map(|request| &request.batches);
+        batches.cloned().collect()
+    }
+
+    /// Each thing received that no correct client sends, such as a wrong checksum.
+    pub fn violations(&self) -> Vec<String> {
+        self.state().violations.clone()
+    }
+
+    /// How many times a partition has forgotten a producer.
+    pub fn producers_forgotten(&self) -> usize {
+        self.state().producers_forgotten
+    }
+
+    /// The offset at which a partition's log ended, each time that the partition forgot a producer.
+    pub fn producers_forgotten_at(&self, topic: &str, partition: i32) -> Vec<i64> {
+        self.state().partition(topic, partition).forgot_at.clone()
+    }
+
+    /// The size of each request that was over [the limit](Self::set_max_request_bytes), and so never taken up.
+    pub fn oversized_requests(&self) -> Vec<usize> {
+        self.state().oversized_requests.clone()
+    }
+
+    /// The offset that a group has committed for a partition: that of the next record to read.
+    pub fn committed(&self, group: &str, topic: &str, partition: i32) -> Option<i64> {
+        self.state().groups.get(group)?.committed(topic, partition)
+    }
+
+    /// The ids of a group's members, as of its last request.
+    pub fn members(&self, group: &str) -> Vec<String> {
+        self.state().groups.get(group).map(|group| group.member_ids()).unwrap_or_default()
+    }
+
+    /// How many rebalances a group has finished.
+    pub fn rebalances(&self, group: &str) -> i32 {
+        self.state().groups.get(group).map_or(0, |group| group.generation)
+    }
 }

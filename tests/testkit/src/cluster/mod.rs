@@ -1,4 +1,4 @@
-//! The cluster as a test sees it: its brokers and topics, and what they have received.
+//! The cluster as a test sees it: its brokers, its topics and their faults.
 
 pub(crate) mod access;
 pub(crate) mod batch;
@@ -10,8 +10,6 @@ pub(crate) mod group;
 mod history;
 pub(crate) mod partition;
 mod quota;
-mod reading;
-pub(crate) mod sasl;
 pub(crate) mod session;
 mod settings;
 pub(crate) mod state;
@@ -161,6 +159,24 @@ impl Cluster {
         self.change(|state| state.forget_producers_before(i64::MAX));
     }
 
+    /// Adds a batch to a partition's log.
+    pub fn append(&self, topic: &str, partition: i32, batch: Foreign) {
+        self.change(|state| state.partition(topic, partition).append_foreign(batch));
+    }
+
+    /// Moves the start of a partition's log, as retention does.
+    pub fn delete_records_before(&self, topic: &str, partition: i32, offset: i64) {
+        self.change(|state| state.partition(topic, partition).start_offset = offset);
+    }
+
+    /// Has another broker coordinate the groups, which lose nothing. At first broker 1 coordinates every group.
+    pub fn set_coordinator(&self, broker: i32) {
+        self.change(|state| {
+            state.broker(broker);
+            state.coordinator = broker;
+        });
+    }
+
     /// Queues a fault. Of those that match a request, the first queued strikes.
     pub fn inject(&self, fault: Fault) {
         self.change(|state| state.faults.push(fault));
@@ -169,51 +185,6 @@ impl Cluster {
     /// Drops the faults that have not struck yet.
     pub fn clear_faults(&self) {
         self.change(|state| state.faults.clear());
-    }
-
-    /// A topic's records, by partition and then by offset.
-    pub fn records(&self, topic: &str) -> Vec<StoredRecord> {
-        let mut state = self.state();
-        (0..).zip(&state.topic(topic).partitions).flat_map(|(index, partition)| partition.records(index)).collect()
-    }
-
-    /// The values of [`records`](Self::records) as text. A null value is an empty string.
-    pub fn values(&self, topic: &str) -> Vec<String> {
-        let text =
-            |record: &StoredRecord| String::from_utf8_lossy(record.value.as_deref().unwrap_or_default()).into_owned();
-        self.records(topic).iter().map(text).collect()
-    }
-
-    /// Every request that a broker has taken up, in that order.
-    pub fn requests(&self) -> Vec<Request> {
-        self.state().requests.clone()
-    }
-
-    /// The batches of all the [`requests`](Self::requests), stored or not.
-    pub fn batches(&self) -> Vec<Batch> {
-        let state = self.state();
-        let batches = state.requests.iter().flat_map(|request| &request.batches);
-        batches.cloned().collect()
-    }
-
-    /// Each thing received that no correct client sends, such as a wrong checksum.
-    pub fn violations(&self) -> Vec<String> {
-        self.state().violations.clone()
-    }
-
-    /// How many times a partition has forgotten a producer.
-    pub fn producers_forgotten(&self) -> usize {
-        self.state().producers_forgotten
-    }
-
-    /// The offset at which a partition's log ended, each time that the partition forgot a producer.
-    pub fn producers_forgotten_at(&self, topic: &str, partition: i32) -> Vec<i64> {
-        self.state().partition(topic, partition).forgot_at.clone()
-    }
-
-    /// The size of each request that was over [the limit](Self::set_max_request_bytes), and so never taken up.
-    pub fn oversized_requests(&self) -> Vec<usize> {
-        self.state().oversized_requests.clone()
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {

@@ -1,6 +1,6 @@
 //! What an operator, or another make of broker, can set differently.
 
-use super::Cluster;
+use super::{Cluster, access::Denial};
 use kafka_protocol::messages::ApiKey;
 use std::{collections::BTreeMap, time::Duration};
 
@@ -121,5 +121,66 @@ impl Cluster {
     /// Checks and acknowledges as before, but keeps no more records or requests, so memory stays flat.
     pub fn discard_history(&self) {
         self.change(|state| state.settings.keep_history = false);
+    }
+}
+
+/// SASL. A cluster starts out serving anyone.
+///
+/// ```
+/// # use batchling_testkit::Cluster;
+/// # use std::time::Duration;
+/// let cluster = Cluster::new(3);
+/// cluster.require_sasl(&["SCRAM-SHA-256", "PLAIN"]);
+/// cluster.set_password("sensor-7", "its password");
+/// cluster.set_session_lifetime(Duration::from_secs(3600));
+/// ```
+impl Cluster {
+    /// Serves only connections that log in with one of these: `PLAIN`, `SCRAM-SHA-256`, `SCRAM-SHA-512` or
+    /// `OAUTHBEARER`. Like Kafka, a broker hangs up on any other.
+    pub fn require_sasl(&self, mechanisms: &[&str]) {
+        self.change(|state| state.accounts.mechanisms = mechanisms.iter().map(|&name| name.into()).collect());
+    }
+
+    /// Adds a user for PLAIN and SCRAM, or changes their password. Open sessions go on.
+    pub fn set_password(&self, user: &str, password: &str) {
+        self.change(|state| state.accounts.passwords.insert(user.into(), password.into()));
+    }
+
+    /// Sets the tokens that OAUTHBEARER accepts. Open sessions go on.
+    pub fn set_tokens(&self, tokens: &[&str]) {
+        self.change(|state| state.accounts.tokens = tokens.iter().map(|&token| token.into()).collect());
+    }
+
+    /// Says whether every login is refused, as if its credentials were wrong. Open sessions go on.
+    pub fn set_logins_refused(&self, refused: bool) {
+        self.change(|state| state.accounts.refuses_all = refused);
+    }
+
+    /// Sets `connections.max.reauth.ms`: a broker hangs up on a request that comes later than this after a login.
+    pub fn set_session_lifetime(&self, lifetime: Duration) {
+        self.change(|state| state.accounts.session_lifetime = Some(lifetime));
+    }
+
+    /// Passes each SCRAM message of the brokers through `change`, to play a server that lies.
+    pub fn tamper_with_scram(&self, change: impl FnMut(String) -> String + Send + 'static) {
+        self.change(|state| state.accounts.set_tamper(change));
+    }
+}
+
+/// Access to topics. It goes by name, so the topic need not exist, and a denial outlasts its deletion.
+impl Cluster {
+    /// Answers `TOPIC_AUTHORIZATION_FAILED` to batches for a topic. Metadata still describes it.
+    pub fn deny_writes(&self, topic: &str) {
+        self.change(|state| state.denials.insert(topic.into(), Denial::Write));
+    }
+
+    /// Answers `TOPIC_AUTHORIZATION_FAILED` to Metadata requests for a topic, and to batches for it.
+    pub fn deny_describes(&self, topic: &str) {
+        self.change(|state| state.denials.insert(topic.into(), Denial::Describe));
+    }
+
+    /// Ends any denial of a topic.
+    pub fn allow(&self, topic: &str) {
+        self.change(|state| state.denials.remove(topic));
     }
 }

@@ -1,7 +1,12 @@
 //! Everything that the brokers know.
 
 use super::{
-    Cluster, Request, access::Denial, fault::Faults, group::Group, partition::Partition, quota::Quota, sasl::Accounts,
+    Cluster, Request,
+    access::{Accounts, Denial},
+    fault::Faults,
+    group::Group,
+    partition::Partition,
+    quota::Quota,
     settings::Settings,
 };
 use crate::{Refusal, api::sasl::Login};

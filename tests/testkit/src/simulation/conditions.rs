@@ -1,7 +1,26 @@
-//! What a test can do to the network.
+//! How a test reaches the network, and what it can do to the network.
 
-use super::{Outage, Simulation, clock::millis, connection::State, network::Faults};
+use super::{
+    Outage, Simulation,
+    clock::millis,
+    network::Faults,
+    socket::{Duplex, TurnTaking},
+};
+use batchling::Transport;
 use std::time::Duration;
+
+/// Transports, for a runner that the test makes and spawns itself.
+impl Simulation {
+    /// A transport into this network, whose streams read and write at once.
+    pub fn transport(&self) -> impl Transport + Clone + use<> {
+        Duplex(self.clock())
+    }
+
+    /// A transport whose streams cannot be split, like a modem's.
+    pub fn turn_taking_transport(&self) -> impl Transport + Clone + use<> {
+        TurnTaking(self.clock())
+    }
+}
 
 /// Network conditions. The network starts healthy, with a latency of 1 ms each way.
 impl Simulation {
@@ -33,16 +52,12 @@ impl Simulation {
     /// Resets every connection. Bytes that a client has already written still arrive, unless
     /// [`set_unsent_bytes_lost`](Self::set_unsent_bytes_lost) says otherwise.
     pub fn cut_connections(&self) {
-        for connection in self.world().network.connections.values_mut() {
-            connection.end(State::Reset);
-        }
+        self.world().network.cut_connections();
     }
 
     /// Silently kills every connection, as when a NAT forgets them. New ones work.
     pub fn half_open_connections(&self) {
-        for connection in self.world().network.connections.values_mut() {
-            connection.half_open = true;
-        }
+        self.world().network.half_open_connections();
     }
 
     /// Once clients have written this many more bytes, resets the connection that wrote the last.

@@ -1,6 +1,7 @@
 //! Polls woken tasks in the order that they were spawned.
 
 use std::{
+    cell::RefCell,
     pin::Pin,
     sync::{
         Arc,
@@ -8,6 +9,35 @@ use std::{
     },
     task::{Context, Poll, Wake, Waker},
 };
+
+#[derive(Default)]
+pub(super) struct Executor {
+    tasks: RefCell<Vec<Task<'static>>>,
+    /// Kept apart, so that a running future can spawn.
+    spawned: RefCell<Vec<Task<'static>>>,
+}
+
+impl Executor {
+    pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
+        self.spawned.borrow_mut().push(Task::new(task));
+    }
+
+    /// Polls each woken task once, and gives how many there were.
+    pub fn poll_woken(&self) -> usize {
+        let mut tasks = self.tasks.borrow_mut();
+        tasks.append(&mut self.spawned.borrow_mut());
+        let mut polls = 0;
+        tasks.retain_mut(|task| {
+            polls += usize::from(task.is_woken());
+            task.poll_if_woken().is_pending()
+        });
+        polls
+    }
+
+    pub fn has_woken(&self) -> bool {
+        self.tasks.borrow().iter().any(Task::is_woken)
+    }
+}
 
 pub(super) struct Task<'a, T = ()> {
     future: Pin<Box<dyn Future<Output = T> + 'a>>,

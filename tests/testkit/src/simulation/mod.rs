@@ -3,8 +3,6 @@
 mod clock;
 mod conditions;
 mod connection;
-#[cfg(feature = "consumer")]
-mod consumers;
 mod device;
 mod executor;
 mod network;
@@ -17,10 +15,9 @@ pub use network::{Outage, Stats};
 
 use crate::{Server, lock};
 use clock::{Time, millis, system_time};
-use executor::Task;
+use executor::{Executor, Task};
 use network::Network;
 use std::{
-    cell::RefCell,
     fmt,
     future::pending,
     sync::{Arc, Mutex, MutexGuard},
@@ -46,9 +43,7 @@ struct World {
 /// tests run in parallel, and dropping it drops its tasks.
 pub struct Simulation {
     world: Shared,
-    tasks: RefCell<Vec<Task<'static>>>,
-    /// Kept apart, so that a running future can spawn.
-    spawned: RefCell<Vec<Task<'static>>>,
+    executor: Executor,
 }
 
 impl Simulation {
@@ -64,12 +59,12 @@ impl Simulation {
             network: Network::new(Box::new(server.clone()), seed),
             wall_clock_known: true,
         };
-        Self { world: Arc::new(Mutex::new(world)), tasks: RefCell::default(), spawned: RefCell::default() }
+        Self { world: Arc::new(Mutex::new(world)), executor: Executor::default() }
     }
 
     /// Adds a task, such as firmware logic or a runner.
     pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
-        self.spawned.borrow_mut().push(Task::new(task));
+        self.executor.spawn(task);
     }
 
     /// Runs the tasks and the network while this much virtual time passes.
@@ -89,23 +84,17 @@ impl Simulation {
     pub fn run_for<T>(&self, limit: Duration, future: impl Future<Output = T>) -> Option<T> {
         let end = self.world().time.now + millis(limit);
         let mut main = Task::new(future);
-        let mut tasks = self.tasks.borrow_mut();
         let mut rounds = 0;
         loop {
             if let Poll::Ready(output) = main.poll_if_woken() {
                 return Some(output);
             }
-            tasks.append(&mut self.spawned.borrow_mut());
-            let mut polls = 0;
-            tasks.retain_mut(|task| {
-                polls += usize::from(task.is_woken());
-                task.poll_if_woken().is_pending()
-            });
+            let polls = self.executor.poll_woken();
 
             let World { time, network, .. } = &mut *self.world();
             network.stats.polls += polls;
             time.fire_timers();
-            if network.exchange(time.now) || main.is_woken() || tasks.iter().any(Task::is_woken) {
+            if network.exchange(time.now) || main.is_woken() || self.executor.has_woken() {
                 rounds += 1;
                 assert!(rounds < MAX_ROUNDS_WITHOUT_TIME, "a task is in a busy loop");
             } else if time.now < end {

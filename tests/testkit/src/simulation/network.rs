@@ -61,8 +61,8 @@ pub(super) struct Faults {
 
 pub(super) struct Network {
     server: Box<dyn Server>,
-    pub connections: BTreeMap<usize, Connection>,
-    pub faults: Faults,
+    connections: BTreeMap<usize, Connection>,
+    faults: Faults,
     pub latency: u64,
     pub max_transfer: Option<usize>,
     pub send_buffer: usize,
@@ -112,6 +112,14 @@ impl Network {
             }
             wake(&mut connection.writer);
         }
+    }
+
+    pub fn cut_connections(&mut self) {
+        self.connections.values_mut().for_each(|connection| connection.end(State::Reset));
+    }
+
+    pub fn half_open_connections(&mut self) {
+        self.connections.values_mut().for_each(|connection| connection.half_open = true);
     }
 
     /// Says whether anything moved.

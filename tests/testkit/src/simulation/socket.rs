@@ -1,29 +1,16 @@
 //! The client's end of the network, as the runner's traits see it.
 
-use super::{Clock, Shared, Simulation};
+use super::{Clock, Shared};
 use crate::lock;
 use batchling::{Cause, Stream, TakeTurns, Transport, WriteChunks};
 use embedded_io_async::{ErrorKind, ErrorType, Read, Write};
 use std::{future::poll_fn, sync::Arc, time::Duration};
 
-/// Transports, for a runner that the test makes and spawns itself.
-impl Simulation {
-    /// A transport into this network, whose streams read and write at once.
-    pub fn transport(&self) -> impl Transport + Clone + use<> {
-        Duplex(self.clock())
-    }
-
-    /// A transport whose streams cannot be split, like a modem's.
-    pub fn turn_taking_transport(&self) -> impl Transport + Clone + use<> {
-        TurnTaking(self.clock())
-    }
-}
+#[derive(Clone)]
+pub(super) struct Duplex(pub Clock);
 
 #[derive(Clone)]
-struct Duplex(Clock);
-
-#[derive(Clone)]
-struct TurnTaking(Clock);
+pub(super) struct TurnTaking(pub Clock);
 
 impl Transport for Duplex {
     async fn connect(&mut self, host: &str, port: u16) -> Result<impl Stream, Cause> {
