@@ -5,10 +5,14 @@ pub(crate) mod backoff;
 pub(crate) mod bootstrap;
 pub(crate) mod capacity;
 pub(crate) mod codec;
+#[allow(dead_code, reason = "only the publisher uses it so far")]
+pub(crate) mod enqueue;
 pub(crate) mod errors;
 pub(crate) mod gated;
 pub(crate) mod heap;
 pub(crate) mod ledger;
+#[allow(dead_code, reason = "only the publisher uses it so far")]
+pub(crate) mod lifecycle;
 pub(crate) mod link;
 pub(crate) mod linked;
 pub(crate) mod logging;
@@ -16,6 +20,10 @@ pub(crate) mod outage_log;
 pub(crate) mod peer;
 pub(crate) mod platform;
 pub(crate) mod pool;
+#[allow(dead_code, reason = "only the publisher uses it so far")]
+pub(crate) mod reconnect;
+#[allow(dead_code, reason = "only the publisher uses it so far")]
+pub(crate) mod socket_memory;
 pub mod stacks;
 pub(crate) mod storage;
 pub(crate) mod time;
