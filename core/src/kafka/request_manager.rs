@@ -4,6 +4,7 @@ use crate::Cause;
 use crate::common::codec::Writer;
 use crate::common::storage::Owned;
 use crate::kafka::client::{Client, NodeId};
+use crate::kafka::wire::Decoder;
 
 /// What the runner and its request managers tell each other in one turn.
 pub(crate) struct PollContext<'a> {
@@ -38,7 +39,7 @@ pub(crate) trait RequestManager: Send {
     fn write(&mut self, client: &mut Client, link: usize, out: &mut Writer<'_>) -> bool;
 
     /// Takes one step through a reply. Gives `false` if the reply is not its own, or more bytes are needed.
-    fn receive(&mut self, client: &mut Client, link: usize, input: &mut &[u8]) -> Result<bool, Cause>;
+    fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> Result<bool, Cause>;
 
     fn closed(&mut self, link: usize);
 

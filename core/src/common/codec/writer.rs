@@ -1,5 +1,7 @@
 //! Big-endian fields into a buffer.
 
+use core::ops::Range;
+
 use crate::common::storage::copy;
 
 /// Appends to a buffer. What does not fit is counted but not stored, so one check at the end serves.
@@ -75,6 +77,16 @@ impl<'a> Writer<'a> {
 
     pub fn patch_i32(&mut self, at: usize, value: i32) {
         self.patch(at, &value.to_be_bytes());
+    }
+
+    /// Puts `bytes` in place of the longer `range`, and moves what follows up to them.
+    pub fn shrink(&mut self, range: Range<usize>, bytes: &[u8]) {
+        // After an overflow the length must stay too long, because bytes have been lost.
+        if let Some(written) = self.buffer.get_mut(..*self.len) {
+            written.copy_within(range.end.., range.start + bytes.len());
+            self.patch(range.start, bytes);
+            *self.len -= range.len() - bytes.len();
+        }
     }
 
     fn patch(&mut self, at: usize, bytes: &[u8]) {

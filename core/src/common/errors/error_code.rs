@@ -90,6 +90,12 @@ pub(crate) enum ErrorClass {
 
 impl ErrorCode {
     pub(crate) const NONE: Self = Self(0);
+    #[cfg(feature = "sasl")]
+    pub(crate) const UNSUPPORTED_SASL_MECHANISM: Self = Self(33);
+    #[cfg(feature = "sasl")]
+    pub(crate) const ILLEGAL_SASL_STATE: Self = Self(34);
+    #[cfg(feature = "sasl")]
+    pub(crate) const SASL_AUTHENTICATION_FAILED: Self = Self(58);
 
     pub(crate) fn class(self) -> ErrorClass {
         match self {

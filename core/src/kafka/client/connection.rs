@@ -4,7 +4,8 @@ use super::NodeId;
 use crate::common::link::Hangup;
 use crate::common::linked;
 use crate::common::peer::Peer;
-use crate::kafka::wire::{Api, Replies};
+use crate::kafka::wire::api_versions::Versions;
+use crate::kafka::wire::{Api, ReplyStream};
 use crate::{Cause, Instant};
 
 /// Requests that can be unanswered at once: up to five for records, and the client's own. A power of two.
@@ -62,19 +63,6 @@ impl Lost {
     }
 }
 
-/// Which of the requests that are needed the broker offers.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Versions {
-    /// The version to use, or zero.
-    pub produce: u8,
-    pub metadata: bool,
-    pub producer_id: bool,
-    #[cfg(feature = "consumer")]
-    pub zstd_fetch: bool,
-    #[cfg(all(feature = "consumer", heap))]
-    pub id_first_join: bool,
-}
-
 #[derive(Default)]
 #[repr(C)] // Small fields come first, where a device reaches them with its shortest instructions.
 pub(crate) struct Connection {
@@ -110,7 +98,7 @@ pub(crate) struct Connection {
     pub(super) peer: Peer,
     /// When it was assigned, or last made progress, or when a throttle ends. Its deadlines count from here.
     pub(super) since: Instant,
-    pub(super) replies: Replies,
+    pub(super) replies: ReplyStream,
     /// The unanswered requests, by correlation id. The other places are blank.
     pub(super) awaited: [Awaited; MAX_AWAITED as usize],
     #[cfg(feature = "sasl")]

@@ -8,13 +8,9 @@ use crate::common::time::Span;
 #[cfg(feature = "scram")]
 use crate::kafka::sasl::scram::{Exchange, SaltedPassword};
 use crate::kafka::sasl::{Mechanism, Message, Piece, Pieces, TokenAnswer, ask_for_token};
-use crate::kafka::wire::sasl::{AUTHENTICATE_KEY, AUTHENTICATE_WITH_LIFETIME, HANDSHAKE};
-use crate::kafka::wire::{self, Api, Fields, Part, long};
+use crate::kafka::wire::api_versions::ApiVersionRange;
+use crate::kafka::wire::{self, Decoder, sasl_authenticate, sasl_handshake};
 use crate::{Cause, ErrorCode, Instant, Mechanisms, Sasl, SaslFailure};
-
-const UNSUPPORTED_SASL_MECHANISM: ErrorCode = ErrorCode(33);
-const ILLEGAL_SASL_STATE: ErrorCode = ErrorCode(34);
-const SASL_AUTHENTICATION_FAILED: ErrorCode = ErrorCode(58);
 
 /// How often a callback that has no token yet is asked again.
 const TOKEN_POLL: Span = Span(50);
@@ -75,30 +71,36 @@ struct Answer {
 }
 
 impl Login {
-    pub fn take_part(&mut self, part: Part, fields: &Fields<'_>) -> Result<(), Cause> {
-        match (part, fields.numbers) {
-            (Part::ApiVersionRange, [key, min, max, ..]) => {
-                self.offers_handshake |= key == HANDSHAKE.key.into() && (min..=max).contains(&HANDSHAKE.version.into());
-                let best = max.min(AUTHENTICATE_WITH_LIFETIME.into());
-                if key == AUTHENTICATE_KEY.into() && best >= min.max(0) {
-                    self.version = Some(best as u8);
+    pub fn take_version_range(&mut self, range: ApiVersionRange) {
+        self.offers_handshake |= range.offers(sasl_handshake::API);
+        self.version = range.highest(sasl_authenticate::KEY, sasl_authenticate::VERSIONS).or(self.version);
+    }
+
+    /// Takes in what has arrived of the reply to the request `key`.
+    pub fn receive(&mut self, key: u8, reply: &mut Decoder<'_>) -> Result<(), Cause> {
+        let error = |code| (code != ErrorCode::NONE).then_some(code);
+        if key == sasl_handshake::KEY {
+            while let Some(event) = sasl_handshake::read(reply) {
+                match event {
+                    sasl_handshake::Event::Status(code) => self.answer.error = error(code),
+                    sasl_handshake::Event::Mechanism(name) => self.answer.offered.add(name),
                 }
             }
-            (Part::Handshake | Part::Authenticated, [code, ..]) => {
-                self.answer.error = (code != 0).then_some(ErrorCode(code as i16));
+            return Ok(());
+        }
+        while let Some(event) = sasl_authenticate::read(reply) {
+            match event {
+                sasl_authenticate::Event::Status(code) => self.answer.error = error(code),
+                sasl_authenticate::Event::MessageByte(_byte) => {
+                    self.answer.has_message = true;
+                    #[cfg(feature = "scram")]
+                    self.scram.hear(_byte)?;
+                }
+                sasl_authenticate::Event::SessionLifetime { millis } => {
+                    // One that is too long to count is renewed early.
+                    self.answer.lifetime = (millis > 0).then_some(Span(millis.min(u32::MAX.into()) as u32));
+                }
             }
-            (Part::Mechanism, _) => self.answer.offered.add(fields.text),
-            (Part::MessageByte, [_byte, ..]) => {
-                self.answer.has_message = true;
-                #[cfg(feature = "scram")]
-                self.scram.hear(_byte as u8)?;
-            }
-            (Part::Lifetime, [high, low, ..]) => {
-                // One that is too long to count is renewed early.
-                let millis = long(high, low).min(u32::MAX.into());
-                self.answer.lifetime = (millis > 0).then_some(Span(millis as u32));
-            }
-            _ => {}
         }
         Ok(())
     }
@@ -155,19 +157,19 @@ impl Client {
         }
         let config = self.config.clone();
         let (Some(Sasl(mechanism)), false) = (&config.sasl, connection.login.step == Step::Handshake) else {
-            let start = self.begin_request(link, HANDSHAKE, out);
+            let start = self.begin_request(link, sasl_handshake::API, out);
             // With no credentials, the point is to see how this is refused.
-            out.string(config.sasl.as_ref().map_or("NONE", Sasl::mechanism));
+            sasl_handshake::write(out, config.sasl.as_ref().map_or("NONE", Sasl::mechanism));
             wire::end_request(out, start, 0);
-            self.sent(link, Awaited::new(HANDSHAKE));
+            self.sent(link, Awaited::new(sasl_handshake::API));
             return true;
         };
-        let api = Api { key: AUTHENTICATE_KEY, version: connection.login.version.unwrap_or(0) };
+        let api = sasl_authenticate::api(connection.login.version.unwrap_or(0));
         let correlation = connection.correlation.into();
         let Login { pieces, token_due, .. } = &mut self.links[link].login;
         let mut begin = |out: &mut Writer<'_>, len: usize| {
             let start = wire::begin_request(out, api, correlation, config.client_id.as_str());
-            out.i32(len as i32);
+            sasl_authenticate::write_start(out, len);
             wire::end_request(out, start, len);
         };
         let (mut pieces, mut piece) = (core::mem::take(pieces), None);
@@ -210,16 +212,18 @@ impl Client {
         let Answer { error, offered, has_message, lifetime } = core::mem::take(&mut login.answer);
         let refuse = |failure| Err(Cause::Sasl(failure));
         match (self.config.sasl.as_ref().map(|sasl| &sasl.0), login.step, error) {
-            (None, _, Some(UNSUPPORTED_SASL_MECHANISM)) => return refuse(SaslFailure::Required(offered)),
+            (None, _, Some(ErrorCode::UNSUPPORTED_SASL_MECHANISM)) => return refuse(SaslFailure::Required(offered)),
             (None, ..) => {}
-            (_, _, Some(UNSUPPORTED_SASL_MECHANISM)) => return refuse(SaslFailure::WrongMechanism(offered)),
-            (_, Step::Handshake, Some(ILLEGAL_SASL_STATE)) if !login.is_due => return refuse(SaslFailure::NotOffered),
+            (_, _, Some(ErrorCode::UNSUPPORTED_SASL_MECHANISM)) => return refuse(SaslFailure::WrongMechanism(offered)),
+            (_, Step::Handshake, Some(ErrorCode::ILLEGAL_SASL_STATE)) if !login.is_due => {
+                return refuse(SaslFailure::NotOffered);
+            }
             // The message is the reason for refusing.
-            (Some(Mechanism::Bearer(_)), ..) if has_message || error == Some(SASL_AUTHENTICATION_FAILED) => {
+            (Some(Mechanism::Bearer(_)), ..) if has_message || error == Some(ErrorCode::SASL_AUTHENTICATION_FAILED) => {
                 self.logins.token_refused = true;
                 return refuse(SaslFailure::TokenRefused);
             }
-            (_, _, Some(SASL_AUTHENTICATION_FAILED)) => return refuse(SaslFailure::WrongCredentials),
+            (_, _, Some(ErrorCode::SASL_AUTHENTICATION_FAILED)) => return refuse(SaslFailure::WrongCredentials),
             (_, _, Some(code)) => return Err(Cause::Broker(code)),
             (Some(_mechanism), Step::Handshake, None) => {
                 #[cfg(feature = "scram")]

@@ -6,11 +6,12 @@
 use super::connection::{Awaited, Phase};
 use super::schedule::REQUESTS_PER_LEASE;
 use super::{Client, NO_LEADER, NodeId, Purpose};
-use crate::common::codec::{Reader, Writer};
+use crate::common::codec::Writer;
 use crate::common::link::Hangup;
 use crate::common::peer::Peer;
 use crate::common::time::Span;
-use crate::kafka::wire::{self, Api, Fields, partitions};
+use crate::kafka::wire::api_versions::Versions;
+use crate::kafka::wire::{self, Api};
 use crate::{Cause, Instant};
 
 impl Client {
@@ -27,8 +28,7 @@ impl Client {
     }
 
     /// The topic, the index and the leader of the partition that a Metadata reply on `link` has just listed.
-    pub fn listed_partition(&self, link: usize, fields: &Fields<'_>) -> Option<(u16, u16, NodeId)> {
-        let [_, index, leader, ..] = fields.numbers;
+    pub fn listed_partition(&self, link: usize, index: i32, leader: NodeId) -> Option<(u16, u16, NodeId)> {
         Some((self.links[link].topic?, index.try_into().ok()?, leader.max(NO_LEADER)))
     }
 
@@ -95,13 +95,9 @@ impl Client {
         connection.takes_requests() && connection.can_await() && !is_taken
     }
 
-    pub fn fetch_api(&self, link: usize) -> Api {
-        if self.links[link].versions.zstd_fetch { partitions::ZSTD_FETCH } else { partitions::FETCH }
-    }
-
-    #[cfg(heap)]
-    pub fn join_api(&self, link: usize) -> Api {
-        if self.links[link].versions.id_first_join { wire::group::ID_FIRST_JOIN } else { wire::group::JOIN }
+    /// What the broker of `link` offers.
+    pub fn versions(&self, link: usize) -> Versions {
+        self.links[link].versions
     }
 
     /// Writes a request, unless `body` finds nothing to ask. The broker may take `wait` over it.
@@ -129,21 +125,11 @@ impl Client {
         true
     }
 
-    /// Has `step` read from the reply that is coming in. See [`wire::Replies::step_managed`].
-    pub fn step_managed_reply<T>(
-        &mut self,
-        link: usize,
-        input: &mut &[u8],
-        step: impl FnOnce(&mut Self, &mut Reader<'_>, u32) -> Option<(T, bool)>,
-    ) -> Result<Option<T>, Cause> {
-        let mut replies = core::mem::take(&mut self.links[link].replies);
-        let stepped = replies.step_managed(input, |reader, remaining| step(self, reader, remaining));
+    /// Notes that a manager has read from its reply, so the time that the broker was allowed to wait is over.
+    pub fn note_managed_reply(&mut self, link: usize) {
         let connection = &mut self.links[link];
-        connection.replies = replies;
-        // The time that the broker was allowed to wait is over.
         if !connection.throttled {
             connection.since = self.timer.now;
         }
-        stepped
     }
 }

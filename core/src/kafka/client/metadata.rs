@@ -5,7 +5,7 @@ use crate::common::bootstrap::MAX_HOST_LEN;
 use crate::common::codec::Writer;
 use crate::common::peer::Peer;
 use crate::common::time::Span;
-use crate::kafka::wire::{Fields, Part, metadata};
+use crate::kafka::wire::metadata::{self, Event};
 use crate::{Cause, ErrorCode, Instant, Size};
 
 /// With the default back-off, these take well under a second.
@@ -45,11 +45,11 @@ impl Client {
 
     /// Writes the body of a request for as many of the topics that are due as fit.
     pub(super) fn write_metadata(&mut self, out: &mut Writer<'_>) {
-        let (count_at, mut count, config) = (out.later_i32(), 0, &*self.config);
+        let (mut request, config) = (metadata::Request::begin(out), &*self.config);
         // One flag says for all the topics of a request whether they may be created.
         let purpose = self.topics.leaders.heads_mut().filter_map(|topic| topic.due).max().unwrap_or(Purpose::Writing);
         for topic in self.topics.leaders.rows() {
-            if self.topics.state(topic).due == Some(purpose) && metadata::write_topic(out, self.topics.name(topic)) {
+            if self.topics.state(topic).due == Some(purpose) && request.add_topic(out, self.topics.name(topic)) {
                 let state = self.topics.state(topic);
                 // Time in which the cluster was not asked does not count against a topic.
                 state.is_unknown &=
@@ -59,38 +59,35 @@ impl Client {
                     state.is_unknown &= purpose == Purpose::Reading;
                 }
                 state.ask_at = self.timer.after(config.retry_backoff.after(&mut state.attempts, &mut self.random));
-                count += 1;
             }
         }
-        out.patch_i32(count_at, count);
-        metadata::write_end(out, config.auto_create_topics && purpose == Purpose::Writing);
+        request.end(out, config.auto_create_topics && purpose == Purpose::Writing);
         (self.brokers.sought, self.schedule.lists_brokers) = (self.schedule.unknown_broker, false);
     }
 
-    #[inline(never)]
-    pub(super) fn take_metadata(&mut self, link: usize, part: Part, fields: &Fields<'_>) -> Result<(), Cause> {
-        match (part, fields.numbers) {
-            (Part::Broker, [id, _, port, ..]) => self.take_broker(link, id, fields.text, port)?,
-            (Part::Topic, [code, _, _, partitions, _]) => {
+    pub fn take_metadata(&mut self, link: usize, event: Event<'_>, _remaining: u32) -> Result<(), Cause> {
+        #[cfg(all(feature = "metadata", heap))]
+        if self.take_for_query(event, _remaining)? {
+            return Ok(());
+        }
+        match event {
+            Event::Broker { id, host, port } => self.take_broker(link, id, host, port)?,
+            Event::Topic { code, name, partitions } => {
                 self.end_topic(link);
                 // A broker that lists no brokers is still starting, and knows no topics either.
-                let topic = self.topics.names.find(fields.text).filter(|_| self.schedule.lists_brokers);
-                let connection = self.link(link);
-                let partitions =
-                    metadata::partition_count(partitions, connection.replies.remaining()).ok_or(Cause::Malformed)?;
-                connection.topic = topic;
+                let topic = self.topics.names.find(name).filter(|_| self.schedule.lists_brokers);
+                self.link(link).topic = topic;
                 if let Some(topic) = topic {
-                    self.begin_topic(topic, ErrorCode(code as i16), partitions);
+                    self.begin_topic(topic, code, partitions);
                 }
             }
-            (Part::Partition, [_, index, leader, ..]) => {
+            Event::Partition { index, leader } => {
                 if let (Some(topic), Ok(index)) = (self.link(link).topic, index.try_into())
                     && let Ok(known) = self.topics.leaders.cell_or_head(topic, index)
                 {
                     *known = leader.max(NO_LEADER);
                 }
             }
-            _ => {}
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use super::{Client, Refusal};
 use crate::common::codec::Writer;
 use crate::kafka::wire::batch::ProducerIdAndEpoch;
-use crate::kafka::wire::{Fields, long, producer_id};
+use crate::kafka::wire::init_producer_id::{self, Reply};
 use crate::{Cause, ErrorCode, Instant};
 
 pub(crate) struct ProducerId {
@@ -37,7 +37,7 @@ impl Client {
     pub fn need_producer_id(&mut self) {
         if self.producer_id.current.is_none()
             && self.config.is_idempotent()
-            && !self.awaits(producer_id::KEY)
+            && !self.awaits(init_producer_id::KEY)
             && self.timer.is_past_or_arm(self.producer_id.ask_at)
         {
             self.producer_id.is_due = true;
@@ -48,19 +48,18 @@ impl Client {
     pub(super) fn write_producer_id(&mut self, out: &mut Writer<'_>) {
         let pause = self.config.retry_backoff.after(&mut self.producer_id.attempts, &mut self.random);
         self.producer_id.ask_at = self.timer.after(pause);
-        producer_id::write(out);
+        init_producer_id::write(out);
     }
 
-    pub(super) fn take_producer_id(&mut self, fields: &Fields<'_>) -> Result<(), Cause> {
-        match fields.numbers {
-            [_, 0, high, low, epoch] if high >= 0 && epoch >= 0 => {
-                self.producer_id.current = ProducerIdAndEpoch { id: long(high, low), epoch: epoch as i16 };
+    pub(super) fn take_producer_id(&mut self, Reply { code, producer }: Reply) -> Result<(), Cause> {
+        match code {
+            ErrorCode::NONE if producer.id >= 0 && producer.epoch >= 0 => {
+                self.producer_id.current = producer;
                 self.producer_id.attempts = 0;
-                self.random.add_entropy(low as u32);
+                self.random.add_entropy(producer.id as u32);
             }
-            [_, 0, ..] => return Err(Cause::Malformed),
-            [_, code, ..] => {
-                let code = ErrorCode(code as i16);
+            ErrorCode::NONE => return Err(Cause::Malformed),
+            _ => {
                 self.report(Cause::Broker(code));
                 if code == ErrorCode::CLUSTER_AUTHORIZATION_FAILED {
                     self.refusal = Some(Refusal::general(Cause::Broker(code)));

@@ -5,7 +5,7 @@ use alloc::vec;
 
 use super::{BrokerMetadata, Client, Metadata, NO_LEADER, TopicMetadata};
 use crate::common::codec::Writer;
-use crate::kafka::wire::{Fields, Part, metadata};
+use crate::kafka::wire::metadata::{self, Event};
 use crate::{Cause, ErrorCode};
 
 /// Enough for two million partitions.
@@ -53,34 +53,30 @@ impl Client {
     /// Writes the body of a query's request, if one is due.
     pub(super) fn write_query(&mut self, out: &mut Writer<'_>) -> bool {
         let Some(MetadataQuery { stage: stage @ Stage::Due, topic, .. }) = &mut self.query else { return false };
-        out.i32(if topic.is_some() { 1 } else { metadata::ALL_TOPICS });
-        topic.iter().for_each(|topic| out.string(topic));
-        metadata::write_end(out, false);
+        metadata::write_query(out, topic.as_deref());
         (*stage, self.brokers.sought) = (Stage::Asked, NO_LEADER);
         true
     }
 
-    /// Gives whether the part is for a query alone. Its brokers go to the client's own table too.
-    pub(super) fn take_for_query(&mut self, link: usize, part: Part, fields: &Fields<'_>) -> Result<bool, Cause> {
+    /// Gives whether the event is for a query alone. Its brokers go to the client's own table too.
+    pub(super) fn take_for_query(&mut self, event: Event<'_>, remaining: u32) -> Result<bool, Cause> {
         let Some(MetadataQuery { stage: Stage::Asked, found, .. }) = &mut self.query else { return Ok(false) };
-        let (remaining, text) = (self.links[link].replies.remaining(), || String::from_utf8_lossy(fields.text).into());
-        match (part, fields.numbers) {
-            (Part::Brokers, _) if remaining > MAX_REPLY_LEN => return Err(Cause::Malformed),
-            (Part::Broker, [id, _, port, ..]) => {
-                found.brokers.push(BrokerMetadata { id, host: text(), port: port as u16 })
+        let text = |bytes| String::from_utf8_lossy(bytes).into();
+        match event {
+            _ if remaining > MAX_REPLY_LEN => return Err(Cause::Malformed),
+            Event::Broker { id, host, port } => {
+                found.brokers.push(BrokerMetadata { id, host: text(host), port: port as u16 })
             }
-            (Part::Topic, [code, _, _, partitions, _]) => {
-                let partitions = metadata::partition_count(partitions, remaining).ok_or(Cause::Malformed)?;
-                let error = (code != 0).then_some(ErrorCode(code as i16));
-                found.topics.push(TopicMetadata { name: text(), error, leaders: vec![None; partitions as usize] });
+            Event::Topic { code, name, partitions } => {
+                let error = (code != ErrorCode::NONE).then_some(code);
+                found.topics.push(TopicMetadata { name: text(name), error, leaders: vec![None; partitions as usize] });
             }
-            (Part::Partition, [_, index, leader, ..]) => {
+            Event::Partition { index, leader } => {
                 let known = found.topics.last_mut().and_then(|topic| topic.leaders.get_mut(index as usize));
                 *known.ok_or(Cause::Malformed)? = Some(leader).filter(|&leader| leader >= 0);
             }
-            _ => {}
         }
-        Ok(part != Part::Broker)
+        Ok(!matches!(event, Event::Broker { .. }))
     }
 
     pub(super) fn end_query(&mut self) {

@@ -1,17 +1,18 @@
 //! Taking in the replies of one link: API versions, correlation and throttling.
 
-use super::connection::{Awaited, Phase, Versions};
+use super::connection::{Awaited, Phase};
 use super::{Client, NodeId};
+use crate::Cause;
 use crate::common::linked;
 use crate::common::logging::emit;
 use crate::common::time::Span;
-use crate::kafka::wire::{Api, Fields, Part, api_versions, metadata, produce, producer_id};
-use crate::{Cause, ErrorCode};
+use crate::kafka::wire::api_versions::{self, Versions};
+use crate::kafka::wire::{Decoder, ReplyStream, init_producer_id, metadata, produce};
 
 /// Brokers throttle for seconds. One that asks for longer than this is not believed.
 const MAX_THROTTLE: Span = Span::seconds(300);
 
-/// What a [`Part::Produced`] answers.
+/// What a [`produce::PartitionResponse`] answers.
 pub(crate) struct Answered {
     pub broker: NodeId,
     /// The low byte of the request's correlation id.
@@ -22,40 +23,66 @@ pub(crate) struct Answered {
 }
 
 impl Client {
-    /// Takes the next part of a reply off `input`, unless more bytes are needed. The parts that concern the client
-    /// have been acted on; those of records and of request managers are the caller's.
-    pub fn receive<'a>(
-        &mut self,
-        link: usize,
-        input: &mut &'a [u8],
-        fields: &mut Fields<'a>,
-    ) -> Result<Option<Part>, Cause> {
+    pub fn replies(&mut self, link: usize) -> &mut ReplyStream {
+        &mut self.link(link).replies
+    }
+
+    /// Gives the key of the request whose reply is under way on `link`, or `None` if more bytes are needed.
+    pub fn begin_reply(&mut self, link: usize, reply: &mut Decoder<'_>) -> Result<Option<u8>, Cause> {
         let Some(connection) = self.links.get_mut(link) else { unreachable!() };
         // What it is wanted for may change, so it waits for the next turn.
         connection.wanted = false;
+        let api = connection.oldest().api;
+        if !reply.begin(api, connection.correlation)? {
+            return Ok(None);
+        }
         // A large reply on a slow link is not late while it keeps coming.
-        if connection.phase == Phase::Ready && connection.replies.is_under_way() {
+        if connection.phase == Phase::Ready {
             connection.postpone(self.timer.now);
         }
-        let expected = (connection.oldest().api, connection.correlation);
-        let Some(part) = connection.replies.next(input, expected, fields)? else { return Ok(None) };
-        #[cfg(feature = "sasl")]
-        connection.login.take_part(part, fields)?;
-        match (part, fields.numbers) {
-            (Part::Versions, [code, ..]) if code != 0 => return Err(Cause::Broker(ErrorCode(code as i16))),
-            (Part::ApiVersionRange, [key, min, max, ..]) => take_version_range(&mut connection.versions, key, min, max),
-            (Part::ProducerId, _) => self.take_producer_id(fields)?,
-            (Part::ProducedTopic, _) => connection.topic = self.topics.names.find(fields.text),
-            (Part::Throttle, [pause, ..]) => {
-                connection.topic = None;
-                self.throttle(link, Span(pause.max(0) as u32));
-            }
-            (Part::End, _) => self.end_reply(link)?,
-            #[cfg(all(feature = "metadata", heap))]
-            _ if self.take_for_query(link, part, fields)? => {}
-            _ => self.take_metadata(link, part, fields)?,
+        Ok(Some(api.key))
+    }
+
+    /// Takes in what has arrived of the reply to one of the client's own requests, other than Metadata.
+    pub fn receive_own(&mut self, link: usize, key: u8, reply: &mut Decoder<'_>) -> Result<(), Cause> {
+        match key {
+            api_versions::KEY => self.receive_api_versions(link, reply),
+            #[cfg(feature = "sasl")]
+            _ if key != init_producer_id::KEY => self.link(link).login.receive(key, reply),
+            _ => match init_producer_id::read(reply) {
+                Some(reply) => self.take_producer_id(reply),
+                None => Ok(()),
+            },
         }
-        Ok(Some(part))
+    }
+
+    fn receive_api_versions(&mut self, link: usize, reply: &mut Decoder<'_>) -> Result<(), Cause> {
+        let connection = self.link(link);
+        while let Some(event) = api_versions::read(reply) {
+            match event {
+                api_versions::Event::Error(code) => return Err(Cause::Broker(code)),
+                api_versions::Event::Range(range) => {
+                    connection.versions.add(range);
+                    #[cfg(feature = "sasl")]
+                    connection.login.take_version_range(range);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the next event of a Produce reply. Topics and throttles have been acted on.
+    pub fn next_produce_event<'a>(&mut self, link: usize, reply: &mut Decoder<'a>) -> Option<produce::Event<'a>> {
+        let event = produce::read(reply)?;
+        match event {
+            produce::Event::Topic { name } => self.link(link).topic = self.topics.names.find(name),
+            produce::Event::Throttle(pause) => {
+                self.link(link).topic = None;
+                self.throttle(link, pause);
+            }
+            _ => {}
+        }
+        Some(event)
     }
 
     /// Counts the answer for one partition, unless it is one too many or for no topic of ours.
@@ -87,7 +114,7 @@ impl Client {
     }
 
     #[inline(never)]
-    fn end_reply(&mut self, link: usize) -> Result<(), Cause> {
+    pub fn end_reply(&mut self, link: usize) -> Result<(), Cause> {
         let Some(connection) = self.links.get_mut(link) else { unreachable!() };
         let request @ Awaited { api, partitions: 0, .. } = core::mem::take(connection.oldest()) else {
             return Err(Cause::Malformed);
@@ -120,11 +147,11 @@ impl Client {
     }
 
     fn end_api_versions(&mut self, link: usize) -> Result<(), Cause> {
-        let Versions { produce, metadata, producer_id, .. } = self.link(link).versions;
-        if produce == 0 || !metadata {
+        let Versions { produce, has_metadata, has_init_producer_id, .. } = self.link(link).versions;
+        if produce == 0 || !has_metadata {
             return Err(Cause::Unsupported);
         }
-        if !producer_id && self.config.is_idempotent() {
+        if !has_init_producer_id && self.config.is_idempotent() {
             return Err(Cause::NoIdempotence);
         }
         #[cfg(feature = "sasl")]
@@ -147,24 +174,5 @@ impl Client {
         {
             emit!(debug, "connected to {}:{}", host, port);
         }
-    }
-}
-
-#[inline(never)]
-fn take_version_range(versions: &mut Versions, key: i32, min: i32, max: i32) {
-    let offers = |api: Api| key == api.key.into() && min <= api.version.into() && max >= api.version.into();
-    versions.metadata |= offers(metadata::API);
-    versions.producer_id |= offers(producer_id::API);
-    #[cfg(feature = "consumer")]
-    {
-        versions.zstd_fetch |= offers(crate::kafka::wire::partitions::ZSTD_FETCH);
-    }
-    #[cfg(all(feature = "consumer", heap))]
-    {
-        versions.id_first_join |= offers(crate::kafka::wire::group::ID_FIRST_JOIN);
-    }
-    let best = max.min(produce::MAX_VERSION);
-    if key == produce::KEY.into() && best >= min && best >= produce::MIN_VERSION {
-        versions.produce = best as u8;
     }
 }

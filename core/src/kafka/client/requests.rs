@@ -6,7 +6,7 @@ use crate::Acks;
 use crate::common::codec::Writer;
 use crate::common::link::{Sample, Throughput};
 use crate::common::time::Span;
-use crate::kafka::wire::{self, Api, api_versions, metadata, produce, producer_id};
+use crate::kafka::wire::{self, Api, api_versions, init_producer_id, metadata, produce};
 
 impl Client {
     /// Writes the client's own request for `link`, if it has one.
@@ -20,13 +20,13 @@ impl Client {
             #[cfg(feature = "sasl")]
             Phase::LoggingIn => return self.write_login(link, out),
             _ if !self.is_least_loaded(link) => return false,
-            _ if core::mem::take(&mut self.producer_id.is_due) => producer_id::API,
+            _ if core::mem::take(&mut self.producer_id.is_due) => init_producer_id::API,
             _ if core::mem::take(&mut self.schedule.needs_metadata) => metadata::API,
             _ => return false,
         };
         let start = self.begin_request(link, api, out);
         match api.key {
-            producer_id::KEY => self.write_producer_id(out),
+            init_producer_id::KEY => self.write_producer_id(out),
             #[cfg(all(feature = "metadata", heap))]
             metadata::KEY if self.write_query(out) => {}
             metadata::KEY => self.write_metadata(out),
@@ -66,7 +66,7 @@ impl Client {
         let window = throughput.window().min(config.max_in_flight.into());
         // With no answers to go by, a write is timed as one request.
         let (is_timed_alone, connection) = (config.required_acks() == Acks::None, self.link(link));
-        let api = Api { key: produce::KEY, version: connection.versions.produce };
+        let api = produce::api(connection.versions.produce);
         let has_room = u32::from(connection.unanswered) < window && !(is_timed_alone && connection.writing);
         (connection.takes_requests() && has_room).then(|| (api, connection.next_correlation(), throughput.limit()))
     }

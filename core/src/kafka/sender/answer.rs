@@ -3,17 +3,30 @@
 use super::Sender;
 use super::partition::Verdict;
 use super::sent::Attempt;
-use crate::ErrorCode;
 use crate::common::errors::ErrorClass;
 use crate::kafka::accumulator::{RecordCursor, TopicPartition};
 use crate::kafka::client::Answered;
-use crate::kafka::wire::{Fields, long};
+use crate::kafka::wire::Decoder;
+use crate::kafka::wire::produce::{Event, PartitionResponse};
+use crate::{Cause, ErrorCode};
 
 impl Sender {
+    /// Takes in what has arrived of a Produce reply.
+    pub(super) fn receive_produce(&mut self, link: usize, reply: &mut Decoder<'_>) -> Result<(), Cause> {
+        while let Some(event) = self.client.next_produce_event(link, reply) {
+            match event {
+                Event::Partition(response) => self.take_answer(link, response).ok_or(Cause::Malformed)?,
+                Event::RecordError { batch_index } => self.take_record_error(link, batch_index),
+                Event::Topic { .. } | Event::Throttle(_) => {}
+            }
+        }
+        Ok(())
+    }
+
     /// Gives `None` if no batch waits for this answer.
-    pub(super) fn take_answer(&mut self, link: usize, fields: &Fields<'_>) -> Option<()> {
-        let [index, code, high, low, _] = fields.numbers;
-        let (index, code) = (index.try_into().ok()?, ErrorCode(code as i16));
+    fn take_answer(&mut self, link: usize, response: PartitionResponse) -> Option<()> {
+        let PartitionResponse { index, code, base_offset } = response;
+        let index = index.try_into().ok()?;
         let Answered { broker, request, topic, names_records } = self.client.take_answer(link, index)?;
         let tp = TopicPartition::new(topic, index);
         let partition = self.topics.partition(tp);
@@ -21,7 +34,7 @@ impl Sender {
         if matches!(code, ErrorCode::NONE | ErrorCode::DUPLICATE_SEQUENCE_NUMBER) {
             let remembered = self.client.config.is_idempotent()
                 && partition.sent.get_mut(attempt)?.within_dedup_window(&self.client.timer.now, &self.wall_origin);
-            let offset = if code == ErrorCode::NONE { long(high, low) } else { -1 };
+            let offset = if code == ErrorCode::NONE { base_offset } else { -1 };
             match partition.is_probing() {
                 true if partition.is_probed => partition.end_second_probe(offset),
                 true => self.take_probe_success(tp, offset, remembered),

@@ -5,7 +5,7 @@ use crate::Cause;
 use crate::common::codec::Writer;
 use crate::common::ledger::Access;
 use crate::kafka::request_manager::{PollContext, PollResult};
-use crate::kafka::wire::Fields;
+use crate::kafka::wire::Decoder;
 
 impl Sender {
     /// Gives whether a manager is held up by trouble.
@@ -31,18 +31,18 @@ impl Sender {
     }
 
     /// Gives `false` if more bytes are needed.
-    pub(super) fn receive_for_manager(&mut self, link: usize, input: &mut &[u8]) -> Result<bool, Cause> {
+    pub(super) fn receive_for_manager(&mut self, link: usize, reply: &mut Decoder<'_>) -> Result<bool, Cause> {
         let mut stepped = Ok(false);
         self.managers.any(&mut |manager| {
-            stepped = manager.receive(&mut self.client, link, input);
+            stepped = manager.receive(&mut self.client, link, reply);
             stepped != Ok(false)
         });
         stepped
     }
 
     /// Passes one partition of a Metadata reply to every manager.
-    pub(super) fn tell_managers_leader(&mut self, link: usize, fields: &Fields<'_>) {
-        let Some((topic, partition, leader)) = self.client.listed_partition(link, fields) else { return };
+    pub(super) fn tell_managers_leader(&mut self, link: usize, index: i32, leader: i32) {
+        let Some((topic, partition, leader)) = self.client.listed_partition(link, index, leader) else { return };
         self.managers.any(&mut |manager| {
             manager.partition_leader(&mut self.client, topic, partition, leader);
             false

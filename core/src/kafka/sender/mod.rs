@@ -35,7 +35,7 @@ use crate::common::time::Timer;
 use crate::kafka::accumulator::{RecordCursor, Router, TopicPartition};
 use crate::kafka::client::{Client, Refusal};
 use crate::kafka::shared::Shared;
-use crate::kafka::wire::{Fields, Part};
+use crate::kafka::wire::{metadata, produce};
 use crate::{Cause, ErrorCode, Instant, Timestamp};
 
 /// The runner's part of one topic.
@@ -237,21 +237,33 @@ impl Protocol for Sender {
 
     #[inline(never)]
     fn received(&mut self, link: usize, input: &mut &[u8]) -> Result<(), Cause> {
-        let mut fields = Fields::default();
-        while let Some(part) = self.client.receive(link, input, &mut fields)? {
-            match part {
-                Part::Produced => self.take_answer(link, &fields).ok_or(Cause::Malformed)?,
-                Part::RecordError => self.take_record_error(link, Some(fields.numbers[0])),
-                Part::ErrorMessage => self.take_record_error(link, None),
+        let reply = &mut self.client.replies(link).resume(input);
+        while let Some(key) = self.client.begin_reply(link, reply)? {
+            match key {
+                produce::KEY => self.receive_produce(link, reply)?,
+                metadata::KEY => {
+                    while let Some(event) = metadata::read(reply) {
+                        self.client.take_metadata(link, event, reply.remaining())?;
+                        #[cfg(feature = "consumer")]
+                        if let metadata::Event::Partition { index, leader } = event {
+                            self.tell_managers_leader(link, index, leader);
+                        }
+                    }
+                }
                 #[cfg(feature = "consumer")]
-                Part::Managed if !self.receive_for_manager(link, input)? => break,
-                #[cfg(feature = "consumer")]
-                Part::Partition => self.tell_managers_leader(link, &fields),
-                #[cfg(feature = "consumer")]
-                Part::End => self.tell_managers_broker_gone(),
-                _ => {}
+                _ if crate::kafka::wire::Api::classic(key, 0).is_for_managers() => {
+                    while self.receive_for_manager(link, reply)? {}
+                }
+                _ => self.client.receive_own(link, key, reply)?,
             }
+            if !reply.end()? {
+                break;
+            }
+            self.client.end_reply(link)?;
+            #[cfg(feature = "consumer")]
+            self.tell_managers_broker_gone();
         }
+        *input = self.client.replies(link).suspend(reply);
         Ok(())
     }
 

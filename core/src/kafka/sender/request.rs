@@ -60,12 +60,12 @@ impl Sender {
             (request.id, request.lent, request.partitions) = (correlation as u8, 0, 0);
             let (start, config) = (self.client.begin_request(link, api, request.out), &*self.client.config);
             (request.full, request.limit, request.len, request.start) = (false, limit, 0, start);
-            let (topics_at, mut topics) =
-                (produce::write_start(request.out, config.required_acks() as i16, config.request_timeout), 0);
+            let fields = produce::Request { acks: config.required_acks() as i16, timeout: config.request_timeout };
+            let (topic_array, mut topics) = (fields.begin(request.out), 0);
             // Starting at random keeps the size limit from always leaving out the same ones.
             let (count, first) = (self.topics.rows().end, self.client.random.next());
             for step in 0..count {
-                topics += i32::from(self.write_topic(
+                topics += u32::from(self.write_topic(
                     if self.shared.has_topics() { in_ring(first as u16, step, count) } else { 0 },
                     (first >> 16) as u16,
                     request,
@@ -75,7 +75,7 @@ impl Sender {
                 request.out.truncate(start);
                 break;
             }
-            request.out.patch_i32(topics_at, topics);
+            topic_array.end(request.out, topics);
             wire::end_request(request.out, start, request.lent);
             let framing = request.out.len() - start;
             self.client.sent_produce(link, api, request.partitions, request.len.max((framing + request.lent) as u32));
@@ -192,7 +192,7 @@ impl Sender {
         if cfg!(heap) && (request.full || !self.next_busy(TopicPartition::new(topic, 0)).is_routed()) {
             return false;
         }
-        let count_at = produce::write_topic(request.out, self.client.topics.name(topic));
+        let partition_array = produce::begin_topic(request.out, self.client.topics.name(topic));
         let count = self.topics.len(topic);
         for step in 0..count {
             let tp = TopicPartition::new(topic, in_ring(first, step, count));
@@ -202,7 +202,7 @@ impl Sender {
         }
         match request.partitions - before {
             0 => request.out.truncate(start),
-            written => request.out.patch_i32(count_at, written.into()),
+            written => partition_array.end(request.out, written.into()),
         }
         request.partitions > before
     }

@@ -1,6 +1,111 @@
-//! ApiVersions, version 0: the one that every broker answers. Its request is empty.
+//! ApiVersions, version 0, which every broker answers. The request has no body.
 
-use super::Api;
+use core::ops::RangeInclusive;
+
+use super::{Api, Decoder, START, Step, init_producer_id, metadata, produce};
+use crate::ErrorCode;
 
 pub const KEY: u8 = 18;
-pub const API: Api = Api { key: KEY, version: 0 };
+pub const API: Api = Api::classic(KEY, 0);
+
+pub enum Event {
+    /// The broker refuses the request.
+    Error(ErrorCode),
+    Range(ApiVersionRange),
+}
+
+/// The versions of one request that a broker offers.
+#[derive(Clone, Copy)]
+pub struct ApiVersionRange {
+    pub key: i32,
+    pub min: i32,
+    pub max: i32,
+}
+
+impl ApiVersionRange {
+    pub fn offers(self, api: Api) -> bool {
+        self.key == api.key.into() && self.min <= api.version.into() && self.max >= api.version.into()
+    }
+
+    /// The highest of `versions` of the request `key` that this range offers.
+    pub fn highest(self, key: u8, versions: RangeInclusive<u8>) -> Option<u8> {
+        let highest = self.max.min((*versions.end()).into());
+        (self.key == key.into() && highest >= self.min && highest >= (*versions.start()).into())
+            .then_some(highest as u8)
+    }
+}
+
+/// What one broker offers of the requests that this client sends once it has logged in.
+#[derive(Clone, Copy, Default)]
+pub struct Versions {
+    /// The version of Produce to use, or zero if there is none.
+    pub produce: u8,
+    pub has_metadata: bool,
+    pub has_init_producer_id: bool,
+    #[cfg(feature = "consumer")]
+    pub consumer: ConsumerVersions,
+}
+
+#[cfg(feature = "consumer")]
+#[derive(Clone, Copy, Default)]
+pub struct ConsumerVersions {
+    zstd_fetch: bool,
+    #[cfg(heap)]
+    id_first_join: bool,
+}
+
+#[cfg(feature = "consumer")]
+impl ConsumerVersions {
+    pub fn fetch(self) -> Api {
+        if self.zstd_fetch { super::partitions::ZSTD_FETCH } else { super::partitions::FETCH }
+    }
+
+    #[cfg(heap)]
+    pub fn join_group(self) -> Api {
+        if self.id_first_join { super::group::ID_FIRST_JOIN } else { super::group::JOIN }
+    }
+
+    fn add(&mut self, range: ApiVersionRange) {
+        self.zstd_fetch |= range.offers(super::partitions::ZSTD_FETCH);
+        #[cfg(heap)]
+        {
+            self.id_first_join |= range.offers(super::group::ID_FIRST_JOIN);
+        }
+    }
+}
+
+impl Versions {
+    #[inline(never)]
+    pub fn add(&mut self, range: ApiVersionRange) {
+        if let Some(version) = range.highest(produce::KEY, produce::VERSIONS) {
+            self.produce = version;
+        }
+        self.has_metadata |= range.offers(metadata::API);
+        self.has_init_producer_id |= range.offers(init_producer_id::API);
+        #[cfg(feature = "consumer")]
+        self.consumer.add(range);
+    }
+}
+
+const RANGES: Step = 1;
+
+pub fn read(reply: &mut Decoder<'_>) -> Option<Event> {
+    loop {
+        match reply.next_step()? {
+            START => {
+                let code = reply.error_code();
+                reply.begin_array();
+                reply.go_to(RANGES);
+                if code != ErrorCode::NONE {
+                    return reply.emit(Event::Error(code));
+                }
+            }
+            _ if reply.next_item() => {
+                let range =
+                    ApiVersionRange { key: reply.i16().into(), min: reply.i16().into(), max: reply.i16().into() };
+                return reply.emit(Event::Range(range));
+            }
+            _ => reply.finish(),
+        }
+    }
+}

@@ -3,7 +3,7 @@
 use super::{Api, Reader, Writer};
 use crate::ErrorCode;
 
-pub const API: Api = Api { key: 10, version: 1 };
+pub const API: Api = Api::classic(10, 1);
 
 pub fn write(out: &mut Writer<'_>, group: &str) {
     out.string(group);

@@ -7,12 +7,12 @@ use super::{Api, Reader, Writer};
 use crate::ErrorCode;
 use crate::common::time::Span;
 
-pub const JOIN: Api = Api { key: 11, version: 2 };
+pub const JOIN: Api = Api::classic(11, 2);
 /// From Kafka 2.2. It gives a new member its id before the rebalance, so that the member can leave during that.
-pub const ID_FIRST_JOIN: Api = Api { key: 11, version: 4 };
-pub const HEARTBEAT: Api = Api { key: 12, version: 1 };
-pub const LEAVE: Api = Api { key: 13, version: 1 };
-pub const SYNC: Api = Api { key: 14, version: 1 };
+pub const ID_FIRST_JOIN: Api = Api::classic(11, 4);
+pub const HEARTBEAT: Api = Api::classic(12, 1);
+pub const LEAVE: Api = Api::classic(13, 1);
+pub const SYNC: Api = Api::classic(14, 1);
 
 /// The answer to a first join, from version 4. It carries the id to join under.
 pub const MEMBER_ID_REQUIRED: ErrorCode = ErrorCode(79);

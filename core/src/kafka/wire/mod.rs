@@ -1,29 +1,34 @@
-//! Kafka's bytes: requests and batches are encoded, and replies parsed as a stream. Nothing here keeps time or state
-//! beyond its place in a reply.
+//! Kafka's bytes. This module encodes requests and batches, and parses replies as a stream. It keeps no time.
 //!
-//! Only non-flexible versions are used, which Kafka 2.1 to 4.x, Redpanda and Event Hubs all serve.
+//! Each request has one module, named as Kafka names the request. The module holds the request's key and versions, its
+//! encoder, and a function `read` that gives the reply's next event. [`ReplyStream`] shows how it is called.
 
 pub mod api_versions;
 pub mod batch;
 #[cfg(feature = "consumer")]
 pub mod coordinator;
+mod decoder;
+mod encoding;
 #[cfg(all(feature = "consumer", heap))]
 pub mod group;
+pub mod init_producer_id;
 pub mod metadata;
-mod part;
 #[cfg(feature = "consumer")]
 pub mod partitions;
 pub mod produce;
-pub mod producer_id;
 pub mod record;
-mod reply;
+mod reply_stream;
 #[cfg(feature = "sasl")]
-pub mod sasl;
+pub mod sasl_authenticate;
+#[cfg(feature = "sasl")]
+pub mod sasl_handshake;
 #[cfg(feature = "consumer")]
 pub mod stored;
 
-pub use part::{Fields, Part, long};
-pub use reply::Replies;
+pub use decoder::Decoder;
+use decoder::{START, Step};
+pub use encoding::{Encoding, OpenArray};
+pub use reply_stream::ReplyStream;
 
 #[cfg(feature = "consumer")]
 use crate::common::codec::Reader;
@@ -34,11 +39,17 @@ use crate::common::codec::Writer;
 pub struct Api {
     pub key: u8,
     pub version: u8,
+    pub encoding: Encoding,
 }
 
 impl Api {
-    /// No request. Produce, whose key this is, is never used at this version.
-    pub const NONE: Self = Self { key: 0, version: 0 };
+    /// No request. Key 0 is Produce, whose version 0 is never used.
+    pub const NONE: Self = Self::classic(0, 0);
+
+    /// A version that has the classic encoding.
+    pub const fn classic(key: u8, version: u8) -> Self {
+        Self { key, version, encoding: Encoding::Classic }
+    }
 
     /// Whether it is one of the requests for fetching, for offsets or for groups.
     #[cfg(feature = "consumer")]
@@ -50,20 +61,22 @@ impl Api {
 /// The correlation id of requests that expect no reply. Event Hubs answers them all the same.
 pub const UNANSWERED: i32 = i32::MAX;
 
-/// The bytes of a request's length and header, without the client id.
+/// The bytes of a classic request's length and header, without the client id.
 pub const REQUEST_HEADER_LEN: usize = 14;
 
-/// Starts a request, and gives the place of its length for [`end_request`].
+/// Writes a request's header, and gives the place of its length for [`end_request`].
 pub fn begin_request(out: &mut Writer<'_>, api: Api, correlation: i32, client_id: &str) -> usize {
     let start = out.later_i32();
     out.i16(api.key.into());
     out.i16(api.version.into());
     out.i32(correlation);
+    // The client id is a classic string in every version.
     out.string(client_id);
+    api.encoding.end_struct(out);
     start
 }
 
-/// Fills in a request's length. `lent` bytes of it are sent from the pool rather than from `out`.
+/// Fills in a request's length. `lent` bytes of the request are sent from elsewhere than `out`.
 pub fn end_request(out: &mut Writer<'_>, start: usize, lent: usize) {
     out.patch_i32(start, (out.len() - start - 4 + lent) as i32);
 }

@@ -4,12 +4,12 @@ use super::{Api, Reader, Writer};
 use crate::ErrorCode;
 use crate::common::time::Span;
 
-pub const FETCH: Api = Api { key: 1, version: 4 };
+pub const FETCH: Api = Api::classic(1, 4);
 /// Kafka before 4.0 serves a zstd topic only from this version on.
-pub const ZSTD_FETCH: Api = Api { key: 1, version: 10 };
-pub const LIST_OFFSETS: Api = Api { key: 2, version: 2 };
-pub const OFFSET_COMMIT: Api = Api { key: 8, version: 3 };
-pub const OFFSET_FETCH: Api = Api { key: 9, version: 3 };
+pub const ZSTD_FETCH: Api = Api::classic(1, 10);
+pub const LIST_OFFSETS: Api = Api::classic(2, 2);
+pub const OFFSET_COMMIT: Api = Api::classic(8, 3);
+pub const OFFSET_FETCH: Api = Api::classic(9, 3);
 
 /// The times that ListOffsets takes for the two ends of a log.
 pub const EARLIEST: i64 = -2;
@@ -23,6 +23,12 @@ const NOT_A_BROKER: i32 = -1;
 /// What a commit's metadata starts with, when it holds the topic's original count of partitions in five digits.
 const ORIGINAL_COUNT: &[u8] = b"partitions=";
 const ORIGINAL_COUNT_LEN: usize = ORIGINAL_COUNT.len() + 5;
+
+/// Starts a topic, and gives the place of its count of partitions.
+pub fn write_topic(out: &mut Writer<'_>, name: &str) -> usize {
+    out.string(name);
+    out.later_i32()
+}
 
 pub fn write_fetch_start(out: &mut Writer<'_>, api: Api, wait: Span, max_bytes: u32, read_committed: bool) {
     out.i32(NOT_A_BROKER);

@@ -1,13 +1,21 @@
 //! Produce, versions 3 to 8, whose requests share one layout.
 
-use super::{Writer, batch};
+use core::ops::RangeInclusive;
+
+use super::{Api, Decoder, Encoding, OpenArray, START, Step, Writer, batch};
+use crate::ErrorCode;
 use crate::common::time::Span;
 
 pub const KEY: u8 = 0;
-pub const MIN_VERSION: i32 = 3;
-pub const MAX_VERSION: i32 = 8;
+pub const VERSIONS: RangeInclusive<u8> = 3..=8;
+/// From this version on, a reply gives the start of each partition's log.
+const WITH_LOG_START: u8 = 5;
 /// From this version on, a reply names the records that the broker found bad.
 pub const WITH_RECORD_ERRORS: u8 = 8;
+
+pub const fn api(version: u8) -> Api {
+    Api::classic(KEY, version)
+}
 
 /// The most bytes of a request on default settings. Event Hubs hangs up on one of over 1,046,528.
 pub const DEFAULT_MAX_LEN: u32 = 1_000_000;
@@ -26,18 +34,26 @@ pub fn framing_len(client_id: &str) -> usize {
     super::REQUEST_HEADER_LEN + client_id.len() + START_LEN + TOPIC_LEN + PARTITION_LEN
 }
 
-/// Starts the body, and gives the place of its count of topics.
-pub fn write_start(out: &mut Writer<'_>, acks: i16, timeout: Span) -> usize {
-    out.i16(-1); // No transactional id.
-    out.i16(acks);
-    out.i32(timeout.0.min(i32::MAX as u32) as i32);
-    out.later_i32()
+/// The fields of a request that come before its topics.
+pub struct Request {
+    pub acks: i16,
+    pub timeout: Span,
 }
 
-/// Starts a topic, and gives the place of its count of partitions.
-pub fn write_topic(out: &mut Writer<'_>, name: &str) -> usize {
+impl Request {
+    /// Starts the body, and opens its array of topics.
+    pub fn begin(self, out: &mut Writer<'_>) -> OpenArray {
+        out.i16(-1); // transactional_id: null
+        out.i16(self.acks);
+        out.i32(self.timeout.0.min(i32::MAX as u32) as i32);
+        Encoding::Classic.begin_array(out)
+    }
+}
+
+/// Starts a topic, and opens its array of partitions.
+pub fn begin_topic(out: &mut Writer<'_>, name: &str) -> OpenArray {
     out.string(name);
-    out.later_i32()
+    Encoding::Classic.begin_array(out)
 }
 
 /// Starts a partition, whose one batch follows with `records_len` bytes of records.
@@ -46,7 +62,70 @@ pub fn write_partition(out: &mut Writer<'_>, partition: u16, records_len: u32) {
     out.i32(batch::HEADER_LEN as i32 + records_len as i32);
 }
 
-/// Bytes after each offset in a reply: the append time and, from version 5, the log's start.
-pub fn unused_len(version: u8) -> u32 {
-    if version >= 5 { 16 } else { 8 }
+pub enum Event<'a> {
+    Topic {
+        name: &'a [u8],
+    },
+    /// The answer for one partition of the last topic.
+    Partition(PartitionResponse),
+    /// The broker found this record of the last partition's batch bad. From [`WITH_RECORD_ERRORS`] on, every partition
+    /// ends with one of these that has no index.
+    RecordError {
+        batch_index: Option<i32>,
+    },
+    /// The pause that the broker asks for. It is the last event.
+    Throttle(Span),
+}
+
+#[derive(Clone, Copy)]
+pub struct PartitionResponse {
+    pub index: i32,
+    pub code: ErrorCode,
+    pub base_offset: i64,
+}
+
+const TOPICS: Step = 1;
+const PARTITIONS: Step = 2;
+const RECORD_ERROR_COUNT: Step = 3;
+const RECORD_ERRORS: Step = 4;
+
+pub fn read<'a>(reply: &mut Decoder<'a>) -> Option<Event<'a>> {
+    loop {
+        match reply.next_step()? {
+            step @ (START | RECORD_ERROR_COUNT) => {
+                reply.begin_array();
+                reply.go_to(if step == START { TOPICS } else { RECORD_ERRORS });
+            }
+            TOPICS if reply.next_item() => {
+                let name = reply.string();
+                reply.begin_array();
+                reply.go_to(PARTITIONS);
+                return reply.emit(Event::Topic { name });
+            }
+            TOPICS => {
+                let pause = reply.throttle();
+                reply.finish();
+                return reply.emit(Event::Throttle(pause));
+            }
+            PARTITIONS if reply.next_item() => {
+                let response =
+                    PartitionResponse { index: reply.i32(), code: reply.error_code(), base_offset: reply.i64() };
+                // log_append_time_ms, and log_start_offset
+                reply.skip_bytes(if reply.version() >= WITH_LOG_START { 16 } else { 8 });
+                if reply.version() >= WITH_RECORD_ERRORS {
+                    reply.go_to(RECORD_ERROR_COUNT);
+                }
+                return reply.emit(Event::Partition(response));
+            }
+            PARTITIONS => reply.go_to(TOPICS),
+            _ => {
+                let batch_index = reply.next_item().then(|| reply.i32());
+                if batch_index.is_none() {
+                    reply.go_to(PARTITIONS);
+                }
+                reply.skip_string(); // The error message of the record, or of the partition.
+                return reply.emit(Event::RecordError { batch_index });
+            }
+        }
+    }
 }

@@ -75,7 +75,7 @@ impl Engine {
         let mut buffer = self.empty_buffer()?;
         buffer.bytes.truncate(0);
         let (api, now, max_bytes) =
-            (client.fetch_api(link), client.now(), buffer.bytes.limit().min(FETCH_BYTES) as u32);
+            (client.versions(link).consumer.fetch(), client.now(), buffer.bytes.limit().min(FETCH_BYTES) as u32);
         let wait = self.fetch_wait(now, aside);
         let written = client.write_managed_request(link, (api, wait), out, &mut |client, out| {
             partitions::write_fetch_start(out, api, wait, max_bytes, self.settings.read_committed);

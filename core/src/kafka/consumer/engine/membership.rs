@@ -135,7 +135,7 @@ impl Engine {
         let Membership { id, generation, leadership, .. } = &self.membership;
         let (who, settings) = ((self.settings.group_id(), id.as_str()), &self.settings);
         let wait = if matches!(api, JOIN | SYNC) { JOIN_WAIT } else { Span(0) };
-        let versioned = if api == JOIN { client.join_api(link) } else { api };
+        let versioned = if api == JOIN { client.versions(link).consumer.join_group() } else { api };
         client.write_managed_request(link, (versioned, wait), out, &mut |_, out| {
             match api {
                 JOIN => group::write_join(out, who, (settings.session_timeout, REBALANCE_TIMEOUT), settings.topics()),

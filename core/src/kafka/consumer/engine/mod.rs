@@ -121,7 +121,7 @@ impl Engine {
             let (TopicRow { count: known, original_count, .. }, slots) = self.shared.topic(topic);
             let (id, start) = (self.topic_id(topic), out.len());
             let listed = if client.topics.is_listed(id) { known } else { 0 };
-            let (count_at, mut count) = (wire::produce::write_topic(out, client.topics.name(id)), 0);
+            let (count_at, mut count) = (partitions::write_topic(out, client.topics.name(id)), 0);
             for partition in rotated(slots, client) {
                 // One is always written, so that a buffer that is too small is reported.
                 if topics + count > 0 && out.room() < partitions::MAX_ENTRY_LEN {
@@ -343,15 +343,14 @@ impl RequestManager for Engine {
         self.leases[index].call.is_some()
     }
 
-    fn receive(&mut self, client: &mut Client, link: usize, input: &mut &[u8]) -> Result<bool, Cause> {
+    fn receive(&mut self, client: &mut Client, link: usize, reply: &mut wire::Decoder<'_>) -> Result<bool, Cause> {
         let Some(index) = self.leases.iter().position(|lease| lease.link == link) else { return Ok(false) };
         let Some(mut call) = self.leases[index].call.take() else { return Ok(false) };
-        let stepped = client.step_managed_reply(link, input, |client, reader, remaining| {
-            let done = self.step(client, (link, &mut call), reader, remaining)?;
-            Some((done, done == Ok(true)))
-        });
-        let done = stepped.and_then(Option::transpose);
+        let stepped = reply.with_reader(|reader, remaining| self.step(client, (link, &mut call), reader, remaining));
+        client.note_managed_reply(link);
+        let done = stepped.transpose();
         if done == Ok(Some(true)) {
+            reply.finish_now();
             if matches!(call, Call::Partitions { buffer: Some(_), .. }) {
                 self.last_fetch.1 = client.now();
             }

@@ -11,6 +11,7 @@ use crate::kafka::consumer::received::Origin;
 use crate::kafka::consumer::subscription_state::Next;
 use crate::kafka::consumer::{Consumer, Flaw, Unreadable};
 use crate::kafka::request_manager::{PollContext, RequestManager, RequestManagers};
+use crate::kafka::wire::Decoder;
 use crate::{Cause, Error, Instant};
 
 /// After so long without a request, finding the log's end again is cheaper than reading others' replies up to it.
@@ -166,8 +167,8 @@ impl RequestManager for ReplyDispatcher {
         self.engine.write(client, link, out)
     }
 
-    fn receive(&mut self, client: &mut Client, link: usize, input: &mut &[u8]) -> Result<bool, Cause> {
-        self.engine.receive(client, link, input)
+    fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> Result<bool, Cause> {
+        self.engine.receive(client, link, reply)
     }
 
     fn closed(&mut self, link: usize) {
