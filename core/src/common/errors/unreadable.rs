@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-/// A partition, of a topic that is given by its place in the subscription.
+/// A partition, of a topic that is given by its index in the subscription.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub(crate) struct TopicPartition {
@@ -14,9 +14,9 @@ pub(crate) struct TopicPartition {
 /// they can be read or are [skipped](crate::consumer::Consumer::skip). Other partitions carry on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[error("partition {} cannot be read at offset {offset}: {flaw}", place.partition)]
+#[error("partition {} cannot be read at offset {offset}: {flaw}", tp.partition)]
 pub struct Unreadable {
-    pub(crate) place: TopicPartition,
+    pub(crate) tp: TopicPartition,
     pub(crate) offset: i64,
     /// The offset after what cannot be read.
     pub(crate) end: i64,
@@ -26,12 +26,12 @@ pub struct Unreadable {
 impl Unreadable {
     /// The topic's place in the subscription, from 0.
     pub fn topic_index(&self) -> usize {
-        self.place.topic.into()
+        self.tp.topic.into()
     }
 
     /// The partition.
     pub fn partition(&self) -> u32 {
-        self.place.partition.into()
+        self.tp.partition.into()
     }
 
     /// The offsets that a skip passes over.

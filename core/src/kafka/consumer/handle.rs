@@ -4,7 +4,8 @@ use core::time::Duration;
 use core::{fmt, mem};
 
 use super::cursor::{Cursor, Step};
-use super::subscription_state::{Commit, Next, SharedState, SubscriptionState, Tag, TopicPartition};
+use super::partition_state::{FetchPosition, TopicPartition, VersionedPartition};
+use super::subscription_state::{CommitStatus, SharedState, SubscriptionState};
 use super::{Position, Received, Subscription, Unreadable};
 use crate::common::ledger::{Access, Wait};
 use crate::common::time::Span;
@@ -82,21 +83,21 @@ impl Consumer {
 
     /// Gives up on records that cannot be read, and goes on after them.
     pub fn skip(&mut self, unreadable: &Unreadable) -> Result<(), Error> {
-        self.shared.topics().contains(&unreadable.place.topic).then_some(()).ok_or(Error::NotAssigned)?;
-        self.move_to(unreadable.place, Next::At(unreadable.end))
+        self.shared.topics().contains(&unreadable.tp.topic).then_some(()).ok_or(Error::NotAssigned)?;
+        self.move_to(unreadable.tp, FetchPosition::At(unreadable.end))
     }
 
     /// Commits every record that has been handed over, and waits up to `limit` for the broker to confirm it.
     ///
     /// Fails with [`Error::NotCommitted`] if the broker refuses, or a rebalance has taken a partition first.
     pub async fn commit(&mut self, limit: Duration) -> Result<(), Error> {
-        self.begin_commit(Commit::Wanted)?;
-        self.until(Span::of(limit), |state| state.commit != Commit::Wanted).await
+        self.begin_commit(CommitStatus::Pending)?;
+        self.until(Span::of(limit), |state| state.commit != CommitStatus::Pending).await
     }
 
     /// As [`commit`](Self::commit), without waiting. If the broker refuses, [`next`](Self::next) says so.
     pub fn commit_in_background(&mut self) -> Result<(), Error> {
-        self.begin_commit(Commit::Settled)
+        self.begin_commit(CommitStatus::Settled)
     }
 
     /// Commits, unless that is [left to the application](Subscription::commit_interval), and leaves the group, all
@@ -135,34 +136,39 @@ impl Consumer {
         Received { topics: &self.settings.topics, origin, body }
     }
 
-    /// Goes to the next record if the last is finished, and otherwise finds that one again.
+    /// Goes to the next record if the current one is finished. Otherwise this finds the current record again.
     #[inline]
     pub(super) fn peek(&mut self) -> Result<Availability, Error> {
         let mut finishing = self.pass_finished();
         loop {
             let step = self.cursor.step(&self.settings);
             let now = if let Step::Flawed(..) = step { self.producer.shared.now() } else { Instant::ORIGIN };
-            let mut news = false;
+            let mut wakes_runner = false;
             let availability = self.shared.lock(|state| {
-                news = state.revoking && state.in_hand.is_some();
+                wakes_runner = state.revoking && state.current_record.is_some();
                 if mem::take(&mut finishing) {
                     state.finish_record();
                 }
-                state.in_hand = None;
+                state.current_record = None;
                 if state.close_by.is_some() {
                     return Some(Err(Error::Closed));
                 } else if state.stopped {
                     return Some(Ok(Availability::NoMore));
-                } else if state.fault.is_some() {
-                    return state.fault.take().map(Err);
+                } else if state.error.is_some() {
+                    return state.error.take().map(Err);
                 }
-                let tag = match step {
-                    Step::End => return next_buffer(&mut self.cursor, state, &self.settings, &mut news).map(Ok),
-                    Step::RunStart(tag) | Step::Record(tag, _) | Step::RunEnd(tag, _) | Step::Flawed(tag, ..) => tag,
+                let source = match step {
+                    Step::End => {
+                        return next_buffer(&mut self.cursor, state, &self.settings, &mut wakes_runner).map(Ok);
+                    }
+                    Step::FetchStart(source)
+                    | Step::Record(source, _)
+                    | Step::FetchEnd(source, _)
+                    | Step::Flawed(source, ..) => source,
                 };
-                take_step(&mut self.cursor, state, tag, step, now)
+                take_step(&mut self.cursor, state, source, step, now)
             });
-            if news {
+            if wakes_runner {
                 self.producer.shared.wake_runner();
             }
             match availability {
@@ -175,20 +181,20 @@ impl Consumer {
         }
     }
 
-    /// Leaves the record in hand unfinished, to be fetched again at `resume_at`. Other partitions carry on.
+    /// Leaves the current record unfinished, to be fetched again at `resume_at`. Other partitions carry on.
     pub(super) fn put_back(&mut self, resume_at: Instant) {
-        self.order(|state| {
-            if let Some((tag, offset)) = state.in_hand.take()
-                && let Some(slot) = state.current(tag)
+        self.update(|state| {
+            if let Some((source, offset)) = state.current_record.take()
+                && let Some(partition) = state.unless_stale(source)
             {
-                slot.seek(Next::At(offset));
-                slot.resume_at = resume_at;
+                partition.seek(FetchPosition::At(offset));
+                partition.resume_at = resume_at;
             }
         });
     }
 
-    /// Changes the state, after finishing the record in hand if it is to be, and has the runner look.
-    pub(super) fn order<R>(&mut self, change: impl FnOnce(&mut SubscriptionState) -> R) -> R {
+    /// Changes the state and wakes the runner. If the current record counts as finished, that is noted first.
+    pub(super) fn update<R>(&mut self, change: impl FnOnce(&mut SubscriptionState) -> R) -> R {
         let finishing = self.pass_finished();
         let result = self.shared.lock(|state| {
             if finishing {
@@ -208,30 +214,31 @@ impl Consumer {
         mem::take(&mut self.finished)
     }
 
-    fn move_to(&mut self, place: TopicPartition, next: Next) -> Result<(), Error> {
-        let (reads_all, joins) = (self.settings.reads_all(), self.settings.joins);
-        self.order(|state| {
-            if !reads_all && state.slot(place).is_none_or(|slot| slot.next == Next::Unassigned) {
+    fn move_to(&mut self, tp: TopicPartition, position: FetchPosition) -> Result<(), Error> {
+        let reads_all = self.settings.reads_all();
+        let joins = self.settings.joins;
+        self.update(|state| {
+            if !reads_all && state.partition(tp).is_none_or(|it| it.position == FetchPosition::Unassigned) {
                 return Err(Error::NotAssigned);
             }
-            let row = state.row(place.topic);
+            let topic = state.topic(tp.topic);
             // A group's leader may know of more partitions than this member does.
-            if !joins && (1..=place.partition).contains(&row.count) {
-                row.is_count_doubted = true;
-                return Err(Error::NoSuchPartition { partition: place.partition.into(), count: row.count.into() });
+            if !joins && (1..=tp.partition).contains(&topic.count) {
+                topic.is_count_doubted = true;
+                return Err(Error::NoSuchPartition { partition: tp.partition.into(), count: topic.count.into() });
             }
-            state.grow(place.topic, place.partition + 1, Next::Unassigned)?;
-            state.slot(place).ok_or(Error::NotAssigned)?.seek(next);
-            state.fault.take_if(|fault| matches!(fault, Error::Unreadable(stale) if stale.place == place));
+            state.grow(tp.topic, tp.partition + 1, FetchPosition::Unassigned)?;
+            state.partition(tp).ok_or(Error::NotAssigned)?.seek(position);
+            state.error.take_if(|error| matches!(error, Error::Unreadable(stale) if stale.tp == tp));
             Ok(())
         })
     }
 
-    fn begin_commit(&mut self, awaited: Commit) -> Result<(), Error> {
+    fn begin_commit(&mut self, awaited: CommitStatus) -> Result<(), Error> {
         if self.settings.group.is_none() {
             return Err(Error::Config("offsets are committed under a group's name; set group or commit_as"));
         }
-        self.order(|state| {
+        self.update(|state| {
             if state.close_by.is_some() {
                 return Err(Error::Closed);
             }
@@ -242,95 +249,96 @@ impl Consumer {
     }
 
     pub(super) fn begin_close(&mut self, deadline: Instant) {
-        let commits = self.settings.commits_by_itself();
-        self.order(|state| {
+        let commits = self.settings.auto_commits();
+        self.update(|state| {
             if state.close_by.is_none() {
                 if commits {
                     state.begin_commit();
                 }
-                // What a rebalance has taken is another member's by now, and no failure of the close.
-                (state.commit, state.progress_lost) = (Commit::Wanted, false);
-                state.tend_commit();
+                state.commit = CommitStatus::Pending;
+                // A partition that a rebalance has taken is another member's by now, so it does not fail the close.
+                state.progress_lost = false;
+                state.poll_commit();
             }
             state.close_by = Some(state.close_by.map_or(deadline, |other| other.min(deadline)));
-            state.in_hand = None;
+            state.current_record = None;
         });
     }
 
-    /// Waits for the runner, and gives how the last commit went.
+    /// Waits until the state has `reached` some point, and gives the result of the last commit.
     async fn until(&self, limit: Span, reached: fn(&SubscriptionState) -> bool) -> Result<(), Error> {
         let mut wait = Wait::new(&*self.producer.shared, limit);
         loop {
             let ended = self.producer.link_state() == LinkState::Closed;
             let commit = self.shared.lock(|state| {
                 (ended || reached(state)).then(|| {
-                    state.fault.take_if(|fault| matches!(fault, Error::NotCommitted(_)));
-                    mem::replace(&mut state.commit, Commit::Settled)
+                    state.error.take_if(|error| matches!(error, Error::NotCommitted(_)));
+                    mem::replace(&mut state.commit, CommitStatus::Settled)
                 })
             });
             match commit {
-                Some(Commit::Settled) => return Ok(()),
-                Some(Commit::Failed(cause)) => return Err(Error::NotCommitted(cause)),
-                Some(Commit::Wanted) if ended => return Err(Error::Closed),
-                Some(Commit::Wanted) => return Err(Error::TimedOut(self.producer.trouble())),
+                Some(CommitStatus::Settled) => return Ok(()),
+                Some(CommitStatus::Failed(cause)) => return Err(Error::NotCommitted(cause)),
+                Some(CommitStatus::Pending) if ended => return Err(Error::Closed),
+                Some(CommitStatus::Pending) => return Err(Error::TimedOut(self.producer.trouble())),
                 None => wait.progress().await?,
             }
         }
     }
 }
 
-/// Hands back the fetch buffer that has been read, for the next. Gives what to tell the application if there is none.
+/// Exchanges the fetch buffer that has been read for the next. If there is none, this gives what to tell the application.
 fn next_buffer(
     cursor: &mut Cursor,
     state: &mut SubscriptionState,
     settings: &Subscription,
-    news: &mut bool,
+    wakes_runner: &mut bool,
 ) -> Option<Availability> {
-    let next = state.full.pop();
+    let next = state.full_buffers.pop();
     state.reading_from = next.as_ref().map(|buffer| buffer.broker);
     if let Some(read) = cursor.swap(next) {
-        state.empty.push(read);
-        *news = true;
+        state.empty_buffers.push(read);
+        *wakes_runner = true;
     }
     if state.reading_from.is_some() {
         return None;
     }
     let settled = settings.stops_at_end && state.assigned && !state.revoking;
-    Some(if settled && state.slots().iter().all(|slot| slot.is_at_end()) {
+    Some(if settled && state.partitions().iter().all(|partition| partition.is_at_end()) {
         Availability::NoMore
     } else {
         Availability::NothingYet
     })
 }
 
-/// Acts on a step within a run. Gives what to tell the application, if anything.
+/// Acts on a step within a completed fetch. Gives what to tell the application, if anything.
 #[inline(always)]
 fn take_step(
     cursor: &mut Cursor,
     state: &mut SubscriptionState,
-    tag: Tag,
+    source: VersionedPartition,
     step: Step,
     now: Instant,
 ) -> Option<Result<Availability, Error>> {
     let revoking = state.revoking;
     let mut availability = None;
-    match (state.current(tag).filter(|_| !revoking), step) {
-        (Some(_), Step::RunStart(_)) => return None,
+    match (state.unless_stale(source).filter(|_| !revoking), step) {
+        (Some(_), Step::FetchStart(_)) => return None,
         (Some(_), Step::Record(_, offset)) => {
-            state.in_hand = Some((tag, offset));
+            state.current_record = Some((source, offset));
             return Some(Ok(Availability::Record));
         }
-        (Some(slot), Step::RunEnd(_, until)) => slot.done = until,
-        (Some(slot), Step::Flawed(_, flaw, end)) => {
-            let offset = slot.done;
-            slot.seek(Next::At(offset));
-            slot.resume_at = now + UNREADABLE_PAUSE;
+        (Some(partition), Step::FetchEnd(_, until)) => partition.finished = until,
+        (Some(partition), Step::Flawed(_, flaw, end)) => {
+            let offset = partition.finished;
+            partition.seek(FetchPosition::At(offset));
+            partition.resume_at = now + UNREADABLE_PAUSE;
             let end = end.max(offset.saturating_add(1));
-            availability = Some(Err(Error::Unreadable(Unreadable { place: tag.place, offset, end, flaw })));
+            availability = Some(Err(Error::Unreadable(Unreadable { tp: source.tp, offset, end, flaw })));
         }
         _ => {}
     }
-    cursor.leave_run();
+    cursor.leave_fetch();
     availability
 }
 

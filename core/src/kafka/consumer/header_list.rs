@@ -2,27 +2,28 @@
 
 use crate::{Error, Header};
 
-/// Up to `N` headers without an allocator, and any number with one.
-pub(super) struct HeaderList<'a, const N: usize> {
+/// Holds up to `N` headers without allocating. More than that need a heap.
+pub(super) enum HeaderList<'a, const N: usize> {
+    Inline(heapless::Vec<Header<'a>, N>),
     #[cfg(heap)]
-    headers: alloc::vec::Vec<Header<'a>>,
-    #[cfg(not(heap))]
-    headers: heapless::Vec<Header<'a>, N>,
+    Heap(alloc::vec::Vec<Header<'a>>),
 }
 
 impl<'a, const N: usize> HeaderList<'a, N> {
-    pub fn collect(headers: impl Iterator<Item = Header<'a>>) -> Result<Self, Error> {
-        let mut list = Self { headers: Default::default() };
-        for header in headers {
-            if !cfg!(heap) && list.headers.len() == N {
-                return Err(Error::TooManyHeaders { limit: N });
-            }
-            list.headers.extend([header]);
+    pub fn collect(mut headers: impl Iterator<Item = Header<'a>>) -> Result<Self, Error> {
+        let mut inline = heapless::Vec::new();
+        let Err(_excess) = headers.try_for_each(|header| inline.push(header)) else { return Ok(Self::Inline(inline)) };
+        cfg_select! {
+            heap => Ok(Self::Heap(inline.into_iter().chain([_excess]).chain(headers).collect())),
+            _ => Err(Error::TooManyHeaders { limit: N }),
         }
-        Ok(list)
     }
 
     pub fn as_slice(&self) -> &[Header<'a>] {
-        &self.headers
+        match self {
+            Self::Inline(headers) => headers,
+            #[cfg(heap)]
+            Self::Heap(headers) => headers,
+        }
     }
 }

@@ -1,30 +1,26 @@
-//! Where a consumer's memory comes from: one `static` on a device, and the heap on a host.
+//! A consumer in static memory, and the steps of starting a consumer in any memory.
 
-#[cfg(heap)]
-use alloc::{boxed::Box, sync::Arc};
 use core::mem::MaybeUninit;
 
 use embassy_sync::blocking_mutex::CriticalSectionMutex;
-#[cfg(heap)]
-use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 use heapless::Vec;
 
-use super::engine::{Aborted, ConnectionLease, Engine, Unpacker};
+use super::batch_filter::AbortedTransaction;
 use super::fetch_buffer::FetchBuffer;
-use super::subscription_state::{SharedState, Slot, SubscriptionState, TopicRow};
+use super::manager::{ConnectionLease, ConsumerManager, ManagerMemory};
+use super::partition_state::PartitionState;
+use super::subscription_state::{SharedState, SubscribedTopic, SubscriptionState};
 use super::{Consumer, Subscription};
 use crate::common::ledger::Access;
 use crate::common::storage::{Grid, Item, Node, Owned, Ref, Row, Stack, Table};
 use crate::kafka::request_manager::RequestManager;
 use crate::{Error, Producer, Topic};
 
-/// Links in use at once: for fetching, for the group, and one more that is shared with the producer.
+/// Links in use at once: one for fetching, one for the group, and one that is shared with the producer.
 const LEASES: usize = 3;
 
 /// Aborted transactions that one fetch keeps track of in each partition.
 const ABORTS: usize = 8;
-#[cfg(heap)]
-const HEAP_ABORTS: usize = 4096;
 
 /// All the memory of one [`Consumer`]. It starts out as zeros, so in a `static` it lands in `.bss`.
 ///
@@ -37,25 +33,25 @@ const HEAP_ABORTS: usize = 4096;
 /// The producer's [`Memory`](crate::Memory) must have room for these topics too, with all of their partitions.
 pub struct ConsumerMemory<const BYTES: usize, const PARTITIONS: usize = 1, const TOPICS: usize = 1> {
     parts: Parts<BYTES, PARTITIONS, TOPICS>,
-    engine: MaybeUninit<Engine>,
+    manager: MaybeUninit<ConsumerManager>,
 }
 
 impl<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> ConsumerMemory<BYTES, PARTITIONS, TOPICS> {
     /// Memory that is not in use. Sizes that can never work fail the build.
     #[expect(clippy::new_without_default, reason = "it belongs in a static, and should never be made on the stack")]
     pub const fn new() -> Self {
-        Self { parts: Parts::new(), engine: MaybeUninit::uninit() }
+        Self { parts: Parts::new(), manager: MaybeUninit::uninit() }
     }
 }
 
-/// A consumer's memory, but for the place of its engine.
+/// A consumer's memory, except for its manager. A requester has a manager of another type.
 pub(super) struct Parts<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> {
     bytes: Vec<u8, BYTES>,
-    aborted: Vec<Aborted, ABORTS>,
+    aborted: Vec<AbortedTransaction, ABORTS>,
     buffer: MaybeUninit<Node<FetchBuffer>>,
-    topics: Vec<Row<TopicRow>, TOPICS>,
+    topics: Vec<Row<SubscribedTopic>, TOPICS>,
     handles: Vec<Topic, TOPICS>,
-    slots: Vec<Slot, PARTITIONS>,
+    partitions: Vec<PartitionState, PARTITIONS>,
     leases: Vec<ConnectionLease, LEASES>,
     state: MaybeUninit<CriticalSectionMutex<SubscriptionState>>,
 }
@@ -72,21 +68,28 @@ impl<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> Parts<BYT
             buffer: MaybeUninit::uninit(),
             topics: Vec::new(),
             handles: Vec::new(),
-            slots: Vec::new(),
+            partitions: Vec::new(),
             leases: Vec::new(),
             state: MaybeUninit::uninit(),
         }
     }
 
-    pub fn build(&'static mut self, producer: &Producer, settings: Subscription) -> Result<(Consumer, Engine), Error> {
-        let unpacker = Unpacker::new(Table::Fixed(&mut self.aborted));
-        let buffer = FetchBuffer { bytes: Table::Fixed(&mut self.bytes), broker: 0, unpacker };
-        let mut empty = Stack::default();
-        empty.push(Item(Owned::Static(self.buffer.write(Node::new(buffer)))));
-        let state =
-            SubscriptionState::new(Grid::new(Table::Fixed(&mut self.topics), Table::Fixed(&mut self.slots)), empty);
-        let shared = SharedState(Ref::Static(self.state.write(CriticalSectionMutex::new(state))));
-        assemble(producer, settings, shared, Table::Fixed(&mut self.handles), Table::Fixed(&mut self.leases))
+    pub fn build(
+        &'static mut self,
+        producer: &Producer,
+        settings: Subscription,
+    ) -> Result<(Consumer, ConsumerManager), Error> {
+        let buffer = FetchBuffer::new(Table::Fixed(&mut self.bytes), Table::Fixed(&mut self.aborted));
+        let mut buffers = Stack::default();
+        buffers.push(Item(Owned::Static(self.buffer.write(Node::new(buffer)))));
+        let topics = Grid::new(Table::Fixed(&mut self.topics), Table::Fixed(&mut self.partitions));
+        let state = self.state.write(CriticalSectionMutex::new(SubscriptionState::new(topics, buffers)));
+        let memory = ManagerMemory {
+            topics: Table::Fixed(&mut self.handles),
+            leases: Table::Fixed(&mut self.leases),
+            new_buffer: None,
+        };
+        assemble(producer, settings, SharedState(Ref::Static(state)), memory)
     }
 }
 
@@ -97,67 +100,32 @@ impl Consumer {
         subscription: Subscription,
         memory: &'static mut ConsumerMemory<BYTES, PARTITIONS, TOPICS>,
     ) -> Result<Self, Error> {
-        let (consumer, engine) = memory.parts.build(producer, subscription)?;
-        attach(producer, Owned::Static(memory.engine.write(engine)))?;
-        Ok(consumer)
-    }
-
-    /// Attaches a consumer on the heap to `producer`, with a lock of kind `M`. It takes memory as it needs it: a fetch
-    /// buffer of about 1 MiB for each broker, and a second for each that it is behind.
-    #[cfg(heap)]
-    pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
-        producer: &Producer,
-        subscription: Subscription,
-    ) -> Result<Self, Error> {
-        let (consumer, engine) = build_on_heap::<M>(producer, subscription)?;
-        attach(producer, Owned::Heap(Box::new(engine)))?;
+        let (consumer, manager) = memory.parts.build(producer, subscription)?;
+        attach(producer, Owned::Static(memory.manager.write(manager)))?;
         Ok(consumer)
     }
 }
 
-#[cfg(heap)]
-pub(super) fn build_on_heap<M: RawMutex + Send + Sync + 'static>(
-    producer: &Producer,
-    settings: Subscription,
-) -> Result<(Consumer, Engine), Error> {
-    let state =
-        SubscriptionState::new(Grid::new(Table::heap(0, u16::MAX.into()), Table::heap(0, 1 << 22)), Stack::default());
-    assemble(
-        producer,
-        settings,
-        SharedState(Ref::Heap(Arc::new(Mutex::<M, _>::new(state)))),
-        Table::heap(0, usize::MAX),
-        Table::heap(0, usize::MAX),
-    )
-}
-
-#[cfg(heap)]
-pub(super) fn heap_buffer(limit: usize) -> Item<FetchBuffer> {
-    let buffer =
-        FetchBuffer { bytes: Table::heap(0, limit), broker: 0, unpacker: Unpacker::new(Table::heap(0, HEAP_ABORTS)) };
-    Item(Owned::Heap(Box::new(Node::new(buffer))))
-}
-
-fn assemble(
+/// Checks the settings, and makes a consumer's handle and its manager.
+pub(super) fn assemble(
     producer: &Producer,
     settings: Subscription,
     shared: SharedState,
-    mut topics: Table<Topic>,
-    leases: Table<ConnectionLease>,
-) -> Result<(Consumer, Engine), Error> {
+    mut memory: ManagerMemory,
+) -> Result<(Consumer, ConsumerManager), Error> {
     settings.check()?;
     for name in settings.topics() {
         let topic = producer.topic(name)?;
         shared.lock(|state| state.add_topic(&settings))?;
-        topics.push(topic);
+        memory.topics.push(topic);
     }
-    let engine = Engine::new(producer, topics, settings.clone(), shared.clone(), leases);
-    Ok((Consumer::from_parts(producer, settings, shared), engine))
+    let manager = ConsumerManager::new(settings.clone(), shared.clone(), memory);
+    Ok((Consumer::from_parts(producer, settings, shared), manager))
 }
 
 /// Hands `manager` to the producer's runner.
 pub(super) fn attach(producer: &Producer, manager: Owned<dyn RequestManager>) -> Result<(), Error> {
-    // A request manager that is refused takes the lock as it is dropped.
+    // Dropping a manager takes the lock, so one that is refused must be dropped outside it.
     let mut manager = Some(manager);
     producer
         .shared

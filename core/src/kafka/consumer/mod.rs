@@ -24,13 +24,20 @@
 //! }
 //! ```
 
+mod batch_filter;
+mod completed_fetch;
 mod cursor;
-mod engine;
+#[cfg_attr(not(heap), path = "no_decompressor.rs")]
+mod decompressor;
 mod fetch_buffer;
 mod handle;
 mod header_list;
+#[cfg(heap)]
+mod heap;
 mod listener;
+mod manager;
 mod memory;
+mod partition_state;
 mod received;
 mod request;
 mod subscription;
@@ -43,7 +50,7 @@ pub use memory::ConsumerMemory;
 pub use received::Received;
 pub use request::{PendingReply, Replies, Reply, ReplyHeaders, Requester, RequesterMemory, Responder};
 #[cfg(heap)]
-pub use subscription::Decompress;
+pub use subscription::heap::Decompress;
 pub use subscription::{Position, Subscription};
 
 /// Why the cluster last refused to take records for `topic`, unless that is known to be over.

@@ -2,15 +2,15 @@
 
 use core::fmt;
 
+use super::partition_state::TopicPartition;
 use super::subscription::names;
-use super::subscription_state::TopicPartition;
 use crate::kafka::wire::stored::{field, varint};
 use crate::{Header, Text, Timestamp};
 
 /// Where a record is from, and when.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Origin {
-    pub place: TopicPartition,
+    pub tp: TopicPartition,
     pub offset: i64,
     pub timestamp: i64,
     pub stamped_by_broker: bool,
@@ -28,16 +28,16 @@ pub struct Received<'a> {
 impl<'a> Received<'a> {
     /// The topic's name.
     pub fn topic(&self) -> &'a str {
-        names(self.topics).nth(self.origin.place.topic.into()).unwrap_or_default()
+        names(self.topics).nth(self.origin.tp.topic.into()).unwrap_or_default()
     }
 
     /// The partition.
     #[inline]
     pub fn partition(&self) -> u32 {
-        self.origin.place.partition.into()
+        self.origin.tp.partition.into()
     }
 
-    /// Its place in the partition.
+    /// Its offset in the partition.
     #[inline]
     pub fn offset(&self) -> u64 {
         self.origin.offset as u64

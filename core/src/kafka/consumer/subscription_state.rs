@@ -1,190 +1,58 @@
-//! All that a consumer and the runner have in common. It has a lock of its own, so reading never holds up senders.
+//! The state that a consumer's handle and the runner share. It has its own lock, so reading never holds up senders.
 
 use core::ops::Range;
 
+use super::Subscription;
 use super::fetch_buffer::FetchBuffer;
-use super::{Position, Subscription};
-pub(super) use crate::common::errors::TopicPartition;
+use super::partition_state::{FetchPosition, PartitionState, TopicPartition, UNKNOWN, VersionedPartition};
 use crate::common::storage::{Grid, Lock, Ref, Stack};
-use crate::kafka::client::{NO_LEADER, NodeId};
+use crate::kafka::client::NodeId;
 use crate::{Cause, Error, ErrorCode, Instant, Size};
 
-/// An offset that is not known.
-pub(super) const UNKNOWN: i64 = -1;
-
-/// Marks fetched records, which are stale once their partition has been moved or taken away.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Tag {
-    pub place: TopicPartition,
-    pub epoch: u32,
-}
-
-/// Where a partition's next fetch starts.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Next {
-    /// Nowhere: another member has it, or it does not exist.
-    Unassigned,
-    Committed,
-    /// Where a partition with no committed offset starts. That depends on whether the partition is new.
-    Start,
-    Earliest,
-    Latest,
-    /// This offset has proved to be outside the log, at one end or the other.
-    Lost(i64),
-    At(i64),
-}
-
-impl From<Position> for Next {
-    fn from(position: Position) -> Self {
-        match position {
-            Position::Earliest => Self::Earliest,
-            Position::Latest => Self::Latest,
-            Position::Offset(offset) => Self::At(offset.try_into().unwrap_or(i64::MAX)),
-        }
-    }
-}
-
-/// How far the renewal of a committed offset has come. A broker forgets an offset that is not written again.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Refresh {
-    Idle,
-    /// The broker's offset is to be read first, since another consumer may have moved it.
-    Check,
-    Checking,
-    Write,
-}
-
-/// What is known of one topic.
+/// What a consumer knows of one topic.
 #[derive(Clone, Copy)]
-pub(super) struct TopicRow {
-    /// A Metadata reply has listed its leaders since this consumer started.
-    pub has_leaders: bool,
-    /// Its partitions: zero while it cannot be read.
+pub(super) struct SubscribedTopic {
+    /// How many partitions the topic has. It is zero while the topic cannot be read.
     pub count: u16,
-    /// The fewest partitions that this consumer or its group has known it to have. All that the others hold is new.
+    /// The lowest count that this consumer or its group has seen. A partition beyond it holds only new records.
     pub original_count: u16,
-    /// The application has named a partition beyond `count`, so that is to be asked for again.
+    /// The application has named a partition beyond `count`, so the metadata is to be asked for again.
     pub is_count_doubted: bool,
+    /// A Metadata reply has listed the topic's leaders since this consumer started.
+    pub has_leaders: bool,
 }
 
-/// What is known of one partition.
-#[derive(Clone, Copy)]
-pub(super) struct Slot {
-    pub leader: NodeId,
-    pub epoch: u32,
-    pub next: Next,
-    /// The application has finished with every record before this offset.
-    pub done: i64,
-    pub committed: i64,
-    /// What is to be committed next, and what the commit in flight says.
-    pub to_commit: i64,
-    pub committing: i64,
-    /// This consumer has committed an offset for it.
-    pub has_committed: bool,
-    pub refresh: Refresh,
-    /// Where the log ended at the last fetch.
-    pub end: i64,
-    /// Nothing is asked for it before this.
-    pub resume_at: Instant,
-    pub failures: u16,
-    /// What its leader last answered.
-    pub code: ErrorCode,
-    /// Its last fetch was throttled, or lost with its link.
-    pub was_interrupted: bool,
-    /// The link that carries a request to find or fetch `next`.
-    pub asked_on: Option<u16>,
-}
-
-impl Slot {
-    pub fn new(next: Next) -> Self {
-        Self {
-            leader: NO_LEADER,
-            epoch: 0,
-            next,
-            done: if let Next::At(offset) = next { offset } else { UNKNOWN },
-            committed: UNKNOWN,
-            to_commit: UNKNOWN,
-            committing: UNKNOWN,
-            has_committed: false,
-            refresh: Refresh::Idle,
-            end: UNKNOWN,
-            resume_at: Instant::ORIGIN,
-            failures: 0,
-            code: ErrorCode::NONE,
-            was_interrupted: false,
-            asked_on: None,
-        }
-    }
-
-    /// Goes somewhere else, and makes all that has been fetched or asked for stale.
-    pub fn seek(&mut self, next: Next) {
-        let (epoch, Self { leader, committed, to_commit, committing, has_committed, refresh, .. }) =
-            (self.epoch.wrapping_add(1), *self);
-        *self = Self { leader, epoch, committed, to_commit, committing, has_committed, refresh, ..Self::new(next) };
-    }
-
-    /// Stops reading and committing the partition.
-    pub fn unassign(&mut self) {
-        self.seek(Next::Unassigned);
-        (self.committed, self.to_commit, self.refresh) = (UNKNOWN, UNKNOWN, Refresh::Idle);
-    }
-
-    /// Has the committed offset written again, unless a newer one is on its way.
-    pub fn begin_refresh(&mut self) {
-        self.refresh = Refresh::Write;
-        if self.to_commit == UNKNOWN {
-            self.to_commit = self.committed;
-        }
-    }
-
-    #[cfg(heap)]
-    pub fn is_dirty(&self) -> bool {
-        self.done != UNKNOWN && self.done != self.committed
-    }
-
-    pub fn awaits_commit(&self) -> bool {
-        self.to_commit != UNKNOWN && (self.to_commit != self.committed || self.refresh == Refresh::Write)
-    }
-
-    /// Whether the application has finished with all that has been fetched.
-    pub fn is_drained(&self) -> bool {
-        self.next == Next::At(self.done)
-    }
-
-    pub fn is_at_end(&self) -> bool {
-        self.next == Next::Unassigned || self.end != UNKNOWN && self.done >= self.end
-    }
-}
-
-/// The commit that a caller waits for.
+/// The state of the commit that a caller waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Commit {
+pub(super) enum CommitStatus {
     Settled,
-    Wanted,
+    Pending,
     Failed(Cause),
 }
 
 pub(super) struct SubscriptionState {
-    /// A row for each topic.
-    slots: Grid<TopicRow, Slot>,
-    /// The partition that each row starts with.
-    first: u16,
-    /// Oldest first.
-    pub full: Stack<FetchBuffer>,
-    pub empty: Stack<FetchBuffer>,
-    /// The broker that filled the consumer's fetch buffer.
+    /// The topics, in the subscription's order, and the partitions of each.
+    topics: Grid<SubscribedTopic, PartitionState>,
+    /// The lowest partition of each topic that has a state.
+    first_partition: u16,
+    /// Buffers that wait to be read, oldest first.
+    pub full_buffers: Stack<FetchBuffer>,
+    pub empty_buffers: Stack<FetchBuffer>,
+    /// The broker that filled the buffer which the handle is reading.
     pub reading_from: Option<NodeId>,
-    /// The record that the application is working on.
-    pub in_hand: Option<(Tag, i64)>,
-    /// It is known which partitions are this consumer's.
+    /// The partition and the offset of the record that the application is working on.
+    pub current_record: Option<(VersionedPartition, i64)>,
+    /// The consumer knows which partitions are its own.
     pub assigned: bool,
     /// The partitions are about to be given up, so no more records are handed over.
     pub revoking: bool,
     /// Trouble is keeping records from coming. Otherwise a wait that times out has only met a quiet topic.
     pub stalled: bool,
-    /// What the consumer is to report next.
-    pub fault: Option<Error>,
-    pub commit: Commit,
+    /// The error that the handle is to return next.
+    pub error: Option<Error>,
+    /// The runner has made a change that the handle may be waiting for.
+    pub wakes_handle: bool,
+    pub commit: CommitStatus,
     /// A rebalance has taken a partition whose progress was not committed.
     pub progress_lost: bool,
     pub stopped: bool,
@@ -195,19 +63,20 @@ pub(super) struct SubscriptionState {
 }
 
 impl SubscriptionState {
-    pub fn new(slots: Grid<TopicRow, Slot>, empty: Stack<FetchBuffer>) -> Self {
+    pub fn new(topics: Grid<SubscribedTopic, PartitionState>, empty_buffers: Stack<FetchBuffer>) -> Self {
         Self {
-            slots,
-            first: 0,
-            full: Stack::default(),
-            empty,
+            topics,
+            first_partition: 0,
+            full_buffers: Stack::default(),
+            empty_buffers,
             reading_from: None,
-            in_hand: None,
+            current_record: None,
             assigned: false,
             revoking: false,
             stalled: true,
-            fault: None,
-            commit: Commit::Settled,
+            error: None,
+            wakes_handle: false,
+            commit: CommitStatus::Settled,
             progress_lost: false,
             stopped: false,
             close_by: None,
@@ -218,106 +87,121 @@ impl SubscriptionState {
 
     /// Adds the next topic of the subscription, with its fixed partitions if it has any.
     pub fn add_topic(&mut self, settings: &Subscription) -> Result<(), Error> {
-        let topic = self.slots.rows().end;
-        self.slots.push_row(TopicRow {
-            has_leaders: false,
-            count: 0,
-            original_count: u16::MAX,
-            is_count_doubted: false,
-        });
-        if self.slots.rows().end == topic {
+        let topic = self.topics.rows().end;
+        let new = SubscribedTopic { count: 0, original_count: u16::MAX, is_count_doubted: false, has_leaders: false };
+        self.topics.push_row(new);
+        if self.topics.rows().end == topic {
             return Err(Error::TooSmall { size: Size::Topics, needed: usize::from(topic) + 1 });
         }
         let Some(Range { start, end }) = settings.partitions else { return Ok(()) };
-        self.first = start as u16;
-        self.grow(topic, end as u16, settings.opening())
+        self.first_partition = start as u16;
+        self.grow(topic, end as u16, first_position(settings))
     }
 
-    /// Gives the topic a slot for each partition below `end`. New ones start at `next`.
-    pub fn grow(&mut self, topic: u16, end: u16, next: Next) -> Result<(), Error> {
-        let grown = self.slots.grow(topic, end.saturating_sub(self.first), || Slot::new(next));
+    /// Gives the topic a state for each partition below `end`. The new ones start at `position`.
+    pub fn grow(&mut self, topic: u16, end: u16, position: FetchPosition) -> Result<(), Error> {
+        let grown = self.topics.grow(topic, end.saturating_sub(self.first_partition), || PartitionState::new(position));
         grown.map_err(|needed| Error::TooSmall { size: Size::Partitions, needed })
     }
 
-    pub fn row(&mut self, topic: u16) -> &mut TopicRow {
-        self.slots.head_mut(topic)
+    pub fn topic(&mut self, topic: u16) -> &mut SubscribedTopic {
+        self.topics.head_mut(topic)
     }
 
     /// Notes that the topic has had as few as `count` partitions.
     pub fn lower_original_count(&mut self, topic: u16, count: u16) {
-        let row = self.row(topic);
-        row.original_count = row.original_count.min(count);
+        let topic = self.topic(topic);
+        topic.original_count = topic.original_count.min(count);
     }
 
-    /// Takes in a topic's count of partitions, and opens those that are now the consumer's.
+    /// Takes in a topic's count of partitions, and starts to read those that are now the consumer's.
     pub fn set_count(&mut self, topic: u16, count: u16, settings: &Subscription) -> Result<(), Error> {
-        if core::mem::replace(&mut self.row(topic).count, count) == count || count == 0 {
+        if core::mem::replace(&mut self.topic(topic).count, count) == count || count == 0 {
             return Ok(());
         }
         self.lower_original_count(topic, count);
         if settings.partitions.is_none() {
-            self.grow(topic, count, Next::Unassigned).inspect_err(|_| self.row(topic).count = 0)?;
+            self.grow(topic, count, FetchPosition::Unassigned).inspect_err(|_| self.topic(topic).count = 0)?;
         }
         if settings.reads_all() {
-            let existing = self.slots.row_mut(topic).1.iter_mut().take(count.into());
-            existing.filter(|slot| slot.next == Next::Unassigned).for_each(|slot| slot.seek(settings.opening()));
+            for partition in self.topics.row_mut(topic).1.iter_mut().take(count.into()) {
+                if partition.position == FetchPosition::Unassigned {
+                    partition.seek(first_position(settings));
+                }
+            }
         }
         Ok(())
     }
 
-    pub fn slot(&mut self, place: TopicPartition) -> Option<&mut Slot> {
-        self.slots.row_mut(place.topic).1.get_mut(usize::from(place.partition.checked_sub(self.first)?))
+    pub fn partition(&mut self, tp: TopicPartition) -> Option<&mut PartitionState> {
+        self.topics.row_mut(tp.topic).1.get_mut(usize::from(tp.partition.checked_sub(self.first_partition)?))
     }
 
-    /// The slot that these records are from, unless they are stale.
+    /// The partition that some records are from, unless they are stale.
     #[inline]
-    pub fn current(&mut self, tag: Tag) -> Option<&mut Slot> {
-        self.slot(tag.place).filter(|slot| slot.epoch == tag.epoch)
+    pub fn unless_stale(&mut self, source: VersionedPartition) -> Option<&mut PartitionState> {
+        self.partition(source.tp).filter(|partition| partition.version == source.version)
     }
 
-    pub fn slots(&mut self) -> &mut [Slot] {
-        self.slots.cells_mut()
+    /// Every partition of every topic.
+    pub fn partitions(&mut self) -> &mut [PartitionState] {
+        self.topics.cells_mut()
     }
 
-    /// Notes that the application has finished with the record in its hand.
+    /// Ends the request on `link`. The partitions that are still in it are asked for again at `retry_at`.
+    pub fn end_request(&mut self, link: usize, retry_at: Instant) {
+        for partition in self.partitions().iter_mut().filter(|partition| partition.is_in_flight_on(link)) {
+            partition.in_flight_on = None;
+            partition.resume_at = partition.resume_at.max(retry_at);
+        }
+    }
+
+    /// Has the handle return `error`, unless another error is waiting.
+    pub fn report(&mut self, error: Error) {
+        self.error.get_or_insert(error);
+        self.wakes_handle = true;
+    }
+
+    /// Notes that the application has finished with the current record.
     #[inline]
     pub fn finish_record(&mut self) {
-        let Some((tag, offset)) = self.in_hand.take() else { return };
-        match self.current(tag) {
-            Some(slot) => slot.done = offset + 1,
+        let Some((source, offset)) = self.current_record.take() else { return };
+        match self.unless_stale(source) {
+            Some(partition) => partition.finished = offset + 1,
             None => self.progress_lost = true,
         }
     }
 
-    /// Has all that is finished by now committed, and nothing that is finished later.
+    /// Has the records committed that are finished by now, and none that are finished later.
     pub fn begin_commit(&mut self) {
-        self.slots().iter_mut().filter(|slot| slot.done != UNKNOWN).for_each(|slot| slot.to_commit = slot.done);
+        for partition in self.partitions().iter_mut().filter(|partition| partition.finished != UNKNOWN) {
+            partition.to_commit = partition.finished;
+        }
     }
 
-    /// Gives whether some commit has yet to be confirmed. If none has, the awaited one is over.
-    pub fn tend_commit(&mut self) -> bool {
-        let is_open = self.slots().iter().any(Slot::awaits_commit);
-        if self.commit == Commit::Wanted && !is_open {
-            let overtaken = Commit::Failed(Cause::Broker(ErrorCode::REBALANCE_IN_PROGRESS));
-            self.commit = if core::mem::take(&mut self.progress_lost) { overtaken } else { Commit::Settled };
+    /// Gives whether some offset has yet to be committed. If none has, this ends the commit that a caller waits for.
+    pub fn poll_commit(&mut self) -> bool {
+        let is_open = self.partitions().iter().any(PartitionState::awaits_commit);
+        if self.commit == CommitStatus::Pending && !is_open {
+            let overtaken = CommitStatus::Failed(Cause::Broker(ErrorCode::REBALANCE_IN_PROGRESS));
+            self.commit = if core::mem::take(&mut self.progress_lost) { overtaken } else { CommitStatus::Settled };
         }
         is_open
     }
 
-    /// How many fetch buffers from `broker` the consumer has yet to finish.
+    /// How many fetch buffers from `broker` the handle has yet to finish.
     pub fn buffers_from(&self, broker: NodeId) -> usize {
-        self.full.iter().filter(|buffer| buffer.broker == broker).count()
+        self.full_buffers.iter().filter(|buffer| buffer.broker == broker).count()
             + usize::from(self.reading_from == Some(broker))
     }
 }
 
-impl Subscription {
-    /// Where a partition starts when it becomes this consumer's.
-    pub(super) fn opening(&self) -> Next {
-        if self.group.is_some() { Next::Committed } else { Next::Start }
-    }
+/// Where a partition starts when it becomes the consumer's.
+fn first_position(settings: &Subscription) -> FetchPosition {
+    if settings.has_group() { FetchPosition::Committed } else { FetchPosition::Start }
 }
 
+/// A [`SubscriptionState`] behind its lock.
 #[derive(Clone)]
 pub(super) struct SharedState(pub Ref<Lock<SubscriptionState>>);
 
@@ -327,19 +211,19 @@ impl SharedState {
         self.0.lock(work)
     }
 
-    pub fn with_slot<R>(&self, place: TopicPartition, work: impl FnOnce(&mut Slot) -> R) -> Option<R> {
-        self.lock(|state| state.slot(place).map(work))
+    pub fn with_partition<R>(&self, tp: TopicPartition, work: impl FnOnce(&mut PartitionState) -> R) -> Option<R> {
+        self.lock(|state| state.partition(tp).map(work))
     }
 
     pub fn topics(&self) -> Range<u16> {
-        self.lock(|state| state.slots.rows())
+        self.lock(|state| state.topics.rows())
     }
 
-    /// What is known of a topic, and the partitions of it that have slots.
-    pub fn topic(&self, topic: u16) -> (TopicRow, Range<u16>) {
+    /// A copy of what is known of a topic, and the range of its partitions that have a state.
+    pub fn topic(&self, topic: u16) -> (SubscribedTopic, Range<u16>) {
         self.lock(|state| {
-            let (&row, slots) = state.slots.row(topic);
-            (row, state.first..state.first + slots.len() as u16)
+            let (&topic, partitions) = state.topics.row(topic);
+            (topic, state.first_partition..state.first_partition + partitions.len() as u16)
         })
     }
 }

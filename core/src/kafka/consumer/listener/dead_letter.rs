@@ -18,7 +18,7 @@ pub(super) fn send(
     error: &HandlerError,
     group: &str,
 ) -> Result<Option<Receipt>, Cause> {
-    // Asking again forgets the last answer.
+    // `partitions` clears the refusal, so the refusal is read first.
     let refusal = refusal_of(topic);
     let Poll::Ready(Ok(count)) = poll_once(topic.partitions(Duration::ZERO)) else {
         return refusal.map_or(Ok(None), Err);
@@ -39,7 +39,7 @@ pub(super) fn send(
         ),
     ];
     let group = (!group.is_empty()).then(|| Header::new("kafka_dlt-original-consumer-group", group));
-    // Left in, they would pile up until the record was too large to send.
+    // Old exception headers would pile up until the record was too large to send.
     let is_old_exception =
         |name: &str| name.starts_with("kafka_dlt-exception-") || name.starts_with("kafka_dlt-key-exception-");
     let own = record.headers().filter(|header| !is_old_exception(header.name));

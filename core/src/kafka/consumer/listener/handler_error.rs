@@ -2,12 +2,16 @@
 
 use core::fmt::{self, Write};
 
-#[cfg(heap)]
-type Message = alloc::string::String;
-#[cfg(not(heap))]
-type Message = heapless::String<MAX_MESSAGE_LEN, u8>;
-
-const MAX_MESSAGE_LEN: usize = if cfg!(heap) { 1024 } else { 64 };
+cfg_select! {
+    heap => {
+        type Message = alloc::string::String;
+        const MAX_MESSAGE_LEN: usize = 1024;
+    }
+    _ => {
+        type Message = heapless::String<MAX_MESSAGE_LEN, u8>;
+        const MAX_MESSAGE_LEN: usize = 64;
+    }
+}
 
 /// Why a handler failed. `?` makes one of any error, to be retried.
 ///

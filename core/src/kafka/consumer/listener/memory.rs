@@ -2,7 +2,7 @@
 
 use heapless::Vec;
 
-use super::{Failing, Listener, Retries};
+use super::{FailedRecord, Listener, Retries};
 use crate::common::storage::Table;
 use crate::kafka::consumer::{Consumer, ConsumerMemory, Subscription};
 use crate::{Error, Producer, Topic};
@@ -12,7 +12,7 @@ use crate::{Error, Producer, Topic};
 /// The producer's [`Memory`](crate::Memory) must have room for the dead-letter topics too.
 pub struct ListenerMemory<const BYTES: usize, const PARTITIONS: usize = 1, const TOPICS: usize = 1> {
     consumer: ConsumerMemory<BYTES, PARTITIONS, TOPICS>,
-    failing: Vec<Failing, PARTITIONS>,
+    failed_records: Vec<FailedRecord, PARTITIONS>,
     dead_letter_topics: Vec<Topic, TOPICS>,
 }
 
@@ -20,7 +20,7 @@ impl<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> ListenerM
     /// Memory that is not in use. Sizes that can never work fail the build.
     #[expect(clippy::new_without_default, reason = "it belongs in a static, and should never be made on the stack")]
     pub const fn new() -> Self {
-        Self { consumer: ConsumerMemory::new(), failing: Vec::new(), dead_letter_topics: Vec::new() }
+        Self { consumer: ConsumerMemory::new(), failed_records: Vec::new(), dead_letter_topics: Vec::new() }
     }
 }
 
@@ -36,7 +36,7 @@ impl Listener {
         Self::assemble(
             consumer,
             retries,
-            Table::Fixed(&mut memory.failing),
+            Table::Fixed(&mut memory.failed_records),
             Table::Fixed(&mut memory.dead_letter_topics),
         )
     }

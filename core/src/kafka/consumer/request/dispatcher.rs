@@ -5,10 +5,10 @@ use crate::common::codec::Writer;
 use crate::common::ledger::Access;
 use crate::common::time::Span;
 use crate::kafka::client::{Client, NodeId, Purpose};
-use crate::kafka::consumer::engine::Engine;
 use crate::kafka::consumer::handle::Availability;
+use crate::kafka::consumer::manager::ConsumerManager;
+use crate::kafka::consumer::partition_state::FetchPosition;
 use crate::kafka::consumer::received::Origin;
-use crate::kafka::consumer::subscription_state::Next;
 use crate::kafka::consumer::{Consumer, Flaw, Unreadable};
 use crate::kafka::request_manager::{PollContext, RequestManager, RequestManagers};
 use crate::kafka::wire::Decoder;
@@ -18,26 +18,26 @@ use crate::{Cause, Error, Instant};
 const POSITION_KEPT: Span = Span::seconds(1);
 
 pub(super) struct ReplyDispatcher {
-    pub engine: Engine,
+    pub manager: ConsumerManager,
     pub consumer: Consumer,
     pub pending_requests: SharedRequests,
     pub id_header: &'static str,
     pub needs_producer_id: bool,
     /// Whether it fetches only while a request is pending, to spare a battery and a shared socket.
     pub on_demand: bool,
-    /// When it last had a request.
+    /// When a request was last pending.
     pub last_wanted: Instant,
-    /// Tells its ids from those of another requester on the same producer.
+    /// Tells this requester's ids from those of another requester on the same producer.
     pub salt: Option<u32>,
 }
 
 impl ReplyDispatcher {
-    fn sort_replies(&mut self) {
+    fn dispatch_replies(&mut self) {
         loop {
             match self.consumer.peek() {
-                Ok(Availability::Record) => self.sort_reply(),
+                Ok(Availability::Record) => self.dispatch_reply(),
                 Ok(_) | Err(Error::Closed) => return,
-                Err(Error::Unreadable(unreadable)) => self.pass_over(unreadable),
+                Err(Error::Unreadable(unreadable)) => self.skip_unreadable(unreadable),
                 // The log has been cut, and the consumer has moved by itself.
                 Err(Error::OutOfRange { .. }) => {}
                 Err(error) => self.settle_all(&mut |_| Some(Err(error))),
@@ -45,7 +45,7 @@ impl ReplyDispatcher {
         }
     }
 
-    fn sort_reply(&mut self) {
+    fn dispatch_reply(&mut self) {
         let reply = self.consumer.record();
         let id = reply.header(self.id_header);
         let waker = self.pending_requests.lock(|pending| {
@@ -55,9 +55,9 @@ impl ReplyDispatcher {
             };
             pending.settle(number, |request| {
                 if reply.body.len() > request.body.room() {
-                    let (Origin { place, offset, .. }, flaw) =
+                    let (Origin { tp, offset, .. }, flaw) =
                         (reply.origin, Flaw::ReplyTooLarge(reply.body.len() as u32));
-                    return Some(Err(Error::Unreadable(Unreadable { place, offset, end: offset + 1, flaw })));
+                    return Some(Err(Error::Unreadable(Unreadable { tp, offset, end: offset + 1, flaw })));
                 }
                 request.body.append(reply.body);
                 Some(Ok(reply.origin))
@@ -67,13 +67,13 @@ impl ReplyDispatcher {
         self.consumer.finished = true;
     }
 
-    /// Whose reply it was cannot be told, so each request that times out from here on names it as the likely cause.
-    fn pass_over(&mut self, unreadable: Unreadable) {
+    /// The record could be any pending request's reply, so each of them names it if it times out.
+    fn skip_unreadable(&mut self, unreadable: Unreadable) {
         self.settle_all(&mut |request| {
             request.suspect = Some(unreadable);
             None
         });
-        // What was damaged on the way may be whole the next time.
+        // A batch that was damaged in transit may be whole in the next fetch.
         if unreadable.flaw != Flaw::Corrupt {
             self.pending_requests.lock(|pending| pending.dropped += 1);
             _ = self.consumer.skip(&unreadable);
@@ -109,9 +109,13 @@ impl ReplyDispatcher {
     }
 
     /// What default ids start with, once the replies' position is known.
-    fn readiness(&mut self, context: &mut PollContext<'_>) -> Option<[u8; 12]> {
+    fn id_prefix(&mut self, context: &mut PollContext<'_>) -> Option<[u8; 12]> {
         let has_position = self.consumer.shared.lock(|state| {
-            state.assigned && state.slots().iter().all(|slot| matches!(slot.next, Next::At(_) | Next::Unassigned))
+            state.assigned
+                && state
+                    .partitions()
+                    .iter()
+                    .all(|partition| matches!(partition.position, FetchPosition::At(_) | FetchPosition::Unassigned))
         });
         let producer_id = if self.needs_producer_id { context.client.producer_id.id()? } else { 0 };
         let salt = *self.salt.get_or_insert_with(|| context.client.random.next());
@@ -124,63 +128,64 @@ impl ReplyDispatcher {
 
 impl RequestManager for ReplyDispatcher {
     fn rest(&mut self) -> &mut RequestManagers {
-        self.engine.rest()
+        self.manager.rest()
     }
 
     fn advance(&mut self, context: &mut PollContext<'_>) -> bool {
-        self.sort_replies();
+        self.dispatch_replies();
         self.expire(context.client);
         let now = context.client.now();
-        let is_stale = self.engine.paused && self.last_wanted + POSITION_KEPT <= now;
-        let ready = self.readiness(context).filter(|_| !is_stale);
-        // In one stretch, so that no request leaves on a position that is being given up.
-        let (wanted, closed, news) = self.pending_requests.lock(|pending| {
+        let is_stale = self.manager.is_paused && self.last_wanted + POSITION_KEPT <= now;
+        let ready = self.id_prefix(context).filter(|_| !is_stale);
+        // This takes the lock once, so that no request is sent between the check and the loss of the position.
+        let (wanted, closed, has_changed) = self.pending_requests.lock(|pending| {
             let wanted = pending.open > 0 || !self.on_demand;
             let ready = ready.filter(|_| wanted);
             (wanted, pending.closed && pending.open == 0, core::mem::replace(&mut pending.ready, ready) != ready)
         });
         if wanted && is_stale {
             self.consumer.shared.lock(|state| {
-                let read = state.slots().iter_mut().filter(|slot| slot.next != Next::Unassigned);
-                read.for_each(|slot| slot.seek(Next::Latest));
+                let read =
+                    state.partitions().iter_mut().filter(|partition| partition.position != FetchPosition::Unassigned);
+                read.for_each(|partition| partition.seek(FetchPosition::Latest));
             });
         }
-        if wanted || !self.engine.paused {
+        if wanted || !self.manager.is_paused {
             self.last_wanted = now;
         }
-        self.engine.paused = !wanted;
+        self.manager.is_paused = !wanted;
         if closed && self.consumer.shared.lock(|state| state.close_by.is_none()) {
             self.consumer.begin_close(now);
         }
-        context.result.progress |= news;
+        context.result.progress |= has_changed;
         if wanted && !closed {
             // No request leaves before the reply topic exists, so no responder would ever create it.
-            context.client.need_topic(self.engine.topic_id(0), Purpose::Writing);
+            context.client.need_topic(self.manager.topics()[0].id, Purpose::Writing);
             if self.needs_producer_id {
                 context.client.need_producer_id();
             }
         }
-        self.engine.advance(context)
+        self.manager.advance(context)
     }
 
     fn write(&mut self, client: &mut Client, link: usize, out: &mut Writer<'_>) -> bool {
-        self.engine.write(client, link, out)
+        self.manager.write(client, link, out)
     }
 
     fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> Result<bool, Cause> {
-        self.engine.receive(client, link, reply)
+        self.manager.receive(client, link, reply)
     }
 
     fn closed(&mut self, link: usize) {
-        self.engine.closed(link);
+        self.manager.closed(link);
     }
 
     fn partition_leader(&mut self, client: &mut Client, topic: u16, partition: u16, leader: NodeId) {
-        self.engine.partition_leader(client, topic, partition, leader);
+        self.manager.partition_leader(client, topic, partition, leader);
     }
 
     fn broker_gone(&mut self, broker: NodeId) {
-        self.engine.broker_gone(broker);
+        self.manager.broker_gone(broker);
     }
 
     fn end(&mut self) {

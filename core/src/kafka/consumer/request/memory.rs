@@ -1,20 +1,16 @@
-//! Where a requester's memory comes from.
+//! A requester in static memory.
 
-#[cfg(heap)]
-use alloc::{boxed::Box, sync::Arc};
 use core::mem::MaybeUninit;
 
 use embassy_sync::blocking_mutex::CriticalSectionMutex;
-#[cfg(heap)]
-use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 use heapless::Vec;
 
 use super::dispatcher::ReplyDispatcher;
-use super::pending::{PendingRequests, Request, SharedRequests};
+use super::pending::{PendingRequests, ReplyBuffers, Request, SharedRequests};
 use super::{Replies, Requester};
 use crate::common::storage::{Owned, Ref, Slab, Slot, Table};
 use crate::kafka::consumer::Consumer;
-use crate::kafka::consumer::engine::Engine;
+use crate::kafka::consumer::manager::ConsumerManager;
 use crate::kafka::consumer::memory::{Parts, attach};
 use crate::{Error, Instant, Topic};
 
@@ -36,7 +32,7 @@ pub struct RequesterMemory<
 > {
     parts: Parts<BYTES, PARTITIONS, 1>,
     bodies: [Vec<u8, REPLY>; PENDING],
-    rooms: Vec<Table<u8>, PENDING>,
+    free_bodies: Vec<Table<u8>, PENDING>,
     requests: Vec<Slot<Request>, PENDING>,
     pending: MaybeUninit<CriticalSectionMutex<PendingRequests>>,
     dispatcher: MaybeUninit<ReplyDispatcher>,
@@ -55,7 +51,7 @@ impl<const REPLY: usize, const PENDING: usize, const BYTES: usize, const PARTITI
         Self {
             parts: Parts::new(),
             bodies: [const { Vec::new() }; PENDING],
-            rooms: Vec::new(),
+            free_bodies: Vec::new(),
             requests: Vec::new(),
             pending: MaybeUninit::uninit(),
             dispatcher: MaybeUninit::uninit(),
@@ -71,30 +67,21 @@ impl Requester {
         memory: &'static mut RequesterMemory<REPLY, PENDING, BYTES, PARTITIONS>,
     ) -> Result<Self, Error> {
         let parts = memory.parts.build(requests.producer(), replies.subscription()?)?;
-        memory.bodies.iter_mut().for_each(|body| _ = memory.rooms.push(Table::Fixed(body)));
-        let pending =
-            PendingRequests::new(Slab::new(Table::Fixed(&mut memory.requests)), Some(Table::Fixed(&mut memory.rooms)));
+        memory.bodies.iter_mut().for_each(|body| _ = memory.free_bodies.push(Table::Fixed(body)));
+        let pending = PendingRequests::new(
+            Slab::new(Table::Fixed(&mut memory.requests)),
+            ReplyBuffers::Fixed(Table::Fixed(&mut memory.free_bodies)),
+        );
         let pending_requests: SharedRequests = Ref::Static(memory.pending.write(CriticalSectionMutex::new(pending)));
         let (requester, dispatcher) = Self::assemble(requests, replies, parts, pending_requests, true)?;
         attach(requests.producer(), Owned::Static(memory.dispatcher.write(dispatcher)))?;
         Ok(requester)
     }
 
-    /// Attaches a requester on the heap to the producer of `requests`, with locks of kind `M`. It fetches all the time.
-    #[cfg(heap)]
-    pub fn with_heap<M: RawMutex + Send + Sync + 'static>(requests: &Topic, replies: Replies) -> Result<Self, Error> {
-        let parts = crate::kafka::consumer::memory::build_on_heap::<M>(requests.producer(), replies.subscription()?)?;
-        let pending = PendingRequests::new(Slab::new(Table::heap(0, replies.max_pending)), None);
-        let pending_requests: SharedRequests = Ref::Heap(Arc::new(Mutex::<M, _>::new(pending)));
-        let (requester, dispatcher) = Self::assemble(requests, replies, parts, pending_requests, false)?;
-        attach(requests.producer(), Owned::Heap(Box::new(dispatcher)))?;
-        Ok(requester)
-    }
-
-    fn assemble(
+    pub(super) fn assemble(
         requests: &Topic,
         settings: Replies,
-        (consumer, engine): (Consumer, Engine),
+        (consumer, manager): (Consumer, ConsumerManager),
         pending_requests: SharedRequests,
         on_demand: bool,
     ) -> Result<(Self, ReplyDispatcher), Error> {
@@ -102,22 +89,17 @@ impl Requester {
         if needs_producer_id && !requests.producer().shared.config.is_idempotent() {
             return Err(Error::Config("without idempotence, a requester needs Replies::correlation_ids"));
         }
-        let (reply_topic, id_header) = (consumer.settings.topics.clone(), settings.headers.correlation_id);
-        let requester =
-            Self { topic: requests.clone(), reply_topic, settings, pending_requests: pending_requests.clone() };
-        let (last_wanted, salt) = (Instant::ORIGIN, None);
-        Ok((
-            requester,
-            ReplyDispatcher {
-                engine,
-                consumer,
-                pending_requests,
-                id_header,
-                needs_producer_id,
-                on_demand,
-                last_wanted,
-                salt,
-            },
-        ))
+        let reply_topic = consumer.settings.topics.clone();
+        let dispatcher = ReplyDispatcher {
+            manager,
+            consumer,
+            pending_requests: pending_requests.clone(),
+            id_header: settings.headers.correlation_id,
+            needs_producer_id,
+            on_demand,
+            last_wanted: Instant::ORIGIN,
+            salt: None,
+        };
+        Ok((Self { topic: requests.clone(), reply_topic, settings, pending_requests }, dispatcher))
     }
 }

@@ -1,6 +1,8 @@
 //! Request and reply, with the headers that Spring Kafka uses.
 
 mod dispatcher;
+#[cfg(heap)]
+mod heap;
 mod memory;
 mod pending;
 mod requester;
@@ -18,8 +20,8 @@ use crate::common::ledger::Access;
 
 type Headers<'a> = HeaderList<'a, 12>;
 
-/// Has what has been accepted go out without lingering, since someone is waiting for it.
-fn hurry(producer: &Producer) {
+/// Has the accepted records sent without lingering, since a requester is waiting for them.
+fn flush_in_background(producer: &Producer) {
     producer.shared.ledger(|ledger| ledger.begin_flush());
     producer.shared.wake_runner();
 }

@@ -13,14 +13,14 @@ pub(super) type Id = heapless::Vec<u8, { Replies::MAX_ID_LEN }, u8>;
 pub(super) type SharedRequests = Ref<Lock<PendingRequests>>;
 
 pub(super) struct Request {
-    /// `None` until it can be sent.
+    /// The correlation id. It is `None` until the request can be sent.
     pub id: Option<Id>,
     pub deadline: Instant,
     pub waker: Option<Waker>,
-    /// Room for the reply's key, value and headers.
+    /// The buffer for the reply's key, value and headers.
     pub body: Table<u8>,
     pub outcome: Option<Result<Origin, Error>>,
-    /// Something that could not be read while it waited, and may have been its reply.
+    /// Records that could not be read while the request waited. One of them may have been its reply.
     pub suspect: Option<Unreadable>,
 }
 
@@ -30,9 +30,8 @@ pub(super) struct PendingRequests {
     pub open: u32,
     /// No deadline that is still to be acted on comes before this.
     pub earliest: Instant,
-    /// The rooms for replies that are not in use. On the heap there are none, and each is made when it is needed.
-    pub rooms: Option<Table<Table<u8>>>,
-    /// What default ids start with, once a request may leave: a reply from then on cannot be missed.
+    pub buffers: ReplyBuffers,
+    /// What default ids start with. It is `None` while a reply could be missed, and no request is sent then.
     pub ready: Option<[u8; 12]>,
     pub count: u32,
     pub dropped: u64,
@@ -41,22 +40,15 @@ pub(super) struct PendingRequests {
 }
 
 impl PendingRequests {
-    pub fn new(requests: Slab<Request>, rooms: Option<Table<Table<u8>>>) -> Self {
-        Self { requests, open: 0, earliest: Instant::NEVER, rooms, ready: None, count: 0, dropped: 0, closed: false }
+    pub fn new(requests: Slab<Request>, buffers: ReplyBuffers) -> Self {
+        Self { requests, open: 0, earliest: Instant::NEVER, buffers, ready: None, count: 0, dropped: 0, closed: false }
     }
 
     pub fn add(&mut self, deadline: Instant) -> Result<u32, Error> {
         if self.closed {
             return Err(Error::Closed);
         }
-        let body = match &mut self.rooms {
-            _ if self.requests.is_full() => None,
-            Some(rooms) => rooms.pop(),
-            #[cfg(heap)]
-            None => Some(Table::heap(0, usize::MAX)),
-            #[cfg(not(heap))]
-            None => None,
-        };
+        let body = if self.requests.is_full() { None } else { self.buffers.take() };
         let request = body.map(|body| Request { id: None, deadline, waker: None, body, outcome: None, suspect: None });
         let number = request.and_then(|request| self.requests.insert(request)).ok_or(Error::TooManyRequests)?;
         self.open += 1;
@@ -76,7 +68,7 @@ impl PendingRequests {
         (0..self.requests.span()).find(|&number| self.requests.get_mut(number).is_some_and(waits))
     }
 
-    /// Gives a request the outcome that `decide` finds for it, unless it has one. Gives whom to wake.
+    /// Gives a request the outcome that `decide` finds for it, unless it has one. Gives the waker of its task.
     pub fn settle(
         &mut self,
         number: u32,
@@ -87,13 +79,30 @@ impl PendingRequests {
         self.open -= 1;
         request.waker.take()
     }
+}
 
-    pub fn give_back(&mut self, room: &mut Option<Table<u8>>) {
-        if let Some(rooms) = &mut self.rooms
-            && let Some(mut room) = room.take()
-        {
-            room.truncate(0);
-            rooms.push(room);
+/// Where a request gets the buffer for its reply.
+pub(super) enum ReplyBuffers {
+    /// The buffers that are not in use.
+    Fixed(Table<Table<u8>>),
+    #[cfg(heap)]
+    Heap,
+}
+
+impl ReplyBuffers {
+    fn take(&mut self) -> Option<Table<u8>> {
+        match self {
+            Self::Fixed(free) => free.pop(),
+            #[cfg(heap)]
+            Self::Heap => Some(Table::heap(0, usize::MAX)),
+        }
+    }
+
+    /// Takes back a fixed buffer. One on the heap is left with the caller, to be freed outside the lock.
+    pub fn give_back(&mut self, buffer: &mut Option<Table<u8>>) {
+        if let (Self::Fixed(free), Some(mut buffer)) = (self, buffer.take_if(|buffer| !buffer.grows())) {
+            buffer.truncate(0);
+            free.push(buffer);
         }
     }
 }

@@ -6,7 +6,7 @@ use core::time::Duration;
 use core::{fmt, mem};
 
 use super::pending::{Id, SharedRequests};
-use super::{Headers, Replies, hurry};
+use super::{Headers, Replies, flush_in_background};
 use crate::common::ledger::{Access, Wait};
 use crate::common::storage::Table;
 use crate::common::time::Span;
@@ -64,7 +64,7 @@ impl Requester {
             _ => Duration::from_millis(deadline.as_millis().saturating_sub(shared.now().as_millis())),
         });
         pending.receipt = Some(topic.send_tracked(record.headers(headers.as_slice())).await?);
-        hurry(topic.producer());
+        flush_in_background(topic.producer());
         Ok(pending)
     }
 
@@ -101,7 +101,7 @@ impl Requester {
         }
     }
 
-    /// Chooses the request's id, and has the runner look out for it.
+    /// Chooses the request's id, and notes it so that the runner can match the reply.
     fn identify(&self, number: u32, default: [u8; 16], record: &Record<'_>) -> Result<Id, Error> {
         let mut made = [0; Replies::MAX_ID_LEN];
         let (id, may_repeat) = match (last_header(record, self.settings.headers.correlation_id), self.settings.ids) {
@@ -141,12 +141,12 @@ impl fmt::Debug for Requester {
     }
 }
 
-/// A request that has been accepted. Await it for the reply. Dropping it frees its place, and its reply is dropped.
+/// A request that has been accepted. Await it for the reply. Dropping it makes room for another, and its reply is dropped.
 #[must_use = "the reply is dropped unless this is awaited"]
 pub struct PendingReply {
     topic: Text,
     pending_requests: SharedRequests,
-    /// Its place among the pending requests, until it has given its outcome.
+    /// Its number among the pending requests, until it has given its outcome.
     number: Option<u32>,
     receipt: Option<Receipt>,
 }
@@ -159,7 +159,8 @@ impl Future for PendingReply {
         let Some(number) = this.number else { return Poll::Ready(Err(Error::Closed)) };
         let mut failure = None;
         if let Some(Poll::Ready(sent)) = this.receipt.as_mut().map(|receipt| Pin::new(receipt).poll(cx)) {
-            (this.receipt, failure) = (None, sent.err());
+            this.receipt = None;
+            failure = sent.err();
         }
         let mut waker = Some(cx.waker().clone());
         let ended = this.pending_requests.lock(|pending| {
@@ -170,7 +171,8 @@ impl Future for PendingReply {
             Some((outcome, pending.remove(number)?))
         });
         let Some((outcome, request)) = ended else { return Poll::Pending };
-        (this.number, this.receipt) = (None, None);
+        this.number = None;
+        this.receipt = None;
         let (topic, pending_requests) = (this.topic.clone(), this.pending_requests.clone());
         let reply = Reply { topic, pending_requests, origin: outcome.unwrap_or_default(), body: Some(request.body) };
         Poll::Ready(outcome.map(|_| reply))
@@ -182,8 +184,8 @@ impl Drop for PendingReply {
         if let Some(request) =
             self.number.and_then(|number| self.pending_requests.lock(|pending| pending.remove(number)))
         {
-            let mut room = Some(request.body);
-            self.pending_requests.lock(|pending| pending.give_back(&mut room));
+            let mut buffer = Some(request.body);
+            self.pending_requests.lock(|pending| pending.buffers.give_back(&mut buffer));
         }
     }
 }
@@ -194,7 +196,7 @@ impl fmt::Debug for PendingReply {
     }
 }
 
-/// The answer to a request. In static memory it keeps one of the requester's `PENDING` places until it is dropped.
+/// The answer to a request. In static memory it counts towards the requester's `PENDING` until it is dropped.
 pub struct Reply {
     topic: Text,
     pending_requests: SharedRequests,
@@ -216,7 +218,7 @@ impl Reply {
 
 impl Drop for Reply {
     fn drop(&mut self) {
-        self.pending_requests.lock(|pending| pending.give_back(&mut self.body));
+        self.pending_requests.lock(|pending| pending.buffers.give_back(&mut self.body));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use embassy_futures::select::{Either, select};
 
-use super::{Headers, ReplyHeaders, hurry};
+use super::{Headers, ReplyHeaders, flush_in_background};
 use crate::common::ledger::Wait;
 use crate::common::time::Span;
 use crate::kafka::consumer::{Received, refusal_of};
@@ -50,7 +50,7 @@ impl Responder {
             Either::First(sent) => sent?,
             Either::Second(cause) => return Err(Error::Unavailable(cause)),
         }
-        hurry(&self.producer);
+        flush_in_background(&self.producer);
         Ok(())
     }
 }
@@ -62,7 +62,7 @@ async fn until_refused(topic: &Topic) -> Cause {
         if let Some(cause) = refusal_of(topic) {
             return cause;
         } else if wait.progress().await.is_err() {
-            // With no place among the waiters to spare, the send waits as any other does.
+            // The table of waiters is full, so the send waits as any other does.
             return core::future::pending().await;
         }
     }

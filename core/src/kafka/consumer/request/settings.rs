@@ -3,8 +3,6 @@
 use core::time::Duration;
 
 use crate::common::time::Span;
-#[cfg(heap)]
-use crate::kafka::consumer::Decompress;
 use crate::kafka::consumer::{Position, Subscription};
 use crate::{Error, Text};
 
@@ -41,9 +39,9 @@ impl Default for ReplyHeaders {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Replies {
-    subscription: Subscription,
+    pub(super) subscription: Subscription,
     pub(super) partition: u32,
-    reads_all: bool,
+    pub(super) reads_all: bool,
     pub(super) timeout: Span,
     pub(super) headers: ReplyHeaders,
     pub(super) ids: Option<fn(&mut [u8; Self::MAX_ID_LEN]) -> usize>,
@@ -106,18 +104,6 @@ impl Replies {
     /// Whether [`correlation_ids`](Self::correlation_ids) has been set.
     pub fn has_own_ids(&self) -> bool {
         self.ids.is_some()
-    }
-
-    /// How many requests can be pending at once, on the heap. The default is 4,096.
-    #[cfg(heap)]
-    pub fn max_pending(self, requests: usize) -> Self {
-        Self { max_pending: requests, ..self }
-    }
-
-    /// As [`Subscription::decompress_with`].
-    #[cfg(heap)]
-    pub fn decompress_with(self, decompress: Decompress) -> Self {
-        Self { subscription: self.subscription.decompress_with(decompress), ..self }
     }
 
     pub(super) fn subscription(&self) -> Result<Subscription, Error> {

@@ -1,19 +1,18 @@
 //! What a consumer reads, and how.
 
+#[cfg_attr(not(heap), path = "no_heap.rs")]
+pub(super) mod heap;
+
 use core::fmt;
 use core::ops::Range;
 use core::time::Duration;
 
-#[cfg(heap)]
-use super::{CodecId, Flaw};
+use heap::HeapSettings;
+
 use crate::common::time::Span;
 use crate::{Error, Text};
 
-/// Appends what a batch's records decompress to, or fails with [`Flaw::ExpandsTooFar`] past the given number of bytes.
-#[cfg(heap)]
-pub type Decompress = fn(CodecId, &[u8], usize, &mut alloc::vec::Vec<u8>) -> Result<(), Flaw>;
-
-/// A place in a partition.
+/// A position in a partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Position {
@@ -49,12 +48,7 @@ pub struct Subscription {
     pub(super) read_committed: bool,
     pub(super) commit_interval: Span,
     pub(super) fetch_wait: Span,
-    #[cfg(heap)]
-    pub(super) session_timeout: Span,
-    #[cfg(heap)]
-    pub(super) max_batch_size: usize,
-    #[cfg(heap)]
-    pub(super) decompress: Option<Decompress>,
+    pub(super) heap: HeapSettings,
     given: Given,
 }
 
@@ -84,12 +78,7 @@ impl Subscription {
             read_committed: true,
             commit_interval: Span::seconds(5),
             fetch_wait: Span(500),
-            #[cfg(heap)]
-            session_timeout: Span::seconds(30),
-            #[cfg(heap)]
-            max_batch_size: 64 << 20,
-            #[cfg(heap)]
-            decompress: None,
+            heap: HeapSettings::DEFAULT,
             given: Given::default(),
         }
     }
@@ -104,12 +93,6 @@ impl Subscription {
     #[inline]
     pub fn partitions(self, partitions: Range<u32>) -> Self {
         Self { partitions: Some(partitions), ..self }
-    }
-
-    /// `group.id`: shares the partitions with the group's other members, and keeps offsets under its name.
-    #[cfg(heap)]
-    pub fn group(self, id: impl Into<Text>) -> Self {
-        Self { group: Some(id.into()), joins: true, ..self }
     }
 
     /// Keeps offsets under this group's name without joining it, so that a restart carries on from there. It needs no
@@ -162,39 +145,6 @@ impl Subscription {
         Self { fetch_wait: Span::of(wait), given: Given { fetch_wait: true, ..self.given }, ..self }
     }
 
-    /// `session.timeout.ms`: how long the group waits for a member that has gone silent. The default is 30 s.
-    #[cfg(heap)]
-    pub fn session_timeout(self, limit: Duration) -> Self {
-        Self { session_timeout: Span::of(limit), given: Given { session_timeout: true, ..self.given }, ..self }
-    }
-
-    /// The cap on a batch once it is decompressed and, on the heap, on each fetch buffer. The default is 64 MiB.
-    #[cfg(heap)]
-    pub fn max_batch_size(self, bytes: usize) -> Self {
-        Self { max_batch_size: bytes, ..self }
-    }
-
-    /// Reads compressed batches with this function. `batchling-std` sets one for all four codecs.
-    #[cfg(heap)]
-    pub fn decompress_with(self, decompress: Decompress) -> Self {
-        Self { decompress: Some(decompress), ..self }
-    }
-
-    /// Takes from `defaults` each of these that has not been set here: `start_at`, `read_committed`, `commit_interval`,
-    /// `fetch_wait` and `session_timeout`. `batchling-std` applies a producer's properties in this way.
-    #[cfg(heap)]
-    pub fn with_defaults(self, defaults: &Self) -> Self {
-        let (given, source) = (self.given, |is_given| if is_given { &self } else { defaults });
-        Self {
-            start: source(given.start).start,
-            read_committed: source(given.read_committed).read_committed,
-            commit_interval: source(given.commit_interval).commit_interval,
-            fetch_wait: source(given.fetch_wait).fetch_wait,
-            session_timeout: source(given.session_timeout).session_timeout,
-            ..self
-        }
-    }
-
     /// Whether it keeps offsets under a group's name, as a member or by [`commit_as`](Self::commit_as).
     pub fn has_group(&self) -> bool {
         self.group.is_some()
@@ -214,7 +164,7 @@ impl Subscription {
         names(&self.topics)
     }
 
-    /// The place in the list of the topic with this name.
+    /// The index in the subscription of the topic with this name.
     pub(super) fn find(&self, name: &[u8]) -> Option<u16> {
         self.topics().position(|topic| topic.as_bytes() == name).map(|index| index as u16)
     }
@@ -223,17 +173,12 @@ impl Subscription {
         self.group.as_ref().map_or("", Text::as_str)
     }
 
-    pub(super) fn commits_by_itself(&self) -> bool {
+    pub(super) fn auto_commits(&self) -> bool {
         self.group.is_some() && self.commit_interval != Span::FOREVER
     }
 
     pub(super) fn check(&self) -> Result<(), Error> {
-        #[cfg(heap)]
-        if !(128..=1 << 30).contains(&self.max_batch_size) {
-            return Err(Error::Config("max_batch_size must be 128 B to 1 GiB"));
-        } else if !(Span(100)..=Span::seconds(86_400)).contains(&self.session_timeout) {
-            return Err(Error::Config("session.timeout.ms must be 100 ms to a day"));
-        }
+        self.heap.check()?;
         let is_first = |(index, name): (u16, &str)| self.find(name.as_bytes()) == Some(index);
         Err(Error::Config(if !(0..).zip(self.topics()).all(is_first) {
             "a subscription must name each topic once"

@@ -1,4 +1,4 @@
-//! Kafka's `range` strategy: each topic's partitions are cut into one run for each member that reads it.
+//! Kafka's `range` strategy: each topic's partitions are cut into one range for each member that reads it.
 
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;

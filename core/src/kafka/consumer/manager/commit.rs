@@ -1,0 +1,205 @@
+//! Reading and committing the group's offsets, with OffsetFetch and OffsetCommit.
+
+use core::mem;
+
+use super::context::Context;
+use super::coordinator::CoordinatorManager;
+use super::membership::MembershipManager;
+use super::partition_list::{self, PartitionsReply};
+use super::reply::ReplyStep;
+use super::request::{InFlight, Request};
+use crate::common::codec::{Reader, Writer};
+use crate::common::time::Span;
+use crate::kafka::consumer::partition_state::{FetchPosition, Refresh, TopicPartition, UNKNOWN};
+use crate::kafka::consumer::subscription_state::{CommitStatus, SubscriptionState};
+use crate::kafka::wire::partitions::{self, Event, OFFSET_COMMIT, OFFSET_FETCH};
+use crate::{Cause, Error, ErrorCode, Instant};
+
+/// How often a consumer that does not join its group writes its offsets again. By default, a broker forgets such an
+/// offset 7 days after its last commit.
+const REFRESH_INTERVAL: Span = Span::seconds(600);
+
+#[derive(Default)]
+pub(super) struct CommitManager {
+    auto_commit_at: Instant,
+    refresh_at: Instant,
+}
+
+impl CommitManager {
+    /// Starts the commits and refreshes that are due, and gives the request that the offsets need next.
+    pub fn poll(&mut self, cx: &mut Context<'_>, is_closing: bool) -> Option<Request> {
+        let auto_commits = cx.settings.auto_commits() && !is_closing;
+        let is_commit_due = auto_commits && cx.tick(&mut self.auto_commit_at, cx.settings.commit_interval);
+        let is_refresh_due = !cx.settings.joins && !is_closing && cx.tick(&mut self.refresh_at, REFRESH_INTERVAL);
+        let (needs_commit, lookup_at) = cx.state.lock(|state| {
+            if is_refresh_due {
+                begin_refresh(state);
+            }
+            if is_commit_due {
+                state.begin_commit();
+                state.progress_lost &= state.commit == CommitStatus::Pending;
+            }
+            let status = state.commit;
+            let needs_commit = state.poll_commit();
+            state.wakes_handle |= state.commit != status;
+            (needs_commit, next_lookup(state))
+        });
+        if !is_closing && lookup_at.is_some_and(|time| cx.is_past_or_arm(time)) {
+            Some(Request::OffsetFetch)
+        } else {
+            needs_commit.then_some(Request::OffsetCommit)
+        }
+    }
+
+    pub fn write_offset_fetch(cx: &mut Context<'_>, link: usize, out: &mut Writer<'_>) -> Option<InFlight> {
+        let now = cx.now();
+        // The commit of any partition may hold the topic's original count, which tells which partitions are new.
+        let needs_all = cx.settings.skips_old_records();
+        let is_written = cx.write_request(link, OFFSET_FETCH, Span(0), out, &mut |cx, out| {
+            out.string(cx.settings.group_id());
+            partition_list::write(cx, out, &mut |partition, _, _| {
+                let needs_check = partition.refresh == Refresh::Check;
+                if needs_check {
+                    partition.refresh = Refresh::Checking;
+                }
+                let needs_offset = partition.position == FetchPosition::Committed && partition.join_request(link, now);
+                needs_offset || needs_check || needs_all
+            })
+        });
+        is_written.then(|| InFlight::OffsetFetch(PartitionsReply::new(cx, link, OFFSET_FETCH)))
+    }
+
+    pub fn receive_offset_fetch(
+        cx: &mut Context<'_>,
+        coordinator: &mut CoordinatorManager,
+        reply: &mut PartitionsReply,
+        reader: &mut Reader<'_>,
+    ) -> ReplyStep {
+        match (reply.step(cx, reader)?, reply.topic) {
+            (Some(Event::Status(code)), _) if code != ErrorCode::NONE => coordinator.refused(cx, code),
+            (Some(Event::OriginalCount(count)), Some(topic)) => {
+                cx.state.lock(|state| state.lower_original_count(topic, count));
+            }
+            (Some(Event::Partition { index, code, offset }), _) => {
+                let tp = reply.partition(index)?;
+                if code == ErrorCode::NONE {
+                    coordinator.answered();
+                    take_committed(cx, reply.link, tp, offset);
+                } else {
+                    coordinator.refused(cx, code);
+                }
+            }
+            _ => {}
+        }
+        Ok(reply.progress())
+    }
+
+    /// Has the partitions that had no committed offset looked up again. The lost part of the reply might have shown
+    /// them to be new.
+    pub fn offset_fetch_lost(state: &mut SubscriptionState) {
+        for partition in state.partitions().iter_mut().filter(|it| it.position == FetchPosition::Start) {
+            partition.seek(FetchPosition::Committed);
+        }
+    }
+
+    pub fn write_commit(
+        cx: &mut Context<'_>,
+        membership: &MembershipManager,
+        link: usize,
+        out: &mut Writer<'_>,
+    ) -> Option<InFlight> {
+        let (generation, member_id) = membership.generation_and_id();
+        let stores_count = cx.settings.skips_old_records();
+        let is_written = cx.write_request(link, OFFSET_COMMIT, Span(0), out, &mut |cx, out| {
+            partitions::write_commit_start(out, cx.settings.group_id(), generation, member_id);
+            partition_list::write(cx, out, &mut |partition, metadata, out| {
+                let original_count = stores_count.then_some(metadata.original_count);
+                partitions::write_commit_partition(out, partition.to_commit, original_count);
+                partition.committing = partition.to_commit;
+                partition.awaits_commit()
+            })
+        });
+        is_written.then(|| InFlight::OffsetCommit(PartitionsReply::new(cx, link, OFFSET_COMMIT)))
+    }
+
+    pub fn receive_commit(
+        cx: &mut Context<'_>,
+        coordinator: &mut CoordinatorManager,
+        membership: &mut MembershipManager,
+        reply: &mut PartitionsReply,
+        reader: &mut Reader<'_>,
+    ) -> ReplyStep {
+        if let Some(Event::Partition { index, code, .. }) = reply.step(cx, reader)? {
+            let tp = reply.partition(index)?;
+            if code.is_retriable() {
+                coordinator.refused(cx, code);
+            } else if code == ErrorCode::NONE {
+                coordinator.answered();
+                commit_succeeded(cx, tp);
+            } else {
+                commit_failed(cx, membership, tp, code);
+            }
+        }
+        Ok(reply.progress())
+    }
+}
+
+fn begin_refresh(state: &mut SubscriptionState) {
+    for partition in state.partitions().iter_mut().filter(|it| it.committed != UNKNOWN && !it.awaits_commit()) {
+        partition.refresh = Refresh::Check;
+    }
+}
+
+/// When the next OffsetFetch is due, if any partition needs one.
+fn next_lookup(state: &mut SubscriptionState) -> Option<Instant> {
+    let times = state.partitions().iter().filter_map(|partition| match partition.refresh {
+        Refresh::Check => Some(Instant::ORIGIN),
+        _ => (partition.position == FetchPosition::Committed).then_some(partition.resume_at),
+    });
+    times.min()
+}
+
+/// Takes in the group's offset for a partition. It is negative if the group has none.
+fn take_committed(cx: &Context<'_>, link: usize, tp: TopicPartition, offset: i64) {
+    cx.state.with_partition(tp, |partition| {
+        if partition.position == FetchPosition::Committed && partition.is_in_flight_on(link) {
+            let is_used = offset >= 0 && (partition.has_committed || !cx.settings.ignores_committed);
+            partition.seek(if is_used { FetchPosition::At(offset) } else { FetchPosition::Start });
+            partition.committed = if is_used { offset } else { UNKNOWN };
+            if is_used && !cx.settings.joins {
+                partition.begin_refresh();
+            }
+        } else if partition.refresh == Refresh::Checking && (offset < 0 || offset == partition.committed) {
+            partition.begin_refresh();
+        }
+    });
+}
+
+fn commit_succeeded(cx: &Context<'_>, tp: TopicPartition) {
+    cx.state.with_partition(tp, |partition| {
+        partition.refresh = Refresh::Idle;
+        partition.committed = partition.committing;
+        partition.has_committed = true;
+    });
+}
+
+/// Gives up a partition's commit, which the coordinator has refused for good.
+fn commit_failed(cx: &mut Context<'_>, membership: &mut MembershipManager, tp: TopicPartition, code: ErrorCode) {
+    let was_refresh = cx.state.with_partition(tp, |partition| {
+        let offset = mem::replace(&mut partition.to_commit, UNKNOWN);
+        mem::replace(&mut partition.refresh, Refresh::Idle) == Refresh::Write && offset == partition.committed
+    });
+    let cause = Cause::Broker(code);
+    if was_refresh == Some(true) {
+        // The application has not asked for this commit, and has lost no progress by it.
+        return cx.client.report(cause);
+    }
+    cx.state.lock(|state| {
+        if state.commit == CommitStatus::Pending {
+            state.commit = CommitStatus::Failed(cause);
+        }
+    });
+    if !(cx.settings.joins && membership.take_rebalance_error(cx, code)) {
+        cx.report(Error::NotCommitted(cause));
+    }
+}

@@ -1,0 +1,335 @@
+//! The runner's side of a consumer. It does no I/O and reads no clock.
+//!
+//! [`ConsumerManager`] is a [`RequestManager`]. In each turn it polls its parts, and they reserve links for the requests
+//! that they need. When a link is free, the part that reserved it writes its request, and later reads the reply.
+//!
+//! | part | requests |
+//! |---|---|
+//! | [`metadata`] | none of its own; it has the client ask for Metadata |
+//! | [`offset_fetcher`] | ListOffsets |
+//! | [`fetcher`] | Fetch |
+//! | [`coordinator`] | FindCoordinator |
+//! | [`commit`] | OffsetFetch and OffsetCommit |
+//! | [`membership`] | JoinGroup, SyncGroup, Heartbeat and LeaveGroup |
+//!
+//! A new request needs a variant in [`Request`] and in [`InFlight`]. The compiler then shows where to route it.
+
+mod commit;
+mod context;
+mod coordinator;
+mod fetcher;
+mod leases;
+#[cfg_attr(not(heap), path = "no_membership.rs")]
+mod membership;
+mod metadata;
+mod offset_fetcher;
+mod partition_list;
+mod reply;
+mod request;
+
+use commit::CommitManager;
+use context::Context;
+use coordinator::CoordinatorManager;
+use fetcher::{Fetcher, NewBuffer};
+pub(super) use leases::ConnectionLease;
+use leases::{Leases, Role};
+use membership::MembershipManager;
+use metadata::ConsumerMetadata;
+use reply::{ReadError, ReplyProgress, ReplyStep};
+use request::{InFlight, Request};
+
+use super::Subscription;
+use super::partition_state::{FetchPosition, TopicPartition};
+use super::subscription_state::{CommitStatus, SharedState, SubscribedTopic};
+use crate::common::codec::{Reader, Writer};
+use crate::common::storage::Table;
+use crate::kafka::client::{Client, NodeId};
+use crate::kafka::request_manager::{PollContext, RequestManager, RequestManagers};
+use crate::kafka::wire::Decoder;
+use crate::{Cause, Error, ErrorCode, Instant, Topic};
+
+/// The memory that a [`ConsumerManager`] is given.
+pub(super) struct ManagerMemory {
+    /// The subscription's topics, in its order.
+    pub topics: Table<Topic>,
+    pub leases: Table<ConnectionLease>,
+    /// Makes more fetch buffers, if the memory can grow.
+    pub new_buffer: Option<NewBuffer>,
+}
+
+pub(super) struct ConsumerManager {
+    rest: RequestManagers,
+    inputs: Inputs,
+    leases: Leases,
+    metadata: ConsumerMetadata,
+    fetcher: Fetcher,
+    coordinator: CoordinatorManager,
+    commits: CommitManager,
+    membership: MembershipManager,
+    /// No metadata, positions or records are asked for.
+    pub is_paused: bool,
+}
+
+/// What a [`Context`] borrows from the manager.
+struct Inputs {
+    settings: Subscription,
+    state: SharedState,
+    /// These handles keep the producer from forgetting the topics.
+    topics: Table<Topic>,
+}
+
+impl Inputs {
+    fn context<'a>(&'a self, client: &'a mut Client) -> Context<'a> {
+        Context { client, settings: &self.settings, state: &self.state, topics: &self.topics, is_stalled: false }
+    }
+}
+
+impl ConsumerManager {
+    pub fn new(settings: Subscription, state: SharedState, memory: ManagerMemory) -> Self {
+        Self {
+            rest: RequestManagers::default(),
+            inputs: Inputs { settings, state, topics: memory.topics },
+            leases: Leases::new(memory.leases),
+            metadata: ConsumerMetadata::default(),
+            fetcher: Fetcher::new(memory.new_buffer),
+            coordinator: CoordinatorManager::default(),
+            commits: CommitManager::default(),
+            membership: MembershipManager::default(),
+            is_paused: false,
+        }
+    }
+
+    /// The subscription's topics, in its order.
+    pub fn topics(&self) -> &[Topic] {
+        &self.inputs.topics
+    }
+
+    /// Reserves the next request for the coordinator. Gives whether the consumer is stalled.
+    fn poll_group(&mut self, client: &mut Client, is_closing: bool) -> bool {
+        let cx = &mut self.inputs.context(client);
+        self.coordinator.begin_turn(cx);
+        let mut request = self.commits.poll(cx, is_closing);
+        // The coordinator gets one request at a time.
+        if !self.leases.any(|lease| lease.role == Role::Coordinator && lease.in_flight.is_some()) {
+            if cx.settings.joins {
+                request = self.membership.poll(cx, request, is_closing);
+            }
+            if let Some(request) = request {
+                self.coordinator.reserve(cx, &mut self.leases, request);
+            }
+        }
+        cx.is_stalled
+    }
+
+    /// Reserves the next requests for the partitions' leaders. Gives whether the consumer is stalled.
+    fn poll_partitions(&mut self, client: &mut Client) -> bool {
+        let cx = &mut self.inputs.context(client);
+        let mut knows_all_topics = true;
+        for topic in cx.state.topics() {
+            let (known, partitions) = cx.state.topic(topic);
+            knows_all_topics &= known.count > 0;
+            for partition in partitions.filter(|_| known.count > 0) {
+                poll_partition(cx, &mut self.leases, &mut self.fetcher, TopicPartition { topic, partition }, known);
+            }
+        }
+        self.fetcher.end_turn(cx, &mut self.leases);
+        if !cx.settings.joins {
+            cx.state.lock(|state| state.assigned |= knows_all_topics);
+        }
+        cx.is_stalled || !knows_all_topics
+    }
+
+    /// Closes the links that a closing consumer does not need. Gives whether the close is over.
+    fn poll_close(&mut self, client: &mut Client, deadline: Instant) -> bool {
+        let cx = &mut self.inputs.context(client);
+        let is_late = cx.state.lock(|state| state.closed) || cx.is_past_or_arm(deadline);
+        let may_be_member = self.membership.may_be_member();
+        let is_closed = cx.state.lock(|state| {
+            if !state.closed && (is_late || !may_be_member && state.commit != CommitStatus::Pending) {
+                state.closed = true;
+                state.failed_to_leave = may_be_member;
+                state.wakes_handle = true;
+            }
+            state.closed
+        });
+        let abandons_group_request = self.membership.should_abandon_request(is_closed);
+        self.leases.hang_up(cx.client, |lease| {
+            lease.is_dedicated && (is_closed || lease.role == Role::Leader)
+                || abandons_group_request && matches!(lease.in_flight, Some(InFlight::Group))
+        });
+        is_closed
+    }
+
+    /// Takes one step through a reply, of which `remaining` bytes are left.
+    fn step(
+        &mut self,
+        client: &mut Client,
+        request: &mut InFlight,
+        reader: &mut Reader<'_>,
+        remaining: u32,
+    ) -> ReplyStep {
+        let cx = &mut self.inputs.context(client);
+        let coordinator = &mut self.coordinator;
+        match request {
+            InFlight::Fetch(reply, buffer) => self.fetcher.receive(cx, reply, buffer, reader),
+            InFlight::ListOffsets(reply) => offset_fetcher::receive(cx, reply, reader),
+            InFlight::FindCoordinator(parser) => coordinator.receive(cx, &self.leases, parser, reader),
+            InFlight::OffsetFetch(reply) => CommitManager::receive_offset_fetch(cx, coordinator, reply, reader),
+            InFlight::OffsetCommit(reply) => {
+                CommitManager::receive_commit(cx, coordinator, &mut self.membership, reply, reader)
+            }
+            InFlight::Group => self.membership.receive(cx, coordinator, reader, remaining),
+        }
+    }
+
+    /// Ends a request that has been answered, or has been lost with its link.
+    fn end_request(&mut self, link: usize, request: InFlight, end: RequestEnd) {
+        let Inputs { settings, state, .. } = &self.inputs;
+        match (request, end) {
+            (InFlight::Fetch(_, buffer), _) => {
+                return fetcher::end_fetch(state, settings, link, buffer, end == RequestEnd::Lost);
+            }
+            (InFlight::Group, RequestEnd::Lost) => return self.membership.request_lost(),
+            (InFlight::Group | InFlight::FindCoordinator(_), _) => return,
+            (InFlight::OffsetFetch(_), RequestEnd::Lost) => state.lock(CommitManager::offset_fetch_lost),
+            (InFlight::ListOffsets(_) | InFlight::OffsetFetch(_) | InFlight::OffsetCommit(_), _) => {}
+        }
+        state.lock(|state| {
+            state.end_request(
+                link,
+                if let RequestEnd::Answered { retry_at } = end { retry_at } else { Instant::ORIGIN },
+            );
+            state.wakes_handle = true;
+        });
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum RequestEnd {
+    /// The partitions whose offsets the reply has not given are asked for again at `retry_at`.
+    Answered {
+        retry_at: Instant,
+    },
+    Lost,
+}
+
+/// Asks for what one partition needs next: its leader, its position or its records.
+fn poll_partition(
+    cx: &mut Context<'_>,
+    leases: &mut Leases,
+    fetcher: &mut Fetcher,
+    tp: TopicPartition,
+    topic: SubscribedTopic,
+) -> Option<()> {
+    let mut partition = cx.state.with_partition(tp, |partition| *partition)?;
+    if partition.position == FetchPosition::Start && tp.partition < topic.count {
+        // The rest of an OffsetFetch reply may yet show that the partition is new.
+        if leases.any(|lease| matches!(lease.in_flight, Some(InFlight::OffsetFetch(_)))) {
+            return None;
+        }
+        partition = offset_fetcher::choose_start(cx, tp, topic.original_count)?;
+    }
+    cx.is_stalled |= partition.failures > 0 || partition.was_interrupted;
+    if partition.last_error != ErrorCode::NONE {
+        metadata::report_trouble(cx, tp.topic, partition.last_error);
+    }
+    let needs_leader = !matches!(partition.position, FetchPosition::Unassigned | FetchPosition::Committed);
+    if !needs_leader || partition.in_flight_on.is_some() {
+        return None;
+    }
+    if !cx.is_past_or_arm(partition.resume_at) {
+        fetcher.note_pause(partition.resume_at);
+        return None;
+    }
+    let leader = metadata::need_leader(cx, tp, topic, &partition)?;
+    match partition.position {
+        FetchPosition::At(offset) => fetcher.need_fetch(cx, leases, leader, offset < partition.log_end),
+        _ => leases.reserve(cx, leader, Role::Leader, Request::ListOffsets),
+    }
+    Some(())
+}
+
+impl RequestManager for ConsumerManager {
+    fn rest(&mut self) -> &mut RequestManagers {
+        &mut self.rest
+    }
+
+    fn advance(&mut self, poll: &mut PollContext<'_>) -> bool {
+        self.leases.begin_turn(poll.offline);
+        self.fetcher.begin_turn(poll.producing);
+        let cx = &mut self.inputs.context(poll.client);
+        if let Some(cause) = poll.refusal {
+            cx.report(Error::Unavailable(cause));
+        }
+        let (close_by, was_closed) = cx.state.lock(|state| (state.close_by, state.closed));
+        let is_reading = close_by.is_none() && !self.is_paused;
+        if is_reading {
+            self.metadata.poll(cx);
+        }
+        let mut is_stalled = false;
+        if cx.settings.has_group() && !was_closed {
+            is_stalled |= self.poll_group(poll.client, close_by.is_some());
+        }
+        let is_closed = close_by.is_some_and(|deadline| self.poll_close(poll.client, deadline));
+        if is_reading {
+            is_stalled |= self.poll_partitions(poll.client);
+        }
+        poll.result.stalled |= is_stalled;
+        poll.result.progress |= self.inputs.state.lock(|state| {
+            state.stalled = is_stalled || poll.offline;
+            core::mem::take(&mut state.wakes_handle)
+        });
+        !is_closed || self.leases.any(ConnectionLease::is_in_use)
+    }
+
+    fn write(&mut self, client: &mut Client, link: usize, out: &mut Writer<'_>) -> bool {
+        let cx = &mut self.inputs.context(client);
+        self.coordinator.reserve_lookup(cx, &mut self.leases, link);
+        let Some(lease) = self.leases.on_link(link) else { return false };
+        let Some(request) = lease.due.take().filter(|_| cx.client.takes_managed_request(link)) else { return false };
+        lease.in_flight = match request {
+            Request::Fetch => self.fetcher.write(cx, link, lease.broker, lease.is_dedicated, out),
+            Request::ListOffsets => offset_fetcher::write(cx, link, lease.broker, out),
+            Request::FindCoordinator => CoordinatorManager::write(cx, link, out),
+            Request::OffsetFetch => CommitManager::write_offset_fetch(cx, link, out),
+            Request::OffsetCommit => CommitManager::write_commit(cx, &self.membership, link, out),
+            Request::Group => self.membership.write(cx, link, out).then_some(InFlight::Group),
+        };
+        lease.in_flight.is_some()
+    }
+
+    fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> Result<bool, Cause> {
+        let Some(mut request) = self.leases.on_link(link).and_then(|lease| lease.in_flight.take()) else {
+            return Ok(false);
+        };
+        let stepped = reply.with_reader(|reader, remaining| match self.step(client, &mut request, reader, remaining) {
+            Ok(progress) => Some(Ok(progress)),
+            Err(ReadError::Failed(cause)) => Some(Err(cause)),
+            Err(ReadError::NeedsBytes) => None,
+        });
+        client.note_managed_reply(link);
+        let progress = stepped.transpose();
+        if progress == Ok(Some(ReplyProgress::Complete)) {
+            reply.finish_now();
+            let retry_at = client.now() + client.config.retry_backoff.first;
+            self.end_request(link, request, RequestEnd::Answered { retry_at });
+        } else if let Some(lease) = self.leases.on_link(link) {
+            lease.in_flight = Some(request);
+        }
+        progress.map(|progress| progress.is_some())
+    }
+
+    fn closed(&mut self, link: usize) {
+        if let Some(request) = self.leases.remove(link).and_then(|lease| lease.in_flight) {
+            self.end_request(link, request, RequestEnd::Lost);
+        }
+    }
+
+    fn partition_leader(&mut self, client: &mut Client, topic: u16, partition: u16, leader: NodeId) {
+        metadata::set_leader(&mut self.inputs.context(client), topic, partition, leader);
+    }
+
+    fn broker_gone(&mut self, broker: NodeId) {
+        self.inputs.state.lock(|state| metadata::forget_leader(state, broker));
+    }
+}

@@ -1,0 +1,76 @@
+//! Finding the position of a partition that has no usable offset, with ListOffsets.
+//!
+//! All of its state is each partition's [`FetchPosition`]. A step that must come before a fetch is one more variant
+//! there, and its request belongs here.
+
+use super::context::Context;
+use super::partition_list::{self, PartitionsReply};
+use super::reply::ReplyStep;
+use super::request::InFlight;
+use crate::ErrorCode;
+use crate::common::codec::{Reader, Writer};
+use crate::common::time::Span;
+use crate::kafka::client::NodeId;
+use crate::kafka::consumer::Position;
+use crate::kafka::consumer::partition_state::{FetchPosition, PartitionState, TopicPartition};
+use crate::kafka::wire::partitions::{self, EARLIEST, Event, LATEST, LIST_OFFSETS};
+
+/// Decides where a partition with no committed offset starts, and gives the partition's new state.
+pub(super) fn choose_start(cx: &Context<'_>, tp: TopicPartition, original_count: u16) -> Option<PartitionState> {
+    let is_new = tp.partition >= original_count;
+    let start = if is_new { FetchPosition::Earliest } else { cx.settings.start.into() };
+    cx.state.with_partition(tp, |partition| {
+        if partition.position == FetchPosition::Start {
+            partition.seek(start);
+        }
+        *partition
+    })
+}
+
+pub(super) fn write(cx: &mut Context<'_>, link: usize, broker: NodeId, out: &mut Writer<'_>) -> Option<InFlight> {
+    let now = cx.now();
+    let is_written = cx.write_request(link, LIST_OFFSETS, Span(0), out, &mut |cx, out| {
+        partitions::write_list_offsets_start(out, cx.settings.read_committed);
+        partition_list::write(cx, out, &mut |partition, metadata, out| {
+            match partition.position {
+                FetchPosition::Earliest | FetchPosition::OutOfRange(_) => out.i64(EARLIEST),
+                FetchPosition::Latest => out.i64(LATEST),
+                _ => return false,
+            }
+            metadata.leader == broker && partition.join_request(link, now)
+        })
+    });
+    is_written.then(|| InFlight::ListOffsets(PartitionsReply::new(cx, link, LIST_OFFSETS)))
+}
+
+pub(super) fn receive(cx: &mut Context<'_>, reply: &mut PartitionsReply, reader: &mut Reader<'_>) -> ReplyStep {
+    if let Some(Event::Partition { index, code, offset }) = reply.step(cx, reader)? {
+        let tp = reply.partition(index)?;
+        if code == ErrorCode::NONE && offset >= 0 {
+            take_offset(cx, reply.link, tp, offset);
+        } else {
+            cx.leader_refused(tp, code);
+        }
+    }
+    Ok(reply.progress())
+}
+
+fn take_offset(cx: &Context<'_>, link: usize, tp: TopicPartition, offset: i64) {
+    cx.state.with_partition(tp, |partition| {
+        if !partition.is_in_flight_on(link) {
+            return;
+        }
+        let skips_ahead = partition.position == FetchPosition::Latest;
+        partition.seek(match partition.position {
+            // The old position is not before the log's start, so it was past the log's end.
+            FetchPosition::OutOfRange(old) if old >= offset && cx.settings.start != Position::Earliest => {
+                FetchPosition::Latest
+            }
+            _ => FetchPosition::At(offset),
+        });
+        // Without this commit, the next consumer would skip ahead again, over what has been written since.
+        if skips_ahead && cx.settings.auto_commits() {
+            partition.to_commit = offset;
+        }
+    });
+}

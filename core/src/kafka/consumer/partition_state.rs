@@ -1,0 +1,156 @@
+//! What a consumer knows of one partition: its leader, its position and its committed offset.
+
+use super::Position;
+pub(super) use crate::common::errors::TopicPartition;
+use crate::kafka::client::{NO_LEADER, NodeId};
+use crate::{ErrorCode, Instant};
+
+/// An offset that is not known.
+pub(super) const UNKNOWN: i64 = -1;
+
+/// The partition that some records were fetched from, and its [version](PartitionState::version) at that time.
+#[derive(Clone, Copy, Default)]
+pub(super) struct VersionedPartition {
+    pub tp: TopicPartition,
+    pub version: u32,
+}
+
+/// Where a partition's next fetch starts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum FetchPosition {
+    /// The partition is not read: another member has it, or it does not exist.
+    Unassigned,
+    /// At the group's offset, which OffsetFetch has yet to give.
+    Committed,
+    /// The partition has no committed offset. Where it starts depends on whether it is new.
+    Start,
+    /// At the start of the log, which ListOffsets has yet to give.
+    Earliest,
+    /// At the end of the log, which ListOffsets has yet to give.
+    Latest,
+    /// This offset is outside the log. ListOffsets will show at which end.
+    OutOfRange(i64),
+    At(i64),
+}
+
+impl From<Position> for FetchPosition {
+    fn from(position: Position) -> Self {
+        match position {
+            Position::Earliest => Self::Earliest,
+            Position::Latest => Self::Latest,
+            Position::Offset(offset) => Self::At(offset.try_into().unwrap_or(i64::MAX)),
+        }
+    }
+}
+
+/// How far the renewal of a committed offset has come. A broker forgets an offset that is not written again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Refresh {
+    Idle,
+    /// The broker's offset is to be read first, since another consumer may have moved it.
+    Check,
+    Checking,
+    Write,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct PartitionState {
+    /// The leader in the last Metadata reply that listed the partition.
+    pub leader: NodeId,
+    /// Rises at each seek. Records that were fetched under an older version are stale.
+    pub version: u32,
+    pub position: FetchPosition,
+    /// The application has finished with every record before this offset.
+    pub finished: i64,
+    pub committed: i64,
+    /// The offset for the next OffsetCommit.
+    pub to_commit: i64,
+    /// The offset in the last OffsetCommit that was sent.
+    pub committing: i64,
+    /// This consumer has committed an offset for the partition.
+    pub has_committed: bool,
+    pub refresh: Refresh,
+    /// Where the log ended at the last fetch.
+    pub log_end: i64,
+    /// No request asks for the partition's position or records before this time.
+    pub resume_at: Instant,
+    pub failures: u16,
+    /// The error code in the leader's last answer.
+    pub last_error: ErrorCode,
+    /// The last fetch was throttled, or was lost with its link.
+    pub was_interrupted: bool,
+    /// The link that carries a request for the partition's position or records.
+    pub in_flight_on: Option<u16>,
+}
+
+impl PartitionState {
+    pub fn new(position: FetchPosition) -> Self {
+        Self {
+            leader: NO_LEADER,
+            version: 0,
+            position,
+            finished: if let FetchPosition::At(offset) = position { offset } else { UNKNOWN },
+            committed: UNKNOWN,
+            to_commit: UNKNOWN,
+            committing: UNKNOWN,
+            has_committed: false,
+            refresh: Refresh::Idle,
+            log_end: UNKNOWN,
+            resume_at: Instant::ORIGIN,
+            failures: 0,
+            last_error: ErrorCode::NONE,
+            was_interrupted: false,
+            in_flight_on: None,
+        }
+    }
+
+    /// Moves the position. All that has been fetched or asked for becomes stale.
+    pub fn seek(&mut self, position: FetchPosition) {
+        let Self { leader, version, committed, to_commit, committing, has_committed, refresh, .. } = *self;
+        let version = version.wrapping_add(1);
+        *self =
+            Self { leader, version, committed, to_commit, committing, has_committed, refresh, ..Self::new(position) };
+    }
+
+    /// Stops reading and committing the partition.
+    pub fn unassign(&mut self) {
+        self.seek(FetchPosition::Unassigned);
+        self.committed = UNKNOWN;
+        self.to_commit = UNKNOWN;
+        self.refresh = Refresh::Idle;
+    }
+
+    /// Adds the partition to the request on `link`. Gives `false` if it is in another request, or is pausing.
+    pub fn join_request(&mut self, link: usize, now: Instant) -> bool {
+        let is_free = self.in_flight_on.is_none() && self.resume_at <= now;
+        if is_free {
+            self.in_flight_on = Some(link as u16);
+        }
+        is_free
+    }
+
+    pub fn is_in_flight_on(&self, link: usize) -> bool {
+        self.in_flight_on == Some(link as u16)
+    }
+
+    /// Has the committed offset written again, unless a newer one is on its way.
+    pub fn begin_refresh(&mut self) {
+        self.refresh = Refresh::Write;
+        if self.to_commit == UNKNOWN {
+            self.to_commit = self.committed;
+        }
+    }
+
+    pub fn awaits_commit(&self) -> bool {
+        self.to_commit != UNKNOWN && (self.to_commit != self.committed || self.refresh == Refresh::Write)
+    }
+
+    /// Whether the application has finished with all that has been fetched.
+    pub fn is_drained(&self) -> bool {
+        self.position == FetchPosition::At(self.finished)
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.position == FetchPosition::Unassigned || self.log_end != UNKNOWN && self.finished >= self.log_end
+    }
+}
