@@ -8,6 +8,7 @@ use crate::common::errors::TopicName;
 use crate::common::ledger::{Access, Flush, Ledger, Tracked};
 use crate::common::pool::Draft;
 use crate::common::storage::{Lock, Ref};
+use crate::common::tuning::Tuning;
 use crate::{Error, Failures, Instant, Platform};
 
 pub(super) struct Shared {
@@ -19,6 +20,7 @@ pub(super) struct Shared {
     pub pool_len: u32,
     /// The largest entry that is copied under the lock.
     pub inline_len: u32,
+    pub tuning: Tuning,
 }
 
 /// As much of a reply's text as is kept.
@@ -107,7 +109,8 @@ impl Shared {
         page_size: usize,
     ) -> Self {
         let (page_size, pool_len) = (page_size as u32, ((pages - 1) * page_size) as u32);
-        Self { state, platform, config, page_size, pool_len, inline_len: inline_len(page_size) }
+        let tuning = state.lock(|state| state.ledger.tuning);
+        Self { state, platform, config, page_size, pool_len, inline_len: inline_len(page_size), tuning }
     }
 
     #[inline(always)]

@@ -8,6 +8,11 @@
 
 use core::sync::atomic::{AtomicBool, Ordering};
 
+/// Whether the target has no operating system.
+pub(crate) const IS_BARE_METAL: bool = cfg!(target_os = "none");
+
+const HAS_CONSUMER: bool = cfg!(feature = "consumer");
+
 /// Whether a program uses one feature.
 pub(crate) struct Feature(AtomicBool);
 
@@ -19,7 +24,7 @@ impl Feature {
     /// Call it before the runner can see anything that needs the feature. The lock then orders the two.
     #[inline(always)]
     pub fn link(&self) {
-        if cfg!(target_os = "none") {
+        if IS_BARE_METAL {
             self.0.store(true, Ordering::Relaxed);
         }
     }
@@ -34,7 +39,7 @@ impl Feature {
     /// A program with an operating system has every feature.
     #[inline(always)]
     pub fn is_linked(&self) -> bool {
-        !cfg!(target_os = "none") || self.0.load(Ordering::Relaxed)
+        !IS_BARE_METAL || self.0.load(Ordering::Relaxed)
     }
 }
 
@@ -51,9 +56,9 @@ pub(crate) static CALLBACK: Feature = Feature::new();
 /// Another partitioner than the default.
 pub(crate) static PARTITIONER: Feature = Feature::new();
 /// Records that name their partition. Replies and dead letters do so too.
-pub(crate) static NAMED_PARTITIONS: Feature = Feature(AtomicBool::new(cfg!(feature = "consumer")));
+pub(crate) static NAMED_PARTITIONS: Feature = Feature(AtomicBool::new(HAS_CONSUMER));
 /// Records with headers. Requests, replies and dead letters have them too.
-pub(crate) static HEADERS: Feature = Feature(AtomicBool::new(cfg!(feature = "consumer")));
+pub(crate) static HEADERS: Feature = Feature(AtomicBool::new(HAS_CONSUMER));
 /// Tracked sends.
 pub(crate) static RECEIPTS: Feature = Feature::new();
 /// Waits for records' outcomes: flushes, closes and receipts.

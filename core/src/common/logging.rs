@@ -2,8 +2,7 @@
 
 macro_rules! emit {
     ($level:ident, $format:literal $(, $argument:expr)*) => {{
-        #[cfg(feature = "defmt")]
-        #[cfg(target_os = "none")]
+        #[cfg(all(feature = "defmt", target_os = "none"))]
         defmt::$level!($format $(, $argument)*);
         #[cfg(feature = "log")]
         $crate::common::unwind::contain(|| log::$level!(target: "batchling", $format $(, $argument)*));

@@ -5,6 +5,8 @@ pub(crate) mod backoff;
 pub(crate) mod bootstrap;
 pub(crate) mod capacity;
 pub(crate) mod codec;
+#[cfg(feature = "defmt")]
+mod defmt_format;
 #[allow(dead_code, reason = "only the publisher uses it so far")]
 pub(crate) mod enqueue;
 pub(crate) mod errors;
@@ -31,6 +33,5 @@ pub(crate) mod time;
 pub(crate) mod tls;
 pub(crate) mod troubles;
 pub(crate) mod tuning;
-#[cfg(feature = "typed")]
 pub(crate) mod typed;
 pub(crate) mod unwind;

@@ -4,8 +4,10 @@ use crate::common::logging::emit;
 use crate::common::time::Span;
 use crate::{Cause, Instant};
 
+const HAS_LOGS: bool = cfg!(logs);
+
 /// An outage with more causes than this logs only the first ones. A build without logs remembers none.
-const CAUSES: usize = if cfg!(logs) { 4 } else { 0 };
+const CAUSES: usize = if HAS_LOGS { 4 } else { 0 };
 
 /// Which troubles of the present outage have been logged.
 #[derive(Default)]
@@ -17,14 +19,12 @@ pub(crate) struct OutageLog {
 impl OutageLog {
     /// Whether `cause` should be logged: this outage has not done so for the same `subject`.
     pub fn should_log(&mut self, cause: Cause, subject: u16) -> bool {
-        cfg!(logs) && !self.logged.contains(&(cause, subject)) && self.logged.push((cause, subject)).is_ok()
+        HAS_LOGS && !self.logged.contains(&(cause, subject)) && self.logged.push((cause, subject)).is_ok()
     }
 
     /// Logs that the outage is over, if there was one.
     pub fn end(&mut self) {
-        if cfg!(logs)
-            && let Some(&(cause, _)) = self.logged.last()
-        {
+        if HAS_LOGS && let Some(&(cause, _)) = self.logged.last() {
             emit!(info, "the trouble is over: {}", cause);
             self.logged.clear();
         }
@@ -38,7 +38,7 @@ const FAILURE_INTERVAL: Span = Span::seconds(10);
 #[derive(Default)]
 pub(crate) struct FailureLog {
     /// The cause and the topic that were last logged, and until when more of the same are not.
-    last: [Option<(Cause, u16, Instant)>; cfg!(logs) as usize],
+    last: [Option<(Cause, u16, Instant)>; HAS_LOGS as usize],
 }
 
 impl FailureLog {

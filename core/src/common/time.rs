@@ -33,13 +33,6 @@ impl fmt::Debug for Instant {
     }
 }
 
-#[cfg(feature = "defmt")]
-impl defmt::Format for Instant {
-    fn format(&self, f: defmt::Formatter<'_>) {
-        defmt::write!(f, "Instant({=u64})", self.as_millis());
-    }
-}
-
 impl Instant {
     /// The deadline that never comes.
     pub const NEVER: Self = Self::from_millis(u64::MAX);
@@ -132,13 +125,6 @@ impl Timer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(Rust, packed(4))]
 pub struct Timestamp(pub(crate) i64);
-
-#[cfg(feature = "defmt")]
-impl defmt::Format for Timestamp {
-    fn format(&self, f: defmt::Formatter<'_>) {
-        defmt::write!(f, "Timestamp({=u64})", self.as_unix_millis());
-    }
-}
 
 impl Timestamp {
     /// The time `millis` milliseconds after the Unix epoch.

@@ -9,9 +9,28 @@ use heapless::vec::VecView;
 
 use crate::Error;
 use crate::common::pool::{Paged, Sink};
+use crate::common::tuning::Tuning;
 
-/// The stack that a value is first written to.
-pub(crate) type Scratch = heapless::Vec<u8, { if cfg!(heap) { 16 * 1024 } else { 256 } }>;
+pub(crate) const IS_ENABLED: bool = cfg!(feature = "typed");
+
+/// Runs `work` with room on the stack for a value to be written to.
+#[inline(always)]
+pub(crate) fn with_scratch<R>(tuning: Tuning, mut work: impl FnMut(&mut VecView<u8>) -> R) -> R {
+    /// Each size has a function of its own, so that a device never enters a host's frame.
+    #[inline(never)]
+    fn on_stack<const LEN: usize, R>(work: &mut dyn FnMut(&mut VecView<u8>) -> R) -> R {
+        work(&mut heapless::Vec::<u8, LEN>::new())
+    }
+
+    if tuning.has_large_stack() { on_stack::<{ 16 * 1024 }, R>(&mut work) } else { on_stack::<256, R>(&mut work) }
+}
+
+fn serializer_error(reason: &'static str) -> Error {
+    cfg_select! {
+        feature = "typed" => Error::Serializer(reason),
+        _ => unreachable!("{reason}"),
+    }
+}
 
 /// A key or value that can write itself as bytes.
 ///
@@ -104,11 +123,11 @@ impl Typed<'_> {
     /// Writes the `len` bytes that were measured.
     pub fn write_again(self, len: usize, pages: &mut Paged<'_>) -> Result<(), Error> {
         let again = self.write(Output { target: Target::Pages(Paged(pages.0, pages.1)), len: 0, room: len })?;
-        if again == len { Ok(()) } else { Err(Error::Serializer("it wrote another length when it was run again")) }
+        if again == len { Ok(()) } else { Err(serializer_error("it wrote another length when it was run again")) }
     }
 
     fn write(self, mut out: Output<'_>) -> Result<usize, Error> {
-        self.0.serialize(&mut out).map_err(Error::Serializer)?;
+        self.0.serialize(&mut out).map_err(serializer_error)?;
         Ok(out.len)
     }
 }
@@ -116,13 +135,6 @@ impl Typed<'_> {
 impl fmt::Debug for Typed<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.0.content_type())
-    }
-}
-
-#[cfg(feature = "defmt")]
-impl defmt::Format for Typed<'_> {
-    fn format(&self, f: defmt::Formatter<'_>) {
-        defmt::write!(f, "{=str}", self.0.content_type());
     }
 }
 
@@ -160,7 +172,11 @@ serialize!(
     [] i8, [] u8, [] i16, [] u16, [] i32, [] u32, [] i64, [] u64, [] f32, [] f64
     => |number| &number.to_be_bytes(), "application/octet-stream"
 );
+
 #[cfg(heap)]
-serialize!([] alloc::vec::Vec<u8> => |bytes| bytes, "application/octet-stream");
-#[cfg(heap)]
-serialize!([] alloc::string::String => |text| text.as_bytes(), "text/plain");
+mod owned {
+    use super::{Output, Serialize};
+
+    serialize!([] alloc::vec::Vec<u8> => |bytes| bytes, "application/octet-stream");
+    serialize!([] alloc::string::String => |text| text.as_bytes(), "text/plain");
+}

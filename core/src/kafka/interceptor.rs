@@ -9,8 +9,6 @@ use crate::common::storage::Ref;
 use crate::kafka::wire::record::write_header;
 use crate::{Header, Record, Settled};
 
-pub(crate) const IS_ENABLED: bool = cfg!(feature = "interceptors");
-
 /// Sees every record of a producer before it is accepted, and again with its outcome.
 ///
 /// ```

@@ -1,7 +1,9 @@
 //! What a record is.
 
 use crate::Timestamp;
+use crate::common::gated::Gated;
 use crate::common::linked;
+use crate::common::typed::{self, Typed};
 
 /// One record to send. It borrows its bytes; sending copies them into the pool.
 ///
@@ -20,13 +22,21 @@ pub struct Record<'a> {
     pub(crate) headers: &'a [Header<'a>],
     pub(crate) timestamp: Option<Timestamp>,
     pub(crate) partition: Option<u32>,
-    #[cfg(feature = "typed")]
-    pub(crate) typed_key: Option<crate::common::typed::Typed<'a>>,
-    #[cfg(feature = "typed")]
-    pub(crate) typed_value: Option<crate::common::typed::Typed<'a>>,
-    /// How many headers interceptors have added, and their encoded bytes.
-    #[cfg(feature = "interceptors")]
-    pub(crate) added_headers: (u32, &'a [u8]),
+    pub(crate) typed_key: TypedField<'a>,
+    pub(crate) typed_value: TypedField<'a>,
+    pub(crate) added_headers: Gated<AddedHeaders<'a>, { HAS_INTERCEPTORS as usize }>,
+}
+
+pub(crate) const HAS_INTERCEPTORS: bool = cfg!(feature = "interceptors");
+
+type TypedField<'a> = Gated<Option<Typed<'a>>, { typed::IS_ENABLED as usize }>;
+
+/// The headers that interceptors have added, as they go on the wire.
+#[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub(crate) struct AddedHeaders<'a> {
+    pub count: u32,
+    pub bytes: &'a [u8],
 }
 
 impl<'a> Record<'a> {
@@ -46,12 +56,7 @@ impl<'a> Record<'a> {
     #[inline]
     #[must_use]
     pub fn key(self, key: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
-        Self {
-            key: Some(key.as_ref()),
-            #[cfg(feature = "typed")]
-            typed_key: None,
-            ..self
-        }
+        Self { key: Some(key.as_ref()), typed_key: Gated::default(), ..self }
     }
 
     /// Sets the headers. They keep their order, and names may repeat.
@@ -96,11 +101,8 @@ impl<'a> Record<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn added_headers(&self) -> (u32, &'a [u8]) {
-        #[cfg(feature = "interceptors")]
-        return self.added_headers;
-        #[cfg(not(feature = "interceptors"))]
-        (0, &[])
+    pub(crate) fn added_headers(&self) -> AddedHeaders<'a> {
+        self.added_headers.get().copied().unwrap_or_default()
     }
 }
 
@@ -132,13 +134,13 @@ impl<'a> Record<'a> {
     /// and see an empty value.
     #[inline]
     pub fn typed(value: &'a (impl crate::Serialize + Sync)) -> Self {
-        Self { typed_value: Some(crate::common::typed::Typed(value)), ..Self::new(&[]) }
+        Self { typed_value: Gated::new(Some(Typed(value))), ..Self::new(&[]) }
     }
 
     /// Sets a key that is serialized as the record is sent. See [`Limit::Extras`](crate::Limit::Extras) for its size.
     #[inline]
     #[must_use]
     pub fn typed_key(self, key: &'a (impl crate::Serialize + Sync)) -> Self {
-        Self { typed_key: Some(crate::common::typed::Typed(key)), ..self.key(&[]) }
+        Self { typed_key: Gated::new(Some(Typed(key))), ..self.key(&[]) }
     }
 }

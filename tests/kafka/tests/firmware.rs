@@ -87,24 +87,46 @@ fn a_battery_device_is_silent_asleep_and_wakes_to_one_connection_of_two_round_tr
     }
 }
 
-#[test]
-fn a_record_of_a_16_kib_batch_takes_under_2000_instructions_and_the_lock_is_held_for_under_1000() {
+/// What the `counts` firmware measures with one pool.
+struct Counts {
+    instructions_per_record: u64,
+    longest_lock: u64,
+    send_stack: u64,
+}
+
+/// Runs the `counts` firmware with these features. Gives the counts of its small pool and of its large one.
+fn count(features: &str) -> [Counts; 2] {
     let cluster = batchling_testkit::Cluster::new(1).with_topic(TOPIC, 8);
     let listener = cluster.listen().unwrap();
     let address = listener.bootstrap();
-    let machine = Image::build_without_logs("counts", "counts").machine().counting_instructions();
+    let machine = Image::build_with_features("counts", "counts", features).machine().counting_instructions();
     let mut device = machine.serial_to(&address).storing("address", &address).start();
 
     // 50,000 turns of a loop of two instructions.
     assert!((100_000..100_030).contains(&device.figure("calibration")));
-    let [small, large] = ["4 KiB", "32 KiB"].map(|pool| {
-        let [sending, running, lock] = ["sending", "running", "longest_lock"].map(|name| device.figure(name));
-        println!("{pool} pool: {sending} to send + {running} in the runner for each record; longest lock {lock}");
-        (sending + running, lock)
+    let counts = ["4 KiB", "32 KiB"].map(|pool| {
+        let [sending, running, longest_lock, send_stack] =
+            ["sending", "running", "longest_lock", "send_stack"].map(|name| device.figure(name));
+        println!(
+            "{pool} pool, features [{features}]: {sending} to send + {running} in the runner for each record; \
+             longest lock {longest_lock}; a send's stack {send_stack} bytes"
+        );
+        Counts { instructions_per_record: sending + running, longest_lock, send_stack }
     });
     assert!(cluster.records(TOPIC).len() > 4000);
     assert_eq!(cluster.violations(), [""; 0]);
+    counts
+}
+
+// One test runs both builds, because they are written to the same file.
+#[test]
+fn a_record_of_a_16_kib_batch_takes_under_2000_instructions_and_the_lock_is_held_for_under_1000() {
+    let [small, large] = count("");
+    let [small_with_alloc, large_with_alloc] = count("alloc");
     // Only the larger pool has room for batches of Kafka's usual 16 KiB.
-    assert!(large.0 <= 2000, "a record takes {} instructions", large.0);
-    assert!(small.1.max(large.1) <= 1000, "the lock is held for {} instructions", small.1.max(large.1));
+    assert!(large.instructions_per_record <= 2000, "a record takes {} instructions", large.instructions_per_record);
+    for counts in [small, large, small_with_alloc, large_with_alloc] {
+        assert!(counts.longest_lock <= 1000, "the lock is held for {} instructions", counts.longest_lock);
+        assert!(counts.send_stack <= 1536, "a send takes {} bytes of stack", counts.send_stack);
+    }
 }

@@ -80,13 +80,14 @@ impl<'a> Queueing<'a> {
     #[cfg(feature = "typed")]
     #[inline(never)]
     fn attempt_typed(&mut self, value: crate::common::typed::Typed<'_>) -> Result<Option<u32>, Error> {
-        let mut scratch = crate::common::typed::Scratch::new();
-        let len = value.measure(&mut scratch)?;
-        if len == scratch.len() {
-            return self.attempt_bytes(&scratch);
-        }
-        self.set_body_len(len)?;
-        self.attempt_large(&|pages| value.write_again(len, pages))
+        crate::common::typed::with_scratch(self.shared.tuning, |scratch| {
+            let len = value.measure(scratch)?;
+            if len == scratch.len() {
+                return self.attempt_bytes(scratch);
+            }
+            self.set_body_len(len)?;
+            self.attempt_large(&|pages| value.write_again(len, pages))
+        })
     }
 
     fn set_body_len(&mut self, len: usize) -> Result<(), Error> {

@@ -98,6 +98,7 @@ impl Reason {
     }
 }
 
+#[cfg(feature = "amqp")]
 impl From<Reason> for Cause {
     fn from(reason: Reason) -> Self {
         Self::Amqp(reason)

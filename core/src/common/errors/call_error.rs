@@ -144,8 +144,8 @@ pub enum Limit {
     Request,
     /// The whole pool.
     Pool,
-    /// The room for a typed key, and that for the headers which interceptors add. Each is 1 KiB, or 96 bytes without
-    /// `alloc`. Plain keys and the record's own headers have no such limit.
+    /// The room for a typed key, and that for the headers which interceptors add. Each is 1 KiB, or 96 bytes with a
+    /// device's memory or no operating system. Plain keys and the record's own headers have no such limit.
     #[cfg(any(feature = "typed", feature = "interceptors"))]
     Extras,
 }

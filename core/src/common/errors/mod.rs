@@ -1,20 +1,16 @@
 //! What calls fail with, how records end, and why. Each protocol's own reasons are here, because `Cause` holds them.
 
-#[cfg(feature = "amqp")]
 mod amqp_reason;
 mod call_error;
 mod cause;
 mod error_code;
 mod outcome;
-#[cfg(feature = "sasl")]
 mod sasl_failure;
 #[cfg(all(feature = "tls", heap))]
 mod tls_failure;
 mod trouble;
-#[cfg(feature = "consumer")]
 mod unreadable;
 
-#[cfg(feature = "amqp")]
 pub use amqp_reason::Reason;
 pub use call_error::{Error, Limit};
 pub use cause::{Cause, Size};
@@ -22,13 +18,10 @@ pub(crate) use error_code::ErrorClass;
 pub use error_code::ErrorCode;
 pub(crate) use outcome::close_report;
 pub use outcome::{Delivery, Failures, Outcome};
-#[cfg(feature = "sasl")]
 pub use sasl_failure::{Mechanisms, SaslFailure};
 #[cfg(all(feature = "tls", heap))]
 pub use tls_failure::TlsFailure;
-pub(crate) use trouble::{LastTrouble, TopicName};
+pub(crate) use trouble::{LastTrouble, ShortName, TopicName};
 pub use trouble::{LinkState, Trouble};
-#[cfg(feature = "consumer")]
 pub(crate) use unreadable::TopicPartition;
-#[cfg(feature = "consumer")]
 pub use unreadable::{CodecId, Flaw, Unreadable};

@@ -67,7 +67,6 @@ pub struct Failures {
 }
 
 impl Failures {
-    #[cfg(feature = "amqp")]
     pub(crate) const fn none(cause: Cause) -> Self {
         Self { not_written: 0, unknown: 0, cause, topic: TopicName::NONE }
     }

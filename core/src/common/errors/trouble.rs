@@ -3,6 +3,7 @@
 use core::fmt;
 
 use crate::Cause;
+use crate::common::linked::IS_BARE_METAL;
 
 /// The state of the connections to the cluster, taken together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,9 +32,7 @@ pub(crate) struct ShortName<const CAPACITY: usize> {
     bytes: [u8; CAPACITY],
 }
 
-/// Every `Result` has room for an error, so errors are kept smaller on a machine without an operating system.
-const IS_BARE_METAL: bool = cfg!(target_os = "none");
-
+// Every `Result` has room for an error, so errors are kept smaller where there is no operating system.
 pub(crate) type TopicName = ShortName<{ if IS_BARE_METAL { 23 } else { 63 } }>;
 type HostName = ShortName<{ if IS_BARE_METAL { 20 } else { 42 } }>;
 
@@ -67,13 +66,6 @@ impl<const CAPACITY: usize> fmt::Display for ShortName<CAPACITY> {
 impl<const CAPACITY: usize> fmt::Debug for ShortName<CAPACITY> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.get().fmt(f)
-    }
-}
-
-#[cfg(feature = "defmt")]
-impl<const CAPACITY: usize> defmt::Format for ShortName<CAPACITY> {
-    fn format(&self, f: defmt::Formatter<'_>) {
-        defmt::write!(f, "{=str}", self.get().unwrap_or_default());
     }
 }
 
@@ -144,19 +136,6 @@ impl fmt::Debug for Trouble {
             .field("topic", &self.topic)
             .field("address", &self.address())
             .finish()
-    }
-}
-
-#[cfg(feature = "defmt")]
-impl defmt::Format for Trouble {
-    fn format(&self, f: defmt::Formatter<'_>) {
-        if self.has_topic() {
-            defmt::write!(f, "topic {}: ", self.topic);
-        }
-        if self.host.full_len > 0 {
-            defmt::write!(f, "{}:{=u16}: ", self.host, self.port);
-        }
-        defmt::write!(f, "{}", self.cause);
     }
 }
 

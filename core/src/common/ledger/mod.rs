@@ -1,9 +1,9 @@
 //! What callers and the runner tell each other, whatever the protocol: requests, outcomes and wake-ups.
 //! All of it lives under the lock.
 
-pub(crate) mod calls;
 #[cfg(heap)]
-mod heap;
+mod allocate;
+pub(crate) mod calls;
 mod receipts;
 mod signal;
 mod ticket;
@@ -11,7 +11,7 @@ mod wait;
 mod waiters;
 
 #[cfg(heap)]
-pub(crate) use heap::heap_ledger;
+pub(crate) use allocate::heap_ledger;
 pub(crate) use receipts::{Receipts, Stub, Tracked};
 pub(crate) use signal::{RunnerSignal, WakeReasons};
 pub(crate) use ticket::Ticket;

@@ -152,19 +152,3 @@ impl<'a> Iterator for Chunks<'a> {
         Some(chunk)
     }
 }
-
-/// Buffers of `size` bytes on the heap. The send buffer has `scratch` more, for compressed batches.
-#[cfg(heap)]
-pub(crate) fn heap_buffers(size: usize, scratch: usize) -> Buffers {
-    /// Each loan follows at least this much framing: a partition's number and length, and a batch header.
-    const LEAST_FRAMING_LEN: usize = 69;
-
-    let (buffer, loans) = (|size| Buffer::Heap(bytes::BytesMut::zeroed(size)), size / LEAST_FRAMING_LEN);
-    Buffers {
-        host: Owned::Heap(alloc::boxed::Box::new(
-            heapless::String::<{ crate::common::bootstrap::MAX_HOST_LEN }, u8>::new(),
-        )),
-        incoming: Incoming::new(buffer(size)),
-        outgoing: Outgoing::new(buffer(size + scratch), Table::heap(loans, loans)),
-    }
-}

@@ -1,7 +1,5 @@
 //! Runs a protocol and all of its links in one task.
 
-#[cfg(heap)]
-use alloc::{boxed::Box, vec::Vec};
 use core::cell::Cell;
 use core::future::{pending, poll_fn};
 use core::pin::pin;
@@ -38,7 +36,7 @@ impl<P> Drop for Borrowed<'_, '_, P> {
 }
 
 impl<'a, P: Protocol> Driver<'a, P> {
-    fn new(protocol: &'a mut P, platform: &'a dyn Platform, links: usize) -> Self {
+    pub fn new(protocol: &'a mut P, platform: &'a dyn Platform, links: usize) -> Self {
         protocol.limit_links(links);
         Self { protocol: Cell::new(Some(protocol)), platform, moved: Cell::new(false) }
     }
@@ -66,7 +64,7 @@ impl<'a, P: Protocol> Driver<'a, P> {
         Poll::Ready(answer)
     }
 
-    fn poll(&self, cx: &mut Context<'_>, mut poll_links: impl FnMut(&mut Context<'_>)) -> Poll<()> {
+    pub fn poll(&self, cx: &mut Context<'_>, mut poll_links: impl FnMut(&mut Context<'_>)) -> Poll<()> {
         for _ in 0..TURNS_IN_A_ROW {
             self.moved.set(false);
             self.ask(|protocol| protocol.advance(self.platform.now()));
@@ -118,24 +116,4 @@ pub(crate) async fn run_fixed<const N: usize>(
         }
     })));
     poll_fn(|cx| driver.poll(cx, |cx| _ = links.as_mut().poll(cx))).await;
-}
-
-/// Runs `protocol` until it finishes, making up to `limit` links as it needs them.
-#[cfg(heap)]
-pub(crate) async fn run_growing<T: Transport>(
-    protocol: &mut impl Protocol,
-    platform: &dyn Platform,
-    limit: usize,
-    mut new_socket: impl FnMut() -> (T, Buffers),
-) {
-    let driver = &Driver::new(protocol, platform, limit);
-    let mut links = Vec::new();
-    let mut poll_links = |cx: &mut Context<'_>| {
-        for link in links.len()..driver.ask(|protocol| protocol.links()) {
-            let (mut transport, mut buffers) = new_socket();
-            links.push(Box::pin(async move { serve(driver, &mut transport, link, &mut buffers).await }));
-        }
-        links.iter_mut().for_each(|link| _ = link.as_mut().poll(cx));
-    };
-    poll_fn(|cx| driver.poll(cx, &mut poll_links)).await;
 }

@@ -1,5 +1,7 @@
 //! The I/O: one async loop for each socket, which drives a synchronous [`Protocol`] over a [`Transport`].
 
+#[cfg(heap)]
+mod allocate;
 mod buffers;
 mod driver;
 mod protocol;
@@ -9,10 +11,8 @@ mod throughput;
 mod transport;
 
 #[cfg(heap)]
-pub(crate) use buffers::heap_buffers;
+pub(crate) use allocate::{heap_buffers, run_growing};
 pub(crate) use buffers::{Buffers, Incoming, Loan, Loans, Outgoing};
-#[cfg(heap)]
-pub(crate) use driver::run_growing;
 pub(crate) use driver::{run_fixed, run_one};
 pub(crate) use protocol::{Hangup, Protocol, Rest};
 pub use take_turns::TakeTurns;

@@ -106,10 +106,3 @@ impl fmt::Debug for Bytes<'_> {
         f.write_str("\"")
     }
 }
-
-#[cfg(feature = "defmt")]
-impl defmt::Format for Bytes<'_> {
-    fn format(&self, f: defmt::Formatter<'_>) {
-        self.chunks().for_each(|chunk| defmt::write!(f, "{=[u8]:a}", chunk));
-    }
-}

@@ -10,8 +10,9 @@ use crate::common::gated::Gated;
 use crate::common::linked;
 use crate::common::storage::Ref;
 use crate::common::time::Span;
-use crate::kafka::interceptor::{self, Interceptor};
+use crate::kafka::interceptor::Interceptor;
 use crate::kafka::partitioner::{self, Route};
+use crate::kafka::record::HAS_INTERCEPTORS;
 use crate::{Error, Platform, Record, Settled, Text};
 
 pub(crate) type OnOutcome = dyn Fn(&Settled<'_>) + Send + Sync;
@@ -63,7 +64,7 @@ pub struct Config {
     pub(crate) on_outcome: Option<Ref<OnOutcome>>,
     #[cfg(feature = "sasl")]
     pub(crate) sasl: Option<crate::Sasl>,
-    pub(crate) interceptor: Gated<Option<Ref<dyn Interceptor>>, { interceptor::IS_ENABLED as usize }>,
+    pub(crate) interceptor: Gated<Option<Ref<dyn Interceptor>>, { HAS_INTERCEPTORS as usize }>,
 }
 
 impl Config {

@@ -3,17 +3,20 @@
 use core::hint::cold_path;
 use core::task::{Context, Poll, ready};
 
+use heapless::vec::VecView;
+
 use super::Topic;
 use crate::common::admission::{OwnPages, Rank, RoomWait};
 use crate::common::ledger::{Access, Need, WakeReasons};
 use crate::common::linked;
 use crate::common::pool::Paged;
 use crate::common::storage::enter;
+use crate::common::typed::{self, Typed};
 use crate::kafka::accumulator::{AppendContext, AppendError, Body, Clock, Entry, Router};
 use crate::kafka::partitioner::{self, Route};
 use crate::kafka::shared::{Shared, State};
 use crate::kafka::wire::batch::HEADER_LEN;
-use crate::kafka::wire::record::{MAX_PREFIX_LEN, body_len, write_body};
+use crate::kafka::wire::record::{MAX_PREFIX_LEN, RecordSink, body_len, count_len, write_body, write_headers};
 use crate::{Error, Limit, Record, Timestamp};
 
 /// A record that has been measured, routed and stamped, all outside the lock.
@@ -69,9 +72,8 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
     /// Tries once.
     #[inline]
     pub fn attempt(&mut self) -> Result<(), Error> {
-        #[cfg(feature = "typed")]
-        if let Some(value) = self.record.typed_value {
-            return self.attempt_typed(value);
+        if let Some(&value) = self.record.typed_value.as_ref() {
+            return typed::with_scratch(self.shared.limits.tuning, |scratch| self.attempt_typed(value, scratch));
         }
         self.attempt_bytes(self.record)
     }
@@ -87,19 +89,14 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
         })
     }
 
-    #[cfg(feature = "typed")]
-    #[inline(never)]
-    fn attempt_typed(&mut self, value: crate::common::typed::Typed<'_>) -> Result<(), Error> {
-        use crate::kafka::wire::record::RecordSink;
-        use crate::kafka::wire::record::{count_len, write_headers};
-
-        let (record, mut scratch) = (self.record, crate::common::typed::Scratch::new());
-        let len = value.measure(&mut scratch)?;
+    fn attempt_typed(&mut self, value: Typed<'_>, scratch: &mut VecView<u8>) -> Result<(), Error> {
+        let record = self.record;
+        let len = value.measure(scratch)?;
         // So far the record has counted an empty value.
         let rest_len = body_len(record) - count_len(0) + count_len(len);
         self.entry.body_len = rest_len.saturating_add(len).try_into().unwrap_or(u32::MAX);
         if len == scratch.len() {
-            return self.attempt_bytes(&Record { value: Some(&scratch), ..*record });
+            return self.attempt_bytes(&Record { value: Some(scratch), ..*record });
         }
         self.attempt_large(|pages| {
             pages.field(record.key);

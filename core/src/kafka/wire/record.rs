@@ -68,8 +68,8 @@ fn field_len(field: Option<&[u8]>) -> usize {
 /// The bytes of a record's key, value and headers.
 #[inline]
 pub fn body_len(record: &Record<'_>) -> usize {
-    let (added, added_bytes) = record.added_headers();
-    let headers_len = count_len(record.get_headers().len() + added as usize) + added_bytes.len();
+    let added = record.added_headers();
+    let headers_len = count_len(record.get_headers().len() + added.count as usize) + added.bytes.len();
     let mut len = field_len(record.key).saturating_add(field_len(record.value) + headers_len);
     for header in record.get_headers() {
         len = len.saturating_add(field_len(Some(header.name.as_bytes()))).saturating_add(field_len(header.value));
@@ -86,11 +86,11 @@ pub fn write_body(record: &Record<'_>, sink: &mut impl Sink) {
 
 #[inline(always)]
 pub fn write_headers(record: &Record<'_>, sink: &mut impl Sink) {
-    let (added, added_bytes) = record.added_headers();
-    sink.count(record.get_headers().len() + added as usize);
+    let added = record.added_headers();
+    sink.count(record.get_headers().len() + added.count as usize);
     record.get_headers().iter().for_each(|header| write_header(header, sink));
-    if added > 0 {
-        sink.bytes(added_bytes);
+    if added.count > 0 {
+        sink.bytes(added.bytes);
     }
 }
 

@@ -5,7 +5,10 @@
 #![no_main]
 
 mod serial;
+mod stack;
 mod stopwatch;
+#[cfg(feature = "alloc")]
+mod with_alloc;
 
 use core::hint::black_box;
 use core::pin::{Pin, pin};
@@ -90,6 +93,13 @@ fn measure((producer, mut runner): (Producer, Runner)) {
     println!("sending={}", sending.div_ceil(RECORDS));
     println!("running={}", running.div_ceil(RECORDS));
     println!("longest_lock={}", longest_lock);
+
+    let send_stack = stack::used_by(&mut || {
+        unwrap!(send(&topic, 0));
+        #[cfg(feature = "alloc")]
+        unwrap!(with_alloc::send_typed(&topic));
+    });
+    println!("send_stack={}", send_stack);
 }
 
 fn send(topic: &Topic, key: u8) -> Result<(), Error> {

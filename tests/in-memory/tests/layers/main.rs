@@ -8,7 +8,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 const COMMON: &str = "heap gated linked unwind logging time backoff peer errors capacity tuning storage bootstrap \
-    platform pool codec typed ledger admission link tls stacks outage_log troubles reconnect lifecycle \
+    platform pool codec typed ledger admission link tls stacks outage_log troubles defmt_format reconnect lifecycle \
     enqueue socket_memory";
 const KAFKA: &str = "record partitioner wire sasl accumulator settled interceptor config client request_manager \
     metadata_queries metrics shared compression sender runner producer memory consumer";

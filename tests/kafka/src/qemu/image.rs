@@ -21,19 +21,24 @@ pub struct Image {
 impl Image {
     /// Builds a binary of a package in `examples/firmware`, in release mode with its logs on.
     pub fn build(package: &str, binary: &str) -> Self {
-        Self::build_in("target", "info", package, binary)
+        Self::build_in("target", "info", package, binary, "")
     }
 
     /// The same with its logs off.
     pub fn build_without_logs(package: &str, binary: &str) -> Self {
-        Self::build_in("target/no-logs", "off", package, binary)
+        Self::build_with_features(package, binary, "")
     }
 
-    fn build_in(target_dir: &str, log_level: &str, package: &str, binary: &str) -> Self {
+    /// The same with its logs off, and these features of the package on. It replaces the file of a build without them.
+    pub fn build_with_features(package: &str, binary: &str, features: &str) -> Self {
+        Self::build_in("target/no-logs", "off", package, binary, features)
+    }
+
+    fn build_in(target_dir: &str, log_level: &str, package: &str, binary: &str, features: &str) -> Self {
         let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/firmware");
         let built = Command::new("cargo")
             .args(["build", "--quiet", "--release", "--target-dir", target_dir])
-            .args(["--package", package, "--bin", binary])
+            .args(["--package", package, "--bin", binary, "--features", features])
             .env("DEFMT_LOG", log_level)
             .current_dir(&workspace)
             .status();

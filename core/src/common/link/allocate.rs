@@ -1,0 +1,44 @@
+//! Links whose buffers and futures are on the heap.
+
+use alloc::{boxed::Box, vec::Vec};
+use core::future::poll_fn;
+use core::task::Context;
+
+use super::driver::Driver;
+use super::socket::serve;
+use super::{Buffers, Incoming, Outgoing, Protocol, Transport};
+use crate::Platform;
+use crate::common::bootstrap::MAX_HOST_LEN;
+use crate::common::storage::{Buffer, Owned, Table};
+
+/// Buffers of `size` bytes on the heap. The send buffer has `scratch` more, for compressed batches.
+pub(crate) fn heap_buffers(size: usize, scratch: usize) -> Buffers {
+    /// Each loan follows at least this much framing: a partition's number and length, and a batch header.
+    const LEAST_FRAMING_LEN: usize = 69;
+
+    let (buffer, loans) = (|size| Buffer::Heap(bytes::BytesMut::zeroed(size)), size / LEAST_FRAMING_LEN);
+    Buffers {
+        host: Owned::Heap(Box::new(heapless::String::<MAX_HOST_LEN, u8>::new())),
+        incoming: Incoming::new(buffer(size)),
+        outgoing: Outgoing::new(buffer(size + scratch), Table::heap(loans, loans)),
+    }
+}
+
+/// Runs `protocol` until it finishes, making up to `limit` links as it needs them.
+pub(crate) async fn run_growing<T: Transport>(
+    protocol: &mut impl Protocol,
+    platform: &dyn Platform,
+    limit: usize,
+    mut new_socket: impl FnMut() -> (T, Buffers),
+) {
+    let driver = &Driver::new(protocol, platform, limit);
+    let mut links = Vec::new();
+    let mut poll_links = |cx: &mut Context<'_>| {
+        for link in links.len()..driver.ask(|protocol| protocol.links()) {
+            let (mut transport, mut buffers) = new_socket();
+            links.push(Box::pin(async move { serve(driver, &mut transport, link, &mut buffers).await }));
+        }
+        links.iter_mut().for_each(|link| _ = link.as_mut().poll(cx));
+    };
+    poll_fn(|cx| driver.poll(cx, &mut poll_links)).await;
+}
