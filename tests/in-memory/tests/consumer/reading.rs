@@ -342,3 +342,18 @@ fn a_timeout_names_trouble_for_as_long_as_fetches_fail_and_no_longer() {
         assert_eq!(simulation.block_on(consumer.next_within(ms(5000))).err(), Some(Error::TimedOut(None)));
     }
 }
+
+#[test]
+fn a_consumer_that_starts_after_its_topics_metadata_has_come_finds_the_leaders_at_once() {
+    let cluster = Cluster::new(3).with_topic("t", 3);
+    let (simulation, producer) = start(&cluster);
+    let topic = producer.topic("t").unwrap();
+    topic.try_send(Record::new("early").partition(2)).unwrap();
+    simulation.block_on(producer.flush(MINUTE)).unwrap();
+    let asked = requests(&cluster, ApiKey::Metadata);
+
+    let mut consumer = simulation.consumer(&producer, Subscription::new("t"));
+    assert_eq!(simulation.block_on(consumer.next_within(ms(1000))).unwrap().map(text).as_deref(), Some("early"));
+    assert_eq!(requests(&cluster, ApiKey::Metadata), asked + 1);
+    assert_eq!(producer.trouble().map(|trouble| trouble.cause()), None);
+}
