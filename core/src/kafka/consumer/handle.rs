@@ -287,7 +287,7 @@ impl Consumer {
     }
 }
 
-/// Exchanges the fetch buffer that has been read for the next. If there is none, this gives what to tell the application.
+/// Exchanges the fetch buffer that has been read for the next. Gives what to tell the application if there is none.
 fn next_buffer(
     cursor: &mut Cursor,
     state: &mut SubscriptionState,

@@ -140,7 +140,7 @@ impl Listener {
         }
     }
 
-    /// The index of the current record in `failed_records`. Another record of its partition is out of date, and is removed.
+    /// The current record's index in `failed_records`. Any other record of its partition is stale, and is removed.
     fn current_failure(&mut self) -> Option<usize> {
         let origin = self.consumer.record().origin;
         self.failed_records.retain(|failed| failed.tp != origin.tp || failed.offset == origin.offset);

@@ -1,7 +1,7 @@
 //! The runner's side of a consumer. It does no I/O and reads no clock.
 //!
-//! [`ConsumerManager`] is a [`RequestManager`]. In each turn it polls its parts, and they reserve links for the requests
-//! that they need. When a link is free, the part that reserved it writes its request, and later reads the reply.
+//! [`ConsumerManager`] is a [`RequestManager`]. In each turn it polls its parts, and they reserve links for their
+//! requests. When a link is free, the part that reserved it writes its request, and later reads the reply.
 //!
 //! | part | requests |
 //! |---|---|

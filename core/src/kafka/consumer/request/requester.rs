@@ -141,7 +141,8 @@ impl fmt::Debug for Requester {
     }
 }
 
-/// A request that has been accepted. Await it for the reply. Dropping it makes room for another, and its reply is dropped.
+/// A request that has been accepted. Await it for the reply. Dropping it makes room for another request,
+/// and its reply is dropped.
 #[must_use = "the reply is dropped unless this is awaited"]
 pub struct PendingReply {
     topic: Text,

@@ -1,7 +1,9 @@
 //! Being a member of a group: joining, leading if chosen, heartbeats, and giving partitions back.
 //!
 //! This is the classic group protocol with eager rebalancing. The rest of the consumer knows only the public methods of
-//! [`MembershipManager`], and none of the protocol's requests. It all runs in the runner, at any pace of the application.
+//! [`MembershipManager`], and none of the protocol's requests.
+//!
+//! The runner does all of it, so heartbeats go on while the application is busy.
 
 mod assignor;
 mod leader;
@@ -42,7 +44,7 @@ enum MemberState {
     Assigning {
         deadline: Instant,
     },
-    /// The member cannot lead, so it leaves. The coordinator chooses another leader, and keeps it when this one rejoins.
+    /// The member cannot lead, so it leaves. The coordinator picks another leader, who stays when this one rejoins.
     SteppingDown,
     Syncing,
     Stable,
