@@ -1,5 +1,8 @@
 //! The core's modules form layers. Each uses only those before it, so there is no cycle between them.
 
+mod source;
+mod structure;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
