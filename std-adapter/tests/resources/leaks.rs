@@ -5,8 +5,8 @@ use std::time::Duration;
 use batchling_std::{Config, Producer, Record};
 use batchling_testkit::{Cluster, Simulation};
 
-use crate::support::{ClosedPort, PATIENCE, wait_until};
-use crate::{TOPIC, alone, alone_with_brokers, process};
+use crate::support::{ClosedPort, PATIENCE, run_alone, wait_until};
+use crate::{TOPIC, alone, alone_with_brokers, argument, process};
 
 const MIB: usize = 1 << 20;
 
@@ -106,4 +106,29 @@ fn the_pool_is_resident_only_as_far_as_it_is_used() {
             assert!(grown < 5 * MIB);
         }
     });
+}
+
+#[test]
+fn memory_does_not_grow_with_the_topic_names_that_were_used() {
+    const ROUNDS: usize = 12;
+    const NAMES: usize = 50;
+    let name = |round, number| format!("{round}-{number:-<200}");
+    let Some(address) = argument() else {
+        let cluster = Cluster::new(1);
+        cluster.discard_history();
+        (0..ROUNDS).for_each(|round| (0..NAMES).for_each(|number| cluster.create_topic(&name(round, number), 2)));
+        let listener = cluster.listen().unwrap();
+        return drop(run_alone(&listener.bootstrap()));
+    };
+    let producer = Producer::builder(Config::new(address)).buffer_memory(MIB).connect().unwrap();
+    let heap_after = Vec::from_iter((0..ROUNDS).map(|round| {
+        // Holding a round's handles together makes every round need the same room.
+        let topics = Vec::from_iter((0..NAMES).map(|number| producer.topic(&name(round, number)).unwrap()));
+        topics.iter().for_each(|topic| topic.send(Record::new("21.5")).unwrap());
+        producer.flush(PATIENCE).unwrap();
+        drop(topics);
+        process::heap_bytes()
+    }));
+    // The last ten rounds use 100 kB of names alone. The slack lets a round start before the runner has forgotten the last.
+    assert!(heap_after[ROUNDS - 1] < heap_after[1] + 50_000, "{heap_after:?}");
 }

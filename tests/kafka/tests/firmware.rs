@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use batchling_kafka::qemu::{Device, Image, Traffic};
-use batchling_kafka::{Cluster, Listener, wait_for};
+use batchling_kafka::{Cluster, Listener, java, wait_for};
 
 const TOPIC: &str = "readings";
+const SENSORS: [&str; 3] = ["pressure", "pulses", "temperature"];
 
 fn wait_for_more(cluster: &Cluster, device: &mut Device, count: u64) {
     let total = || cluster.end_offsets(TOPIC).iter().sum::<u64>();
@@ -17,6 +18,14 @@ fn wait_for_more(cluster: &Cluster, device: &mut Device, count: u64) {
             (total() >= goal).then_some(())
         });
     }
+}
+
+fn wait_for_readings_on(cluster: &Cluster, device: &mut Device, partitions: &[u32]) {
+    wait_for("readings on each partition", || {
+        device.assert_running();
+        let ends = cluster.end_offsets(TOPIC);
+        partitions.iter().all(|&partition| ends[partition as usize] >= 100).then_some(())
+    });
 }
 
 #[test]
@@ -58,8 +67,44 @@ fn ten_thousand_readings_arrive_once_and_in_order_through_a_cut_link_and_a_leade
         *count += 1;
     }
     println!("read back, once each and in order: {counts:?}");
-    assert_eq!(Vec::from_iter(counts.keys()), ["pressure", "pulses", "temperature"]);
+    assert_eq!(Vec::from_iter(counts.keys()), SENSORS);
     assert!(counts.values().sum::<u64>() >= 10_000);
+}
+
+#[test]
+fn readings_keep_arriving_while_their_topic_grows_from_6_to_200_partitions() {
+    let image = Image::build("firmware", "firmware");
+    let cluster = Cluster::with_brokers(1).listener(Listener::new("DEVICE", "PLAINTEXT").proxied()).start();
+    cluster.create_topic(TOPIC, 6, &[]);
+    let keys = SENSORS.map(Vec::from);
+    let [before, after] = [6, 200].map(|count| java::partitions(&keys, count));
+    assert!(after.iter().all(|&partition| partition >= 8), "a key stays within the firmware's 8 slots");
+
+    let mut device = image.machine().reaching(&cluster.address("DEVICE")).start();
+    wait_for_readings_on(&cluster, &mut device, &before);
+    cluster.grow_topic(TOPIC, 200);
+    // The firmware's metadata is good for five minutes. Losing a connection while replies are owed makes it ask again.
+    let proxy = cluster.broker(1).proxy("DEVICE");
+    proxy.lose_replies();
+    device.wait_until_silent();
+    proxy.heal();
+    proxy.cut();
+    wait_for_readings_on(&cluster, &mut device, &after);
+    drop(device);
+
+    let mut counts = BTreeMap::<(Vec<u8>, u32), Vec<u64>>::new();
+    for stored in cluster.read_back(TOPIC) {
+        let count = str::from_utf8(&stored.content.value.unwrap()).unwrap().parse().unwrap();
+        counts.entry((stored.content.key.unwrap(), stored.partition)).or_default().push(count);
+    }
+    for (index, key) in keys.iter().enumerate() {
+        let [old, new] =
+            [before[index], after[index]].map(|partition| counts.remove(&(key.clone(), partition)).unwrap());
+        println!("{}: {} readings before the move, and {} after it", SENSORS[index], old.len(), new.len());
+        let total = (old.len() + new.len()) as u64;
+        assert!(old.into_iter().chain(new).eq(0..total), "{} has a gap, a repeat or a swap", SENSORS[index]);
+    }
+    assert!(counts.is_empty(), "readings reached other partitions: {:?}", counts.keys());
 }
 
 #[test]

@@ -209,7 +209,6 @@ fn a_table_that_is_too_small_says_what_to_raise_and_to_what() {
         assert!(matches!(error, Error::Kept(_)) && rig.outcomes().is_empty(), "{error}");
         error.to_string()
     };
-    assert!(fails_with(cluster(1, 12), DEVICE).contains("raise PARTITIONS to at least 12"));
     assert!(fails_with(cluster(1, 1), Capacity { name: 10, ..DEVICE }).contains("raise NAME to at least 12"));
 
     let rig = Rig::sized(cluster(1, 1), defaults(), Capacity { topics: 1, waits: 1, ..DEVICE });
