@@ -32,7 +32,10 @@ const MARKERS: [&str; 2] = ["<!-- Written by `tests/run bench --docs`, from here
 
 /// Times batchling beside other clients
 #[derive(Parser)]
-#[command(bin_name = "tests/run bench", after_help = "`tests/run bench links` measures slow uplinks instead.")]
+#[command(
+    bin_name = "tests/run bench",
+    after_help = "`tests/run bench links` measures slow uplinks instead, and `tests/run bench topics` many topic names."
+)]
 struct Options {
     /// The cases to run; all of them by default
     #[arg(value_parser = case_names())]
