@@ -6,6 +6,7 @@ mod structure;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::Regex;
 use walkdir::WalkDir;
@@ -57,14 +58,27 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|word| !word.is_empty())
 }
 
+/// Inside a module that is written in the file, the first `super::` of a path leads to the file itself.
+/// This removes that `super::`, and the comments.
+fn lift_inline_modules(code: &str) -> String {
+    let mut is_inside = false;
+    let lines = code.lines().map(source::without_comment).map(|line| {
+        if !line.starts_with(' ') && !line.is_empty() {
+            is_inside = line.ends_with('{') && line.split(' ').any(|word| word == "mod");
+        }
+        if is_inside { line.replacen("super::", "", 1) } else { line.into() }
+    });
+    Vec::from_iter(lines).join("\n")
+}
+
 /// The layers that the file at `path` names in its code.
 fn used_by(path: &[&str], source: &str, exports: &BTreeMap<String, String>) -> BTreeSet<String> {
-    // A test module at the end of a file is one level further down.
-    let code = Regex::new(r"//.*").unwrap().replace_all(source, "").replace("use super::*;", "");
+    let code = lift_inline_modules(source);
     let here = &path[..path.len() - usize::from(path.last() == Some(&"mod.rs"))];
-    let paths = Regex::new(r"\b(crate::|(?:super::)+)((?:\w+::)*)(\w+|\{[^;]*\})").unwrap();
+    static PATHS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u:\b)(crate::|(?:super::)+)((?:\w+::)*)(\w+|\{[^;]*\})").unwrap());
     let mut used = BTreeSet::new();
-    for found in paths.captures_iter(&code) {
+    for found in PATHS.captures_iter(&code) {
         let depth = if &found[1] == "crate::" { 0 } else { here.len() - found[1].matches("super").count() };
         for item in found[3].split(',').filter(|item| words(item).next().is_some()) {
             let segments = Vec::from_iter(here[..depth].iter().copied().chain(words(&found[2])).chain(words(item)));
@@ -105,6 +119,7 @@ fn an_upward_use_is_found_however_it_is_spelt() {
         ("fn f(_: crate::consumer::Consumer) {}", "kafka::consumer"),
         ("use super::super::sender::Sender;", "kafka::sender"),
         ("use crate::amqp::Publisher;", "amqp"),
+        ("mod inner {\n    use super::Own;\n    use super::super::super::sender::Sender;\n}", "kafka::sender"),
     ] {
         assert_eq!(used_by(&["kafka", "client", "login.rs"], source, &exports), [used.into()].into(), "{source}");
         assert!(!may_use("kafka::client", used));

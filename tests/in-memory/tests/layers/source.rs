@@ -139,7 +139,7 @@ impl Crate {
     }
 }
 
-fn without_comment(line: &str) -> &str {
+pub fn without_comment(line: &str) -> &str {
     line.split_once("//").map_or(line, |(code, _)| code)
 }
 
