@@ -113,13 +113,17 @@ fn a_serializer_that_misbehaves_queues_nothing_and_keeps_no_page() {
 
 #[test]
 fn sizes_past_a_limit_are_refused_with_the_size() {
-    let (_cluster, _sim, producer) = start(config(), DEVICE);
+    let (_cluster, _sim, producer) = start(config(), Capacity::host(4096));
     let topic = producer.topic("t").unwrap();
     let (long, key) = (vec![0; 100_000], vec![0; 1025]);
     assert_eq!(topic.try_send(Record::typed(&long)), topic.try_send(Record::new(&long)));
     assert!(matches!(topic.try_send(Record::typed(&long)), Err(Error::TooLarge { size: 100_000.., .. })));
     let refused = Error::TooLarge { size: 1025, limit: 1024, of: Limit::Extras };
     assert_eq!(topic.try_send(Record::null().typed_key(&key)), Err(refused));
+
+    let (_cluster, _sim, device) = start(config(), DEVICE);
+    let refused = Error::TooLarge { size: 1025, limit: 96, of: Limit::Extras };
+    assert_eq!(device.topic("t").unwrap().try_send(Record::null().typed_key(&key)), Err(refused));
 }
 
 #[test]
