@@ -98,7 +98,7 @@ impl Replies {
                     let Some(event) = self.read_payload(&mut reader) else {
                         return if whole.is_some() { Err(Cause::Malformed) } else { Ok(None) };
                     };
-                    let used = payload.len() - reader.finish().0.len();
+                    let used = payload.len() - reader.rest.len();
                     _ = input.split_off(..used);
                     self.left -= used as u32;
                     if self.skip > self.left {

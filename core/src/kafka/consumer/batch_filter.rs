@@ -7,11 +7,10 @@ use super::Flaw;
 use super::completed_fetch::CompletedFetch;
 use super::partition_state::VersionedPartition;
 use crate::Platform;
-use crate::common::codec::Reader;
 use crate::common::storage::Table;
 use crate::kafka::wire::batch::HEADER_LEN;
+use crate::kafka::wire::consumer::stored::{CHECKED_FROM, COUNTED_FROM, Header, LENGTH_AT, PREAMBLE_LEN, Preamble};
 use crate::kafka::wire::record::MAX_PREFIX_LEN;
-use crate::kafka::wire::stored::{CHECKED_FROM, COUNTED_FROM, Header, LENGTH_AT, PREAMBLE_LEN, Preamble};
 
 /// An aborted transaction whose marker has not been reached.
 #[derive(Clone, Copy)]
@@ -102,9 +101,8 @@ impl BatchFilter {
         self.left > 0
     }
 
-    /// Takes what it can of the partition's bytes. Gives `None`, and changes nothing, if it needs more.
-    pub fn step(&mut self, reader: &mut Reader<'_>, buffer: &mut Table<u8>, platform: &dyn Platform) -> Option<()> {
-        let at_hand = reader.at_hand();
+    /// Takes what it can of the partition's bytes, and gives how many. Gives `None`, and changes nothing, if it needs more.
+    pub fn step(&mut self, at_hand: &[u8], buffer: &mut Table<u8>, platform: &dyn Platform) -> Option<usize> {
         let at_hand = at_hand.get(..self.left as usize).unwrap_or(at_hand);
         (!at_hand.is_empty()).then_some(())?;
         let used = match (&mut self.batch, self.fetch) {
@@ -116,7 +114,7 @@ impl BatchFilter {
         if let Some(batch) = self.batch.take_if(|batch| batch.left == 0) {
             self.close_batch(batch, buffer, platform);
         }
-        reader.bytes(used).map(drop)
+        Some(used)
     }
 
     /// Ends the partition, once all of its bytes have come.

@@ -33,6 +33,6 @@ impl CompletedFetch {
         let mut reader = Reader::new(bytes);
         let tp = TopicPartition { topic: reader.i16()? as u16, partition: reader.i16()? as u16 };
         let source = VersionedPartition { tp, version: reader.i32()? as u32 };
-        Some(Self { source, from: reader.i64()?, until: reader.i64()?, len: reader.count()? })
+        Some(Self { source, from: reader.i64()?, until: reader.i64()?, len: reader.i32()? as u32 })
     }
 }

@@ -10,7 +10,7 @@ use super::received::Origin;
 use super::{CodecId, Flaw, Subscription};
 use crate::common::storage::Item;
 use crate::kafka::wire::batch::HEADER_LEN;
-use crate::kafka::wire::stored::{self, Header};
+use crate::kafka::wire::consumer::stored::{self, Header};
 
 /// What the cursor is at.
 #[derive(Clone, Copy)]

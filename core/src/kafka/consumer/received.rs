@@ -4,7 +4,7 @@ use core::fmt;
 
 use super::partition_state::TopicPartition;
 use super::subscription::names;
-use crate::kafka::wire::stored::{field, varint};
+use crate::kafka::wire::consumer::stored::{field, varint};
 use crate::{Header, Text, Timestamp};
 
 /// Where a record is from, and when.

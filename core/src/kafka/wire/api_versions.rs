@@ -43,35 +43,7 @@ pub struct Versions {
     pub has_metadata: bool,
     pub has_init_producer_id: bool,
     #[cfg(feature = "consumer")]
-    pub consumer: ConsumerVersions,
-}
-
-#[cfg(feature = "consumer")]
-#[derive(Clone, Copy, Default)]
-pub struct ConsumerVersions {
-    zstd_fetch: bool,
-    #[cfg(heap)]
-    id_first_join: bool,
-}
-
-#[cfg(feature = "consumer")]
-impl ConsumerVersions {
-    pub fn fetch(self) -> Api {
-        if self.zstd_fetch { super::partitions::ZSTD_FETCH } else { super::partitions::FETCH }
-    }
-
-    #[cfg(heap)]
-    pub fn join_group(self) -> Api {
-        if self.id_first_join { super::group::ID_FIRST_JOIN } else { super::group::JOIN }
-    }
-
-    fn add(&mut self, range: ApiVersionRange) {
-        self.zstd_fetch |= range.offers(super::partitions::ZSTD_FETCH);
-        #[cfg(heap)]
-        {
-            self.id_first_join |= range.offers(super::group::ID_FIRST_JOIN);
-        }
-    }
+    pub consumer: super::consumer::ConsumerVersions,
 }
 
 impl Versions {

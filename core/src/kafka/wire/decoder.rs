@@ -71,6 +71,11 @@ pub struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
+    pub(super) fn new(position: Position, input: &'a [u8]) -> Self {
+        let cursor = Cursor { position, input };
+        Self { is_short: false, cursor, committed: cursor }
+    }
+
     /// Ends a step, and gives the next. Gives `None` if more bytes are needed, or the body is over.
     pub(super) fn next_step(&mut self) -> Option<Step> {
         while self.commit() && self.cursor.position.skip == 0 {
@@ -112,7 +117,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// Makes this step the last. The rest of the reply is skipped.
-    pub fn finish(&mut self) {
+    pub(super) fn finish(&mut self) {
         self.cursor.position.stage = Stage::Finished;
     }
 
@@ -127,12 +132,12 @@ impl<'a> Decoder<'a> {
     }
 
     /// The bytes of the reply that have arrived and are not yet read.
-    pub fn arrived(&self) -> &'a [u8] {
+    pub(super) fn arrived(&self) -> &'a [u8] {
         self.cursor.input.get(..self.remaining() as usize).unwrap_or(self.cursor.input)
     }
 
     #[inline(never)]
-    pub fn bytes(&mut self, len: usize) -> &'a [u8] {
+    pub(super) fn bytes(&mut self, len: usize) -> &'a [u8] {
         match (self.cursor.input.split_at_checked(len), self.remaining().checked_sub(len as u32)) {
             (Some((bytes, rest)), Some(remaining)) => {
                 self.cursor.input = rest;
@@ -258,25 +263,5 @@ impl<'a> Decoder<'a> {
             return false;
         }
         true
-    }
-}
-
-#[cfg(feature = "consumer")]
-impl<'a> Decoder<'a> {
-    /// Takes a step with a plain reader. `read` gives `None` if it needs more bytes.
-    pub fn with_reader<T>(&mut self, read: impl FnOnce(&mut super::Reader<'a>, u32) -> Option<T>) -> Option<T> {
-        self.next_step()?;
-        let mut reader = super::Reader::new(self.arrived());
-        let result = read(&mut reader, self.remaining())?;
-        let (rest, skip) = reader.finish();
-        self.bytes(self.arrived().len() - rest.len());
-        self.skip_bytes(skip);
-        self.emit(result)
-    }
-
-    /// Ends the reply after a step of [`Self::with_reader`].
-    pub fn finish_now(&mut self) {
-        self.finish();
-        self.commit();
     }
 }

@@ -6,15 +6,11 @@
 pub mod api_versions;
 pub mod batch;
 #[cfg(feature = "consumer")]
-pub mod coordinator;
+pub mod consumer;
 mod decoder;
 mod encoding;
-#[cfg(all(feature = "consumer", heap))]
-pub mod group;
 pub mod init_producer_id;
 pub mod metadata;
-#[cfg(feature = "consumer")]
-pub mod partitions;
 pub mod produce;
 pub mod record;
 mod reply_stream;
@@ -22,16 +18,12 @@ mod reply_stream;
 pub mod sasl_authenticate;
 #[cfg(feature = "sasl")]
 pub mod sasl_handshake;
-#[cfg(feature = "consumer")]
-pub mod stored;
 
 pub use decoder::Decoder;
 use decoder::{START, Step};
 pub use encoding::{Encoding, OpenArray};
 pub use reply_stream::ReplyStream;
 
-#[cfg(feature = "consumer")]
-use crate::common::codec::Reader;
 use crate::common::codec::Writer;
 
 /// A request's kind and version.

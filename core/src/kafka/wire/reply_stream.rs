@@ -25,8 +25,7 @@ pub struct ReplyStream(Position);
 impl ReplyStream {
     /// Gives a decoder for `input`, which starts with the bytes that [`Self::suspend`] left over.
     pub fn resume<'a>(&self, input: &'a [u8]) -> Decoder<'a> {
-        let cursor = Cursor { input, position: self.0 };
-        Decoder { cursor, committed: cursor, is_short: false }
+        Decoder::new(self.0, input)
     }
 
     /// Keeps the decoder's place, and gives the bytes that it could not use yet.

@@ -6,13 +6,15 @@ use super::context::Context;
 use super::coordinator::CoordinatorManager;
 use super::membership::MembershipManager;
 use super::partition_list::{self, PartitionsReply};
-use super::reply::ReplyStep;
 use super::request::{InFlight, Request};
-use crate::common::codec::{Reader, Writer};
+use crate::common::codec::Writer;
 use crate::common::time::Span;
 use crate::kafka::consumer::partition_state::{FetchPosition, Refresh, TopicPartition, UNKNOWN};
 use crate::kafka::consumer::subscription_state::{CommitStatus, SubscriptionState};
-use crate::kafka::wire::partitions::{self, Event, OFFSET_COMMIT, OFFSET_FETCH};
+use crate::kafka::wire::Decoder;
+use crate::kafka::wire::consumer::offset_commit;
+use crate::kafka::wire::consumer::offset_fetch::{self, Committed, Partition};
+use crate::kafka::wire::consumer::topic_list::Event;
 use crate::{Cause, Error, ErrorCode, Instant};
 
 /// How often a consumer that does not join its group writes its offsets again. By default, a broker forgets such an
@@ -55,43 +57,53 @@ impl CommitManager {
         let now = cx.now();
         // The commit of any partition may hold the topic's original count, which tells which partitions are new.
         let needs_all = cx.settings.skips_old_records();
-        let is_written = cx.write_request(link, OFFSET_FETCH, Span(0), out, &mut |cx, out| {
-            out.string(cx.settings.group_id());
-            partition_list::write(cx, out, &mut |partition, _, _| {
+        let api = cx.client.versions(link).consumer.offset_fetch();
+        let is_written = cx.write_request(link, api, Span(0), out, &mut |cx, out| {
+            let request = offset_fetch::Request { api, group_id: cx.settings.group_id() };
+            request.write_start(out);
+            let has_partitions = partition_list::write(cx, api, out, &mut |partition, _, _| {
                 let needs_check = partition.refresh == Refresh::Check;
                 if needs_check {
                     partition.refresh = Refresh::Checking;
                 }
                 let needs_offset = partition.position == FetchPosition::Committed && partition.join_request(link, now);
                 needs_offset || needs_check || needs_all
-            })
+            });
+            request.write_end(out);
+            has_partitions
         });
-        is_written.then(|| InFlight::OffsetFetch(PartitionsReply::new(cx, link, OFFSET_FETCH)))
+        is_written.then(|| InFlight::OffsetFetch(PartitionsReply::new(link), Committed::default()))
     }
 
     pub fn receive_offset_fetch(
         cx: &mut Context<'_>,
         coordinator: &mut CoordinatorManager,
         reply: &mut PartitionsReply,
-        reader: &mut Reader<'_>,
-    ) -> ReplyStep {
-        match (reply.step(cx, reader)?, reply.topic) {
-            (Some(Event::Status(code)), _) if code != ErrorCode::NONE => coordinator.refused(cx, code),
-            (Some(Event::OriginalCount(count)), Some(topic)) => {
-                cx.state.lock(|state| state.lower_original_count(topic, count));
-            }
-            (Some(Event::Partition { index, code, offset }), _) => {
-                let tp = reply.partition(index)?;
-                if code == ErrorCode::NONE {
-                    coordinator.answered();
-                    take_committed(cx, reply.link, tp, offset);
-                } else {
-                    coordinator.refused(cx, code);
+        committed: &mut Committed,
+        decoder: &mut Decoder<'_>,
+    ) -> Result<(), Cause> {
+        while let Some(event) = reply.next(cx, decoder, offset_fetch::read) {
+            match event {
+                Event::Status(code) if code != ErrorCode::NONE => coordinator.refused(cx, code),
+                Event::Partition(Partition::Committed(next)) => {
+                    *committed = next;
+                    if let (Some(topic), Some(count)) = (reply.topic, next.original_count) {
+                        cx.state.lock(|state| state.lower_original_count(topic, count));
+                    }
                 }
+                Event::Partition(Partition::Status(code)) => {
+                    let tp = reply.partition(committed.index)?;
+                    if code == ErrorCode::NONE {
+                        coordinator.answered();
+                        take_committed(cx, reply.link, tp, committed.offset);
+                    } else {
+                        coordinator.refused(cx, code);
+                    }
+                }
+                _ => {}
             }
-            _ => {}
         }
-        Ok(reply.progress())
+        Ok(())
     }
 
     /// Has the partitions that had no committed offset looked up again. The lost part of the reply might have shown
@@ -108,18 +120,18 @@ impl CommitManager {
         link: usize,
         out: &mut Writer<'_>,
     ) -> Option<InFlight> {
-        let (generation, member_id) = membership.generation_and_id();
+        let (generation_id, member_id) = membership.generation_and_id();
         let stores_count = cx.settings.skips_old_records();
-        let is_written = cx.write_request(link, OFFSET_COMMIT, Span(0), out, &mut |cx, out| {
-            partitions::write_commit_start(out, cx.settings.group_id(), generation, member_id);
-            partition_list::write(cx, out, &mut |partition, metadata, out| {
+        let is_written = cx.write_request(link, offset_commit::API, Span(0), out, &mut |cx, out| {
+            offset_commit::Request { group_id: cx.settings.group_id(), generation_id, member_id }.write_start(out);
+            partition_list::write(cx, offset_commit::API, out, &mut |partition, metadata, out| {
                 let original_count = stores_count.then_some(metadata.original_count);
-                partitions::write_commit_partition(out, partition.to_commit, original_count);
+                offset_commit::write_partition(out, partition.to_commit, original_count);
                 partition.committing = partition.to_commit;
                 partition.awaits_commit()
             })
         });
-        is_written.then(|| InFlight::OffsetCommit(PartitionsReply::new(cx, link, OFFSET_COMMIT)))
+        is_written.then(|| InFlight::OffsetCommit(PartitionsReply::new(link)))
     }
 
     pub fn receive_commit(
@@ -127,9 +139,10 @@ impl CommitManager {
         coordinator: &mut CoordinatorManager,
         membership: &mut MembershipManager,
         reply: &mut PartitionsReply,
-        reader: &mut Reader<'_>,
-    ) -> ReplyStep {
-        if let Some(Event::Partition { index, code, .. }) = reply.step(cx, reader)? {
+        decoder: &mut Decoder<'_>,
+    ) -> Result<(), Cause> {
+        while let Some(event) = reply.next(cx, decoder, offset_commit::read) {
+            let Event::Partition(offset_commit::Partition { index, code }) = event else { continue };
             let tp = reply.partition(index)?;
             if code.is_retriable() {
                 coordinator.refused(cx, code);
@@ -140,7 +153,7 @@ impl CommitManager {
                 commit_failed(cx, membership, tp, code);
             }
         }
-        Ok(reply.progress())
+        Ok(())
     }
 }
 

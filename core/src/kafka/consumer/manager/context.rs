@@ -9,8 +9,6 @@ use crate::kafka::consumer::subscription_state::SharedState;
 use crate::kafka::wire::Api;
 use crate::{Cause, Error, ErrorCode, Instant, Producer, Topic};
 
-const OFFSET_NOT_AVAILABLE: ErrorCode = ErrorCode(78);
-
 /// In its methods, `topic` is an index in the subscription and not the client's number for the topic.
 pub(super) struct Context<'a> {
     pub client: &'a mut Client,
@@ -90,8 +88,11 @@ impl Context<'_> {
     /// Acts on an error in a leader's answer to Fetch or ListOffsets.
     pub fn leader_refused(&mut self, tp: TopicPartition, code: ErrorCode) {
         // A new leader cannot give offsets until it has caught up. An old broker says so with no code and no offset.
-        let code =
-            if matches!(code, ErrorCode::NONE | OFFSET_NOT_AVAILABLE) { ErrorCode::LEADER_NOT_AVAILABLE } else { code };
+        let code = if matches!(code, ErrorCode::NONE | ErrorCode::OFFSET_NOT_AVAILABLE) {
+            ErrorCode::LEADER_NOT_AVAILABLE
+        } else {
+            code
+        };
         self.back_off(tp, code);
         self.state.with_partition(tp, |partition| partition.last_error = code);
         if !code.is_retriable() {

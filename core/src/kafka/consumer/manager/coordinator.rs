@@ -2,12 +2,12 @@
 
 use super::context::Context;
 use super::leases::{Leases, Role};
-use super::reply::{ReadError, ReplyProgress, ReplyStep};
 use super::request::{InFlight, Request};
-use crate::common::codec::{Reader, Writer};
+use crate::common::codec::Writer;
 use crate::common::time::Span;
 use crate::kafka::client::NodeId;
-use crate::kafka::wire::coordinator::{self, Parser};
+use crate::kafka::wire::Decoder;
+use crate::kafka::wire::consumer::find_coordinator::{self, Reply};
 use crate::{Cause, Error, ErrorCode, Instant};
 
 #[derive(Default)]
@@ -52,32 +52,27 @@ impl CoordinatorManager {
     }
 
     pub fn write(cx: &mut Context<'_>, link: usize, out: &mut Writer<'_>) -> Option<InFlight> {
-        let is_written = cx.write_request(link, coordinator::API, Span(0), out, &mut |cx, out| {
-            coordinator::write(out, cx.settings.group_id());
+        let is_written = cx.write_request(link, find_coordinator::API, Span(0), out, &mut |cx, out| {
+            find_coordinator::write(out, cx.settings.group_id());
             true
         });
-        is_written.then(|| InFlight::FindCoordinator(Parser::default()))
+        is_written.then_some(InFlight::FindCoordinator)
     }
 
-    pub fn receive(
-        &mut self,
-        cx: &mut Context<'_>,
-        leases: &Leases,
-        parser: &mut Parser,
-        reader: &mut Reader<'_>,
-    ) -> ReplyStep {
-        let Some(reply) = parser.step(reader).ok_or(ReadError::NeedsBytes)? else { return Ok(ReplyProgress::Partial) };
-        if reply.code == ErrorCode::NONE {
-            cx.client.learn_address(reply.id, reply.host, reply.port)?;
-            self.broker = Some(reply.id);
-            // A link to a former coordinator is of no more use.
-            leases.hang_up(cx.client, |lease| {
-                lease.is_dedicated && lease.role == Role::Coordinator && lease.broker != reply.id
-            });
-        } else {
-            self.refused(cx, reply.code);
+    pub fn receive(&mut self, cx: &mut Context<'_>, leases: &Leases, decoder: &mut Decoder<'_>) -> Result<(), Cause> {
+        match find_coordinator::read(decoder) {
+            Some(Reply::Coordinator { id, host, port }) => {
+                cx.client.learn_address(id, host, port)?;
+                self.broker = Some(id);
+                // A link to a former coordinator is of no more use.
+                leases.hang_up(cx.client, |lease| {
+                    lease.is_dedicated && lease.role == Role::Coordinator && lease.broker != id
+                });
+            }
+            Some(Reply::Error(code)) => self.refused(cx, code),
+            None => {}
         }
-        Ok(ReplyProgress::Complete)
+        Ok(())
     }
 
     /// Notes that a request to the coordinator has succeeded.

@@ -3,9 +3,8 @@
 use super::context::Context;
 use super::leases::{Leases, Role};
 use super::partition_list::{self, PartitionsReply};
-use super::reply::{ReadError, ReplyProgress, ReplyStep};
 use super::request::{InFlight, Request};
-use crate::common::codec::{Reader, Writer};
+use crate::common::codec::Writer;
 use crate::common::logging::emit;
 use crate::common::storage::Item;
 use crate::common::time::Span;
@@ -15,7 +14,9 @@ use crate::kafka::consumer::fetch_buffer::FetchBuffer;
 use crate::kafka::consumer::partition_state::{FetchPosition, TopicPartition, UNKNOWN, VersionedPartition};
 use crate::kafka::consumer::subscription_state::SharedState;
 use crate::kafka::consumer::{Subscription, Unreadable};
-use crate::kafka::wire::partitions::{self, Event};
+use crate::kafka::wire::Decoder;
+use crate::kafka::wire::consumer::fetch::{self, Partition};
+use crate::kafka::wire::consumer::topic_list::Event;
 use crate::{Cause, Error, ErrorCode, Instant};
 
 /// The most that one fetch asks for. A broker sends the first batch even if that is larger.
@@ -109,15 +110,16 @@ impl Fetcher {
         let api = cx.client.versions(link).consumer.fetch();
         let max_bytes = buffer.bytes.limit().min(FETCH_BYTES) as u32;
         let wait = self.max_wait(cx, is_dedicated);
+        let request = fetch::Request { api, max_wait: wait, max_bytes, read_committed: cx.settings.read_committed };
         let now = cx.now();
         let is_written = cx.write_request(link, api, wait, out, &mut |cx, out| {
-            partitions::write_fetch_start(out, api, wait, max_bytes, cx.settings.read_committed);
-            let has_partitions = partition_list::write(cx, out, &mut |partition, metadata, out| {
+            request.write_start(out);
+            let has_partitions = partition_list::write(cx, api, out, &mut |partition, metadata, out| {
                 let FetchPosition::At(offset) = partition.position else { return false };
-                partitions::write_fetch_partition(out, api, offset, max_bytes);
+                request.write_partition(out, offset);
                 metadata.leader == broker && partition.join_request(link, now)
             });
-            partitions::write_fetch_end(out, api);
+            request.write_end(out);
             has_partitions
         });
         if !is_written {
@@ -126,7 +128,7 @@ impl Fetcher {
         }
         buffer.broker = broker;
         self.last_broker = broker;
-        Some(InFlight::Fetch(PartitionsReply::new(cx, link, api), buffer))
+        Some(InFlight::Fetch(PartitionsReply::new(link), buffer))
     }
 
     pub fn receive(
@@ -134,34 +136,43 @@ impl Fetcher {
         cx: &mut Context<'_>,
         reply: &mut PartitionsReply,
         buffer: &mut FetchBuffer,
-        reader: &mut Reader<'_>,
-    ) -> ReplyStep {
-        if buffer.filter.expects_bytes() {
-            let platform = &*cx.producer().shared.platform;
-            buffer.filter.step(reader, &mut buffer.bytes, platform).ok_or(ReadError::NeedsBytes)?;
-            end_partition(cx, buffer);
-            return Ok(ReplyProgress::Partial);
-        }
-        match reply.step(cx, reader)? {
-            // A throttled reply lists no partitions.
-            Some(Event::Throttle(pause)) => set_interrupted(cx.state, reply.link, pause > Span(0)),
-            Some(Event::Status(code)) if code != ErrorCode::NONE => return Err(Cause::Broker(code).into()),
-            Some(Event::Partition { index, code, offset }) => {
-                begin_partition(cx, reply.link, reply.partition(index)?, code, offset, buffer);
-            }
-            Some(Event::Aborted { producer, first_offset }) if cx.settings.read_committed => {
-                buffer.filter.note_aborted(producer, first_offset);
-            }
-            Some(Event::Records(len)) => {
-                buffer.filter.expect(len);
+        decoder: &mut Decoder<'_>,
+    ) -> Result<(), Cause> {
+        loop {
+            if buffer.filter.expects_bytes() {
+                let platform = &*cx.producer().shared.platform;
+                if decoder.take_bytes(|bytes| buffer.filter.step(bytes, &mut buffer.bytes, platform)).is_none() {
+                    return Ok(());
+                }
                 end_partition(cx, buffer);
+                continue;
             }
-            _ => {}
+            let Some(event) = reply.next(cx, decoder, fetch::read) else { break };
+            match event {
+                // A throttled reply lists no partitions.
+                Event::Throttle(pause) => set_interrupted(cx.state, reply.link, pause > Span(0)),
+                Event::Status(code) if code != ErrorCode::NONE => return Err(Cause::Broker(code)),
+                Event::Partition(Partition::Start { index, code, high_watermark, last_stable_offset }) => {
+                    let stops_at_stable = cx.settings.read_committed && last_stable_offset >= 0;
+                    let log_end = if stops_at_stable { last_stable_offset } else { high_watermark };
+                    begin_partition(cx, reply.link, reply.partition(index)?, code, log_end, buffer);
+                }
+                Event::Partition(Partition::AbortedTransaction { producer_id, first_offset })
+                    if cx.settings.read_committed =>
+                {
+                    buffer.filter.note_aborted(producer_id, first_offset);
+                }
+                Event::Partition(Partition::Records { len }) => {
+                    buffer.filter.expect(len);
+                    end_partition(cx, buffer);
+                }
+                _ => {}
+            }
         }
-        if reply.progress() == ReplyProgress::Complete {
+        if decoder.is_finished() {
             self.last_reply_at = cx.now();
         }
-        Ok(reply.progress())
+        Ok(())
     }
 
     /// How long the broker may hold a fetch.

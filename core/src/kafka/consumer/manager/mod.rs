@@ -24,7 +24,6 @@ mod membership;
 mod metadata;
 mod offset_fetcher;
 mod partition_list;
-mod reply;
 mod request;
 
 use commit::CommitManager;
@@ -35,13 +34,12 @@ pub(super) use leases::ConnectionLease;
 use leases::{Leases, Role};
 use membership::MembershipManager;
 use metadata::ConsumerMetadata;
-use reply::{ReadError, ReplyProgress, ReplyStep};
 use request::{InFlight, Request};
 
 use super::Subscription;
 use super::partition_state::{FetchPosition, TopicPartition};
 use super::subscription_state::{CommitStatus, SharedState, SubscribedTopic};
-use crate::common::codec::{Reader, Writer};
+use crate::common::codec::Writer;
 use crate::common::storage::Table;
 use crate::kafka::client::{Client, NodeId};
 use crate::kafka::request_manager::{PollContext, RequestManager, RequestManagers};
@@ -160,25 +158,26 @@ impl ConsumerManager {
         is_closed
     }
 
-    /// Takes one step through a reply, of which `remaining` bytes are left.
-    fn step(
+    /// Takes in what has arrived of the reply to `request`.
+    fn read_reply(
         &mut self,
         client: &mut Client,
         request: &mut InFlight,
-        reader: &mut Reader<'_>,
-        remaining: u32,
-    ) -> ReplyStep {
+        decoder: &mut Decoder<'_>,
+    ) -> Result<(), Cause> {
         let cx = &mut self.inputs.context(client);
         let coordinator = &mut self.coordinator;
         match request {
-            InFlight::Fetch(reply, buffer) => self.fetcher.receive(cx, reply, buffer, reader),
-            InFlight::ListOffsets(reply) => offset_fetcher::receive(cx, reply, reader),
-            InFlight::FindCoordinator(parser) => coordinator.receive(cx, &self.leases, parser, reader),
-            InFlight::OffsetFetch(reply) => CommitManager::receive_offset_fetch(cx, coordinator, reply, reader),
-            InFlight::OffsetCommit(reply) => {
-                CommitManager::receive_commit(cx, coordinator, &mut self.membership, reply, reader)
+            InFlight::Fetch(reply, buffer) => self.fetcher.receive(cx, reply, buffer, decoder),
+            InFlight::ListOffsets(reply) => offset_fetcher::receive(cx, reply, decoder),
+            InFlight::FindCoordinator => coordinator.receive(cx, &self.leases, decoder),
+            InFlight::OffsetFetch(reply, committed) => {
+                CommitManager::receive_offset_fetch(cx, coordinator, reply, committed, decoder)
             }
-            InFlight::Group => self.membership.receive(cx, coordinator, reader, remaining),
+            InFlight::OffsetCommit(reply) => {
+                CommitManager::receive_commit(cx, coordinator, &mut self.membership, reply, decoder)
+            }
+            InFlight::Group => self.membership.receive(cx, coordinator, decoder),
         }
     }
 
@@ -190,9 +189,9 @@ impl ConsumerManager {
                 return fetcher::end_fetch(state, settings, link, buffer, end == RequestEnd::Lost);
             }
             (InFlight::Group, RequestEnd::Lost) => return self.membership.request_lost(),
-            (InFlight::Group | InFlight::FindCoordinator(_), _) => return,
-            (InFlight::OffsetFetch(_), RequestEnd::Lost) => state.lock(CommitManager::offset_fetch_lost),
-            (InFlight::ListOffsets(_) | InFlight::OffsetFetch(_) | InFlight::OffsetCommit(_), _) => {}
+            (InFlight::Group | InFlight::FindCoordinator, _) => return,
+            (InFlight::OffsetFetch(..), RequestEnd::Lost) => state.lock(CommitManager::offset_fetch_lost),
+            (InFlight::ListOffsets(_) | InFlight::OffsetFetch(..) | InFlight::OffsetCommit(_), _) => {}
         }
         state.lock(|state| {
             state.end_request(
@@ -224,7 +223,7 @@ fn poll_partition(
     let mut partition = cx.state.with_partition(tp, |partition| *partition)?;
     if partition.position == FetchPosition::Start && tp.partition < topic.count {
         // The rest of an OffsetFetch reply may yet show that the partition is new.
-        if leases.any(|lease| matches!(lease.in_flight, Some(InFlight::OffsetFetch(_)))) {
+        if leases.any(|lease| matches!(lease.in_flight, Some(InFlight::OffsetFetch(..)))) {
             return None;
         }
         partition = offset_fetcher::choose_start(cx, tp, topic.original_count)?;
@@ -302,21 +301,16 @@ impl RequestManager for ConsumerManager {
         let Some(mut request) = self.leases.on_link(link).and_then(|lease| lease.in_flight.take()) else {
             return Ok(false);
         };
-        let stepped = reply.with_reader(|reader, remaining| match self.step(client, &mut request, reader, remaining) {
-            Ok(progress) => Some(Ok(progress)),
-            Err(ReadError::Failed(cause)) => Some(Err(cause)),
-            Err(ReadError::NeedsBytes) => None,
-        });
+        let read = self.read_reply(client, &mut request, reply);
         client.note_managed_reply(link);
-        let progress = stepped.transpose();
-        if progress == Ok(Some(ReplyProgress::Complete)) {
-            reply.finish_now();
+        let is_answered = read.is_ok() && reply.is_finished();
+        if is_answered {
             let retry_at = client.now() + client.config.retry_backoff.first;
             self.end_request(link, request, RequestEnd::Answered { retry_at });
         } else if let Some(lease) = self.leases.on_link(link) {
             lease.in_flight = Some(request);
         }
-        progress.map(|progress| progress.is_some())
+        read.map(|()| is_answered)
     }
 
     fn closed(&mut self, link: usize) {

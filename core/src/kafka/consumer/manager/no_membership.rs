@@ -2,9 +2,9 @@
 
 use super::context::Context;
 use super::coordinator::CoordinatorManager;
-use super::reply::ReplyStep;
 use super::request::Request;
-use crate::common::codec::{Reader, Writer};
+use crate::common::codec::Writer;
+use crate::kafka::wire::Decoder;
 use crate::{Cause, ErrorCode};
 
 #[derive(Default)]
@@ -23,10 +23,9 @@ impl MembershipManager {
         &mut self,
         _: &mut Context<'_>,
         _: &mut CoordinatorManager,
-        _: &mut Reader<'_>,
-        _: u32,
-    ) -> ReplyStep {
-        Err(Cause::Malformed.into())
+        _: &mut Decoder<'_>,
+    ) -> Result<(), Cause> {
+        Err(Cause::Malformed)
     }
 
     pub fn request_lost(&mut self) {}

@@ -5,15 +5,16 @@
 
 use super::context::Context;
 use super::partition_list::{self, PartitionsReply};
-use super::reply::ReplyStep;
 use super::request::InFlight;
-use crate::ErrorCode;
-use crate::common::codec::{Reader, Writer};
+use crate::common::codec::Writer;
 use crate::common::time::Span;
 use crate::kafka::client::NodeId;
 use crate::kafka::consumer::Position;
 use crate::kafka::consumer::partition_state::{FetchPosition, PartitionState, TopicPartition};
-use crate::kafka::wire::partitions::{self, EARLIEST, Event, LATEST, LIST_OFFSETS};
+use crate::kafka::wire::Decoder;
+use crate::kafka::wire::consumer::list_offsets::{self, EARLIEST, LATEST, Partition};
+use crate::kafka::wire::consumer::topic_list::Event;
+use crate::{Cause, ErrorCode};
 
 /// Decides where a partition with no committed offset starts, and gives the partition's new state.
 pub(super) fn choose_start(cx: &Context<'_>, tp: TopicPartition, original_count: u16) -> Option<PartitionState> {
@@ -29,22 +30,27 @@ pub(super) fn choose_start(cx: &Context<'_>, tp: TopicPartition, original_count:
 
 pub(super) fn write(cx: &mut Context<'_>, link: usize, broker: NodeId, out: &mut Writer<'_>) -> Option<InFlight> {
     let now = cx.now();
-    let is_written = cx.write_request(link, LIST_OFFSETS, Span(0), out, &mut |cx, out| {
-        partitions::write_list_offsets_start(out, cx.settings.read_committed);
-        partition_list::write(cx, out, &mut |partition, metadata, out| {
+    let is_written = cx.write_request(link, list_offsets::API, Span(0), out, &mut |cx, out| {
+        list_offsets::write_start(out, cx.settings.read_committed);
+        partition_list::write(cx, list_offsets::API, out, &mut |partition, metadata, out| {
             match partition.position {
-                FetchPosition::Earliest | FetchPosition::OutOfRange(_) => out.i64(EARLIEST),
-                FetchPosition::Latest => out.i64(LATEST),
+                FetchPosition::Earliest | FetchPosition::OutOfRange(_) => list_offsets::write_partition(out, EARLIEST),
+                FetchPosition::Latest => list_offsets::write_partition(out, LATEST),
                 _ => return false,
             }
             metadata.leader == broker && partition.join_request(link, now)
         })
     });
-    is_written.then(|| InFlight::ListOffsets(PartitionsReply::new(cx, link, LIST_OFFSETS)))
+    is_written.then(|| InFlight::ListOffsets(PartitionsReply::new(link)))
 }
 
-pub(super) fn receive(cx: &mut Context<'_>, reply: &mut PartitionsReply, reader: &mut Reader<'_>) -> ReplyStep {
-    if let Some(Event::Partition { index, code, offset }) = reply.step(cx, reader)? {
+pub(super) fn receive(
+    cx: &mut Context<'_>,
+    reply: &mut PartitionsReply,
+    decoder: &mut Decoder<'_>,
+) -> Result<(), Cause> {
+    while let Some(event) = reply.next(cx, decoder, list_offsets::read) {
+        let Event::Partition(Partition { index, code, offset }) = event else { continue };
         let tp = reply.partition(index)?;
         if code == ErrorCode::NONE && offset >= 0 {
             take_offset(cx, reply.link, tp, offset);
@@ -52,7 +58,7 @@ pub(super) fn receive(cx: &mut Context<'_>, reply: &mut PartitionsReply, reader:
             cx.leader_refused(tp, code);
         }
     }
-    Ok(reply.progress())
+    Ok(())
 }
 
 fn take_offset(cx: &Context<'_>, link: usize, tp: TopicPartition, offset: i64) {

@@ -3,13 +3,12 @@
 use core::ops::Range;
 
 use super::context::Context;
-use super::reply::{ReadError, ReplyProgress};
 use crate::Cause;
-use crate::common::codec::{Reader, Writer};
+use crate::common::codec::Writer;
 use crate::kafka::client::{NO_LEADER, NodeId};
 use crate::kafka::consumer::partition_state::{PartitionState, TopicPartition};
-use crate::kafka::wire::Api;
-use crate::kafka::wire::partitions::{self, Event, Parser};
+use crate::kafka::wire::consumer::topic_list::{Event, TopicList};
+use crate::kafka::wire::{Api, Decoder};
 
 /// Writes the fields that follow a partition's index, and gives whether the partition belongs in the request. It runs
 /// under the lock.
@@ -24,41 +23,33 @@ pub(super) struct PartitionMetadata {
 }
 
 /// Lists the partitions that `write_partition` accepts, as far as they fit. Gives whether there were any.
-pub(super) fn write(cx: &mut Context<'_>, out: &mut Writer<'_>, write_partition: &mut WritePartition<'_>) -> bool {
-    let topics_at = out.later_i32();
-    let mut topics = 0;
+pub(super) fn write(
+    cx: &mut Context<'_>,
+    api: Api,
+    out: &mut Writer<'_>,
+    write_partition: &mut WritePartition<'_>,
+) -> bool {
+    let mut topic_list = TopicList::begin(out, api);
     // A random start keeps the size limits of requests and replies from always leaving out the same partitions.
     for topic in rotated(cx.state.topics(), cx) {
         let (known, partitions) = cx.state.topic(topic);
         let listed = if cx.is_listed(topic) { known.count } else { 0 };
-        let topic_start = out.len();
-        let count_at = partitions::write_topic(out, cx.topic_name(topic));
-        let mut count = 0;
+        let mut partition_list = topic_list.begin_topic(out, cx.topic_name(topic));
         for index in rotated(partitions, cx) {
-            // One partition is always written, so that a buffer that is too small is reported.
-            if topics + count > 0 && out.room() < partitions::MAX_ENTRY_LEN {
+            if !topic_list.has_room(out, &partition_list) {
                 break;
             }
-            let partition_start = out.len();
-            out.i32(index.into());
-            let is_included = cx.state.with_partition(TopicPartition { topic, partition: index }, |partition| {
-                let leader = if index < listed { partition.leader } else { NO_LEADER };
-                write_partition(partition, PartitionMetadata { leader, original_count: known.original_count }, out)
+            partition_list.add(out, index, |out| {
+                let is_included = cx.state.with_partition(TopicPartition { topic, partition: index }, |partition| {
+                    let leader = if index < listed { partition.leader } else { NO_LEADER };
+                    write_partition(partition, PartitionMetadata { leader, original_count: known.original_count }, out)
+                });
+                is_included == Some(true)
             });
-            match is_included {
-                Some(true) => count += 1,
-                _ => out.truncate(partition_start),
-            }
         }
-        if count == 0 {
-            out.truncate(topic_start);
-        } else {
-            out.patch_i32(count_at, count);
-            topics += 1;
-        }
+        topic_list.end_topic(out, partition_list);
     }
-    out.patch_i32(topics_at, topics);
-    topics > 0
+    topic_list.end(out)
 }
 
 fn rotated(range: Range<u16>, cx: &mut Context<'_>) -> impl Iterator<Item = u16> + use<> {
@@ -69,34 +60,34 @@ fn rotated(range: Range<u16>, cx: &mut Context<'_>) -> impl Iterator<Item = u16>
 /// Reads a reply that lists partitions by topic.
 pub(super) struct PartitionsReply {
     pub link: usize,
-    parser: Parser,
     /// The topic whose partitions are being listed, if it is in the subscription.
     pub topic: Option<u16>,
 }
 
 impl PartitionsReply {
-    pub fn new(cx: &Context<'_>, link: usize, api: Api) -> Self {
-        Self { link, parser: Parser::new(api, cx.settings.read_committed), topic: None }
+    pub fn new(link: usize) -> Self {
+        Self { link, topic: None }
     }
 
-    /// Takes one step, which may have no event. Throttles and topics have been acted on.
-    pub fn step<'a>(&mut self, cx: &mut Context<'_>, reader: &mut Reader<'a>) -> Result<Option<Event<'a>>, ReadError> {
-        let event = self.parser.step(reader).ok_or(ReadError::NeedsBytes)?;
+    /// Gives the next event that the parser `read` finds. Throttles and topics have been acted on.
+    pub fn next<'a, P>(
+        &mut self,
+        cx: &mut Context<'_>,
+        decoder: &mut Decoder<'a>,
+        read: impl FnOnce(&mut Decoder<'a>) -> Option<Event<'a, P>>,
+    ) -> Option<Event<'a, P>> {
+        let event = read(decoder)?;
         match event {
-            Some(Event::Throttle(pause)) => cx.client.throttle(self.link, pause),
-            Some(Event::Topic(name)) => self.topic = cx.settings.find(name),
+            Event::Throttle(pause) => cx.client.throttle(self.link, pause),
+            Event::Topic { name } => self.topic = cx.settings.find(name),
             _ => {}
         }
-        Ok(event)
+        Some(event)
     }
 
     /// The partition of the current topic that has this index.
     pub fn partition(&self, index: i32) -> Result<TopicPartition, Cause> {
         let (Some(topic), Ok(partition)) = (self.topic, index.try_into()) else { return Err(Cause::Malformed) };
         Ok(TopicPartition { topic, partition })
-    }
-
-    pub fn progress(&self) -> ReplyProgress {
-        if self.parser.is_done() { ReplyProgress::Complete } else { ReplyProgress::Partial }
     }
 }

@@ -3,7 +3,7 @@
 use super::partition_list::PartitionsReply;
 use crate::common::storage::Item;
 use crate::kafka::consumer::fetch_buffer::FetchBuffer;
-use crate::kafka::wire::coordinator;
+use crate::kafka::wire::consumer::offset_fetch::Committed;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Request {
@@ -21,8 +21,9 @@ pub(super) enum Request {
 pub(super) enum InFlight {
     Fetch(PartitionsReply, Item<FetchBuffer>),
     ListOffsets(PartitionsReply),
-    FindCoordinator(coordinator::Parser),
-    OffsetFetch(PartitionsReply),
+    FindCoordinator,
+    /// With the last offset that was read, whose status comes later.
+    OffsetFetch(PartitionsReply, Committed),
     OffsetCommit(PartitionsReply),
     Group,
 }

@@ -4,7 +4,8 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use crate::kafka::wire::group::{Assignment, Member};
+use crate::kafka::wire::consumer::group::join_group::Member;
+use crate::kafka::wire::consumer::group::sync_group::Assignment;
 
 pub(super) fn assign(members: &[Member], partitions: impl Fn(&str) -> u16) -> Vec<(String, Assignment)> {
     let mut readers = BTreeMap::<&str, BTreeSet<&str>>::new();

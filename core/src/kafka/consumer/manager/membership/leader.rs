@@ -6,7 +6,8 @@ use alloc::vec::Vec;
 
 use super::assignor;
 use crate::kafka::consumer::manager::context::Context;
-use crate::kafka::wire::group::{Assignment, Member};
+use crate::kafka::wire::consumer::group::join_group::Member;
+use crate::kafka::wire::consumer::group::sync_group::Assignment;
 use crate::{Cause, Error, ErrorCode, Topic};
 
 /// It is empty for a member that does not lead.

@@ -16,13 +16,14 @@ use leader::{GroupLeader, GroupMetadata};
 
 use super::context::Context;
 use super::coordinator::CoordinatorManager;
-use super::reply::{ReadError, ReplyProgress, ReplyStep};
 use super::request::Request;
-use crate::common::codec::{Reader, Writer};
+use crate::common::codec::Writer;
 use crate::common::logging::emit;
 use crate::common::time::Span;
 use crate::kafka::consumer::partition_state::{FetchPosition, PartitionState, TopicPartition, UNKNOWN};
-use crate::kafka::wire::group::{self, Assignment, Joined, MEMBER_ID_REQUIRED};
+use crate::kafka::wire::Decoder;
+use crate::kafka::wire::consumer::group::sync_group::{self, Assignment};
+use crate::kafka::wire::consumer::group::{self, heartbeat, join_group, leave_group};
 use crate::{Cause, ErrorCode, Instant};
 
 const MAX_HEARTBEAT_INTERVAL: Span = Span::seconds(3);
@@ -34,7 +35,6 @@ const REVOKE_WAIT: Span = Span::seconds(10);
 const JOIN_WAIT: Span = Span::seconds(300);
 /// How long a leader waits for a topic's metadata. If that comes later, the leader assigns again.
 const METADATA_WAIT: Span = Span::seconds(2);
-const MAX_REPLY_LEN: usize = 16 << 20;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum MemberState {
@@ -139,47 +139,44 @@ impl MembershipManager {
     /// Writes the request that [`Self::poll`] has chosen.
     pub fn write(&mut self, cx: &mut Context<'_>, link: usize, out: &mut Writer<'_>) -> bool {
         let (api, wait) = match self.request {
-            GroupRequest::Join => (cx.client.versions(link).consumer.join_group(), JOIN_WAIT),
-            GroupRequest::Sync => (group::SYNC, JOIN_WAIT),
-            GroupRequest::Heartbeat => (group::HEARTBEAT, Span(0)),
-            GroupRequest::Leave => (group::LEAVE, Span(0)),
+            GroupRequest::Join => (cx.client.versions(link).consumer.group.join_group(), JOIN_WAIT),
+            GroupRequest::Sync => (sync_group::API, JOIN_WAIT),
+            GroupRequest::Heartbeat => (heartbeat::API, Span(0)),
+            GroupRequest::Leave => (leave_group::API, Span(0)),
         };
         self.is_in_flight = cx.write_request(link, api, wait, out, &mut |cx, out| {
-            let member = (cx.settings.group_id(), self.member_id.as_str());
+            let (group_id, generation_id, member_id) =
+                (cx.settings.group_id(), self.generation, self.member_id.as_str());
             match self.request {
                 GroupRequest::Join => {
-                    let timeouts = (cx.settings.heap.session_timeout, REBALANCE_TIMEOUT);
-                    group::write_join(out, member, timeouts, cx.settings.topics());
+                    let session_timeout = cx.settings.heap.session_timeout;
+                    join_group::Request { group_id, session_timeout, rebalance_timeout: REBALANCE_TIMEOUT, member_id }
+                        .write(out, cx.settings.topics());
                 }
-                GroupRequest::Sync => group::write_sync(out, member, self.generation, &self.leader.assignments()),
-                GroupRequest::Heartbeat => group::write_heartbeat(out, member, self.generation),
-                GroupRequest::Leave => group::write_leave(out, member),
+                GroupRequest::Sync => {
+                    let assignments = &self.leader.assignments();
+                    sync_group::Request { group_id, generation_id, member_id, assignments }.write(out);
+                }
+                GroupRequest::Heartbeat => heartbeat::Request { group_id, generation_id, member_id }.write(out),
+                GroupRequest::Leave => leave_group::Request { group_id, member_id }.write(out),
             }
             true
         });
         self.is_in_flight
     }
 
-    /// Collects the reply, of which `remaining` bytes are left, and acts on it once it is whole.
+    /// Collects the reply, and acts on it once it is whole.
     pub fn receive(
         &mut self,
         cx: &mut Context<'_>,
         coordinator: &mut CoordinatorManager,
-        reader: &mut Reader<'_>,
-        remaining: u32,
-    ) -> ReplyStep {
-        let bytes = reader.bytes(reader.at_hand().len().max(1)).ok_or(ReadError::NeedsBytes)?;
-        if self.reply.len().saturating_add(remaining as usize) > MAX_REPLY_LEN {
-            return Err(Cause::Malformed.into());
+        decoder: &mut Decoder<'_>,
+    ) -> Result<(), Cause> {
+        if let Some(body) = group::collect(decoder, &mut self.reply) {
+            self.take_reply(cx, coordinator, &mut group::decoder(&body)).ok_or(Cause::Malformed)?;
+            self.is_in_flight = false;
         }
-        self.reply.extend_from_slice(bytes);
-        if bytes.len() < remaining as usize {
-            return Ok(ReplyProgress::Partial);
-        }
-        let reply = mem::take(&mut self.reply);
-        self.take_reply(cx, coordinator, &mut Reader::new(&reply)).ok_or(Cause::Malformed)?;
-        self.is_in_flight = false;
-        Ok(ReplyProgress::Complete)
+        Ok(())
     }
 
     /// The link of the request in flight has closed.
@@ -244,19 +241,19 @@ impl MembershipManager {
         &mut self,
         cx: &mut Context<'_>,
         coordinator: &mut CoordinatorManager,
-        reader: &mut Reader<'_>,
+        decoder: &mut Decoder<'_>,
     ) -> Option<()> {
-        let code = group::read_status(reader)?;
+        let code = group::read_status(decoder)?;
         match (self.request, code) {
             (GroupRequest::Leave, _) if !code.is_retriable() => {
                 self.member_id.clear();
                 self.state = MemberState::Joining;
             }
-            (GroupRequest::Join, MEMBER_ID_REQUIRED) if !self.has_id() => {
-                self.member_id = group::read_joined(reader)?.member;
+            (GroupRequest::Join, ErrorCode::MEMBER_ID_REQUIRED) if !self.has_id() => {
+                self.member_id = join_group::read(decoder)?.member_id;
             }
-            (GroupRequest::Join, ErrorCode::NONE) => self.take_joined(cx, group::read_joined(reader)?),
-            (GroupRequest::Sync, ErrorCode::NONE) => self.take_assignment(cx, &group::read_assignment(reader)?)?,
+            (GroupRequest::Join, ErrorCode::NONE) => self.take_joined(cx, join_group::read(decoder)?),
+            (GroupRequest::Sync, ErrorCode::NONE) => self.take_assignment(cx, &sync_group::read(decoder)?)?,
             (_, ErrorCode::NONE) => {}
             (GroupRequest::Join, ErrorCode::UNKNOWN_MEMBER_ID) if self.has_id() => self.member_id.clear(),
             (GroupRequest::Heartbeat | GroupRequest::Sync, _) if self.take_rebalance_error(cx, code) => {}
@@ -273,11 +270,11 @@ impl MembershipManager {
         Some(())
     }
 
-    fn take_joined(&mut self, cx: &mut Context<'_>, Joined { generation, member, members }: Joined) {
+    fn take_joined(&mut self, cx: &mut Context<'_>, reply: join_group::Reply) {
         self.state = MemberState::Assigning { deadline: cx.now() + METADATA_WAIT };
-        self.leader = GroupLeader::new(cx, members, &member);
-        self.member_id = member;
-        self.generation = generation;
+        self.leader = GroupLeader::new(cx, reply.members, &reply.member_id);
+        self.member_id = reply.member_id;
+        self.generation = reply.generation_id;
         self.has_reported_omission = false;
     }
 

@@ -1,7 +1,7 @@
 //! Batches and records as a broker hands them out. Anyone may have written them, so every length is checked.
 
-use super::Reader;
-use super::batch::HEADER_LEN;
+use crate::common::codec::Reader;
+use crate::kafka::wire::batch::HEADER_LEN;
 
 /// The bytes up to a batch's magic number, which every format has.
 pub const PREAMBLE_LEN: usize = 17;
@@ -21,7 +21,7 @@ pub struct Preamble {
 impl Preamble {
     pub fn read(bytes: &[u8]) -> Option<Self> {
         let mut reader = Reader::new(bytes);
-        let (offset, counted, _leader_epoch) = (reader.i64()?, reader.count()?, reader.i32()?);
+        let (offset, counted, _leader_epoch) = (reader.i64()?, reader.i32()?.max(0) as u32, reader.i32()?);
         Some(Self { offset, len: counted + COUNTED_FROM as u32, magic: *reader.bytes(1)?.first()? })
     }
 }

@@ -1,0 +1,92 @@
+//! The requests of the classic group protocol.
+//!
+//! Their replies are collected and then read whole. A leader needs every member's subscription at once, and a member's id
+//! can be longer than the receive buffer.
+
+pub mod heartbeat;
+pub mod join_group;
+pub mod leave_group;
+pub mod sync_group;
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use crate::ErrorCode;
+use crate::common::codec::Writer;
+use crate::kafka::wire::api_versions::ApiVersionRange;
+use crate::kafka::wire::decoder::{Position, Stage};
+use crate::kafka::wire::{Api, Decoder};
+
+/// A longer reply counts as malformed.
+const MAX_REPLY_LEN: usize = 16 << 20;
+
+/// Which of the newer versions of these requests one broker offers.
+#[derive(Clone, Copy, Default)]
+pub struct GroupVersions {
+    has_join_group_4: bool,
+}
+
+impl GroupVersions {
+    pub(super) fn add(&mut self, range: ApiVersionRange) {
+        self.has_join_group_4 |= range.offers(join_group::V4);
+    }
+
+    pub fn join_group(self) -> Api {
+        if self.has_join_group_4 { join_group::V4 } else { join_group::V2 }
+    }
+}
+
+/// Adds what has arrived of a reply's body to `body`. Gives the body once it is whole.
+pub fn collect(reply: &mut Decoder<'_>, body: &mut Vec<u8>) -> Option<Vec<u8>> {
+    reply.next_step()?;
+    if body.len().saturating_add(reply.remaining() as usize) > MAX_REPLY_LEN {
+        reply.reject();
+    } else {
+        body.extend_from_slice(reply.bytes(reply.arrived().len()));
+        if reply.remaining() == 0 {
+            reply.finish();
+        }
+    }
+    reply.emit(())?;
+    reply.is_finished().then(|| core::mem::take(body))
+}
+
+/// Gives a decoder for classic fields that are all at hand. Running short of bytes then means that they are malformed.
+pub fn decoder(body: &[u8]) -> Decoder<'_> {
+    let mut position = Position::default();
+    position.stage = Stage::Body;
+    position.remaining = body.len() as u32;
+    Decoder::new(position, body)
+}
+
+/// Reads the fields that each of these replies starts with. Gives `None` if they are malformed.
+pub fn read_status(reply: &mut Decoder<'_>) -> Option<ErrorCode> {
+    let (_throttle, code) = (reply.throttle(), reply.error_code());
+    reply.emit(code)
+}
+
+/// Writes version 0 of a subscription or an assignment. The group protocol carries these as opaque bytes.
+fn write_embedded(out: &mut Writer<'_>, write_fields: impl FnOnce(&mut Writer<'_>)) {
+    let len_at = out.later_i32();
+    out.i16(0); // version
+    write_fields(out);
+    out.i32(-1); // user_data: null
+    out.patch_i32(len_at, (out.len() - len_at - 4) as i32);
+}
+
+/// Gives a decoder for the fields of a subscription or an assignment. Every version starts as version 0 does.
+fn read_embedded<'a>(reply: &mut Decoder<'a>) -> Option<Decoder<'a>> {
+    let len = reply.array_len();
+    let after_version = reply.bytes(len as usize).get(2..).unwrap_or_default();
+    reply.emit(decoder(after_version))
+}
+
+fn read_text(reply: &mut Decoder<'_>) -> Option<String> {
+    let text = str::from_utf8(reply.string()).ok()?;
+    reply.emit(text.into())
+}
+
+fn read_array<T>(reply: &mut Decoder<'_>, mut read_item: impl FnMut(&mut Decoder<'_>) -> Option<T>) -> Option<Vec<T>> {
+    let len = reply.array_len();
+    (0..reply.emit(len)?).map(|_| read_item(reply).and_then(|item| reply.emit(item))).collect()
+}

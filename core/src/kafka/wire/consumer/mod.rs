@@ -1,0 +1,68 @@
+//! The requests that only a consumer makes, and the batches that it fetches.
+
+pub mod fetch;
+pub mod find_coordinator;
+#[cfg(heap)]
+pub mod group;
+pub mod list_offsets;
+pub mod offset_commit;
+pub mod offset_fetch;
+pub mod stored;
+pub mod topic_list;
+
+use super::api_versions::ApiVersionRange;
+use super::decoder::Stage;
+use super::{Api, Decoder};
+
+/// The `replica_id` of a client that is not a broker.
+const NOT_A_BROKER: i32 = -1;
+
+/// Which of the newer versions of a consumer's requests one broker offers. The older ones are taken for granted.
+#[derive(Clone, Copy, Default)]
+pub struct ConsumerVersions {
+    has_fetch_10: bool,
+    has_offset_fetch_7: bool,
+    #[cfg(heap)]
+    pub group: group::GroupVersions,
+}
+
+impl ConsumerVersions {
+    pub(super) fn add(&mut self, range: ApiVersionRange) {
+        self.has_fetch_10 |= range.offers(fetch::V10);
+        self.has_offset_fetch_7 |= range.offers(offset_fetch::V7);
+        #[cfg(heap)]
+        self.group.add(range);
+    }
+
+    pub fn fetch(self) -> Api {
+        if self.has_fetch_10 { fetch::V10 } else { fetch::V4 }
+    }
+
+    pub fn offset_fetch(self) -> Api {
+        if self.has_offset_fetch_7 { offset_fetch::V7 } else { offset_fetch::V3 }
+    }
+}
+
+/// What only a consumer's replies need.
+impl<'a> Decoder<'a> {
+    /// Whether the parser has given its last event.
+    pub fn is_finished(&self) -> bool {
+        self.committed.position.stage == Stage::Finished
+    }
+
+    /// Shows `take` the bytes that have arrived, for a field that is too long for a step. `take` gives how many of them
+    /// it has used, or `None` if it needs more.
+    pub fn take_bytes(&mut self, take: impl FnOnce(&'a [u8]) -> Option<usize>) -> Option<()> {
+        self.next_step()?;
+        self.bytes(take(self.arrived())?);
+        self.emit(())
+    }
+
+    /// Has the tagged fields that end a flexible struct skipped, after anything else that this step skips.
+    fn end_struct(&mut self) {
+        let position = &mut self.cursor.position;
+        if position.encoding.is_flexible() && position.stage == Stage::Body {
+            position.stage = Stage::TagCount;
+        }
+    }
+}
