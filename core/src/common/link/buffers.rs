@@ -113,6 +113,7 @@ impl Outgoing {
     }
 
     /// The bytes for the stream to write.
+    #[inline(never)]
     pub fn chunks(&self) -> Chunks<'_> {
         Chunks { outgoing: self, loans: self.loans.0.iter(), pages: Bytes::EMPTY, framed: 0 }
     }

@@ -16,6 +16,7 @@ pub struct Bytes<'a> {
 impl<'a> Bytes<'a> {
     pub(crate) const EMPTY: Self = Self { chunk: &[], next: None, len: 0 };
 
+    #[inline(never)]
     pub(super) fn new(first: Option<&'a Item<Page>>, len: usize) -> Self {
         Self { chunk: &[], next: first, len }
     }
