@@ -1,4 +1,4 @@
-//! Names three conditions: memory can come from the heap, all of the core's own code is in use, and warnings are logged.
+//! Names the conditions that Cargo's features alone do not tell: `heap`, `all_features`, `for_speed` and `logs`.
 
 use std::env;
 
@@ -15,6 +15,12 @@ fn main() {
     let features = ["AMQP", "CONSUMER", "INTERCEPTORS", "LOG", "LZ4", "METADATA", "METRICS", "SCRAM", "TLS", "TYPED"];
     if features.iter().all(|name| env::var_os(format!("CARGO_FEATURE_{name}")).is_some()) {
         println!("cargo::rustc-cfg=all_features");
+    }
+
+    // The hot path is inlined into each send, unless that would grow a build that is optimised for size.
+    println!("cargo::rustc-check-cfg=cfg(for_speed)");
+    if !matches!(env::var("OPT_LEVEL").as_deref(), Ok("s" | "z")) {
+        println!("cargo::rustc-cfg=for_speed");
     }
 
     println!("cargo::rerun-if-env-changed=DEFMT_LOG");

@@ -5,6 +5,7 @@ pub(crate) mod backoff;
 pub(crate) mod bootstrap;
 pub(crate) mod capacity;
 pub(crate) mod codec;
+mod crc32c;
 #[cfg(feature = "defmt")]
 mod defmt_format;
 #[allow(dead_code, reason = "only the publisher uses it so far")]

@@ -54,17 +54,19 @@ pub fn crc32(record: &Record<'_>) -> Route {
 
 #[inline]
 fn java_route(key: &[u8]) -> Route {
-    Murmur2::new(key.len()).finish(key).route()
+    Murmur2::of(key).route()
 }
 
 /// The default route of a key that is in the pool.
 pub(crate) fn route_stored_key(mut key: Bytes<'_>) -> Route {
-    let (mut hash, mut word) = (Murmur2::new(key.len()), [0; 4]);
+    let mut hash = Murmur2::new(key.len());
     loop {
-        match key.read(&mut word) {
-            whole @ [_, _, _, _] => hash = hash.take_words(whole),
-            tail => return hash.finish(tail).route(),
+        let len = key.len().min(4);
+        let word = (0..len).fold(0, |word, at| word | u32::from(key.next_byte()) << (8 * at));
+        if len < 4 {
+            return hash.finish(word, len).route();
         }
+        hash = hash.take_word(word);
     }
 }
 
@@ -81,27 +83,28 @@ impl Murmur2 {
         Self(Self::SEED ^ key_len as u32)
     }
 
-    /// Takes in the whole words of `bytes`.
     #[inline]
-    fn take_words(self, bytes: &[u8]) -> Self {
-        Self(bytes.as_chunks().0.iter().fold(self.0, |hash, word| {
-            let mixed = u32::from_le_bytes(*word).wrapping_mul(Self::M);
-            hash.wrapping_mul(Self::M) ^ (mixed ^ (mixed >> 24)).wrapping_mul(Self::M)
-        }))
+    fn of(key: &[u8]) -> Self {
+        let (words, tail) = key.as_chunks();
+        let hash = words.iter().fold(Self::new(key.len()), |hash, word| hash.take_word(u32::from_le_bytes(*word)));
+        hash.finish(tail.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte)), tail.len())
     }
 
-    /// Takes in the `rest` of the key.
     #[inline]
-    fn finish(self, rest: &[u8]) -> Self {
-        let (Self(mut hash), tail) = (self.take_words(rest), rest.as_chunks::<4>().1);
-        if !tail.is_empty() {
-            let word = tail.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
-            hash = (hash ^ word).wrapping_mul(Self::M);
-        }
-        hash = (hash ^ (hash >> 13)).wrapping_mul(Self::M);
+    fn take_word(self, word: u32) -> Self {
+        let mixed = word.wrapping_mul(Self::M);
+        Self(self.0.wrapping_mul(Self::M) ^ (mixed ^ (mixed >> 24)).wrapping_mul(Self::M))
+    }
+
+    /// Takes in the key's last `len` bytes, which are fewer than a word.
+    #[inline]
+    fn finish(self, tail: u32, len: usize) -> Self {
+        let hash = if len == 0 { self.0 } else { (self.0 ^ tail).wrapping_mul(Self::M) };
+        let hash = (hash ^ (hash >> 13)).wrapping_mul(Self::M);
         Self(hash ^ (hash >> 15))
     }
 
+    /// The Java client drops the sign bit.
     #[inline]
     fn route(self) -> Route {
         Route::Hash(self.0 & 0x7fff_ffff)
@@ -123,7 +126,7 @@ mod tests {
             (&[0xff, 0xfe, 0x80], -160726397),
         ];
         for (key, hash) in known {
-            assert_eq!(Murmur2::new(key.len()).finish(key).0 as i32, hash);
+            assert_eq!(Murmur2::of(key).0 as i32, hash);
         }
     }
 

@@ -149,7 +149,7 @@ fn count(features: &str) -> [Counts; 2] {
 
     // 50,000 turns of a loop of two instructions.
     assert!((100_000..100_030).contains(&device.figure("calibration")));
-    let counts = ["4 KiB", "32 KiB"].map(|pool| {
+    let counts = ["small", "large"].map(|pool| {
         let [sending, running, longest_lock, send_stack] =
             ["sending", "running", "longest_lock", "send_stack"].map(|name| device.figure(name));
         println!(

@@ -74,7 +74,7 @@ impl Supply {
     }
 
     /// Whether a send may take `pages`, which it must then do. Adds to `reasons` if the runner should be woken.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn grant(&mut self, pages: u32, share: &mut Share, rank: Rank, reasons: &mut WakeReasons) -> bool {
         pages == 0 && (rank != Rank::Last || share.waiting.first().is_none())
             || self.grant_pages(pages, share, rank, reasons)

@@ -55,21 +55,18 @@ impl<R, C> Grid<R, C> {
         (&row.head, cells)
     }
 
-    #[inline]
     pub fn row_mut(&mut self, row: u16) -> (&mut R, &mut [C]) {
         let Some(row) = self.rows.get_mut(usize::from(row)) else { unreachable!() };
         let Some(cells) = self.cells.get_mut(row.cells()) else { unreachable!() };
         (&mut row.head, cells)
     }
 
-    #[inline]
     pub fn head_mut(&mut self, row: u16) -> &mut R {
         let Some(row) = self.rows.get_mut(usize::from(row)) else { unreachable!() };
         &mut row.head
     }
 
     /// The cell at `index`, or the row's head if the row is not that long.
-    #[inline]
     pub fn cell_or_head(&mut self, row: u16, index: u16) -> Result<&mut C, &mut R> {
         let Some(row) = self.rows.get_mut(usize::from(row)) else { unreachable!() };
         self.cells.get_mut(row.start as usize + usize::from(index)).filter(|_| index < row.len).ok_or(&mut row.head)

@@ -72,7 +72,7 @@ impl<T> Stack<T> {
 
     pub fn pop(&mut self) -> Option<Item<T>> {
         let mut item = self.0.take()?;
-        self.0 = item.0.next.take();
+        mem::swap(&mut self.0, &mut item.0.next);
         Some(item)
     }
 

@@ -127,7 +127,7 @@ pub(crate) struct Placement {
 
 impl Entry {
     /// Places the record in the `newest` batch of its partition if that can take it, and otherwise first in a new one.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn place(&self, tp: TopicPartition, newest: Option<&mut Batch>, limit: u32) -> Placement {
         let mut joined = newest.and_then(|batch| Some((self.time_in(batch)?, batch)));
         loop {

@@ -33,7 +33,7 @@ pub(super) struct Sending<'a, const TRACKED: bool> {
 }
 
 impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn new(topic: &'a Topic, record: &'a Record<'a>, rank: Rank) -> Self {
         let shared = &*topic.producer.shared;
         let route = match (
@@ -53,7 +53,7 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
     }
 
     /// Tries for as long as room is all that lacks.
-    #[inline]
+    #[inline(always)]
     pub fn persist(&mut self, wait: &mut RoomWait<'_, Shared>, cx: &Context<'_>) -> Poll<Result<(), Error>> {
         loop {
             if let Some(need) = self.lacks {

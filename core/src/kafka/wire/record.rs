@@ -13,7 +13,7 @@ type Unsigned = usize;
 
 /// Encoding the fields of a record.
 pub trait RecordSink: Sink {
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     fn varint(&mut self, mut value: Unsigned) {
         loop {
             let is_last = value < 0x80;
@@ -30,7 +30,7 @@ pub trait RecordSink: Sink {
         self.varint(count << 1); // The zigzag of a number that is not negative.
     }
 
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     fn field(&mut self, field: Option<&[u8]>) {
         match field {
             Some(bytes) => {
@@ -66,7 +66,7 @@ fn field_len(field: Option<&[u8]>) -> usize {
 }
 
 /// The bytes of a record's key, value and headers.
-#[inline]
+#[inline(always)]
 pub fn body_len(record: &Record<'_>) -> usize {
     let added = record.added_headers();
     let headers_len = count_len(record.get_headers().len() + added.count as usize) + added.bytes.len();
@@ -77,7 +77,7 @@ pub fn body_len(record: &Record<'_>) -> usize {
     len
 }
 
-#[inline]
+#[cfg_attr(for_speed, inline(always))]
 pub fn write_body(record: &Record<'_>, sink: &mut impl Sink) {
     sink.field(record.key);
     sink.field(record.value);
@@ -116,7 +116,7 @@ pub struct Prefix {
 }
 
 impl Prefix {
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn new(body_len: u32, attributes: u8, time_delta: Signed, index: i32) -> Self {
         let counted_len = 1 + varint_len(zigzag(time_delta)) + varint_len(zigzag(index as Signed)) + body_len;
         let record_len = count_len(counted_len as usize) as u32 + counted_len;
@@ -144,7 +144,7 @@ impl Prefix {
         base + delta as i64
     }
 
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn write(&self, sink: &mut impl Sink) {
         sink.count(self.counted_len as usize);
         sink.varint(self.attributes.into());

@@ -21,8 +21,11 @@ use static_cell::ConstStaticCell;
 
 const RECORDS: u32 = 2000;
 
+/// With `alloc` it takes more RAM to keep track of a page, and the board has only 64 KiB.
+const LARGE_PAGES: usize = if cfg!(feature = "alloc") { 96 } else { 128 };
+
 static SMALL: ConstStaticCell<Memory<16, 8>> = ConstStaticCell::new(Memory::new());
-static LARGE: ConstStaticCell<Memory<128, 8>> = ConstStaticCell::new(Memory::new());
+static LARGE: ConstStaticCell<Memory<LARGE_PAGES, 8>> = ConstStaticCell::new(Memory::new());
 
 static WOKEN: AtomicBool = AtomicBool::new(true);
 static WAKER: RawWakerVTable = RawWakerVTable::new(|_| raw_waker(), wake, wake, |_| {});

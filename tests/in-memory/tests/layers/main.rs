@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use walkdir::WalkDir;
 
-const COMMON: &str = "heap gated linked unwind logging time backoff peer errors capacity tuning storage bootstrap \
+const COMMON: &str = "heap gated crc32c linked unwind logging time backoff peer errors capacity tuning storage bootstrap \
     platform pool codec typed ledger admission link tls stacks outage_log troubles defmt_format reconnect lifecycle \
     enqueue socket_memory";
 const KAFKA: &str = "record partitioner wire sasl accumulator settled interceptor config client request_manager \
