@@ -73,6 +73,8 @@ pub(crate) static INQUIRIES: Feature = Feature::new();
 pub(crate) static TOPICS: Feature = Feature::new();
 /// A pool that holds more than a first request.
 pub(crate) static LARGE_POOL: Feature = Feature::new();
+/// Pages, batches and other items of lists that are on the heap.
+pub(crate) static HEAP_LISTS: Feature = Feature::new();
 /// A memory that is tuned for a host.
 pub(crate) static HOST_TUNING: Feature = Feature::new();
 /// A memory for more than one socket.

@@ -130,8 +130,10 @@ impl Supply {
 
     /// Counts pages that a topic has given up or, below zero, that the runner has added to it.
     pub fn release(&mut self, share: &mut Share, pages: i32) {
-        self.set_held(share, share.held.saturating_add_signed(-pages));
-        share.is_short &= share.waiting.first().is_some() || pages <= 0;
+        if self.has_topics() {
+            self.set_held(share, share.held.saturating_add_signed(-pages));
+            share.is_short &= share.waiting.first().is_some() || pages <= 0;
+        }
     }
 
     /// Takes up to `count` pages back. Senders that are still short will say so again.

@@ -78,6 +78,17 @@ pub(crate) trait Access: Sync {
     }
 }
 
+/// All of the waiters' places are taken.
+pub(crate) struct NoPlace {
+    places: usize,
+}
+
+impl From<NoPlace> for Error {
+    fn from(full: NoPlace) -> Self {
+        Self::TooSmall { size: Size::Waits, needed: full.places + 1 }
+    }
+}
+
 /// One call's place among the waiters. It takes none until the call has to wait.
 pub(crate) struct Registration<'a, A: Access> {
     pub access: &'a A,
@@ -88,14 +99,14 @@ impl<A: Access> Registration<'_, A> {
     /// Leaves the task's waker with the waiters. Is ready if there was none before, because then a wake-up may have been
     /// missed or has just come, and the caller should look again.
     #[inline(never)]
-    pub fn register(&mut self, cx: &Context<'_>) -> Poll<Result<Number, Error>> {
+    pub fn register(&mut self, cx: &Context<'_>) -> Poll<Result<Number, NoPlace>> {
         let mut waker = Some(cx.waker().clone());
         let places = self.access.ledger(|Ledger { waiters, .. }| {
             self.id = waiters.swap_waker(self.id, &mut waker);
             waiters.places.len()
         });
         match self.id {
-            None => Poll::Ready(Err(Error::TooSmall { size: Size::Waits, needed: places + 1 })),
+            None => Poll::Ready(Err(NoPlace { places })),
             Some(id) if waker.is_none() => Poll::Ready(Ok(id)),
             Some(_) => Poll::Pending,
         }

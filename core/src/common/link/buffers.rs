@@ -1,6 +1,5 @@
 //! One socket's memory.
 
-use core::cell::Cell;
 use core::{mem, slice};
 
 use crate::common::codec::Writer;
@@ -88,12 +87,12 @@ pub(crate) struct Outgoing {
     len: usize,
     loans: Loans,
     /// The bytes that the stream has been given so far.
-    given: Cell<usize>,
+    given: usize,
 }
 
 impl Outgoing {
     pub fn new(buffer: Buffer, loans: Table<Loan>) -> Self {
-        Self { buffer, len: 0, loans: Loans(loans), given: Cell::new(0) }
+        Self { buffer, len: 0, loans: Loans(loans), given: 0 }
     }
 
     pub fn split(&mut self) -> (Writer<'_>, &mut Loans) {
@@ -108,48 +107,55 @@ impl Outgoing {
     /// Gives back one loan, and empties the write.
     pub fn give_back(&mut self) -> Option<Loan> {
         self.len = 0;
-        self.given.set(0);
+        self.given = 0;
         self.loans.0.pop()
     }
 
     /// The bytes for the stream to write.
-    #[inline(never)]
-    pub fn chunks(&self) -> Chunks<'_> {
-        Chunks { outgoing: self, loans: self.loans.0.iter(), pages: Bytes::EMPTY, framed: 0 }
+    pub fn chunks(&mut self) -> Chunks<'_> {
+        let framing = self.buffer.get(..self.len).unwrap_or_default();
+        Chunks { framing, framed: 0, loans: self.loans.0.iter(), pages: Bytes::EMPTY, given: &mut self.given }
     }
 
     /// How many bytes at the end the stream was never given. The peer cannot have those.
     pub fn withheld(&self) -> usize {
-        let given = self.given.replace(0);
-        self.chunks().for_each(drop);
-        self.given.get().saturating_sub(given)
+        let lent: usize = self.loans.0.iter().map(|loan| loan.len as usize).sum();
+        self.len + lent - self.given
     }
 }
 
 /// The pieces of a write, in order. It counts them as given to the stream.
 pub(crate) struct Chunks<'a> {
-    outgoing: &'a Outgoing,
-    loans: slice::Iter<'a, Loan>,
-    pages: Bytes<'a>,
+    framing: &'a [u8],
     /// How much of the framing has been given.
     framed: usize,
+    loans: slice::Iter<'a, Loan>,
+    /// What is left of the current loan.
+    pages: Bytes<'a>,
+    given: &'a mut usize,
+}
+
+impl<'a> Chunks<'a> {
+    /// The framing that goes before the next loan, or after the last.
+    fn next_framing(&mut self) -> Option<&'a [u8]> {
+        let end = match self.loans.next() {
+            Some(loan) => {
+                self.pages = loan.pages.view(loan.len);
+                loan.at as usize
+            }
+            None if self.framed == self.framing.len() => return None,
+            None => self.framing.len(),
+        };
+        self.framing.get(mem::replace(&mut self.framed, end)..end)
+    }
 }
 
 impl<'a> Iterator for Chunks<'a> {
     type Item = &'a [u8];
 
     fn next(&mut self) -> Option<&'a [u8]> {
-        let chunk = match self.pages.next_chunk(usize::MAX) {
-            Some(chunk) => chunk,
-            None => {
-                let loan = self.loans.next();
-                self.pages = loan.map_or(Bytes::EMPTY, |loan| loan.pages.view(loan.len));
-                let end = loan.map_or(self.outgoing.len, |loan| loan.at as usize);
-                let framing = self.outgoing.buffer.get(mem::replace(&mut self.framed, end)..end)?;
-                (loan.is_some() || !framing.is_empty()).then_some(framing)?
-            }
-        };
-        self.outgoing.given.update(|given| given + chunk.len());
+        let chunk = self.pages.next_chunk(usize::MAX).or_else(|| self.next_framing())?;
+        *self.given += chunk.len();
         Some(chunk)
     }
 }

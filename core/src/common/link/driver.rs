@@ -7,6 +7,7 @@ use core::task::{Context, Poll};
 
 use embassy_futures::select::select_array;
 
+use super::shared_mut::SharedMut;
 use super::socket::serve;
 use super::{Buffers, Protocol, Rest, Transport};
 use crate::{Instant, Platform};
@@ -16,37 +17,22 @@ const TURNS_IN_A_ROW: u8 = 16;
 
 /// What the links of one task share.
 pub(super) struct Driver<'a, P> {
-    protocol: Cell<Option<&'a mut P>>,
+    protocol: SharedMut<'a, P>,
     platform: &'a dyn Platform,
     /// Whether a link has changed the protocol's state in this turn.
     moved: Cell<bool>,
 }
 
-/// Puts the protocol back even after a panic, because each link calls it once more as the link is dropped.
-struct Borrowed<'d, 'a, P> {
-    home: &'d Cell<Option<&'a mut P>>,
-    protocol: Option<&'a mut P>,
-}
-
-impl<P> Drop for Borrowed<'_, '_, P> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.home.set(self.protocol.take());
-    }
-}
-
 impl<'a, P: Protocol> Driver<'a, P> {
     pub fn new(protocol: &'a mut P, platform: &'a dyn Platform, links: usize) -> Self {
         protocol.limit_links(links);
-        Self { protocol: Cell::new(Some(protocol)), platform, moved: Cell::new(false) }
+        Self { protocol: SharedMut::new(protocol), platform, moved: Cell::new(false) }
     }
 
     #[inline(always)]
     pub fn ask<T>(&self, question: impl FnOnce(&mut P) -> T) -> T {
-        let mut borrowed = Borrowed { home: &self.protocol, protocol: self.protocol.take() };
-        // It is away only for one call, which cannot reach the driver.
-        let Some(protocol) = &mut borrowed.protocol else { unreachable!() };
-        question(protocol)
+        // No call of the protocol can reach the driver.
+        self.protocol.with(question)
     }
 
     /// Tells the protocol something, which calls for another turn.

@@ -5,6 +5,7 @@ mod allocate;
 mod buffers;
 mod driver;
 mod protocol;
+mod shared_mut;
 mod socket;
 mod take_turns;
 mod throughput;

@@ -18,6 +18,7 @@ pub use view::Bytes;
 
 use crate::common::gated::Gated;
 use crate::common::heap::{self, BytesMut};
+use crate::common::linked;
 use crate::common::storage::{Item, Stack};
 
 /// As much of a page as is brought into the cache in one go.
@@ -41,7 +42,8 @@ impl Deref for PageBuffer {
     fn deref(&self) -> &[u8] {
         match self {
             Self::Static(bytes) => *bytes,
-            Self::Heap(bytes) => bytes,
+            Self::Heap(bytes) if linked::HEAP_LISTS.is_linked() => bytes,
+            Self::Heap(_) => unreachable!(),
         }
     }
 }
@@ -51,7 +53,8 @@ impl DerefMut for PageBuffer {
     fn deref_mut(&mut self) -> &mut [u8] {
         match self {
             Self::Static(bytes) => *bytes,
-            Self::Heap(bytes) => bytes,
+            Self::Heap(bytes) if linked::HEAP_LISTS.is_linked() => bytes,
+            Self::Heap(_) => unreachable!(),
         }
     }
 }
@@ -131,7 +134,9 @@ impl Pool {
     fn take_blank(&mut self, at_once: usize) -> Option<Item<Page>> {
         let page_size = self.page_size() as usize;
         let mut page = self.take()?;
-        if let PageBuffer::Heap(bytes) = &mut page.buffer {
+        if linked::HEAP_LISTS.is_linked()
+            && let PageBuffer::Heap(bytes) = &mut page.buffer
+        {
             // The runner's core read the page last. Small records would each wait for their part of it to come over.
             if at_once < WARM_LEN / 8 {
                 let len = bytes.len().min(WARM_LEN);

@@ -34,6 +34,15 @@ impl<'a> EmbassyNet<'a> {
     pub fn new(stack: Stack<'a>, receive: &'a mut [u8], transmit: &'a mut [u8]) -> Self {
         Self { stack, receive, transmit }
     }
+
+    /// A socket is built on the stack. Out of line, its 350 bytes do not stay under the whole runner.
+    #[inline(never)]
+    fn new_socket(&mut self) -> TcpSocket<'_> {
+        let mut socket = TcpSocket::new(self.stack, self.receive, self.transmit);
+        // A request is written whole, so waiting to fill its last segment only adds a round trip.
+        socket.set_nagle_enabled(false);
+        socket
+    }
 }
 
 impl Transport for EmbassyNet<'_> {
@@ -46,9 +55,7 @@ impl Transport for EmbassyNet<'_> {
             poll_fn(|cx| poll_apart(query.as_mut(), cx)).await
         };
         let address = addresses.ok().and_then(|mut all| all.pop()).ok_or(Cause::NameNotResolved)?;
-        let mut socket = TcpSocket::new(self.stack, self.receive, self.transmit);
-        // A request is written whole, so waiting to fill its last segment only adds a round trip.
-        socket.set_nagle_enabled(false);
+        let mut socket = self.new_socket();
         match socket.connect((address, port)).await {
             Ok(()) => Ok(socket),
             Err(ConnectError::ConnectionReset) => Err(Cause::Refused),

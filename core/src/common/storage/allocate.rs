@@ -5,6 +5,7 @@ use alloc::string::String;
 
 use super::{Item, Node, Owned, Ref, Stack, Table, Text};
 use crate::common::heap::BoundedVec;
+use crate::common::linked;
 
 impl<T> Table<T> {
     /// A table that holds `reserved` items without allocating again, and grows up to `limit`.
@@ -15,15 +16,16 @@ impl<T> Table<T> {
 
 impl<T> Item<T> {
     pub fn boxed(value: T) -> Self {
+        linked::HEAP_LISTS.link();
         Self(Owned::Heap(Box::new(Node::new(value))))
     }
 }
 
-// The derived drop would recurse once for each node.
+// Only items on the heap need to be freed.
 impl<T> Drop for Stack<T> {
     #[inline]
     fn drop(&mut self) {
-        while self.pop().is_some() {}
+        while linked::HEAP_LISTS.is_linked() && self.pop().is_some() {}
     }
 }
 

@@ -1,19 +1,24 @@
 //! Linked lists of move-only nodes. A whole list changes hands in one step, and no node can be in two.
 
+use core::mem::ManuallyDrop;
 use core::ops::{Deref, DerefMut};
 use core::{iter, mem};
 
 use super::Owned;
 
+/// Where a list goes on. A link never drops its item: a derived drop would recurse once for each node, and would add a
+/// check to every push and pop. A stack frees its items one by one instead.
+type Link<T> = ManuallyDrop<Option<Item<T>>>;
+
 #[repr(C)] // The value and its node share one address.
 pub(crate) struct Node<T: 'static> {
     value: T,
-    next: Option<Item<T>>,
+    next: Link<T>,
 }
 
 impl<T> Node<T> {
     pub const fn new(value: T) -> Self {
-        Self { next: None, value }
+        Self { next: Link::new(None), value }
     }
 }
 
@@ -43,11 +48,11 @@ impl<T> DerefMut for Item<T> {
     }
 }
 
-pub(crate) struct Stack<T: 'static>(Option<Item<T>>);
+pub(crate) struct Stack<T: 'static>(Link<T>);
 
 impl<T> Default for Stack<T> {
     fn default() -> Self {
-        Self(None)
+        Self(Link::new(None))
     }
 }
 
@@ -66,13 +71,13 @@ impl<T> Stack<T> {
     }
 
     pub fn push(&mut self, mut item: Item<T>) {
-        item.0.next = self.0.take();
-        self.0 = Some(item);
+        item.0.next = Link::new(self.0.take());
+        self.0 = Link::new(Some(item));
     }
 
     pub fn pop(&mut self) -> Option<Item<T>> {
         let mut item = self.0.take()?;
-        mem::swap(&mut self.0, &mut item.0.next);
+        self.0 = Link::new(item.0.next.take());
         Some(item)
     }
 
@@ -91,14 +96,15 @@ impl<T> Stack<T> {
     /// Puts `below` under the bottom item, walking all of `self` to find it.
     pub fn rest_on(&mut self, mut below: Self) {
         let mut end = &mut self.0;
-        while let Some(item) = end {
+        while end.is_some() {
+            let Some(item) = &mut **end else { unreachable!() };
             end = &mut item.0.next;
         }
-        *end = below.0.take();
+        *end = Link::new(below.0.take());
     }
 
     pub fn push_bottom(&mut self, item: Item<T>) {
-        self.rest_on(Self(Some(item)));
+        self.rest_on(Self(Link::new(Some(item))));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> + Clone {
