@@ -24,7 +24,7 @@ const DEFAULT_PORT: u16 = 5672;
 #[derive(Clone)]
 #[must_use]
 pub struct Config {
-    brokers: Bootstrap,
+    pub(super) brokers: Bootstrap,
     pub(super) user: Text,
     pub(super) password: Text,
     pub(super) virtual_host: Text,
@@ -122,14 +122,6 @@ impl Config {
     #[inline]
     pub fn discard_refused(self, discard: bool) -> Self {
         Self { discard_refused: discard, ..self }
-    }
-
-    /// Has the runner call `callback` as each message gets its outcome. That is in the order of publishing, except that
-    /// others pass a message which is kept after a refusal. Nothing is sent meanwhile, so keep it short. It may call
-    /// `try_publish`, but must not wait for the publisher.
-    #[cfg(heap)]
-    pub fn on_outcome(self, callback: impl Fn(&Settled<'_>) + Send + Sync + 'static) -> Self {
-        Self { on_outcome: Some(Ref::Heap(alloc::sync::Arc::new(callback))), ..self }
     }
 
     /// As `on_outcome`, with no allocator: pass a reference to a function.

@@ -1,4 +1,4 @@
-//! What the broker refuses as a whole.
+//! Where a message goes. If the broker refuses one message, later ones for the same destination wait.
 
 use super::entry::Entry;
 use super::wire::read_address;
@@ -21,7 +21,7 @@ impl<'a> Destination<'a> {
         self.is_queue
     }
 
-    /// FNV-1a, with queues apart from exchanges.
+    /// The FNV-1a hash. A queue and an exchange of the same name get different ones.
     pub fn hash(&self) -> u32 {
         let step = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
         self.name.chunks().flatten().copied().fold(step(0x811c_9dc5, self.is_queue.into()), step)

@@ -6,8 +6,10 @@ use crate::Bytes;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Kind {
+    /// A message on the channel with publisher confirms.
     #[default]
     Confirmed,
+    /// A message of the transaction.
     Transacted,
     Declaration,
 }
@@ -16,18 +18,18 @@ pub(super) enum Kind {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Prefix {
     pub kind: Kind,
-    /// It has the next of the receipts.
+    /// The entry has a receipt. Receipts are kept in the order of their entries.
     pub tracked: bool,
-    /// An earlier attempt may have reached a queue. Set once the message has been moved out of the outbox.
+    /// An earlier attempt may have reached a queue. Set once the message has been kept aside or left over by a close.
     pub maybe_written: bool,
     /// A hash of what the broker checks before it takes a message: the exchange and the user id.
     pub route: u16,
-    /// The payload of the method frame.
+    /// The length of the method frame's payload.
     pub method_len: u32,
-    /// The property flags and the properties.
+    /// The length of the property flags and the properties.
     pub properties_len: u32,
-    /// Where among those the stamp goes, or zero for nowhere.
-    pub stamp_at: u16,
+    /// Where among the properties the header with the entry's number goes, or zero if it gets none.
+    pub seq_header_at: u16,
     pub body_len: u32,
     pub tag: u64,
 }
@@ -47,7 +49,7 @@ impl Prefix {
         bytes[1..3].copy_from_slice(&self.route.to_ne_bytes());
         bytes[3..7].copy_from_slice(&self.method_len.to_ne_bytes());
         bytes[7..11].copy_from_slice(&self.properties_len.to_ne_bytes());
-        bytes[11..13].copy_from_slice(&self.stamp_at.to_ne_bytes());
+        bytes[11..13].copy_from_slice(&self.seq_header_at.to_ne_bytes());
         bytes[13..17].copy_from_slice(&self.body_len.to_ne_bytes());
         bytes[17..].copy_from_slice(&self.tag.to_ne_bytes());
         bytes
@@ -61,7 +63,7 @@ impl Prefix {
         let (&route, rest) = rest.split_first_chunk()?;
         let (&method_len, rest) = rest.split_first_chunk()?;
         let (&properties_len, rest) = rest.split_first_chunk()?;
-        let (&stamp_at, rest) = rest.split_first_chunk()?;
+        let (&seq_header_at, rest) = rest.split_first_chunk()?;
         let (&body_len, rest) = rest.split_first_chunk()?;
         Some(Self {
             kind: match flags & 3 {
@@ -74,7 +76,7 @@ impl Prefix {
             route: u16::from_ne_bytes(route),
             method_len: u32::from_ne_bytes(method_len),
             properties_len: u32::from_ne_bytes(properties_len),
-            stamp_at: u16::from_ne_bytes(stamp_at),
+            seq_header_at: u16::from_ne_bytes(seq_header_at),
             body_len: u32::from_ne_bytes(body_len),
             tag: u64::from_ne_bytes(*rest.first_chunk()?),
         })

@@ -62,10 +62,3 @@ macro_rules! from {
 
 from!(Text(&'a str), Texts(&'a [&'a str]), Bytes(&'a [u8]), Int(i32), Long(i64), Double(f64), Bool(bool));
 from!(Timestamp(Timestamp));
-
-#[cfg(heap)]
-impl<'a> From<&'a alloc::string::String> for Value<'a> {
-    fn from(text: &'a alloc::string::String) -> Self {
-        Self::Text(text)
-    }
-}

@@ -1,28 +1,40 @@
-//! Where a publisher's memory comes from: one `static` on a device, and the heap on a host.
+//! A publisher in one `static`.
 
-#[cfg(heap)]
-use alloc::{boxed::Box, sync::Arc};
 use core::mem::MaybeUninit;
 
 use embassy_sync::blocking_mutex::CriticalSectionMutex;
-#[cfg(heap)]
-use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
-use heapless::{String, Vec};
+use heapless::Vec;
 
-use super::engine::{Engine, Slot as InFlight};
-use super::machine::WithoutChecksum;
+use super::last_reply::LastReply;
+use super::protocol::{self, PublisherProtocol, RefusedDestination, SealedBatch, Tables};
 use super::shared::{Shared, State};
 use super::{Config, Publisher, Runner};
 use crate::common::admission::Supply;
 use crate::common::bootstrap::MAX_HOST_LEN;
+use crate::common::heap;
 use crate::common::ledger::{Ledger, Stub, Waiter};
-use crate::common::link::{Buffers, Incoming, Loan, Outgoing};
+use crate::common::link::Buffers;
 use crate::common::pool::{PAGE_SIZE, Page, Pool};
-use crate::common::storage::{Buffer, Item, Lock, Node, Owned, Ref, Slot, Table};
+use crate::common::socket_memory::SocketMemory;
+use crate::common::storage::{Item, Lock, Node, Owned, Ref, Slot, Table};
 use crate::{Error, Platform};
 
+/// The sizes of the tables that the application does not choose.
+pub(super) struct TableSizes {
+    /// Batches of entries that can await their outcomes at once.
+    pub batches: usize,
+    /// The set of routes that the broker has accepted. It must be a power of two.
+    pub route_bytes: usize,
+    /// Refused destinations. The last one stands for all that do not fit.
+    pub refused: usize,
+    /// What is kept of the broker's last reply.
+    pub reply_bytes: usize,
+}
+
+pub(super) const DEVICE: TableSizes = TableSizes { batches: 4, route_bytes: 8, refused: 4, reply_bytes: 95 };
+
 /// The login and the longest reply fit a buffer of this size.
-const MIN_BUFFER: usize = 384;
+pub(super) const MIN_BUFFER: usize = 384;
 
 /// All the memory of one publisher. It starts out as zeros, so in a `static` it lands in `.bss`.
 ///
@@ -35,17 +47,17 @@ const MIN_BUFFER: usize = 384;
 pub struct Memory<const PAGES: usize, const IN_FLIGHT: usize = 16, const WAITS: usize = 4, const BUFFER: usize = 512> {
     arena: [[u8; PAGE_SIZE]; PAGES],
     pages: [MaybeUninit<Node<Page>>; PAGES],
-    in_flight: Vec<InFlight, IN_FLIGHT>,
+    in_flight: Vec<protocol::Slot, IN_FLIGHT>,
+    batches: Vec<SealedBatch, { DEVICE.batches }>,
+    routes: Vec<u8, { DEVICE.route_bytes }>,
+    refused: Vec<RefusedDestination, { DEVICE.refused }>,
+    last_reply: Vec<u8, { DEVICE.reply_bytes }>,
     waiters: Vec<Waiter, WAITS>,
     receipts: Vec<Slot<Stub>, WAITS>,
-    host: String<MAX_HOST_LEN, u8>,
-    incoming: [u8; BUFFER],
-    outgoing: [u8; BUFFER],
-    loans: Vec<Loan, 0>,
+    socket: SocketMemory<BUFFER, MAX_HOST_LEN, 0>,
     state: MaybeUninit<CriticalSectionMutex<State>>,
-    platform: MaybeUninit<WithoutChecksum>,
     shared: MaybeUninit<Shared>,
-    engine: MaybeUninit<Engine>,
+    protocol: MaybeUninit<PublisherProtocol>,
 }
 
 impl<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const BUFFER: usize>
@@ -57,23 +69,23 @@ impl<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const BUFFE
         const {
             assert!(PAGES >= 2 && PAGES < 1 << 24, "PAGES must be at least 2, and under 4 GiB in all");
             assert!(IN_FLIGHT > 0 && WAITS > 0, "IN_FLIGHT and WAITS must be at least 1");
-            assert!(cfg!(heap) || WAITS <= 255, "WAITS must be at most 255 without an allocator");
+            assert!(heap::IS_PRESENT || WAITS <= 255, "WAITS must be at most 255 without an allocator");
             assert!(BUFFER >= MIN_BUFFER, "BUFFER must be at least 384");
         }
         Self {
             arena: [[0; PAGE_SIZE]; PAGES],
             pages: [const { MaybeUninit::uninit() }; PAGES],
             in_flight: Vec::new(),
+            batches: Vec::new(),
+            routes: Vec::new(),
+            refused: Vec::new(),
+            last_reply: Vec::new(),
             waiters: Vec::new(),
             receipts: Vec::new(),
-            host: String::new(),
-            incoming: [0; BUFFER],
-            outgoing: [0; BUFFER],
-            loans: Vec::new(),
+            socket: SocketMemory::new(),
             state: MaybeUninit::uninit(),
-            platform: MaybeUninit::uninit(),
             shared: MaybeUninit::uninit(),
-            engine: MaybeUninit::uninit(),
+            protocol: MaybeUninit::uninit(),
         }
     }
 }
@@ -82,7 +94,7 @@ impl<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const BUFFE
 pub fn new<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const BUFFER: usize>(
     config: Config,
     memory: &'static mut Memory<PAGES, IN_FLIGHT, WAITS, BUFFER>,
-    platform: &'static impl Platform,
+    platform: &'static dyn Platform,
 ) -> Result<(Publisher, Runner), Error> {
     config.check()?;
     let mut pool = Pool::empty(PAGE_SIZE as u32);
@@ -90,55 +102,28 @@ pub fn new<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const
         pool.put(Item(Owned::Static(page.write(Node::new(Page::fixed(bytes))))));
     }
     let ledger = Ledger::new(Table::Fixed(&mut memory.waiters), Table::Fixed(&mut memory.receipts));
-    let (state, reserve) = share_out(pool, ledger);
+    let (state, reserve) = share_out(pool, ledger, Table::Fixed(&mut memory.last_reply));
     let state = Ref::<Lock<State>>::Static(memory.state.write(CriticalSectionMutex::new(state)));
-    let platform = memory.platform.write(WithoutChecksum(platform));
     let shared = Shared::new(state, Ref::Static(platform), config, PAGES, PAGE_SIZE);
     let shared = Ref::Static(&*memory.shared.write(shared));
-    let engine = memory.engine.write(Engine::new(shared.clone(), Table::Fixed(&mut memory.in_flight), reserve));
-    let outgoing = Outgoing::new(Buffer::Static(&mut memory.outgoing), Table::Fixed(&mut memory.loans));
-    let (host, incoming) =
-        (Owned::Static(memory.host.as_mut_view()), Incoming::new(Buffer::Static(&mut memory.incoming)));
-    Ok(split(shared, Owned::Static(engine), Buffers { host, incoming, outgoing }))
+    let tables = Tables {
+        slots: Table::Fixed(&mut memory.in_flight),
+        batches: Table::Fixed(&mut memory.batches),
+        routes: Table::Fixed(&mut memory.routes),
+        refused: Table::Fixed(&mut memory.refused),
+    };
+    let protocol = memory.protocol.write(PublisherProtocol::new(shared.clone(), tables, reserve));
+    Ok(split(shared, Owned::Static(protocol), memory.socket.buffers()))
 }
 
-/// Makes a publisher on the heap, with a lock of kind `M`. It is all freed once the handles and the runner are dropped.
-///
-/// Of the `capacity`, it takes the pool, `waits` and `buffer`.
-#[cfg(heap)]
-pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
-    config: Config,
-    capacity: crate::Capacity,
-    platform: Arc<dyn Platform>,
-) -> Result<(Publisher, Runner), Error> {
-    use crate::common::ledger::heap_ledger;
-    use crate::common::link::heap_buffers;
-    use crate::common::pool::heap_pool;
-
-    config.check()?;
-    capacity.check()?;
-    let pool_len = capacity.pages.checked_mul(capacity.page_size).filter(|&len| len < 1 << 31);
-    pool_len.ok_or(Error::Config("a publisher's pool must be under 2 GiB"))?;
-    if capacity.buffer < MIN_BUFFER {
-        return Err(Error::Config("BUFFER must be at least 384"));
-    }
-    let in_flight = Table::heap(config.max_in_flight.into(), usize::MAX);
-    let (state, reserve) = share_out(heap_pool(capacity.pages, capacity.page_size), heap_ledger(&capacity));
-    let state = Ref::<Lock<State>>::Heap(Arc::new(Mutex::<M, _>::new(state)));
-    let shared =
-        Ref::Heap(Arc::new(Shared::new(state, Ref::Heap(platform), config, capacity.pages, capacity.page_size)));
-    let engine = Box::new(Engine::new(shared.clone(), in_flight, reserve));
-    Ok(split(shared, Owned::Heap(engine), heap_buffers(capacity.buffer, 0)))
-}
-
-/// Sets the runner's reserve aside.
-fn share_out(mut pool: Pool, ledger: Ledger) -> (State, Pool) {
+/// Gives the state that callers share, and the page that is set aside as the runner's reserve.
+pub(super) fn share_out(mut pool: Pool, ledger: Ledger, last_reply: Table<u8>) -> (State, Pool) {
     let mut reserve = Pool::empty(pool.page_size());
     pool.give(1, &mut reserve);
-    (State::new(Supply::new(pool, 0, 1), ledger), reserve)
+    (State::new(Supply::new(pool, 0, 1), ledger, LastReply(last_reply)), reserve)
 }
 
-fn split(shared: Ref<Shared>, engine: Owned<Engine>, buffers: Buffers) -> (Publisher, Runner) {
+pub(super) fn split(shared: Ref<Shared>, protocol: Owned<PublisherProtocol>, buffers: Buffers) -> (Publisher, Runner) {
     let (platform, limit) = (shared.platform.clone(), shared.config.send_timeout);
-    (Publisher { shared, limit }, Runner { engine, platform, buffers })
+    (Publisher { shared, limit }, Runner { protocol, platform, buffers })
 }

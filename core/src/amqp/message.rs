@@ -4,6 +4,8 @@ use core::time::Duration;
 
 use super::Header;
 use crate::Timestamp;
+use crate::common::gated::Gated;
+use crate::common::typed::{self, Typed};
 
 /// Text or bytes, as the body of a [`Message`].
 pub trait Body {
@@ -15,8 +17,7 @@ pub trait Body {
 }
 
 macro_rules! body {
-    ($(#[$attribute:meta])* [$($generics:tt)*] $Type:ty, $is_text:expr) => {
-        $(#[$attribute])*
+    ([$($generics:tt)*] $Type:ty, $is_text:expr) => {
         impl<$($generics)*> Body for $Type {
             const IS_TEXT: bool = $is_text;
 
@@ -33,8 +34,6 @@ body!([][u8], false);
 body!([const N: usize] [u8; N], false);
 body!([const N: usize] heapless::String<N>, true);
 body!([const N: usize] heapless::Vec<u8, N>, false);
-body!(#[cfg(heap)] [] alloc::string::String, true);
-body!(#[cfg(heap)] [] alloc::vec::Vec<u8>, false);
 
 impl<T: Body + ?Sized> Body for &T {
     const IS_TEXT: bool = T::IS_TEXT;
@@ -62,8 +61,7 @@ impl<T: Body + ?Sized> Body for &T {
 #[must_use]
 pub struct Message<'a> {
     pub(super) body: &'a [u8],
-    #[cfg(feature = "typed")]
-    pub(super) typed_body: Option<crate::common::typed::Typed<'a>>,
+    pub(super) typed_body: Gated<Option<Typed<'a>>, { typed::IS_ENABLED as usize }>,
     pub(super) headers: &'a [Header<'a>],
     pub(super) content_type: &'a str,
     pub(super) content_encoding: &'a str,
@@ -98,8 +96,7 @@ impl<'a> Message<'a> {
     pub fn new<B: Body + ?Sized>(body: &'a B) -> Self {
         Self {
             body: body.bytes(),
-            #[cfg(feature = "typed")]
-            typed_body: None,
+            typed_body: Gated::default(),
             headers: &[],
             content_type: if B::IS_TEXT { "text/plain" } else { "application/octet-stream" },
             content_encoding: if B::IS_TEXT { "UTF-8" } else { "" },
@@ -126,12 +123,7 @@ impl<'a> Message<'a> {
         let content_type = value.content_type();
         let is_text = content_type.starts_with("text/") || content_type == "application/json";
         let content_encoding = if is_text { "UTF-8" } else { "" };
-        Self {
-            typed_body: Some(crate::common::typed::Typed(value)),
-            content_type,
-            content_encoding,
-            ..Self::new(&[0; 0])
-        }
+        Self { typed_body: Gated::new(Some(Typed(value))), content_type, content_encoding, ..Self::new(&[0; 0]) }
     }
 
     /// Sets a number of your own, which comes back with the outcome as [`Settled::tag`](super::Settled::tag), like

@@ -34,14 +34,16 @@
 mod config;
 mod declaration;
 mod destination;
-mod engine;
 mod entry;
 mod handle;
 mod header;
-mod machine;
+#[cfg(heap)]
+mod heap;
+mod last_reply;
 mod memory;
 mod message;
 mod outcome;
+mod protocol;
 mod runner;
 mod shared;
 mod wire;
@@ -52,7 +54,7 @@ pub use declaration::Declaration;
 pub use handle::{Publisher, Receipt, Transaction, Undelivered};
 pub use header::{Header, Value};
 #[cfg(heap)]
-pub use memory::with_heap;
+pub use heap::with_heap;
 pub use memory::{Memory, new};
 pub use message::{Body, Message};
 pub use outcome::{Outcome, Settled};

@@ -33,7 +33,7 @@ impl Outcome {
         if maybe_written { Self::Unknown(cause) } else { Self::Refused(cause) }
     }
 
-    /// As receipts and flushes keep it.
+    /// The same outcome, in the form that the ledger shares with Kafka.
     pub(super) fn for_ledger(self) -> crate::Outcome {
         match self {
             Self::Confirmed { may_repeat } => {

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::engine::Engine;
+use super::protocol::PublisherProtocol;
 use crate::common::link::{self, Buffers};
 use crate::common::storage::{Owned, Ref};
 use crate::{Platform, Transport};
@@ -10,7 +10,7 @@ use crate::{Platform, Transport};
 /// Connects, publishes, reconnects, keeps deadlines and calls the outcome callback. Run it in one task, from the
 /// start: it copes with a network that is not up yet. Dropping it closes the publisher.
 pub struct Runner {
-    pub(super) engine: Owned<Engine>,
+    pub(super) protocol: Owned<PublisherProtocol>,
     pub(super) platform: Ref<dyn Platform>,
     pub(super) buffers: Buffers,
 }
@@ -19,13 +19,13 @@ impl Runner {
     /// Runs until the publisher is closed. Dropping the future closes the socket and loses nothing but an open
     /// transaction, and it can be called again.
     pub fn run(&mut self, transport: impl Transport) -> impl Future<Output = ()> {
-        link::run_one(&mut *self.engine, &*self.platform, transport, &mut self.buffers)
+        link::run_one(&mut *self.protocol, &*self.platform, transport, &mut self.buffers)
     }
 }
 
 impl Drop for Runner {
     fn drop(&mut self) {
-        self.engine.close();
+        self.protocol.close();
     }
 }
 

@@ -3,6 +3,7 @@
 use core::mem;
 
 use super::Config;
+use super::last_reply::LastReply;
 use crate::common::admission::{Share, Supplier, Supply, inline_len};
 use crate::common::errors::TopicName;
 use crate::common::ledger::{Access, Flush, Ledger, Tracked};
@@ -23,48 +24,52 @@ pub(super) struct Shared {
     pub tuning: Tuning,
 }
 
-/// As much of a reply's text as is kept.
-pub(super) type ReplyText = heapless::String<{ if cfg!(heap) { 255 } else { 95 } }, u8>;
-
 /// What the lock guards.
 pub(super) struct State {
     pub supply: Supply,
     /// All messages form one queue, so they count as one topic.
     pub share: Share,
     pub ledger: Ledger,
-    /// The entries that the runner has not taken yet. Once it has closed: the messages that it cut short.
-    pub open: OpenRun,
+    /// The entries that the runner has not taken yet. After a close, it holds the messages that were left.
+    pub open: OpenBatch,
     /// The receipts of all entries that have one, in order.
     pub tracked: Tracked,
     pub transaction: TransactionState,
-    pub last_reply: ReplyText,
+    pub last_reply: LastReply,
     /// The destination of the message that failed last.
     pub last_failed: TopicName,
 }
 
 /// Entries that more may be added to.
 #[derive(Default)]
-pub(super) struct OpenRun {
+pub(super) struct OpenBatch {
     pub draft: Draft,
     pub len: u32,
     /// The number of flushes before its first entry.
     pub generation: u32,
 }
 
+impl OpenBatch {
+    /// The flush generation of the first entry, if there is one.
+    pub fn generation(&self) -> Option<u32> {
+        (self.len > 0).then_some(self.generation)
+    }
+}
+
 /// The publisher's one transaction.
 #[derive(Clone, Copy)]
 pub(super) struct TransactionState {
-    pub stage: Stage,
+    pub phase: TransactionPhase,
     /// A `Transaction` still exists, and may ask for the result.
-    pub held: bool,
+    pub has_handle: bool,
     /// How many messages it has been given.
     pub queued: u32,
-    /// An error as soon as it is doomed.
+    /// It is an error as soon as the transaction has failed.
     pub result: Result<(), Error>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Stage {
+pub(super) enum TransactionPhase {
     #[default]
     Ended,
     Open,
@@ -75,16 +80,21 @@ pub(super) enum Stage {
 }
 
 impl State {
-    pub fn new(supply: Supply, mut ledger: Ledger) -> Self {
+    pub fn new(supply: Supply, mut ledger: Ledger, last_reply: LastReply) -> Self {
         ledger.signal.is_idle = true;
         Self {
             supply,
             share: Share::default(),
             ledger,
-            open: OpenRun::default(),
+            open: OpenBatch::default(),
             tracked: Tracked::default(),
-            transaction: TransactionState { stage: Stage::Ended, held: false, queued: 0, result: Ok(()) },
-            last_reply: ReplyText::new(),
+            transaction: TransactionState {
+                phase: TransactionPhase::Ended,
+                has_handle: false,
+                queued: 0,
+                result: Ok(()),
+            },
+            last_reply,
             last_failed: TopicName::NONE,
         }
     }
@@ -95,7 +105,7 @@ impl State {
             .map_err(|failures| Failures { topic: self.last_failed, ..failures })
     }
 
-    pub fn take_open(&mut self) -> OpenRun {
+    pub fn take_open(&mut self) -> OpenBatch {
         mem::take(&mut self.open)
     }
 }

@@ -7,6 +7,7 @@ use core::time::Duration;
 use super::queueing::Queueing;
 use super::{Receipt, Transaction, Undelivered};
 use crate::amqp::entry::Kind;
+use crate::amqp::last_reply::ReplyText;
 use crate::amqp::shared::Shared;
 use crate::amqp::wire::Content;
 use crate::amqp::{Declaration, Message, Reason};
@@ -32,12 +33,12 @@ impl Publisher {
     /// Accepts a message, waiting for room in the pool but not for the broker. The exchange with the empty name routes
     /// to the queue that `routing_key` names.
     pub async fn publish(&self, exchange: &str, routing_key: &str, message: Message<'_>) -> Result<(), Error> {
-        self.queueing([exchange, routing_key], &message, false)?.finish(self.limit).await.map(drop)
+        self.queueing([exchange, routing_key], &message, false)?.enqueue(self.limit).await.map(drop)
     }
 
     /// Accepts a message if there is room now, and otherwise fails with [`Error::Full`]. An interrupt may call it.
     pub fn try_publish(&self, exchange: &str, routing_key: &str, message: Message<'_>) -> Result<(), Error> {
-        self.queueing([exchange, routing_key], &message, false)?.attempt().map(drop)
+        self.queueing([exchange, routing_key], &message, false)?.try_once().map(drop)
     }
 
     /// As [`publish`](Self::publish), with a receipt for the message's outcome.
@@ -47,7 +48,7 @@ impl Publisher {
         routing_key: &str,
         message: Message<'_>,
     ) -> Result<Receipt, Error> {
-        Ok(Receipt::new(self, self.queueing([exchange, routing_key], &message, true)?.finish(self.limit).await?))
+        Ok(Receipt::new(self, self.queueing([exchange, routing_key], &message, true)?.enqueue(self.limit).await?))
     }
 
     /// As [`try_publish`](Self::try_publish), with a receipt for the message's outcome.
@@ -57,7 +58,7 @@ impl Publisher {
         routing_key: &str,
         message: Message<'_>,
     ) -> Result<Receipt, Error> {
-        Ok(Receipt::new(self, self.queueing([exchange, routing_key], &message, true)?.attempt()?))
+        Ok(Receipt::new(self, self.queueing([exchange, routing_key], &message, true)?.try_once()?))
     }
 
     /// Makes an exchange, a queue or a binding unless it exists, and waits for the broker's answer. A refusal is
@@ -68,7 +69,7 @@ impl Publisher {
     /// or this future is dropped.
     pub async fn declare(&self, declaration: Declaration<'_>) -> Result<(), Error> {
         let mut queueing = Queueing::new(&self.shared, Content::Declaration(&declaration), Kind::Declaration, true)?;
-        Receipt::new(self, queueing.finish(self.limit).await?).wait(self.limit).await.map_err(|error| match error {
+        Receipt::new(self, queueing.enqueue(self.limit).await?).wait(self.limit).await.map_err(|error| match error {
             Error::NotWritten(cause) | Error::Unknown(cause) => Error::Unavailable(cause),
             error => error,
         })
@@ -106,8 +107,8 @@ impl Publisher {
         let left = self
             .shared
             .lock(|state| Some((state.end_flush(&flush, true).err()?, state.ledger.obstacle(), state.take_open())));
-        left.map_or(Ok(()), |(failures, trouble, run)| {
-            Err(Undelivered { failures, trouble, len: run.len, messages: run.draft.finish() })
+        left.map_or(Ok(()), |(failures, trouble, batch)| {
+            Err(Undelivered { failures, trouble, len: batch.len, messages: batch.draft.finish() })
         })
     }
 
@@ -139,9 +140,10 @@ impl Publisher {
     }
 
     /// The broker's own words when it last closed a channel or the connection, or blocked it. They name what a
-    /// [`Reason`] cannot, such as the setting that differs. Without `alloc`, 95 bytes are kept.
+    /// [`Reason`] cannot, such as the setting that differs. A static [`Memory`](crate::amqp::Memory) keeps
+    /// 95 bytes.
     pub fn last_reply(&self) -> Option<impl Deref<Target = str> + use<>> {
-        Some(self.shared.lock(|state| state.last_reply.clone())).filter(|text| !text.is_empty())
+        ReplyText::from_utf8(self.shared.lock(|state| state.last_reply.to_bytes())).ok().filter(|text| !text.is_empty())
     }
 
     /// How much of the pool is in use.

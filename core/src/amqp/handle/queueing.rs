@@ -7,11 +7,12 @@ use crate::amqp::entry::{Kind, Prefix};
 use crate::amqp::shared::{Shared, State};
 use crate::amqp::wire::Content;
 use crate::common::admission::{OwnPages, Rank, RoomWait};
+use crate::common::enqueue::Enqueue;
 use crate::common::ledger::{Access, Need, WakeReasons};
 use crate::common::linked;
-use crate::common::pool::Draft;
-use crate::common::pool::Paged;
+use crate::common::pool::{Draft, Paged};
 use crate::common::time::Span;
+use crate::common::typed::{self, Typed};
 use crate::{Error, Limit};
 
 /// An entry that has been checked and measured, outside the lock.
@@ -22,11 +23,15 @@ pub(super) struct Queueing<'a> {
     rank: Rank,
     /// What the last attempt needed.
     need: Need,
+    has_tried: bool,
+    /// The receipt's number, once a tracked entry is accepted.
+    receipt: Option<u32>,
 }
 
-/// An entry's body, or all of it but the prefix.
 enum Source<'a> {
+    /// The entry has yet to be written, with this body.
     Body(&'a [u8]),
+    /// All but the prefix has been written to pages of the entry's own.
     Written(&'a mut Draft),
 }
 
@@ -35,38 +40,27 @@ impl<'a> Queueing<'a> {
     pub fn new(shared: &'a Shared, content: Content<'a>, kind: Kind, tracked: bool) -> Result<Self, Error> {
         linked::RECEIPTS.link_if(tracked);
         let prefix = Prefix { tracked, ..content.measure(kind)? };
-        Ok(Self { shared, content, prefix, rank: Rank::Passing, need: Need { pages: 0, receipt: tracked } })
+        let need = Need { pages: 0, receipt: tracked };
+        Ok(Self { shared, content, prefix, rank: Rank::Passing, need, has_tried: false, receipt: None })
     }
 
     /// Tries until the entry is accepted. Gives its receipt's number, if it is tracked.
     #[inline]
-    pub async fn finish(&mut self, limit: Span) -> Result<Option<u32>, Error> {
+    pub async fn enqueue(&mut self, limit: Span) -> Result<Option<u32>, Error> {
         linked::TIMED_WAITS.link();
         let mut wait = RoomWait::new(self.shared, 0, limit);
-        loop {
-            self.rank = wait.rank();
-            match self.attempt() {
-                Err(Error::Full) => {
-                    // A close ends the wait at once, so an attempt that still finds no room must not lead to another.
-                    self.shared.ledger(|ledger| ledger.check_open())?;
-                    poll_fn(|cx| wait.poll(self.need, cx)).await?;
-                }
-                result => return result,
-            }
-        }
+        self.rank = wait.rank();
+        poll_fn(|cx| self.poll_enqueue(&mut wait, cx)).await.map(|()| self.receipt)
     }
 
-    /// Tries once.
-    pub fn attempt(&mut self) -> Result<Option<u32>, Error> {
-        #[cfg(feature = "typed")]
-        if let Some(value) = self.content.typed_body() {
-            return self.attempt_typed(value);
-        }
-        self.attempt_bytes(self.content.body())
+    /// As [`Self::enqueue`], but fails with [`Error::Full`] where that would wait.
+    #[inline]
+    pub fn try_once(&mut self) -> Result<Option<u32>, Error> {
+        self.attempt().map(|()| self.receipt)
     }
 
     #[inline]
-    fn attempt_bytes(&mut self, body: &[u8]) -> Result<Option<u32>, Error> {
+    fn attempt_bytes(&mut self, body: &[u8]) -> Result<(), Error> {
         self.set_body_len(body.len())?;
         if self.prefix.entry_len() <= self.shared.inline_len {
             return self.append(Source::Body(body));
@@ -77,10 +71,9 @@ impl<'a> Queueing<'a> {
         })
     }
 
-    #[cfg(feature = "typed")]
     #[inline(never)]
-    fn attempt_typed(&mut self, value: crate::common::typed::Typed<'_>) -> Result<Option<u32>, Error> {
-        crate::common::typed::with_scratch(self.shared.tuning, |scratch| {
+    fn attempt_typed(&mut self, value: Typed<'_>) -> Result<(), Error> {
+        typed::with_scratch(self.shared.tuning, |scratch| {
             let len = value.measure(scratch)?;
             if len == scratch.len() {
                 return self.attempt_bytes(scratch);
@@ -102,10 +95,7 @@ impl<'a> Queueing<'a> {
 
     /// Has the entry written to pages of its own outside the lock, and then links those in.
     #[inline(never)]
-    fn attempt_large(
-        &mut self,
-        write_body: &dyn Fn(&mut Paged<'_>) -> Result<(), Error>,
-    ) -> Result<Option<u32>, Error> {
+    fn attempt_large(&mut self, write_body: &dyn Fn(&mut Paged<'_>) -> Result<(), Error>) -> Result<(), Error> {
         let mut own = OwnPages::new(self.shared, 0, self.shared.page_size);
         let mut pages = own.take(Prefix::LEN, self.prefix.entry_len(), self.rank, &mut self.need)?;
         self.content.write_head(&self.prefix, &mut pages);
@@ -113,17 +103,20 @@ impl<'a> Queueing<'a> {
         self.append(Source::Written(pages.0))
     }
 
-    fn append(&mut self, source: Source<'_>) -> Result<Option<u32>, Error> {
-        let (receipt, wake) = { self.shared }.lock(|state| self.append_locked(state, source))?;
+    fn append(&mut self, source: Source<'_>) -> Result<(), Error> {
+        let shared = self.shared;
+        let wake = shared.lock(|state| self.append_locked(state, source))?;
         if wake {
-            self.shared.wake_runner();
+            shared.wake_runner();
         }
-        Ok(receipt)
+        Ok(())
     }
 
+    /// Gives whether the runner has to be woken.
     #[inline(always)]
-    fn append_locked(&mut self, state: &mut State, source: Source<'_>) -> Result<(Option<u32>, bool), Error> {
-        let (State { supply, share, ledger, open, tracked, transaction, .. }, prefix) = (state, &self.prefix);
+    fn append_locked(&mut self, state: &mut State, source: Source<'_>) -> Result<bool, Error> {
+        let State { supply, share, ledger, open, tracked, transaction, .. } = state;
+        let prefix = &self.prefix;
         ledger.check_open()?;
         if prefix.tracked {
             ledger.receipts.check_room()?;
@@ -153,7 +146,27 @@ impl<'a> Queueing<'a> {
         }
         open.len += prefix.entry_len();
         transaction.queued = transaction.queued.wrapping_add((prefix.kind == Kind::Transacted).into());
-        let receipt = if prefix.tracked { ledger.receipts.issue(tracked, 0) } else { None };
-        Ok((receipt, opened && ledger.signal.notify(WakeReasons::OPENED)))
+        if prefix.tracked {
+            self.receipt = ledger.receipts.issue(tracked, 0);
+        }
+        Ok(opened && ledger.signal.notify(WakeReasons::OPENED))
+    }
+}
+
+impl Enqueue for Queueing<'_> {
+    fn attempt(&mut self) -> Result<(), Error> {
+        self.has_tried = true;
+        match self.content.typed_body() {
+            Some(value) => self.attempt_typed(value),
+            None => self.attempt_bytes(self.content.body()),
+        }
+    }
+
+    fn lacks(&self) -> Option<Need> {
+        self.has_tried.then_some(self.need)
+    }
+
+    fn set_rank(&mut self, rank: Rank) {
+        self.rank = rank;
     }
 }

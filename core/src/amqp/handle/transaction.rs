@@ -6,7 +6,7 @@ use super::Publisher;
 use super::queueing::Queueing;
 use crate::amqp::Message;
 use crate::amqp::entry::Kind;
-use crate::amqp::shared::{Stage, State, TransactionState};
+use crate::amqp::shared::{State, TransactionPhase, TransactionState};
 use crate::amqp::wire::Content;
 use crate::common::ledger::{Access, Wait};
 use crate::{Cause, Error};
@@ -35,9 +35,10 @@ impl Transaction {
         let mut wait = Wait::new(&*publisher.shared, publisher.limit);
         let try_begin = |State { ledger, transaction, .. }: &mut State| -> Result<bool, Error> {
             ledger.check_open()?;
-            let free = transaction.stage == Stage::Ended && !transaction.held;
+            let free = transaction.phase == TransactionPhase::Ended && !transaction.has_handle;
             if free {
-                *transaction = TransactionState { stage: Stage::Open, held: true, queued: 0, result: Ok(()) };
+                *transaction =
+                    TransactionState { phase: TransactionPhase::Open, has_handle: true, queued: 0, result: Ok(()) };
             }
             Ok(free)
         };
@@ -51,7 +52,7 @@ impl Transaction {
     pub async fn publish(&self, exchange: &str, routing_key: &str, message: Message<'_>) -> Result<(), Error> {
         let content = Content::Message { address: [exchange, routing_key], message: &message };
         let Publisher { shared, limit } = &self.publisher;
-        Queueing::new(shared, content, Kind::Transacted, false)?.finish(*limit).await.map(drop)
+        Queueing::new(shared, content, Kind::Transacted, false)?.enqueue(*limit).await.map(drop)
     }
 
     /// Commits, and waits until the queues have the messages.
@@ -66,20 +67,22 @@ impl Transaction {
     pub async fn commit(self) -> Result<(), Error> {
         let shared = &*self.publisher.shared;
         shared.lock(|State { ledger, transaction, .. }| {
-            transaction.result.and(ledger.check_open()).map(|()| transaction.stage = Stage::CommitWanted)
+            transaction.result.and(ledger.check_open()).map(|()| transaction.phase = TransactionPhase::CommitWanted)
         })?;
         shared.wake_runner();
         let (mut wait, mut waited) = (Wait::new(shared, self.publisher.limit), Ok(()));
         loop {
-            let result = shared.lock(|State { ledger, transaction, .. }| match (transaction.stage, waited) {
-                (stage, _) if stage == Stage::Ended || transaction.result.is_err() => Some(transaction.result),
+            let result = shared.lock(|State { ledger, transaction, .. }| match (transaction.phase, waited) {
+                (phase, _) if phase == TransactionPhase::Ended || transaction.result.is_err() => {
+                    Some(transaction.result)
+                }
                 (_, Ok(())) => None,
-                (Stage::Committing, _) => {
+                (TransactionPhase::Committing, _) => {
                     Some(Err(Error::Unknown(ledger.trouble.map_or(Cause::NoReply, |trouble| trouble.cause()))))
                 }
-                // In the same stretch, so that the runner cannot send the commit after all.
+                // The wait has failed. The lock is still held, so the runner cannot send the commit after all.
                 _ => {
-                    transaction.stage = Stage::RollbackWanted;
+                    transaction.phase = TransactionPhase::RollbackWanted;
                     Some(waited)
                 }
             });
@@ -97,9 +100,9 @@ impl Transaction {
 impl Drop for Transaction {
     fn drop(&mut self) {
         self.publisher.shared.lock(|State { transaction, .. }| {
-            transaction.held = false;
-            if matches!(transaction.stage, Stage::Open | Stage::CommitWanted) {
-                transaction.stage = Stage::RollbackWanted;
+            transaction.has_handle = false;
+            if matches!(transaction.phase, TransactionPhase::Open | TransactionPhase::CommitWanted) {
+                transaction.phase = TransactionPhase::RollbackWanted;
             }
         });
         self.publisher.shared.wake_runner_for_waiters();

@@ -3,11 +3,12 @@
 use core::time::Duration;
 
 use super::table::{Count, is_short, short_string, table};
-use super::{BASIC_PUBLISH, CONTENT_HEADER_LEN, FRAME_MAX, FRAME_OVERHEAD, STAMP_LEN, method};
+use super::{CONTENT_HEADER_LEN, FRAME_MAX, FRAME_OVERHEAD, SEQ_HEADER_LEN, method_id};
 use crate::amqp::declaration::Subject;
 use crate::amqp::entry::{Kind, Prefix};
 use crate::amqp::{Declaration, Message};
 use crate::common::pool::Sink;
+use crate::common::typed::Typed;
 use crate::{Bytes, Error};
 
 /// The method and the reserved field before a method's names.
@@ -44,30 +45,30 @@ impl<'a> Content<'a> {
                 if !texts(message).into_iter().all(is_short) {
                     return Err(Error::InvalidMessage("a property is over 255 bytes"));
                 }
-                let stamped = self.is_mandatory() && kind == Kind::Confirmed;
-                if stamped {
-                    // After the flags, these two, and the table's length.
-                    prefix.stamp_at = 6 + Count::of(|count| write_texts(count, &texts(message)[..2])) as u16;
+                let is_numbered = self.is_mandatory() && kind == Kind::Confirmed;
+                if is_numbered {
+                    // The header goes after the flags, the content type and encoding, and the table's length.
+                    prefix.seq_header_at = 6 + Count::of(|count| write_texts(count, &texts(message)[..2])) as u16;
                 }
-                properties_len = Count::of(|count| write_properties(count, message, stamped));
+                properties_len = Count::of(|count| write_properties(count, message, is_numbered));
                 let hash = |hash: u16, byte| hash.wrapping_mul(31).wrapping_add(u16::from(byte));
-                (prefix.route, prefix.tag) =
-                    (exchange.bytes().chain(message.user_id.bytes()).fold(0, hash), message.tag);
+                prefix.route = exchange.bytes().chain(message.user_id.bytes()).fold(0, hash);
+                prefix.tag = message.tag;
             }
             // The broker would take an empty name to mean one of its own making, or the last that was declared.
             Self::Declaration(_) if names.first() == Some(&"") => return Err(Error::InvalidMessage("a name is empty")),
             Self::Declaration(_) => {}
         }
-        if method_len.max(properties_len) > (FRAME_MAX - FRAME_OVERHEAD - CONTENT_HEADER_LEN - STAMP_LEN) as usize {
+        if method_len.max(properties_len) > (FRAME_MAX - FRAME_OVERHEAD - CONTENT_HEADER_LEN - SEQ_HEADER_LEN) as usize
+        {
             return Err(Error::InvalidMessage("the headers do not fit one frame of 128 KiB"));
         }
         Ok(Prefix { method_len: method_len as u32, properties_len: properties_len as u32, ..prefix })
     }
 
-    #[cfg(feature = "typed")]
-    pub fn typed_body(&self) -> Option<crate::common::typed::Typed<'a>> {
+    pub fn typed_body(&self) -> Option<Typed<'a>> {
         match self {
-            Self::Message { message, .. } => message.typed_body,
+            Self::Message { message, .. } => message.typed_body.as_ref().copied(),
             Self::Declaration(_) => None,
         }
     }
@@ -83,7 +84,7 @@ impl<'a> Content<'a> {
     pub fn write_head(&self, prefix: &Prefix, sink: &mut impl Sink) {
         self.write_method(sink);
         if let Self::Message { message, .. } = self {
-            write_properties(sink, message, prefix.stamp_at > 0);
+            write_properties(sink, message, prefix.seq_header_at > 0);
         }
     }
 
@@ -96,14 +97,15 @@ impl<'a> Content<'a> {
 
     fn write_method(&self, sink: &mut impl Sink) {
         const DURABLE: u8 = 2;
-        let ([a, b, c, d], names, bits) = match self {
-            Self::Message { address, .. } => (BASIC_PUBLISH, &address[..], self.is_mandatory().into()),
+        let (method, names, bits) = match self {
+            Self::Message { address, .. } => (method_id::BASIC_PUBLISH, &address[..], self.is_mandatory().into()),
             Self::Declaration(declaration) => match declaration.subject {
-                Subject::Exchange(_) => (method(40, 10), names(declaration), DURABLE),
-                Subject::Queue(_) => (method(50, 10), names(declaration), DURABLE),
-                Subject::Binding(_) => (method(50, 20), names(declaration), 0),
+                Subject::Exchange(_) => (method_id::EXCHANGE_DECLARE, names(declaration), DURABLE),
+                Subject::Queue(_) => (method_id::QUEUE_DECLARE, names(declaration), DURABLE),
+                Subject::Binding(_) => (method_id::QUEUE_BIND, names(declaration), 0),
             },
         };
+        let [a, b, c, d] = method.to_be_bytes();
         sink.bytes(&[a, b, c, d, 0, 0]);
         names.iter().for_each(|name| short_string(sink, name));
         sink.byte(bits);
@@ -145,15 +147,15 @@ fn texts<'a>(it: &Message<'a>) -> [&'a str; 8] {
     ]
 }
 
-/// The bit of each of those among the property flags.
+/// The bit of each of the [`texts`] among the property flags.
 const TEXT_BITS: [u8; 8] = [15, 14, 10, 9, 7, 5, 4, 3];
 
 fn write_texts(sink: &mut impl Sink, texts: &[&str]) {
     texts.iter().filter(|text| !text.is_empty()).for_each(|text| short_string(sink, text));
 }
 
-fn write_properties(sink: &mut impl Sink, message: &Message<'_>, stamped: bool) {
-    let (texts, has_headers) = (texts(message), stamped || !message.headers.is_empty());
+fn write_properties(sink: &mut impl Sink, message: &Message<'_>, is_numbered: bool) {
+    let (texts, has_headers) = (texts(message), is_numbered || !message.headers.is_empty());
     let bit = |present: bool, bit: u8| u16::from(present) << bit;
     let mut flags = bit(has_headers, 13) | bit(true, 12) | bit(message.priority.is_some(), 11);
     flags |= bit(message.expiration.is_some(), 8) | bit(message.timestamp.is_some(), 6);
@@ -162,7 +164,7 @@ fn write_properties(sink: &mut impl Sink, message: &Message<'_>, stamped: bool) 
     sink.bytes(&flags.to_be_bytes());
     write_texts(sink, &texts[..2]);
     if has_headers {
-        table(sink, message.headers, if stamped { STAMP_LEN } else { 0 });
+        table(sink, message.headers, if is_numbered { SEQ_HEADER_LEN } else { 0 });
     }
     sink.byte(if message.persistent { 2 } else { 1 });
     if let Some(priority) = message.priority {
@@ -185,7 +187,8 @@ fn write_properties(sink: &mut impl Sink, message: &Message<'_>, stamped: bool) 
 fn decimal_millis(age: Duration, digits: &mut [u8; 12]) -> &[u8] {
     let mut millis = age.as_secs() * 1000 + u64::from(age.subsec_nanos().div_ceil(1_000_000));
     for digit in digits.iter_mut().rev() {
-        (*digit, millis) = (b'0' + (millis % 10) as u8, millis / 10);
+        *digit = b'0' + (millis % 10) as u8;
+        millis /= 10;
     }
     let zeros = digits[..11].iter().take_while(|&&digit| digit == b'0').count();
     digits.get(zeros..).unwrap_or_default()

@@ -1,14 +1,14 @@
 //! An entry's frames, written as far as the send buffer has room.
 
 use super::{
-    BODY_FRAME, CONTENT_HEADER_LEN, Channel, FRAME_END, FRAME_OVERHEAD, HEADER_FRAME, METHOD_FRAME, STAMP_LEN,
-    STAMP_NAME, frame_start,
+    BODY_FRAME, CONTENT_HEADER_LEN, Channel, FRAME_END, FRAME_OVERHEAD, HEADER_FRAME, METHOD_FRAME, SEQ_HEADER,
+    SEQ_HEADER_LEN, frame_start,
 };
 use crate::Bytes;
 use crate::amqp::entry::{Entry, Kind};
 use crate::common::codec::Writer;
 
-/// Passes on a stretch from the middle of what it is given.
+/// Writes only the bytes that come after the first `skip`, and only as many as fit.
 struct Clip<'a, 'w> {
     out: &'a mut Writer<'w>,
     /// Bytes that an earlier write has taken.
@@ -52,14 +52,14 @@ pub fn write_entry<'a>(
     out.take(&mut method, prefix.method_len);
     out.bytes(&[FRAME_END]);
     if prefix.kind != Kind::Declaration {
-        let stamp_len = if prefix.stamp_at > 0 { STAMP_LEN } else { 0 };
-        out.bytes(&frame_start(HEADER_FRAME, channel, CONTENT_HEADER_LEN + prefix.properties_len + stamp_len));
+        let seq_header_len = if prefix.seq_header_at > 0 { SEQ_HEADER_LEN } else { 0 };
+        out.bytes(&frame_start(HEADER_FRAME, channel, CONTENT_HEADER_LEN + prefix.properties_len + seq_header_len));
         let [a, b, c, d] = prefix.body_len.to_be_bytes();
         out.bytes(&[0, 60, 0, 0, 0, 0, 0, 0, a, b, c, d]);
-        if stamp_len > 0 {
-            out.take(&mut properties, prefix.stamp_at.into());
-            out.bytes(&[STAMP_NAME.len() as u8]);
-            out.bytes(STAMP_NAME.as_bytes());
+        if seq_header_len > 0 {
+            out.take(&mut properties, prefix.seq_header_at.into());
+            out.bytes(&[SEQ_HEADER.len() as u8]);
+            out.bytes(SEQ_HEADER.as_bytes());
             let [a, b, c, d] = number.to_be_bytes();
             out.bytes(&[b'I', a, b, c, d]);
         }

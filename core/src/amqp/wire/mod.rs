@@ -3,13 +3,14 @@
 
 mod content;
 mod frames;
+mod method_id;
 pub mod methods;
 mod replies;
 mod table;
 
 pub use content::{Content, read_address};
 pub use frames::write_entry;
-pub use replies::{Closing, Event, Replies};
+pub use replies::{Event, Explanation, Replies};
 
 /// The largest frame that is asked for, which is what RabbitMQ offers. Frames are streamed, so no buffer has this size.
 pub const FRAME_MAX: u32 = 131_072;
@@ -29,11 +30,11 @@ const HEARTBEAT_FRAME: u8 = 8;
 /// A content header's class, weight and body size.
 const CONTENT_HEADER_LEN: u32 = 12;
 
-/// A returned message carries no delivery tag, so each mandatory one is stamped with its number in this header.
-const STAMP_NAME: &str = "x-batchling-seq";
+/// A returned message carries no delivery tag, so each mandatory message gets its entry's number in this header.
+const SEQ_HEADER: &str = "x-batchling-seq";
 
-/// The name with its length, the type, and an `i32`.
-const STAMP_LEN: u32 = STAMP_NAME.len() as u32 + 6;
+/// That header's bytes: the name with its length, the type, and an `i32`.
+const SEQ_HEADER_LEN: u32 = SEQ_HEADER.len() as u32 + 6;
 
 /// The channels, each of which is only ever in one mode.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,15 +42,6 @@ pub enum Channel {
     Confirms = 1,
     Transactions = 2,
 }
-
-/// A method's class and number.
-pub type Method = [u8; 4];
-
-const fn method(class: u8, number: u8) -> Method {
-    [0, class, 0, number]
-}
-
-const BASIC_PUBLISH: Method = method(60, 40);
 
 fn frame_start(kind: u8, channel: u8, size: u32) -> [u8; 7] {
     let [a, b, c, d] = size.to_be_bytes();

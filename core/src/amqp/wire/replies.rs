@@ -1,7 +1,7 @@
 //! What the broker sends, parsed as a stream. No step needs more than a short string at hand, so a returned message of
 //! any size passes through the smallest buffer.
 
-use super::{BASIC_PUBLISH, BODY_FRAME, Channel, FRAME_END, HEADER_FRAME, HEARTBEAT_FRAME, METHOD_FRAME, STAMP_NAME};
+use super::{BODY_FRAME, Channel, FRAME_END, HEADER_FRAME, HEARTBEAT_FRAME, METHOD_FRAME, SEQ_HEADER, method_id};
 use crate::Cause;
 use crate::amqp::Reason;
 use crate::common::codec::Reader;
@@ -12,33 +12,36 @@ pub enum Event<'a> {
         channel_max: u16,
         frame_max: u32,
     },
-    Opened,
-    Closed(Closing<'a>),
-    CloseAccepted,
+    OpenOk,
+    Close(Explanation<'a>),
+    CloseOk,
     /// With the broker's words.
     Blocked(&'a [u8]),
     Unblocked,
-    /// The channel is open, and in its mode.
-    Selected(Channel),
-    ChannelClosed(Channel, Closing<'a>),
-    Declared,
-    Answered {
+    /// The channel is open, and has confirms or transactions selected.
+    SelectOk(Channel),
+    ChannelClose(Channel, Explanation<'a>),
+    DeclareOk,
+    /// An ack or a nack.
+    Confirm {
         tag: u64,
         multiple: bool,
-        accepted: bool,
+        is_ack: bool,
     },
-    /// A message comes back. If it has a stamp, that follows.
-    Returned(Channel, Closing<'a>),
-    Stamp(u32),
-    Committed,
-    RolledBack,
+    /// A message comes back. If it has a number, that is the next event.
+    Return(Channel, Explanation<'a>),
+    /// The number of the entry that is being returned.
+    SeqHeader(u32),
+    CommitOk,
+    RollbackOk,
 }
 
 /// Why the broker closes something, or returns a message.
 #[derive(Clone, Copy)]
-pub struct Closing<'a> {
+pub struct Explanation<'a> {
     pub reason: Reason,
     pub text: &'a [u8],
+    /// The method that caused it was a publish.
     pub about_publish: bool,
 }
 
@@ -46,7 +49,7 @@ pub struct Closing<'a> {
 enum Step {
     /// The start of the very first frame, which tells what the peer speaks.
     #[default]
-    Greeting,
+    FirstFrame,
     Frame,
     Method,
     ContentHeader,
@@ -77,15 +80,19 @@ impl Replies {
         loop {
             let skipped = self.skip.min(input.len().try_into().unwrap_or(u32::MAX));
             _ = input.split_off(..skipped as usize);
-            (self.skip, self.left) = (self.skip - skipped, self.left - skipped);
+            self.skip -= skipped;
+            self.left -= skipped;
             match self.step {
                 _ if self.skip > 0 => return Ok(None),
-                Step::Greeting | Step::Frame => {
+                Step::FirstFrame | Step::Frame => {
                     let Some((&start, rest)) = input.split_first_chunk() else { return Ok(None) };
                     *input = rest;
                     self.begin_frame(start)?;
                 }
-                Step::Rest => (self.skip, self.step) = (self.left, Step::End),
+                Step::Rest => {
+                    self.skip = self.left;
+                    self.step = Step::End;
+                }
                 Step::End => match input.split_off_first() {
                     Some(&FRAME_END) => self.step = Step::Frame,
                     Some(_) => return Err(Cause::Malformed),
@@ -114,6 +121,7 @@ impl Replies {
     fn begin_frame(&mut self, [kind, high, low, size @ ..]: [u8; 7]) -> Result<(), Cause> {
         match (self.step, kind, [high, low]) {
             (Step::Frame, ..) | (_, METHOD_FRAME, [0, 0]) => {}
+            // The start of a TLS alert or handshake.
             (_, 0x15 | 0x16, [3, _]) => return Err(Cause::ExpectsTls),
             _ => return Err(Reason::NotAmqp.into()),
         }
@@ -133,7 +141,8 @@ impl Replies {
         Ok(())
     }
 
-    /// Takes one step within a frame, or gives `None` and changes nothing if the bytes do not suffice.
+    /// Takes one step within a frame, which may complete an event. If more bytes are needed, this gives `None` and
+    /// changes nothing.
     fn read_payload<'a>(&mut self, reader: &mut Reader<'a>) -> Option<Option<Event<'a>>> {
         let mut event = None;
         (self.step, self.skip) = match self.step {
@@ -155,8 +164,8 @@ impl Replies {
                 (Step::Field((self.left - 4).saturating_sub(len)), 0)
             }
             Step::Field(end) if self.left > end => match (short_string(reader)?, byte(reader)?) {
-                (name, b'I') if name == STAMP_NAME.as_bytes() => {
-                    event = Some(Event::Stamp(reader.i32()? as u32));
+                (name, b'I') if name == SEQ_HEADER.as_bytes() => {
+                    event = Some(Event::SeqHeader(reader.i32()? as u32));
                     (Step::Rest, 0)
                 }
                 (_, kind) => (self.step, value_len(reader, kind)?),
@@ -167,36 +176,43 @@ impl Replies {
     }
 }
 
+/// Gives `None` if more bytes are needed, and `Some(None)` for a method that a publisher can ignore.
 fn read_method<'a>(reader: &mut Reader<'a>, channel: Option<Channel>) -> Option<Option<Event<'a>>> {
-    Some(Some(match (channel, reader.i16()?, reader.i16()?) {
-        (None, 10, 10) => Event::Start,
-        (None, 10, 30) => Event::Tune { channel_max: reader.i16()? as u16, frame_max: reader.i32()? as u32 },
-        (None, 10, 41) => Event::Opened,
-        (None, 10, 50) => Event::Closed(closing(reader, true)?),
-        (None, 10, 51) => Event::CloseAccepted,
-        (None, 10, 60) => Event::Blocked(short_string(reader)?),
-        (None, 10, 61) => Event::Unblocked,
-        (Some(channel), 85 | 90, 11) => Event::Selected(channel),
-        (Some(channel), 20, 40) => Event::ChannelClosed(channel, closing(reader, true)?),
-        (Some(channel), 60, 50) => Event::Returned(channel, closing(reader, false)?),
-        (Some(Channel::Confirms), 40 | 50, 11 | 21) => Event::Declared,
-        // A nack sets a second bit too.
-        (Some(Channel::Confirms), 60, number @ (80 | 120)) => {
-            Event::Answered { tag: reader.i64()? as u64, multiple: byte(reader)? & 1 != 0, accepted: number == 80 }
+    Some(Some(match (channel, reader.i32()? as u32) {
+        (None, method_id::CONNECTION_START) => Event::Start,
+        (None, method_id::CONNECTION_TUNE) => {
+            Event::Tune { channel_max: reader.i16()? as u16, frame_max: reader.i32()? as u32 }
         }
-        (Some(Channel::Transactions), 90, 21) => Event::Committed,
-        (Some(Channel::Transactions), 90, 31) => Event::RolledBack,
+        (None, method_id::CONNECTION_OPEN_OK) => Event::OpenOk,
+        (None, method_id::CONNECTION_CLOSE) => Event::Close(explanation(reader, true)?),
+        (None, method_id::CONNECTION_CLOSE_OK) => Event::CloseOk,
+        (None, method_id::CONNECTION_BLOCKED) => Event::Blocked(short_string(reader)?),
+        (None, method_id::CONNECTION_UNBLOCKED) => Event::Unblocked,
+        (Some(channel), method_id::CONFIRM_SELECT_OK | method_id::TX_SELECT_OK) => Event::SelectOk(channel),
+        (Some(channel), method_id::CHANNEL_CLOSE) => Event::ChannelClose(channel, explanation(reader, true)?),
+        (Some(channel), method_id::BASIC_RETURN) => Event::Return(channel, explanation(reader, false)?),
+        (
+            Some(Channel::Confirms),
+            method_id::EXCHANGE_DECLARE_OK | method_id::QUEUE_DECLARE_OK | method_id::QUEUE_BIND_OK,
+        ) => Event::DeclareOk,
+        (Some(Channel::Confirms), id @ (method_id::BASIC_ACK | method_id::BASIC_NACK)) => {
+            let tag = reader.i64()? as u64;
+            // A nack has its `requeue` flag in the same byte.
+            Event::Confirm { tag, multiple: byte(reader)? & 1 != 0, is_ack: id == method_id::BASIC_ACK }
+        }
+        (Some(Channel::Transactions), method_id::TX_COMMIT_OK) => Event::CommitOk,
+        (Some(Channel::Transactions), method_id::TX_ROLLBACK_OK) => Event::RollbackOk,
         _ => return Some(None),
     }))
 }
 
-fn closing<'a>(reader: &mut Reader<'a>, names_method: bool) -> Option<Closing<'a>> {
+fn explanation<'a>(reader: &mut Reader<'a>, names_method: bool) -> Option<Explanation<'a>> {
     let (code, text) = (reader.i16()? as u16, short_string(reader)?);
-    let about_publish = !names_method || reader.bytes(4)? == BASIC_PUBLISH;
-    Some(Closing { reason: Reason::of(code, text, about_publish), text, about_publish })
+    let about_publish = !names_method || reader.i32()? as u32 == method_id::BASIC_PUBLISH;
+    Some(Explanation { reason: Reason::of(code, text, about_publish), text, about_publish })
 }
 
-/// The bytes that are left of a field's value. That of an unknown type is too long for any frame.
+/// The length of the rest of a field's value. An unknown type gets a length that no frame has, which fails the frame.
 fn value_len(reader: &mut Reader<'_>, kind: u8) -> Option<u32> {
     Some(match kind {
         b'V' => 0,

@@ -1,6 +1,6 @@
 //! Strings and field tables.
 
-use super::STAMP_NAME;
+use super::SEQ_HEADER;
 use crate::amqp::{Header, Value};
 use crate::common::pool::Sink;
 
@@ -34,7 +34,7 @@ pub fn short_string(sink: &mut impl Sink, text: &str) {
     sink.bytes(text.as_bytes());
 }
 
-/// A value of this type, with its length before it.
+/// Writes a field value that has a length: its `kind`, the length, and the bytes.
 pub fn long_value(sink: &mut impl Sink, kind: u8, bytes: &[u8]) {
     typed(sink, kind, &(bytes.len() as u32).to_be_bytes());
     sink.bytes(bytes);
@@ -52,8 +52,8 @@ pub fn table(sink: &mut impl Sink, headers: &[Header<'_>], extra: u32) {
 }
 
 fn fields(sink: &mut impl Sink, headers: &[Header<'_>]) {
-    // A message that is passed on may bring its old stamp with it.
-    for header in headers.iter().filter(|header| header.name != STAMP_NAME) {
+    // A message that is forwarded may still have the number that its first publisher gave it.
+    for header in headers.iter().filter(|header| header.name != SEQ_HEADER) {
         short_string(sink, header.name);
         match header.value {
             Value::Text(text) => long_value(sink, b'S', text.as_bytes()),

@@ -1,0 +1,107 @@
+//! The pages of the entries that the runner has taken from the publishers, oldest first.
+
+use super::tables::remove_in_order;
+use crate::Bytes;
+use crate::amqp::entry::{Entry, Prefix};
+use crate::amqp::shared::{OpenBatch, Shared, State};
+use crate::common::pool::{Chain, Pool};
+use crate::common::storage::Table;
+
+/// The entries that were taken in one go.
+pub(in crate::amqp) struct SealedBatch {
+    chain: Chain,
+    len: u32,
+    /// The flush generation of its first entry.
+    generation: u32,
+}
+
+pub(super) struct EntryQueue {
+    /// While this is full, new entries gather in the publishers' open batch. That fills pages and writes under load,
+    /// and needs no linger.
+    batches: Table<SealedBatch>,
+    /// Pages that are on their way back to the publishers, and one that is kept for moving entries.
+    /// A move may use that one up. The batch that was moved to then has room for the rest of the oldest page.
+    spare: Pool,
+}
+
+impl EntryQueue {
+    pub fn new(batches: Table<SealedBatch>, reserve: Pool) -> Self {
+        Self { batches, spare: reserve }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.batches.is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.batches.is_full()
+    }
+
+    /// Check [`Self::is_full`] first.
+    pub fn push(&mut self, OpenBatch { draft, len, generation }: OpenBatch) {
+        if len > 0 {
+            self.batches.push(SealedBatch { chain: draft.finish(), len, generation });
+        }
+    }
+
+    /// The flush generation of the oldest entry.
+    pub fn generation(&self) -> Option<u32> {
+        self.batches.first().map(|batch| batch.generation)
+    }
+
+    /// Whether the oldest entry, which has this prefix, is the only one.
+    pub fn has_only(&self, prefix: &Prefix) -> bool {
+        matches!(&*self.batches, [batch] if batch.len == prefix.entry_len())
+    }
+
+    /// The entries from byte `offset` of the queue to the end of their batch.
+    pub fn starting_at(&self, mut offset: u32) -> Option<Bytes<'_>> {
+        for batch in self.batches.iter() {
+            if offset < batch.len {
+                let mut entries = batch.chain.view(batch.len);
+                entries.split_to(offset as usize);
+                return Some(entries);
+            }
+            offset -= batch.len;
+        }
+        None
+    }
+
+    pub fn oldest(&self) -> Option<Entry<'_>> {
+        self.batches.first().and_then(|batch| Entry::first(batch.chain.view(batch.len)))
+    }
+
+    /// Frees the oldest entry. If there is a `target`, the entry is first copied there, with `prefix` as its prefix.
+    pub fn remove_oldest(&mut self, prefix: &Prefix, target: Option<&mut OpenBatch>) {
+        let Some(batch) = self.batches.first_mut() else { return };
+        let len = prefix.entry_len();
+        if let Some(target) = target {
+            if target.len == 0 {
+                target.generation = batch.generation;
+            }
+            batch.chain.drain(Prefix::LEN, None, &mut self.spare);
+            target.draft.put(&prefix.to_bytes(), &mut self.spare);
+            batch.chain.drain(len - Prefix::LEN, Some(&mut target.draft), &mut self.spare);
+            target.len += len;
+        } else {
+            batch.chain.drain(len, None, &mut self.spare);
+        }
+        batch.len -= len;
+        if batch.len == 0 {
+            remove_in_order(&mut self.batches, 0);
+        }
+    }
+
+    /// Gives all spare pages but one back to the publishers. Gives whether there were any.
+    pub fn return_pages(&mut self, shared: &Shared) -> bool {
+        let has_surplus = self.spare.free_pages() > 1;
+        while let Some(surplus @ 1..) = self.spare.free_pages().checked_sub(1) {
+            shared.lock(|State { supply, share, ledger, .. }| {
+                let pages = surplus.min(ledger.tuning.pages_at_once());
+                supply.release(share, pages as i32);
+                supply.take_back(&mut self.spare, pages);
+            });
+        }
+        has_surplus
+    }
+}
