@@ -1,4 +1,4 @@
-//! Choosing among a name's addresses, so that one which is of no use cannot hide the others.
+//! Choosing among a name's addresses, so that one that fails does not keep the others from being tried.
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
@@ -35,7 +35,7 @@ pub(crate) struct Attempt {
     failed: FailedAddresses,
     address: SocketAddr,
     has_answered: bool,
-    /// The peer closed the connection, or the client had finished with it. A client that gives up does neither.
+    /// The peer closed the connection, or the client closed it in good order. After a timeout, this stays false.
     ended_normally: bool,
 }
 

@@ -29,7 +29,7 @@ impl Host {
         let mut set_for = Instant::NEVER;
         poll_fn(|cx| {
             let progress = runner.as_mut().poll(cx);
-            // Setting a timer can cost a system call and waking early is harmless, so it is never put off.
+            // The timer is only ever set earlier. Setting it can cost a system call, and waking early is harmless.
             let alarm = *self.alarm.lock().unwrap_or_else(PoisonError::into_inner);
             if alarm < set_for {
                 set_for = alarm;

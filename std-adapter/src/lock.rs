@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError, TryLockError};
 
 use embassy_sync::blocking_mutex::raw::{ConstInit, ScopedRawMutex};
 
-/// It has cache lines to itself, so that a thread that waits for it does not slow the one that holds it.
+/// The mutex has cache lines to itself, so that a waiting thread does not slow the thread that holds it.
 #[repr(align(128))]
 pub(crate) struct HostLock(Mutex<()>);
 

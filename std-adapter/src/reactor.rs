@@ -22,7 +22,8 @@ pub(crate) struct Reactor {
 
 impl Reactor {
     pub fn spawn(task: impl AsyncFnOnce() + Send + 'static) -> Result<Self, Error> {
-        // The runtime is made on its own thread: one that failed to get there could not be dropped in an async caller.
+        // The new thread makes the runtime. If the caller made it and the thread failed to start, the caller would have
+        // to drop it, which Tokio forbids in async code.
         let (report, started) = std::sync::mpsc::sync_channel(1);
         let run = move || match tokio::runtime::Builder::new_current_thread().enable_all().build() {
             Ok(runtime) => {
@@ -57,7 +58,7 @@ fn no_resources(error: io::Error) -> Error {
 pub(crate) struct Blocker(ThreadId);
 
 impl Blocker {
-    /// Callbacks run on the reactor's own thread, where waiting for it would never end.
+    /// False on the reactor's own thread, where callbacks run. Waiting for the reactor there would never end.
     pub fn may_block(self) -> bool {
         thread::current().id() != self.0
     }
@@ -75,9 +76,9 @@ impl Blocker {
 
     #[inline(always)]
     pub fn block_on<T>(self, future: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        // An error is large. Passed out through every layer, it would be copied at each, even when there is none.
+        // An `Error` is large, and a `Result` would be copied at each layer even on success. So it is stored apart.
         let (mut future, mut failure) = (pin!(future), None);
-        let setting_aside = poll_fn(|cx| match future.as_mut().poll(cx) {
+        let without_error = poll_fn(|cx| match future.as_mut().poll(cx) {
             Poll::Ready(Ok(output)) => Poll::Ready(Some(output)),
             Poll::Ready(Err(error)) => {
                 failure = Some(error);
@@ -85,12 +86,12 @@ impl Blocker {
             }
             Poll::Pending => Poll::Pending,
         });
-        self.try_block_on(setting_aside).flatten().ok_or_else(|| blame(&failure))
+        self.try_block_on(without_error).flatten().ok_or_else(|| failure_or_deadlock(&failure))
     }
 }
 
 #[cold]
 #[inline(never)]
-fn blame(failure: &Option<Error>) -> Error {
+fn failure_or_deadlock(failure: &Option<Error>) -> Error {
     failure.unwrap_or(Error::WouldDeadlock)
 }

@@ -17,7 +17,7 @@ use crate::reactor::Blocker;
 /// says that a refusal holds the record up, and the receipt can then be waited on again.
 #[must_use = "use an untracked send if the outcome is not needed"]
 pub struct Receipt {
-    /// Only `wait` locks it, so that `wait` needs neither to consume the receipt nor a `mut` binding.
+    /// The mutex lets `wait` take `&self`, so that callers need no `mut` binding. Nothing else locks it.
     core: Mutex<batchling::Receipt>,
     blocker: Blocker,
 }

@@ -59,15 +59,15 @@ fn system_random(bytes: &mut [u8]) -> bool {
 pub struct Token {
     value: String,
     extensions: Vec<(String, String)>,
-    /// By the wall clock, which goes on while a machine sleeps.
-    born: SystemTime,
+    /// It is read from the wall clock, which goes on while a machine sleeps.
+    issued_at: SystemTime,
     life: Duration,
 }
 
 impl Token {
     /// A token that is valid for `life` from now: the `expires_in` of an OAuth reply.
     pub fn new(value: impl Into<String>, life: Duration) -> Self {
-        Self { value: value.into(), extensions: Vec::new(), born: SystemTime::now(), life }
+        Self { value: value.into(), extensions: Vec::new(), issued_at: SystemTime::now(), life }
     }
 
     /// Adds a SASL extension, such as Confluent Cloud's `logicalCluster` or `identityPoolId`.
@@ -76,8 +76,9 @@ impl Token {
         self
     }
 
+    /// Whether fewer than so many `tenths` of its life are over.
     fn is_younger_than(&self, tenths: u32) -> bool {
-        self.born.elapsed().is_ok_and(|age| age < self.life / 10 * tenths)
+        self.issued_at.elapsed().is_ok_and(|age| age < self.life / 10 * tenths)
     }
 }
 
@@ -96,25 +97,29 @@ struct Tokens {
 struct State {
     token: Option<Token>,
     fetching: bool,
-    /// When the last fetch ended, until a request has been told of it.
-    news: Option<SystemTime>,
+    /// When the last fetch ended. The next request for a token clears it.
+    fetched_at: Option<SystemTime>,
 }
 
-/// For this long the result of a fetch is the answer to a request that waited for it.
-const NEWS_LIFE: Duration = Duration::from_secs(1);
+/// A request that comes this soon after a fetch is taken to have waited for it. It gets that fetch's result, even a
+/// failure, and starts no other.
+const JUST_FETCHED: Duration = Duration::from_secs(1);
 
 impl Tokens {
     fn serve(self: &Arc<Self>, request: TokenRequest<'_>) {
         let mut state = self.state();
-        let is_news = state.news.take().is_some_and(|at| at.elapsed().is_ok_and(|age| age < NEWS_LIFE));
+        let has_just_fetched =
+            state.fetched_at.take().is_some_and(|at| at.elapsed().is_ok_and(|age| age < JUST_FETCHED));
         state.token.take_if(|_| request.follows_refusal());
-        if !is_news && !state.fetching && !state.token.as_ref().is_some_and(|token| token.is_younger_than(5)) {
+        if !has_just_fetched && !state.fetching && !state.token.as_ref().is_some_and(|token| token.is_younger_than(5)) {
             let tokens = self.clone();
             let thread = thread::Builder::new().name("batchling-token".into()).spawn(move || tokens.refresh());
             state.fetching = thread.is_ok();
         }
         match &state.token {
-            Some(token) if is_news || token.is_younger_than(9) => request.give_with(&token.value, &token.extensions),
+            Some(token) if has_just_fetched || token.is_younger_than(9) => {
+                request.give_with(&token.value, &token.extensions)
+            }
             _ if state.fetching => {}
             _ => request.fail(),
         }
@@ -124,7 +129,7 @@ impl Tokens {
         let fetched = catch_unwind(AssertUnwindSafe(&self.fetch)).ok().flatten();
         let mut state = self.state();
         let token = fetched.or(state.token.take().filter(|old| old.is_younger_than(9)));
-        *state = State { token, fetching: false, news: Some(SystemTime::now()) };
+        *state = State { token, fetching: false, fetched_at: Some(SystemTime::now()) };
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

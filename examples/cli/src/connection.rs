@@ -23,14 +23,14 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// Those of `-F`, then `-X`, then `-b`.
+    /// The properties of `-F`, `-X` and `-b`. Each of these overrides those before it.
     pub fn properties(&self) -> Result<Properties> {
         let mut properties = Properties::new();
         for file in &self.property_files {
             properties.load(file).map_err(misuse)?;
         }
         for property in &self.properties {
-            // Not left to clap, whose errors quote the value.
+            // clap does not parse this, because its errors would quote the value, which may be a password.
             let (name, value) = property.split_once('=').ok_or_else(|| misuse("-X takes NAME=VALUE"))?;
             properties.set(name, value).map_err(misuse)?;
         }

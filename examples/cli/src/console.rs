@@ -1,4 +1,4 @@
-//! Standard error: messages, the log and the line of progress. Nothing here fails if nobody reads it.
+//! Standard error: messages, the log and the line of progress. Errors in writing to it are ignored.
 
 use std::fmt::Display;
 use std::io::{self, Write};

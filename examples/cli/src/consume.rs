@@ -14,10 +14,10 @@ use crate::input::Separator;
 use crate::signals::Signals;
 
 /// How often a wait for records is broken off to look for signals and trouble.
-const LOOK_UP: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// Records between commits, while they keep coming.
 const COMMIT_EVERY: u64 = 10_000;
-/// Trouble is named after this long.
+/// Trouble is printed once it has lasted this long.
 const EXPLAIN_AFTER: Duration = Duration::from_secs(2);
 
 /// Print each record of a topic on a line
@@ -66,7 +66,7 @@ pub struct Consume {
 impl Consume {
     pub fn run(mut self) -> Result<()> {
         let mut properties = self.connection.properties()?;
-        // The file may be a service's own, and joining its group would take records from it.
+        // The property file may belong to a service. Joining that service's group would take records away from it.
         properties.set("group.id", "")?;
         let is_off = |value: &str| value == "0" || value.eq_ignore_ascii_case("false");
         self.commits = self.group.is_some() && !properties.get("enable.auto.commit").is_some_and(is_off);
@@ -74,7 +74,7 @@ impl Consume {
         let producer = properties.builder().map_err(misuse)?.configure(|config| config.auto_create_topics(false));
         let producer = producer.connect().map_err(misuse)?;
         let mut consumer = Consumer::new(&producer, self.subscription()).map_err(misuse)?;
-        // Only a member has anything to do before it ends.
+        // Only a member of a group has to commit and leave before the process ends.
         let signals = if self.group.is_some() { Signals::listen()? } else { Signals::default() };
         let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
 
@@ -88,7 +88,7 @@ impl Consume {
     }
 
     fn subscription(&self) -> Subscription {
-        // A record counts as read only once it has left our buffer.
+        // A record may be committed only once it has left the output buffer, so commits are not automatic.
         let mut subscription = Subscription::new(&self.topic).commit_interval(Duration::MAX);
         if let Some(offset) = self.offset {
             subscription = subscription.start_at(offset).ignore_committed();
@@ -109,21 +109,24 @@ impl Consume {
         signals: &Signals,
         out: &mut BufWriter<StdoutLock<'_>>,
     ) -> Result<Option<u8>> {
-        let (mut printed, mut unflushed, mut patience) = (0, 0, Patience::new(self.timeout));
+        let (mut printed, mut unflushed) = (0, 0);
+        let mut trouble_timer = TroubleTimer::new(self.timeout);
         while self.count != Some(printed) {
             if let Some(signal) = self.group.as_ref().and_then(|_| signals.take()) {
                 return Ok(Some(signal));
             }
-            match consumer.next_within(if unflushed > 0 { Duration::ZERO } else { LOOK_UP }) {
+            match consumer.next_within(if unflushed > 0 { Duration::ZERO } else { POLL_INTERVAL }) {
                 Ok(Some(record)) => {
                     self.print(record, out)?;
-                    (printed, unflushed, patience) = (printed + 1, unflushed + 1, Patience::new(self.timeout));
+                    printed += 1;
+                    unflushed += 1;
+                    trouble_timer = TroubleTimer::new(self.timeout);
                     if unflushed < COMMIT_EVERY {
                         continue;
                     }
                 }
                 Ok(None) => break,
-                Err(Error::TimedOut(trouble)) => patience.bear(trouble)?,
+                Err(Error::TimedOut(trouble)) => trouble_timer.update(trouble)?,
                 Err(moved @ Error::OutOfRange { .. }) => say(moved),
                 Err(error) => return Err(error.into()),
             }
@@ -146,19 +149,19 @@ impl Consume {
     }
 }
 
-/// Tells a quiet topic, which may be waited on for ever, from a cluster that cannot be read.
-struct Patience {
+/// Times how long the cluster cannot be read. Waiting for a topic that merely has no new records does not count.
+struct TroubleTimer {
     limit: Duration,
     troubled_since: Option<Instant>,
     has_explained: bool,
 }
 
-impl Patience {
+impl TroubleTimer {
     fn new(limit: Duration) -> Self {
         Self { limit, troubled_since: None, has_explained: false }
     }
 
-    fn bear(&mut self, trouble: Option<Trouble>) -> Result<()> {
+    fn update(&mut self, trouble: Option<Trouble>) -> Result<()> {
         let Some(trouble) = trouble else {
             *self = Self::new(self.limit);
             return Ok(());

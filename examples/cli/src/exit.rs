@@ -39,7 +39,8 @@ pub fn interrupted(signal: u8, message: impl fmt::Display) -> Error {
     Exit { status: 128 + signal, message: message.to_string() }.into()
 }
 
-pub fn conclude(result: Result<()>) -> ExitCode {
+/// Prints the error, if there is one, and gives the exit status.
+pub fn exit_code(result: Result<()>) -> ExitCode {
     let Err(error) = result else { return ExitCode::SUCCESS };
     // Whoever closed standard output, as `head` does, has read all that they want.
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {

@@ -1,17 +1,15 @@
 //! A producer whose outcomes go to a [`Tally`].
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
-use batchling_std::{
-    Builder, Cause, ErrorCode, LinkState, Outcome, PoolUsage, Producer, Properties, Settled, Topic, Trouble,
-};
+use batchling_std::{Builder, Cause, ErrorCode, Outcome, Producer, Properties, Settled, Topic};
 
+use crate::client::Client;
 use crate::connection::Connection;
 use crate::exit::misuse;
 use crate::tally::Tally;
-use crate::watch::Outlet;
+use crate::watch::Sender;
 
 /// The flags that say where records go.
 #[derive(clap::Args)]
@@ -58,20 +56,20 @@ fn count(settled: &Settled<'_>, tally: &Tally) {
         Outcome::NotWritten(cause) => (cause, false),
         Outcome::Unknown(cause) => (cause, true),
     };
-    if !spares_other_records(cause) {
+    if !is_worth_going_on_after(cause) {
         tally.stop();
     }
-    let told = (cause != Cause::Closed).then(|| format!("topic {}: {cause}", settled.topic()));
-    tally.fail(count, may_be_written, told);
+    let message = (cause != Cause::Closed).then(|| format!("topic {}: {cause}", settled.topic()));
+    tally.fail(count, may_be_written, message);
 }
 
-/// After any other failure, reading on would only throw the input away.
-fn spares_other_records(cause: Cause) -> bool {
+/// Whether later records may still be delivered after this failure. If not, reading on would only throw input away.
+fn is_worth_going_on_after(cause: Cause) -> bool {
     // Records that were under way to a partition that is gone fail, and later ones are routed to those that are left.
     is_about_content(cause) || matches!(cause, Cause::Expired | Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION))
 }
 
-/// Whether the broker has something against the record itself. Kafka up to 2.3 calls a missing key corrupt.
+/// Whether the broker refuses the record for its content. Kafka up to 2.3 reports a missing key as a corrupt message.
 pub fn is_about_content(cause: Cause) -> bool {
     let invalid = [ErrorCode::INVALID_RECORD, ErrorCode::INVALID_TIMESTAMP, ErrorCode::CORRUPT_MESSAGE];
     is_too_large(cause) || invalid.map(Cause::Broker).contains(&cause)
@@ -81,25 +79,8 @@ pub fn is_too_large(cause: Cause) -> bool {
     matches!(cause, Cause::Broker(ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE))
 }
 
-// The tally has every failure that these calls return.
-impl Outlet for Producer {
-    fn flush(&self, limit: Duration) {
-        _ = self.flush(limit);
-    }
-
-    fn close(&self) -> Option<String> {
-        self.close(Duration::ZERO).err()?.trouble().map(|trouble| trouble.to_string())
-    }
-
-    fn trouble(&self) -> Option<Trouble> {
-        self.trouble()
-    }
-
-    fn link_state(&self) -> LinkState {
-        self.link_state()
-    }
-
-    fn pool_usage(&self) -> PoolUsage {
-        self.pool_usage()
+impl Sender for Producer {
+    fn client(&self) -> Client<'_> {
+        Client::Kafka(self)
     }
 }

@@ -1,5 +1,6 @@
 //! The `batchling` command.
 
+mod client;
 mod connection;
 mod console;
 mod consume;
@@ -47,7 +48,7 @@ enum Command {
 fn main() -> ExitCode {
     let cli = Cli::parse_from(arguments());
     console::start_log(cli.verbose);
-    exit::conclude(match cli.command {
+    exit::exit_code(match cli.command {
         Command::Produce(command) => command.run(),
         Command::Metadata(command) => command.run(),
         Command::Consume(command) => command.run(),

@@ -49,7 +49,7 @@ impl Metadata {
     }
 }
 
-/// Names come from the broker, so they are kept from steering a terminal.
+/// Names come from the broker, so characters that could control a terminal are not printed as they are.
 fn write_text(out: &mut dyn Write, brokers: &[BrokerMetadata], topics: &[TopicMetadata]) -> io::Result<()> {
     writeln!(out, "{}", counted(brokers.len() as u64, "broker"))?;
     for broker in brokers {

@@ -4,16 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use batchling_std::{Error, Header, LinkState, PoolUsage, Producer, Record, Topic, Trouble};
+use batchling_std::{Error, Header, Record, Topic};
 use clap::value_parser;
 use memchr::memmem::Finder;
 
+use crate::client::Client;
 use crate::exit::{self, misuse};
-use crate::input::{Input, Place, Separator, raw_bytes};
+use crate::input::{Input, LinePosition, Separator, raw_bytes};
 use crate::kafka::{self, Target};
 use crate::tally::Tally;
 use crate::tracker::Tracker;
-use crate::watch::{Outlet, Watch};
+use crate::watch::{Sender, Watch};
 
 const EXAMPLES: &str = r"LF and CRLF end a line, blank lines are skipped, and a BOM is not data.
 
@@ -73,27 +74,27 @@ impl Layout {
         input: &Input,
         max_record: usize,
         tally: &Tally,
-        mut each: impl FnMut(Record<'_>, &Place) -> Result<(), Error>,
+        mut each: impl FnMut(Record<'_>, &LinePosition) -> Result<(), Error>,
     ) -> Result<()> {
         let headers: Vec<_> = self.headers.iter().map(|header| parse_header(header)).collect();
         let separator = self.key_separator.as_ref().map(|separator| (separator, Finder::new(separator.as_bytes())));
-        input.read(max_record, tally, |line, place| {
+        input.read(max_record, tally, |line, position| {
             let (key, value) = match &separator {
                 None => (None, line),
                 Some((separator, finder)) => match finder.find(line) {
                     Some(at) => (self.field(&line[..at]), &line[at + finder.needle().len()..]),
                     None if self.key.is_some() => (None, line),
                     None => {
-                        tally.refuse_line(place, format_args!("it lacks the key separator {separator}"));
+                        tally.refuse_line(position, format_args!("it lacks the key separator {separator}"));
                         return Ok(());
                     }
                 },
             };
             let record = self.field(value).map_or(Record::null(), Record::new).headers(&headers);
-            match each(key.or(self.key.as_deref()).map_or(record, |key| record.key(key)), place) {
+            match each(key.or(self.key.as_deref()).map_or(record, |key| record.key(key)), position) {
                 Ok(()) => {}
-                Err(error @ Error::TooLarge { .. }) => tally.refuse_line(place, format_args!("too large: {error}")),
-                Err(error) => bail!("{place}: {error}"),
+                Err(error @ Error::TooLarge { .. }) => tally.refuse_line(position, format_args!("too large: {error}")),
+                Err(error) => bail!("{position}: {error}"),
             }
             Ok(())
         })
@@ -116,28 +117,29 @@ impl Produce {
         let tally = Arc::<Tally>::default();
         let topic = kafka::open(properties.builder().map_err(misuse)?, &self.target.topic, &tally)?;
         let partition = self.partition.and_then(|partition| u32::try_from(partition).ok());
-        let sender = Arc::new(Sender { topic, partition, tally: tally.clone(), tracker: Tracker::new(tally.clone()) });
-        self.watch.run(&tally, &*sender.clone(), self.input.is_typed(), move || {
-            self.layout.read(&self.input, kafka::max_record(&properties), &sender.tally, |record, place| {
-                sender.send(record, place)
+        let sender =
+            Arc::new(RecordSender { topic, partition, tally: tally.clone(), tracker: Tracker::new(tally.clone()) });
+        self.watch.run(&tally, &*sender.clone(), self.input.is_interactive(), move || {
+            self.layout.read(&self.input, kafka::max_record(&properties), &sender.tally, |record, position| {
+                sender.send(record, position)
             })
         })
     }
 }
 
-struct Sender {
+struct RecordSender {
     topic: Topic,
     partition: Option<u32>,
     tally: Arc<Tally>,
     tracker: Tracker,
 }
 
-impl Sender {
+impl RecordSender {
     #[inline]
-    fn send(&self, record: Record<'_>, place: &Place) -> Result<(), Error> {
+    fn send(&self, record: Record<'_>, position: &LinePosition) -> Result<(), Error> {
         let record = self.partition.map_or(record, |partition| record.partition(partition));
         self.tally.accept(1);
-        self.tracker.send(&self.topic, record, place).inspect_err(|_| self.tally.withdraw(1))
+        self.tracker.send(&self.topic, record, position).inspect_err(|_| self.tally.withdraw(1))
     }
 
     /// The error for a named partition that the topic is known not to have.
@@ -145,41 +147,25 @@ impl Sender {
         let (partition, count) = (self.partition?, self.topic.partitions(Duration::ZERO).ok()?);
         (partition >= count).then_some(Error::NoSuchPartition { partition, count })
     }
-
-    fn producer(&self) -> &Producer {
-        self.topic.producer()
-    }
 }
 
-impl Outlet for Sender {
-    fn tick(&self) {
-        self.tracker.review();
+impl Sender for RecordSender {
+    fn client(&self) -> Client<'_> {
+        Client::Kafka(self.topic.producer())
+    }
+
+    fn poll(&self) {
+        self.tracker.check_receipts();
         if self.tally.failed() > 0 && self.missing_partition().is_some() {
             self.tally.stop();
         }
     }
 
-    fn flush(&self, limit: Duration) {
-        Outlet::flush(self.producer(), limit);
-    }
-
     fn close(&self) -> Option<String> {
-        // Records that are sent before the topic is known fail with no word of how many partitions it has.
+        // A record that was sent before the topic was known fails without the count of partitions, so this adds it.
         let missing = self.missing_partition();
-        let trouble = Outlet::close(self.producer());
-        self.tracker.review();
+        let trouble = self.client().close();
+        self.tracker.check_receipts();
         missing.map(|error| error.to_string()).or(trouble)
-    }
-
-    fn trouble(&self) -> Option<Trouble> {
-        self.producer().trouble()
-    }
-
-    fn link_state(&self) -> LinkState {
-        self.producer().link_state()
-    }
-
-    fn pool_usage(&self) -> PoolUsage {
-        self.producer().pool_usage()
     }
 }

@@ -6,18 +6,19 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use batchling_std::amqp::{Builder, Header, Message, Outcome, Publisher, Reason, Settled};
-use batchling_std::{Cause, Error, LinkState, PoolUsage, Trouble};
+use batchling_std::{Cause, Error};
 
+use crate::client::Client;
 use crate::console::say;
 use crate::exit::misuse;
-use crate::input::{Input, Place};
+use crate::input::{Input, LinePosition};
 use crate::tally::Tally;
-use crate::watch::{Outlet, Watch, seconds};
+use crate::watch::{Sender, Watch, seconds};
 
 /// RabbitMQ's default `max_message_size`.
 const MAX_LINE: usize = 16 << 20;
 
-/// The places of lines of this size are kept, so that one which the broker finds too large can be named.
+/// From this size on, a line's position is kept, so that the line can be named if the broker finds it too large.
 const LARGE_LINE: usize = 512;
 
 const EXAMPLES: &str = r"LF and CRLF end a line, blank lines are skipped, and a BOM is not data.
@@ -84,99 +85,102 @@ impl Publish {
     pub fn run(self) -> Result<()> {
         let builder = Builder::from_url(&self.url).map_err(misuse)?;
         self.input.check()?;
-        let book = Arc::new(Book::default());
-        let witness = book.clone();
-        let builder = builder.configure(|config| config.on_outcome(move |message| witness.count(message)));
-        let sender = Arc::new(Sender { publisher: builder.connect().map_err(misuse)?, book });
-        let (watch, typed) = (Watch { timeout: self.watch.timeout }, self.input.is_typed());
-        watch.run(&sender.book.tally.clone(), &*sender.clone(), typed, move || match self.tx {
-            true => self.publish_as_one(&sender),
+        let lines = Arc::new(PublishedLines::default());
+        let counted_lines = lines.clone();
+        let builder = builder.configure(|config| config.on_outcome(move |message| counted_lines.count(message)));
+        let sender = Arc::new(MessageSender { publisher: builder.connect().map_err(misuse)?, lines });
+        let watch = Watch { timeout: self.watch.timeout };
+        watch.run(&sender.lines.tally.clone(), &*sender.clone(), self.input.is_interactive(), move || match self.tx {
+            true => self.publish_in_transaction(&sender),
             false => self.publish_each(&sender),
         })
     }
 
-    fn publish_each(&self, Sender { publisher, book }: &Sender) -> Result<()> {
-        self.read(&book.tally, |exchange, message, len, place| {
+    fn publish_each(&self, MessageSender { publisher, lines }: &MessageSender) -> Result<()> {
+        self.read(&lines.tally, |exchange, message, len, position| {
             let is_large = len >= LARGE_LINE;
             if is_large {
-                lock(&book.large).push_back(place.clone());
+                lock(&lines.large).push_back(position.clone());
             }
-            book.tally.accept(1);
+            lines.tally.accept(1);
             let published = publisher.publish(exchange, &self.routing_key, message.tag(is_large.into()));
-            published.inspect_err(|_| book.tally.withdraw(1))
+            published.inspect_err(|_| lines.tally.withdraw(1))
         })
     }
 
-    /// The messages reach the tally only with their outcome, as input that is slow must not pass for a slow broker.
-    fn publish_as_one(&self, Sender { publisher, book }: &Sender) -> Result<()> {
+    /// The tally counts the messages only after the commit. Otherwise slow input would look like a slow broker.
+    fn publish_in_transaction(&self, MessageSender { publisher, lines }: &MessageSender) -> Result<()> {
         let transaction = publisher.within(self.watch.timeout).begin()?;
-        self.read(&book.tally, |exchange, message, _, _| {
-            *lock(&book.uncommitted) += 1;
+        self.read(&lines.tally, |exchange, message, _, _| {
+            *lock(&lines.uncommitted) += 1;
             transaction.publish(exchange, &self.routing_key, message)
         })?;
-        if book.tally.is_stopping() || !book.tally.is_clean() {
+        if lines.tally.is_stopping() || !lines.tally.is_clean() {
             bail!("the transaction is rolled back");
         }
-        // Held so that a close, which ends the commit, does not count its messages too.
-        let mut uncommitted = lock(&book.uncommitted);
+        // The lock is held during the commit. A close that ends the commit would otherwise count its messages too.
+        let mut uncommitted = lock(&lines.uncommitted);
         let (result, count) = (transaction.commit(), std::mem::take(&mut *uncommitted));
-        book.tally.accept(count);
+        lines.tally.accept(count);
         let failed = match result {
             Ok(()) => 0,
             Err(Error::Undelivered(failures)) => failures.not_written.min(count),
             Err(_) => count,
         };
-        book.tally.deliver(count - failed);
+        lines.tally.deliver(count - failed);
         let Err(error) = result else { return Ok(()) };
-        let told = match error {
+        let message = match error {
             Error::Undelivered(failures) => explain(failures.cause),
             Error::Unknown(cause) => format!("the transaction may or may not be committed: {cause}"),
             Error::NotWritten(cause) => format!("the transaction is rolled back: {cause}"),
             error => format!("the transaction is rolled back: {error}"),
         };
-        book.tally.fail(failed, matches!(error, Error::Unknown(_)), Some(told));
+        lines.tally.fail(failed, matches!(error, Error::Unknown(_)), Some(message));
         Ok(())
     }
 
-    /// Gives `each` the exchange, and every line's message, length and place.
+    /// Gives `each` the exchange, and every line's message, length and position.
     fn read(
         &self,
         tally: &Tally,
-        mut each: impl FnMut(&str, Message<'_>, usize, &Place) -> Result<(), Error>,
+        mut each: impl FnMut(&str, Message<'_>, usize, &LinePosition) -> Result<(), Error>,
     ) -> Result<()> {
         let headers = Vec::from_iter(self.headers.iter().map(|(name, value)| Header::new(name, value)));
-        self.input.read(MAX_LINE, tally, |line, place| {
+        self.input.read(MAX_LINE, tally, |line, position| {
             let mut message = str::from_utf8(line).map_or_else(|_| Message::new(line), Message::new).headers(&headers);
             message = message.mandatory(!self.no_mandatory);
             message = self.content_type.as_ref().map_or(message, |kind| message.content_type(kind));
             message = self.expiration.map_or(message, |age| message.expiration(age));
-            let published = each(self.exchange.as_deref().unwrap_or_default(), message, line.len(), place);
-            published.or_else(|error| bail!("{place}: {error}"))
+            let published = each(self.exchange.as_deref().unwrap_or_default(), message, line.len(), position);
+            published.or_else(|error| bail!("{position}: {error}"))
         })
     }
 }
 
 /// What is known of the lines that have been published.
 #[derive(Default)]
-struct Book {
+struct PublishedLines {
     tally: Arc<Tally>,
     /// The large lines that have no outcome yet. Their messages are tagged.
     /// All lines have one destination, so their outcomes come in order.
-    large: Mutex<VecDeque<Place>>,
+    large: Mutex<VecDeque<LinePosition>>,
+    /// The messages of the transaction, which the tally has not counted yet.
     uncommitted: Mutex<u64>,
 }
 
-impl Book {
+impl PublishedLines {
     fn count(&self, message: &Settled<'_>) {
-        let place = (message.tag() > 0).then(|| lock(&self.large).pop_front()).flatten();
+        let position = (message.tag() > 0).then(|| lock(&self.large).pop_front()).flatten();
         let (cause, may_be_written) = match message.outcome() {
             Outcome::Confirmed { .. } => return self.tally.deliver(1),
             Outcome::Returned(reason) => (reason.into(), false),
             Outcome::Refused(cause) => (cause, false),
             Outcome::Unknown(cause) => (cause, true),
         };
-        match (cause, place) {
-            (Cause::Amqp(Reason::TooLarge), Some(place)) => say(format_args!("{place}: too large for the broker")),
+        match (cause, position) {
+            (Cause::Amqp(Reason::TooLarge), Some(position)) => {
+                say(format_args!("{position}: too large for the broker"))
+            }
             (Cause::Amqp(Reason::TooLarge), None) => {}
             // After any other failure, reading on would only throw the input away.
             _ => self.tally.stop(),
@@ -185,43 +189,30 @@ impl Book {
     }
 }
 
-/// Adds the flag that the library's advice comes to.
+/// The cause as text. The text for an unroutable message ends in advice, to which this adds the command's flag.
 fn explain(cause: Cause) -> String {
     format!("{cause}{}", if cause == Reason::NoRoute.into() { " with --no-mandatory" } else { "" })
 }
 
-struct Sender {
+struct MessageSender {
     publisher: Publisher,
-    book: Arc<Book>,
+    lines: Arc<PublishedLines>,
 }
 
-// The tally has every failure that these calls return.
-impl Outlet for Sender {
-    fn flush(&self, limit: Duration) {
-        _ = self.publisher.flush(limit);
+impl Sender for MessageSender {
+    fn client(&self) -> Client<'_> {
+        Client::RabbitMq(&self.publisher)
     }
 
     fn close(&self) -> Option<String> {
-        let left = self.publisher.close(Duration::ZERO);
-        let (tally, rolled_back) = (&self.book.tally, std::mem::take(&mut *lock(&self.book.uncommitted)));
+        let trouble = self.client().close();
+        let (tally, rolled_back) = (&self.lines.tally, std::mem::take(&mut *lock(&self.lines.uncommitted)));
         tally.accept(rolled_back);
         tally.fail(rolled_back, false, None::<Cause>);
         if let Some(reply) = self.publisher.last_reply().filter(|_| !tally.is_clean()) {
             say(format_args!("the broker said: {reply}"));
         }
-        left.err()?.trouble().map(|trouble| trouble.to_string())
-    }
-
-    fn trouble(&self) -> Option<Trouble> {
-        self.publisher.trouble()
-    }
-
-    fn link_state(&self) -> LinkState {
-        self.publisher.link_state()
-    }
-
-    fn pool_usage(&self) -> PoolUsage {
-        self.publisher.pool_usage()
+        trouble
     }
 }
 

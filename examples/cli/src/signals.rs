@@ -9,7 +9,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 const ENDING: [i32; 2] = [SIGINT, SIGTERM];
 
-/// Notes the signals that ask the process to end. Once there is one of these, they no longer end it.
+/// Notes the signals that ask the process to end. After [`listen`](Self::listen), they no longer end it.
 #[derive(Clone, Default)]
 pub struct Signals(Arc<AtomicUsize>);
 
@@ -23,7 +23,7 @@ impl Signals {
     }
 
     /// Has each signal also set `flag`, at once.
-    pub fn raise(&self, flag: &Arc<AtomicBool>) -> io::Result<()> {
+    pub fn also_set(&self, flag: &Arc<AtomicBool>) -> io::Result<()> {
         ENDING.into_iter().try_for_each(|signal| signal_hook::flag::register(signal, flag.clone()).map(drop))
     }
 

@@ -19,7 +19,7 @@ pub struct Tally {
     not_written: AtomicU64,
     unknown: AtomicU64,
     refused_lines: AtomicU64,
-    named_lines: AtomicU64,
+    reported_lines: AtomicU64,
     largest_record: AtomicUsize,
     causes: Mutex<Vec<String>>,
     /// Set by a signal, or by [`stop`](Self::stop).
@@ -55,7 +55,7 @@ impl Tally {
         self.delivered.fetch_add(count, Release);
     }
 
-    /// Counts records that failed, and tells each cause the first time that it is met.
+    /// Counts records that failed, and prints each cause the first time that it comes.
     pub fn fail(&self, count: u64, may_be_written: bool, cause: Option<impl Display>) {
         let mut causes = self.causes.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(cause) = cause.map(|cause| cause.to_string()).filter(|cause| !causes.contains(cause)) {
@@ -66,16 +66,16 @@ impl Tally {
     }
 
     /// Reports a line that makes no record.
-    pub fn refuse_line(&self, place: impl Display, reason: impl Display) {
+    pub fn refuse_line(&self, position: impl Display, reason: impl Display) {
         self.refused_lines.fetch_add(1, Relaxed);
-        self.name_line(place, reason);
+        self.report_line(position, reason);
     }
 
     /// Says what is wrong with a line, without counting it.
-    pub fn name_line(&self, place: impl Display, reason: impl Display) {
-        let earlier = self.named_lines.fetch_add(1, Relaxed);
+    pub fn report_line(&self, position: impl Display, reason: impl Display) {
+        let earlier = self.reported_lines.fetch_add(1, Relaxed);
         if earlier < REFUSALS_ON_A_SCREEN || !io::stderr().is_terminal() {
-            say(format_args!("{place}: {reason}"));
+            say(format_args!("{position}: {reason}"));
         } else if earlier == REFUSALS_ON_A_SCREEN {
             say("more lines are refused; send standard error to a file to list them all");
         }
@@ -90,7 +90,8 @@ impl Tally {
         self.stopping.load(SeqCst)
     }
 
-    /// Runs a read that may block for ever. Gives `None` once the work should stop, as nobody waits for it then.
+    /// Runs a read that may block for ever. Gives `None` once the work should stop, since the command may be
+    /// exiting by then.
     pub fn await_input<T>(&self, read: impl FnOnce() -> T) -> Option<T> {
         self.awaiting_input.store(true, SeqCst);
         let input = (!self.is_stopping()).then(read);

@@ -1,6 +1,6 @@
-//! Seeing a command's records through: progress, Ctrl-C, `--timeout` and the last word.
+//! Waiting until a command's records are delivered: the line of progress, Ctrl-C, `--timeout` and the summary.
 //!
-//! The work runs on a thread of its own, where it may block on its input or on a full pool for as long as it likes.
+//! The *work* reads the input and sends it. It may block on either for any time, so it has a thread of its own.
 
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
@@ -10,39 +10,34 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use batchling_std::amqp::Reason;
-use batchling_std::{Cause, ErrorCode, LinkState, PoolUsage, Trouble};
+use batchling_std::{Cause, ErrorCode, Trouble};
 
+use crate::client::Client;
 use crate::console::{counted, say, show_progress};
 use crate::exit;
 use crate::signals::Signals;
 use crate::stall::Stall;
 use crate::tally::Tally;
 
-const TICK: Duration = Duration::from_millis(100);
-/// Shorter work shows no progress.
-const QUIET_START: Duration = Duration::from_millis(500);
-/// A wait is explained after this long.
-const SLOW: Duration = Duration::from_secs(2);
-/// `timeout` and `sudo` can pass one signal on twice.
-const ECHO: Duration = Duration::from_millis(150);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// Work that takes less than this shows no progress.
+const SHOW_PROGRESS_AFTER: Duration = Duration::from_millis(500);
+/// The cause of a wait is printed after this long.
+const EXPLAIN_AFTER: Duration = Duration::from_secs(2);
+/// Signals this close together count as one, because `timeout` and `sudo` can pass one signal on twice.
+const SAME_SIGNAL_WITHIN: Duration = Duration::from_millis(150);
 
-/// Where a command's records go. It tells the [`Tally`] of each outcome.
-pub trait Outlet {
-    /// Sends what lingers, and waits up to `limit` for the outcomes.
-    fn flush(&self, limit: Duration);
+/// The sending side of a command. It counts each outcome in the [`Tally`].
+pub trait Sender {
+    fn client(&self) -> Client<'_>;
 
-    /// Gives up on whatever still waits, which the tally then counts as failed. Tells what kept it waiting.
-    fn close(&self) -> Option<String>;
+    /// As [`Client::close`]. A command can add what only it knows.
+    fn close(&self) -> Option<String> {
+        self.client().close()
+    }
 
-    /// What keeps records from being delivered.
-    fn trouble(&self) -> Option<Trouble>;
-
-    fn link_state(&self) -> LinkState;
-
-    fn pool_usage(&self) -> PoolUsage;
-
-    /// Is called several times a second.
-    fn tick(&self) {}
+    /// Lets the command look at its outcomes. It is called several times a second.
+    fn poll(&self) {}
 }
 
 #[derive(clap::Args)]
@@ -60,54 +55,55 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Watch {
-    /// Runs `work`, waits for the outcome of what it sent, and closes `outlet`. Succeeds only if the work ran to its
-    /// end and everything was delivered. `typed` input gets no line of progress written over it.
+    /// Runs `work`, waits for the outcome of what it sent, and closes `sender`. Succeeds only if the work ran to its
+    /// end and everything was delivered. No progress is shown over input that `is_interactive`.
     pub fn run(
         &self,
         tally: &Arc<Tally>,
-        outlet: &impl Outlet,
-        typed: bool,
+        sender: &impl Sender,
+        is_interactive: bool,
         work: impl FnOnce() -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let signals = Signals::listen()?;
-        signals.raise(&tally.stopping)?;
+        signals.also_set(&tally.stopping)?;
         let (report, reports) = mpsc::channel();
         thread::Builder::new().name("work".into()).spawn(move || report.send(work()))?;
 
-        let mut vigil = Vigil::new(tally, outlet, io::stderr().is_terminal() && !typed);
+        let client = sender.client();
+        let mut monitor = Monitor::new(tally, client, io::stderr().is_terminal() && !is_interactive);
         let ending = loop {
-            if vigil.wait(&reports) || vigil.is_told_twice(&signals) {
+            if monitor.wait(&reports) || monitor.is_interrupted_twice(&signals) {
                 break Ending::Finished;
             }
-            let trouble = vigil.look();
-            if !vigil.was_let_in && trouble.is_some_and(|trouble| refuses_login(trouble.cause())) {
+            let trouble = monitor.update();
+            if !monitor.has_logged_in && trouble.is_some_and(|trouble| refuses_login(trouble.cause())) {
                 break Ending::LoginRefused;
-            } else if vigil.stall.beyond_sending(vigil.bytes_in_transit(trouble)) >= self.timeout {
+            } else if monitor.stall.beyond_transfer_time(monitor.bytes_in_transit(trouble)) >= self.timeout {
                 break Ending::TimedOut;
-            } else if vigil.stall.length() >= self.timeout / 2 {
-                // A long linger must not pass for a broker that does not answer.
-                outlet.flush(Duration::ZERO);
+            } else if monitor.stall.length() >= self.timeout / 2 {
+                // Records may only be lingering. Sending them now keeps a long linger from causing the timeout.
+                client.flush(Duration::ZERO);
             }
-            outlet.tick();
-            vigil.explain(trouble);
-            vigil.show_progress();
+            sender.poll();
+            monitor.explain(trouble);
+            monitor.show_progress();
         };
         let timed_out = ending == Ending::TimedOut;
         show_progress("");
         let cut_short = tally.is_stopping();
         tally.stop();
-        let before_closing = outlet.trouble().map(|trouble| trouble.to_string());
+        let before_closing = client.trouble().map(|trouble| trouble.to_string());
         let trouble =
-            outlet.close().or(before_closing).or_else(|| timed_out.then(|| "the broker has not answered".into()));
+            sender.close().or(before_closing).or_else(|| timed_out.then(|| "the broker has not answered".into()));
 
         let mut summary = tally.summary();
-        if ending != Ending::Finished && vigil.worked.is_none() {
+        if ending != Ending::Finished && monitor.work_result.is_none() {
             summary += ", and any further input not read";
         }
         if let Some(trouble) = trouble.filter(|_| !tally.is_clean()) {
             summary += &format!("; last cause: {trouble}");
         }
-        match (vigil.signal.map(|(signal, _)| signal).or(signals.take()), vigil.worked) {
+        match (monitor.signal.map(|(signal, _)| signal).or(signals.take()), monitor.work_result) {
             (Some(signal), _) => Err(exit::interrupted(signal, format_args!("interrupted: {summary}"))),
             _ if timed_out => Err(anyhow!("timed out, with nothing acknowledged for {:?}: {summary}", self.timeout)),
             _ if ending == Ending::LoginRefused => Err(anyhow!("could not log in: {summary}")),
@@ -136,62 +132,63 @@ fn refuses_login(cause: Cause) -> bool {
     }
 }
 
-/// A topic is unknown for a moment while the broker creates it, so that refusal is told only if it lasts.
-fn is_told_at_once(cause: Cause) -> bool {
+/// A topic is unknown for a moment while the broker creates it, so that refusal is printed only if it lasts.
+fn is_explained_at_once(cause: Cause) -> bool {
     cause == Cause::Throttled || cause.is_refusal() && cause != Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
 }
 
-struct Vigil<'a, O> {
+/// Follows the work and its records, and tells the user how they are doing.
+struct Monitor<'a> {
     tally: &'a Tally,
-    outlet: &'a O,
+    client: Client<'a>,
     started: Instant,
     stall: Stall,
     /// Whether a broker has ever accepted a login.
-    was_let_in: bool,
+    has_logged_in: bool,
     delivered: u64,
     /// How the work ended, once it has.
-    worked: Option<Result<()>>,
+    work_result: Option<Result<()>>,
     /// The first signal, and when it came.
     signal: Option<(u8, Instant)>,
     shows_progress: bool,
-    /// The causes that have been told since records last moved freely.
+    /// The causes that have been printed since a record was last delivered, or none was waiting.
     explained: Vec<Cause>,
 }
 
-impl<'a, O: Outlet> Vigil<'a, O> {
-    fn new(tally: &'a Tally, outlet: &'a O, shows_progress: bool) -> Self {
+impl<'a> Monitor<'a> {
+    fn new(tally: &'a Tally, client: Client<'a>, shows_progress: bool) -> Self {
         Self {
             tally,
-            outlet,
+            client,
             started: Instant::now(),
             stall: Stall::new(),
-            was_let_in: false,
+            has_logged_in: false,
             delivered: 0,
-            worked: None,
+            work_result: None,
             signal: None,
             shows_progress,
             explained: Vec::new(),
         }
     }
 
-    /// Waits for up to a tick. Tells whether the work is over and every record has its outcome.
+    /// Waits for up to [`POLL_INTERVAL`]. Gives whether the work is over and every record has its outcome.
     fn wait(&mut self, reports: &Receiver<Result<()>>) -> bool {
-        if self.worked.is_some() || self.tally.is_stopped_in_a_read() {
-            self.outlet.flush(TICK);
+        if self.work_result.is_some() || self.tally.is_stopped_in_a_read() {
+            self.client.flush(POLL_INTERVAL);
             return self.tally.waiting() == 0;
         }
-        self.worked = match reports.recv_timeout(TICK) {
-            Ok(worked) => Some(worked),
+        self.work_result = match reports.recv_timeout(POLL_INTERVAL) {
+            Ok(result) => Some(result),
             Err(RecvTimeoutError::Disconnected) => Some(Err(anyhow!("the work ended unexpectedly"))),
             Err(RecvTimeoutError::Timeout) => None,
         };
         false
     }
 
-    fn is_told_twice(&mut self, signals: &Signals) -> bool {
+    fn is_interrupted_twice(&mut self, signals: &Signals) -> bool {
         let Some(signal) = signals.take() else { return false };
         if let Some((_, first)) = self.signal {
-            return first.elapsed() > ECHO;
+            return first.elapsed() > SAME_SIGNAL_WITHIN;
         }
         self.signal = Some((signal, Instant::now()));
         if let waiting @ 1.. = self.tally.waiting() {
@@ -200,42 +197,42 @@ impl<'a, O: Outlet> Vigil<'a, O> {
         false
     }
 
-    /// Catches up with the outlet, and gives its trouble if records wait.
-    fn look(&mut self) -> Option<Trouble> {
+    /// Reads the latest counts. Gives the client's trouble, if any records are waiting.
+    fn update(&mut self) -> Option<Trouble> {
         let (delivered, waiting) = (self.tally.delivered(), self.tally.waiting());
         self.stall.update(delivered > self.delivered || waiting == 0);
         self.delivered = delivered;
-        self.was_let_in |= delivered > 0 || self.outlet.link_state() == LinkState::Connected;
-        self.outlet.trouble().filter(|_| waiting > 0)
+        self.has_logged_in |= delivered > 0 || self.client.is_connected();
+        self.client.trouble().filter(|_| waiting > 0)
     }
 
-    /// How many bytes may be on their way to a broker that is sound.
+    /// How many bytes may be on their way to a broker that is working.
     fn bytes_in_transit(&self, trouble: Option<Trouble>) -> usize {
-        if self.outlet.link_state() != LinkState::Connected {
+        if !self.client.is_connected() {
             return 0;
         }
-        let waiting = self.outlet.pool_usage().used;
+        let waiting = self.client.pool_usage().used;
         match trouble.map(|trouble| trouble.cause()) {
-            // If the broker is silent, the client's own timeout makes that a trouble.
+            // A broker that is silent will be reported as a trouble, once the client's own timeout is over.
             None | Some(Cause::Throttled) => waiting,
             Some(cause) if cause.is_refusal() => 0,
-            // A fault can stay until a record is acknowledged, and the first on a new connection may be a large one.
+            // The fault may be over. It stays reported until a record is acknowledged, and that record may be large.
             Some(_) => waiting.min(self.tally.largest_record()),
         }
     }
 
-    /// Tells each refusal once, and one cause for any other long wait.
+    /// Prints each refusal once. For any other long wait, it prints only the first cause.
     fn explain(&mut self, trouble: Option<Trouble>) {
         let Some(trouble) = trouble else {
-            // Throttling comes and goes with every request, so it is told only once.
+            // Throttling comes and goes with every request, so it is printed only once.
             if self.stall.length().is_zero() {
                 self.explained.retain(|&cause| cause == Cause::Throttled);
             }
             return;
         };
         let cause = trouble.cause();
-        let is_explained = self.explained.iter().any(|&told| told != Cause::Throttled) && !cause.is_refusal();
-        let is_due = is_told_at_once(cause) || self.stall.length() >= SLOW && !is_explained;
+        let is_explained = self.explained.iter().any(|&printed| printed != Cause::Throttled) && !cause.is_refusal();
+        let is_due = is_explained_at_once(cause) || self.stall.length() >= EXPLAIN_AFTER && !is_explained;
         if is_due && !self.explained.contains(&cause) {
             say(format_args!("still trying: {trouble}"));
             self.explained.push(cause);
@@ -244,7 +241,7 @@ impl<'a, O: Outlet> Vigil<'a, O> {
 
     fn show_progress(&self) {
         let elapsed = self.started.elapsed();
-        if self.shows_progress && elapsed >= QUIET_START {
+        if self.shows_progress && elapsed >= SHOW_PROGRESS_AFTER {
             let rate = self.delivered as f64 / elapsed.as_secs_f64();
             show_progress(&format!(
                 "{} delivered, {} waiting, {rate:.0} a second",

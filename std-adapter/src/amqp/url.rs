@@ -34,7 +34,7 @@ impl Builder {
             let (user, password) = login.split_once(':').unwrap_or((login, ""));
             config = config.credentials(decode(user)?, decode(password)?);
         }
-        // To the letter, a bare slash names the virtual host "". Nobody who writes it means that.
+        // By the specification, a bare slash names the virtual host "". People mean the default, so they get that.
         if let Some(name) = path.strip_prefix('/').filter(|name| !name.is_empty()) {
             config = config.virtual_host(decode(name)?);
         }

@@ -16,7 +16,8 @@ impl Zstd {
         }
         let mut encoder = Encoder::new(level).map_err(|_| Error::NoResources)?;
         encoder.set_parameter(CParameter::WindowLog(WINDOW_LOG)).map_err(|_| Error::NoResources)?;
-        // The first input makes it take its memory. It is never told a batch's size, which would make it resize that.
+        // The encoder allocates at its first input, so it gets one now. It is never told a batch's size, because it
+        // would then allocate again.
         encoder.run_on_buffers(&[0], &mut []).map_err(|_| Error::NoResources)?;
         Ok(Self(encoder))
     }

@@ -1,4 +1,4 @@
-//! Undoing Kafka's four codecs, in Rust alone: a consumer has no say in which of them it meets.
+//! Decompressing all four of Kafka's codecs, without C. A consumer cannot choose which of them it gets.
 
 use std::io::Read;
 

@@ -28,14 +28,14 @@ impl Defaults {
         Ok(subscription.with_defaults(&settings))
     }
 
-    /// A listener is the application that commits, as Spring's container is under `enable.auto.commit=false`.
+    /// A listener commits even under `enable.auto.commit=false`, as Spring's container does.
     pub fn for_listener(&self, subscription: Subscription) -> Result<Subscription, Error> {
         let settings = self.settings_for(&subscription)?;
         Ok(subscription.with_defaults(&settings))
     }
 
     fn settings_for(&self, subscription: &Subscription) -> Result<Subscription, Error> {
-        // Joining unasked would take records from the service whose file this is.
+        // The properties may belong to a service. Joining its group unasked would take records away from it.
         if self.has_group_id && !subscription.has_group() {
             return Err(Error::Config(
                 "the properties have a group.id, but the subscription has no group; give it one, or empty group.id",

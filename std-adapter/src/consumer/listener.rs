@@ -96,7 +96,7 @@ impl Listener {
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        // A listener finishes a record as soon as it is handled, so a close commits nothing else.
+        // A plain close is safe here: a listener commits only records that the handler has finished with.
         close_on_drop(&self.producer, self.core.close(CLOSE_ON_DROP));
     }
 }

@@ -83,7 +83,7 @@ impl fmt::Debug for Requester {
 }
 
 fn random_id(id: &mut [u8; Replies::MAX_ID_LEN]) -> usize {
-    // An empty id fails the request.
+    // If the system gives no random bytes, the id is empty, which fails the request.
     getrandom::fill(&mut id[..16]).map_or(0, |()| 16)
 }
 

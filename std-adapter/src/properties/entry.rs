@@ -8,7 +8,7 @@ use super::PropertyError;
 
 #[derive(Clone)]
 pub(super) struct Entry {
-    /// As it was spelt.
+    /// The name as the user spelt it.
     pub name: String,
     pub value: String,
     pub origin: Origin,

@@ -45,7 +45,7 @@ fn parse<'a>(line: &'a str, more: &mut dyn Iterator<Item = &str>) -> Result<(&'a
     let rest = rest.trim_start();
     let mut value = rest.strip_prefix(['=', ':']).unwrap_or(rest).trim_start().to_owned();
     let value = if UNESCAPED.iter().any(|unescaped| unescaped.eq_ignore_ascii_case(name)) {
-        // As in kcat, for files that a Java program has written.
+        // Java escapes these two when it writes a property file. kcat undoes that too.
         value.replace(r"\=", "=").replace(r"\:", ":")
     } else {
         let mut continues = is_continued(&value);
@@ -67,7 +67,7 @@ fn is_continued(line: &str) -> bool {
     line.bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1
 }
 
-/// Works in UTF-16, as two `\u` escapes can make one character.
+/// This works in UTF-16, since two `\u` escapes can make one character.
 fn unescape(text: &str) -> Option<String> {
     let (mut chars, mut units) = (text.chars(), Vec::new());
     while let Some(c) = chars.next() {

@@ -1,4 +1,4 @@
-//! The user and password in `sasl.jaas.config`. No problem quotes the text.
+//! The user and password in `sasl.jaas.config`. No error quotes the text.
 
 use std::iter::Peekable;
 use std::str::Chars;
@@ -24,7 +24,7 @@ pub(super) fn credentials(text: &str) -> Result<(String, String), &'static str> 
         match option.as_str() {
             "username" => user = Some(value),
             "password" => password = Some(value),
-            // It is for Kerberos, but some providers' files have it anyway.
+            // This option is for Kerberos, but some providers' files have it anyway.
             "serviceName" => {}
             "tokenauth" => return Err("delegation tokens are not supported"),
             _ => return Err("the login module takes no options but username and password"),

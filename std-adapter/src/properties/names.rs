@@ -22,7 +22,7 @@ const HONOURED: &str = "
     ssl.keystore.certificate.chain ssl.keystore.key ssl.keystore.location ssl.keystore.type
     ssl.truststore.certificates ssl.truststore.location ssl.truststore.type";
 
-/// Other names for those.
+/// Aliases of the names that are read.
 const ALIASES: &[(&str, &str)] = &[
     ("auto.commit.enable", "enable.auto.commit"),
     ("compression.codec", "compression.type"),
@@ -108,7 +108,7 @@ fn known() -> impl Iterator<Item = &'static str> {
     lists.flat_map(str::split_whitespace).chain(ALIASES.iter().map(|&(alias, _)| alias))
 }
 
-/// The one name that a property is kept under, if it is known.
+/// The name that a property and all its aliases are stored under, if the property is known.
 pub(super) fn resolve(spelt: &str) -> Option<String> {
     let exactly = |name: &str| {
         let in_family = UNUSED_FAMILIES.split(' ').any(|family| name.starts_with(family));
@@ -140,7 +140,7 @@ pub(super) fn unknown(entry: &Entry) -> PropertyError {
     entry.origin.error(match nearest {
         Some((0.7.., nearest)) => format!("unknown property {spelt}; did you mean {nearest}?"),
         Some(_) if is_dotted_words || matches!(entry.origin, Origin::Code) => format!("unknown property {spelt}"),
-        // It may be the rest of a password or a key.
+        // The name is not quoted, since it may be the rest of a password or a key.
         _ => r"not one of Kafka's properties; if it continues the line above, end that one with \".to_owned(),
     })
 }

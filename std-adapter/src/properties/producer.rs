@@ -23,11 +23,11 @@ const SETTERS: &[(&str, Setter)] = &[
     ("enable.idempotence", |config, entry| Ok(config.idempotence(entry.flag()?))),
     ("linger.ms", |config, entry| Ok(config.linger(entry.millis()?))),
     ("max.block.ms", |config, entry| Ok(config.send_timeout(entry.millis()?))),
-    // It is a limit, and librdkafka's usual one is a million.
+    // A value above 5 is lowered rather than refused: it is only a limit, and librdkafka's default is a million.
     ("max.in.flight.requests.per.connection", |config, entry| Ok(config.max_in_flight(entry.size()?.min(5) as u8))),
     ("max.request.size", |config, entry| Ok(config.max_request_size(entry.size()?))),
     ("metadata.max.age.ms", |config, entry| Ok(config.metadata_max_age(entry.millis_or(&["-1"])?))),
-    // Java heeds the first of these only without the second.
+    // In Java a named partitioner overrides `partitioner.ignore.keys`, so `partitioner` is applied later.
     ("partitioner.ignore.keys", |config, entry| Ok(if entry.flag()? { config.partitioner(STICKY) } else { config })),
     ("partitioner", choose_partitioner),
     ("request.timeout.ms", |config, entry| Ok(config.request_timeout(entry.millis()?))),
@@ -103,7 +103,7 @@ pub(super) fn size_and_compress(mut builder: Builder, properties: &Properties) -
 
 fn pool_size(entry: &Entry) -> Result<usize, PropertyError> {
     if entry.name.to_ascii_lowercase().ends_with(names::POOL_IN_KIB) {
-        // librdkafka reserves nothing, so people write the largest number that it takes.
+        // librdkafka does not reserve this memory, so people write the largest number that it takes. 1 GiB is the cap.
         return Ok(entry.size()?.min(1 << 20) * 1024);
     }
     entry.number(1024..=u32::MAX.into()).map(|bytes| bytes as usize)

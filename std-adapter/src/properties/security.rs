@@ -33,7 +33,7 @@ impl Protocol {
     pub fn of(properties: &Properties) -> Result<Self, PropertyError> {
         let stated = properties.read("security.protocol", |entry| entry.choice(PROTOCOLS))?;
         let Self { sasl, tls } = stated.unwrap_or_default();
-        // Without a protocol, any such property suggests that its line has been forgotten.
+        // If `security.protocol` is not set, any `ssl.` or `sasl.` property suggests that it has been forgotten.
         let unused = |family: &str, secrets: &[&str]| {
             let set =
                 properties.entries.iter().filter(|(name, entry)| name.starts_with(family) && !entry.value.is_empty());

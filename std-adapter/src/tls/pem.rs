@@ -14,14 +14,15 @@ const MAX_FILE_LEN: usize = 16 << 20;
 const CONVERT: &str = "convert a JKS, PKCS #12 or DER file to PEM";
 
 pub(super) struct Pem {
-    /// What errors call it.
+    /// The name that errors give for this text.
     name: String,
     text: String,
 }
 
 impl Pem {
     pub fn new(name: &str, bytes: &[u8]) -> Self {
-        // Markers get lines of their own. They lack them after a BOM, when indented, and in Java's property files.
+        // The parser needs each BEGIN and END marker on a line of its own. That is not so after a BOM, in indented
+        // text, or in Java's property files.
         let text = String::from_utf8_lossy(bytes)
             .replace("-----BEGIN", "\n-----BEGIN")
             .replace("-----END", "\n-----END")

@@ -32,14 +32,14 @@ pub struct Input {
     files: Vec<PathBuf>,
 }
 
-/// Where a line stands.
+/// The file and the number of a line.
 #[derive(Clone)]
-pub struct Place {
+pub struct LinePosition {
     file: Option<Arc<Path>>,
     line: u64,
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for LinePosition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.file.iter().try_for_each(|file| write!(f, "{}: ", file.display()))?;
         write!(f, "line {}", self.line)
@@ -66,16 +66,21 @@ impl Input {
     }
 
     /// Whether someone types the input.
-    pub fn is_typed(&self) -> bool {
+    pub fn is_interactive(&self) -> bool {
         self.paths().any(|path| path.is_none()) && io::stdin().is_terminal()
     }
 
     /// Gives `each` every line as soon as it is whole, until the input ends or the tally says to stop. A line of more
     /// than `limit` bytes is refused without being held.
-    pub fn read(&self, limit: usize, tally: &Tally, mut each: impl FnMut(&[u8], &Place) -> Result<()>) -> Result<()> {
-        let mut each = |line: &[u8], place: &Place| {
+    pub fn read(
+        &self,
+        limit: usize,
+        tally: &Tally,
+        mut each: impl FnMut(&[u8], &LinePosition) -> Result<()>,
+    ) -> Result<()> {
+        let mut each = |line: &[u8], position: &LinePosition| {
             tally.note_size(line.len());
-            each(line, place)
+            each(line, position)
         };
         let is_text = self.delimiter.is_none();
         let delimiter = self.delimiter.as_ref().map_or(&b"\n"[..], Separator::as_bytes);
@@ -84,21 +89,24 @@ impl Input {
             let cannot_read = || format!("cannot read {}", path.unwrap_or(Path::new("standard input")).display());
             let Some(source) = tally.await_input(|| open(path, is_text)) else { break };
             let mut source = source.with_context(cannot_read)?;
-            let mut place = Place { file: path.map(Arc::from), line: 0 };
+            let mut position = LinePosition { file: path.map(Arc::from), line: 0 };
             // A stop leaves an unfinished line unsent: the same Ctrl-C may have cut its writer short.
             while let Some(more) = tally.await_input(|| splitter.fill(&mut source)) {
                 let more = more.with_context(cannot_read)?;
                 splitter.drain(!more, |piece| {
-                    place.line += 1;
+                    position.line += 1;
                     match piece {
-                        Piece::Whole(bytes) if !is_text => each(bytes, &place),
-                        Piece::Whole(file) if !more && place.line == 1 && file.trim_ascii().contains(&b'\r') => {
-                            tally.refuse_line(&place, ONLY_CR);
+                        Piece::Whole(bytes) if !is_text => each(bytes, &position),
+                        Piece::Whole(file) if !more && position.line == 1 && file.trim_ascii().contains(&b'\r') => {
+                            tally.refuse_line(&position, ONLY_CR);
                             Ok(())
                         }
-                        Piece::Whole(line) => text_of(line).map_or(Ok(()), |text| each(text, &place)),
+                        Piece::Whole(line) => text_of(line).map_or(Ok(()), |text| each(text, &position)),
                         Piece::TooLong => {
-                            tally.refuse_line(&place, format_args!("too large: it is over the limit of {limit} bytes"));
+                            tally.refuse_line(
+                                &position,
+                                format_args!("too large: it is over the limit of {limit} bytes"),
+                            );
                             Ok(())
                         }
                     }
@@ -120,7 +128,8 @@ fn open(path: Option<&Path>, is_text: bool) -> io::Result<Box<dyn Read>> {
     if !is_text {
         return Ok(source);
     }
-    // The decoder waits for three bytes, which would hold back a short first line. Only UTF-16's marks start like this.
+    // The decoder waits for three bytes, which would hold back a short first line. So it is used only if the first
+    // byte is that of a UTF-16 BOM.
     let mut first = Vec::new();
     source.by_ref().take(1).read_to_end(&mut first)?;
     Ok(match first[..] {

@@ -9,7 +9,7 @@ const READ_BYTES: usize = 128 * 1024;
 
 pub enum Piece<'a> {
     Whole(&'a [u8]),
-    /// Given as soon as the limit is passed, as the piece may never end.
+    /// It is reported as soon as the limit is passed, since the piece may never end.
     TooLong,
 }
 
@@ -68,7 +68,9 @@ impl<'a> Splitter<'a> {
         if start > 0 {
             self.buffer.copy_within(start..self.filled, 0);
         }
-        (self.filled, self.searched, self.skipping) = (self.filled - start, searched - start, self.skipping && !at_end);
+        self.filled -= start;
+        self.searched = searched - start;
+        self.skipping &= !at_end;
         Ok(())
     }
 }

@@ -108,7 +108,7 @@ impl Load {
         }
     }
 
-    /// Everything but the send itself happens once in a stride.
+    /// Counting, timing and checking for a stop happen once in a stride, so that they hardly add to the cost of a send.
     fn send_each<'a>(
         &self,
         mut left: u64,
@@ -116,11 +116,11 @@ impl Load {
     ) -> Result<Vec<Arc<Sample>>, Error> {
         let Stride { records: stride, per_sample } = self.stride;
         let mut samples = Vec::with_capacity(left.div_ceil(stride * per_sample) as usize);
-        for turn in (0..per_sample).cycle().take_while(|_| !self.tally.is_stopping()) {
+        for stride_index in (0..per_sample).cycle().take_while(|_| !self.tally.is_stopping()) {
             let count = left.min(stride);
             self.tally.accept(count);
             for (unsent, record) in (1..count + 1).rev().zip(&mut records) {
-                let sent = if unsent == count && turn == 0 {
+                let sent = if unsent == count && stride_index == 0 {
                     Sample::send(&self.topic, record).map(|sample| samples.push(sample))
                 } else {
                     self.topic.send(record)

@@ -7,7 +7,7 @@ pub struct Report {
     records: u64,
     value_bytes: u32,
     seconds: f64,
-    /// In order.
+    /// Sorted, with the shortest first.
     latencies: Vec<Duration>,
     usage: Option<Usage>,
 }
