@@ -2,8 +2,6 @@
 
 use core::ops::Range;
 
-use crate::common::storage::copy;
-
 /// Appends to a buffer. What does not fit is counted but not stored, so one check at the end serves.
 pub struct Writer<'a> {
     buffer: &'a mut [u8],
@@ -91,10 +89,6 @@ impl<'a> Writer<'a> {
 
     fn patch(&mut self, at: usize, bytes: &[u8]) {
         let place = self.buffer.get_mut(at..).unwrap_or_default();
-        if cfg!(heap) {
-            copy(place, bytes);
-        } else {
-            place.iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
-        }
+        place.iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
     }
 }

@@ -124,6 +124,7 @@ pub(crate) enum ErrorClass {
 }
 
 impl ErrorCode {
+    #[inline(always)]
     pub(crate) fn class(self) -> ErrorClass {
         match self {
             _ if self.is_retriable() => ErrorClass::Retriable,

@@ -24,13 +24,13 @@ pub struct ApiVersionRange {
 
 impl ApiVersionRange {
     pub fn offers(self, api: Api) -> bool {
-        self.key == api.key.into() && self.min <= api.version.into() && self.max >= api.version.into()
+        self.key == i32::from(api.key) && self.min <= api.version.into() && self.max >= api.version.into()
     }
 
     /// The highest of `versions` of the request `key` that this range offers.
     pub fn highest(self, key: u8, versions: RangeInclusive<u8>) -> Option<u8> {
         let highest = self.max.min((*versions.end()).into());
-        (self.key == key.into() && highest >= self.min && highest >= (*versions.start()).into())
+        (self.key == i32::from(key) && highest >= self.min && highest >= (*versions.start()).into())
             .then_some(highest as u8)
     }
 }
@@ -47,7 +47,6 @@ pub struct Versions {
 }
 
 impl Versions {
-    #[inline(never)]
     pub fn add(&mut self, range: ApiVersionRange) {
         if let Some(version) = range.highest(produce::KEY, produce::VERSIONS) {
             self.produce = version;

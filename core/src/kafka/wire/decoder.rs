@@ -30,7 +30,7 @@ pub(super) enum Stage {
 
 /// How far a connection has got in a reply. It is all the state that any parser has.
 #[derive(Clone, Copy, Default)]
-#[repr(C)]
+#[repr(C)] // Small fields come first, where a device reaches them with its shortest instructions.
 pub(super) struct Position {
     pub stage: Stage,
     pub step: Step,
@@ -57,10 +57,11 @@ pub(super) struct Cursor<'a> {
 /// Reads the replies that have arrived on a connection, in steps. A step is a run of fields that is short enough for
 /// the smallest receive buffer.
 ///
-/// If a field has not arrived, the rest of the step reads nonsense. The step is then discarded, and taken again when there
-/// are more bytes. So a parser checks no field, and hands out what it has read only through [`Self::emit`].
+/// If a field has not arrived, the rest of the step reads nonsense. The step is then discarded, and taken again when
+/// there are more bytes. So a parser checks no field, and hands out what it has read only through [`Self::emit`].
 ///
-/// The methods named `skip_*` do not need their bytes to have arrived. A step may call one of them, after its last field.
+/// The methods named `skip_*` do not need their bytes to have arrived. A step may call one of them, after its last
+/// field.
 #[repr(C)]
 pub struct Decoder<'a> {
     /// A field of this step has not arrived.
@@ -88,14 +89,12 @@ impl<'a> Decoder<'a> {
     }
 
     /// Ends a step, and gives `event` if all of the step's fields had arrived.
-    #[inline(always)]
     pub(super) fn emit<Event>(&mut self, event: Event) -> Option<Event> {
         self.commit().then_some(event)
     }
 
     /// Keeps what this step has done, and skips as much as has arrived of what it asked to skip. Gives `false` if the
     /// step ran short of bytes, or rejected the reply.
-    #[inline(never)]
     pub(super) fn commit(&mut self) -> bool {
         if self.is_short {
             return false;
@@ -136,7 +135,6 @@ impl<'a> Decoder<'a> {
         self.cursor.input.get(..self.remaining() as usize).unwrap_or(self.cursor.input)
     }
 
-    #[inline(never)]
     pub(super) fn bytes(&mut self, len: usize) -> &'a [u8] {
         match (self.cursor.input.split_at_checked(len), self.remaining().checked_sub(len as u32)) {
             (Some((bytes, rest)), Some(remaining)) => {
@@ -151,7 +149,6 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    #[inline(never)]
     fn unsigned(&mut self, len: usize) -> u32 {
         self.bytes(len).iter().fold(0, |number, &byte| number << 8 | u32::from(byte))
     }
@@ -160,12 +157,10 @@ impl<'a> Decoder<'a> {
         self.unsigned(1) as u8
     }
 
-    #[inline(always)]
     pub(super) fn i16(&mut self) -> i16 {
         self.unsigned(2) as i16
     }
 
-    #[inline(always)]
     pub(super) fn i32(&mut self) -> i32 {
         self.unsigned(4) as i32
     }

@@ -18,6 +18,8 @@ mod reply_stream;
 pub mod sasl_authenticate;
 #[cfg(feature = "sasl")]
 pub mod sasl_handshake;
+#[cfg(all(test, heap, feature = "consumer", feature = "metadata", feature = "sasl"))]
+mod tests;
 
 pub use decoder::Decoder;
 use decoder::{START, Step};

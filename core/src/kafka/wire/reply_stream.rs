@@ -88,7 +88,7 @@ impl Decoder<'_> {
             _ if self.is_short => return Ok(()),
             _ if len < CORRELATION_ID_LEN => return Err(unexpected),
             UNANSWERED => Stage::Unwanted,
-            _ if id != correlation.into() || api == Api::NONE => return Err(unexpected),
+            _ if id != i32::from(correlation) || api == Api::NONE => return Err(unexpected),
             // The header of a flexible reply ends with tagged fields.
             _ if api.encoding.is_flexible() => Stage::TagCount,
             _ => Stage::Body,

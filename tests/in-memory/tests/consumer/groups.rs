@@ -54,6 +54,23 @@ fn only_finished_records_are_committed() {
 }
 
 #[test]
+fn committed_offsets_are_read_in_the_newest_version_that_both_sides_have() {
+    for (offered, used) in [(6, 3), (7, 7)] {
+        let cluster = filled(1, &["a", "b"]);
+        cluster.cap_version(ApiKey::OffsetFetch, offered);
+        let (simulation, producer) = start(&cluster);
+        for value in ["a", "b"] {
+            let mut consumer = simulation.consumer(&producer, member());
+            assert_eq!(next(&simulation, &mut consumer), Ok(Some(value.into())));
+            simulation.block_on(consumer.close(MINUTE)).unwrap();
+        }
+        let lookups = cluster.requests().into_iter().filter(|request| request.api == ApiKey::OffsetFetch);
+        assert_eq!(Vec::from_iter(lookups.map(|request| request.version)), [used, used]);
+        assert!(cluster.violations().is_empty());
+    }
+}
+
+#[test]
 fn a_commit_in_the_background_covers_what_came_before_it_and_nothing_later() {
     let cluster = filled(1, &["a", "b", "c", "d"]);
     let (simulation, producer) = start(&cluster);

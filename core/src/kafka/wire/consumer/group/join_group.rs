@@ -10,8 +10,8 @@ use crate::kafka::wire::{Api, Decoder};
 
 const KEY: u8 = 11;
 pub const V2: Api = Api::classic(KEY, 2);
-/// Kafka has this version from 2.2 on. It gives a new member its id before the rebalance, so the member can leave during
-/// the rebalance.
+/// Kafka has this version from 2.2 on. It gives a new member its id before the rebalance, so the member can leave
+/// during the rebalance.
 pub const V4: Api = Api::classic(KEY, 4);
 
 pub struct Request<'a> {

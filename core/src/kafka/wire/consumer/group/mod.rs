@@ -1,7 +1,7 @@
 //! The requests of the classic group protocol.
 //!
-//! Their replies are collected and then read whole. A leader needs every member's subscription at once, and a member's id
-//! can be longer than the receive buffer.
+//! Their replies are collected and then read whole. A leader needs every member's subscription at once, and a member's
+//! id can be longer than the receive buffer.
 
 pub mod heartbeat;
 pub mod join_group;
