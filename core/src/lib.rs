@@ -56,8 +56,6 @@ pub use common::storage::Text;
 pub use common::time::{Instant, Timestamp};
 #[cfg(feature = "typed")]
 pub use common::typed::{Output, Serialize};
-#[cfg(all(feature = "metadata", heap))]
-pub use kafka::client::{BrokerMetadata, Metadata, TopicMetadata};
 #[cfg(feature = "compression")]
 pub use kafka::compression::Codec;
 #[cfg(feature = "lz4")]
@@ -74,6 +72,8 @@ pub use kafka::memory::{Memory, new};
 pub use kafka::metrics::{Metrics, Volume};
 pub use kafka::partitioner;
 pub use kafka::producer::{Producer, Receipt, Topic, Undelivered};
+#[cfg(all(feature = "metadata", heap))]
+pub use kafka::query::{BrokerMetadata, Metadata, TopicMetadata};
 pub use kafka::record::{Header, Record};
 pub use kafka::runner::Runner;
 #[cfg(feature = "sasl")]

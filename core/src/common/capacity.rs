@@ -13,7 +13,7 @@ pub struct Capacity {
     pub pages: usize,
     /// Bytes in a page: at least 64.
     pub page_size: usize,
-    /// Partitions, over all topics.
+    /// Partitions that can hold records at once, over all topics. A topic may have more.
     pub partitions: usize,
     /// Topics: at most 65,535.
     pub topics: usize,

@@ -9,6 +9,9 @@ pub(crate) const LARGEST_DEVICE_PAGE: u32 = 512;
 /// The most that [`Tuning::wakers_at_once`] gives.
 pub(crate) const MAX_WAKERS_AT_ONCE: usize = 16;
 
+/// The partitions that a host's runner deals with in one stretch under the lock. A device's deals with one.
+pub(crate) const MAX_PARTITIONS_AT_ONCE: usize = 64;
+
 /// The kind of machine that a memory is sized for.
 ///
 /// A device's lock holds off interrupts and its stacks are small, so it does little at once. On a host the cost is in
@@ -66,12 +69,6 @@ impl Tuning {
     #[inline(always)]
     pub fn waiters_at_once(self) -> usize {
         if self.is_device() { 1 } else { 16 }
-    }
-
-    /// Partitions that the runner deals with in one stretch under the lock.
-    #[inline(always)]
-    pub fn partitions_at_once(self) -> usize {
-        if self.is_host() { 64 } else { 1 }
     }
 
     /// Whether the runner may let room add up before it wakes waiting senders.

@@ -1,98 +1,134 @@
-//! How consumers use a producer's runner, and so share its sockets, metadata and security.
+//! The users of the client: the sender, consumers and metadata queries. They share its sockets, metadata and logins.
 
 use crate::Cause;
-use crate::common::codec::Writer;
+use crate::common::gated::Gated;
+use crate::common::link::Outgoing;
 use crate::common::storage::Owned;
-use crate::kafka::client::{Client, NodeId};
+use crate::kafka::client::{Client, ClosedLink, HAS_MANAGERS, MetadataUpdate, Refusal};
 use crate::kafka::wire::Decoder;
 
-/// What the runner and its request managers tell each other in one turn.
-pub(crate) struct PollContext<'a> {
-    pub client: &'a mut Client,
-    /// Some record has no outcome yet.
-    pub producing: bool,
-    /// The producer is suspended or closing, so no link may be opened.
-    pub offline: bool,
-    /// A failure of the cluster that no retry will mend.
-    pub refusal: Option<Cause>,
-    pub result: PollResult,
-}
-
-/// What request managers ask of the runner.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct PollResult {
-    /// Waiters may be able to go on.
-    pub progress: bool,
-    /// The last trouble may not be over.
-    pub stalled: bool,
-}
-
-/// Makes requests of its own on the client's links. A link carries one manager's request at a time.
+/// Makes requests on the client's links, and reads their replies.
 pub(crate) trait RequestManager: Send {
-    /// The managers after this one.
-    fn rest(&mut self) -> &mut RequestManagers;
-
-    /// Acts on deadlines, and tells the client what is needed. Gives `false` once it has left for good.
-    fn advance(&mut self, context: &mut PollContext<'_>) -> bool;
+    /// Acts on deadlines, and tells the client what is needed in this turn. Gives `false` once it has finished for good.
+    fn advance(&mut self, poll: &mut PollContext<'_>) -> bool;
 
     /// Writes a request for `link`, if it has one.
-    fn write(&mut self, client: &mut Client, link: usize, out: &mut Writer<'_>) -> bool;
+    fn write(&mut self, client: &mut Client, link: usize, out: &mut Outgoing) -> bool;
 
-    /// Takes one step through a reply. Gives `false` if the reply is not its own, or more bytes are needed.
+    /// Reads what has arrived of the reply on `link`, if the request was its own. Gives whether it was.
     fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> Result<bool, Cause>;
 
-    fn closed(&mut self, link: usize);
+    /// Takes in one thing that a Metadata reply says.
+    fn update_metadata(&mut self, client: &mut Client, update: MetadataUpdate);
 
-    /// A Metadata reply has named the leader of a partition. The client already has the topic's new count.
-    fn partition_leader(&mut self, client: &mut Client, topic: u16, partition: u16, leader: NodeId);
+    /// A link has ended, so its requests will get no reply.
+    fn closed(&mut self, client: &mut Client, link: &ClosedLink);
+}
 
-    /// A Metadata reply did not list `broker`, so it leads no partition.
-    fn broker_gone(&mut self, broker: NodeId);
+/// A request manager that joins a runner which is running already. A link carries one request of such managers at a time.
+pub(crate) trait Attached: RequestManager {
+    /// The managers after this one in its list.
+    fn rest(&mut self) -> &mut RequestManagers;
 
     /// The runner has ended.
     fn end(&mut self) {}
 }
 
+/// What the runner and its request managers tell each other in one turn.
+pub(crate) struct PollContext<'a> {
+    pub client: &'a mut Client,
+    /// A refusal that is about no topic, or the close.
+    pub refusal: Option<Refusal>,
+    /// The producer is suspended or closing, so no link may be opened.
+    pub offline: bool,
+    /// The sender has a record that has no outcome yet. The sender is polled first, and sets this.
+    pub producing: bool,
+    /// The sender's producer id, which is unique in the cluster.
+    pub producer_id: Option<i64>,
+    pub result: PollResult,
+}
+
+impl<'a> PollContext<'a> {
+    pub fn new(client: &'a mut Client, refusal: Option<Refusal>) -> Self {
+        Self { client, refusal, offline: false, producing: false, producer_id: None, result: PollResult::default() }
+    }
+}
+
+/// What request managers ask of the runner.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct PollResult {
+    /// Waiting callers may be able to go on.
+    pub progress: bool,
+    /// The last trouble may not be over.
+    pub stalled: bool,
+    pub needs_producer_id: bool,
+}
+
 /// A list that takes no memory beyond its managers' own.
 #[derive(Default)]
-pub(crate) struct RequestManagers(Option<Owned<dyn RequestManager>>);
+pub(crate) struct RequestManagers(Gated<Option<Owned<dyn Attached>>, { HAS_MANAGERS as usize }>);
 
 impl RequestManagers {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_none()
+    pub fn add(&mut self, mut manager: Owned<dyn Attached>) {
+        *manager.rest() = core::mem::take(self);
+        self.0 = Gated::new(Some(manager));
     }
 
-    pub fn add(&mut self, mut manager: Owned<dyn RequestManager>) {
-        manager.rest().0 = self.0.take();
-        self.0 = Some(manager);
+    fn pop(&mut self) -> Option<Owned<dyn Attached>> {
+        let mut manager = self.0.get_mut()?.take()?;
+        *self = core::mem::take(manager.rest());
+        Some(manager)
     }
 
-    pub fn admit(&mut self, arrivals: &mut Self) {
-        while let Some(mut manager) = arrivals.0.take() {
-            arrivals.0 = manager.rest().0.take();
+    /// Adds the `arrivals`, and gives whether there were any.
+    pub fn admit(&mut self, mut arrivals: Self) -> bool {
+        let has_any = arrivals.0.as_ref().is_some();
+        while let Some(manager) = arrivals.pop() {
             self.add(manager);
         }
+        has_any
     }
 
     /// Polls each manager. The order is reversed each time, so that none keeps a shared link from the others.
-    pub fn advance(&mut self, context: &mut PollContext<'_>) {
-        let mut waiting = self.0.take();
-        while let Some(mut manager) = waiting {
-            waiting = manager.rest().0.take();
-            if manager.advance(context) {
+    pub fn advance(&mut self, poll: &mut PollContext<'_>) {
+        let mut waiting = core::mem::take(self);
+        while let Some(mut manager) = waiting.pop() {
+            if manager.advance(poll) {
                 self.add(manager);
             }
         }
     }
 
+    /// Gives the reply on `link` to the manager that made the request.
+    pub fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> Result<(), Cause> {
+        let mut is_taken = Ok(false);
+        self.any(&mut |manager| {
+            is_taken = manager.receive(client, link, reply);
+            is_taken != Ok(false)
+        });
+        is_taken.map(drop)
+    }
+
+    /// Tells each manager that the runner has ended.
+    pub fn end(&mut self) {
+        self.for_each(|manager| manager.end());
+    }
+
+    pub fn for_each(&mut self, mut visit: impl FnMut(&mut dyn Attached)) {
+        self.any(&mut |manager| {
+            visit(manager);
+            false
+        });
+    }
+
     /// Calls `visit` for one manager after another, until it gives `true`.
-    pub fn any(&mut self, visit: &mut dyn FnMut(&mut dyn RequestManager) -> bool) -> bool {
-        let mut next = &mut self.0;
-        while let Some(manager) = next {
+    pub fn any(&mut self, visit: &mut dyn FnMut(&mut dyn Attached) -> bool) -> bool {
+        let mut next = self;
+        while let Some(manager) = next.0.as_mut() {
             if visit(&mut **manager) {
                 return true;
             }
-            next = &mut manager.rest().0;
+            next = manager.rest();
         }
         false
     }

@@ -1,10 +1,10 @@
 //! The task that talks to the cluster.
 
+use crate::common::gated::Gated;
+use crate::common::heap;
 use crate::common::link::{self, Buffers};
 use crate::common::storage::{Owned, Ref, Table};
-#[cfg(feature = "compression")]
-use crate::kafka::compression::Compressor;
-use crate::kafka::sender::Sender;
+use crate::kafka::protocol::KafkaProtocol;
 use crate::{Platform, Transport};
 
 /// Connects, sends, retries, keeps deadlines and calls the outcome callback. Run it in one task, from the start: it
@@ -13,50 +13,55 @@ use crate::{Platform, Transport};
 /// Each `run` method finishes once the producer is closed. Dropping its future closes the sockets and loses nothing,
 /// and it can be called again. Dropping the runner closes the producer.
 pub struct Runner {
-    pub(crate) sender: Owned<Sender>,
+    pub(crate) protocol: Owned<KafkaProtocol>,
     pub(crate) platform: Ref<dyn Platform>,
     pub(crate) buffers: Table<Buffers>,
-    /// The size of the buffers to make for a new socket.
-    #[cfg(heap)]
-    pub(crate) buffer_size: usize,
-    /// What its send buffer needs beyond that, for compressed batches.
-    #[cfg(heap)]
-    pub(crate) scratch_size: usize,
+    pub(crate) buffer_sizes: Gated<BufferSizes, { heap::IS_PRESENT as usize }>,
+}
+
+/// The sizes of the buffers to make on the heap for a new socket.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct BufferSizes {
+    pub each: usize,
+    /// What the send buffer needs beyond that, for compressed batches.
+    pub scratch: usize,
 }
 
 impl Runner {
     /// Runs on one socket. If there are several leaders, they take turns.
     pub fn run(&mut self, transport: impl Transport) -> impl Future<Output = ()> {
-        #[cfg(heap)]
         self.make_buffers(1);
-        link::run_one(&mut *self.sender, &*self.platform, transport, &mut self.buffers[0])
+        link::run_one(&mut *self.protocol, &*self.platform, transport, &mut self.buffers[0])
     }
 
     /// Runs on several sockets, as far as the memory has buffers for them.
     pub async fn run_on<const N: usize>(&mut self, mut transports: [impl Transport; N]) {
-        #[cfg(heap)]
         self.make_buffers(N);
-        link::run_fixed(&mut *self.sender, &*self.platform, &mut transports, &mut self.buffers).await;
+        link::run_fixed(&mut *self.protocol, &*self.platform, &mut transports, &mut self.buffers).await;
     }
 
     /// Runs with a socket for each broker that needs one, up to [`Capacity::sockets`](crate::Capacity::sockets).
     #[cfg(heap)]
     pub async fn run_with<T: Transport>(&mut self, mut new_transport: impl FnMut() -> T) {
-        let new_socket = || (new_transport(), link::heap_buffers(self.buffer_size, self.scratch_size));
-        link::run_growing(&mut *self.sender, &*self.platform, self.buffers.limit(), new_socket).await;
+        let BufferSizes { each, scratch } = self.buffer_sizes.get().copied().unwrap_or_default();
+        let new_socket = || (new_transport(), link::heap_buffers(each, scratch));
+        link::run_growing(&mut *self.protocol, &*self.platform, self.buffers.limit(), new_socket).await;
     }
 
-    #[cfg(heap)]
-    fn make_buffers(&mut self, sockets: usize) {
-        while self.buffers.len() < sockets && !self.buffers.is_full() {
-            self.buffers.push(link::heap_buffers(self.buffer_size, self.scratch_size));
+    /// Memory on the heap gets its buffers only when it is known how many sockets there are.
+    fn make_buffers(&mut self, _sockets: usize) {
+        #[cfg(heap)]
+        while let Some(sizes) =
+            self.buffer_sizes.get().filter(|_| self.buffers.len() < _sockets.min(self.buffers.limit()))
+        {
+            self.buffers.push(link::heap_buffers(sizes.each, sizes.scratch));
         }
     }
 }
 
 impl Drop for Runner {
     fn drop(&mut self) {
-        self.sender.close();
+        self.protocol.close();
     }
 }
 
@@ -71,7 +76,7 @@ impl Runner {
     /// Compresses every batch that shrinks. Call it before the runner first runs. Each socket then has a larger send
     /// buffer, for one whole request.
     #[cfg(heap)]
-    pub fn compress_with(&mut self, codec: alloc::boxed::Box<dyn crate::Codec>) {
+    pub fn compress_with(&mut self, codec: heap::Box<dyn crate::Codec>) {
         self.set_codec(Owned::Heap(codec));
     }
 
@@ -87,12 +92,16 @@ impl Runner {
     }
 
     fn set_codec(&mut self, codec: Owned<dyn crate::Codec>) {
-        let (longest_write, framing) = self.sender.write_sizes();
-        #[cfg(heap)]
-        {
-            self.scratch_size = Compressor::scratch_len(longest_write);
+        use crate::kafka::compression::Compressor;
+        use crate::kafka::wire::produce;
+
+        let shared = self.protocol.sender.shared();
+        let longest_write = shared.config.max_request_size.min(shared.limits.pool) as usize;
+        let framing = produce::framing_len(shared.config.client_id.as_str());
+        if let Some(sizes) = self.buffer_sizes.get_mut() {
+            sizes.scratch = Compressor::scratch_len(longest_write);
         }
-        let room = self.buffers.first_mut().map(|buffers| buffers.outgoing.split().0.room());
-        self.sender.compressor = Compressor::new(codec, longest_write, room.map(|room| room.saturating_sub(framing)));
+        let room = self.buffers.first_mut().map(|buffers| buffers.outgoing.split().0.room().saturating_sub(framing));
+        *self.protocol.sender.compressor() = Compressor::new(codec, longest_write, room);
     }
 }

@@ -6,6 +6,8 @@ use crate::common::linked;
 use crate::common::storage::{Lock, Names, Ref, Stack};
 use crate::common::tuning::Tuning;
 use crate::kafka::accumulator::{Accumulator, Batch};
+use crate::kafka::metrics::Counters;
+use crate::kafka::request_manager::RequestManagers;
 use crate::{Config, Error, Failures, Instant, Platform, Timestamp, Trouble};
 
 pub(crate) struct Shared {
@@ -33,14 +35,6 @@ pub(crate) struct Limits {
     pub tuning: Tuning,
 }
 
-impl Limits {
-    /// Whether the memory is a host's, where it pays to hold the lock longer and less often.
-    #[inline(always)]
-    pub fn is_host(&self) -> bool {
-        self.tuning.is_host()
-    }
-}
-
 /// What the lock guards.
 #[repr(C)]
 pub(crate) struct State {
@@ -52,12 +46,9 @@ pub(crate) struct State {
     pub wall_origin: Option<Timestamp>,
     /// Batches that a close cut short, newest first.
     pub leftovers: Stack<Batch>,
-    /// Consumers that the runner has yet to take in.
-    #[cfg(feature = "consumer")]
-    pub arrivals: crate::kafka::request_manager::RequestManagers,
-    pub counters: crate::kafka::metrics::Counters,
-    #[cfg(all(feature = "metadata", heap))]
-    pub metadata_queries: crate::kafka::metadata_queries::MetadataQueries,
+    /// Request managers that the runner has yet to take in.
+    pub arrivals: RequestManagers,
+    pub counters: Counters,
 }
 
 impl State {
@@ -68,12 +59,13 @@ impl State {
             names: Some(names),
             wall_origin: None,
             leftovers: Stack::default(),
-            #[cfg(feature = "consumer")]
-            arrivals: Default::default(),
-            counters: Default::default(),
-            #[cfg(all(feature = "metadata", heap))]
-            metadata_queries: Default::default(),
+            arrivals: RequestManagers::default(),
+            counters: Counters::default(),
         }
+    }
+
+    pub fn topic_name(&self, topic: u16) -> &str {
+        self.names.as_ref().map_or("", |names| names.get(topic))
     }
 }
 
@@ -81,6 +73,27 @@ impl Shared {
     #[inline(always)]
     pub fn lock<R>(&self, work: impl FnOnce(&mut State) -> R) -> R {
         self.state.lock(work)
+    }
+
+    /// Updates the metrics, in a build that has them.
+    #[inline(always)]
+    pub fn count(&self, update: impl FnOnce(&mut Counters)) {
+        if Counters::IS_ENABLED {
+            self.lock(|state| update(&mut state.counters));
+        }
+    }
+
+    /// Has the runner take on `manager`.
+    #[cfg(any(feature = "consumer", all(feature = "metadata", heap)))]
+    pub fn attach(
+        &self,
+        manager: crate::common::storage::Owned<dyn crate::kafka::request_manager::Attached>,
+    ) -> Result<(), Error> {
+        // A manager that is turned away must be dropped outside the lock.
+        let mut manager = Some(manager);
+        self.lock(|state| state.ledger.check_open().map(|()| manager.take().map(|it| state.arrivals.add(it))))?;
+        self.wake_runner();
+        Ok(())
     }
 
     /// Whether the memory is for several topics, which then have to share the pool.
@@ -134,7 +147,7 @@ impl Supplier for Shared {
                 }
                 _ => return,
             };
-            trouble.set_topic(state.names.as_ref().map_or("", |names| names.get(topic)));
+            trouble.set_topic(state.topic_name(topic));
         });
     }
 }

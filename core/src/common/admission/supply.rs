@@ -36,6 +36,10 @@ impl Default for Share {
 }
 
 impl Share {
+    pub fn has_waiting_sends(&self) -> bool {
+        self.waiting.first().is_some()
+    }
+
     pub(super) fn has_claim(&self) -> bool {
         linked::TOPICS.is_linked() && self.claim > 0
     }

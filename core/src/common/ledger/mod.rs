@@ -93,7 +93,7 @@ pub(crate) struct Ledger {
     flushed: Flushed,
     failed: Tally,
     last_cause: Cause,
-    last_failed_topic: u16,
+    pub last_failed_topic: u16,
     /// How much of `failed` a flush has reported.
     reported: Tally,
     pub receipts: Receipts,

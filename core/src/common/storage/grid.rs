@@ -25,7 +25,7 @@ impl<R> Row<R> {
     }
 }
 
-/// Rows of cells. Rows are numbered as they are added, and only ever grow.
+/// Rows of cells. Rows are numbered as they are added.
 pub(crate) struct Grid<R: 'static, C: 'static> {
     rows: Table<Row<R>>,
     cells: Table<C>,
@@ -38,6 +38,16 @@ impl<R, C> Grid<R, C> {
 
     pub fn rows(&self) -> Range<u16> {
         0..self.rows.len() as u16
+    }
+
+    /// The most rows that there can be.
+    pub fn row_limit(&self) -> usize {
+        self.rows.limit()
+    }
+
+    /// How many more cells there can be.
+    pub fn unused_cells(&self) -> usize {
+        self.cells.limit() - self.cells.len()
     }
 
     /// How many cells `row` has.
@@ -70,10 +80,6 @@ impl<R, C> Grid<R, C> {
     pub fn cell_or_head(&mut self, row: u16, index: u16) -> Result<&mut C, &mut R> {
         let Some(row) = self.rows.get_mut(usize::from(row)) else { unreachable!() };
         self.cells.get_mut(row.start as usize + usize::from(index)).filter(|_| index < row.len).ok_or(&mut row.head)
-    }
-
-    pub fn heads_mut(&mut self) -> impl Iterator<Item = &mut R> {
-        self.rows.iter_mut().map(|row| &mut row.head)
     }
 
     /// Every cell of every row.
@@ -111,6 +117,22 @@ impl<R, C> Grid<R, C> {
             self.rows.iter_mut().filter(|later| later.start > start).for_each(|later| later.start += 1);
         }
         self.cells.insert(end, cell);
+    }
+
+    /// Moves the cell at `index` of [`Self::cells_mut`] out of the row `from`, to the end of the row `to`.
+    pub fn move_cell(&mut self, index: usize, from: u16, to: u16) {
+        let Some(row) = self.rows.get_mut(usize::from(from)) else { return };
+        row.len -= 1;
+        if row.len == 0 {
+            row.start = 0;
+        }
+        self.rows.iter_mut().filter(|later| later.start as usize > index).for_each(|later| later.start -= 1);
+        for next in index + 1..self.cells.len() {
+            self.cells.swap(next - 1, next);
+        }
+        if let Some(cell) = self.cells.pop() {
+            self.push_cell(to, cell);
+        }
     }
 }
 

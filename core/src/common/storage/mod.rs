@@ -4,6 +4,8 @@
 mod allocate;
 mod copy;
 mod grid;
+#[cfg(heap)]
+mod heap_names;
 mod list;
 mod names;
 mod pointer;
@@ -13,7 +15,7 @@ mod table;
 pub(crate) use copy::copy;
 pub(crate) use grid::{Grid, Row};
 pub(crate) use list::{Item, Node, Queue, Stack};
-pub(crate) use names::{FixedNames, Name, Names, spell};
+pub(crate) use names::{FixedNames, Name, NameMap, Names, spell};
 pub use pointer::Text;
 pub(crate) use pointer::{Buffer, Owned, Ref};
 pub(crate) use slab::{Slab, Slot};

@@ -1,11 +1,9 @@
 //! Numbered names of topics and hosts. All are ASCII.
 
-#[cfg(heap)]
-use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
-
 use heapless::string::StringView;
 
 use crate::Size;
+use crate::common::heap::{Arc, Box};
 
 /// A name with the size of its storage erased.
 pub(crate) type Name = StringView<u8>;
@@ -17,30 +15,22 @@ pub(crate) fn spell(name: &mut Name, ascii: &[u8]) {
 }
 
 pub(crate) enum Names {
-    Fixed(&'static mut dyn NameSlots),
-    #[cfg(heap)]
-    Heap(Box<HeapNames>),
+    Fixed(&'static mut dyn NameArray),
+    Heap(Box<dyn NameMap>),
 }
 
 impl Names {
-    #[cfg(heap)]
-    pub fn heap(max_count: usize, max_len: usize) -> Self {
-        Self::Heap(Box::new(HeapNames { names: Vec::new(), indexes: BTreeMap::new(), max_count, max_len }))
-    }
-
     /// The name at `index`, or an empty one.
     pub fn get(&self, index: u16) -> &str {
         match self {
-            Self::Fixed(slots) => slots.get(index.into()),
-            #[cfg(heap)]
-            Self::Heap(heap) => heap.names.get(usize::from(index)).map_or("", |name| name),
+            Self::Fixed(array) => array.get(index.into()),
+            Self::Heap(map) => map.get(index).map_or("", |name| name),
         }
     }
 
     pub fn find(&self, name: &[u8]) -> Option<u16> {
-        #[cfg(heap)]
-        if let Self::Heap(heap) = self {
-            return heap.indexes.get(name).copied();
+        if let Self::Heap(map) = self {
+            return map.find(name);
         }
         let mut index = 0;
         loop {
@@ -55,7 +45,7 @@ impl Names {
     /// Replaces a name, or adds one after the last. Fails with what is too small.
     pub fn set(&mut self, index: u16, ascii: &[u8]) -> Result<(), Size> {
         match self {
-            Self::Fixed(slots) => match slots.get_mut(index.into()) {
+            Self::Fixed(array) => match array.get_mut(index.into()) {
                 Some(name) if ascii.len() <= name.capacity() => {
                     spell(name, ascii);
                     Ok(())
@@ -63,22 +53,28 @@ impl Names {
                 Some(_) => Err(Size::Name),
                 None => Err(Size::Topics),
             },
-            #[cfg(heap)]
-            Self::Heap(heap) => heap.set(index, ascii),
+            Self::Heap(map) => map.set(index, ascii),
+        }
+    }
+
+    /// Another pointer to the name at `index`, if the names are on the heap.
+    pub fn share(&self, index: u16) -> Option<Arc<str>> {
+        match self {
+            Self::Fixed(_) => None,
+            Self::Heap(map) => map.get(index).cloned(),
         }
     }
 }
 
 /// [`FixedNames`] of any size.
-pub(crate) trait NameSlots: Send + Sync {
+pub(crate) trait NameArray: Send + Sync {
     fn get(&self, index: usize) -> &str;
-
     fn get_mut(&mut self, index: usize) -> Option<&mut Name>;
 }
 
 pub(crate) type FixedNames<const COUNT: usize, const NAME: usize> = [heapless::String<NAME, u8>; COUNT];
 
-impl<const COUNT: usize, const NAME: usize> NameSlots for FixedNames<COUNT, NAME> {
+impl<const COUNT: usize, const NAME: usize> NameArray for FixedNames<COUNT, NAME> {
     fn get(&self, index: usize) -> &str {
         self.as_slice().get(index).map_or("", |name| name)
     }
@@ -88,29 +84,17 @@ impl<const COUNT: usize, const NAME: usize> NameSlots for FixedNames<COUNT, NAME
     }
 }
 
-#[cfg(heap)]
-pub(crate) struct HeapNames {
-    names: Vec<Box<str>>,
-    indexes: BTreeMap<Box<[u8]>, u16>,
-    max_count: usize,
-    max_len: usize,
-}
+/// Names on the heap. A firmware that has a heap but keeps no names there links none of their code.
+pub(crate) trait NameMap: Send + Sync {
+    fn get(&self, index: u16) -> Option<&Arc<str>>;
 
-#[cfg(heap)]
-impl HeapNames {
-    fn set(&mut self, index: u16, ascii: &[u8]) -> Result<(), Size> {
-        if usize::from(index) >= self.max_count {
-            return Err(Size::Topics);
-        }
-        if ascii.len() > self.max_len {
-            return Err(Size::Name);
-        }
-        let name = ascii.iter().copied().map(char::from).collect();
-        match self.names.get_mut(usize::from(index)) {
-            Some(known) => _ = self.indexes.remove(core::mem::replace(known, name).as_bytes()),
-            None => self.names.push(name),
-        }
-        self.indexes.insert(ascii.into(), index);
-        Ok(())
-    }
+    fn find(&self, name: &[u8]) -> Option<u16>;
+
+    fn set(&mut self, index: u16, ascii: &[u8]) -> Result<(), Size>;
+
+    /// Moves on to the next name, round and round. Gives its index unless the name is [shared](Names::share).
+    fn next_unshared(&mut self) -> Option<u16>;
+
+    /// Keeps the name at `index` readable under the index that this gives, until another name is set aside.
+    fn set_aside(&mut self, index: u16) -> u16;
 }

@@ -3,6 +3,7 @@
 use core::mem;
 use core::num::NonZeroU32;
 
+use crate::common::gated::Gated;
 use crate::common::ledger::Tracked;
 use crate::common::linked;
 use crate::common::pool::{Bytes, Chain, Draft};
@@ -10,9 +11,6 @@ use crate::kafka::partitioner::Route;
 use crate::kafka::wire::batch::NO_TIMESTAMP;
 use crate::kafka::wire::record::{Prefix, Signed, read_field};
 use crate::{Cause, Delivery, ErrorCode, Instant, Outcome, Timestamp};
-
-/// Brokers forget a producer a day after the timestamp of its last batch. This leaves an hour for clocks to differ.
-const BROKER_MEMORY_MILLIS: i64 = 23 * 3_600_000;
 
 /// The bit of `Batch::named` that stands for this record and all later ones.
 const LAST_NAMED_BIT: u16 = 31;
@@ -54,9 +52,21 @@ impl TopicPartition {
     pub fn is_routed(self) -> bool {
         self.index() != Self::UNROUTED
     }
+}
 
-    pub fn next(self) -> Self {
-        Self(self.0 + 1)
+/// A number of flushes. Only its low 31 bits are kept, so that an `Option` of it takes no more room.
+#[derive(Clone, Copy)]
+pub(crate) struct Generation(NonZeroU32);
+
+impl Generation {
+    #[inline(always)]
+    pub fn new(flushes: u32) -> Self {
+        Self(NonZeroU32::MIN | flushes << 1)
+    }
+
+    /// How many flushes have begun since, if there have been `flushes` by now. A newer generation has no age.
+    pub fn age(self, flushes: u32) -> u32 {
+        (Self::new(flushes).0.get().wrapping_sub(self.0.get()) as i32).max(0) as u32 >> 1
     }
 }
 
@@ -64,29 +74,27 @@ impl TopicPartition {
 #[derive(Clone, Copy)]
 pub(crate) struct Mark {
     pub opened: Instant,
-    /// The number of flushes before it, above a bit that is set so that an `Option` of a mark takes no more room.
-    generation: NonZeroU32,
+    pub generation: Generation,
 }
 
 impl Mark {
     #[inline(always)]
-    pub fn new(opened: Instant, generation: u32) -> Self {
-        Self { opened, generation: NonZeroU32::MIN | generation << 1 }
+    pub fn new(opened: Instant, flushes: u32) -> Self {
+        Self { opened, generation: Generation::new(flushes) }
     }
 
     /// Has the flushes since `generation` wait for the batch too.
-    pub fn backdate(&mut self, generation: u32) {
+    #[inline(always)]
+    pub fn backdate(&mut self, generation: Generation) {
         if linked::FLUSHES.is_linked() {
-            *self = Self::new(self.opened, generation);
+            self.generation = generation;
         }
     }
 
-    /// How many flushes have begun since, up to `generation`. A mark that is newer than that counts as none.
-    pub fn age_in_flushes(self, generation: u32) -> u32 {
-        if !linked::FLUSHES.is_linked() {
-            return 0;
-        }
-        ((generation << 1 | 1).wrapping_sub(self.generation.get()) as i32).max(0) as u32 >> 1
+    /// How many flushes have begun since, if there have been `flushes` by now.
+    #[inline(always)]
+    pub fn age_in_flushes(self, flushes: u32) -> u32 {
+        if linked::FLUSHES.is_linked() { self.generation.age(flushes) } else { 0 }
     }
 }
 
@@ -183,29 +191,45 @@ impl Entry {
     }
 }
 
+/// Where a batch is in the sender's pipeline. The states up to `Delivered` come in this order.
 #[derive(Clone, Copy, Default)]
 pub(crate) enum BatchState {
-    /// Waiting to be sent, for the first time or again.
+    /// Callers add records to it.
     #[default]
-    Queued,
-    /// In the request whose correlation id ends in this byte.
+    Open,
+    /// The runner has taken it, and it waits in its topic's backlog.
+    Sealed,
+    /// It waits in its partition's queue. The runner may still add records to it, or split it.
+    Routed,
+    /// Its records and their timestamps are final.
+    Encoded,
+    /// It has its sequence number, and waits to be sent for the first time or again.
+    Numbered,
+    /// It is in the request whose correlation id ends in this byte.
     InFlight(u8),
+    Delivered(Offset),
+    Failed(Cause),
     /// The broker has turned it down for its content, and is naming the bad records.
     Marking,
-    /// The broker will not take it as it is, so it is not sent again under the same sequence number.
+    /// The broker will not take it as it is. It goes back to `Routed` when its partition restarts.
     Rejected,
-    /// It was routed for a count of partitions that no longer holds.
+    /// It is back in the backlog, because it was routed for a count of partitions that no longer holds.
     Misplaced,
-    Delivered,
-    Failed(Cause),
 }
 
-/// Whether the broker may hold a batch under its present sequence number.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+/// The offset of a batch's first record. It is negative if the broker gave none.
+#[derive(Clone, Copy)]
+#[repr(Rust, packed(2))] // There is one for each page.
+pub(crate) struct Offset(i64);
+
+/// Whether the broker may hold a batch. Each value says more than the one before.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Doubt {
     #[default]
     None,
-    /// The broker has called the partition unknown. It may have appended the batch just before the topic was deleted.
+    /// It may hold the records, but not under the batch's present sequence number.
+    Earlier,
+    /// It has called the partition unknown. It may have appended the batch just before the topic was deleted.
     Deleted,
     /// A reply was lost, or an error has left it open.
     Open,
@@ -227,7 +251,6 @@ pub(crate) struct Batch {
     pub count: u16,
     pub clock: Clock,
     pub base_time: i64,
-    /// Once the batch is delivered no header needs this, and it holds the offset instead.
     pub max_time: i64,
     pub mark: Mark,
     /// Its first record's sequence number, once it has been sent.
@@ -238,22 +261,14 @@ pub(crate) struct Batch {
     /// The error that the broker gave for its content, or none.
     pub rejection: ErrorCode,
     pub doubt: Doubt,
-    /// An attempt ended in a way that leaves open whether the broker appended it. Nothing clears this.
-    pub maybe_written: bool,
     pub may_repeat: bool,
     /// It has been in a request before.
-    #[cfg(feature = "metrics")]
-    pub attempted: bool,
+    pub attempted: Gated<bool, { cfg!(feature = "metrics") as usize }>,
 }
 
 impl Batch {
     pub fn new(tp: TopicPartition, first: &Entry, mark: Mark) -> Self {
         Self { tp, clock: first.clock, base_time: first.time, max_time: first.time, mark, ..Self::default() }
-    }
-
-    #[cfg(all(test, heap))]
-    pub fn with_count(count: u16, chain: Chain) -> Self {
-        Self { count, chain, ..Self::default() }
     }
 
     /// Counts a record that has been written to the pages, and gives its index.
@@ -282,7 +297,7 @@ impl Batch {
     }
 
     /// Has its records routed again. The flushes since `generation` wait for them too.
-    pub fn misplace(&mut self, generation: u32) {
+    pub fn misplace(&mut self, generation: Generation) {
         self.mark.backdate(generation);
         self.state = BatchState::Misplaced;
     }
@@ -309,15 +324,24 @@ impl Batch {
     }
 
     pub fn is_in_doubt(&self) -> bool {
+        self.doubt > Doubt::Earlier
+    }
+
+    /// Whether any attempt has ended in a way that leaves open whether the broker appended the records.
+    pub fn may_be_written(&self) -> bool {
         self.doubt != Doubt::None
+    }
+
+    /// The batch is to get a new sequence number. Gives whether it was in doubt under the old one.
+    pub fn drop_sequence(&mut self) -> bool {
+        let was_in_doubt = self.is_in_doubt();
+        self.doubt = self.doubt.min(Doubt::Earlier);
+        was_in_doubt
     }
 
     /// An attempt has ended in a way that leaves open whether the broker appended the batch.
     pub fn cast_doubt(&mut self, doubt: Doubt) {
-        if self.doubt != Doubt::Open {
-            self.doubt = doubt;
-        }
-        self.maybe_written = true;
+        self.doubt = self.doubt.max(doubt);
     }
 
     pub fn note_error(&mut self, code: ErrorCode) {
@@ -342,14 +366,15 @@ impl Batch {
     /// Gives records that were accepted before the wall clock was set their true time, if it is known by now.
     pub fn stamp(&mut self, wall_origin: &Option<Timestamp>) {
         if let (Clock::Uptime, &Some(Timestamp(offset))) = (self.clock, wall_origin) {
-            (self.clock, self.base_time, self.max_time) =
-                (Clock::Wall, self.base_time + offset, self.max_time + offset);
+            self.clock = Clock::Wall;
+            self.base_time += offset;
+            self.max_time += offset;
         }
     }
 
-    /// Whether the records must be moved to new batches: they are over `limit`, some are bad, or they have unsendable
+    /// Whether the records must be split off into new batches: they are over `limit`, some are bad, or they have unsendable
     /// prefixes.
-    pub fn must_move(&self, limit: u32) -> bool {
+    pub fn must_split(&self, limit: u32) -> bool {
         let too_large = self.len > limit && self.count > 1;
         too_large
             || self.first > 0
@@ -360,38 +385,35 @@ impl Batch {
     /// Gives up on ever knowing the records' times.
     pub fn unstamp(&mut self) {
         if self.clock == Clock::Uptime {
-            (self.clock, self.base_time, self.max_time) = (Clock::None, NO_TIMESTAMP, NO_TIMESTAMP);
+            self.clock = Clock::None;
+            self.base_time = NO_TIMESTAMP;
+            self.max_time = NO_TIMESTAMP;
         }
     }
 
     /// The broker has the records: at `offset`, or at an unknown one if that is negative.
     /// It may have them twice unless it has `remembered` the producer.
     pub fn deliver(&mut self, offset: i64, remembered: bool) {
-        (self.state, self.max_time) = (BatchState::Delivered, offset);
-        self.may_repeat |= self.maybe_written && !remembered;
+        self.state = BatchState::Delivered(Offset(offset));
+        self.may_repeat |= self.may_be_written() && !remembered;
     }
 
     /// The first record's offset, if the batch is delivered and the broker gave one.
     pub fn offset(&self) -> Option<u64> {
-        self.max_time.try_into().ok().filter(|_| matches!(self.state, BatchState::Delivered))
-    }
-
-    /// Whether a broker that has appended the batch still knows the producer by it.
-    pub fn within_dedup_window(&self, now: &Instant, wall_origin: &Option<Timestamp>) -> bool {
-        let forgotten = |origin: Timestamp| origin.0 + now.as_millis() as i64 - BROKER_MEMORY_MILLIS;
-        self.clock == Clock::Wall && wall_origin.is_some_and(|origin| self.max_time > forgotten(origin))
+        let BatchState::Delivered(Offset(offset)) = self.state else { return None };
+        offset.try_into().ok()
     }
 
     /// The first record's outcome. A batch that has none yet was cut short by a close.
     pub fn outcome(&self) -> Outcome {
         let cause = match self.state {
-            BatchState::Delivered => {
+            BatchState::Delivered(_) => {
                 let (partition, offset) = (self.tp.index().into(), self.offset());
                 return Outcome::Delivered(Delivery { partition, offset, may_repeat: self.may_repeat });
             }
             BatchState::Failed(cause) => cause,
             _ => Cause::Closed,
         };
-        if self.maybe_written { Outcome::Unknown(cause) } else { Outcome::NotWritten(cause) }
+        if self.may_be_written() { Outcome::Unknown(cause) } else { Outcome::NotWritten(cause) }
     }
 }

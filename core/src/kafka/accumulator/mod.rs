@@ -5,16 +5,16 @@ mod batch;
 mod moving;
 mod router;
 
-pub(crate) use batch::{Batch, BatchState, Clock, Doubt, Entry, Mark, Placement, TopicPartition};
+pub(crate) use batch::{Batch, BatchState, Clock, Doubt, Entry, Generation, Mark, Placement, TopicPartition};
 pub(crate) use moving::{Leaving, RecordCursor};
 pub(crate) use router::Router;
 
 use crate::common::admission::{Rank, Share, Supply};
 use crate::common::ledger::{Receipts, WakeReasons};
-use crate::common::linked;
 use crate::common::pool::Draft;
 use crate::common::pool::Paged;
 use crate::common::storage::{Grid, Item, Ref, Stack};
+use crate::common::{heap, linked};
 use crate::kafka::wire::record::write_body;
 use crate::{Cause, Platform, Record};
 
@@ -40,11 +40,58 @@ pub(crate) struct TopicBuffer {
     inquiry: bool,
     /// Why the cluster will not serve the topic.
     pub refusal: Option<Cause>,
+    usage: Usage,
+    /// The topic's number has gone to another topic since the runner last looked.
+    is_renamed: bool,
+}
+
+/// Whether a topic has anything that the runner must deal with.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Usage {
+    /// It has nothing, and the runner leaves its buffers alone.
+    #[default]
+    Idle,
+    /// It has a buffer in the list of those that have changed.
+    Changed,
+    /// The runner has seen that buffer, and has not finished with the topic.
+    Active,
 }
 
 impl TopicBuffer {
     pub fn new(router: Router) -> Self {
         Self { router, ..Self::default() }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.usage == Usage::Idle
+    }
+
+    /// The runner has finished with the topic. Gives `false` if it must keep looking after sends that wait for room.
+    pub fn try_to_rest(&mut self) -> bool {
+        if self.share.has_waiting_sends() {
+            return false;
+        }
+        self.share.is_short = false;
+        if self.usage == Usage::Active {
+            self.usage = Usage::Idle;
+        }
+        true
+    }
+
+    /// Has the runner look at the topic.
+    #[inline]
+    fn announce(&mut self, topic: u16, changed: &mut TopicPartition) {
+        self.usage.note_changed();
+        self.unrouted.announce(TopicPartition::unrouted(topic), changed);
+    }
+}
+
+impl Usage {
+    #[inline(always)]
+    fn note_changed(&mut self) {
+        if linked::TOPICS.is_linked() {
+            *self = Self::Changed;
+        }
     }
 }
 
@@ -102,12 +149,15 @@ pub(crate) struct Accumulator {
     pub supply: Supply,
     pub blanks: Blanks,
     pub topics: Grid<TopicBuffer, PartitionBuffer>,
+    /// The first of the buffers that the runner should look at.
     changed: TopicPartition,
+    /// There are fewer slots than partitions, so callers leave every record unrouted.
+    pub defers_routing: bool,
 }
 
 impl Accumulator {
     pub fn new(supply: Supply, blanks: Stack<Batch>, topics: Grid<TopicBuffer, PartitionBuffer>) -> Self {
-        Self { supply, blanks: Blanks(blanks), topics, changed: TopicPartition::NONE }
+        Self { supply, blanks: Blanks(blanks), topics, changed: TopicPartition::NONE, defers_routing: false }
     }
 
     /// Adds a record, or changes no batch. Adds to `reasons` what the runner may want to know, either way.
@@ -120,11 +170,12 @@ impl Accumulator {
         context: AppendContext<'_>,
         reasons: &mut WakeReasons,
     ) -> Result<(), AppendError> {
-        let (TopicBuffer { unrouted, router, share, .. }, buffers) = self.topics.row_mut(topic);
+        let (TopicBuffer { unrouted, router, share, usage, .. }, buffers) = self.topics.row_mut(topic);
         let has_leader = |partition| buffers.get(usize::from(partition)).is_some_and(|buffer| buffer.has_leader);
-        let Some(index) = router.pick(entry.route, has_leader) else {
+        if !router.has_partition(entry.route) {
             return Err(AppendError::NoSuchPartition(router.count));
-        };
+        }
+        let index = if self.defers_routing { TopicPartition::UNROUTED } else { router.pick(entry.route, has_leader) };
         let (id, buffer) = (TopicPartition::new(topic, index), buffers.get_mut(usize::from(index)).unwrap_or(unrouted));
 
         let Placement { ref prefix, joins, room } = entry.place(id, buffer.batches.top_mut(), router.batch_limit);
@@ -174,6 +225,7 @@ impl Accumulator {
             *reasons |= WakeReasons::SEALED;
         }
         if is_full || !joins {
+            usage.note_changed();
             buffer.announce(id, &mut self.changed);
         }
         Ok(())
@@ -186,7 +238,7 @@ impl Accumulator {
             && let topic_buffer = self.topics.head_mut(topic)
             && topic_buffer.share.is_short
         {
-            topic_buffer.unrouted.announce(TopicPartition::unrouted(topic), &mut self.changed);
+            topic_buffer.announce(topic, &mut self.changed);
         }
     }
 
@@ -194,8 +246,30 @@ impl Accumulator {
     pub fn inquire(&mut self, topic: u16) {
         linked::INQUIRIES.link();
         let topic_buffer = self.topics.head_mut(topic);
-        (topic_buffer.inquiry, topic_buffer.refusal) = (true, None);
+        topic_buffer.inquiry = true;
+        topic_buffer.refusal = None;
+        topic_buffer.announce(topic, &mut self.changed);
+    }
+
+    /// Has the number of an idle `topic` stand for another topic, which has this `router`.
+    pub fn rename(&mut self, topic: u16, router: Router) {
+        let topic_buffer = self.topics.head_mut(topic);
+        topic_buffer.router = router;
+        topic_buffer.refusal = None;
+        topic_buffer.is_renamed = true;
+        // The topic stays idle, so that it can be renamed again before the runner has had a turn.
         topic_buffer.unrouted.announce(TopicPartition::unrouted(topic), &mut self.changed);
+    }
+
+    /// The runner is about to deal with `topic`. Gives whether the topic has been renamed since it last did.
+    #[inline(always)]
+    pub fn note_seen(&mut self, topic: u16) -> bool {
+        if !linked::TOPICS.is_linked() {
+            return false;
+        }
+        let topic_buffer = self.topics.head_mut(topic);
+        topic_buffer.usage = Usage::Active;
+        heap::IS_PRESENT && core::mem::take(&mut topic_buffer.is_renamed)
     }
 
     /// A partition that the runner should look at.
@@ -210,7 +284,7 @@ impl Accumulator {
     /// Takes a partition's batches. The open one stays, unless it is wanted `however_little` it holds.
     pub fn take(&mut self, id: TopicPartition, however_little: bool) -> Drained {
         let topic = self.topics.head_mut(id.topic());
-        let (inquiry, limit) = (core::mem::take(&mut topic.inquiry), topic.router.batch_limit);
+        let (inquiry, limit) = (!id.is_routed() && core::mem::take(&mut topic.inquiry), topic.router.batch_limit);
         let is_short = topic.share.is_short;
         let buffer = self.buffer(id);
         let mut drained = Drained { batches: buffer.batches.take(), open: None, inquiry, is_short };

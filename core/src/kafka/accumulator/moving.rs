@@ -1,7 +1,6 @@
 //! Moves a record from one batch to another, freeing the first one's pages as it goes.
 
-use super::batch::BAD_RECORD;
-use super::{Batch, Entry, Placement};
+use super::batch::{BAD_RECORD, Batch, Doubt, Entry, Placement};
 use crate::common::pool::Paged;
 use crate::common::pool::Pool;
 use crate::kafka::partitioner::Route;
@@ -69,12 +68,13 @@ impl Batch {
         self.chain.drain(record.len - prefix.body_len, None, spare);
         prefix.write(&mut Paged(&mut target.draft, spare));
         self.chain.drain(prefix.body_len, Some(&mut target.draft), spare);
-        (self.len, self.first, self.count) = (self.len - record.len, self.first + 1, self.count - 1);
-        target.maybe_written |= self.maybe_written;
+        self.len -= record.len;
+        self.first += 1;
+        self.count -= 1;
+        target.doubt = target.doubt.max(self.doubt.min(Doubt::Earlier));
         target.may_repeat |= self.may_repeat;
-        #[cfg(feature = "metrics")]
-        {
-            target.attempted |= self.attempted;
+        if self.attempted.get() == Some(&true) {
+            target.attempted = self.attempted;
         }
         target.added(prefix.record_len, &record.entry);
     }

@@ -1,6 +1,6 @@
 //! Turns a partitioner's answer into one of a topic's partitions.
 
-use super::TopicPartition;
+use super::batch::TopicPartition;
 use crate::common::linked;
 use crate::kafka::partitioner::Route;
 
@@ -27,24 +27,38 @@ impl Router {
         if count == 0 { TopicPartition::UNROUTED } else { count }
     }
 
-    /// A record's partition, or `UNROUTED` while the count is unknown. Gives `None` if it names a partition that there cannot be.
-    #[inline]
-    pub fn pick(&self, route: Route, has_leader: impl Fn(u16) -> bool) -> Option<u16> {
-        let count = u32::from(self.count);
-        let (wanted, mut others) = match route {
-            Route::Partition(partition)
-                if linked::NAMED_PARTITIONS.is_linked() && partition >= Self::bound(self.count).into() =>
-            {
-                return None;
-            }
-            Route::Partition(number) | Route::Hash(number) => (number, 0),
-            Route::RoundRobin | Route::Sticky => (self.cursor, count),
-        };
-        let Some(mut partition) = wanted.checked_rem(count) else { return Some(TopicPartition::UNROUTED) };
-        while others > 0 && !has_leader(partition as u16) {
-            (partition, others) = ((partition + 1) % count, others - 1);
+    /// Whether `route` names no partition, or one that the topic may have.
+    #[inline(always)]
+    pub fn has_partition(&self, route: Route) -> bool {
+        match route {
+            Route::Partition(index) if linked::NAMED_PARTITIONS.is_linked() => index < Self::bound(self.count).into(),
+            _ => true,
         }
-        Some(partition as u16)
+    }
+
+    /// A record's partition, or `UNROUTED` while the count is unknown.
+    #[inline]
+    pub fn pick(&self, route: Route, has_leader: impl Fn(u16) -> bool) -> u16 {
+        match route {
+            Route::Partition(number) | Route::Hash(number) => {
+                number.checked_rem(self.count.into()).map_or(TopicPartition::UNROUTED, |index| index as u16)
+            }
+            Route::RoundRobin | Route::Sticky => self.next_keyless(self.count, has_leader),
+        }
+    }
+
+    /// The next of so many `choices` that `is_usable` for a keyless record. If none is, this gives any of them.
+    /// If there are no choices, it gives `UNROUTED`.
+    #[inline]
+    pub fn next_keyless(&self, choices: u16, is_usable: impl Fn(u16) -> bool) -> u16 {
+        let Some(mut choice) = self.cursor.checked_rem(choices.into()) else { return TopicPartition::UNROUTED };
+        for _ in 0..choices {
+            if is_usable(choice as u16) {
+                break;
+            }
+            choice = (choice + 1) % u32::from(choices);
+        }
+        choice as u16
     }
 
     /// Moves on, now that a record of `len` bytes has gone where [`Self::pick`] said.

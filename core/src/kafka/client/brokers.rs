@@ -1,9 +1,16 @@
 //! Brokers' addresses. The table is a cache, so that a small one serves a large cluster.
 
-use super::{NO_LEADER, NodeId};
+use crate::common::bootstrap::MAX_HOST_LEN;
 use crate::common::link::Throughput;
+use crate::common::peer::Peer;
 use crate::common::storage::{Names, Table};
-use crate::{Cause, Instant, Size};
+use crate::kafka::context::Context;
+use crate::{Cause, Config, Instant, Size};
+
+/// A broker's id.
+pub(crate) type NodeId = i32;
+
+pub(crate) const NO_LEADER: NodeId = -1;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Broker {
@@ -16,7 +23,7 @@ pub(crate) struct Broker {
 }
 
 impl Broker {
-    pub(super) fn new(id: NodeId, port: u16, now: Instant) -> Self {
+    fn new(id: NodeId, port: u16, now: Instant) -> Self {
         Self { id, port, failures: 0, retry_at: now, throughput: Throughput::UNKNOWN }
     }
 }
@@ -37,9 +44,24 @@ impl Brokers {
         self.known.iter_mut().find(|broker| broker.id == id)
     }
 
-    pub(super) fn address(&self, id: NodeId) -> Option<(&str, u16)> {
+    pub(super) fn address<'a>(&'a self, peer: Peer, config: &'a Config) -> Option<(&'a str, u16)> {
+        let id = match peer.broker() {
+            Ok(id) => id,
+            Err(index) => return config.bootstrap.get(index),
+        };
         let index = self.place(id);
         self.known.get(index).filter(|broker| broker.id == id).map(|broker| (self.hosts.get(index as u16), broker.port))
+    }
+
+    pub(super) fn is_at(&self, peer: Peer, host: &[u8], port: u16, config: &Config) -> bool {
+        self.address(peer, config).is_some_and(|known| known.0.as_bytes() == host && known.1 == port)
+    }
+
+    pub(super) fn end_back_offs(&mut self) {
+        for broker in self.known.iter_mut() {
+            broker.retry_at = Instant::ORIGIN;
+            broker.failures = 0;
+        }
     }
 
     /// When `id` may be tried. A broker keeps its place while it backs off, or that would be forgotten; so one that is
@@ -54,8 +76,20 @@ impl Brokers {
         self.known.get_mut(place).map(|broker| &mut broker.throughput)
     }
 
-    /// Takes in a broker that is new or has moved, if there is a place for it. Gives whether it has moved.
-    pub(super) fn learn(&mut self, broker: Broker, host: &[u8]) -> Result<bool, Cause> {
+    /// Takes in a broker's address, and gives whether it has moved.
+    pub(super) fn learn(&mut self, id: NodeId, host: &[u8], port: i32, context: &Context) -> Result<bool, Cause> {
+        let is_sound = id >= 0 && host.len() <= MAX_HOST_LEN && host.iter().all(u8::is_ascii);
+        let (true, Ok(port)) = (is_sound, port.try_into()) else { return Err(Cause::Malformed) };
+        let has_moved = !self.is_at(Peer(id), host, port, &context.config)
+            && self.insert(Broker::new(id, port, context.timer.now), host)?;
+        if self.sought == id {
+            self.sought = NO_LEADER;
+        }
+        Ok(has_moved)
+    }
+
+    /// Keeps a broker that is new or has moved, if there is a place for it. Gives whether it has moved.
+    fn insert(&mut self, broker: Broker, host: &[u8]) -> Result<bool, Cause> {
         let index = self.place(broker.id);
         let moved = self.known.get(index).map(|old| old.id == broker.id);
         if moved == Some(false) && self.sought != broker.id {

@@ -1,108 +1,135 @@
-//! What is known of one link.
+//! One link: its phase, and the requests that it has yet to get replies for.
 
-use super::NodeId;
+use core::mem;
+
+use super::brokers::{NO_LEADER, NodeId};
+use super::session::{self, Session};
+use crate::common::codec::Writer;
 use crate::common::link::Hangup;
 use crate::common::linked;
 use crate::common::peer::Peer;
-use crate::kafka::wire::api_versions::Versions;
-use crate::kafka::wire::{Api, ReplyStream};
-use crate::{Cause, Instant};
+use crate::kafka::wire::api_versions::{self, Versions};
+use crate::kafka::wire::{self, Api, Decoder, ReplyStream};
+use crate::{Cause, Config, Instant};
 
-/// Requests that can be unanswered at once: up to five for records, and the client's own. A power of two.
-const MAX_AWAITED: u16 = 8;
+/// Whether this build has any request manager but the sender.
+pub(crate) const HAS_MANAGERS: bool = cfg!(any(feature = "consumer", feature = "metadata"));
+
+/// Requests that can be unanswered at once. Up to five hold records. It is a power of two, as correlation ids wrap.
+const MAX_UNANSWERED: u16 = 8;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Phase {
     #[default]
     Closed,
-    /// It has a peer, which its socket has not picked up yet.
+    /// The link has a peer, which its socket has not picked up yet.
     Assigned,
     Connecting,
     Opened,
-    /// It has asked for the broker's versions.
     AwaitingVersions,
-    #[cfg(feature = "sasl")]
     LoggingIn,
     Ready,
 }
 
-/// A request that has not been answered.
+/// Who reads the reply to a request.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Owner {
+    #[default]
+    Client,
+    Sender,
+    /// One of the other request managers. Each knows which links have its requests.
+    Manager,
+}
+
+/// A request that has not been answered. The default is one that expects no reply.
 #[derive(Clone, Copy, Default)]
 #[repr(align(4))]
-pub(crate) struct Awaited {
+pub(crate) struct Request {
     pub api: Api,
+    pub owner: Owner,
     /// Partitions that the reply has yet to answer for.
-    pub partitions: u16,
-    /// The bytes of a request for records, before compression.
-    pub len: u32,
+    pub(super) partitions: u16,
+    /// The bytes of a request that holds records, before compression. It is zero for any other.
+    pub(super) len: u32,
     /// Those of all unanswered requests, once this one was sent.
     pub(super) in_flight: u32,
     pub(super) sent_tick: u32,
 }
 
-impl Awaited {
-    /// A request that holds no records.
-    pub fn new(api: Api) -> Self {
-        Self { api, ..Self::default() }
+impl Request {
+    pub fn new(api: Api, owner: Owner) -> Self {
+        Self { api, owner, ..Self::default() }
+    }
+
+    /// A request whose reply is malformed unless it answers for so many partitions.
+    pub fn with_partitions(self, partitions: u16) -> Self {
+        Self { partitions, ..self }
     }
 }
 
-/// The requests of a link that has ended.
-#[derive(Clone, Copy)]
-pub(crate) struct Lost {
+/// The request that a reply's answer for one partition belongs to.
+pub(crate) struct Answered {
     pub broker: NodeId,
-    /// The low byte of the oldest one's correlation id.
-    oldest: u8,
-    /// How many may have reached the broker whole.
-    given: u8,
+    /// The low byte of its correlation id.
+    pub request: u8,
+    pub version: u8,
 }
 
-impl Lost {
+/// A link that has ended, and the requests that it got no reply for.
+#[derive(Clone, Copy)]
+pub(crate) struct ClosedLink {
+    pub link: usize,
+    pub how: Hangup,
+    /// Its broker. It is negative for a dedicated link, and for one to a bootstrap address.
+    pub broker: NodeId,
+    /// The low byte of the oldest request's correlation id.
+    oldest: u8,
+    /// How many of the requests may have reached the broker whole.
+    written: u8,
+}
+
+impl ClosedLink {
+    /// Whether the broker may have the request whose correlation id ends in this byte.
     pub fn may_have_arrived(&self, request: u8) -> bool {
-        request.wrapping_sub(self.oldest) < self.given
+        request.wrapping_sub(self.oldest) < self.written
     }
 }
 
 #[derive(Default)]
-#[repr(C)] // Small fields come first, where a device reaches them with its shortest instructions.
+#[repr(C)]
 pub(crate) struct Connection {
     pub(super) phase: Phase,
-    pub(super) writing: bool,
+    pub(super) is_writing: bool,
     /// The broker has asked for a pause until `since`.
-    pub(super) throttled: bool,
-    /// Requests for records so far.
+    pub(super) is_throttled: bool,
+    /// The requests that count towards its lease so far.
     pub(super) served: u8,
-    /// It has answered something beyond ApiVersions.
-    pub(super) proven: bool,
+    /// It has answered something beyond ApiVersions and the login.
+    pub(super) is_proven: bool,
     /// It was opened to reach any broker at all.
     pub(super) is_bootstrapping: bool,
-    /// There are records for it in this turn.
-    pub(super) wanted: bool,
+    /// A request for its broker is ready in this turn.
+    pub(super) is_wanted: bool,
     /// It takes no more requests, and closes once it is idle.
-    pub(super) draining: bool,
-    /// It belongs to a request manager, and carries nothing else.
-    #[cfg(feature = "consumer")]
-    pub(super) is_dedicated: bool,
-    pub(super) versions: Versions,
-    /// How many requests are unanswered.
+    pub(super) is_draining: bool,
+    is_dedicated: bool,
+    pub versions: Versions,
     pub(super) unanswered: u8,
-    /// The correlation id of the oldest of them. The others count up from it.
+    /// The correlation id of the oldest unanswered request. The others count up from it.
     pub(super) correlation: u16,
-    /// The topic that the reply has reached.
-    pub(super) topic: Option<u16>,
-    /// Likewise the partition.
-    pub(super) partition: u16,
+    /// The topic and the partition that the reply has reached. The reply's owner keeps them here.
+    pub reply_topic: Option<u16>,
+    pub reply_partition: u16,
     /// Half the time from starting to connect to the first reply.
     pub(super) round_trip_millis: u32,
     pub(super) ending: Option<Hangup>,
     pub(super) peer: Peer,
     /// When it was assigned, or last made progress, or when a throttle ends. Its deadlines count from here.
     pub(super) since: Instant,
-    pub(super) replies: ReplyStream,
+    pub replies: ReplyStream,
     /// The unanswered requests, by correlation id. The other places are blank.
-    pub(super) awaited: [Awaited; MAX_AWAITED as usize],
-    #[cfg(feature = "sasl")]
-    pub(super) login: super::login::Login,
+    requests: [Request; MAX_UNANSWERED as usize],
+    pub(super) session: Session,
 }
 
 impl Connection {
@@ -111,62 +138,147 @@ impl Connection {
         Self::default()
     }
 
+    /// The peer that the link has been assigned to. It is given once.
+    pub(super) fn begin_connecting(&mut self) -> Option<Peer> {
+        (self.phase == Phase::Assigned).then(|| self.phase = Phase::Connecting)?;
+        Some(self.peer)
+    }
+
+    pub fn opened(&mut self) {
+        self.phase = Phase::Opened;
+    }
+
+    #[inline(always)]
+    pub(super) fn is_ready(&self) -> bool {
+        self.phase == Phase::Ready
+    }
+
     pub(super) fn is_idle(&self) -> bool {
-        self.unanswered == 0 && !self.writing
+        self.unanswered == 0 && !self.is_writing
+    }
+
+    pub fn awaits_reply(&self) -> bool {
+        self.unanswered > 0
     }
 
     pub(super) fn can_await(&self) -> bool {
-        u16::from(self.unanswered) < MAX_AWAITED
+        u16::from(self.unanswered) < MAX_UNANSWERED
     }
 
-    pub(super) fn next_correlation(&self) -> u16 {
+    #[inline(always)]
+    pub(super) fn takes_requests(&self) -> bool {
+        self.is_ready()
+            && !self.session.is_renewing()
+            && !self.is_draining
+            && !self.is_throttled
+            && self.ending.is_none()
+    }
+
+    /// Whether the link belongs to one request manager, and carries nothing else.
+    #[inline(always)]
+    pub(super) fn is_dedicated(&self) -> bool {
+        HAS_MANAGERS && self.is_dedicated
+    }
+
+    pub(super) fn dedicate(&mut self) {
+        self.is_dedicated = true;
+    }
+
+    #[inline(always)]
+    pub(super) fn is_shared_with(&self, broker: NodeId) -> bool {
+        self.peer == Peer(broker) && !self.is_dedicated()
+    }
+
+    /// The link's broker, if a request for it was ready in this turn. It is given once a turn.
+    pub fn take_wanted(&mut self) -> Option<NodeId> {
+        mem::take(&mut self.is_wanted).then_some(self.peer.0)
+    }
+
+    pub fn next_correlation(&self) -> u16 {
         self.correlation.wrapping_add(self.unanswered.into())
     }
 
-    pub(super) fn oldest(&mut self) -> &mut Awaited {
-        self.slot(0)
+    /// The unanswered requests in any order, and some blanks.
+    pub(super) fn requests(&self) -> impl Iterator<Item = &Request> {
+        self.requests.iter()
     }
 
-    /// The place of the request that is `index` after the oldest.
-    pub(super) fn slot(&mut self, index: u8) -> &mut Awaited {
-        &mut self.awaited[usize::from(self.correlation.wrapping_add(index.into()) % MAX_AWAITED)]
+    pub fn oldest(&mut self) -> &mut Request {
+        self.request(0)
     }
 
-    /// Notes that a request is on its way. It is `awaited` unless its kind is none.
-    pub(super) fn sent(&mut self, mut awaited: Awaited, now: Instant) {
-        if linked::LARGE_POOL.is_linked() {
-            awaited.in_flight = self.bytes_in_flight() + awaited.len;
-            awaited.sent_tick = now.tick();
-        }
-        if self.is_idle() && self.phase == Phase::Ready {
-            self.since = now;
-        }
-        *self.slot(self.unanswered) = awaited;
-        self.unanswered += u8::from(awaited.api != Api::NONE);
-        self.writing = true;
+    /// The request that is `index` after the oldest.
+    fn request(&mut self, index: u8) -> &mut Request {
+        &mut self.requests[usize::from(self.correlation.wrapping_add(index.into()) % MAX_UNANSWERED)]
     }
 
     pub(super) fn bytes_in_flight(&self) -> u32 {
-        self.awaited.iter().map(|awaited| awaited.len).sum()
+        self.requests().map(|request| request.len).sum()
     }
 
-    /// The unanswered requests, given that the last `withheld` bytes of them were never written.
-    pub(super) fn lost(&mut self, mut withheld: u32) -> Lost {
-        let mut given = self.unanswered;
-        while withheld > 0 && given > 0 {
-            given -= 1;
-            let request = self.slot(given);
-            withheld = if request.len > 0 { withheld.saturating_sub(request.len) } else { 0 };
-        }
-        // Requests that expect no answer are not counted, so any of them may have arrived.
-        Lost {
-            broker: self.peer.0,
-            oldest: self.correlation as u8,
-            given: if self.unanswered > 0 { given } else { u8::MAX },
-        }
+    /// Writes a request's header, and gives the place of its length.
+    pub(super) fn begin_request(&self, api: Api, config: &Config, out: &mut Writer<'_>) -> usize {
+        wire::begin_request(out, api, self.next_correlation().into(), config.client_id.as_str())
     }
 
-    /// Has its deadlines count from `time` at the earliest.
+    /// Notes that a request is on its way.
+    pub(super) fn sent(&mut self, mut request: Request, now: Instant) {
+        if linked::LARGE_POOL.is_linked() {
+            request.in_flight = self.bytes_in_flight() + request.len;
+            request.sent_tick = now.tick();
+        }
+        if self.is_idle() && self.is_ready() {
+            self.since = now;
+        }
+        *self.request(self.unanswered) = request;
+        self.unanswered += u8::from(request.api != Api::NONE);
+        self.is_writing = true;
+    }
+
+    /// Takes the last request that was sent, if it expects no reply. Otherwise gives a blank.
+    pub(super) fn take_unanswerable(&mut self) -> Request {
+        mem::take(self.request(self.unanswered))
+    }
+
+    /// Takes in what has arrived of the reply to ApiVersions, or to the SASL request `key`.
+    pub(super) fn receive_handshake(&mut self, key: u8, reply: &mut Decoder<'_>) -> Result<(), Cause> {
+        if session::IS_ENABLED && key != api_versions::KEY {
+            return self.session.receive(key, reply);
+        }
+        while let Some(event) = api_versions::read(reply) {
+            match event {
+                api_versions::Event::Error(code) => return Err(Cause::Broker(code)),
+                api_versions::Event::Range(range) => {
+                    self.versions.add(range);
+                    self.session.take_version_range(range);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts the reply's answer for `partition`, unless that is one too many.
+    pub fn count_answer(&mut self, partition: u16) -> Option<Answered> {
+        let request = self.oldest();
+        request.partitions = request.partitions.checked_sub(1)?;
+        let version = request.api.version;
+        self.reply_partition = partition;
+        Some(Answered { broker: self.peer.0, request: self.correlation as u8, version })
+    }
+
+    /// Takes the oldest request, whose reply is over.
+    pub(super) fn end_reply(&mut self, now: Instant) -> Result<Request, Cause> {
+        let request @ Request { partitions: 0, .. } = mem::take(self.oldest()) else { return Err(Cause::Malformed) };
+        if self.phase == Phase::AwaitingVersions && (linked::LARGE_POOL.is_linked() || linked::EXPIRY.is_linked()) {
+            self.round_trip_millis = now.tick().wrapping_sub(self.since.tick()) / 2;
+        }
+        self.correlation = self.correlation.wrapping_add(1);
+        self.unanswered -= 1;
+        self.postpone(now);
+        Ok(request)
+    }
+
+    /// Has the link's deadlines count from `time` at the earliest.
     #[inline(never)]
     pub(super) fn postpone(&mut self, time: Instant) {
         if self.since < time {
@@ -174,41 +286,41 @@ impl Connection {
         }
     }
 
-    /// Whether its session is near its end, so that it takes no requests until it has logged in again.
-    pub(super) fn is_renewing(&self) -> bool {
-        cfg_select! {
-            feature = "sasl" => self.login.is_due,
-            _ => false,
-        }
-    }
-
-    pub(super) fn is_dedicated(&self) -> bool {
-        cfg_select! {
-            feature = "consumer" => self.is_dedicated,
-            _ => false,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn takes_requests(&self) -> bool {
-        self.phase == Phase::Ready && !self.is_renewing() && !self.draining && !self.throttled && self.ending.is_none()
-    }
-
-    pub(super) fn hangup(&self) -> Option<Hangup> {
-        let is_drained = self.draining && (self.is_idle() || self.phase != Phase::Ready);
+    /// How the link should end now, if it should.
+    pub fn hangup(&self) -> Option<Hangup> {
+        let is_drained = self.is_draining && (self.is_idle() || !self.is_ready());
         if is_drained && self.ending.is_none() { Some(Hangup::Done) } else { self.ending }
     }
 
     /// What to report of a link that has failed with `cause`, unless that is routine.
     pub(super) fn reportable_cause(&self, cause: Cause) -> Option<Cause> {
         match (cause, self.phase) {
-            (Cause::Disconnected, Phase::Ready) if self.is_idle() && (self.proven || self.served > 0) => None,
+            (Cause::Disconnected, Phase::Ready) if self.is_idle() && (self.is_proven || self.served > 0) => None,
             (Cause::Disconnected | Cause::ConnectTimedOut, Phase::Opened | Phase::AwaitingVersions) => {
                 Some(Cause::NoGreeting)
             }
-            #[cfg(feature = "sasl")]
-            (Cause::ConnectTimedOut, Phase::LoggingIn) => Some(self.login.timed_out()),
+            (Cause::ConnectTimedOut, Phase::LoggingIn) if session::IS_ENABLED => Some(self.session.timeout_cause()),
             _ => Some(cause),
         }
+    }
+
+    /// Frees the link, whose last `withheld` bytes were never written.
+    pub(super) fn close(&mut self, link: usize, how: Hangup, mut withheld: u32) -> ClosedLink {
+        let mut written = self.unanswered;
+        while withheld > 0 && written > 0 {
+            written -= 1;
+            let request = self.request(written);
+            withheld = if request.len > 0 { withheld.saturating_sub(request.len) } else { 0 };
+        }
+        let closed = ClosedLink {
+            link,
+            how,
+            broker: if self.is_dedicated() { NO_LEADER } else { self.peer.0 },
+            oldest: self.correlation as u8,
+            // Requests that expect no reply are not counted, so any of them may have arrived.
+            written: if self.awaits_reply() { written } else { u8::MAX },
+        };
+        *self = Self::closed();
+        closed
     }
 }

@@ -1,185 +1,280 @@
-//! Asking for metadata, and taking it in as it streams past.
+//! What Metadata replies have said of each topic, and when to ask again.
+//!
+//! The cache keeps no leaders. A topic may have more partitions than a device has room for, so each leader is passed
+//! on as a [`MetadataUpdate`], and whoever needs it keeps it.
 
-use super::{Broker, Client, NO_LEADER, NodeId, Purpose};
-use crate::common::bootstrap::MAX_HOST_LEN;
+use core::mem;
+
+use super::brokers::NodeId;
 use crate::common::codec::Writer;
-use crate::common::peer::Peer;
-use crate::common::time::Span;
-use crate::kafka::wire::metadata::{self, Event};
+use crate::common::storage::{Names, Table};
+use crate::common::time::{Span, Timer};
+use crate::kafka::context::Context;
+use crate::kafka::wire::metadata::Request;
 use crate::{Cause, ErrorCode, Instant, Size};
 
-/// With the default back-off, these take well under a second.
-const ANSWERS_TO_CONFIRM: u8 = 3;
-
-/// Metadata that has merely aged is asked for no sooner than this after an answer, so that records get the link.
+/// Replies that must confirm a fall in a topic's count. With the default back-off, they take well under a second.
+const REPLIES_TO_CONFIRM: u8 = 3;
+/// Metadata that has merely aged is asked for no sooner than this after a reply, so that records get the link.
 const REFRESH_GAP: Span = Span(50);
 
-impl Client {
-    /// Says that the topic's metadata matters in this turn, so that it is asked for if it is not fresh.
-    pub fn need_topic(&mut self, topic: u16, purpose: Purpose) {
-        let state = self.topics.state(topic);
-        let is_routine = state.fresh_until != Instant::ORIGIN && !self.timer.is_past(self.schedule.refresh_at);
-        if self.timer.is_past(state.fresh_until) && !is_routine && self.timer.is_past_or_arm(state.ask_at) {
+/// One thing that a Metadata reply says.
+#[derive(Clone, Copy)]
+pub(crate) enum MetadataUpdate {
+    /// The topic has this many partitions, or zero if the reply has an error for it. Their leaders follow.
+    Topic { topic: u16, partitions: u16 },
+    /// `leader` is [`NO_LEADER`](super::NO_LEADER) if the partition has none. The cache has the topic's new count.
+    Leader { topic: u16, partition: u16, leader: NodeId },
+    /// The reply did not list this broker, so it leads no partition.
+    BrokerGone(NodeId),
+}
+
+/// What a topic's metadata is for. Only writing may create the topic.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Purpose {
+    #[cfg(feature = "consumer")]
+    Reading,
+    Writing,
+}
+
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct TopicState {
+    /// A reply has come since the sender last looked.
+    pub is_answered: bool,
+    /// Replies still needed before a fall in the count is believed. A broker that lags may not know of new partitions.
+    pub unconfirmed: u8,
+    /// Why the topic is to be in the next request.
+    due: Option<Purpose>,
+    /// Why it was in the last one.
+    asked_for: Option<Purpose>,
+    /// The last reply listed its partitions.
+    is_listed: bool,
+    /// The last reply said that it does not exist.
+    pub is_unknown: bool,
+    /// Its partitions, or zero until that is known.
+    pub count: u16,
+    /// The last count that was not zero.
+    last_count: u16,
+    /// Requests since the last reply that gave every partition a leader.
+    attempts: u16,
+    /// What was wrong in the last reply.
+    error: Option<Cause>,
+    /// That error, if it is a refusal.
+    pub refusal: Option<Cause>,
+    /// When it will have been called unknown, or smaller than it was, for `unknown_topic_timeout`.
+    pub give_up_at: Instant,
+    fresh_until: Instant,
+    ask_at: Instant,
+}
+
+impl TopicState {
+    /// The last reply's refusal, if that is too recent for the topic to be asked for again.
+    pub fn recent_refusal(&self, context: &Context) -> Option<Cause> {
+        self.refusal.filter(|_| self.attempts == 0 && !context.timer.is_past(self.ask_at))
+    }
+
+    /// Ends the back-off of a topic that has met `refusal`, so that its next record soon gets an answer.
+    pub fn ask_soon(&mut self, refusal: Cause, context: &Context) {
+        if self.refusal == Some(refusal) {
+            self.attempts = 0;
+            self.ask_at = context.timer.after(context.config.retry_backoff.first);
+        }
+    }
+
+    fn note_asked(&mut self, purpose: Purpose, context: &mut Context) {
+        // Time in which the cluster was not asked does not count against the topic. Nor does time in which the cluster
+        // was not allowed to create it.
+        let config = &context.config;
+        let is_steady = context.timer.now <= self.ask_at + config.unknown_topic_timeout + config.retry_backoff.max;
+        self.is_unknown &= is_steady && self.asked_for.unwrap_or(purpose) >= purpose;
+        self.asked_for = Some(purpose);
+        self.due = None;
+        self.ask_at = context.retry_at(&mut self.attempts);
+    }
+
+    /// Takes in the topic's entry in a reply. Gives how many partitions that lists.
+    fn update(&mut self, code: ErrorCode, partitions: u32, context: &Context) -> u16 {
+        let give_up_at = context.timer.after(context.config.unknown_topic_timeout);
+        self.is_listed = false;
+        self.refusal = None;
+        self.error = None;
+        let (cause, is_refusal) = match (u16::try_from(partitions), code) {
+            (Err(_), _) => (Cause::too_small(Size::Partitions, partitions as usize), true),
+            (Ok(0), ErrorCode::NONE) => (Cause::Broker(ErrorCode::LEADER_NOT_AVAILABLE), false),
+            (Ok(count), ErrorCode::NONE) => {
+                self.unconfirmed = self.unconfirmed.saturating_sub(1);
+                if count < mem::replace(&mut self.last_count, count) {
+                    self.unconfirmed = REPLIES_TO_CONFIRM;
+                    self.give_up_at = give_up_at;
+                }
+                self.count = count;
+                self.is_listed = true;
+                self.is_unknown = false;
+                return count;
+            }
+            (_, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {
+                if !mem::replace(&mut self.is_unknown, true) {
+                    self.give_up_at = give_up_at;
+                }
+                (Cause::Broker(code), context.timer.is_past(self.give_up_at))
+            }
+            _ => {
+                (Cause::Broker(code), matches!(code, ErrorCode::INVALID_TOPIC | ErrorCode::TOPIC_AUTHORIZATION_FAILED))
+            }
+        };
+        if is_refusal {
+            self.refusal = Some(cause);
+            // The topic may come back with other partitions.
+            self.count = 0;
+        }
+        self.error = Some(cause);
+        0
+    }
+}
+
+/// The client has one Metadata request in flight at most.
+#[repr(C)]
+pub(crate) struct MetadataCache {
+    /// A request is to be sent in this turn.
+    pub(super) is_needed: bool,
+    /// The reply that is coming in has listed a broker.
+    pub(super) lists_brokers: bool,
+    /// The reply has given a leader to each partition so far of the topic that it has reached.
+    has_all_leaders: bool,
+    /// That topic, if it is one of ours.
+    listing: Option<u16>,
+    topics: Table<TopicState>,
+    names: Names,
+    /// When metadata that has merely aged may be asked for again.
+    refresh_at: Instant,
+}
+
+impl MetadataCache {
+    pub fn new(names: Names, topics: Table<TopicState>) -> Self {
+        Self {
+            is_needed: false,
+            lists_brokers: false,
+            has_all_leaders: false,
+            listing: None,
+            topics,
+            names,
+            refresh_at: Instant::ORIGIN,
+        }
+    }
+
+    /// Adds a topic under the next number. Its name is known to fit.
+    pub fn add(&mut self, name: &str) {
+        _ = self.names.set(self.topics.len() as u16, name.as_bytes());
+        self.topics.push(TopicState::default());
+    }
+
+    /// Has the number `topic` stand for another topic.
+    pub fn replace(&mut self, topic: u16, name: &str) {
+        _ = self.names.set(topic, name.as_bytes());
+        *self.state(topic) = TopicState::default();
+        self.listing.take_if(|listing| *listing == topic);
+    }
+
+    pub fn name(&self, topic: u16) -> &str {
+        self.names.get(topic)
+    }
+
+    pub fn find(&self, name: &[u8]) -> Option<u16> {
+        self.names.find(name)
+    }
+
+    /// The state of `topic`, unless it was named too late for this turn.
+    pub fn get(&self, topic: u16) -> Option<&TopicState> {
+        self.topics.get(usize::from(topic))
+    }
+
+    pub fn state(&mut self, topic: u16) -> &mut TopicState {
+        let Some(state) = self.topics.get_mut(usize::from(topic)) else { unreachable!() };
+        state
+    }
+
+    /// Whether the last reply listed the topic's partitions.
+    pub fn is_listed(&self, topic: u16) -> bool {
+        self.get(topic).is_some_and(|state| state.is_listed)
+    }
+
+    /// Has the topic's metadata asked for again when it is next needed.
+    pub fn outdate(&mut self, topic: u16) {
+        self.state(topic).fresh_until = Instant::ORIGIN;
+    }
+
+    pub(super) fn outdate_all(&mut self) {
+        self.topics.iter_mut().for_each(|state| state.fresh_until = Instant::ORIGIN);
+    }
+
+    /// Has `topic` asked for unless it is fresh. Gives what was wrong in its last reply.
+    pub(super) fn need(&mut self, topic: u16, purpose: Purpose, timer: &mut Timer) -> Option<Cause> {
+        let state = self.topics.get_mut(usize::from(topic))?;
+        let must_wait = state.fresh_until != Instant::ORIGIN && !timer.is_past(self.refresh_at);
+        if timer.is_past(state.fresh_until) && !must_wait && timer.is_past_or_arm(state.ask_at) {
             state.due = state.due.max(Some(purpose));
-            self.schedule.needs_metadata = true;
+            self.is_needed = true;
         }
-        if let Some(cause) = state.error {
-            self.report_topic(topic, cause);
-        }
-    }
-
-    /// The last answer for `topic`, if it was a refusal and is too recent to be asked for again.
-    pub fn recent_refusal(&mut self, topic: u16) -> Option<Cause> {
-        let state = self.topics.state(topic);
-        state.refusal.filter(|_| state.attempts == 0 && !self.timer.is_past(state.ask_at))
-    }
-
-    /// Ends the back-off for a topic that has been refused, so that its next record soon gets an answer.
-    pub fn ask_soon(&mut self, topic: u16, refusal: Cause) {
-        let state = self.topics.state(topic);
-        if state.refusal == Some(refusal) {
-            state.attempts = 0;
-            state.ask_at = self.timer.after(self.config.retry_backoff.first);
-        }
+        state.error
     }
 
     /// Writes the body of a request for as many of the topics that are due as fit.
-    pub(super) fn write_metadata(&mut self, out: &mut Writer<'_>) {
-        let (mut request, config) = (metadata::Request::begin(out), &*self.config);
+    pub(super) fn write_request(&mut self, out: &mut Writer<'_>, context: &mut Context) {
+        let mut request = Request::begin(out);
         // One flag says for all the topics of a request whether they may be created.
-        let purpose = self.topics.leaders.heads_mut().filter_map(|topic| topic.due).max().unwrap_or(Purpose::Writing);
-        for topic in self.topics.leaders.rows() {
-            if self.topics.state(topic).due == Some(purpose) && request.add_topic(out, self.topics.name(topic)) {
-                let state = self.topics.state(topic);
-                // Time in which the cluster was not asked does not count against a topic.
-                state.is_unknown &=
-                    self.timer.now <= state.ask_at + config.unknown_topic_timeout + config.retry_backoff.max;
-                #[cfg(feature = "consumer")]
-                if core::mem::replace(&mut state.was_asked_to_read, purpose == Purpose::Reading) {
-                    state.is_unknown &= purpose == Purpose::Reading;
-                }
-                state.ask_at = self.timer.after(config.retry_backoff.after(&mut state.attempts, &mut self.random));
+        let purpose = self.topics.iter().filter_map(|state| state.due).max().unwrap_or(Purpose::Writing);
+        for (topic, state) in (0..=u16::MAX).zip(self.topics.iter_mut()) {
+            if state.due == Some(purpose) && request.add_topic(out, self.names.get(topic)) {
+                state.note_asked(purpose, context);
             }
         }
-        request.end(out, config.auto_create_topics && purpose == Purpose::Writing);
-        (self.brokers.sought, self.schedule.lists_brokers) = (self.schedule.unknown_broker, false);
+        request.end(out, context.config.auto_create_topics && purpose == Purpose::Writing);
+        self.lists_brokers = false;
+        self.listing = None;
     }
 
-    pub fn take_metadata(&mut self, link: usize, event: Event<'_>, _remaining: u32) -> Result<(), Cause> {
-        #[cfg(all(feature = "metadata", heap))]
-        if self.take_for_query(event, _remaining)? {
-            return Ok(());
-        }
-        match event {
-            Event::Broker { id, host, port } => self.take_broker(link, id, host, port)?,
-            Event::Topic { code, name, partitions } => {
-                self.end_topic(link);
-                // A broker that lists no brokers is still starting, and knows no topics either.
-                let topic = self.topics.names.find(name).filter(|_| self.schedule.lists_brokers);
-                self.link(link).topic = topic;
-                if let Some(topic) = topic {
-                    self.begin_topic(topic, code, partitions);
-                }
+    /// Takes in the start of a topic's entry in a reply.
+    pub(super) fn begin_topic(
+        &mut self,
+        name: &[u8],
+        code: ErrorCode,
+        partitions: u32,
+        context: &Context,
+    ) -> Option<MetadataUpdate> {
+        self.end_topic(context);
+        // A broker that lists no brokers is still starting, and knows no topics either.
+        let topic = self.names.find(name).filter(|_| self.lists_brokers)?;
+        self.listing = Some(topic);
+        self.has_all_leaders = true;
+        Some(MetadataUpdate::Topic { topic, partitions: self.state(topic).update(code, partitions, context) })
+    }
+
+    /// Takes in one partition of that topic.
+    pub(super) fn take_partition(&mut self, index: i32, leader: NodeId) -> Option<MetadataUpdate> {
+        let (topic, partition) = (self.listing?, index.try_into().ok()?);
+        let state = self.state(topic);
+        (state.is_listed && partition < state.count).then_some(())?;
+        self.has_all_leaders &= leader >= 0;
+        Some(MetadataUpdate::Leader { topic, partition, leader })
+    }
+
+    pub(super) fn end_reply(&mut self, context: &Context) {
+        self.end_topic(context);
+        self.refresh_at = context.timer.after(REFRESH_GAP);
+    }
+
+    fn end_topic(&mut self, context: &Context) {
+        let Some(state) = self.listing.take().and_then(|topic| self.topics.get_mut(usize::from(topic))) else { return };
+        state.is_answered = true;
+        state.due = None;
+        state.fresh_until = Instant::ORIGIN;
+        if state.is_listed && state.unconfirmed == 0 {
+            state.fresh_until = context.timer.after(context.config.metadata_max_age);
+            // Whoever misses a leader asks again, and the pauses between those requests must keep growing.
+            if self.has_all_leaders {
+                state.attempts = 0;
             }
-            Event::Partition { index, leader } => {
-                if let (Some(topic), Ok(index)) = (self.link(link).topic, index.try_into())
-                    && let Ok(known) = self.topics.leaders.cell_or_head(topic, index)
-                {
-                    *known = leader.max(NO_LEADER);
-                }
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn end_metadata(&mut self, link: usize) {
-        self.end_topic(link);
-        self.schedule.refresh_at = self.timer.after(REFRESH_GAP);
-        let unlisted = core::mem::replace(&mut self.brokers.sought, NO_LEADER);
-        if unlisted != NO_LEADER {
-            let led = self.topics.leaders.cells_mut().iter_mut().filter(|leader| **leader == unlisted);
-            led.for_each(|leader| *leader = NO_LEADER);
-            self.topics.outdate_all();
-            #[cfg(feature = "consumer")]
-            self.gone_broker.replace(unlisted);
-        }
-    }
-
-    /// Takes in a broker's address, and gives whether it has moved.
-    pub(super) fn learn_broker(&mut self, id: NodeId, host: &[u8], port: i32) -> Result<bool, Cause> {
-        let is_sound = id >= 0 && host.len() <= MAX_HOST_LEN && host.iter().all(u8::is_ascii);
-        let (true, Ok(port)) = (is_sound, port.try_into()) else { return Err(Cause::Malformed) };
-        let moved =
-            !self.is_at(Peer(id), host, port) && self.brokers.learn(Broker::new(id, port, self.timer.now), host)?;
-        if self.brokers.sought == id {
-            self.brokers.sought = NO_LEADER;
-        }
-        Ok(moved)
-    }
-
-    fn take_broker(&mut self, link: usize, id: NodeId, host: &[u8], port: i32) -> Result<(), Cause> {
-        self.schedule.lists_brokers = true;
-        let (moved, peer) = (self.learn_broker(id, host, port)?, self.link(link).peer);
-        if let Some(old) = self.link_to(id) {
-            old.draining |= moved;
-        } else if !peer.is_broker() && self.is_at(peer, host, port as u16) {
-            self.link(link).peer = Peer(id);
-        }
-        Ok(())
-    }
-
-    fn is_at(&self, peer: Peer, host: &[u8], port: u16) -> bool {
-        self.address(peer).is_some_and(|known| known.0.as_bytes() == host && known.1 == port)
-    }
-
-    fn begin_topic(&mut self, topic: u16, code: ErrorCode, partitions: u32) {
-        let grown = match partitions.try_into() {
-            Ok(count) => self.topics.leaders.grow(topic, count, || NO_LEADER),
-            Err(_) => Err(partitions as usize),
-        };
-        let (state, count, mut cause) = (self.topics.state(topic), partitions as u16, Cause::Broker(code));
-        (state.listed, state.refusal, state.error) = (0, None, None);
-        let refused = match (grown, code) {
-            (Err(needed), _) => {
-                cause = Cause::too_small(Size::Partitions, needed);
-                true
-            }
-            (_, ErrorCode::NONE) if count > 0 => {
-                state.doubts = state.doubts.saturating_sub(1);
-                if count < core::mem::replace(&mut state.last_count, count) {
-                    state.doubts = ANSWERS_TO_CONFIRM;
-                    state.give_up_at = self.timer.after(self.config.unknown_topic_timeout);
-                }
-                (state.count, state.listed, state.is_unknown) = (count, count, false);
-                return;
-            }
-            (_, ErrorCode::NONE) => {
-                cause = Cause::Broker(ErrorCode::LEADER_NOT_AVAILABLE);
-                false
-            }
-            (_, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {
-                if !core::mem::replace(&mut state.is_unknown, true) {
-                    state.give_up_at = self.timer.after(self.config.unknown_topic_timeout);
-                }
-                self.timer.is_past(state.give_up_at)
-            }
-            _ => matches!(code, ErrorCode::INVALID_TOPIC | ErrorCode::TOPIC_AUTHORIZATION_FAILED),
-        };
-        if refused {
-            // Later records wait unrouted, as the topic may come back with other partitions.
-            (state.refusal, state.count) = (Some(cause), 0);
-        }
-        state.error = Some(cause);
-    }
-
-    fn end_topic(&mut self, link: usize) {
-        let Some(topic) = self.link(link).topic.take() else { return };
-        let listed = self.topics.state(topic).listed;
-        let all_led = listed > 0 && (0..listed).all(|partition| self.topics.leader(topic, partition) != NO_LEADER);
-        let state = self.topics.state(topic);
-        (state.answered, state.fresh_until) = (true, Instant::ORIGIN);
-        if all_led && state.doubts == 0 {
-            (state.attempts, state.fresh_until) = (0, self.timer.after(self.config.metadata_max_age));
         }
     }
 }

@@ -8,7 +8,7 @@ use embassy_sync::blocking_mutex::raw::RawMutex;
 
 use super::fetch_buffer::FetchBuffer;
 use super::manager::{ConsumerManager, ManagerMemory};
-use super::memory::{assemble, attach};
+use super::memory::assemble;
 use super::subscription_state::{SharedState, SubscriptionState};
 use super::{Consumer, Subscription};
 use crate::common::storage::{Grid, Item, Owned, Ref, Stack, Table};
@@ -27,7 +27,7 @@ impl Consumer {
         subscription: Subscription,
     ) -> Result<Self, Error> {
         let (consumer, manager) = build::<M>(producer, subscription)?;
-        attach(producer, Owned::Heap(Box::new(manager)))?;
+        producer.shared.attach(Owned::Heap(Box::new(manager)))?;
         Ok(consumer)
     }
 }

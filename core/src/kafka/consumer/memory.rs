@@ -11,9 +11,7 @@ use super::manager::{ConnectionLease, ConsumerManager, ManagerMemory};
 use super::partition_state::PartitionState;
 use super::subscription_state::{SharedState, SubscribedTopic, SubscriptionState};
 use super::{Consumer, Subscription};
-use crate::common::ledger::Access;
 use crate::common::storage::{Grid, Item, Node, Owned, Ref, Row, Stack, Table};
-use crate::kafka::request_manager::RequestManager;
 use crate::{Error, Producer, Topic};
 
 /// Links in use at once: one for fetching, one for the group, and one that is shared with the producer.
@@ -30,7 +28,7 @@ const ABORTS: usize = 8;
 /// | `PARTITIONS` | partitions that are read, over all topics |
 /// | `TOPICS` | topics that are read |
 ///
-/// The producer's [`Memory`](crate::Memory) must have room for these topics too, with all of their partitions.
+/// The producer's [`Memory`](crate::Memory) must have room for these topics too. Their partitions take none of its slots.
 pub struct ConsumerMemory<const BYTES: usize, const PARTITIONS: usize = 1, const TOPICS: usize = 1> {
     parts: Parts<BYTES, PARTITIONS, TOPICS>,
     manager: MaybeUninit<ConsumerManager>,
@@ -101,7 +99,7 @@ impl Consumer {
         memory: &'static mut ConsumerMemory<BYTES, PARTITIONS, TOPICS>,
     ) -> Result<Self, Error> {
         let (consumer, manager) = memory.parts.build(producer, subscription)?;
-        attach(producer, Owned::Static(memory.manager.write(manager)))?;
+        producer.shared.attach(Owned::Static(memory.manager.write(manager)))?;
         Ok(consumer)
     }
 }
@@ -121,15 +119,4 @@ pub(super) fn assemble(
     }
     let manager = ConsumerManager::new(settings.clone(), shared.clone(), memory);
     Ok((Consumer::from_parts(producer, settings, shared), manager))
-}
-
-/// Hands `manager` to the producer's runner.
-pub(super) fn attach(producer: &Producer, manager: Owned<dyn RequestManager>) -> Result<(), Error> {
-    // Dropping a manager takes the lock, so one that is refused must be dropped outside it.
-    let mut manager = Some(manager);
-    producer
-        .shared
-        .lock(|state| state.ledger.check_open().map(|()| manager.take().map(|it| state.arrivals.add(it))))?;
-    producer.shared.wake_runner();
-    Ok(())
 }

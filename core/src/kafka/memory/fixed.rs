@@ -5,13 +5,18 @@ use core::mem::MaybeUninit;
 use embassy_sync::blocking_mutex::CriticalSectionMutex;
 use heapless::{String, Vec};
 
+use crate::common::gated::Gated;
 use crate::common::ledger::{Ledger, Stub, Waiter};
-use crate::common::link::{Buffers, Incoming, Loan, Outgoing};
+use crate::common::link::Buffers;
 use crate::common::pool::{PAGE_SIZE, Page, Pool};
-use crate::common::storage::{Buffer, FixedNames, Grid, Item, Lock, Names, Node, Owned, Ref, Row, Slot, Stack, Table};
+use crate::common::socket_memory::SocketMemory;
+use crate::common::storage::{FixedNames, Grid, Item, Lock, Names, Node, Owned, Ref, Row, Slot, Stack, Table};
 use crate::common::tuning::Tuning;
 use crate::kafka::accumulator::{Accumulator, Batch, PartitionBuffer, TopicBuffer};
-use crate::kafka::client::{Broker, Brokers, Client, Connection, NodeId, TopicState, Topics};
+use crate::kafka::client::{Broker, Brokers, Client, Connection, Links, MetadataCache, TopicState};
+use crate::kafka::context::Context;
+use crate::kafka::protocol::KafkaProtocol;
+use crate::kafka::runner::BufferSizes;
 use crate::kafka::sender::{Partition, Sender, TopicQueue};
 use crate::kafka::shared::{Limits, Shared, State};
 use crate::{Capacity, Config, Error, Platform, Producer, Runner};
@@ -24,7 +29,7 @@ const LOANS: usize = 4;
 /// | size | what it counts |
 /// |---|---|
 /// | `PAGES` | pages of 256 bytes in the pool, two of which are the runner's reserve |
-/// | `PARTITIONS` | partitions, over all topics |
+/// | `PARTITIONS` | partitions that can hold records at once, over all topics; a topic may have more |
 /// | `TOPICS` | topics |
 /// | `BROKERS` | broker addresses that are kept; a larger cluster works, with a request for each that is not |
 /// | `WAITS` | calls that can wait at once, and receipts that can be held at once |
@@ -44,7 +49,7 @@ pub struct Memory<
     const BUFFER: usize = 512,
     const NAME: usize = 63,
 > {
-    sender: MaybeUninit<Sender>,
+    protocol: MaybeUninit<KafkaProtocol>,
     state: MaybeUninit<CriticalSectionMutex<State>>,
     shared: MaybeUninit<Shared>,
     config: MaybeUninit<Config>,
@@ -57,17 +62,10 @@ pub struct Memory<
     /// Senders look topics up under the lock, so the runner has a copy of its own.
     topic_names: [FixedNames<TOPICS, NAME>; 2],
     partition_buffers: FixedGrid<TopicBuffer, PartitionBuffer, TOPICS, PARTITIONS>,
-    leaders: FixedGrid<TopicState, NodeId, TOPICS, PARTITIONS>,
+    topics: Vec<TopicState, TOPICS>,
     queues: FixedGrid<TopicQueue, Partition, TOPICS, PARTITIONS>,
-    sockets: [Socket<BUFFER, NAME>; SOCKETS],
+    sockets: [SocketMemory<BUFFER, NAME, LOANS>; SOCKETS],
     pages: [PageMemory; PAGES],
-}
-
-struct Socket<const BUFFER: usize, const NAME: usize> {
-    host: String<NAME, u8>,
-    incoming: [u8; BUFFER],
-    outgoing: [u8; BUFFER],
-    loans: Vec<Loan, LOANS>,
 }
 
 /// A page, and the batch that may start with it.
@@ -122,7 +120,7 @@ impl<
             }
         }
         Self {
-            sender: MaybeUninit::uninit(),
+            protocol: MaybeUninit::uninit(),
             state: MaybeUninit::uninit(),
             shared: MaybeUninit::uninit(),
             config: MaybeUninit::uninit(),
@@ -134,10 +132,9 @@ impl<
             hosts: [const { String::new() }; _],
             topic_names: [const { [const { String::new() }; _] }; _],
             partition_buffers: FixedGrid::new(),
-            leaders: FixedGrid::new(),
+            topics: Vec::new(),
             queues: FixedGrid::new(),
-            sockets: [const { Socket { host: String::new(), incoming: [0; _], outgoing: [0; _], loans: Vec::new() } };
-                _],
+            sockets: [const { SocketMemory::new() }; _],
             pages: [const { PageMemory { page: MaybeUninit::uninit(), batch: MaybeUninit::uninit(), bytes: [0; _] } };
                 _],
         }
@@ -150,12 +147,8 @@ impl<
             pool.put(Item(Owned::Static(page.write(Node::new(Page::fixed(bytes))))));
             blanks.push(Item(Owned::Static(batch.write(Node::new(Batch::default())))));
         }
-        for Socket { host, incoming, outgoing, loans } in &mut self.sockets {
-            _ = self.buffers.push(Buffers {
-                host: Owned::Static(host),
-                incoming: Incoming::new(Buffer::Static(incoming)),
-                outgoing: Outgoing::new(Buffer::Static(outgoing), Table::Fixed(loans)),
-            });
+        for socket in &mut self.sockets {
+            _ = self.buffers.push(socket.buffers());
         }
         let (supply, reserve) = Self::CAPACITY.share_out(&config, pool);
         let (config, platform) = (Ref::Static(&*self.config.write(config)), Ref::Static(platform));
@@ -167,22 +160,18 @@ impl<
         ))));
         let shared = Shared { state, platform: platform.clone(), config: config.clone(), limits };
         let shared = Ref::Static(&*self.shared.write(shared));
+        let brokers = Brokers::new(Table::Fixed(&mut self.brokers), Names::Fixed(&mut self.hosts));
         let client = Client::new(
-            config,
-            platform.entropy(),
-            Self::CAPACITY.has_large_pool(),
-            Topics::new(Names::Fixed(runner_names), self.leaders.lend()),
-            Brokers::new(Table::Fixed(&mut self.brokers), Names::Fixed(&mut self.hosts)),
-            Table::Fixed(&mut self.connections),
+            Context::new(config, platform.entropy()),
+            Links::new(Table::Fixed(&mut self.connections), brokers, Self::CAPACITY.has_large_pool()),
+            MetadataCache::new(Names::Fixed(runner_names), Table::Fixed(&mut self.topics)),
         );
+        let sender = Sender::new(shared.clone(), self.queues.lend(), reserve);
         let runner = Runner {
-            sender: Owned::Static(self.sender.write(Sender::new(shared.clone(), client, self.queues.lend(), reserve))),
+            protocol: Owned::Static(self.protocol.write(KafkaProtocol::new(client, sender))),
             platform,
             buffers: Table::Fixed(&mut self.buffers),
-            #[cfg(heap)]
-            buffer_size: BUFFER,
-            #[cfg(heap)]
-            scratch_size: 0,
+            buffer_sizes: Gated::new(BufferSizes { each: BUFFER, scratch: 0 }),
         };
         (Producer { shared }, runner)
     }

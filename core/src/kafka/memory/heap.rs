@@ -5,12 +5,16 @@ use alloc::sync::Arc;
 
 use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 
+use crate::common::gated::Gated;
 use crate::common::ledger::heap_ledger;
 use crate::common::pool::heap_pool;
 use crate::common::storage::{Grid, Item, Names, Owned, Ref, Stack, Table};
 use crate::common::tuning::Tuning;
 use crate::kafka::accumulator::{Accumulator, Batch};
-use crate::kafka::client::{Brokers, Client, Topics};
+use crate::kafka::client::{Brokers, Client, Links, MetadataCache};
+use crate::kafka::context::Context;
+use crate::kafka::protocol::KafkaProtocol;
+use crate::kafka::runner::BufferSizes;
 use crate::kafka::sender::Sender;
 use crate::kafka::shared::{Shared, State};
 use crate::{Capacity, Config, Error, Platform, Producer, Runner};
@@ -43,20 +47,18 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
         config: config.clone(),
         limits,
     }));
+    let brokers = Brokers::new(Table::heap(0, capacity.brokers), names(capacity.brokers));
     let client = Client::new(
-        config,
-        platform.entropy(),
-        capacity.has_large_pool(),
-        Topics::new(names(capacity.topics), grid(&capacity)),
-        Brokers::new(Table::heap(0, capacity.brokers), names(capacity.brokers)),
-        Table::heap(0, capacity.sockets),
+        Context::new(config, platform.entropy()),
+        Links::new(Table::heap(0, capacity.sockets), brokers, capacity.has_large_pool()),
+        MetadataCache::new(names(capacity.topics), Table::heap(0, capacity.topics)),
     );
+    let sender = Sender::new(shared.clone(), grid(&capacity), reserve);
     let runner = Runner {
-        sender: Owned::Heap(Box::new(Sender::new(shared.clone(), client, grid(&capacity), reserve))),
+        protocol: Owned::Heap(Box::new(KafkaProtocol::new(client, sender))),
         platform,
         buffers: Table::heap(0, capacity.sockets),
-        buffer_size: capacity.buffer,
-        scratch_size: 0,
+        buffer_sizes: Gated::new(BufferSizes { each: capacity.buffer, scratch: 0 }),
     };
     Ok((Producer { shared }, runner))
 }

@@ -35,9 +35,10 @@ impl Counters {
     }
 
     /// Counts a batch that goes into a request as `bytes`.
-    pub fn count_sent(&mut self, batch: &Batch, bytes: u32) {
+    pub fn count_sent(&mut self, batch: &mut Batch, bytes: u32) {
         self.sent.add(batch, bytes);
-        self.retries += u64::from(batch.attempted);
+        self.retries +=
+            u64::from(batch.attempted.get_mut().is_some_and(|attempted| core::mem::replace(attempted, true)));
     }
 
     pub fn count_settled(&mut self, batch: &Batch, now: Instant) {

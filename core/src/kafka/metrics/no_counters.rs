@@ -11,7 +11,7 @@ impl Counters {
 
     pub fn count_accepted(&mut self) {}
 
-    pub fn count_sent(&mut self, _batch: &Batch, _bytes: u32) {}
+    pub fn count_sent(&mut self, _batch: &mut Batch, _bytes: u32) {}
 
     pub fn count_settled(&mut self, _batch: &Batch, _now: Instant) {}
 }

@@ -8,8 +8,9 @@ use crate::common::bootstrap::is_in_name;
 use crate::common::ledger::{Access, calls};
 use crate::common::linked;
 use crate::common::storage::Ref;
-use crate::kafka::accumulator::{Router, TopicBuffer};
-use crate::kafka::shared::Shared;
+use crate::kafka::accumulator::Router;
+use crate::kafka::shared::{Shared, State};
+use crate::kafka::topic_registry;
 use crate::kafka::wire::produce;
 use crate::{Cause, Error, LinkState, PoolUsage, Size, Timestamp, Trouble};
 
@@ -24,6 +25,8 @@ pub struct Producer {
 
 impl Producer {
     /// The topic of this name. Nothing is asked of the cluster until a record is sent to it.
+    ///
+    /// A host may forget a topic that has no handle and no records. Its next record then waits for its metadata.
     pub fn topic(&self, name: &str) -> Result<Topic, Error> {
         if !Self::is_topic_name(name) {
             return Err(Error::InvalidTopicName);
@@ -33,22 +36,17 @@ impl Producer {
         if needed > limits.buffer as usize {
             return Err(Error::TooSmall { size: Size::Buffer, needed });
         }
-        let id = self.shared.lock(|state| -> Result<u16, Error> {
-            let names = state.names.as_mut().ok_or(Error::Closed)?;
-            if let Some(id) = names.find(name.as_bytes()) {
-                return Ok(id);
-            }
-            let id = state.accumulator.topics.rows().end;
-            names.set(id, name.as_bytes()).map_err(|size| Error::TooSmall {
-                size,
-                needed: if size == Size::Name { name.len() } else { usize::from(id) + 1 },
-            })?;
-            state.accumulator.topics.push_row(TopicBuffer::new(Router::new(limits.batch)));
-            Ok(id)
+        // Memory with a device's sizes behaves as a device's does, so that a firmware can be tested on a host.
+        let forgets = !limits.tuning.is_device() && limits.has_topics;
+        let (id, _shared_name) = self.shared.lock(|State { names, accumulator, ledger, .. }| {
+            let names = names.as_mut().ok_or(Error::Closed)?;
+            topic_registry::open(name, Router::new(limits.batch), forgets, names, accumulator, ledger)
+                .map(|id| (id, names.share(id)))
         })?;
         Ok(Topic {
             producer: self.clone(),
             id,
+            _shared_name,
             limit: config.send_timeout,
             #[cfg(feature = "interceptors")]
             name: name.try_into().unwrap_or_default(),

@@ -3,8 +3,6 @@
 #[cfg(any(feature = "typed", feature = "interceptors"))]
 mod extras;
 mod handle;
-#[cfg(all(feature = "metadata", heap))]
-mod metadata;
 mod receipt;
 mod sending;
 mod topic;

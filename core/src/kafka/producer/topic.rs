@@ -9,6 +9,7 @@ use core::time::Duration;
 use super::sending::Sending;
 use super::{Producer, Receipt};
 use crate::common::admission::{Rank, RoomWait};
+use crate::common::heap::Arc;
 use crate::common::ledger::{Access, Wait};
 use crate::common::linked;
 use crate::common::time::Span;
@@ -40,6 +41,8 @@ macro_rules! begin {
 pub struct Topic {
     pub(super) producer: Producer,
     pub(crate) id: u16,
+    /// On the heap, the topic is not forgotten while a handle shares its name.
+    pub(super) _shared_name: Option<Arc<str>>,
     pub(super) limit: Span,
     /// Interceptors are told it without taking the lock.
     #[cfg(feature = "interceptors")]

@@ -2,7 +2,7 @@
 
 mod bearer;
 mod pieces;
-#[cfg(feature = "scram")]
+#[cfg_attr(not(feature = "scram"), path = "no_scram.rs")]
 pub(crate) mod scram;
 
 use core::fmt;
@@ -36,7 +36,7 @@ pub struct Sasl(pub(crate) Mechanism);
 #[derive(Clone)]
 pub(crate) enum Mechanism {
     Plain(Account),
-    #[cfg(feature = "scram")]
+    #[cfg_attr(not(feature = "scram"), expect(dead_code))]
     Scram(scram::Scram),
     Bearer(Ref<TokenSource>),
 }
@@ -68,8 +68,7 @@ impl Sasl {
     pub fn mechanism(&self) -> &'static str {
         match &self.0 {
             Mechanism::Plain(_) => "PLAIN",
-            #[cfg(feature = "scram")]
-            Mechanism::Scram(scram) => scram.name,
+            Mechanism::Scram(scram) => scram.name(),
             Mechanism::Bearer(_) => "OAUTHBEARER",
         }
     }
@@ -77,8 +76,7 @@ impl Sasl {
     pub(crate) fn is_valid(&self) -> bool {
         match &self.0 {
             Mechanism::Plain(account) => account.is_valid(),
-            #[cfg(feature = "scram")]
-            Mechanism::Scram(scram) => scram.account.is_valid(),
+            Mechanism::Scram(scram) => scram.is_valid(),
             Mechanism::Bearer(_) => true,
         }
     }

@@ -1,132 +1,151 @@
-//! Taking in what senders have done, and telling them what the cluster has said.
+//! The step from *open* to *sealed*: taking batches from the accumulator, where callers fill them.
+//!
+//! The intake also gives the callers what they need to route records themselves.
 
-use super::{Partition, Sender, TopicQueue};
+use super::topic::{BACKLOG, Inquiry, Slot, TopicView};
+use crate::Cause;
 use crate::common::linked;
-use crate::kafka::accumulator::{Drained, PartitionBuffer, Router, TopicPartition};
+use crate::common::storage::Ref;
+use crate::kafka::accumulator::{BatchState, Drained, Mark, PartitionBuffer, TopicPartition};
 use crate::kafka::client::NO_LEADER;
-use crate::kafka::shared::State;
-use crate::{Cause, Timestamp};
+use crate::kafka::context::Context;
+use crate::kafka::shared::{Shared, State};
 
-impl Sender {
-    /// Takes in new topics, and the partitions that have changed.
-    pub(super) fn collect(&mut self) {
-        match () {
-            #[cfg(heap)]
-            _ if self.shared.limits.is_host() => self.take_changed(),
-            _ => {
-                while let Some(tp) = self.next_changed() {
-                    self.take(tp, false);
-                }
-            }
-        }
-        if let Some(Timestamp(wall)) = self.shared.wall_clock() {
-            self.wall_origin = Some(Timestamp(wall - self.client.now().as_millis() as i64));
-        }
+#[repr(C)]
+pub(super) struct Intake {
+    pub shared: Ref<Shared>,
+    /// An open batch waits for nothing but its linger.
+    pub is_lingering: bool,
+    /// The number of flushes that the callers have begun.
+    pub generation: u32,
+    /// Pages that the callers lack. While there are any, no batch lingers.
+    pub shortfall: u32,
+}
+
+impl Intake {
+    pub fn new(shared: Ref<Shared>) -> Self {
+        Self { shared, is_lingering: false, generation: 0, shortfall: 0 }
     }
 
-    /// Takes all of a partition's batches, however little the last one holds.
-    pub(super) fn pull(&mut self, tp: TopicPartition) {
-        self.take(tp, true);
-    }
-
-    /// Passes on what metadata has said of `topic` since the last turn. Gives a refusal, if that is what it was.
-    pub(super) fn learn(&mut self, topic: u16) -> Option<Cause> {
-        let state = self.client.topics.state(topic);
-        if !core::mem::take(&mut state.answered) {
-            return None;
-        }
-        let (count, refusal) = (state.count, state.refusal);
-        for partition in 0..count {
-            let has_leader = self.client.topics.leader(topic, partition) != NO_LEADER;
-            let is_new = partition == self.topics.len(topic);
-            if is_new {
-                self.topics.push_cell(topic, Partition::default());
-            }
-            self.shared.lock(|state| {
-                if is_new {
-                    state.accumulator.topics.push_cell(topic, PartitionBuffer::default());
-                }
-                state.accumulator.buffer(TopicPartition::new(topic, partition)).has_leader = has_leader;
-            });
-        }
-        self.take_count(topic, refusal);
-        refusal
-    }
-
-    /// Has records routed by the topic's count. While that is unknown, or has fallen, they wait unrouted.
-    pub(super) fn take_count(&mut self, topic: u16, refusal: Option<Cause>) {
-        let (queue, listed) = (self.topics.head_mut(topic), self.client.topics.state(topic).count);
-        let (before, count) = (queue.router.count, if listed < queue.placed_for { 0 } else { listed });
-        let start = self.client.random.below(count.into()) as u16;
-        queue.placed_for = queue.placed_for.max(count);
-        queue.router.set_count(count, start);
-        self.tell_senders(topic, start, refusal);
-        // Senders now write to other buffers. Emptying the old ones keeps a newer record from overtaking those in them.
-        if count > 0 {
-            self.pull(TopicPartition::unrouted(topic));
-        } else {
-            (0..before).for_each(|partition| self.pull(TopicPartition::new(topic, partition)));
-        }
-    }
-
-    /// Gives senders the count, batch limit and `refusal`. Keyless records begin at `start` if the count is new.
-    pub(super) fn tell_senders(&mut self, topic: u16, start: u16, refusal: Option<Cause>) {
-        let queue = self.topics.head_mut(topic);
-        if linked::INQUIRIES.is_linked() {
-            queue.inquiry &= queue.router.count == 0 && refusal.is_none();
-        }
-        self.shared.lock(|state| {
-            let buffer = state.accumulator.topics.head_mut(topic);
-            buffer.router.set_count(queue.router.count, start);
-            (buffer.router.batch_limit, buffer.refusal) = (queue.router.batch_limit, refusal);
-        });
-        self.turn.progress = true;
-    }
-
-    #[inline(never)]
-    fn next_changed(&mut self) -> Option<TopicPartition> {
-        self.shared.clone().lock(|state| self.next_changed_in(state))
-    }
-
-    /// Gives the next partition that has changed. The flush generation is read under the same hold of the lock, so that
-    /// a flush cannot count as done while a batch from before it has yet to be collected.
+    /// Gives the next partition that callers have changed.
+    ///
+    /// The flush generation is read in the same hold of the lock. So when this gives `None`, every batch from before
+    /// that flush has been given, and the flush cannot count as done too early.
     #[inline(always)]
-    pub(super) fn next_changed_in(&mut self, state: &mut State) -> Option<TopicPartition> {
-        let topic = self.topics.rows().end;
-        if topic < state.accumulator.topics.rows().end {
-            let name = state.names.as_ref().map_or("", |names| names.get(topic));
-            let limit = self.shared.limits.batch;
-            let limit = limit.min(self.compressor.batch_limit(name));
-            self.client.topics.add(name);
-            self.topics.push_row(TopicQueue { router: Router::new(limit), ..TopicQueue::default() });
-            return Some(TopicPartition::unrouted(topic));
-        }
-        #[cfg(feature = "consumer")]
-        self.managers.admit(&mut state.arrivals);
-        self.turn.progress |= state.ledger.signal.take_reasons();
-        (self.generation, self.shortfall) = (state.ledger.control.generation, state.accumulator.supply.shortfall());
-        self.wall_origin = state.wall_origin;
+    pub fn next_changed(&mut self, state: &mut State, context: &mut Context) -> Option<TopicPartition> {
+        context.has_progress |= state.ledger.signal.take_reasons();
+        context.wall_origin = state.wall_origin;
+        self.generation = state.ledger.control.generation;
+        self.shortfall = state.accumulator.supply.shortfall();
         state.accumulator.next_changed()
     }
 
-    fn take(&mut self, tp: TopicPartition, however_little: bool) {
-        let drained = self.shared.lock(|state| state.accumulator.take(tp, however_little));
-        self.enqueue(tp, drained);
+    /// Takes the full batches of `slot` and, if it `seals` it, the open batch too.
+    pub fn take(&self, topic: &mut TopicView<'_>, slot: Slot, seals: bool) {
+        let tp = TopicPartition::new(topic.id, slot);
+        let drained = self.shared.lock(|state| state.accumulator.take(tp, seals));
+        enqueue(topic, slot, drained);
     }
 
-    #[inline(always)]
-    pub(super) fn enqueue(&mut self, tp: TopicPartition, Drained { batches, open, inquiry, is_short }: Drained) {
-        self.topics.partition(tp).open = open;
-        let queue = self.topics.queue(tp);
-        let target = if queue.backlog.waiting.is_empty() { tp } else { TopicPartition::unrouted(tp.topic()) };
-        queue.is_short = is_short && linked::TOPICS.is_linked();
-        if linked::INQUIRIES.is_linked() && inquiry {
-            queue.inquiry = true;
-            self.client.topics.outdate(tp.topic());
+    /// Takes all the batches of `slot`, however little the last one holds.
+    pub fn seal(&self, topic: &mut TopicView<'_>, slot: Slot) {
+        self.take(topic, slot, true);
+    }
+
+    /// Takes all the batches of every slot.
+    pub fn seal_all(&self, topic: &mut TopicView<'_>) {
+        (0..topic.slots.len() as Slot).for_each(|slot| self.seal(topic, slot));
+    }
+
+    /// Seals several slots in one hold of the lock.
+    pub fn seal_many(&self, topic: &mut TopicView<'_>, slots: &[Slot]) {
+        self.shared.lock(|state| {
+            for &slot in slots {
+                enqueue(topic, slot, state.accumulator.take(TopicPartition::new(topic.id, slot), true));
+            }
+        });
+    }
+
+    /// Whether an `open` batch of `topic` has lingered for long enough.
+    pub fn is_due(&mut self, topic: &TopicView<'_>, open: Mark, context: &mut Context) -> bool {
+        let is_short = self.shortfall > 0 || self.shared.has_topics() && topic.queue.is_short;
+        // A close counts as a flush.
+        let is_urgent = is_short || open.age_in_flushes(self.generation) > 0;
+        let is_due = is_urgent || context.timer.is_past_or_arm(open.opened + context.config.linger);
+        self.is_lingering |= !is_due;
+        is_due
+    }
+
+    /// Gives callers a buffer for each of the first `count` partitions, and says which of those have a leader.
+    /// Gives whether they all have one.
+    pub fn publish_partitions(&self, topic: &mut TopicView<'_>, count: u16) -> bool {
+        let mut all_have_leaders = true;
+        for slot in 0..count {
+            let has_leader = topic.partition(slot).leader != NO_LEADER;
+            all_have_leaders &= has_leader;
+            self.shared.lock(|State { accumulator, .. }| {
+                if slot == accumulator.topics.len(topic.id) {
+                    accumulator.topics.push_cell(topic.id, PartitionBuffer::default());
+                }
+                accumulator.buffer(TopicPartition::new(topic.id, slot)).has_leader = has_leader;
+            });
         }
-        let (mut oldest_first, target) = (batches.reversed(), self.topics.partition(target));
-        while let Some(batch) = oldest_first.pop() {
-            target.waiting.push_back(batch);
+        all_have_leaders
+    }
+
+    /// Has records routed by the `listed` count of partitions. While that is unknown, or has fallen, they wait unrouted.
+    pub fn publish_count(&self, topic: &mut TopicView<'_>, listed: u16, refusal: Option<Cause>, context: &mut Context) {
+        let queue = &mut *topic.queue;
+        let count = if listed < queue.placed_for { 0 } else { listed };
+        let start = context.random.below(count.into()) as u16;
+        queue.placed_for = queue.placed_for.max(count);
+        queue.router.set_count(count, start);
+        self.publish_topic(topic, start, refusal, context);
+
+        // Callers now write to other buffers. Emptying the old buffers keeps a newer record from overtaking theirs.
+        if count > 0 { self.seal(topic, BACKLOG) } else { self.seal_all(topic) }
+    }
+
+    /// Gives callers the count, the batch limit and `refusal`. Keyless records begin at `start` if the count is new.
+    pub fn publish_topic(&self, topic: &mut TopicView<'_>, start: u16, refusal: Option<Cause>, context: &mut Context) {
+        let queue = &mut *topic.queue;
+        if linked::INQUIRIES.is_linked() && (queue.router.count > 0 || refusal.is_some()) {
+            queue.inquiry = Inquiry::None;
         }
+        self.shared.lock(|state| {
+            let buffer = state.accumulator.topics.head_mut(topic.id);
+            buffer.router.set_count(queue.router.count, start);
+            buffer.router.batch_limit = queue.router.batch_limit;
+            buffer.refusal = refusal;
+        });
+        context.has_progress = true;
+    }
+}
+
+/// Queues what has been taken from the buffer of `slot`.
+#[inline(always)]
+pub(super) fn enqueue(topic: &mut TopicView<'_>, slot: Slot, drained: Drained) {
+    // A slot that has gone to another topic has no open batch, and says nothing of the backlog's.
+    if !linked::TOPICS.is_linked() || slot == BACKLOG || usize::from(slot) < topic.slots.len() {
+        topic.partition(slot).open = drained.open;
+    }
+    topic.queue.is_short = drained.is_short && linked::TOPICS.is_linked();
+    if linked::INQUIRIES.is_linked() && drained.inquiry {
+        topic.queue.inquiry = Inquiry::New;
+    }
+    let mut oldest_first = drained.batches.reversed();
+    while let Some(mut batch) = oldest_first.pop() {
+        batch.state = BatchState::Sealed;
+        let mut target = BACKLOG;
+        match topic.queue.backlog.waiting.front() {
+            _ if !batch.tp.is_routed() => {}
+            // Partitions' batches come in any order of age, and a flush looks only at the first of a queue.
+            Some(first) => batch.mark.backdate(first.mark.generation),
+            None => {
+                batch.state = BatchState::Routed;
+                target = slot;
+            }
+        }
+        topic.partition(target).waiting.push_back(batch);
     }
 }

@@ -1,8 +1,8 @@
 //! One partition's batches, and the rules that keep them in order and free of repeats.
 //!
 //! A batch's epoch and sequence freeze when it is first sent. It then stays in `sent`, unchanged, until it and all
-//! before it have an outcome. If the numbering breaks, the partition *restarts*: it bumps its epoch, which fences off
-//! any old request still on its way, and what is left in `sent` goes back to waiting.
+//! before it have an outcome. If the numbering breaks, the partition *restarts*: it gets a new epoch, which has the broker
+//! reject any old request that is still on its way, and what is left in `sent` goes back to waiting.
 //!
 //! A restart would repeat a batch that the broker holds. So each batch in doubt is first tried as it is. A broker that
 //! has restarted recognises only the newest batch, and a success for that one settles those before it.
@@ -11,8 +11,9 @@ use super::sent::{Attempt, SentBatches, SentSummary, is_out, is_unresolved};
 use crate::common::link::Hangup;
 use crate::common::storage::{Item, Queue};
 use crate::common::time::{Span, Timer};
-use crate::kafka::accumulator::{Batch, BatchState, Doubt, Mark, RecordCursor};
-use crate::kafka::client::{Client, Lost, NodeId};
+use crate::kafka::accumulator::{Batch, BatchState, Generation, Mark, RecordCursor, TopicPartition};
+use crate::kafka::client::{ClosedLink, NodeId};
+use crate::kafka::context::Context;
 use crate::kafka::wire::batch::ProducerIdAndEpoch;
 use crate::{Cause, ErrorCode, Instant};
 
@@ -25,6 +26,17 @@ const LAST_SEQUENCE: i32 = i32::MAX - u16::MAX as i32;
 
 /// How long a success is taken as proof that the broker knows the producer.
 const DEDUP_PROOF_LIFETIME: Span = Span::seconds(60);
+
+/// Brokers forget a producer a day after the timestamp of its last batch. This leaves an hour for clocks to differ.
+const DEDUP_WINDOW_MILLIS: i64 = 23 * 3_600_000;
+
+/// The leader of a partition that has taken its slot since the last Metadata reply.
+const UNKNOWN_LEADER: NodeId = -2;
+
+/// Whether a broker that has appended `batch` still knows the producer by it.
+pub(super) fn within_dedup_window(batch: &Batch, context: &Context) -> bool {
+    batch.has_wall_time() && context.wall_time().is_some_and(|now| batch.max_time > now - DEDUP_WINDOW_MILLIS)
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum InFlightLimit {
@@ -54,13 +66,13 @@ enum Numbering {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum NextBatch {
     Nothing,
-    /// A sent batch, again.
-    Resend,
+    /// A batch that has its sequence number, as one that is resent does.
+    Numbered,
     /// The oldest waiting batch, which has no sequence yet.
     New,
-    /// A piece of that.
+    /// A piece of the oldest waiting batch.
     Piece,
-    /// The batch that senders are filling.
+    /// The batch that callers are filling.
     Open,
 }
 
@@ -81,11 +93,39 @@ pub(super) enum Verdict {
     Fail,
 }
 
-#[repr(C)] // Small fields come first, where a Cortex-M reaches them with short instructions.
+impl Verdict {
+    fn pauses(self) -> bool {
+        matches!(self, Self::Retry | Self::Renumber | Self::NewProducerId)
+    }
+}
+
+/// What a partition that restarts needs from the sequencer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Restart {
+    NewEpoch,
+    NewProducerId,
+}
+
+/// The first records of a batch, which are sent without the others.
+#[derive(Clone, Copy)]
+pub(super) struct Probe {
+    pub sequence: i32,
+    pub count: u16,
+}
+
+/// A batch that is going into a request.
+pub(super) struct Attempted<'a> {
+    pub batch: &'a mut Batch,
+    pub producer: ProducerIdAndEpoch,
+    pub probe: Option<Probe>,
+}
+
+/// What a slot holds. A topic's backlog is one too, which never sends.
+#[repr(C)]
 pub(crate) struct Partition {
     in_flight_limit: InFlightLimit,
     numbering: Numbering,
-    id_spoiled: bool,
+    next_restart: Restart,
     /// The broker has refused a lone record as corrupt because it had no key.
     pub(super) needs_keys: bool,
     /// Attempts in a row that were lost, or found corrupt.
@@ -101,12 +141,15 @@ pub(crate) struct Partition {
     /// The broker's last error, or none once a batch has succeeded or failed.
     pub(super) trouble: ErrorCode,
     pub(super) producer: ProducerIdAndEpoch,
+    pub(super) tp: TopicPartition,
+    /// It is negative if there is none, or it is not known yet.
+    pub(super) leader: NodeId,
     pub(super) sent: SentBatches,
     pub(super) waiting: Queue<Batch>,
-    /// The batch that senders are filling.
+    /// The batch that callers are filling.
     pub(super) open: Option<Mark>,
     /// The generation of flushes in which its records were last refused, until a batch succeeds.
-    pub(super) refused_in: Option<u32>,
+    pub(super) refused_in: Option<Generation>,
     next_sequence: i32,
     /// Where everything that is in flight went.
     broker: NodeId,
@@ -115,13 +158,13 @@ pub(crate) struct Partition {
     next_offset: u32,
 }
 
-impl Default for Partition {
+impl Partition {
     #[inline(never)]
-    fn default() -> Self {
+    pub(super) fn new(tp: TopicPartition) -> Self {
         Self {
             in_flight_limit: InFlightLimit::One,
             numbering: Numbering::Sound,
-            id_spoiled: false,
+            next_restart: Restart::NewEpoch,
             needs_keys: false,
             losses: 0,
             is_probed: false,
@@ -130,6 +173,8 @@ impl Default for Partition {
             max_records: u16::MAX,
             trouble: ErrorCode::NONE,
             producer: ProducerIdAndEpoch::NONE,
+            tp,
+            leader: UNKNOWN_LEADER,
             sent: SentBatches::default(),
             waiting: Queue::default(),
             open: None,
@@ -140,9 +185,7 @@ impl Default for Partition {
             next_offset: 0,
         }
     }
-}
 
-impl Partition {
     #[inline(always)]
     pub(super) fn is_busy(&self) -> bool {
         self.has_batches() || self.open.is_some()
@@ -173,17 +216,18 @@ impl Partition {
     }
 
     /// What the numbering and the in-flight limit allow. Any batch that has no sequence yet counts as new.
-    pub(super) fn next_batch(&self, leader: NodeId, window: u8, timer: &mut Timer) -> NextBatch {
+    pub(super) fn next_batch(&self, Context { timer, config, .. }: &mut Context) -> NextBatch {
         if self.in_flight_limit == InFlightLimit::Zero && !timer.is_past_or_arm(self.limit_until) {
             return NextBatch::Nothing;
         }
         let SentSummary { sent, in_flight, out } = self.sent.summary();
-        let may_pipeline =
-            self.in_flight_limit == InFlightLimit::Several && !timer.is_past(self.limit_until) && self.broker == leader;
+        let may_pipeline = self.in_flight_limit == InFlightLimit::Several
+            && !timer.is_past(self.limit_until)
+            && self.broker == self.leader;
         let takes_more = self.numbering == Numbering::Sound && self.next_sequence <= LAST_SEQUENCE;
         if !out && self.next_resend().is_some() {
-            NextBatch::Resend
-        } else if takes_more && (sent == 0 || may_pipeline && in_flight == sent && sent < window) {
+            NextBatch::Numbered
+        } else if takes_more && (sent == 0 || may_pipeline && in_flight == sent && sent < config.max_in_flight) {
             NextBatch::New
         } else {
             NextBatch::Nothing
@@ -195,10 +239,10 @@ impl Partition {
     }
 
     /// The batch that `choice` would send, if it is at hand.
-    pub(super) fn next(&self, choice: NextBatch) -> Option<&Batch> {
+    pub(super) fn batch(&self, choice: NextBatch) -> Option<&Batch> {
         match choice {
             NextBatch::Nothing | NextBatch::Open | NextBatch::Piece => None,
-            NextBatch::Resend => self.next_resend(),
+            NextBatch::Numbered => self.next_resend(),
             NextBatch::New => self.waiting.front(),
         }
     }
@@ -212,7 +256,7 @@ impl Partition {
     pub(super) fn shrink_resend(&mut self) -> bool {
         let may_probe = self.numbering != Numbering::Gap && !self.producer.is_none();
         let Some((index, batch)) =
-            self.sent.iter_mut().enumerate().find(|(_, it)| matches!(it.state, BatchState::Queued))
+            self.sent.iter_mut().enumerate().find(|(_, it)| matches!(it.state, BatchState::Numbered))
         else {
             return false;
         };
@@ -226,12 +270,15 @@ impl Partition {
         true
     }
 
-    /// The sequence number and the count of records of the probe that is to be sent, if one is.
-    pub(super) fn probe(&self) -> Option<(i32, u16)> {
+    /// The probe that is to be sent, if one is.
+    fn probe(&self) -> Option<Probe> {
         let oldest = self.sent.oldest().filter(|_| self.is_probing())?;
         // A probe must be smaller than the batch, which never gets through.
         let takes_two = self.began_with_one && oldest.count > 2;
-        Some(if self.is_probed { (0, 1 + u16::from(takes_two)) } else { (oldest.sequence, 1) })
+        Some(match self.is_probed {
+            true => Probe { sequence: 0, count: 1 + u16::from(takes_two) },
+            false => Probe { sequence: oldest.sequence, count: 1 },
+        })
     }
 
     pub(super) fn is_probing(&self) -> bool {
@@ -253,33 +300,37 @@ impl Partition {
 
     /// Puts back the oldest batch, whose probe has succeeded. Unless its first record `is_settled`, the probe goes again.
     pub(super) fn end_probe(&mut self, mut batch: Item<Batch>, is_settled: bool, remembered: bool) {
-        batch.state = if is_settled { BatchState::Rejected } else { BatchState::Queued };
+        batch.state = if is_settled { BatchState::Rejected } else { BatchState::Numbered };
         self.sent.push_oldest(batch);
         if is_settled {
             self.numbering = Numbering::Gap;
             for batch in self.sent.iter_mut() {
-                batch.may_repeat |= core::mem::take(&mut batch.doubt) != Doubt::None && !remembered;
+                batch.may_repeat |= batch.drop_sequence() && !remembered;
             }
         }
     }
 
-    /// Puts `new`, or else the batch that is to go again, in flight.
-    #[inline(never)]
-    pub(super) fn launch(&mut self, new: Option<Item<Batch>>, broker: NodeId, request: u8) -> Option<&mut Batch> {
+    /// Gives the first sequence number of a new batch of `count` records.
+    pub(super) fn take_sequences(&mut self, count: u16) -> i32 {
+        let first = self.next_sequence;
+        if first == 0 {
+            self.began_with_one = count == 1;
+        }
+        self.next_sequence += i32::from(count);
+        first
+    }
+
+    /// Puts the oldest numbered batch in flight to `broker`, in the request whose correlation id ends in this byte.
+    #[inline(always)]
+    pub(super) fn begin_attempt(&mut self, broker: NodeId, request: u8) -> Option<Attempted<'_>> {
         if self.broker != broker || self.in_flight_limit == InFlightLimit::Zero {
-            (self.broker, self.in_flight_limit) = (broker, InFlightLimit::One);
+            self.broker = broker;
+            self.in_flight_limit = InFlightLimit::One;
         }
-        if let Some(mut batch) = new {
-            batch.sequence = self.next_sequence;
-            if batch.sequence == 0 {
-                self.began_with_one = batch.count == 1;
-            }
-            self.next_sequence += i32::from(batch.count);
-            self.sent.push_newest(batch);
-        }
-        let batch = self.sent.iter_mut().find(|batch| matches!(batch.state, BatchState::Queued))?;
+        let (producer, probe) = (self.producer, self.probe());
+        let batch = self.sent.iter_mut().find(|batch| matches!(batch.state, BatchState::Numbered))?;
         batch.state = BatchState::InFlight(request);
-        Some(batch)
+        Some(Attempted { batch, producer, probe })
     }
 
     /// The batch that an answer from `broker` to `request` is for.
@@ -300,7 +351,7 @@ impl Partition {
     }
 
     /// Acts on the `verdict` for a batch that got the error `code`.
-    pub(super) fn failed(&mut self, attempt: Attempt, code: ErrorCode, mut verdict: Verdict, client: &mut Client) {
+    pub(super) fn failed(&mut self, attempt: Attempt, code: ErrorCode, mut verdict: Verdict, context: &mut Context) {
         if self.is_probing() && code == ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER {
             self.numbering = Numbering::Sound;
             if core::mem::replace(&mut self.is_probed, true) {
@@ -312,7 +363,7 @@ impl Partition {
         let Some(batch) = self.sent.get_mut(attempt) else { return };
         let count = batch.count;
         batch.state = match verdict {
-            Verdict::Retry => BatchState::Queued,
+            Verdict::Retry => BatchState::Numbered,
             Verdict::Fail if attempt.is_oldest => BatchState::Failed(Cause::Broker(code)),
             Verdict::AwaitRecordErrors => BatchState::Marking,
             _ => BatchState::Rejected,
@@ -329,15 +380,15 @@ impl Partition {
                 self.needs_keys = true;
                 self.max_records = u16::MAX;
             }
-            Verdict::Retry | Verdict::Renumber | Verdict::NewProducerId => {
-                self.id_spoiled |= verdict == Verdict::NewProducerId;
-                self.attempt_failed(Cause::Broker(code), client);
-            }
-            Verdict::Split | Verdict::Fail => {}
+            Verdict::NewProducerId => self.next_restart = Restart::NewProducerId,
+            _ => {}
         }
         self.losses = if code == ErrorCode::CORRUPT_MESSAGE { self.losses.saturating_add(1) } else { 0 };
-        let is_pausing = matches!(verdict, Verdict::Retry | Verdict::Renumber | Verdict::NewProducerId);
-        self.trouble = if is_pausing { code } else { ErrorCode::NONE };
+        self.trouble = ErrorCode::NONE;
+        if verdict.pauses() {
+            self.trouble = code;
+            self.attempt_failed(Cause::Broker(code), context);
+        }
     }
 
     /// Marks the record at `index` of the batch whose bad records are being named.
@@ -349,29 +400,30 @@ impl Partition {
     }
 
     /// An attempt has failed: pauses, and fails the oldest unresolved batch if that is out of retries.
-    fn attempt_failed(&mut self, cause: Cause, client: &mut Client) {
+    fn attempt_failed(&mut self, cause: Cause, context: &mut Context) {
         let Some(batch) = self.sent.iter_mut().find(|batch| is_unresolved(batch)) else { return };
-        if client.config.retry_limit().is_some_and(|limit| self.failures >= limit) {
+        if context.config.retry_limit().is_some_and(|limit| self.failures >= limit) {
             batch.state = BatchState::Failed(cause);
         }
-        let pause = client.config.retry_backoff.after(&mut self.failures, &mut client.random);
-        (self.in_flight_limit, self.limit_until) = (InFlightLimit::Zero, client.timer.after(pause));
+        self.in_flight_limit = InFlightLimit::Zero;
+        self.limit_until = context.retry_at(&mut self.failures);
     }
 
-    pub(super) fn link_lost(&mut self, lost: &Lost, how: Hangup, client: &mut Client) {
+    /// Queues the batches that were in flight on a link that has ended, to be sent again.
+    pub(super) fn link_lost(&mut self, lost: &ClosedLink, context: &mut Context) {
         if self.broker != lost.broker {
             return;
         }
         let had_in_flight = self.sent.requeue(lost);
-        match how {
+        match lost.how {
             _ if !had_in_flight => {}
             Hangup::Failed(cause) => {
                 self.losses = self.losses.saturating_add(1);
-                self.attempt_failed(cause, client);
+                self.attempt_failed(cause, context);
             }
             // A link that we cut short costs no retry, but where none is allowed a record goes out at most once.
-            Hangup::Abandoned if client.config.retry_limit() == Some(0) => {
-                self.attempt_failed(Cause::Disconnected, client)
+            Hangup::Abandoned if context.config.retry_limit() == Some(0) => {
+                self.attempt_failed(Cause::Disconnected, context)
             }
             _ => self.limit_to_one(),
         }
@@ -392,7 +444,7 @@ impl Partition {
             oldest.state = BatchState::Failed(fail_with?);
         }
         let oldest = self.sent.pop_oldest()?;
-        if matches!(oldest.state, BatchState::Delivered) {
+        if matches!(oldest.state, BatchState::Delivered(_)) {
             let offset = oldest.offset().map_or(self.next_offset, |offset| offset as u32);
             self.next_offset = offset.wrapping_add(oldest.count.into());
             self.refused_in = None;
@@ -400,12 +452,14 @@ impl Partition {
             self.numbering = Numbering::Gap;
         }
         self.is_probed = false;
-        (self.failures, self.losses, self.trouble) = (0, 0, ErrorCode::NONE);
+        self.failures = 0;
+        self.losses = 0;
+        self.trouble = ErrorCode::NONE;
         Some(oldest)
     }
 
     /// Restarts if the numbering calls for it and no link has a batch. The oldest must be unresolved.
-    pub(super) fn recover(&mut self, may_drop: bool, within_dedup_window: impl FnOnce(&Batch) -> bool) -> Recovery {
+    pub(super) fn recover(&mut self, context: &Context) -> Recovery {
         if self.sent.summary().out {
             return Recovery::Done;
         }
@@ -414,11 +468,11 @@ impl Partition {
         {
             // A broker that has forgotten the producer would write the oldest batch behind the later one.
             match oldest.state {
-                _ if !oldest.is_in_doubt() || !has_room || !within_dedup_window(oldest) => {
+                _ if !oldest.is_in_doubt() || !has_room || !within_dedup_window(oldest, context) => {
                     oldest.state = BatchState::Failed(Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
                 }
                 // Trying it as it is gives its offset.
-                BatchState::Queued => return Recovery::Done,
+                BatchState::Numbered => return Recovery::Done,
                 _ => oldest.deliver(-1, true),
             }
             return Recovery::Resolved;
@@ -428,6 +482,7 @@ impl Partition {
             return Recovery::Done;
         }
         // With no epoch left, nothing fences off a delayed request for a dropped batch and for those behind it.
+        let may_drop = context.config.drops_oldest();
         let may_still_land = self.numbering == Numbering::Gap && self.producer.epoch == i16::MAX;
         if let Some(oldest) = self.sent.oldest_mut().filter(|batch| may_drop && may_still_land && batch.is_in_doubt()) {
             oldest.state = BatchState::Failed(Cause::Dropped);
@@ -438,58 +493,59 @@ impl Partition {
 
     fn restart(&mut self) -> Recovery {
         self.sent.return_to(&mut self.waiting);
-        (self.numbering, self.next_sequence, self.losses) = (Numbering::Sound, 0, 0);
+        self.numbering = Numbering::Sound;
+        self.next_sequence = 0;
+        self.losses = 0;
         self.is_probed = false;
         if self.in_flight_limit == InFlightLimit::Several {
             self.limit_to_one();
         }
-        let ProducerIdAndEpoch { id, epoch } = self.producer;
-        if core::mem::take(&mut self.id_spoiled) || epoch == i16::MAX {
-            self.producer = ProducerIdAndEpoch::NONE;
-            return Recovery::Retired(id);
-        }
-        if !self.producer.is_none() {
-            self.producer.epoch += 1;
-        }
-        Recovery::Done
+        Recovery::Restarted(core::mem::replace(&mut self.next_restart, Restart::NewEpoch))
     }
 }
 
 pub(super) enum Recovery {
     Done,
-    /// The partition has restarted, and is finished with this producer id.
-    Retired(i64),
+    /// The partition starts again at sequence 0, so the sequencer must change its epoch or its producer id.
+    Restarted(Restart),
     /// The oldest batch has got its outcome, which must be taken first.
     Resolved,
 }
 
 #[cfg(all(test, heap))]
 mod tests {
-    use alloc::boxed::Box;
+    use alloc::sync::Arc;
 
     use super::*;
-    use crate::common::pool::Draft;
-    use crate::common::pool::heap_pool;
-    use crate::common::storage::{Node, Owned};
+    use crate::Config;
+    use crate::common::pool::{Draft, heap_pool};
+    use crate::common::storage::Ref;
 
-    /// Sends a batch of `count` records, and gives its epoch and sequence.
-    fn launch(partition: &mut Partition, count: u16) -> (i16, i32) {
-        let batch = Batch::with_count(count, Draft::with_headroom(0, &mut heap_pool(1, 64)).finish());
-        let epoch = partition.producer.epoch;
-        (epoch, partition.launch(Some(Item(Owned::Heap(Box::new(Node::new(batch))))), 1, 0).unwrap().sequence)
+    /// Sends a batch of `count` records, and gives its sequence number.
+    fn send(partition: &mut Partition, count: u16) -> i32 {
+        let mut batch = Item::boxed(Batch::default());
+        batch.count = count;
+        batch.chain = Draft::with_headroom(0, &mut heap_pool(1, 64)).finish();
+        batch.sequence = partition.take_sequences(count);
+        batch.state = BatchState::Numbered;
+        partition.sent.push_newest(batch);
+        partition.begin_attempt(1, 0).unwrap().batch.sequence
     }
 
     #[test]
-    fn a_new_epoch_begins_before_a_sequence_would_wrap() {
-        let (producer, mut timer) = (ProducerIdAndEpoch { id: 7, epoch: 0 }, Timer::new(Instant::ORIGIN));
-        let mut partition = Partition { producer, next_sequence: LAST_SEQUENCE - 1, ..Partition::default() };
-        for (count, numbered) in [(1, (0, LAST_SEQUENCE - 1)), (u16::MAX, (0, LAST_SEQUENCE)), (5, (1, 0))] {
-            assert!(partition.next_batch(1, 5, &mut timer) == NextBatch::New);
-            assert_eq!(launch(&mut partition, count), numbered);
-            assert!(count != u16::MAX || partition.next_batch(1, 5, &mut timer) == NextBatch::Nothing);
-            partition.succeeded(partition.answered(1, 0).unwrap(), 0, true, &timer);
+    fn a_partition_restarts_before_a_sequence_would_wrap() {
+        let context = &mut Context::new(Ref::Heap(Arc::new(Config::new("kafka"))), 0);
+        let mut partition =
+            Partition { leader: 1, next_sequence: LAST_SEQUENCE - 1, ..Partition::new(TopicPartition::default()) };
+        for (count, sequence, restarts) in
+            [(1, LAST_SEQUENCE - 1, false), (u16::MAX, LAST_SEQUENCE, true), (5, 0, false)]
+        {
+            assert!(partition.next_batch(context) == NextBatch::New);
+            assert_eq!(send(&mut partition, count), sequence);
+            assert!(!restarts || partition.next_batch(context) == NextBatch::Nothing);
+            partition.succeeded(partition.answered(1, 0).unwrap(), 0, true, &context.timer);
             assert!(partition.pop_ended(None).is_some());
-            partition.recover(false, |_| true);
+            assert_eq!(matches!(partition.recover(context), Recovery::Restarted(Restart::NewEpoch)), restarts);
         }
     }
 }

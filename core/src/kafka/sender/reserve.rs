@@ -4,15 +4,21 @@
 //! is about to be failed, or sent with no other ahead of it. That record never needs splitting and waits for no other,
 //! so the page comes back.
 
+use core::mem;
+
+use super::topic::{Slot, TopicQueue, TopicView};
+use crate::Cause;
 use crate::common::admission::Supply;
+use crate::common::gated::Gated;
 use crate::common::ledger::Access;
-use crate::common::linked;
 use crate::common::pool::Pool;
-use crate::common::storage::{Queue, Ref};
-use crate::kafka::accumulator::{Accumulator, Batch, Leaving, TopicPartition};
+use crate::common::storage::{Item, Queue, Ref, Stack};
+use crate::common::time::Span;
+use crate::common::{heap, linked};
+use crate::kafka::accumulator::{Accumulator, Batch, BatchState, Leaving, Mark, TopicPartition};
 use crate::kafka::shared::Shared;
 
-/// Pages that are borrowed from the senders in one stretch under the lock.
+/// Pages that are borrowed from the callers in one stretch under the lock.
 const REFILL: u32 = 8;
 
 /// Where a moved record may go.
@@ -34,13 +40,20 @@ pub(super) struct Move {
     pub batch_limit: u32,
 }
 
+impl Move {
+    /// A move of the first record of `source` to another batch of the same partition.
+    pub fn first_of(source: &mut Batch, queue: &TopicQueue, target: Target) -> Self {
+        Self { record: source.leaving(), tp: source.tp, target, batch_limit: queue.router.batch_limit }
+    }
+}
+
 pub(super) struct Reserve {
     shared: Ref<Shared>,
-    /// The reserve, and pages on their way back to the senders.
-    pub pages: Pool,
+    /// The reserve, and pages on their way back to the callers.
+    pages: Pool,
     /// Batches on their way back. They go no later than any page, so that every free page has one.
-    #[cfg(heap)]
-    pub blanks: crate::common::storage::Stack<Batch>,
+    /// Only a host lets them add up here.
+    blanks: Gated<Stack<Batch>, { heap::IS_PRESENT as usize }>,
     size: u32,
     /// The fewest pages with which a move has run short in this turn.
     short_with: u32,
@@ -48,14 +61,7 @@ pub(super) struct Reserve {
 
 impl Reserve {
     pub fn new(shared: Ref<Shared>, pages: Pool) -> Self {
-        Self {
-            shared,
-            size: pages.free_pages(),
-            pages,
-            #[cfg(heap)]
-            blanks: Default::default(),
-            short_with: u32::MAX,
-        }
+        Self { shared, size: pages.free_pages(), pages, blanks: Default::default(), short_with: u32::MAX }
     }
 
     pub fn surplus(&self) -> u32 {
@@ -64,20 +70,38 @@ impl Reserve {
 
     /// Whether a move has run short since this was last asked, and pages have come free since.
     pub fn has_recovered(&mut self) -> bool {
-        self.pages.free_pages() > core::mem::replace(&mut self.short_with, u32::MAX)
+        self.pages.free_pages() > mem::replace(&mut self.short_with, u32::MAX)
     }
 
-    /// Gives the surplus back to the senders.
-    pub fn give_back(&mut self) {
+    /// Gives the surplus back to the callers, and gives whether there was any.
+    pub fn give_back(&mut self) -> bool {
+        let has_surplus = self.surplus() > 0;
         while let surplus @ 1.. = self.surplus() {
             let count = surplus.min(self.shared.limits.tuning.pages_at_once());
             self.with_supply(|supply, pages| supply.take_back(pages, count));
         }
+        has_surplus
+    }
+
+    /// Whether each topic must leave pages for the others.
+    #[inline(always)]
+    pub fn is_shared_by_topics(&self) -> bool {
+        self.shared.has_topics() && !self.shared.config.drops_oldest()
+    }
+
+    /// Whether moves may add pages to `topic`. A topic that may be refused would never give them back. So it gets
+    /// those that are left for other topics only to have a first batch sent or, if it `routes`, one to send.
+    pub fn may_grow(&mut self, topic: &TopicView<'_>, routes: bool) -> bool {
+        // A topic that the broker has accepted may still be refused, so it gets one more piece at a time.
+        let is_trusted = topic.queue.refusals.is_accepted() && (routes || !topic.has_batch_out());
+        is_trusted
+            || self.is_ample()
+            || !topic.slots.iter().any(|partition| partition.has_sent() || routes && !partition.waiting.is_empty())
     }
 
     /// Whether a move can take a page and still leave other topics most of their reserve.
     ///
-    /// This also makes up for pages that moves have used, so that senders count them against the topic that holds them.
+    /// This also makes up for pages that moves have used, so that callers count them against the topic that holds them.
     pub fn is_ample(&mut self) -> bool {
         let lacking = self.size.saturating_sub(self.pages.free_pages());
         let size = self.size;
@@ -87,7 +111,7 @@ impl Reserve {
         })
     }
 
-    /// Whether there are so many `pages`, with those that the senders can spare.
+    /// Whether there are so many `pages`, with those that the callers can spare.
     pub fn has(&mut self, pages: u32) -> bool {
         while self.pages.free_pages() < pages {
             let before = self.pages.free_pages();
@@ -104,9 +128,7 @@ impl Reserve {
     /// freed, less those that it took.
     pub fn move_record(&mut self, source: &mut Batch, queue: &mut Queue<Batch>, planned: &Move) -> Option<i32> {
         let &Move { ref record, tp, target, batch_limit } = planned;
-        // A record must not take on the age of an older batch if that would make it expire early.
-        let newest =
-            queue.back_mut().filter(|newest| !self.shared.config.expires() || newest.mark.opened == source.mark.opened);
+        let newest = queue.back_mut().filter(|newest| self.expires_in_step(newest.mark, source.mark));
         let place = record.entry.place(tp, newest, batch_limit);
         let keep = u32::from(target != Target::Urgent);
         if !place.joins && target == Target::Same || !self.has(source.pages_to_move(record, &place, keep, &self.pages))
@@ -114,7 +136,9 @@ impl Reserve {
             return None;
         }
         if !place.joins {
-            queue.push_back(self.with_accumulator(|it, _| it.blanks.open_batch(tp, &record.entry, source.mark))?);
+            let mut batch = self.with_accumulator(|it, _| it.blanks.open_batch(tp, &record.entry, source.mark))?;
+            batch.state = BatchState::Routed;
+            queue.push_back(batch);
         }
         let (batch, before) = (queue.back_mut()?, self.pages.free_pages());
         source.move_record(record, &place.prefix, batch, &mut self.pages);
@@ -125,7 +149,62 @@ impl Reserve {
         Some(self.pages.free_pages().wrapping_sub(before) as i32)
     }
 
-    /// Runs `work` under the lock, on the senders' supply and the reserve's pages.
+    /// Whether a record from a batch with the mark `source` can take on the age of the batch with the mark `target`.
+    /// It may expire up to an eighth early, and never late.
+    #[inline(always)]
+    fn expires_in_step(&self, target: Mark, source: Mark) -> bool {
+        let config = &self.shared.config;
+        !config.expires()
+            || target.opened == source.opened
+            || target.opened < source.opened && self.shared.now() < target.opened + Span(config.expiry.0 / 8)
+    }
+
+    /// Moves the first record of `source` to a batch that is about to be settled, if there is a page for it.
+    pub fn take_first(&mut self, source: &mut Batch, queue: &mut TopicQueue) -> Option<Item<Batch>> {
+        let (planned, mut first) = (Move::first_of(source, queue, Target::Urgent), Queue::default());
+        let freed = self.move_record(source, &mut first, &planned)?;
+        self.note_freed(queue, freed);
+        first.pop_front()
+    }
+
+    /// Puts a batch that records were moved out of back at the front of `slot`, or frees it if it is empty.
+    pub fn put_back(&mut self, source: Item<Batch>, topic: &mut TopicView<'_>, slot: Slot) {
+        match source.count {
+            0 => self.recycle(source, topic.queue),
+            _ => topic.partition(slot).waiting.push_front(source),
+        }
+    }
+
+    /// Frees a batch, and counts it if it has failed. A batch that a close has cut short is kept, to be handed back.
+    pub fn recycle(&mut self, mut batch: Item<Batch>, queue: &mut TopicQueue) {
+        let is_left_over = matches!(batch.state, BatchState::Failed(Cause::Closed));
+        if !is_left_over {
+            let before = self.pages.free_pages();
+            mem::take(&mut batch.chain).free(&mut self.pages);
+            self.note_freed(queue, (self.pages.free_pages() - before) as i32);
+        }
+        if let (BatchState::Delivered(_), Some(blanks)) = (batch.state, self.blanks.get_mut())
+            && self.shared.limits.tuning.is_host()
+        {
+            return blanks.push(batch);
+        }
+        self.shared.lock(|state| {
+            if let BatchState::Failed(cause) = batch.state {
+                state.ledger.count_failed(batch.count, batch.tp.topic(), cause, batch.may_be_written());
+            }
+            if is_left_over { &mut state.leftovers } else { &mut state.accumulator.blanks.0 }.push(batch);
+        });
+    }
+
+    /// Counts pages that a topic has given up or, below zero, that a move has added to it.
+    #[inline(always)]
+    pub fn note_freed(&self, queue: &mut TopicQueue, pages: i32) {
+        if self.shared.has_topics() {
+            queue.freed += pages;
+        }
+    }
+
+    /// Runs `work` under the lock, on the callers' supply and the reserve's pages.
     #[inline(always)]
     fn with_supply<R>(&mut self, work: impl FnOnce(&mut Supply, &mut Pool) -> R) -> R {
         self.with_accumulator(|accumulator, pages| work(&mut accumulator.supply, pages))
@@ -134,8 +213,7 @@ impl Reserve {
     #[inline(always)]
     fn with_accumulator<R>(&mut self, work: impl FnOnce(&mut Accumulator, &mut Pool) -> R) -> R {
         self.shared.lock(|state| {
-            #[cfg(heap)]
-            while let Some(blank) = self.blanks.pop() {
+            while let Some(blank) = self.blanks.get_mut().and_then(Stack::pop) {
                 state.accumulator.blanks.0.push(blank);
             }
             work(&mut state.accumulator, &mut self.pages)

@@ -1,44 +1,73 @@
-//! When to tell waiting senders that there is room.
+//! Telling callers that wait for room that pages have come free.
 //!
 //! On a host, putting a thread to sleep and waking it costs as much as hundreds of sends. So while a large pool stays
 //! nearly full, the pages that each reply frees are left to add up for a moment. `try_send` can take them at once.
 
-use super::Sender;
-#[cfg(heap)]
+use core::mem;
+use core::task::Waker;
+
+use super::partition::Partition;
+use super::topic::{Inquiry, TopicView};
 use crate::Instant;
-#[cfg(heap)]
-use crate::common::time::Span;
+use crate::common::gated::Gated;
+use crate::common::heap;
+use crate::common::time::{Span, Timer};
+use crate::kafka::context::Context;
+use crate::kafka::shared::{Shared, State};
 
-/// The longest that a sender goes on waiting although there is room.
-#[cfg(heap)]
-const PATIENCE: Span = Span(20);
+/// The longest that a caller goes on waiting although there is room.
+const MAX_DELAY: Span = Span(20);
 
-impl Sender {
+#[derive(Default)]
+pub(super) struct RoomWakeups {
+    /// When waiting callers must be woken for the pages that have come free. Only memory on the heap puts that off.
+    due: Gated<Option<Instant>, { heap::IS_PRESENT as usize }>,
+}
+
+impl RoomWakeups {
     /// Pages or receipts have come free.
-    pub(super) fn note_room(&mut self) {
-        #[cfg(heap)]
-        {
-            self.room_due = self.room_due.min(self.client.now() + PATIENCE);
-        }
-        #[cfg(not(heap))]
-        {
-            self.turn.progress = true;
+    #[inline(always)]
+    pub fn note_freed(&mut self, shared: &Shared, context: &mut Context) {
+        match self.due.get_mut().filter(|_| shared.limits.tuning.defers_room_wakeups()) {
+            Some(due) => _ = due.get_or_insert(context.timer.after(MAX_DELAY)),
+            None => context.has_progress = true,
         }
     }
 
-    /// Gives whether waiting senders are to be woken for room in this turn.
-    pub(super) fn announce_room(&mut self) -> bool {
-        #[cfg(heap)]
-        if self.room_due != Instant::NEVER {
-            self.turn.progress = self.turn.progress
-                || !self.turn.busy
-                || !self.shared.lock(|state| state.accumulator.supply.is_large_and_nearly_full())
-                || self.client.timer.is_past_or_arm(self.room_due);
-            if !self.turn.progress {
-                return false;
-            }
-            self.room_due = Instant::NEVER;
+    /// Whether callers that wait for room are to be woken in this turn.
+    #[inline(always)]
+    pub fn is_due(&mut self, shared: &Shared, context: &mut Context, is_producing: bool) -> bool {
+        let Some(&due) = self.due.as_ref() else { return true };
+        context.has_progress = context.has_progress
+            || !is_producing
+            || !shared.lock(|state| state.accumulator.supply.is_large_and_nearly_full())
+            || context.timer.is_past_or_arm(due);
+        if context.has_progress {
+            *self = Self::default();
         }
-        true
+        context.has_progress
     }
+}
+
+/// Tells callers of the pages that `topic` has freed and, if it `wakes_senders`, wakes the first that has room.
+/// Gives whether the topic stays active.
+pub(super) fn release(topic: &mut TopicView<'_>, shared: &Shared, wakes_senders: bool, timer: &mut Timer) -> bool {
+    let has_topics = shared.has_topics();
+    let mut is_active =
+        !has_topics || topic.queue.inquiry != Inquiry::None || topic.partitions().any(Partition::is_busy);
+    let queue = &mut *topic.queue;
+    if has_topics && is_active && queue.freed == 0 && !(queue.is_short && wakes_senders) {
+        return true;
+    }
+    let sender = shared.lock(|State { accumulator, ledger, .. }| {
+        let (supply, buffer) = (&mut accumulator.supply, accumulator.topics.head_mut(topic.id));
+        if has_topics {
+            supply.release(&mut buffer.share, mem::take(&mut queue.freed));
+            is_active = is_active || !buffer.try_to_rest();
+            queue.is_short = buffer.share.is_short;
+        }
+        wakes_senders.then(|| supply.next_sender(&mut buffer.share, ledger, timer))?
+    });
+    sender.into_iter().for_each(Waker::wake);
+    is_active
 }

@@ -1,11 +1,9 @@
 //! A partition's batches that have a sequence number, and no outcome that has been handed out.
 
-use core::mem;
-
 use crate::common::pool::Chain;
 use crate::common::storage::{Item, Queue, Stack};
 use crate::kafka::accumulator::{Batch, BatchState, Doubt};
-use crate::kafka::client::Lost;
+use crate::kafka::client::ClosedLink;
 
 /// The sent batch that an answer is for.
 #[derive(Clone, Copy)]
@@ -32,7 +30,7 @@ pub(super) fn is_out(batch: &Batch) -> bool {
 }
 
 pub(super) fn is_unresolved(batch: &Batch) -> bool {
-    !matches!(batch.state, BatchState::Delivered | BatchState::Failed(_))
+    !matches!(batch.state, BatchState::Delivered(_) | BatchState::Failed(_))
 }
 
 /// Oldest first.
@@ -88,7 +86,7 @@ impl SentBatches {
     pub fn next_resend(&self, mut is_broken: bool, is_probing: bool) -> Option<&Batch> {
         for batch in self.iter() {
             match batch.state {
-                BatchState::Queued if !is_broken || batch.is_in_doubt() => return Some(batch),
+                BatchState::Numbered if !is_broken || batch.is_in_doubt() => return Some(batch),
                 BatchState::Rejected if batch.is_in_doubt() && !is_probing => is_broken = true,
                 _ => break,
             }
@@ -137,13 +135,13 @@ impl SentBatches {
     }
 
     /// Queues the batches that were in flight on a link that has ended. Gives whether there were any.
-    pub fn requeue(&mut self, lost: &Lost) -> bool {
+    pub fn requeue(&mut self, lost: &ClosedLink) -> bool {
         self.end_marking();
         let mut had_in_flight = false;
         for batch in self.iter_mut() {
             if let BatchState::InFlight(request) = batch.state {
                 had_in_flight = true;
-                batch.state = BatchState::Queued;
+                batch.state = BatchState::Numbered;
                 if lost.may_have_arrived(request) {
                     batch.cast_doubt(Doubt::Open);
                 }
@@ -169,7 +167,7 @@ impl SentBatches {
     /// `lowest` has the low bits of the lowest offset that the oldest batch can have.
     pub fn room_before_delivered(&self, mut lowest: u32) -> Option<bool> {
         for batch in self.iter() {
-            if matches!(batch.state, BatchState::Delivered) {
+            if matches!(batch.state, BatchState::Delivered(_)) {
                 return Some(batch.offset().is_none_or(|offset| (offset as u32).wrapping_sub(lowest) as i32 >= 0));
             }
             lowest = lowest.wrapping_add(batch.count.into());
@@ -181,8 +179,8 @@ impl SentBatches {
     pub fn return_to(&mut self, waiting: &mut Queue<Batch>) {
         let mut newest_first = self.0.take().reversed();
         while let Some(mut batch) = newest_first.pop() {
-            batch.state = BatchState::Queued;
-            batch.may_repeat |= mem::take(&mut batch.doubt) != Doubt::None;
+            batch.state = BatchState::Routed;
+            batch.may_repeat |= batch.drop_sequence();
             waiting.push_front(batch);
         }
     }

@@ -44,12 +44,6 @@ impl Api {
     pub const fn classic(key: u8, version: u8) -> Self {
         Self { key, version, encoding: Encoding::Classic }
     }
-
-    /// Whether it is one of the requests for fetching, for offsets or for groups.
-    #[cfg(feature = "consumer")]
-    pub const fn is_for_managers(self) -> bool {
-        matches!(self.key, 1 | 2 | 8..=14)
-    }
 }
 
 /// The correlation id of requests that expect no reply. Event Hubs answers them all the same.

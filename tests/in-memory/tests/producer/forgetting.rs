@@ -1,4 +1,4 @@
-//! A producer on the heap forgets a topic that has no handle, no receipt and no record.
+//! A producer on the heap forgets a topic that has no handle and no record.
 
 use batchling::{Capacity, Cause, Config, Error, ErrorCode, Record, Size, Topic};
 use batchling_testkit::{Cluster, Fault, Simulation};
@@ -96,14 +96,12 @@ fn a_topic_is_kept_while_any_handle_is_left() {
 }
 
 #[test]
-fn a_topic_is_kept_while_a_receipt_is_left() {
+fn a_receipt_keeps_its_outcome_after_its_topic_is_forgotten() {
     let rig = rig(defaults());
-    let mut receipt = open(&rig, "a").unwrap().try_send_tracked(Record::new("tracked").partition(1)).unwrap();
+    let receipt = open(&rig, "a").unwrap().try_send_tracked(Record::new("tracked").partition(1)).unwrap();
     rig.flush().unwrap();
-    assert_no_room_for(&rig, "b");
-    assert_eq!(rig.simulation.block_on(&mut receipt).unwrap().partition, 1);
-    drop(receipt);
-    open(&rig, "b").unwrap();
+    send(&rig, "b", "other");
+    assert_eq!(rig.simulation.block_on(receipt).unwrap().partition, 1);
 }
 
 #[test]
@@ -158,7 +156,8 @@ fn the_outcome_callback_names_each_topic() {
     let cluster = Cluster::new(1).with_topic("a", 1).with_topic("b", 1);
     let simulation = Simulation::new(&cluster);
     let config = defaults().on_outcome(move |settled| sender.send(settled.topic().to_owned()).unwrap());
-    let producer = simulation.producer_with(config, Capacity { topics: 1, ..GATEWAY });
+    let producer = simulation.producer_with(config, Capacity { topics: 2, ..GATEWAY });
+    let _takes_the_other_place = producer.topic("idle").unwrap();
     for name in ["a", "b", "a"] {
         producer.topic(name).unwrap().try_send(Record::null()).unwrap();
         simulation.advance(secs(1));

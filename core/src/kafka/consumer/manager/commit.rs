@@ -57,7 +57,7 @@ impl CommitManager {
         let now = cx.now();
         // The commit of any partition may hold the topic's original count, which tells which partitions are new.
         let needs_all = cx.settings.skips_old_records();
-        let api = cx.client.versions(link).consumer.offset_fetch();
+        let api = cx.client.links.get(link).versions.consumer.offset_fetch();
         let is_written = cx.write_request(link, api, Span(0), out, &mut |cx, out| {
             let request = offset_fetch::Request { api, group_id: cx.settings.group_id() };
             request.write_start(out);

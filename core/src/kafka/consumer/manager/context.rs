@@ -31,7 +31,7 @@ impl Context<'_> {
 
     /// Whether `deadline` has passed. If it has not, the runner will wake when it does.
     pub fn is_past_or_arm(&mut self, deadline: Instant) -> bool {
-        self.client.timer.is_past_or_arm(deadline)
+        self.client.context.timer.is_past_or_arm(deadline)
     }
 
     /// Whether a periodic task is due. If it is, this moves `due_at` on by `interval`. The runner wakes at `due_at`.
@@ -46,7 +46,7 @@ impl Context<'_> {
 
     /// Counts one more failure, and gives the time for the next attempt.
     pub fn retry_time(&mut self, failures: &mut u16) -> Instant {
-        self.now() + self.client.config.retry_backoff.after(failures, &mut self.client.random)
+        self.client.context.retry_at(failures)
     }
 
     /// Has the handle return `error`, unless another error is waiting.
@@ -60,17 +60,17 @@ impl Context<'_> {
     }
 
     pub fn topic_name(&self, topic: u16) -> &str {
-        self.client.topics.name(self.topic_id(topic))
+        self.client.metadata.name(self.topic_id(topic))
     }
 
     /// Whether the last Metadata reply listed the topic's partitions. If it did not, their leaders must not be used.
     pub fn is_listed(&self, topic: u16) -> bool {
-        self.client.topics.is_listed(self.topic_id(topic))
+        self.client.metadata.is_listed(self.topic_id(topic))
     }
 
     /// Has the topic's metadata asked for again.
     pub fn outdate(&mut self, topic: u16) {
-        self.client.topics.outdate(self.topic_id(topic));
+        self.client.metadata.outdate(self.topic_id(topic));
     }
 
     /// Pauses a partition that has met `code`, and gives the end of the pause.

@@ -39,7 +39,7 @@ impl CoordinatorManager {
             None => {
                 self.needs_lookup = true;
                 cx.is_stalled = true;
-                cx.client.need_any_broker();
+                cx.client.links.need_any_broker();
             }
         }
     }

@@ -107,7 +107,7 @@ impl Fetcher {
         let spare = cx.state.lock(|state| state.empty_buffers.pop());
         let mut buffer = spare.or_else(|| Some(self.new_buffer?(cx.settings)))?;
         buffer.bytes.truncate(0);
-        let api = cx.client.versions(link).consumer.fetch();
+        let api = cx.client.links.get(link).versions.consumer.fetch();
         let max_bytes = buffer.bytes.limit().min(FETCH_BYTES) as u32;
         let wait = self.max_wait(cx, is_dedicated);
         let request = fetch::Request { api, max_wait: wait, max_bytes, read_committed: cx.settings.read_committed };

@@ -66,7 +66,7 @@ impl Leases {
 
     /// Has FindCoordinator written to `link`, if the client has chosen that link for requests to any broker.
     pub fn reserve_for_find_coordinator(&mut self, client: &mut Client, link: usize) -> bool {
-        let is_chosen = client.is_least_loaded(link) && client.takes_managed_request(link);
+        let is_chosen = client.links.is_least_loaded(link) && client.takes_managed_request(link);
         if is_chosen {
             self.remove(link);
             self.leases.push(ConnectionLease {

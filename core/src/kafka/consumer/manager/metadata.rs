@@ -20,7 +20,7 @@ impl ConsumerMetadata {
     pub fn poll(&mut self, cx: &mut Context<'_>) {
         for topic in cx.state.topics() {
             if let Err(error) = poll_topic(cx, topic)
-                && cx.tick(&mut self.report_at, cx.client.config.retry_backoff.max)
+                && cx.tick(&mut self.report_at, cx.client.context.config.retry_backoff.max)
             {
                 cx.report(error);
             }
@@ -39,7 +39,7 @@ fn poll_topic(cx: &mut Context<'_>, topic: u16) -> Result<(), Error> {
     }
     let id = cx.topic_id(topic);
     let (count, refusal) = cx.client.follow_topic(id);
-    let is_unknown = cx.client.is_unknown(id);
+    let is_unknown = cx.client.metadata.get(id).is_some_and(|state| state.is_unknown);
     cx.state.lock(|state| {
         if is_unknown {
             state.lower_original_count(topic, 0);
@@ -55,7 +55,7 @@ pub(super) fn set_leader(cx: &mut Context<'_>, id: u16, partition: u16, leader: 
     if !cx.is_listed(topic) {
         return;
     }
-    let count = cx.client.topics.state(id).count;
+    let count = cx.client.metadata.state(id).count;
     cx.state.lock(|state| {
         // The next turn reports a table that is too small.
         _ = state.set_count(topic, count, cx.settings);

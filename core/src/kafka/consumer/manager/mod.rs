@@ -39,10 +39,10 @@ use request::{InFlight, Request};
 use super::Subscription;
 use super::partition_state::{FetchPosition, TopicPartition};
 use super::subscription_state::{CommitStatus, SharedState, SubscribedTopic};
-use crate::common::codec::Writer;
+use crate::common::link::Outgoing;
 use crate::common::storage::Table;
-use crate::kafka::client::{Client, NodeId};
-use crate::kafka::request_manager::{PollContext, RequestManager, RequestManagers};
+use crate::kafka::client::{Client, ClosedLink, MetadataUpdate, Refusal};
+use crate::kafka::request_manager::{Attached, PollContext, RequestManager, RequestManagers};
 use crate::kafka::wire::Decoder;
 use crate::{Cause, Error, ErrorCode, Instant, Topic};
 
@@ -248,16 +248,18 @@ fn poll_partition(
     Some(())
 }
 
-impl RequestManager for ConsumerManager {
+impl Attached for ConsumerManager {
     fn rest(&mut self) -> &mut RequestManagers {
         &mut self.rest
     }
+}
 
+impl RequestManager for ConsumerManager {
     fn advance(&mut self, poll: &mut PollContext<'_>) -> bool {
         self.leases.begin_turn(poll.offline);
         self.fetcher.begin_turn(poll.producing);
         let cx = &mut self.inputs.context(poll.client);
-        if let Some(cause) = poll.refusal {
+        if let Some(cause) = poll.refusal.and_then(Refusal::general_cause) {
             cx.report(Error::Unavailable(cause));
         }
         let (close_by, was_closed) = cx.state.lock(|state| (state.close_by, state.closed));
@@ -281,8 +283,8 @@ impl RequestManager for ConsumerManager {
         !is_closed || self.leases.any(ConnectionLease::is_in_use)
     }
 
-    fn write(&mut self, client: &mut Client, link: usize, out: &mut Writer<'_>) -> bool {
-        let cx = &mut self.inputs.context(client);
+    fn write(&mut self, client: &mut Client, link: usize, out: &mut Outgoing) -> bool {
+        let (cx, out) = (&mut self.inputs.context(client), &mut out.split().0);
         self.coordinator.reserve_lookup(cx, &mut self.leases, link);
         let Some(lease) = self.leases.on_link(link) else { return false };
         let Some(request) = lease.due.take().filter(|_| cx.client.takes_managed_request(link)) else { return false };
@@ -305,25 +307,29 @@ impl RequestManager for ConsumerManager {
         client.note_managed_reply(link);
         let is_answered = read.is_ok() && reply.is_finished();
         if is_answered {
-            let retry_at = client.now() + client.config.retry_backoff.first;
+            let retry_at = client.now() + client.context.config.retry_backoff.first;
             self.end_request(link, request, RequestEnd::Answered { retry_at });
         } else if let Some(lease) = self.leases.on_link(link) {
             lease.in_flight = Some(request);
         }
-        read.map(|()| is_answered)
+        read.map(|()| true)
     }
 
-    fn closed(&mut self, link: usize) {
-        if let Some(request) = self.leases.remove(link).and_then(|lease| lease.in_flight) {
-            self.end_request(link, request, RequestEnd::Lost);
+    fn update_metadata(&mut self, client: &mut Client, update: MetadataUpdate) {
+        match update {
+            MetadataUpdate::Topic { .. } => {}
+            MetadataUpdate::Leader { topic, partition, leader } => {
+                metadata::set_leader(&mut self.inputs.context(client), topic, partition, leader);
+            }
+            MetadataUpdate::BrokerGone(broker) => {
+                self.inputs.state.lock(|state| metadata::forget_leader(state, broker))
+            }
         }
     }
 
-    fn partition_leader(&mut self, client: &mut Client, topic: u16, partition: u16, leader: NodeId) {
-        metadata::set_leader(&mut self.inputs.context(client), topic, partition, leader);
-    }
-
-    fn broker_gone(&mut self, broker: NodeId) {
-        self.inputs.state.lock(|state| metadata::forget_leader(state, broker));
+    fn closed(&mut self, _: &mut Client, &ClosedLink { link, .. }: &ClosedLink) {
+        if let Some(request) = self.leases.remove(link).and_then(|lease| lease.in_flight) {
+            self.end_request(link, request, RequestEnd::Lost);
+        }
     }
 }

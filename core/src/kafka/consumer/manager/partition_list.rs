@@ -53,7 +53,7 @@ pub(super) fn write(
 }
 
 fn rotated(range: Range<u16>, cx: &mut Context<'_>) -> impl Iterator<Item = u16> + use<> {
-    let first = range.start + cx.client.random.below(range.len() as u32) as u16;
+    let first = range.start + cx.client.context.random.below(range.len() as u32) as u16;
     (first..range.end).chain(range.start..first)
 }
 

@@ -1,16 +1,16 @@
 //! The runner's side of a requester: it reads the replies, hands each to its request, and keeps their deadlines.
 
 use super::pending::{Request, SharedRequests};
-use crate::common::codec::Writer;
 use crate::common::ledger::Access;
+use crate::common::link::Outgoing;
 use crate::common::time::Span;
-use crate::kafka::client::{Client, NodeId, Purpose};
+use crate::kafka::client::{Client, ClosedLink, MetadataUpdate, Purpose};
 use crate::kafka::consumer::handle::Availability;
 use crate::kafka::consumer::manager::ConsumerManager;
 use crate::kafka::consumer::partition_state::FetchPosition;
 use crate::kafka::consumer::received::Origin;
 use crate::kafka::consumer::{Consumer, Flaw, Unreadable};
-use crate::kafka::request_manager::{PollContext, RequestManager, RequestManagers};
+use crate::kafka::request_manager::{Attached, PollContext, RequestManager, RequestManagers};
 use crate::kafka::wire::Decoder;
 use crate::{Cause, Error, Instant};
 
@@ -95,7 +95,7 @@ impl ReplyDispatcher {
             });
             self.pending_requests.lock(|pending| pending.earliest = pending.earliest.min(earliest));
         }
-        client.timer.is_past_or_arm(
+        client.context.timer.is_past_or_arm(
             self.pending_requests.lock(|pending| if pending.open > 0 { pending.earliest } else { Instant::NEVER }),
         );
     }
@@ -117,8 +117,8 @@ impl ReplyDispatcher {
                     .iter()
                     .all(|partition| matches!(partition.position, FetchPosition::At(_) | FetchPosition::Unassigned))
         });
-        let producer_id = if self.needs_producer_id { context.client.producer_id.id()? } else { 0 };
-        let salt = *self.salt.get_or_insert_with(|| context.client.random.next());
+        let producer_id = if self.needs_producer_id { context.producer_id? } else { 0 };
+        let salt = *self.salt.get_or_insert_with(|| context.client.context.random.next());
         let mut start = [0; 12];
         start[..8].copy_from_slice(&producer_id.to_be_bytes());
         start[8..].copy_from_slice(&salt.to_be_bytes());
@@ -127,10 +127,6 @@ impl ReplyDispatcher {
 }
 
 impl RequestManager for ReplyDispatcher {
-    fn rest(&mut self) -> &mut RequestManagers {
-        self.manager.rest()
-    }
-
     fn advance(&mut self, context: &mut PollContext<'_>) -> bool {
         self.dispatch_replies();
         self.expire(context.client);
@@ -162,13 +158,13 @@ impl RequestManager for ReplyDispatcher {
             // No request leaves before the reply topic exists, so no responder would ever create it.
             context.client.need_topic(self.manager.topics()[0].id, Purpose::Writing);
             if self.needs_producer_id {
-                context.client.need_producer_id();
+                context.result.needs_producer_id = true;
             }
         }
         self.manager.advance(context)
     }
 
-    fn write(&mut self, client: &mut Client, link: usize, out: &mut Writer<'_>) -> bool {
+    fn write(&mut self, client: &mut Client, link: usize, out: &mut Outgoing) -> bool {
         self.manager.write(client, link, out)
     }
 
@@ -176,16 +172,18 @@ impl RequestManager for ReplyDispatcher {
         self.manager.receive(client, link, reply)
     }
 
-    fn closed(&mut self, link: usize) {
-        self.manager.closed(link);
+    fn update_metadata(&mut self, client: &mut Client, update: MetadataUpdate) {
+        self.manager.update_metadata(client, update);
     }
 
-    fn partition_leader(&mut self, client: &mut Client, topic: u16, partition: u16, leader: NodeId) {
-        self.manager.partition_leader(client, topic, partition, leader);
+    fn closed(&mut self, client: &mut Client, link: &ClosedLink) {
+        self.manager.closed(client, link);
     }
+}
 
-    fn broker_gone(&mut self, broker: NodeId) {
-        self.manager.broker_gone(broker);
+impl Attached for ReplyDispatcher {
+    fn rest(&mut self) -> &mut RequestManagers {
+        self.manager.rest()
     }
 
     fn end(&mut self) {

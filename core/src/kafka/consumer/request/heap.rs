@@ -9,7 +9,6 @@ use embassy_sync::blocking_mutex::raw::RawMutex;
 use super::pending::{PendingRequests, ReplyBuffers, SharedRequests};
 use super::{Replies, Requester};
 use crate::common::storage::{Owned, Ref, Slab, Table};
-use crate::kafka::consumer::memory::attach;
 use crate::kafka::consumer::{Decompress, heap};
 use crate::{Error, Topic};
 
@@ -20,7 +19,7 @@ impl Requester {
         let pending = PendingRequests::new(Slab::new(Table::heap(0, replies.max_pending)), ReplyBuffers::Heap);
         let pending_requests: SharedRequests = Ref::Heap(Arc::new(Mutex::<M, _>::new(pending)));
         let (requester, dispatcher) = Self::assemble(requests, replies, parts, pending_requests, false)?;
-        attach(requests.producer(), Owned::Heap(Box::new(dispatcher)))?;
+        requests.producer().shared.attach(Owned::Heap(Box::new(dispatcher)))?;
         Ok(requester)
     }
 }

@@ -11,7 +11,7 @@ use super::{Replies, Requester};
 use crate::common::storage::{Owned, Ref, Slab, Slot, Table};
 use crate::kafka::consumer::Consumer;
 use crate::kafka::consumer::manager::ConsumerManager;
-use crate::kafka::consumer::memory::{Parts, attach};
+use crate::kafka::consumer::memory::Parts;
 use crate::{Error, Instant, Topic};
 
 /// All the memory of one [`Requester`]. It starts out as zeros, so in a `static` it lands in `.bss`.
@@ -23,7 +23,7 @@ use crate::{Error, Instant, Topic};
 /// | `BYTES` | the fetch buffer: 110 more than `REPLY` at least. More gets past others' replies in fewer fetches |
 /// | `PARTITIONS` | partitions that are read: more than one only for [`Replies::from_any_partition`] |
 ///
-/// The producer's [`Memory`](crate::Memory) must have room for the reply topic too, with all of its partitions.
+/// The producer's [`Memory`](crate::Memory) must have room for the reply topic too. Its partitions take none of the slots.
 pub struct RequesterMemory<
     const REPLY: usize = 256,
     const PENDING: usize = 1,
@@ -74,7 +74,7 @@ impl Requester {
         );
         let pending_requests: SharedRequests = Ref::Static(memory.pending.write(CriticalSectionMutex::new(pending)));
         let (requester, dispatcher) = Self::assemble(requests, replies, parts, pending_requests, true)?;
-        attach(requests.producer(), Owned::Static(memory.dispatcher.write(dispatcher)))?;
+        requests.producer().shared.attach(Owned::Static(memory.dispatcher.write(dispatcher)))?;
         Ok(requester)
     }
 

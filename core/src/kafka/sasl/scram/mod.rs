@@ -31,6 +31,16 @@ pub(crate) struct Scram {
     random: fn(&mut [u8]) -> bool,
 }
 
+impl Scram {
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    pub fn is_valid(&self) -> bool {
+        self.account.is_valid()
+    }
+}
+
 impl Sasl {
     /// SCRAM-SHA-256: each side proves that it knows the password, and neither sends it.
     ///

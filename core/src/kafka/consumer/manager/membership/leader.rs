@@ -50,7 +50,7 @@ impl GroupLeader {
         }
         for handle in topics.values().flat_map(|topic| &topic.handle) {
             if cx.client.follow_topic(handle.id).0 > 0 {
-                cx.client.topics.outdate(handle.id);
+                cx.client.metadata.outdate(handle.id);
             }
         }
         Self { members, topics }

@@ -139,7 +139,7 @@ impl MembershipManager {
     /// Writes the request that [`Self::poll`] has chosen.
     pub fn write(&mut self, cx: &mut Context<'_>, link: usize, out: &mut Writer<'_>) -> bool {
         let (api, wait) = match self.request {
-            GroupRequest::Join => (cx.client.versions(link).consumer.group.join_group(), JOIN_WAIT),
+            GroupRequest::Join => (cx.client.links.get(link).versions.consumer.group.join_group(), JOIN_WAIT),
             GroupRequest::Sync => (sync_group::API, JOIN_WAIT),
             GroupRequest::Heartbeat => (heartbeat::API, Span(0)),
             GroupRequest::Leave => (leave_group::API, Span(0)),

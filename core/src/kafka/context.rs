@@ -1,0 +1,48 @@
+//! What every part of a runner needs in a turn: the time, the settings and random numbers.
+
+use crate::common::backoff::Random;
+use crate::common::storage::Ref;
+use crate::common::time::Timer;
+use crate::{Config, Instant, Timestamp};
+
+#[repr(C)]
+pub(crate) struct Context {
+    pub timer: Timer,
+    /// This turn has left work, so the runner must take another before it sleeps.
+    pub needs_turn: bool,
+    /// This turn has done something that waiting callers may be waiting for.
+    pub has_progress: bool,
+    pub config: Ref<Config>,
+    pub random: Random,
+    /// The wall time at the monotonic clock's origin, once the wall clock is known.
+    pub wall_origin: Option<Timestamp>,
+}
+
+impl Context {
+    pub fn new(config: Ref<Config>, entropy: u32) -> Self {
+        Self {
+            timer: Timer::new(Instant::ORIGIN),
+            needs_turn: false,
+            has_progress: false,
+            config,
+            random: Random::new(entropy),
+            wall_origin: None,
+        }
+    }
+
+    pub fn begin_turn(&mut self, now: Instant) {
+        self.timer = Timer::new(now);
+        self.needs_turn = false;
+        self.has_progress = false;
+    }
+
+    /// Counts one more of a request's `attempts`, and gives the time at which the next may be made.
+    pub fn retry_at(&mut self, attempts: &mut u16) -> Instant {
+        self.timer.after(self.config.retry_backoff.after(attempts, &mut self.random))
+    }
+
+    /// The wall time of this turn, in milliseconds since the Unix epoch.
+    pub fn wall_time(&self) -> Option<i64> {
+        self.wall_origin.map(|Timestamp(origin)| origin + self.timer.now.as_millis() as i64)
+    }
+}

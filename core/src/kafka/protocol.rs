@@ -1,0 +1,220 @@
+//! One turn of the runner, and the traffic of its links: the client, with the sender and the other request managers.
+//!
+//! This does no I/O and reads no clock of its own accord. The link loop drives it through [`Protocol`].
+
+use core::task::Waker;
+
+use crate::common::ledger::{Access, ControlRequests};
+use crate::common::lifecycle::Lifecycle;
+use crate::common::link::{Hangup, Outgoing, Protocol, Rest};
+use crate::common::linked;
+use crate::common::time::Timer;
+use crate::kafka::client::{Client, HAS_MANAGERS, MetadataUpdate, Owner, Refusal};
+use crate::kafka::request_manager::{PollContext, RequestManager, RequestManagers};
+use crate::kafka::sender::Sender;
+use crate::kafka::wire::api_versions::{self, Versions};
+use crate::{Acks, Cause, Instant, LinkState};
+
+#[repr(C)]
+pub(crate) struct KafkaProtocol {
+    client: Client,
+    lifecycle: Lifecycle,
+    pub sender: Sender,
+    /// Consumers and metadata queries.
+    managers: RequestManagers,
+}
+
+impl KafkaProtocol {
+    pub fn new(client: Client, sender: Sender) -> Self {
+        Self { client, lifecycle: Lifecycle::RUNNING, sender, managers: RequestManagers::default() }
+    }
+
+    /// Takes no more records, and settles those that are left. Every link must be closed.
+    pub fn close(&mut self) {
+        self.lifecycle.close_now(self.sender.shared());
+        self.advance(self.sender.shared().now());
+    }
+
+    fn take_turn(&mut self, now: Instant) {
+        let Self { client, lifecycle, sender, managers } = self;
+        client.begin_turn(now);
+        let is_last = lifecycle.is_closing();
+        let refusal = if is_last { Some(Refusal::general(Cause::Closed)) } else { client.health.refusal.take() };
+        let mut poll = PollContext::new(client, refusal);
+        sender.advance(&mut poll);
+
+        // This comes after the sender has looked, so that a close cannot miss a record that was accepted before it.
+        let (mut control, mut has_unseen_batches) = (ControlRequests::default(), false);
+        let mut arrivals = RequestManagers::default();
+        if linked::CONTROL.is_linked() || HAS_MANAGERS {
+            sender.shared().lock(|state| {
+                control = state.ledger.control;
+                has_unseen_batches = !state.ledger.signal.has_seen_all_batches();
+                arrivals = core::mem::take(&mut state.arrivals);
+            });
+        }
+        if !is_last {
+            poll.offline = control.suspend_by.is_some() || control.close_by.is_some();
+            managers.advance(&mut poll);
+        }
+        // A new manager is first polled in the next turn, when the client is sure to know its topics.
+        poll.client.context.needs_turn |= managers.admit(arrivals);
+
+        let PollContext { producing, result, .. } = poll;
+        client.context.has_progress |= result.progress;
+        let link = if is_last {
+            managers.end();
+            lifecycle.finish()
+        } else {
+            if producing || result.needs_producer_id {
+                sender.need_producer_id(client);
+            }
+            self.plan(&control, producing || has_unseen_batches)
+        };
+        if link == LinkState::Connected && !producing && !result.stalled {
+            self.client.clear_trouble();
+        }
+        self.end_turn(link, producing);
+    }
+
+    /// Has the links opened and closed that this turn calls for, or that a suspension or a close does.
+    fn plan(&mut self, control: &ControlRequests, is_busy: bool) -> LinkState {
+        let client = &mut self.client;
+        if linked::CONTROL.is_linked() {
+            if self.lifecycle.take_resume(control) {
+                client.links.end_back_offs();
+                client.context.needs_turn = true;
+            }
+            if let Some((by, is_close)) = control.ending(is_busy, &mut client.context.timer) {
+                let by = if is_close && !is_busy { client.now() } else { by };
+                let how = if is_close { Hangup::Closing } else { Hangup::Abandoned };
+                client.links.wind_down(by, how, &mut client.context);
+                return self.lifecycle.wind_down(client.link_state(), is_close);
+            }
+        }
+        client.plan();
+        client.link_state()
+    }
+
+    /// Tells callers what the turn has changed, and wakes those that it may concern.
+    fn end_turn(&mut self, link: LinkState, is_producing: bool) {
+        self.sender.end_turn(&mut self.client, is_producing);
+        let (trouble, trouble_until) = self.client.end_turn();
+        let status = self.lifecycle.status(link, trouble, trouble_until);
+        let shared = self.sender.shared();
+        let has_changed = shared.ledger(|ledger| {
+            ledger.signal.is_idle = !is_producing;
+            ledger.update(&status)
+        });
+        shared.wake_waiters(self.client.now(), self.client.context.has_progress || has_changed);
+    }
+
+    /// Fails unless the broker of `link` offers the requests that every connection needs.
+    fn check_versions(&mut self, link: usize) -> Result<(), Cause> {
+        match self.client.links.get(link).versions {
+            Versions { produce: 0, .. } | Versions { has_metadata: false, .. } => Err(Cause::Unsupported),
+            Versions { has_init_producer_id: false, .. } if self.client.context.config.is_idempotent() => {
+                Err(Cause::NoIdempotence)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Passes what a Metadata reply says to every request manager.
+#[inline(always)]
+fn tell_all(sender: &mut Sender, managers: &mut RequestManagers) -> impl FnMut(&mut Client, MetadataUpdate) {
+    |client, update| {
+        sender.update_metadata(client, update);
+        managers.for_each(|manager| manager.update_metadata(client, update));
+    }
+}
+
+impl Protocol for KafkaProtocol {
+    #[inline(never)]
+    fn limit_links(&mut self, limit: usize) {
+        self.client.links.set_limit(limit);
+    }
+
+    #[cfg(heap)]
+    fn links(&self) -> usize {
+        self.client.links.len()
+    }
+
+    #[inline(never)]
+    fn advance(&mut self, now: Instant) {
+        if !self.lifecycle.is_closed() {
+            self.take_turn(now);
+        }
+    }
+
+    fn timer(&mut self) -> &mut Timer {
+        &mut self.client.context.timer
+    }
+
+    #[inline(never)]
+    fn rest(&mut self, waker: &Waker) -> Rest {
+        let (context, sender) = (&mut self.client.context, &self.sender);
+        self.lifecycle.rest(context.needs_turn, sender.shared(), sender.wake_reasons(), waker, &mut context.timer)
+    }
+
+    #[inline(never)]
+    fn next_peer(&mut self, link: usize) -> Option<(&str, u16)> {
+        self.client.next_peer(link)
+    }
+
+    fn opened(&mut self, link: usize) {
+        self.client.links.get(link).opened();
+    }
+
+    #[inline(never)]
+    fn next_write(&mut self, link: usize, out: &mut Outgoing) -> bool {
+        let client = &mut self.client;
+        self.managers.any(&mut |manager| manager.write(client, link, out))
+            || client.write_own(link, &mut out.split().0)
+            || self.sender.write(client, link, out)
+    }
+
+    fn written(&mut self, link: usize, out: &mut Outgoing) {
+        self.sender.take_back(out, self.client.context.config.required_acks() == Acks::None);
+        self.client.written(link);
+    }
+
+    fn awaits_reply(&self, link: usize) -> bool {
+        self.client.links.awaits_reply(link)
+    }
+
+    #[inline(never)]
+    fn received(&mut self, link: usize, input: &mut &[u8]) -> Result<(), Cause> {
+        let reply = &mut self.client.links.get(link).replies.resume(input);
+        while let Some(request) = self.client.begin_reply(link, reply)? {
+            let Self { client, sender, managers, .. } = self;
+            match request.owner {
+                Owner::Client => client.receive_own(link, request.api.key, reply, tell_all(sender, managers))?,
+                Owner::Manager if HAS_MANAGERS => managers.receive(client, link, reply)?,
+                _ => _ = sender.receive(client, link, reply)?,
+            }
+            if !reply.end()? {
+                break;
+            }
+            if request.api == api_versions::API {
+                self.check_versions(link)?;
+            }
+            self.client.end_reply(link, tell_all(&mut self.sender, &mut self.managers))?;
+        }
+        *input = self.client.links.get(link).replies.suspend(reply);
+        Ok(())
+    }
+
+    fn hangup(&mut self, link: usize) -> Option<Hangup> {
+        self.client.links.get(link).hangup()
+    }
+
+    fn closed(&mut self, link: usize, how: Hangup, out: &mut Outgoing) {
+        let withheld = out.withheld() as u32;
+        self.sender.take_back(out, false);
+        let closed = self.client.closed(link, how, withheld);
+        self.sender.closed(&mut self.client, &closed);
+        self.managers.for_each(|manager| manager.closed(&mut self.client, &closed));
+    }
+}

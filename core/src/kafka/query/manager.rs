@@ -1,0 +1,132 @@
+//! The runner's side of a metadata query: one Metadata request, whose reply is kept whole.
+
+use alloc::boxed::Box;
+use alloc::string::String;
+use alloc::sync::Weak;
+use alloc::vec;
+use core::mem;
+
+use once_cell::race::OnceBox;
+
+use super::listing::{BrokerMetadata, Metadata, TopicMetadata};
+use crate::common::link::Outgoing;
+use crate::common::time::Span;
+use crate::kafka::client::{Client, ClosedLink, MetadataUpdate, Refusal};
+use crate::kafka::request_manager::{Attached, PollContext, RequestManager, RequestManagers};
+use crate::kafka::wire::Decoder;
+use crate::kafka::wire::metadata::{self, Event};
+use crate::{Cause, ErrorCode};
+
+/// Enough for two million partitions.
+const MAX_REPLY_LEN: u32 = 100 << 20;
+
+/// Where the runner leaves what the cluster has said, or why it will not say.
+pub(super) type Answer = OnceBox<Result<Metadata, Cause>>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Progress {
+    Due,
+    /// The request is in flight on this link.
+    Asked(usize),
+    Answered,
+}
+
+pub(super) struct MetadataQuery {
+    rest: RequestManagers,
+    topic: Option<String>,
+    /// The caller withdraws the query by dropping this.
+    answer: Weak<Answer>,
+    progress: Progress,
+    found: Metadata,
+}
+
+impl MetadataQuery {
+    pub fn new(topic: Option<String>, answer: Weak<Answer>) -> Self {
+        Self { rest: RequestManagers::default(), topic, answer, progress: Progress::Due, found: Metadata::default() }
+    }
+
+    fn take(&mut self, event: Event<'_>) -> Option<()> {
+        let text = |bytes| String::from_utf8_lossy(bytes).into();
+        match event {
+            Event::Broker { id, host, port } => {
+                self.found.brokers.push(BrokerMetadata { id, host: text(host), port: port as u16 });
+            }
+            Event::Topic { code, name, partitions } => {
+                let (error, leaders) = ((code != ErrorCode::NONE).then_some(code), vec![None; partitions as usize]);
+                self.found.topics.push(TopicMetadata { name: text(name), error, leaders });
+            }
+            Event::Partition { index, leader } => {
+                *self.found.topics.last_mut()?.leaders.get_mut(index as usize)? = (leader >= 0).then_some(leader);
+            }
+        }
+        Some(())
+    }
+}
+
+impl RequestManager for MetadataQuery {
+    fn advance(&mut self, poll: &mut PollContext<'_>) -> bool {
+        let result = match (self.progress, poll.refusal.and_then(Refusal::general_cause)) {
+            // The reply has to be read, whether or not the caller still waits.
+            (Progress::Asked(_), _) => return true,
+            _ if self.answer.strong_count() == 0 => return false,
+            (Progress::Due, None) => {
+                poll.client.links.need_any_broker();
+                return true;
+            }
+            (Progress::Due, Some(cause)) => Err(cause),
+            (Progress::Answered, _) => {
+                self.found.brokers.sort_unstable_by_key(|broker| broker.id);
+                self.found.topics.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+                Ok(mem::take(&mut self.found))
+            }
+        };
+        if let Some(answer) = self.answer.upgrade() {
+            _ = answer.set(Box::new(result));
+        }
+        poll.result.progress = true;
+        false
+    }
+
+    fn write(&mut self, client: &mut Client, link: usize, out: &mut Outgoing) -> bool {
+        if self.progress != Progress::Due || !client.links.is_least_loaded(link) || !client.takes_managed_request(link)
+        {
+            return false;
+        }
+        self.progress = Progress::Asked(link);
+        client.write_managed_request(link, (metadata::API, Span(0)), &mut out.split().0, &mut |_, out| {
+            metadata::write_query(out, self.topic.as_deref());
+            true
+        })
+    }
+
+    fn receive(&mut self, _: &mut Client, link: usize, reply: &mut Decoder<'_>) -> Result<bool, Cause> {
+        if self.progress != Progress::Asked(link) {
+            return Ok(false);
+        }
+        if reply.remaining() > MAX_REPLY_LEN {
+            return Err(Cause::Malformed);
+        }
+        while let Some(event) = metadata::read(reply) {
+            self.take(event).ok_or(Cause::Malformed)?;
+        }
+        if reply.is_finished() {
+            self.progress = Progress::Answered;
+        }
+        Ok(true)
+    }
+
+    fn update_metadata(&mut self, _: &mut Client, _: MetadataUpdate) {}
+
+    fn closed(&mut self, _: &mut Client, closed: &ClosedLink) {
+        if self.progress == Progress::Asked(closed.link) {
+            self.progress = Progress::Due;
+            self.found = Metadata::default();
+        }
+    }
+}
+
+impl Attached for MetadataQuery {
+    fn rest(&mut self) -> &mut RequestManagers {
+        &mut self.rest
+    }
+}

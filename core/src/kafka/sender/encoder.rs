@@ -1,0 +1,54 @@
+//! The step from *routed* to *encoded*, after which a batch's bytes never change.
+//!
+//! The pool keeps records uncompressed, so that they stay readable for outcomes and splits. Each attempt therefore
+//! gets its header, its compression and its checksum as it is written.
+
+use super::partition::Attempted;
+use crate::common::codec::Writer;
+use crate::common::storage::Item;
+use crate::kafka::accumulator::{Batch, BatchState};
+use crate::kafka::compression::Compressor;
+use crate::kafka::shared::Shared;
+use crate::kafka::wire::batch::Header;
+use crate::kafka::wire::produce;
+
+#[derive(Default)]
+pub(super) struct Encoder {
+    pub compressor: Compressor,
+}
+
+/// The bytes of one attempt's records.
+pub(super) struct Written {
+    /// Before compression.
+    pub len: u32,
+    /// Those that the write must send from the pool: none if it has a compressed copy.
+    pub lent: u32,
+}
+
+impl Encoder {
+    /// Closes `batch` to further records, and fixes its timestamps.
+    pub fn encode(&self, mut batch: Item<Batch>) -> Item<Batch> {
+        debug_assert!(matches!(batch.state, BatchState::Routed));
+        batch.finish();
+        batch.unstamp();
+        batch.state = BatchState::Encoded;
+        batch
+    }
+
+    /// Writes a partition's entry in a Produce request, up to its records.
+    #[inline(always)]
+    pub fn write(&mut self, attempt: &mut Attempted<'_>, out: &mut Writer<'_>, shared: &Shared) -> Written {
+        let batch = &mut *attempt.batch;
+        let (sequence, count) = attempt.probe.map_or((batch.sequence, batch.count), |it| (it.sequence, it.count));
+        let (len, max_timestamp) = if count < batch.count { batch.measure(count) } else { (batch.len, batch.max_time) };
+        let records = batch.chain.view(len);
+        let (codec, records_len) = self.compressor.compress(records, out).unwrap_or((0, len));
+
+        produce::write_partition(out, batch.tp.index(), records_len);
+        let (base_timestamp, producer) = (batch.base_time, attempt.producer);
+        let header = Header { count, codec, records_len, base_timestamp, max_timestamp, producer, sequence };
+        header.write(out, records.chunks(), &*shared.platform);
+        shared.count(|counters| counters.count_sent(batch, records_len));
+        Written { len, lent: if codec == 0 { len } else { 0 } }
+    }
+}

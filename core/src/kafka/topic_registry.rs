@@ -1,0 +1,61 @@
+//! The topics that callers have named, and their numbers.
+//!
+//! A host forgets a topic that has no handle and no records, by giving its number to the next new name. So a program
+//! can use any number of names in turn, and its tables stay as small as the topics that it uses at once.
+
+use crate::common::ledger::Ledger;
+use crate::common::storage::{NameMap, Names};
+use crate::kafka::accumulator::{Accumulator, Router, TopicBuffer};
+use crate::{Error, Size};
+
+/// No topic is forgotten while there are fewer than this. A program that looks up a few topics by name for each send
+/// then never waits for their metadata again.
+const TOPICS_ALWAYS_KEPT: u16 = 64;
+/// How many topics a new name looks at for one to replace, unless there is no room for another.
+const CANDIDATES: u16 = 8;
+
+/// Gives the number of the topic `name`, which is added if it is new. If the producer `forgets`, it may take the
+/// number of a topic that is unused.
+#[inline(always)]
+pub(crate) fn open(
+    name: &str,
+    router: Router,
+    forgets: bool,
+    names: &mut Names,
+    accumulator: &mut Accumulator,
+    ledger: &mut Ledger,
+) -> Result<u16, Error> {
+    if let Some(topic) = names.find(name.as_bytes()) {
+        return Ok(topic);
+    }
+    let count = accumulator.topics.rows().end;
+    let mut unused = None;
+    if forgets && let Names::Heap(names) = names {
+        unused = find_unused(&mut **names, accumulator);
+        // A flush may yet have to name the topic that failed last.
+        if unused == Some(ledger.last_failed_topic) {
+            ledger.last_failed_topic = names.set_aside(ledger.last_failed_topic);
+        }
+    }
+    let topic = unused.unwrap_or(count);
+    names.set(topic, name.as_bytes()).map_err(|size| Error::TooSmall {
+        size,
+        needed: if size == Size::Name { name.len() } else { usize::from(count) + 1 },
+    })?;
+    match unused {
+        Some(_) => accumulator.rename(topic, router),
+        None => accumulator.topics.push_row(TopicBuffer::new(router)),
+    }
+    Ok(topic)
+}
+
+/// A topic that has no records, and no handle that shares its name.
+fn find_unused(names: &mut dyn NameMap, accumulator: &Accumulator) -> Option<u16> {
+    let count = accumulator.topics.rows().end;
+    let candidates = match count {
+        _ if usize::from(count) == accumulator.topics.row_limit() => count,
+        ..TOPICS_ALWAYS_KEPT => 0,
+        _ => CANDIDATES,
+    };
+    (0..candidates).find_map(|_| names.next_unshared().filter(|&topic| accumulator.topics.row(topic).0.is_idle()))
+}
