@@ -168,7 +168,8 @@ impl Application {
         let topic = if let Manner::Within(limit) = manner { topic.within(limit) } else { topic };
         let (began, wall_time) = (self.clock.elapsed(), (self.wall_time(), self.knows_time.get()));
         let headers = message.headers();
-        let (id, record) = (message.content.id(), message.record(&headers));
+        let fields = message.fields();
+        let (id, record) = (message.content.id(), message.record(&fields, &headers));
         if !matches!(manner, Manner::AtOnce) {
             let (size, name) = (message.content.size(), TOPICS[message.topic]);
             self.note(format_args!("send id {id} ({size} bytes, tracked: {tracked}) to {name}"));

@@ -11,6 +11,9 @@ mod faults;
 mod interrupts;
 mod journal;
 mod link;
+#[cfg_attr(feature = "alloc", path = "heap_memory.rs")]
+#[cfg_attr(not(feature = "alloc"), path = "static_memory.rs")]
+mod memory;
 mod message;
 mod races;
 mod recovery;
@@ -41,7 +44,7 @@ fn main() -> ExitCode {
     if failed.is_empty() {
         return ExitCode::SUCCESS;
     }
-    println!("These seeds failed: {failed:?}. To watch one: tests/run simulation-producer replay SEED");
+    println!("These seeds failed: {failed:?}. To watch one: tests/run {} replay SEED", memory::GROUP);
     ExitCode::FAILURE
 }
 

@@ -96,8 +96,12 @@ impl Message {
         own.map(|(name, value)| Header { name, value: value.as_deref() }).collect()
     }
 
-    pub fn record<'a>(&'a self, headers: &'a [Header<'a>]) -> Record<'a> {
-        let Content { key, value, .. } = &self.content;
+    /// Its key and its value. A typed record borrows these, because a core without `alloc` cannot serialize a `Vec`.
+    pub fn fields(&self) -> [Option<&[u8]>; 2] {
+        [self.content.key.as_deref(), self.content.value.as_deref()]
+    }
+
+    pub fn record<'a>(&self, [key, value]: &'a [Option<&'a [u8]>; 2], headers: &'a [Header<'a>]) -> Record<'a> {
         let with_value = |value| if self.typed { Record::typed(value) } else { Record::new(value) };
         let record = value.as_ref().map_or(Record::null(), with_value).headers(headers);
         let record =
@@ -134,8 +138,9 @@ impl From<StoredRecord> for Content {
 
 impl From<SettledRecord<'_>> for Content {
     fn from(record: SettledRecord<'_>) -> Self {
-        let copy = |bytes: Option<Bytes<'_>>| bytes.map(|bytes| bytes.to_vec());
-        let header = |(name, value): (Bytes<'_>, _)| (String::from_utf8_lossy(&name.to_vec()).into(), copy(value));
+        let to_vec = |bytes: Bytes<'_>| Vec::from_iter(bytes.chunks()).concat();
+        let copy = |bytes: Option<Bytes<'_>>| bytes.map(to_vec);
+        let header = |(name, value): (Bytes<'_>, _)| (String::from_utf8_lossy(&to_vec(name)).into(), copy(value));
         Self { key: copy(record.key()), value: copy(record.value()), headers: record.headers().map(header).collect() }
     }
 }

@@ -5,12 +5,13 @@ use crate::{
     audit::Totals,
     dice::Dice,
     faults::Damage,
-    interrupts::{self, Lock},
+    interrupts,
     journal::Journal,
+    memory,
     recovery::RECOVERY,
     setup::{MAX_TASKS, Setup, WallClock},
 };
-use batchling::{LinkState, Lz4, Runner, Transport};
+use batchling::{LinkState, Runner, Settled, Transport};
 use batchling_testkit::{Cluster, Simulation};
 use embassy_futures::select::{Either, select};
 use embassy_sync::{blocking_mutex::raw::NoopRawMutex, signal::Signal};
@@ -78,9 +79,10 @@ impl Run {
         let cluster = setup.cluster(dice);
         let simulation = setup.network(&cluster, dice);
         let (journal, clock) = (Arc::new(Mutex::new(Journal::default())), simulation.clock());
-        let config = setup.config(dice).on_outcome({
+        let config = setup.config(dice);
+        let on_outcome = {
             let (journal, clock) = (Arc::clone(&journal), clock.clone());
-            move |settled| {
+            move |settled: &Settled<'_>| {
                 // A runner that is dropped by a failed check has nothing to add.
                 let Some(mut journal) = journal.lock().ok().filter(|_| !thread::panicking()) else { return };
                 let places = journal.settle(settled, clock.elapsed());
@@ -88,12 +90,8 @@ impl Run {
                     println!("{:>10} records {places:?}: {:?}", clock.elapsed().as_millis(), settled.outcome());
                 }
             }
-        });
-        let parts = batchling::with_heap::<Lock>(config, setup.capacity, Arc::new(simulation.platform()));
-        let (producer, mut runner) = parts.expect("valid settings");
-        if setup.lz4 {
-            runner.compress_with(Lz4::boxed());
-        }
+        };
+        let (producer, runner) = memory::producer(&setup, config, simulation.platform(), on_outcome);
         let missing = |dice: &mut Dice| setup.harsh && dice.one_in(8);
         let partitions: Vec<i32> =
             (0..setup.topics).map(|_| if missing(dice) { 0 } else { dice.scaled(1, 6) as i32 }).collect();
@@ -136,7 +134,7 @@ impl Run {
                 let running = async {
                     match app.setup.fixed_sockets {
                         true => runner.run_on([(); 3].map(|()| transport.clone())).await,
-                        false => runner.run_with(|| transport.clone()).await,
+                        false => memory::run(&mut runner, &transport).await,
                     }
                 };
                 if !matches!(select(running, mishap.wait()).await, Either::Second(Mishap::FutureDropped)) {

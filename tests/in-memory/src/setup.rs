@@ -3,6 +3,7 @@
 use crate::{
     dice::Dice,
     link::{FRAMING, Link},
+    memory,
     message::Gatekeeper,
 };
 use batchling::{Acks, Capacity, Config, Record, Sasl, WhenFull, partitioner, partitioner::Route};
@@ -87,6 +88,7 @@ impl Setup {
             buffer: if bulk { 2048 } else { dice.scaled(128, 2048) },
             name: 32,
         };
+        let capacity = memory::capacity_like(capacity, dice);
         // The longest typed values are serialized twice.
         let max_value = if bulk {
             100_000
@@ -206,7 +208,7 @@ impl Setup {
             config = config.sasl(Sasl::plain("user", "password"));
         }
         if self.intercepted {
-            config = config.interceptor(Gatekeeper);
+            config = config.interceptor_static(&Gatekeeper);
         }
         if let Some(age) = self.max_age {
             config = config.metadata_max_age(age).max_idle(age);

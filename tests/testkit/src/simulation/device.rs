@@ -5,38 +5,10 @@ use super::{
     clock::{START_UNIX_MS, Timer},
 };
 use crate::lock;
-use batchling::{Capacity, Config, Instant, Platform, Producer, Runner, Timestamp};
-use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
-use std::{sync::Arc, task::Waker};
+use batchling::{Instant, Platform, Timestamp};
+use std::task::Waker;
 
-const DEFAULT_POOL_BYTES: usize = 64 * 1024;
-
-/// Producers. Each is a real [`batchling::Producer`], so code that is written for firmware takes it as it is.
 impl Simulation {
-    /// Starts a producer with a pool of 64 KiB and no other limits. Panics if the settings are invalid.
-    #[track_caller]
-    pub fn producer(&self, config: Config) -> Producer {
-        self.producer_with(config, Capacity { buffer: 4096, ..Capacity::host(DEFAULT_POOL_BYTES) })
-    }
-
-    /// Starts a producer with these sizes, such as a firmware's [`Memory::CAPACITY`](batchling::Memory::CAPACITY).
-    #[track_caller]
-    pub fn producer_with(&self, config: Config, capacity: Capacity) -> Producer {
-        let (producer, mut runner) = self.producer_and_runner(config, capacity);
-        let transport = self.transport();
-        self.spawn(async move { runner.run_with(|| transport.clone()).await });
-        producer
-    }
-
-    /// Makes a producer whose runner the test drives itself, over a [`transport`](Self::transport).
-    #[track_caller]
-    pub fn producer_and_runner(&self, config: Config, capacity: Capacity) -> (Producer, Runner) {
-        match batchling::with_heap::<CriticalSectionRawMutex>(config, capacity, Arc::new(self.platform())) {
-            Ok(parts) => parts,
-            Err(error) => panic!("{error}"),
-        }
-    }
-
     /// A machine on the virtual clock. It has one timer, so each runner needs a platform of its own.
     pub fn platform(&self) -> impl Platform + use<> {
         let entropy = self.world().network.random.u32(..);
@@ -78,6 +50,44 @@ impl Platform for Device {
 
     fn entropy(&self) -> u32 {
         self.entropy
+    }
+}
+
+#[cfg(feature = "alloc")]
+mod producers {
+    use super::Simulation;
+    use batchling::{Capacity, Config, Producer, Runner};
+    use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
+    use std::sync::Arc;
+
+    const DEFAULT_POOL_BYTES: usize = 64 * 1024;
+
+    /// Producers. Each is a real [`batchling::Producer`], so code that is written for firmware takes it as it is.
+    impl Simulation {
+        /// Starts a producer with a pool of 64 KiB and no other limits. Panics if the settings are invalid.
+        #[track_caller]
+        pub fn producer(&self, config: Config) -> Producer {
+            self.producer_with(config, Capacity { buffer: 4096, ..Capacity::host(DEFAULT_POOL_BYTES) })
+        }
+
+        /// Starts a producer with these sizes, such as a firmware's [`Memory::CAPACITY`](batchling::Memory::CAPACITY).
+        /// With a firmware's sizes it is tuned as that firmware is, and has the same limits.
+        #[track_caller]
+        pub fn producer_with(&self, config: Config, capacity: Capacity) -> Producer {
+            let (producer, mut runner) = self.producer_and_runner(config, capacity);
+            let transport = self.transport();
+            self.spawn(async move { runner.run_with(|| transport.clone()).await });
+            producer
+        }
+
+        /// Makes a producer whose runner the test drives itself, over a [`transport`](Self::transport).
+        #[track_caller]
+        pub fn producer_and_runner(&self, config: Config, capacity: Capacity) -> (Producer, Runner) {
+            match batchling::with_heap::<CriticalSectionRawMutex>(config, capacity, Arc::new(self.platform())) {
+                Ok(parts) => parts,
+                Err(error) => panic!("{error}"),
+            }
+        }
     }
 }
 

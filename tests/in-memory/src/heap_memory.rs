@@ -1,0 +1,57 @@
+//! The producer of a run, on the heap.
+
+use crate::{dice::Dice, interrupts, setup::Setup};
+use batchling::{Capacity, Config, Lz4, Platform, Producer, Runner, Settled, Transport};
+use embassy_sync::blocking_mutex::raw::{ConstInit, CriticalSectionRawMutex, ScopedRawMutex};
+use std::sync::Arc;
+
+/// The group of `tests/run` that replays a seed.
+pub const GROUP: &str = "simulation-producer";
+
+/// The heap can have any sizes.
+pub fn capacity_like(wanted: Capacity, _: &mut Dice) -> Capacity {
+    wanted
+}
+
+pub fn producer(
+    setup: &Setup,
+    config: Config,
+    platform: impl Platform + 'static,
+    on_outcome: impl Fn(&Settled<'_>) + Send + Sync + 'static,
+) -> (Producer, Runner) {
+    let parts = batchling::with_heap::<Lock>(config.on_outcome(on_outcome), setup.capacity, Arc::new(platform));
+    let (producer, mut runner) = parts.expect("valid settings");
+    if setup.lz4 {
+        runner.compress_with(Lz4::boxed());
+    }
+    (producer, runner)
+}
+
+/// Runs with as many sockets as are needed.
+pub async fn run(runner: &mut Runner, transport: &(impl Transport + Clone)) {
+    runner.run_with(|| transport.clone()).await;
+}
+
+/// The lock that firmware has, after which a pending interrupt runs.
+struct Lock(CriticalSectionRawMutex);
+
+impl ConstInit for Lock {
+    const INIT: Self = Self(CriticalSectionRawMutex::new());
+}
+
+// SAFETY: all locking is the inner mutex's.
+unsafe impl ScopedRawMutex for Lock {
+    fn try_with_lock<R>(&self, work: impl FnOnce() -> R) -> Option<R> {
+        self.0.try_with_lock(work)
+    }
+
+    fn with_lock<R>(&self, work: impl FnOnce() -> R) -> R {
+        let result = self.0.with_lock(work);
+        interrupts::run_pending();
+        result
+    }
+
+    fn is_locked(&self) -> bool {
+        self.0.is_locked()
+    }
+}
