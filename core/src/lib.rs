@@ -44,7 +44,7 @@ mod kafka;
 
 pub use common::capacity::Capacity;
 #[cfg(all(feature = "tls", heap))]
-pub use common::errors::TlsFailure;
+pub use common::errors::tls_failure::TlsFailure;
 pub use common::errors::{Cause, Delivery, Error, ErrorCode, Failures, Limit, LinkState, Outcome, Size, Trouble};
 #[cfg(feature = "sasl")]
 pub use common::errors::{Mechanisms, SaslFailure};

@@ -59,3 +59,9 @@ pub use memory::{Memory, new};
 pub use message::{Body, Message};
 pub use outcome::{Outcome, Settled};
 pub use runner::Runner;
+
+impl From<Reason> for crate::Cause {
+    fn from(reason: Reason) -> Self {
+        Self::Amqp(reason)
+    }
+}

@@ -26,7 +26,9 @@ impl Bootstrap {
 
     pub fn get_or(&self, index: u16, default_port: u16) -> Option<(&str, u16)> {
         let text = self.0.as_str();
-        let (mut scanner, mut ahead, mut found) = (Scanner { text: text.as_bytes(), at: 0 }, index, None);
+        let mut scanner = Scanner { text: text.as_bytes(), at: 0 };
+        let mut ahead = index;
+        let mut found = None;
         while scanner.at < text.len() {
             scanner.skip(|byte| byte <= b' ');
             if scanner.take(b',') {

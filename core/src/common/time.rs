@@ -77,7 +77,8 @@ impl Span {
 impl Add<Span> for Instant {
     type Output = Self;
 
-    // Compilers take 64-bit sums for cheap, and would copy this all over a 32-bit firmware. Likewise `Timer::is_past_or_arm`.
+    // A compiler takes 64-bit arithmetic for cheap, and would copy it all over a 32-bit firmware. The methods of `Timer`
+    // are kept out of line for the same reason.
     #[inline(never)]
     fn add(self, span: Span) -> Self {
         match span {
@@ -123,7 +124,7 @@ impl Timer {
 
 /// A wall-clock time. The constructors name the unit, because Kafka soon deletes records that seem to be from 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[repr(Rust, packed(4))]
+#[repr(Rust, packed(4))] // An alignment of 8 would pad every record and batch on a 32-bit machine.
 pub struct Timestamp(pub(crate) i64);
 
 impl Timestamp {

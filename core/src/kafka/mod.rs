@@ -18,7 +18,6 @@ pub(crate) mod query;
 pub(crate) mod record;
 pub(crate) mod request_manager;
 pub(crate) mod runner;
-#[cfg(feature = "sasl")]
 pub(crate) mod sasl;
 pub(crate) mod sender;
 pub(crate) mod settled;

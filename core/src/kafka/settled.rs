@@ -37,7 +37,8 @@ impl<'a> Settled<'a> {
 
     /// Walks the records.
     pub fn records(&self) -> impl ExactSizeIterator<Item = SettledRecord<'a>> + use<'a> {
-        let (batch, outcome) = (self.batch, self.outcome());
+        let batch = self.batch;
+        let outcome = self.outcome();
         let mut rest = batch.records();
         (0..batch.count).map(move |index| {
             let prefix = Prefix::read(&mut rest);

@@ -26,7 +26,8 @@ pub(crate) struct Reserves {
 impl Reserves {
     /// Whether a topic may take `pages`. If the first of its waiting sends may not, it may get a claim on them.
     pub fn admit(supply: &mut Supply, pages: u32, share: &mut Share, rank: Rank) -> bool {
-        let (drops_oldest, reserves) = (supply.headroom() > 0, &mut supply.reserves);
+        let drops_oldest = supply.headroom() > 0;
+        let reserves = &mut supply.reserves;
         // A claim may never be met, while a refused topic holds the pages. So it does not bar a topic's first page.
         let claimed = if share.held == 0 && pages == 1 { 0 } else { reserves.claimed - share.claim };
         let Some(left) = supply.pool.free_pages().checked_sub(pages.saturating_add(claimed)) else {

@@ -101,8 +101,10 @@ impl Supply {
     /// Whether there is room for `pages`, and for those that the sends `ahead` need. If not, notes the shortage.
     #[inline(always)]
     fn has(&mut self, pages: u32, ahead: u32, share: &mut Share, rank: Rank, reasons: &mut WakeReasons) -> bool {
-        let (needed, free) = (pages + ahead, self.pool.free_pages());
-        if if self.has_topics() { Reserves::admit(self, needed, share, rank) } else { needed <= free } {
+        let needed = pages + ahead;
+        let free = self.pool.free_pages();
+        let has_room = if self.has_topics() { Reserves::admit(self, needed, share, rank) } else { needed <= free };
+        if has_room {
             return true;
         }
         // A sender that keeps trying a full pool must not keep the runner awake.
@@ -154,8 +156,8 @@ impl Supply {
         ledger: &'a mut Ledger,
     ) -> Option<&'a mut Option<Waker>> {
         let (need, waker) = ledger.waiters.first_of(&share.waiting)?;
-        let should_log = self.has_topics() && !mem::replace(&mut share.is_short, true);
-        let mut reasons = if should_log { WakeReasons::CALL } else { WakeReasons::NONE };
+        let is_newly_short = self.has_topics() && !mem::replace(&mut share.is_short, true);
+        let mut reasons = if is_newly_short { WakeReasons::CALL } else { WakeReasons::NONE };
         let has_room =
             self.has(need.pages, 0, share, Rank::First, &mut reasons) && !(ledger.receipts.must_wait() && need.receipt);
         _ = ledger.signal.notify(reasons);
@@ -204,14 +206,15 @@ impl Supply {
 
     /// Whether a topic that has filled its part of a large pool has little room.
     pub fn is_large_and_nearly_full(&self) -> bool {
-        let (capacity, reserve) =
-            (self.reserves.capacity, if self.has_topics { self.reserves.capacity / 8 } else { 0 });
+        let capacity = self.reserves.capacity;
+        let reserve = if self.has_topics { capacity / 8 } else { 0 };
         capacity >= 2048 && self.pool.free_pages() < reserve + capacity / 8
     }
 
     pub fn usage(&self) -> PoolUsage {
         let bytes = |pages: u32| pages as usize * self.pool.page_size() as usize;
-        let (capacity, free) = (self.reserves.capacity, self.pool.free_pages());
+        let capacity = self.reserves.capacity;
+        let free = self.pool.free_pages();
         PoolUsage {
             used: bytes(capacity - free),
             peak: bytes(capacity - self.fewest_free.min(free)),

@@ -1,8 +1,6 @@
 //! What RabbitMQ has against a connection or a message.
 
-use crate::Cause;
-
-/// What RabbitMQ has against a connection or a message. It comes as [`Cause::Amqp`], and
+/// What RabbitMQ has against a connection or a message. It comes as [`Cause::Amqp`](crate::Cause::Amqp), and
 /// [`Publisher::last_reply`](crate::amqp::Publisher::last_reply) has the broker's own words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -95,12 +93,5 @@ impl Reason {
     pub(crate) fn is_refusal(self) -> bool {
         matches!(self, Self::LoginRefused | Self::VirtualHostRefused | Self::AccessRefused | Self::NoSuchExchange)
             || self.may_pass()
-    }
-}
-
-#[cfg(feature = "amqp")]
-impl From<Reason> for Cause {
-    fn from(reason: Reason) -> Self {
-        Self::Amqp(reason)
     }
 }

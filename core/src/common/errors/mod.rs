@@ -7,7 +7,7 @@ mod error_code;
 mod outcome;
 mod sasl_failure;
 #[cfg(all(feature = "tls", heap))]
-mod tls_failure;
+pub(crate) mod tls_failure;
 mod trouble;
 mod unreadable;
 
@@ -19,8 +19,6 @@ pub use error_code::ErrorCode;
 pub(crate) use outcome::close_report;
 pub use outcome::{Delivery, Failures, Outcome};
 pub use sasl_failure::{Mechanisms, SaslFailure};
-#[cfg(all(feature = "tls", heap))]
-pub use tls_failure::TlsFailure;
 pub(crate) use trouble::{LastTrouble, ShortName, TopicName};
 pub use trouble::{LinkState, Trouble};
 pub(crate) use unreadable::TopicPartition;

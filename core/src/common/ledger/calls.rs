@@ -28,7 +28,7 @@ pub(crate) async fn flush(access: &impl Access, limit: Duration) -> Result<(), E
 pub(crate) fn begin_close(access: &impl Access, limit: Duration) -> Flush {
     let deadline = access.now() + Span::of(limit);
     let flush = access.ledger(|ledger| {
-        hasten(&mut ledger.control.close_by, deadline);
+        request_by(&mut ledger.control.close_by, deadline);
         ledger.begin_flush()
     });
     access.wake_runner_for_waiters();
@@ -41,7 +41,7 @@ pub(crate) fn closed(access: &impl Access) -> impl Future<Output = ()> {
 
 pub(crate) async fn suspend(access: &impl Access, limit: Duration) {
     let deadline = access.now() + Span::of(limit);
-    access.ledger(|ledger| hasten(&mut ledger.control.suspend_by, deadline));
+    access.ledger(|ledger| request_by(&mut ledger.control.suspend_by, deadline));
     access.wake_runner();
     until(access, |it| matches!(it.link, LinkState::Suspended | LinkState::Closed) || it.control.suspend_by.is_none())
         .await;
@@ -49,7 +49,8 @@ pub(crate) async fn suspend(access: &impl Access, limit: Duration) {
 
 pub(crate) fn resume(access: &impl Access) {
     access.ledger(|ledger| {
-        (ledger.control.suspend_by, ledger.control.resumes) = (None, ledger.control.resumes.wrapping_add(1));
+        ledger.control.suspend_by = None;
+        ledger.control.resumes = ledger.control.resumes.wrapping_add(1);
         if ledger.link == LinkState::Suspended {
             ledger.link = LinkState::Idle;
         }
@@ -80,7 +81,7 @@ async fn until(access: &impl Access, reached: impl Fn(&Ledger) -> bool) {
     .await;
 }
 
-/// Makes a request, but never more time than another caller has allowed for it.
-fn hasten(order: &mut Option<Instant>, deadline: Instant) {
-    *order = Some(order.map_or(deadline, |other| other.min(deadline)));
+/// Sets the deadline of a request. An earlier deadline from another caller stays.
+fn request_by(request: &mut Option<Instant>, deadline: Instant) {
+    *request = Some(request.map_or(deadline, |other| other.min(deadline)));
 }

@@ -45,7 +45,7 @@ pub(crate) struct ControlRequests {
 }
 
 impl ControlRequests {
-    /// When every link must have ended, if there is such an order, and whether the end is a close.
+    /// When every link must have ended, if that has been asked for, and whether the end is a close.
     /// A close leaves a runner that is `busy` to go on until its deadline.
     pub fn ending(&self, busy: bool, timer: &mut Timer) -> Option<(Instant, bool)> {
         let close_by = self.close_by.filter(|&by| timer.is_past_or_arm(by) || !busy || self.suspend_by.is_some());
@@ -53,10 +53,13 @@ impl ControlRequests {
     }
 }
 
-/// Records that have failed since the start: those that were not written, and those that may have been.
+/// Records that have failed since the start.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-#[repr(Rust, packed(4))]
-pub(crate) struct Tally([u64; 2]);
+#[repr(Rust, packed(4))] // An alignment of 8 would pad all that holds a ledger.
+pub(crate) struct Tally {
+    not_written: u64,
+    unknown: u64,
+}
 
 /// How things stand at the end of one of the runner's turns.
 pub(crate) struct Status {
@@ -172,7 +175,10 @@ impl Ledger {
     }
 
     pub fn count_failed(&mut self, records: u16, topic: u16, cause: Cause, maybe_written: bool) {
-        self.failed.0[usize::from(maybe_written)] += u64::from(records);
+        match maybe_written {
+            true => self.failed.unknown += u64::from(records),
+            false => self.failed.not_written += u64::from(records),
+        }
         self.last_cause = cause;
         self.last_failed_topic = topic;
     }
@@ -203,8 +209,8 @@ impl Ledger {
             return Ok(());
         }
         Err(Failures {
-            not_written: self.failed.0[0] - flush.reported.0[0],
-            unknown: self.failed.0[1] - flush.reported.0[1],
+            not_written: self.failed.not_written - flush.reported.not_written,
+            unknown: self.failed.unknown - flush.reported.unknown,
             cause: self.last_cause,
             topic: names.map_or(TopicName::NONE, |names| TopicName::new(names.get(self.last_failed_topic))),
         })

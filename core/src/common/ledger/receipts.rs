@@ -170,7 +170,8 @@ impl Receipts {
         let last = tracked.last().and_then(|last| self.links(last));
         let first = last.map_or(id, |(next, _)| core::mem::replace(next, id));
         if let Some(links) = self.links(id) {
-            (*links.0, *links.1) = (first, index);
+            *links.0 = first;
+            *links.1 = index;
         }
         *tracked = Tracked((id + 1) as Number);
     }

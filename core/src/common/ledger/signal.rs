@@ -68,7 +68,8 @@ impl RunnerSignal {
 
     /// Notes that the runner is awake, and has seen everything so far. Gives whether it should wake the waiters.
     pub fn take_reasons(&mut self) -> bool {
-        (self.is_idle, self.listening_for) = (self.is_drained(), WakeReasons::NONE);
+        self.is_idle = self.is_drained();
+        self.listening_for = WakeReasons::NONE;
         mem::take(&mut self.pending).0 & WakeReasons::WAITERS.0 == WakeReasons::WAITERS.0
     }
 
@@ -82,7 +83,7 @@ impl RunnerSignal {
         self.pending.0 & (WakeReasons::OPENED | WakeReasons::SEALED).0 == 0
     }
 
-    /// Listens for calls and for `reasons`, unless there is some already.
+    /// Has `waker` woken by calls and by `reasons`. Gives `false`, and does not, if one of those is pending already.
     pub(super) fn listen(&mut self, reasons: WakeReasons, waker: &Waker) -> bool {
         let reasons = reasons | WakeReasons::CALL;
         let quiet = self.pending.0 & reasons.0 == 0;

@@ -174,7 +174,8 @@ impl<'a, A: Access> Wait<'a, A> {
     /// The waker is always in place again before this is ready, so nothing that happens during the look is missed.
     #[inline(never)]
     pub fn poll_progress(&mut self, cx: &Context<'_>) -> Poll<Result<(), Error>> {
-        let (access, now) = (self.place.access, self.place.access.now());
+        let access = self.place.access;
+        let now = access.now();
         if self.place.id.is_none() {
             self.deadline = now + self.limit;
         }

@@ -85,8 +85,14 @@ impl Waiters {
     pub fn swap_waker(&mut self, id: Option<Number>, waker: &mut Option<Waker>) -> Option<Number> {
         let number = id.unwrap_or(self.free);
         if number as usize == self.places.len() {
-            let (deadline, next_free) = (Instant::NEVER, number.wrapping_add(1));
-            self.places.push(Waiter { waker: None, deadline, wants_progress: false, next_free, queued: None });
+            let next_free = number.wrapping_add(1);
+            self.places.push(Waiter {
+                waker: None,
+                deadline: Instant::NEVER,
+                wants_progress: false,
+                next_free,
+                queued: None,
+            });
         }
         let waiter = self.places.get_mut(number as usize)?;
         mem::swap(&mut waiter.waker, waker);
@@ -160,7 +166,8 @@ impl Waiters {
     /// Looks at a few waiters from `next` on, and takes the waker of the first that has cause to run. Once the client
     /// `is_closing`, progress concerns them all. Gives whether there are more to look at.
     pub fn take_due(&mut self, Scan { now, progress, next, due }: &mut Scan, is_closing: bool, tuning: Tuning) -> bool {
-        let (now, progress) = (*now, *progress && (is_closing || self.wanting_progress > 0));
+        let now = *now;
+        let progress = *progress && (is_closing || self.wanting_progress > 0);
         if *next == 0 {
             if !progress && now < self.earliest || self.live == 0 {
                 return false;

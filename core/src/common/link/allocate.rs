@@ -16,7 +16,8 @@ pub(crate) fn heap_buffers(size: usize, scratch: usize) -> Buffers {
     /// Each loan follows at least this much framing: a partition's number and length, and a batch header.
     const LEAST_FRAMING_LEN: usize = 69;
 
-    let (buffer, loans) = (|size| Buffer::Heap(bytes::BytesMut::zeroed(size)), size / LEAST_FRAMING_LEN);
+    let buffer = |size| Buffer::Heap(bytes::BytesMut::zeroed(size));
+    let loans = size / LEAST_FRAMING_LEN;
     Buffers {
         host: Owned::Heap(Box::new(heapless::String::<MAX_HOST_LEN, u8>::new())),
         incoming: Incoming::new(buffer(size)),

@@ -37,9 +37,9 @@ impl<'a, P: Protocol> Driver<'a, P> {
 
     /// Tells the protocol something, which calls for another turn.
     #[inline(always)]
-    pub fn tell<T>(&self, news: impl FnOnce(&mut P) -> T) -> T {
+    pub fn tell<T>(&self, event: impl FnOnce(&mut P) -> T) -> T {
         self.moved.set(true);
-        self.ask(news)
+        self.ask(event)
     }
 
     /// Asks the protocol something. An answer calls for another turn.

@@ -82,7 +82,8 @@ impl Throughput {
         }
         let latency = round_trip.0.max(self.latency_millis.into());
         let target = latency.saturating_mul(2).saturating_add(TARGET_MILLIS).min(timeout.0 / 3).max(1);
-        let (fits, trusted) = (scale(len, target, service), scale(len, timeout.0 / MARGIN, service));
+        let fits = scale(len, target, service);
+        let trusted = scale(len, timeout.0 / MARGIN, service);
         if service / 2 > target {
             self.limit = fits.max(LOWEST_LIMIT).min(self.limit);
             self.per_timeout = trusted.max(LEAST_PER_TIMEOUT);

@@ -1,8 +1,10 @@
-//! Putting a pool on the heap.
+//! The parts of the pool that allocate.
+
+use alloc::vec::Vec;
 
 use bytes::BytesMut;
 
-use super::{Page, PageBuffer, Pool};
+use super::{Bytes, Page, PageBuffer, Pool};
 use crate::common::storage::Item;
 
 /// A pool on the heap, in one block.
@@ -16,4 +18,13 @@ pub(crate) fn heap_pool(pages: usize, page_size: usize) -> Pool {
         pool.put(Item::boxed(Page { buffer, start: 0, end: 0 }));
     }
     pool
+}
+
+impl Bytes<'_> {
+    /// Copies the bytes to the heap.
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.len());
+        self.chunks().for_each(|chunk| bytes.extend_from_slice(chunk));
+        bytes
+    }
 }

@@ -12,7 +12,8 @@ impl Draft {
     pub fn with_headroom(headroom: u32, pool: &mut Pool) -> Self {
         let mut draft = Self::default();
         if let Some(mut page) = pool.take_blank(usize::MAX) {
-            (page.start, page.end) = (headroom as PageOffset, headroom as PageOffset);
+            page.start = headroom as PageOffset;
+            page.end = page.start;
             draft.0.push(page);
         }
         draft
@@ -64,7 +65,8 @@ impl Draft {
         if let Some(page) = self.0.top_mut()
             && let Some(place) = page.buffer.get_mut(page.end as usize)
         {
-            (*place, page.end) = (byte, page.end + 1);
+            *place = byte;
+            page.end += 1;
         } else {
             self.put(&[byte], pool);
         }
@@ -75,7 +77,8 @@ impl Draft {
         let mut splice = Splice { end: 0, rest: other.0.reversed() };
         if let Some(mut first) = splice.rest.pop() {
             first.start -= prefix_len as PageOffset;
-            (splice.end, first.end) = (first.end, first.start);
+            splice.end = first.end;
+            first.end = first.start;
             self.0.push(first);
         }
         splice

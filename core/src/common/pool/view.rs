@@ -16,7 +16,6 @@ pub struct Bytes<'a> {
 impl<'a> Bytes<'a> {
     pub(crate) const EMPTY: Self = Self { chunk: &[], next: None, len: 0 };
 
-    #[inline(never)]
     pub(super) fn new(first: Option<&'a Item<Page>>, len: usize) -> Self {
         Self { chunk: &[], next: first, len }
     }
@@ -52,14 +51,6 @@ impl<'a> Bytes<'a> {
         &buffer[..filled]
     }
 
-    /// Copies the bytes to the heap.
-    #[cfg(heap)]
-    pub fn to_vec(&self) -> alloc::vec::Vec<u8> {
-        let mut bytes = alloc::vec::Vec::with_capacity(self.len);
-        self.chunks().for_each(|chunk| bytes.extend_from_slice(chunk));
-        bytes
-    }
-
     /// Takes between one and `most` bytes off the front.
     #[inline]
     pub(crate) fn next_chunk(&mut self, most: usize) -> Option<&'a [u8]> {
@@ -69,10 +60,12 @@ impl<'a> Bytes<'a> {
         }
         while self.chunk.is_empty() {
             let page = self.next?;
-            (self.chunk, self.next) = (page.bytes(), page.next());
+            self.chunk = page.bytes();
+            self.next = page.next();
         }
         let (taken, rest) = self.chunk.split_at(most.min(self.chunk.len()));
-        (self.chunk, self.len) = (rest, self.len - taken.len());
+        self.chunk = rest;
+        self.len -= taken.len();
         Some(taken)
     }
 

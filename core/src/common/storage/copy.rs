@@ -1,21 +1,22 @@
-//! Copying short runs of bytes.
+//! Copying keys and values into pages.
+//!
+//! A device's `memcpy` is slow unless both sides are aligned, which fields seldom are, and the copy is made with
+//! interrupts held off. So a device copies by unaligned words instead. A host does so only for a short key, where the
+//! call to `memcpy` would cost more than the copy.
+
+use crate::common::linked::IS_BARE_METAL;
 
 /// Copies as much of `from` as fits in `to`, and gives how much that is.
 #[inline(always)]
 pub(crate) fn copy(to: &mut [u8], from: &[u8]) -> usize {
     let len = to.len().min(from.len());
     if let (Some((to, _)), Some((from, _))) = (to.split_at_mut_checked(len), from.split_at_checked(len)) {
-        // On a host, a call to `memcpy` costs more than copying a short key.
-        if cfg!(target_os = "none") || (8..=16).contains(&len) {
-            copy_words(to, from)
-        } else {
-            to.copy_from_slice(from)
-        }
+        if IS_BARE_METAL || (8..=16).contains(&len) { copy_words(to, from) } else { to.copy_from_slice(from) }
     }
     len
 }
 
-/// A device's `memcpy` is several times slower than this unless both sides are aligned, which fields seldom are.
+/// Copies between slices of one length, eight bytes at a time.
 #[inline(always)]
 fn copy_words(to: &mut [u8], from: &[u8]) {
     let last = from.len().wrapping_sub(8);

@@ -45,7 +45,7 @@ impl Logins {
 
     /// Does one slice of the hashing for the links that wait for it. If their salts differ, they go one by one.
     fn hash_password(&mut self, links: &mut [Connection], context: &mut Context) {
-        let Some(Sasl(Mechanism::Scram(scram))) = &context.config.sasl else { return };
+        let Some(Sasl(Mechanism::Scram(scram))) = context.config.sasl.as_ref() else { return };
         let waiting = links.iter_mut().filter(|link| link.session.step == Step::Hashing && link.ending.is_none());
         let next = waiting.fold(None, |next: Option<&mut Connection>, link| {
             // The time that a slow device takes is not the broker's fault.
@@ -74,7 +74,7 @@ impl Logins {
             return false;
         }
         let Context { config, timer, .. } = context;
-        let (Some(Sasl(mechanism)), false) = (&config.sasl, link.session.step == Step::Handshake) else {
+        let (Some(Sasl(mechanism)), false) = (config.sasl.as_ref(), link.session.step == Step::Handshake) else {
             let start = link.begin_request(sasl_handshake::API, config, out);
             // With no credentials, the point is to see how this is refused.
             sasl_handshake::write(out, config.sasl.as_ref().map_or("NONE", Sasl::mechanism));

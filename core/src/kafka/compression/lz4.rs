@@ -76,7 +76,8 @@ impl Codec for Framer {
     }
 
     fn compress(&mut self, mut records: Bytes<'_>, output: &mut [u8]) -> Option<usize> {
-        let (capacity, mut rest) = (output.len(), output);
+        let capacity = output.len();
+        let mut rest = output;
         *rest.split_off_mut(..FRAME_HEADER.len())?.first_chunk_mut()? = FRAME_HEADER;
         while let block @ [_, ..] = records.read(&mut self.block) {
             let length = rest.split_off_mut(..size_of::<u32>())?.first_chunk_mut()?;

@@ -208,7 +208,7 @@ impl Config {
     /// `sasl.mechanism` and its credentials: every connection logs in, and does so again before its session ends.
     #[inline]
     pub fn sasl(mut self, sasl: crate::Sasl) -> Self {
-        self.sasl = Some(sasl);
+        self.sasl = Gated::new(Some(sasl));
         self
     }
 }

@@ -13,6 +13,7 @@ use crate::common::time::Span;
 use crate::kafka::interceptor::Interceptor;
 use crate::kafka::partitioner::{self, Route};
 use crate::kafka::record::HAS_INTERCEPTORS;
+use crate::kafka::sasl::{self, Sasl};
 use crate::{Error, Platform, Record, Settled, Text};
 
 pub(crate) type OnOutcome = dyn Fn(&Settled<'_>) + Send + Sync;
@@ -35,7 +36,7 @@ const DEFAULT_MAX_REQUEST_SIZE: u32 = 1024 * 1024;
 /// ```
 #[derive(Clone)]
 #[must_use]
-#[repr(C)]
+#[repr(C)] // The small fields come first, where a device reaches them with its shortest instructions.
 pub struct Config {
     acks: Acks,
     /// What was asked for, and what that and `acks` come to.
@@ -62,8 +63,7 @@ pub struct Config {
     pub(crate) reconnect_backoff: Backoff,
     partitioner: Option<fn(&Record<'_>) -> Route>,
     pub(crate) on_outcome: Option<Ref<OnOutcome>>,
-    #[cfg(feature = "sasl")]
-    pub(crate) sasl: Option<crate::Sasl>,
+    pub(crate) sasl: Gated<Option<Sasl>, { sasl::IS_ENABLED as usize }>,
     pub(crate) interceptor: Gated<Option<Ref<dyn Interceptor>>, { HAS_INTERCEPTORS as usize }>,
 }
 
@@ -98,8 +98,7 @@ impl Config {
             auto_create_topics: true,
             partitioner: None,
             on_outcome: None,
-            #[cfg(feature = "sasl")]
-            sasl: None,
+            sasl: Gated::default(),
             interceptor: Gated::default(),
         }
     }
@@ -188,7 +187,6 @@ impl Config {
     /// Inlined, so that a firmware's constant settings are checked by the compiler.
     #[inline(always)]
     pub(crate) fn check(&self) -> Result<(), Error> {
-        #[cfg(feature = "sasl")]
         if self.sasl.as_ref().is_some_and(|sasl| !sasl.is_valid()) {
             return Err(Error::Config("a SASL user name and password must not be empty or hold a zero byte"));
         }

@@ -14,6 +14,8 @@ pub(crate) use pieces::{Piece, Pieces};
 use crate::Text;
 use crate::common::storage::Ref;
 
+pub(crate) const IS_ENABLED: bool = cfg!(feature = "sasl");
+
 /// Takes a message a few bytes at a time, so that nothing needs room for all of it.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]);
 
@@ -36,7 +38,6 @@ pub struct Sasl(pub(crate) Mechanism);
 #[derive(Clone)]
 pub(crate) enum Mechanism {
     Plain(Account),
-    #[cfg_attr(not(feature = "scram"), expect(dead_code))]
     Scram(scram::Scram),
     Bearer(Ref<TokenSource>),
 }

@@ -158,14 +158,17 @@ impl Prefix {
         let start = bytes.len() as u32;
         let counted_len = read_varint(bytes) as u32;
         let end = bytes.len() as u32 - counted_len;
-        let (attributes, time_delta, index) = (bytes.next_byte(), read_varint(bytes), read_varint(bytes) as i32);
+        let attributes = bytes.next_byte();
+        let time_delta = read_varint(bytes);
+        let index = read_varint(bytes) as i32;
         Self { body_len: bytes.len() as u32 - end, attributes, time_delta, index, counted_len, record_len: start - end }
     }
 }
 
 #[inline]
 pub fn read_varint(bytes: &mut Bytes<'_>) -> Signed {
-    let (mut value, mut shift): (Unsigned, _) = (0, 0);
+    let mut value: Unsigned = 0;
+    let mut shift = 0;
     loop {
         let byte = bytes.next_byte();
         value |= Unsigned::from(byte & 0x7f) << shift;
