@@ -2,12 +2,12 @@
 
 use core::future::poll_fn;
 use core::pin::{Pin, pin};
-use core::task::{Context, Poll};
+use core::task::{Context, Poll, ready};
 
 use embassy_net::Stack;
 use embassy_net::dns::DnsQueryType;
-use embassy_net::tcp::{ConnectError, TcpSocket, TcpWriter};
-use embedded_io_async::Read;
+use embassy_net::tcp::{ConnectError, Error, TcpReader, TcpSocket, TcpWriter};
+use embedded_io_async::{ErrorType, Read};
 
 use crate::{Cause, Stream, Transport, WriteChunks};
 
@@ -72,7 +72,8 @@ fn poll_apart<F: Future>(future: Pin<&mut F>, cx: &mut Context<'_>) -> Poll<F::O
 
 impl Stream for TcpSocket<'_> {
     fn split(&mut self) -> (impl Read, impl WriteChunks) {
-        TcpSocket::split(self)
+        let (reader, writer) = TcpSocket::split(self);
+        (Reader(reader), writer)
     }
 
     /// A socket that is only dropped tells its peer nothing.
@@ -82,8 +83,47 @@ impl Stream for TcpSocket<'_> {
         } else {
             self.abort()
         }
-        async { _ = self.flush().await }
+        poll_fn(|cx| pin!(self.flush()).poll(cx).map(drop))
     }
 }
 
-impl WriteChunks for TcpWriter<'_> {}
+// A socket's buffers are rings. These reads and writes stop at the end of the ring, which takes about half the code
+// of those that wrap around. The socket's futures keep no state, so each poll makes a new one and none is stored.
+
+struct Reader<'a>(TcpReader<'a>);
+
+impl ErrorType for Reader<'_> {
+    type Error = Error;
+}
+
+impl Read for Reader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> impl Future<Output = Result<usize, Error>> {
+        poll_fn(|cx| pin!(self.0.read_with(|received| copy_what_fits(buffer, received))).poll(cx))
+    }
+}
+
+impl WriteChunks for TcpWriter<'_> {
+    fn write_chunks<'a>(
+        &mut self,
+        mut chunks: impl Iterator<Item = &'a [u8]>,
+    ) -> impl Future<Output = Result<(), Error>> {
+        let mut chunk: &[u8] = &[];
+        poll_fn(move |cx| {
+            loop {
+                while !chunk.is_empty() {
+                    let written = ready!(pin!(self.write_with(|room| copy_what_fits(room, chunk))).poll(cx))?;
+                    chunk = chunk.get(written..).unwrap_or_default();
+                }
+                let Some(next) = chunks.next() else { return Poll::Ready(Ok(())) };
+                chunk = next;
+            }
+        })
+    }
+}
+
+/// Gives the length twice: once for the socket, and once for its caller.
+fn copy_what_fits(to: &mut [u8], from: &[u8]) -> (usize, usize) {
+    let len = to.len().min(from.len());
+    to[..len].copy_from_slice(&from[..len]);
+    (len, len)
+}
