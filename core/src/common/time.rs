@@ -107,6 +107,7 @@ impl Timer {
     }
 
     /// Whether `deadline` has come. The runner will not wake for it.
+    #[inline(never)]
     pub fn is_past(&self, deadline: Instant) -> bool {
         deadline <= self.now
     }

@@ -28,7 +28,7 @@ impl<'a, S: Supplier> RoomWait<'a, S> {
     }
 
     /// Is ready when an attempt that lacked `need` is worth repeating, or with an error at the deadline.
-    #[inline(never)]
+    #[cold]
     pub fn poll(&mut self, need: Need, cx: &Context<'_>) -> Poll<Result<(), Error>> {
         // A send that would fit a page in use counts as one page too, or it would claim nothing.
         let need = Need { pages: need.pages.max(1), ..need };

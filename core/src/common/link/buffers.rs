@@ -37,6 +37,7 @@ impl Incoming {
     }
 
     /// Takes in `added` bytes of the room, has `parse` take what it can off the front, and keeps the rest.
+    #[inline(never)]
     pub(super) fn offer(
         &mut self,
         added: usize,

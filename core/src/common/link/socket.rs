@@ -9,6 +9,7 @@ use core::mem;
 use core::pin::pin;
 use core::task::Poll;
 
+use embassy_futures::select::{select, select3};
 use embedded_io_async::Read;
 
 use super::driver::Driver;
@@ -45,6 +46,11 @@ impl<P: Protocol> Link<'_, '_, P> {
         if !S::DUPLEX {
             self.taken.set(false);
         }
+    }
+
+    /// Finishes once the protocol wants the link to end.
+    fn ended(&self) -> impl Future<Output = ()> {
+        poll_fn(move |_| if self.is_ending() { Poll::Ready(()) } else { Poll::Pending })
     }
 
     fn is_ending(&self) -> bool {
@@ -106,12 +112,9 @@ pub(super) fn serve(
                 link.fail(stream.failure());
             }
             let deadline = driver.tell(|protocol| protocol.timer().after(CLOSE_LIMIT));
-            let mut close = pin!(stream.close(matches!(link.ending.get(), Some(Hangup::Done))));
-            poll_fn(move |cx| match close.as_mut().poll(cx) {
-                Poll::Pending if !driver.ask(|protocol| protocol.timer().is_past_or_arm(deadline)) => Poll::Pending,
-                _ => Poll::Ready(()),
-            })
-            .await;
+            let is_late = move || driver.ask(|protocol| protocol.timer().is_past_or_arm(deadline));
+            let late = poll_fn(move |_| if is_late() { Poll::Ready(()) } else { Poll::Pending });
+            select(stream.close(matches!(link.ending.get(), Some(Hangup::Done))), late).await;
         }
     }
 }
@@ -122,19 +125,10 @@ fn exchange<S: Stream>(
     stream: &mut S,
     incoming: &mut Incoming,
     outgoing: &mut Outgoing,
-) -> impl Future<Output = ()> {
-    async move {
-        let (reader, writer) = stream.split();
-        let mut reading = pin!(read::<S>(link, reader, incoming));
-        let mut writing = pin!(write::<S>(link, writer, outgoing));
-        // Reading comes before writing, so that a close by the peer is seen before a request is spent on it.
-        poll_fn(move |cx| {
-            let ended =
-                link.is_ending() || reading.as_mut().poll(cx).is_ready() || writing.as_mut().poll(cx).is_ready();
-            if ended { Poll::Ready(()) } else { Poll::Pending }
-        })
-        .await;
-    }
+) -> impl Future {
+    let (reader, writer) = stream.split();
+    // Reading comes before writing, so that a close by the peer is seen before a request is spent on it.
+    select3(link.ended(), read::<S>(link, reader, incoming), write::<S>(link, writer, outgoing))
 }
 
 fn read<S: Stream>(

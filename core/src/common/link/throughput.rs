@@ -117,6 +117,7 @@ impl Throughput {
     }
 
     /// A connection has failed with a request of `len` bytes unanswered.
+    #[inline(never)]
     pub fn lost(&mut self, len: u32, timed_out: bool) {
         self.limit = (self.limit.min(len) / 2).max(LOWEST_LIMIT >> (self.losses / 2));
         self.lost_len = len;

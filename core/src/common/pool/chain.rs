@@ -48,28 +48,36 @@ impl Draft {
                 page.end += copied as PageOffset;
                 bytes = bytes.split_at_checked(copied).unwrap_or_default().1;
             }
-            if bytes.is_empty() {
+            if bytes.is_empty() || !self.add_page(whole_len, pool) {
                 return;
             }
-            let Some(page) = pool.take_blank(whole_len) else {
-                debug_assert!(false, "pages were not reserved");
-                return;
-            };
-            self.0.push(page);
         }
     }
 
     /// As [`Self::put`], for one byte.
     #[inline(always)]
     pub fn put_byte(&mut self, byte: u8, pool: &mut Pool) {
-        if let Some(page) = self.0.top_mut()
-            && let Some(place) = page.buffer.get_mut(page.end as usize)
-        {
-            *place = byte;
-            page.end += 1;
-        } else {
-            self.put(&[byte], pool);
+        loop {
+            if let Some(page) = self.0.top_mut()
+                && let end = page.end
+                && let Some(place) = page.buffer.get_mut(end as usize)
+            {
+                *place = byte;
+                page.end = end + 1;
+                return;
+            }
+            if !self.add_page(1, pool) {
+                return;
+            }
         }
+    }
+
+    /// Adds a page for a writer that copies `at_once` bytes at a time. Gives whether the pool had one.
+    #[inline(never)]
+    fn add_page(&mut self, at_once: usize, pool: &mut Pool) -> bool {
+        let page = pool.take_blank(at_once);
+        debug_assert!(page.is_some(), "pages were not reserved");
+        page.map(|page| self.0.push(page)).is_some()
     }
 
     /// Starts to append `other`, whose headroom takes the next `prefix_len` bytes. Nothing else is copied.
@@ -123,6 +131,7 @@ impl Chain {
     }
 
     /// A view of the first `len` bytes.
+    #[inline(never)]
     pub fn view(&self, len: u32) -> Bytes<'_> {
         Bytes::new(self.0.top(), len as usize)
     }

@@ -7,7 +7,7 @@ use core::task::{Context, Poll, ready};
 use embassy_net::Stack;
 use embassy_net::dns::DnsQueryType;
 use embassy_net::tcp::{ConnectError, Error, TcpReader, TcpSocket, TcpWriter};
-use embedded_io_async::{ErrorType, Read};
+use embedded_io_async::{ErrorType, Read, Write};
 
 use crate::{Cause, Stream, Transport, WriteChunks};
 
@@ -73,7 +73,7 @@ fn poll_apart<F: Future>(future: Pin<&mut F>, cx: &mut Context<'_>) -> Poll<F::O
 impl Stream for TcpSocket<'_> {
     fn split(&mut self) -> (impl Read, impl WriteChunks) {
         let (reader, writer) = TcpSocket::split(self);
-        (Reader(reader), writer)
+        (Reader(reader), Writer(writer))
     }
 
     /// A socket that is only dropped tells its peer nothing.
@@ -102,7 +102,25 @@ impl Read for Reader<'_> {
     }
 }
 
-impl WriteChunks for TcpWriter<'_> {
+impl WriteChunks for TcpWriter<'_> {}
+
+struct Writer<'a>(TcpWriter<'a>);
+
+impl ErrorType for Writer<'_> {
+    type Error = Error;
+}
+
+impl Write for Writer<'_> {
+    async fn write(&mut self, bytes: &[u8]) -> Result<usize, Error> {
+        self.0.write(bytes).await
+    }
+
+    fn flush(&mut self) -> impl Future<Output = Result<(), Error>> {
+        self.0.flush()
+    }
+}
+
+impl WriteChunks for Writer<'_> {
     fn write_chunks<'a>(
         &mut self,
         mut chunks: impl Iterator<Item = &'a [u8]>,
@@ -111,7 +129,7 @@ impl WriteChunks for TcpWriter<'_> {
         poll_fn(move |cx| {
             loop {
                 while !chunk.is_empty() {
-                    let written = ready!(pin!(self.write_with(|room| copy_what_fits(room, chunk))).poll(cx))?;
+                    let written = ready!(pin!(self.0.write_with(|room| copy_what_fits(room, chunk))).poll(cx))?;
                     chunk = chunk.get(written..).unwrap_or_default();
                 }
                 let Some(next) = chunks.next() else { return Poll::Ready(Ok(())) };

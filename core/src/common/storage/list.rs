@@ -168,6 +168,7 @@ impl<T> Queue<T> {
         item
     }
 
+    #[inline(never)]
     pub fn push_back(&mut self, item: Item<T>) {
         if self.is_empty() { &mut self.front } else { &mut self.back }.push(item);
     }

@@ -15,14 +15,11 @@ type Unsigned = usize;
 pub trait RecordSink: Sink {
     #[cfg_attr(for_speed, inline(always))]
     fn varint(&mut self, mut value: Unsigned) {
-        loop {
-            let is_last = value < 0x80;
-            self.byte(if is_last { value as u8 } else { value as u8 | 0x80 });
-            if is_last {
-                return;
-            }
+        while value >= 0x80 {
+            self.byte(value as u8 | 0x80);
             value >>= 7;
         }
+        self.byte(value as u8);
     }
 
     #[inline(always)]
