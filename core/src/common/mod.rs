@@ -8,13 +8,11 @@ pub(crate) mod codec;
 mod crc32c;
 #[cfg(feature = "defmt")]
 mod defmt_format;
-#[allow(dead_code, reason = "only the publisher uses it so far")]
 pub(crate) mod enqueue;
 pub(crate) mod errors;
 pub(crate) mod gated;
 pub(crate) mod heap;
 pub(crate) mod ledger;
-#[allow(dead_code, reason = "only the publisher uses it so far")]
 pub(crate) mod lifecycle;
 pub(crate) mod link;
 pub(crate) mod linked;
@@ -23,9 +21,7 @@ pub(crate) mod outage_log;
 pub(crate) mod peer;
 pub(crate) mod platform;
 pub(crate) mod pool;
-#[allow(dead_code, reason = "only the publisher uses it so far")]
 pub(crate) mod reconnect;
-#[allow(dead_code, reason = "only the publisher uses it so far")]
 pub(crate) mod socket_memory;
 pub mod stacks;
 pub(crate) mod storage;

@@ -164,7 +164,14 @@ impl Application {
     /// Gives the record's place in the journal, if it is accepted.
     pub async fn send(&self, message: Message, tracked: bool, manner: Manner) -> Option<(usize, Option<Receipt>)> {
         let topic = self.producer.topic(TOPICS[message.topic]);
-        let topic = topic.inspect_err(|error| assert_eq!(*error, Error::Closed)).ok()?;
+        // An interrupt can come while the runner is looking at the very topics that could be forgotten.
+        let may_lack_place = self.setup.forgets && matches!(manner, Manner::AtOnce);
+        let topic = topic
+            .inspect_err(|error| match error {
+                Error::TooSmall { size: Size::Topics, .. } if may_lack_place => {}
+                _ => assert_eq!(*error, Error::Closed),
+            })
+            .ok()?;
         let topic = if let Manner::Within(limit) = manner { topic.within(limit) } else { topic };
         let (began, wall_time) = (self.clock.elapsed(), (self.wall_time(), self.knows_time.get()));
         let headers = message.headers();
@@ -224,6 +231,14 @@ impl Application {
             Err(error) => panic!("a flush failed with {error:?}"),
         }
         true
+    }
+
+    /// Has the producer forget its idle topics, by naming others.
+    pub fn name_other_topics(&self, dice: &mut Dice) {
+        self.note(format_args!("other topics are named"));
+        for _ in 0..dice.scaled(1, 4) {
+            _ = self.producer.topic(&format!("other-{}", dice.below(1000)));
+        }
     }
 
     pub async fn count_partitions(&self, topic: usize, limit: Duration) {

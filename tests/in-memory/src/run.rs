@@ -170,6 +170,7 @@ impl Run {
             16 if dice.one_in(3) => self.race_restart(dice),
             17 if self.app.setup.harsh && dice.one_in(3) => self.race_overtaking(dice),
             18 if dice.one_in(4) => self.race_losses(dice),
+            19..27 if self.app.setup.forgets => self.app.name_other_topics(dice),
             _ => self.spawn("send", async move |app| app.send_burst(own_dice).await),
         }
     }

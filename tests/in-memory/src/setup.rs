@@ -32,6 +32,8 @@ pub struct Setup {
     pub lossless: bool,
     /// Records may be bad, topics may be deleted, and brokers may refuse or forget the producer.
     pub harsh: bool,
+    /// The memory has a host's limits, and so few topics that other names push out those that are idle.
+    pub forgets: bool,
     /// One record in this many has a timestamp far ahead, and one has no key for a first topic that is compacted.
     pub bad_one_in: Option<usize>,
     /// The pool and the records are large enough to fill requests of a megabyte.
@@ -76,13 +78,14 @@ impl Setup {
         let sometimes = |dice: &mut Dice| !lossless && dice.one_in(4);
         let acks = if sometimes(dice) { dice.pick(&[Acks::None, Acks::Leader]) } else { Acks::All };
         let (harsh, bulk, topics) = (!dice.one_in(3), dice.one_in(1000), 1 + dice.below(TOPICS.len()));
+        let forgets = dice.one_in(6);
         let capacity = Capacity {
             pages: if bulk { 600 } else { dice.scaled(3, 80) },
             page_size: if bulk { 4096 } else { dice.pick(&[64, 64, 100, 256, 256, 1024]) },
-            partitions: TOPICS.len() * MAX_PARTITIONS as usize,
-            topics: dice.pick(&[topics, TOPICS.len()]),
+            partitions: if dice.one_in(3) { dice.scaled(1, 8) } else { TOPICS.len() * MAX_PARTITIONS as usize },
+            topics: if forgets { topics + 1 } else { dice.pick(&[topics, TOPICS.len()]) },
             brokers: dice.pick(&[1, 2, 3, 8]),
-            waits: dice.scaled(MAX_TASKS + 2, 64),
+            waits: if forgets { Capacity::host(0).waits } else { dice.scaled(MAX_TASKS + 2, 64) },
             sockets: dice.pick(&[1, 1, 2, 3, 8]),
             // A small buffer holds the framing of too few batches to fill a request.
             buffer: if bulk { 2048 } else { dice.scaled(128, 2048) },
@@ -104,6 +107,7 @@ impl Setup {
         Self {
             lossless,
             harsh,
+            forgets,
             bad_one_in: (harsh && dice.one_in(3)).then(|| dice.pick(&[3, 20, 100])),
             bulk,
             link: Link::random(max_value, dice),
