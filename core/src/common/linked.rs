@@ -36,6 +36,12 @@ impl Feature {
         }
     }
 
+    /// Gives `index`, which can only be zero without the feature. That lets the compiler drop the arithmetic on it.
+    #[inline(always)]
+    pub fn index<T: Default>(&self, index: T) -> T {
+        if self.is_linked() { index } else { T::default() }
+    }
+
     /// A program with an operating system has every feature.
     #[inline(always)]
     pub fn is_linked(&self) -> bool {

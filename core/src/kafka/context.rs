@@ -1,6 +1,7 @@
 //! What every part of a runner needs in a turn: the time, the settings and random numbers.
 
 use crate::common::backoff::Random;
+use crate::common::linked;
 use crate::common::storage::Ref;
 use crate::common::time::Timer;
 use crate::{Config, Instant, Timestamp};
@@ -11,7 +12,7 @@ pub(crate) struct Context {
     /// This turn has left work, so the runner must take another before it sleeps.
     pub needs_turn: bool,
     /// This turn has done something that waiting callers may be waiting for.
-    pub has_progress: bool,
+    has_progress: bool,
     pub config: Ref<Config>,
     pub random: Random,
     /// The wall time at the monotonic clock's origin, once the wall clock is known.
@@ -34,6 +35,17 @@ impl Context {
         self.timer = Timer::new(now);
         self.needs_turn = false;
         self.has_progress = false;
+    }
+
+    /// Has waiting callers woken at the end of the turn, if there `is_progress`.
+    #[inline(always)]
+    pub fn note_progress(&mut self, is_progress: bool) {
+        // A send with no time limit is woken by its turn in the queue for room, and never by progress.
+        self.has_progress |= linked::TIMED_WAITS.is_linked() && is_progress;
+    }
+
+    pub fn has_progress(&self) -> bool {
+        self.has_progress
     }
 
     /// Counts one more of a request's `attempts`, and gives the time at which the next may be made.

@@ -61,7 +61,7 @@ impl KafkaProtocol {
         poll.client.context.needs_turn |= managers.admit(arrivals);
 
         let PollContext { producing, result, .. } = poll;
-        client.context.has_progress |= result.progress;
+        client.context.note_progress(result.progress);
         let link = if is_last {
             managers.end();
             lifecycle.finish()
@@ -106,7 +106,14 @@ impl KafkaProtocol {
             ledger.signal.is_idle = !is_producing;
             ledger.update(&status)
         });
-        shared.wake_waiters(self.client.now(), self.client.context.has_progress || has_changed);
+        shared.wake_waiters(self.client.now(), self.client.context.has_progress() || has_changed);
+    }
+
+    /// Passes what a Metadata reply says to every request manager.
+    #[inline(always)]
+    fn update_metadata(&mut self, update: MetadataUpdate) {
+        self.sender.update_metadata(&mut self.client, update);
+        self.managers.for_each(|manager| manager.update_metadata(&mut self.client, update));
     }
 
     /// Fails unless the broker of `link` offers the requests that every connection needs.
@@ -118,15 +125,6 @@ impl KafkaProtocol {
             }
             _ => Ok(()),
         }
-    }
-}
-
-/// Passes what a Metadata reply says to every request manager.
-#[inline(always)]
-fn tell_all(sender: &mut Sender, managers: &mut RequestManagers) -> impl FnMut(&mut Client, MetadataUpdate) {
-    |client, update| {
-        sender.update_metadata(client, update);
-        managers.for_each(|manager| manager.update_metadata(client, update));
     }
 }
 
@@ -187,20 +185,27 @@ impl Protocol for KafkaProtocol {
     #[inline(never)]
     fn received(&mut self, link: usize, input: &mut &[u8]) -> Result<(), Cause> {
         let reply = &mut self.client.links.get(link).replies.resume(input);
-        while let Some(request) = self.client.begin_reply(link, reply)? {
-            let Self { client, sender, managers, .. } = self;
-            match request.owner {
-                Owner::Client => client.receive_own(link, request.api.key, reply, tell_all(sender, managers))?,
-                Owner::Manager if HAS_MANAGERS => managers.receive(client, link, reply)?,
-                _ => _ = sender.receive(client, link, reply)?,
+        while let Some((owner, key)) = self.client.begin_reply(link, reply)? {
+            match owner {
+                Owner::Client => {
+                    while let Some(update) = self.client.receive_own(link, key, reply) {
+                        self.update_metadata(update);
+                    }
+                }
+                Owner::Manager if HAS_MANAGERS => {
+                    self.managers.any(&mut |manager| manager.receive(&mut self.client, link, reply));
+                }
+                _ => _ = self.sender.receive(&mut self.client, link, reply),
             }
             if !reply.end()? {
                 break;
             }
-            if request.api == api_versions::API {
+            if key == api_versions::KEY {
                 self.check_versions(link)?;
             }
-            self.client.end_reply(link, tell_all(&mut self.sender, &mut self.managers))?;
+            if let Some(update) = self.client.end_reply(link)? {
+                self.update_metadata(update);
+            }
         }
         *input = self.client.links.get(link).replies.suspend(reply);
         Ok(())

@@ -1,6 +1,5 @@
 //! The users of the client: the sender, consumers and metadata queries. They share its sockets, metadata and logins.
 
-use crate::Cause;
 use crate::common::gated::Gated;
 use crate::common::link::Outgoing;
 use crate::common::storage::Owned;
@@ -16,7 +15,7 @@ pub(crate) trait RequestManager: Send {
     fn write(&mut self, client: &mut Client, link: usize, out: &mut Outgoing) -> bool;
 
     /// Reads what has arrived of the reply on `link`, if the request was its own. Gives whether it was.
-    fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> Result<bool, Cause>;
+    fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> bool;
 
     /// Takes in one thing that a Metadata reply says.
     fn update_metadata(&mut self, client: &mut Client, update: MetadataUpdate);
@@ -97,16 +96,6 @@ impl RequestManagers {
                 self.add(manager);
             }
         }
-    }
-
-    /// Gives the reply on `link` to the manager that made the request.
-    pub fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> Result<(), Cause> {
-        let mut is_taken = Ok(false);
-        self.any(&mut |manager| {
-            is_taken = manager.receive(client, link, reply);
-            is_taken != Ok(false)
-        });
-        is_taken.map(drop)
     }
 
     /// Tells each manager that the runner has ended.

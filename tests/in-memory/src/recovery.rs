@@ -40,8 +40,9 @@ impl Run {
         if app.setup.persists() && app.setup.acks != Acks::None && dice.one_in(8) {
             self.outlast_a_refusal(dice.fork());
         }
-        // A smaller pool has no page to set aside.
-        if app.setup.topics > 1 && app.setup.capacity.pages >= 10 && app.setup.persists() && dice.one_in(4) {
+        // A smaller memory has no page or no slot to set aside.
+        let can_share = app.setup.capacity.pages >= 10 && app.setup.capacity.partitions >= 2;
+        if app.setup.topics > 1 && can_share && app.setup.persists() && dice.one_in(4) {
             self.refuse_a_neighbour(dice);
         }
         assert_eq!(app.producer.pool_usage().used, 0, "pages have leaked");

@@ -139,62 +139,64 @@ impl ErrorCode {
 
     /// Whether the cluster's layout has changed, so that metadata is worth asking for again.
     pub(crate) fn outdates_metadata(self) -> bool {
-        matches!(
-            self,
-            Self::UNKNOWN_TOPIC_OR_PARTITION
-                | Self::LEADER_NOT_AVAILABLE
-                | Self::NOT_LEADER_OR_FOLLOWER
-                | Self::REPLICA_NOT_AVAILABLE
-                | Self::NETWORK_EXCEPTION
-                | Self::KAFKA_STORAGE_ERROR
-                | Self::LISTENER_NOT_FOUND
-                | Self::FENCED_LEADER_EPOCH
-                | Self::UNKNOWN_TOPIC_ID
-                | Self::INCONSISTENT_TOPIC_ID
-        )
+        self.is_among(&[
+            Self::UNKNOWN_TOPIC_OR_PARTITION,
+            Self::LEADER_NOT_AVAILABLE,
+            Self::NOT_LEADER_OR_FOLLOWER,
+            Self::REPLICA_NOT_AVAILABLE,
+            Self::NETWORK_EXCEPTION,
+            Self::KAFKA_STORAGE_ERROR,
+            Self::LISTENER_NOT_FOUND,
+            Self::FENCED_LEADER_EPOCH,
+            Self::UNKNOWN_TOPIC_ID,
+            Self::INCONSISTENT_TOPIC_ID,
+        ])
     }
 
     /// Whether the same request may succeed later.
     pub(crate) fn is_retriable(self) -> bool {
         self.outdates_metadata()
-            || matches!(
-                self,
-                Self::CORRUPT_MESSAGE
-                    | Self::REQUEST_TIMED_OUT
-                    | Self::COORDINATOR_LOAD_IN_PROGRESS
-                    | Self::COORDINATOR_NOT_AVAILABLE
-                    | Self::NOT_COORDINATOR
-                    | Self::NOT_ENOUGH_REPLICAS
-                    | Self::NOT_ENOUGH_REPLICAS_AFTER_APPEND
-                    | Self::CONCURRENT_TRANSACTIONS
-                    | Self::UNKNOWN_LEADER_EPOCH
-                    | Self::THROTTLING_QUOTA_EXCEEDED
-            )
+            || self.is_among(&[
+                Self::CORRUPT_MESSAGE,
+                Self::REQUEST_TIMED_OUT,
+                Self::COORDINATOR_LOAD_IN_PROGRESS,
+                Self::COORDINATOR_NOT_AVAILABLE,
+                Self::NOT_COORDINATOR,
+                Self::NOT_ENOUGH_REPLICAS,
+                Self::NOT_ENOUGH_REPLICAS_AFTER_APPEND,
+                Self::CONCURRENT_TRANSACTIONS,
+                Self::UNKNOWN_LEADER_EPOCH,
+                Self::THROTTLING_QUOTA_EXCEEDED,
+            ])
     }
 
     /// Whether a broker gives this code only before it appends the batch. Other codes can come after the append, even
     /// NOT_LEADER_OR_FOLLOWER.
     pub(crate) fn proves_not_written(self) -> bool {
-        matches!(
-            self,
-            Self::CORRUPT_MESSAGE
-                | Self::MESSAGE_TOO_LARGE
-                | Self::INVALID_TOPIC
-                | Self::RECORD_LIST_TOO_LARGE
-                | Self::NOT_ENOUGH_REPLICAS
-                | Self::INVALID_REQUIRED_ACKS
-                | Self::TOPIC_AUTHORIZATION_FAILED
-                | Self::CLUSTER_AUTHORIZATION_FAILED
-                | Self::INVALID_TIMESTAMP
-                | Self::UNSUPPORTED_VERSION
-                | Self::UNSUPPORTED_FOR_MESSAGE_FORMAT
-                | Self::POLICY_VIOLATION
-                | Self::OUT_OF_ORDER_SEQUENCE_NUMBER
-                | Self::INVALID_PRODUCER_EPOCH
-                | Self::UNKNOWN_PRODUCER_ID
-                | Self::UNSUPPORTED_COMPRESSION_TYPE
-                | Self::INVALID_RECORD
-        )
+        self.is_among(&[
+            Self::CORRUPT_MESSAGE,
+            Self::MESSAGE_TOO_LARGE,
+            Self::INVALID_TOPIC,
+            Self::RECORD_LIST_TOO_LARGE,
+            Self::NOT_ENOUGH_REPLICAS,
+            Self::INVALID_REQUIRED_ACKS,
+            Self::TOPIC_AUTHORIZATION_FAILED,
+            Self::CLUSTER_AUTHORIZATION_FAILED,
+            Self::INVALID_TIMESTAMP,
+            Self::UNSUPPORTED_VERSION,
+            Self::UNSUPPORTED_FOR_MESSAGE_FORMAT,
+            Self::POLICY_VIOLATION,
+            Self::OUT_OF_ORDER_SEQUENCE_NUMBER,
+            Self::INVALID_PRODUCER_EPOCH,
+            Self::UNKNOWN_PRODUCER_ID,
+            Self::UNSUPPORTED_COMPRESSION_TYPE,
+            Self::INVALID_RECORD,
+        ])
+    }
+
+    #[inline(never)]
+    fn is_among(self, codes: &[Self]) -> bool {
+        codes.contains(&self)
     }
 
     /// Whether the broker will take nothing more under this producer id.

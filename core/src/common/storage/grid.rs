@@ -21,7 +21,8 @@ pub(crate) struct Row<R> {
 impl<R> Row<R> {
     #[inline(always)]
     fn cells(&self) -> Range<usize> {
-        self.start as usize..self.start as usize + usize::from(self.len)
+        let start = linked::TOPICS.index(self.start as usize);
+        start..start + usize::from(self.len)
     }
 }
 
@@ -52,7 +53,7 @@ impl<R, C> Grid<R, C> {
 
     /// How many cells `row` has.
     pub fn len(&self, row: u16) -> u16 {
-        self.rows.get(usize::from(row)).map_or(0, |row| row.len)
+        self.rows.get(linked::TOPICS.index(usize::from(row))).map_or(0, |row| row.len)
     }
 
     pub fn push_row(&mut self, head: R) {
@@ -60,26 +61,26 @@ impl<R, C> Grid<R, C> {
     }
 
     pub fn row(&self, row: u16) -> (&R, &[C]) {
-        let Some(row) = self.rows.get(usize::from(row)) else { unreachable!() };
+        let Some(row) = self.rows.get(linked::TOPICS.index(usize::from(row))) else { unreachable!() };
         let Some(cells) = self.cells.get(row.cells()) else { unreachable!() };
         (&row.head, cells)
     }
 
     pub fn row_mut(&mut self, row: u16) -> (&mut R, &mut [C]) {
-        let Some(row) = self.rows.get_mut(usize::from(row)) else { unreachable!() };
+        let Some(row) = self.rows.get_mut(linked::TOPICS.index(usize::from(row))) else { unreachable!() };
         let Some(cells) = self.cells.get_mut(row.cells()) else { unreachable!() };
         (&mut row.head, cells)
     }
 
     pub fn head_mut(&mut self, row: u16) -> &mut R {
-        let Some(row) = self.rows.get_mut(usize::from(row)) else { unreachable!() };
+        let Some(row) = self.rows.get_mut(linked::TOPICS.index(usize::from(row))) else { unreachable!() };
         &mut row.head
     }
 
     /// The cell at `index`, or the row's head if the row is not that long.
     pub fn cell_or_head(&mut self, row: u16, index: u16) -> Result<&mut C, &mut R> {
-        let Some(row) = self.rows.get_mut(usize::from(row)) else { unreachable!() };
-        self.cells.get_mut(row.start as usize + usize::from(index)).filter(|_| index < row.len).ok_or(&mut row.head)
+        let Some(row) = self.rows.get_mut(linked::TOPICS.index(usize::from(row))) else { unreachable!() };
+        self.cells.get_mut(row.cells().start + usize::from(index)).filter(|_| index < row.len).ok_or(&mut row.head)
     }
 
     /// Every cell of every row.
@@ -101,7 +102,7 @@ impl<R, C> Grid<R, C> {
     /// Adds a cell to the end of `row`. The grid must have room for it.
     #[inline(never)]
     pub fn push_cell(&mut self, row: u16, cell: C) {
-        let Some(row) = self.rows.get_mut(usize::from(row)) else { return };
+        let Some(row) = self.rows.get_mut(linked::TOPICS.index(usize::from(row))) else { return };
         if !linked::TOPICS.is_linked() {
             row.len += 1;
             self.cells.push(cell);

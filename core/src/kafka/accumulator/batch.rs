@@ -30,7 +30,7 @@ impl TopicPartition {
 
     #[inline(always)]
     pub fn new(topic: u16, index: u16) -> Self {
-        Self(u32::from(topic) << 16 | u32::from(index))
+        Self(u32::from(linked::TOPICS.index(topic)) << 16 | u32::from(index))
     }
 
     #[inline(always)]
@@ -40,7 +40,7 @@ impl TopicPartition {
 
     #[inline(always)]
     pub fn topic(self) -> u16 {
-        (self.0 >> 16) as u16
+        linked::TOPICS.index((self.0 >> 16) as u16)
     }
 
     #[inline(always)]
@@ -156,7 +156,7 @@ impl Entry {
     fn time_in(&self, batch: &Batch) -> Option<Signed> {
         let wide = self.time - batch.base_time;
         let delta = wide as Signed;
-        // Uptime never runs back within a batch, so that `max_time` tells whether all its deltas are zero.
+        // Uptime never runs back within a batch, so that `max_time_delta` tells whether all its deltas are zero.
         let in_step = self.clock == batch.clock && (self.clock == Clock::Wall || delta >= 0);
         let has_place = batch.count <= LAST_NAMED_BIT || batch.names_partition(batch.count) == self.names_partition();
         let is_open = batch.count < u16::MAX && batch.chain.is_empty();
@@ -219,7 +219,7 @@ pub(crate) enum BatchState {
 
 /// The offset of a batch's first record. It is negative if the broker gave none.
 #[derive(Clone, Copy)]
-#[repr(Rust, packed(2))] // There is one for each page.
+#[repr(Rust, packed(4))] // There is one for each page.
 pub(crate) struct Offset(i64);
 
 /// Whether the broker may hold a batch. Each value says more than the one before.
@@ -236,48 +236,48 @@ pub(crate) enum Doubt {
 }
 
 #[derive(Default)]
-#[cfg_attr(target_pointer_width = "32", repr(Rust, packed(4)))] // There is one for each page.
+#[repr(C)]
+#[cfg_attr(target_pointer_width = "32", repr(packed(4)))] // There is one for each page.
 pub(crate) struct Batch {
     /// The pages, while records may be added.
     pub(super) draft: Draft,
     /// The pages, from then on, unless a write has borrowed them.
     pub chain: Chain,
-    pub tracked: Tracked,
-    pub tp: TopicPartition,
-    /// Bytes of records.
-    pub len: u32,
-    /// The index of the first record: above zero once some have been moved out.
-    pub first: u16,
-    pub count: u16,
-    pub clock: Clock,
-    pub base_time: i64,
-    pub max_time: i64,
-    pub mark: Mark,
-    /// Its first record's sequence number, once it has been sent.
-    pub sequence: i32,
-    /// A bit for each record that named its partition, and so must not be routed again.
-    named: u32,
     pub state: BatchState,
-    /// The error that the broker gave for its content, or none.
-    pub rejection: ErrorCode,
     pub doubt: Doubt,
     pub may_repeat: bool,
+    pub clock: Clock,
+    pub tracked: Tracked,
+    /// The index of the first record. It is above zero once some have been moved out.
+    pub first: u16,
+    pub count: u16,
+    /// The error that the broker gave for its content, or none.
+    pub rejection: ErrorCode,
+    /// Bytes of records.
+    pub len: u32,
+    pub tp: TopicPartition,
+    /// Its first record's sequence number, once it is numbered.
+    pub sequence: i32,
+    pub base_time: i64,
+    /// The latest record's time, counted from `base_time`.
+    pub max_time_delta: Signed,
+    pub mark: Mark,
+    /// A bit for each record that named its partition, and so must not be routed again.
+    named: u32,
     /// It has been in a request before.
     pub attempted: Gated<bool, { cfg!(feature = "metrics") as usize }>,
 }
 
 impl Batch {
     pub fn new(tp: TopicPartition, first: &Entry, mark: Mark) -> Self {
-        Self { tp, clock: first.clock, base_time: first.time, max_time: first.time, mark, ..Self::default() }
+        Self { tp, clock: first.clock, base_time: first.time, mark, ..Self::default() }
     }
 
     /// Counts a record that has been written to the pages, and gives its index.
     #[inline]
-    pub(super) fn added(&mut self, len: u32, entry: &Entry) -> u16 {
-        self.len += len;
-        if entry.time > self.max_time {
-            self.max_time = entry.time;
-        }
+    pub(super) fn added(&mut self, prefix: &Prefix, entry: &Entry) -> u16 {
+        self.len += prefix.record_len;
+        self.max_time_delta = self.max_time_delta.max(prefix.time_delta);
         if entry.names_partition() {
             self.named |= 1 << self.count.min(LAST_NAMED_BIT);
         }
@@ -302,19 +302,24 @@ impl Batch {
         self.state = BatchState::Misplaced;
     }
 
+    /// The latest record's time.
+    pub fn max_time(&self) -> i64 {
+        Prefix::time_at(self.base_time, self.max_time_delta)
+    }
+
     pub fn has_wall_time(&self) -> bool {
         self.clock == Clock::Wall
     }
 
-    /// The bytes of the first `count` records, and their latest time. The batch must be finished.
-    pub fn measure(&self, count: u16) -> (u32, i64) {
+    /// The bytes of the first `count` records, and their latest time from `base_time`. The batch must be finished.
+    pub fn measure(&self, count: u16) -> (u32, Signed) {
         let (mut bytes, mut latest) = (self.records(), 0);
         for _ in 0..count {
             let prefix = Prefix::read(&mut bytes);
             bytes.split_to(prefix.body_len as usize);
             latest = prefix.time_delta.max(latest);
         }
-        (self.len - bytes.len() as u32, Prefix::time_at(self.base_time, latest))
+        (self.len - bytes.len() as u32, latest)
     }
 
     pub fn first_key(&self) -> Option<Bytes<'_>> {
@@ -332,11 +337,14 @@ impl Batch {
         self.doubt != Doubt::None
     }
 
-    /// The batch is to get a new sequence number. Gives whether it was in doubt under the old one.
-    pub fn drop_sequence(&mut self) -> bool {
-        let was_in_doubt = self.is_in_doubt();
-        self.doubt = self.doubt.min(Doubt::Earlier);
-        was_in_doubt
+    /// The batch is to get a new sequence number. If it is in doubt under the old one, it may then be repeated, unless
+    /// it `is_absent` from the log for certain.
+    #[inline(never)]
+    pub fn drop_sequence(&mut self, is_absent: bool) {
+        if self.is_in_doubt() {
+            self.doubt = Doubt::Earlier;
+            self.may_repeat |= !is_absent;
+        }
     }
 
     /// An attempt has ended in a way that leaves open whether the broker appended the batch.
@@ -368,7 +376,6 @@ impl Batch {
         if let (Clock::Uptime, &Some(Timestamp(offset))) = (self.clock, wall_origin) {
             self.clock = Clock::Wall;
             self.base_time += offset;
-            self.max_time += offset;
         }
     }
 
@@ -379,15 +386,14 @@ impl Batch {
         too_large
             || self.first > 0
             || self.rejection != ErrorCode::NONE
-            || self.clock == Clock::Uptime && self.max_time != self.base_time
+            || self.clock == Clock::Uptime && self.max_time_delta != 0
     }
 
-    /// Gives up on ever knowing the records' times.
+    /// Gives up on ever knowing the records' times. They must all have the same uptime.
     pub fn unstamp(&mut self) {
         if self.clock == Clock::Uptime {
             self.clock = Clock::None;
             self.base_time = NO_TIMESTAMP;
-            self.max_time = NO_TIMESTAMP;
         }
     }
 

@@ -215,7 +215,7 @@ impl Accumulator {
                 batch.draft.end_splice(splice);
             }
         }
-        let place = batch.added(len, entry);
+        let place = batch.added(prefix, entry);
         if let Some((receipts, receipt)) = context.receipt {
             *receipt = receipts.issue(&mut batch.tracked, place);
         }

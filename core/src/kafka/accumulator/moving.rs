@@ -71,11 +71,13 @@ impl Batch {
         self.len -= record.len;
         self.first += 1;
         self.count -= 1;
-        target.doubt = target.doubt.max(self.doubt.min(Doubt::Earlier));
+        if self.may_be_written() {
+            target.doubt = Doubt::Earlier;
+        }
         target.may_repeat |= self.may_repeat;
         if self.attempted.get() == Some(&true) {
             target.attempted = self.attempted;
         }
-        target.added(prefix.record_len, &record.entry);
+        target.added(prefix, &record.entry);
     }
 }

@@ -40,11 +40,15 @@ impl Router {
     #[inline]
     pub fn pick(&self, route: Route, has_leader: impl Fn(u16) -> bool) -> u16 {
         match route {
-            Route::Partition(number) | Route::Hash(number) => {
-                number.checked_rem(self.count.into()).map_or(TopicPartition::UNROUTED, |index| index as u16)
-            }
+            Route::Partition(number) | Route::Hash(number) => self.partition_of(number),
             Route::RoundRobin | Route::Sticky => self.next_keyless(self.count, has_leader),
         }
+    }
+
+    /// The partition for a hash or a partition's own number, or `UNROUTED` while the count is unknown.
+    #[inline]
+    pub fn partition_of(&self, number: u32) -> u16 {
+        number.checked_rem(self.count.into()).map_or(TopicPartition::UNROUTED, |index| index as u16)
     }
 
     /// The next of so many `choices` that `is_usable` for a keyless record. If none is, this gives any of them.

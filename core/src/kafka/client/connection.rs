@@ -6,8 +6,8 @@ use super::brokers::{NO_LEADER, NodeId};
 use super::session::{self, Session};
 use crate::common::codec::Writer;
 use crate::common::link::Hangup;
-use crate::common::linked;
 use crate::common::peer::Peer;
+use crate::common::{heap, linked};
 use crate::kafka::wire::api_versions::{self, Versions};
 use crate::kafka::wire::{self, Api, Decoder, ReplyStream};
 use crate::{Cause, Config, Instant};
@@ -48,7 +48,7 @@ pub(crate) struct Request {
     pub api: Api,
     pub owner: Owner,
     /// Partitions that the reply has yet to answer for.
-    pub(super) partitions: u16,
+    pub(super) partitions: heap::SmallIndex,
     /// The bytes of a request that holds records, before compression. It is zero for any other.
     pub(super) len: u32,
     /// Those of all unanswered requests, once this one was sent.
@@ -63,7 +63,8 @@ impl Request {
 
     /// A request whose reply is malformed unless it answers for so many partitions.
     pub fn with_partitions(self, partitions: u16) -> Self {
-        Self { partitions, ..self }
+        // Without a heap, a write holds only a few batches.
+        Self { partitions: partitions as heap::SmallIndex, ..self }
     }
 }
 
@@ -241,20 +242,19 @@ impl Connection {
     }
 
     /// Takes in what has arrived of the reply to ApiVersions, or to the SASL request `key`.
-    pub(super) fn receive_handshake(&mut self, key: u8, reply: &mut Decoder<'_>) -> Result<(), Cause> {
+    pub(super) fn receive_handshake(&mut self, key: u8, reply: &mut Decoder<'_>) {
         if session::IS_ENABLED && key != api_versions::KEY {
             return self.session.receive(key, reply);
         }
         while let Some(event) = api_versions::read(reply) {
             match event {
-                api_versions::Event::Error(code) => return Err(Cause::Broker(code)),
+                api_versions::Event::Error(code) => reply.fail(Cause::Broker(code)),
                 api_versions::Event::Range(range) => {
                     self.versions.add(range);
                     self.session.take_version_range(range);
                 }
             }
         }
-        Ok(())
     }
 
     /// Counts the reply's answer for `partition`, unless that is one too many.

@@ -87,39 +87,37 @@ impl Client {
         }
     }
 
-    /// Gives the request whose reply is under way on `link`, or `None` if more bytes are needed.
-    pub fn begin_reply(&mut self, link: usize, reply: &mut Decoder<'_>) -> Result<Option<Request>, Cause> {
+    /// Gives the owner and the key of the request whose reply is under way on `link`, or `None` if more bytes are needed.
+    pub fn begin_reply(&mut self, link: usize, reply: &mut Decoder<'_>) -> Result<Option<(Owner, u8)>, Cause> {
         let connection = self.links.get(link);
         // The reply may change what the link is wanted for, so the link waits for the next turn.
         connection.is_wanted = false;
-        let request = *connection.oldest();
-        if !reply.begin(request.api, connection.correlation)? {
+        let &mut Request { api, owner, .. } = connection.oldest();
+        if !reply.begin(api, connection.correlation)? {
             return Ok(None);
         }
         // A large reply on a slow link is not late while it keeps coming.
         if connection.is_ready() {
             connection.postpone(self.context.timer.now);
         }
-        Ok(Some(request))
+        Ok(Some((owner, api.key)))
     }
 
-    /// Takes in what has arrived of the reply to the client's own request `key`. What that says of topics goes to `tell`.
+    /// Takes in what has arrived of the reply to the client's own request `key`. Stops to give each thing that a
+    /// Metadata reply says of a topic.
     #[inline(always)]
-    pub fn receive_own(
-        &mut self,
-        link: usize,
-        key: u8,
-        reply: &mut Decoder<'_>,
-        mut tell: impl FnMut(&mut Self, MetadataUpdate),
-    ) -> Result<(), Cause> {
+    pub fn receive_own(&mut self, link: usize, key: u8, reply: &mut Decoder<'_>) -> Option<MetadataUpdate> {
         if key != metadata::KEY {
-            return self.links.get(link).receive_handshake(key, reply);
+            self.links.get(link).receive_handshake(key, reply);
+            return None;
         }
-        while let Some(event) = metadata::read(reply) {
-            let update = match event {
+        loop {
+            let update = match metadata::read(reply)? {
                 metadata::Event::Broker { id, host, port } => {
                     self.metadata.lists_brokers = true;
-                    self.links.take_broker(link, id, host, port, &self.context)?;
+                    self.links
+                        .take_broker(link, id, host, port, &self.context)
+                        .unwrap_or_else(|cause| reply.fail(cause));
                     None
                 }
                 metadata::Event::Topic { code, name, partitions } => {
@@ -129,36 +127,39 @@ impl Client {
                     self.metadata.take_partition(index, leader.max(NO_LEADER))
                 }
             };
-            update.into_iter().for_each(|update| tell(self, update));
+            if update.is_some() {
+                return update;
+            }
         }
-        Ok(())
     }
 
-    /// The oldest request on `link` has been answered. If that says that a broker is gone, this goes to `tell`.
+    /// The oldest request on `link` has been answered. Gives the last thing that a Metadata reply says, if there is one.
     #[inline(always)]
-    pub fn end_reply(&mut self, link: usize, tell: impl FnOnce(&mut Self, MetadataUpdate)) -> Result<(), Cause> {
+    pub fn end_reply(&mut self, link: usize) -> Result<Option<MetadataUpdate>, Cause> {
         let connection = self.links.get(link);
         let (request, peer) = (connection.end_reply(self.context.timer.now)?, connection.peer);
         self.health.was_admitted |= peer.is_broker();
         if !connection.is_ready() {
             if self.logins.advance(connection, &self.context)? {
-                self.make_ready(link);
+                connection.phase = Phase::Ready;
+                self.health.note_ready(peer, self.context.timer.now);
+                self.log_connected(peer);
             }
-            return Ok(());
+            return Ok(None);
         }
         if !mem::replace(&mut connection.is_proven, true) {
             self.links.reset_backoff(peer);
         }
         self.note_carried(link, &request);
-        if request.owner == Owner::Client {
-            self.metadata.end_reply(&self.context);
-            let unlisted = mem::replace(&mut self.links.brokers.sought, NO_LEADER);
-            if unlisted != NO_LEADER {
-                self.metadata.outdate_all();
-                tell(self, MetadataUpdate::BrokerGone(unlisted));
-            }
+        if request.owner != Owner::Client {
+            return Ok(None);
         }
-        Ok(())
+        self.metadata.end_reply(&self.context);
+        let unlisted = mem::replace(&mut self.links.brokers.sought, NO_LEADER);
+        Ok((unlisted != NO_LEADER).then(|| {
+            self.metadata.outdate_all();
+            MetadataUpdate::BrokerGone(unlisted)
+        }))
     }
 
     /// The broker has asked for a pause on `link`.
@@ -172,16 +173,12 @@ impl Client {
         }
     }
 
-    fn make_ready(&mut self, link: usize) {
-        let connection = self.links.get(link);
-        connection.phase = Phase::Ready;
-        let peer = connection.peer;
-        self.health.note_ready(peer, self.context.timer.now);
-        emit!(debug, "connected to {}:{}", self.address(peer).0, self.address(peer).1);
-    }
-
-    fn address(&self, peer: Peer) -> (&str, u16) {
-        self.links.brokers.address(peer, &self.context.config).unwrap_or_default()
+    fn log_connected(&self, peer: Peer) {
+        if cfg!(logs)
+            && let Some((host, port)) = self.links.brokers.address(peer, &self.context.config)
+        {
+            emit!(debug, "connected to {}:{}", host, port);
+        }
     }
 
     /// `request` has got through. If it held records, the link has shown that it works.

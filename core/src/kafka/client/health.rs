@@ -49,7 +49,7 @@ impl Health {
     /// A link to `peer` has failed.
     pub(super) fn note_failure(&mut self, cause: Cause, peer: Peer, context: &Context) {
         self.is_down = true;
-        if cause.is_refusal() && !matches!(cause, Cause::Broker(_)) {
+        if !matches!(cause, Cause::Broker(_)) && cause.is_refusal() {
             let is_general = !self.was_admitted || matches!(cause, Cause::TooSmall { .. });
             // A login that worked before is often being changed on the broker's side. Waits ride that out for a while.
             let since = *self.refused_since.get_or_insert(context.timer.now);

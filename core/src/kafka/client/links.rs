@@ -76,7 +76,7 @@ impl Links {
     }
 
     pub fn get(&mut self, link: usize) -> &mut Connection {
-        let Some(connection) = self.connections.get_mut(link) else { unreachable!() };
+        let Some(connection) = self.connections.get_mut(linked::SOCKETS.index(link)) else { unreachable!() };
         connection
     }
 

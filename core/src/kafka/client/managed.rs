@@ -22,7 +22,7 @@ impl Client {
     #[cfg(feature = "consumer")]
     pub fn follow_topic(&mut self, topic: u16) -> (u16, Option<Cause>) {
         self.need_topic(topic, super::metadata::Purpose::Reading);
-        self.metadata.get(topic).map_or((0, None), |state| (state.count, state.refusal))
+        self.metadata.get(topic).map_or((0, None), |state| (state.count, state.refusal()))
     }
 
     /// Whether `broker` is past the pause that follows a failure. If not, the runner will wake when it is.

@@ -7,6 +7,7 @@ use core::mem;
 
 use super::brokers::NodeId;
 use crate::common::codec::Writer;
+use crate::common::linked;
 use crate::common::storage::{Names, Table};
 use crate::common::time::{Span, Timer};
 use crate::kafka::context::Context;
@@ -52,6 +53,8 @@ pub(crate) struct TopicState {
     is_listed: bool,
     /// The last reply said that it does not exist.
     pub is_unknown: bool,
+    /// The last reply's error is a refusal.
+    is_refused: bool,
     /// Its partitions, or zero until that is known.
     pub count: u16,
     /// The last count that was not zero.
@@ -60,8 +63,6 @@ pub(crate) struct TopicState {
     attempts: u16,
     /// What was wrong in the last reply.
     error: Option<Cause>,
-    /// That error, if it is a refusal.
-    pub refusal: Option<Cause>,
     /// When it will have been called unknown, or smaller than it was, for `unknown_topic_timeout`.
     pub give_up_at: Instant,
     fresh_until: Instant,
@@ -69,14 +70,19 @@ pub(crate) struct TopicState {
 }
 
 impl TopicState {
+    /// Why the last reply refused the topic, if it did.
+    pub fn refusal(&self) -> Option<Cause> {
+        self.error.filter(|_| self.is_refused)
+    }
+
     /// The last reply's refusal, if that is too recent for the topic to be asked for again.
     pub fn recent_refusal(&self, context: &Context) -> Option<Cause> {
-        self.refusal.filter(|_| self.attempts == 0 && !context.timer.is_past(self.ask_at))
+        self.refusal().filter(|_| self.attempts == 0 && !context.timer.is_past(self.ask_at))
     }
 
     /// Ends the back-off of a topic that has met `refusal`, so that its next record soon gets an answer.
     pub fn ask_soon(&mut self, refusal: Cause, context: &Context) {
-        if self.refusal == Some(refusal) {
+        if self.refusal() == Some(refusal) {
             self.attempts = 0;
             self.ask_at = context.timer.after(context.config.retry_backoff.first);
         }
@@ -97,7 +103,6 @@ impl TopicState {
     fn update(&mut self, code: ErrorCode, partitions: u32, context: &Context) -> u16 {
         let give_up_at = context.timer.after(context.config.unknown_topic_timeout);
         self.is_listed = false;
-        self.refusal = None;
         self.error = None;
         let (cause, is_refusal) = match (u16::try_from(partitions), code) {
             (Err(_), _) => (Cause::too_small(Size::Partitions, partitions as usize), true),
@@ -123,8 +128,8 @@ impl TopicState {
                 (Cause::Broker(code), matches!(code, ErrorCode::INVALID_TOPIC | ErrorCode::TOPIC_AUTHORIZATION_FAILED))
             }
         };
+        self.is_refused = is_refusal;
         if is_refusal {
-            self.refusal = Some(cause);
             // The topic may come back with other partitions.
             self.count = 0;
         }
@@ -190,7 +195,7 @@ impl MetadataCache {
     }
 
     pub fn state(&mut self, topic: u16) -> &mut TopicState {
-        let Some(state) = self.topics.get_mut(usize::from(topic)) else { unreachable!() };
+        let Some(state) = self.topics.get_mut(linked::TOPICS.index(usize::from(topic))) else { unreachable!() };
         state
     }
 
@@ -224,8 +229,8 @@ impl MetadataCache {
         let mut request = Request::begin(out);
         // One flag says for all the topics of a request whether they may be created.
         let purpose = self.topics.iter().filter_map(|state| state.due).max().unwrap_or(Purpose::Writing);
-        for (topic, state) in (0..=u16::MAX).zip(self.topics.iter_mut()) {
-            if state.due == Some(purpose) && request.add_topic(out, self.names.get(topic)) {
+        for (topic, state) in self.topics.iter_mut().enumerate() {
+            if state.due == Some(purpose) && request.add_topic(out, self.names.get(topic as u16)) {
                 state.note_asked(purpose, context);
             }
         }

@@ -16,9 +16,7 @@ impl Session {
 
     pub fn take_version_range(&mut self, _: ApiVersionRange) {}
 
-    pub fn receive(&mut self, _: u8, _: &mut Decoder<'_>) -> Result<(), Cause> {
-        Err(Cause::Malformed)
-    }
+    pub fn receive(&mut self, _: u8, _: &mut Decoder<'_>) {}
 
     pub fn timeout_cause(&self) -> Cause {
         Cause::NoReply

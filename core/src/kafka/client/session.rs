@@ -81,7 +81,7 @@ impl Session {
     }
 
     /// Takes in what has arrived of the reply to the request `key`.
-    pub fn receive(&mut self, key: u8, reply: &mut Decoder<'_>) -> Result<(), Cause> {
+    pub fn receive(&mut self, key: u8, reply: &mut Decoder<'_>) {
         let error = |code| (code != ErrorCode::NONE).then_some(code);
         if key == sasl_handshake::KEY {
             while let Some(event) = sasl_handshake::read(reply) {
@@ -90,14 +90,14 @@ impl Session {
                     sasl_handshake::Event::Mechanism(name) => self.answer.offered.add(name),
                 }
             }
-            return Ok(());
+            return;
         }
         while let Some(event) = sasl_authenticate::read(reply) {
             match event {
                 sasl_authenticate::Event::Status(code) => self.answer.error = error(code),
                 sasl_authenticate::Event::MessageByte(byte) => {
                     self.answer.has_message = true;
-                    self.scram.hear(byte)?;
+                    self.scram.hear(byte).unwrap_or_else(|cause| reply.fail(cause));
                 }
                 sasl_authenticate::Event::SessionLifetime { millis } => {
                     // A session that is too long to count is renewed early.
@@ -105,7 +105,6 @@ impl Session {
                 }
             }
         }
-        Ok(())
     }
 
     /// The cause of a login that has run out of time.

@@ -1,12 +1,12 @@
 //! The hot path: one record on its way into the pool.
 
 use core::hint::cold_path;
-use core::task::{Context, Poll, ready};
 
 use heapless::vec::VecView;
 
 use super::Topic;
-use crate::common::admission::{OwnPages, Rank, RoomWait};
+use crate::common::admission::{OwnPages, Rank};
+use crate::common::enqueue::Enqueue;
 use crate::common::ledger::{Access, Need, WakeReasons};
 use crate::common::linked;
 use crate::common::pool::Paged;
@@ -50,32 +50,6 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
         };
         let entry = Entry { route, clock, time, body_len: body_len(record).try_into().unwrap_or(u32::MAX) };
         Self { shared, record, entry, topic: topic.id, rank, lacks: None, receipt: None }
-    }
-
-    /// Tries for as long as room is all that lacks.
-    #[inline(always)]
-    pub fn persist(&mut self, wait: &mut RoomWait<'_, Shared>, cx: &Context<'_>) -> Poll<Result<(), Error>> {
-        loop {
-            if let Some(need) = self.lacks {
-                cold_path();
-                ready!(wait.poll(need, cx))?;
-                self.rank = wait.rank();
-            }
-            match self.attempt() {
-                Ok(()) => return Poll::Ready(Ok(())),
-                Err(Error::Full) => {}
-                failed => return Poll::Ready(failed),
-            }
-        }
-    }
-
-    /// Tries once.
-    #[inline]
-    pub fn attempt(&mut self) -> Result<(), Error> {
-        if let Some(&value) = self.record.typed_value.as_ref() {
-            return typed::with_scratch(self.shared.limits.tuning, |scratch| self.attempt_typed(value, scratch));
-        }
-        self.attempt_bytes(self.record)
     }
 
     #[inline(always)]
@@ -186,6 +160,26 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
         let generation = ledger.control.generation;
         let context = AppendContext { generation, rank: self.rank, platform: &self.shared.platform, receipt };
         accumulator.append(self.topic, entry, body, context, reasons)
+    }
+}
+
+impl<const TRACKED: bool> Enqueue for Sending<'_, TRACKED> {
+    #[inline]
+    fn attempt(&mut self) -> Result<(), Error> {
+        if let Some(&value) = self.record.typed_value.as_ref() {
+            return typed::with_scratch(self.shared.limits.tuning, |scratch| self.attempt_typed(value, scratch));
+        }
+        self.attempt_bytes(self.record)
+    }
+
+    #[inline]
+    fn lacks(&self) -> Option<Need> {
+        self.lacks
+    }
+
+    #[inline]
+    fn set_rank(&mut self, rank: Rank) {
+        self.rank = rank;
     }
 }
 

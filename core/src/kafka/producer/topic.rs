@@ -9,6 +9,7 @@ use core::time::Duration;
 use super::sending::Sending;
 use super::{Producer, Receipt};
 use crate::common::admission::{Rank, RoomWait};
+use crate::common::enqueue::Enqueue;
 use crate::common::heap::Arc;
 use crate::common::ledger::{Access, Wait};
 use crate::common::linked;
@@ -144,7 +145,7 @@ impl Topic {
         sending: &mut Sending<'_, TRACKED>,
     ) -> impl Future<Output = Result<(), Error>> {
         let mut wait = RoomWait::new(&*self.producer.shared, self.id, self.limit);
-        poll_fn(move |cx| sending.persist(&mut wait, cx))
+        poll_fn(move |cx| sending.poll_enqueue(&mut wait, cx))
     }
 }
 

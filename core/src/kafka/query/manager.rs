@@ -99,20 +99,20 @@ impl RequestManager for MetadataQuery {
         })
     }
 
-    fn receive(&mut self, _: &mut Client, link: usize, reply: &mut Decoder<'_>) -> Result<bool, Cause> {
+    fn receive(&mut self, _: &mut Client, link: usize, reply: &mut Decoder<'_>) -> bool {
         if self.progress != Progress::Asked(link) {
-            return Ok(false);
+            return false;
         }
         if reply.remaining() > MAX_REPLY_LEN {
-            return Err(Cause::Malformed);
+            reply.fail(Cause::Malformed);
         }
         while let Some(event) = metadata::read(reply) {
-            self.take(event).ok_or(Cause::Malformed)?;
+            self.take(event).unwrap_or_else(|| reply.fail(Cause::Malformed));
         }
         if reply.is_finished() {
             self.progress = Progress::Answered;
         }
-        Ok(true)
+        true
     }
 
     fn update_metadata(&mut self, _: &mut Client, _: MetadataUpdate) {}

@@ -11,6 +11,7 @@ use crate::kafka::compression::Compressor;
 use crate::kafka::shared::Shared;
 use crate::kafka::wire::batch::Header;
 use crate::kafka::wire::produce;
+use crate::kafka::wire::record::Prefix;
 
 #[derive(Default)]
 pub(super) struct Encoder {
@@ -40,12 +41,13 @@ impl Encoder {
     pub fn write(&mut self, attempt: &mut Attempted<'_>, out: &mut Writer<'_>, shared: &Shared) -> Written {
         let batch = &mut *attempt.batch;
         let (sequence, count) = attempt.probe.map_or((batch.sequence, batch.count), |it| (it.sequence, it.count));
-        let (len, max_timestamp) = if count < batch.count { batch.measure(count) } else { (batch.len, batch.max_time) };
+        let (len, latest) = if count < batch.count { batch.measure(count) } else { (batch.len, batch.max_time_delta) };
         let records = batch.chain.view(len);
         let (codec, records_len) = self.compressor.compress(records, out).unwrap_or((0, len));
 
         produce::write_partition(out, batch.tp.index(), records_len);
         let (base_timestamp, producer) = (batch.base_time, attempt.producer);
+        let max_timestamp = Prefix::time_at(base_timestamp, latest);
         let header = Header { count, codec, records_len, base_timestamp, max_timestamp, producer, sequence };
         header.write(out, records.chunks(), &*shared.platform);
         shared.count(|counters| counters.count_sent(batch, records_len));

@@ -76,7 +76,7 @@ impl Flushes {
         self.has_refusal = refusal.is_some();
         self.settled = generation.wrapping_sub(oldest);
         let flushed = Flushed { settled: self.settled, refused: generation.wrapping_sub(oldest_unrefused), refusal };
-        client.context.has_progress |= intake.shared.ledger(|ledger| ledger.update_flushes(&flushed));
+        client.context.note_progress(intake.shared.ledger(|ledger| ledger.update_flushes(&flushed)));
     }
 }
 

@@ -33,7 +33,7 @@ impl Intake {
     /// that flush has been given, and the flush cannot count as done too early.
     #[inline(always)]
     pub fn next_changed(&mut self, state: &mut State, context: &mut Context) -> Option<TopicPartition> {
-        context.has_progress |= state.ledger.signal.take_reasons();
+        context.note_progress(state.ledger.signal.take_reasons());
         context.wall_origin = state.wall_origin;
         self.generation = state.ledger.control.generation;
         self.shortfall = state.accumulator.supply.shortfall();
@@ -42,7 +42,7 @@ impl Intake {
 
     /// Takes the full batches of `slot` and, if it `seals` it, the open batch too.
     pub fn take(&self, topic: &mut TopicView<'_>, slot: Slot, seals: bool) {
-        let tp = TopicPartition::new(topic.id, slot);
+        let tp = topic.buffer_of(slot);
         let drained = self.shared.lock(|state| state.accumulator.take(tp, seals));
         enqueue(topic, slot, drained);
     }
@@ -54,14 +54,14 @@ impl Intake {
 
     /// Takes all the batches of every slot.
     pub fn seal_all(&self, topic: &mut TopicView<'_>) {
-        (0..topic.slots.len() as Slot).for_each(|slot| self.seal(topic, slot));
+        (0..topic.slots.len()).for_each(|slot| self.seal(topic, slot));
     }
 
     /// Seals several slots in one hold of the lock.
     pub fn seal_many(&self, topic: &mut TopicView<'_>, slots: &[Slot]) {
         self.shared.lock(|state| {
             for &slot in slots {
-                enqueue(topic, slot, state.accumulator.take(TopicPartition::new(topic.id, slot), true));
+                enqueue(topic, slot, state.accumulator.take(topic.buffer_of(slot), true));
             }
         });
     }
@@ -80,14 +80,14 @@ impl Intake {
     /// Gives whether they all have one.
     pub fn publish_partitions(&self, topic: &mut TopicView<'_>, count: u16) -> bool {
         let mut all_have_leaders = true;
-        for slot in 0..count {
+        for slot in 0..count.into() {
             let has_leader = topic.partition(slot).leader != NO_LEADER;
             all_have_leaders &= has_leader;
             self.shared.lock(|State { accumulator, .. }| {
-                if slot == accumulator.topics.len(topic.id) {
-                    accumulator.topics.push_cell(topic.id, PartitionBuffer::default());
+                if slot == accumulator.topics.len(topic.id()).into() {
+                    accumulator.topics.push_cell(topic.id(), PartitionBuffer::default());
                 }
-                accumulator.buffer(TopicPartition::new(topic.id, slot)).has_leader = has_leader;
+                accumulator.buffer(topic.buffer_of(slot)).has_leader = has_leader;
             });
         }
         all_have_leaders
@@ -108,17 +108,17 @@ impl Intake {
 
     /// Gives callers the count, the batch limit and `refusal`. Keyless records begin at `start` if the count is new.
     pub fn publish_topic(&self, topic: &mut TopicView<'_>, start: u16, refusal: Option<Cause>, context: &mut Context) {
-        let queue = &mut *topic.queue;
+        let (id, queue) = (topic.id(), &mut *topic.queue);
         if linked::INQUIRIES.is_linked() && (queue.router.count > 0 || refusal.is_some()) {
             queue.inquiry = Inquiry::None;
         }
         self.shared.lock(|state| {
-            let buffer = state.accumulator.topics.head_mut(topic.id);
+            let buffer = state.accumulator.topics.head_mut(id);
             buffer.router.set_count(queue.router.count, start);
             buffer.router.batch_limit = queue.router.batch_limit;
             buffer.refusal = refusal;
         });
-        context.has_progress = true;
+        context.note_progress(true);
     }
 }
 
@@ -126,7 +126,7 @@ impl Intake {
 #[inline(always)]
 pub(super) fn enqueue(topic: &mut TopicView<'_>, slot: Slot, drained: Drained) {
     // A slot that has gone to another topic has no open batch, and says nothing of the backlog's.
-    if !linked::TOPICS.is_linked() || slot == BACKLOG || usize::from(slot) < topic.slots.len() {
+    if !linked::TOPICS.is_linked() || slot == BACKLOG || slot < topic.slots.len() {
         topic.partition(slot).open = drained.open;
     }
     topic.queue.is_short = drained.is_short && linked::TOPICS.is_linked();

@@ -33,7 +33,6 @@ use request::ProduceWrite;
 use response::ResponseReader;
 pub(crate) use topic::TopicQueue;
 
-use crate::Cause;
 use crate::common::ledger::WakeReasons;
 use crate::common::link::Outgoing;
 use crate::common::pool::Pool;
@@ -117,7 +116,7 @@ impl Sender {
         let Some(first) = self.queues.nth_active(random as u16) else { return };
         let mut topic = first;
         loop {
-            self.pipeline.send_topic(&mut self.queues.topic(topic), (random >> 16) as u16, write, client);
+            self.pipeline.send_topic(&mut self.queues.topic(topic), (random >> 16) as usize, write, client);
             topic = self.queues.next_active(topic).or(self.queues.first_active()).unwrap_or(first);
             if topic == first || write.is_request_full {
                 return;
@@ -157,13 +156,13 @@ impl RequestManager for Sender {
         !write.is_empty()
     }
 
-    fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> Result<bool, Cause> {
+    fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> bool {
         if client.links.get(link).oldest().api.key == produce::KEY {
-            self.responses.receive(&mut self.queues, &mut self.pipeline, client, link, reply)?;
+            self.responses.receive(&mut self.queues, &mut self.pipeline, client, link, reply);
         } else {
-            self.pipeline.sequencer.receive(client, reply)?;
+            self.pipeline.sequencer.receive(client, reply);
         }
-        Ok(true)
+        true
     }
 
     #[inline(always)]

@@ -35,7 +35,7 @@ const UNKNOWN_LEADER: NodeId = -2;
 
 /// Whether a broker that has appended `batch` still knows the producer by it.
 pub(super) fn within_dedup_window(batch: &Batch, context: &Context) -> bool {
-    batch.has_wall_time() && context.wall_time().is_some_and(|now| batch.max_time > now - DEDUP_WINDOW_MILLIS)
+    batch.has_wall_time() && context.wall_time().is_some_and(|now| batch.max_time() > now - DEDUP_WINDOW_MILLIS)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -305,7 +305,7 @@ impl Partition {
         if is_settled {
             self.numbering = Numbering::Gap;
             for batch in self.sent.iter_mut() {
-                batch.may_repeat |= batch.drop_sequence() && !remembered;
+                batch.drop_sequence(remembered);
             }
         }
     }

@@ -20,7 +20,7 @@ use super::queues::Queues;
 use super::request::ProduceWrite;
 use super::reserve::Reserve;
 use super::room::RoomWakeups;
-use super::routing::Routing;
+use super::routing::{Routing, Stop};
 use super::sequencer::Sequencer;
 use super::slots::SlotAllocator;
 use super::split::Split;
@@ -70,13 +70,13 @@ impl Pipeline {
             // Getting the lock from a busy caller costs as much as dozens of sends.
             let mut take_next = |state: &mut State| {
                 let tp = self.next_changed(state, queues, client)?;
-                enqueue(&mut queues.topic(tp.topic()), tp.index(), state.accumulator.take(tp, false));
+                enqueue(&mut queues.topic(tp.topic()), tp.index().into(), state.accumulator.take(tp, false));
                 Some(())
             };
             while shared.lock(|state| (0..MAX_PARTITIONS_AT_ONCE).all(|_| take_next(state).is_some())) {}
         } else {
             while let Some(tp) = shared.lock(|state| self.next_changed(state, queues, client)) {
-                self.intake.take(&mut queues.topic(tp.topic()), tp.index(), false);
+                self.intake.take(&mut queues.topic(tp.topic()), tp.index().into(), false);
             }
         }
         if let Some(Timestamp(wall)) = shared.wall_clock() {
@@ -111,7 +111,7 @@ impl Pipeline {
 
     /// Clears all that is known of an idle topic, because its number now stands for another topic.
     fn forget(&mut self, topic: &mut TopicView<'_>, batch_limit: u32) {
-        *topic.queue = TopicQueue::new(topic.id, batch_limit);
+        *topic.queue = TopicQueue::new(topic.id(), batch_limit);
         for partition in &mut *topic.slots {
             self.sequencer.release(partition.producer);
             *partition = Partition::new(partition.tp);
@@ -130,13 +130,24 @@ impl Pipeline {
     }
 
     /// Routes as much of the backlog of `topic` as there are slots and pages for.
-    pub fn route(&mut self, queues: &mut Queues, topic: u16, client: &mut Client) {
-        loop {
-            let Self { slots, reserve, sequencer, .. } = self;
-            let mut routing = Routing { topic, queues, slots, reserve, sequencer, context: &mut client.context };
-            let Some(failed) = routing.run() else { return };
-            self.settle(failed, &mut queues.topic(topic), client);
+    pub fn route(&mut self, queues: &mut Queues, id: u16, client: &mut Client) {
+        let was_claimed = self.slots.is_claimed();
+        let mut acquired = None;
+        while let Some(allowance) = self.slots.allowance(queues, id) {
+            let topic = &mut queues.topic(id);
+            let context = &mut client.context;
+            match (Routing { topic, reserve: &mut self.reserve, context, allowance, acquired: acquired.take() }).run() {
+                Stop::Done => break,
+                Stop::Failed(batch) => self.settle(batch, topic, client),
+                Stop::NeedsSlot(index) => {
+                    let Some(old) = self.slots.reassign(queues, TopicPartition::new(id, index)) else { break };
+                    self.sequencer.release(old);
+                    acquired = Some(index);
+                }
+            }
         }
+        // Other topics may have yielded to this one earlier in the turn.
+        client.context.needs_turn |= was_claimed && !self.slots.is_claimed();
     }
 
     /// Adds a batch from each partition of `topic` that the write's broker leads, starting at the slot `first`.
@@ -147,10 +158,10 @@ impl Pipeline {
         write: &mut ProduceWrite<'_, '_>,
         client: &mut Client,
     ) {
-        let entry = write.begin_topic(client.metadata.name(topic.id));
+        let entry = write.begin_topic(client.metadata.name(topic.id()));
         let count = topic.slots.len();
         for step in 0..count {
-            let slot = ((usize::from(first) + step) % count) as Slot;
+            let slot = (first + step) % count;
             let partition = topic.partition(slot);
             if !write.is_request_full && partition.leader == write.broker && partition.is_busy() {
                 self.send_batch(topic, slot, write, client);
@@ -203,7 +214,7 @@ impl Pipeline {
         }
         let leader = topic.partition(first).leader;
         let mut open = heapless::Vec::<_, MAX_PARTITIONS_AT_ONCE>::new();
-        for slot in (first..topic.slots.len() as Slot).take(MAX_PARTITIONS_AT_ONCE) {
+        for slot in (first..topic.slots.len()).take(MAX_PARTITIONS_AT_ONCE) {
             let partition = topic.partition(slot);
             if partition.leader == leader
                 && partition.is_busy()

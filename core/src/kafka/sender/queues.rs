@@ -25,14 +25,14 @@ impl Queues {
 
     pub fn topic(&mut self, id: u16) -> TopicView<'_> {
         let (queue, slots) = self.grid.row_mut(id);
-        TopicView { id, queue, slots }
+        TopicView { queue, slots }
     }
 
     /// The partition `tp`, if it has a slot.
     pub fn find(&mut self, tp: TopicPartition) -> Option<&mut Partition> {
         let topic = self.topic(tp.topic());
         let slot = topic.slot_of(tp.index())?;
-        topic.slots.get_mut(usize::from(slot))
+        topic.slots.get_mut(slot)
     }
 
     /// Whether topics can be idle. In a memory for one topic, that topic is always active.

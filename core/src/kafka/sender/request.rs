@@ -7,6 +7,7 @@ use super::partition::Partition;
 use crate::Acks;
 use crate::common::codec::Writer;
 use crate::common::link::Loans;
+use crate::common::linked;
 use crate::kafka::client::{Client, NodeId, Owner, Request};
 use crate::kafka::shared::Shared;
 use crate::kafka::wire::batch::HEADER_LEN;
@@ -131,7 +132,8 @@ impl<'a, 'w> ProduceWrite<'a, 'w> {
         self.is_write_full =
             !self.is_empty() && is_too_long || self.loans.is_full() || self.out.room() < produce::PARTITION_LEN;
         let framed = (self.out.len() - self.start + self.lent + produce::PARTITION_LEN - HEADER_LEN) as u32;
-        let is_over = self.request_len + len > self.request_limit || framed + len > config.max_framed_request();
+        let is_over = self.request_len + len > self.request_limit
+            || linked::LARGE_POOL.is_linked() && framed + len > config.max_framed_request();
         self.is_request_full = self.is_write_full || self.partitions > 0 && is_over;
         !self.is_request_full
     }

@@ -66,7 +66,7 @@ impl Pipeline {
     /// Passes on to the callers what Metadata has said of the topic since the last turn. Gives any refusal in that.
     fn take_metadata(&mut self, queues: &mut Queues, id: u16, client: &mut Client) -> Option<Cause> {
         let state = client.metadata.state(id);
-        let (is_answered, count, refusal) = (mem::take(&mut state.is_answered), state.count, state.refusal);
+        let (is_answered, count, refusal) = (mem::take(&mut state.is_answered), state.count, state.refusal());
         if linked::INQUIRIES.is_linked() && queues.grid.head_mut(id).inquiry == Inquiry::New {
             queues.grid.head_mut(id).inquiry = Inquiry::Asked;
             client.metadata.outdate(id);
@@ -89,8 +89,8 @@ impl Pipeline {
 
     /// The topic has fewer partitions than its records were routed for. Once that is certain, they are routed again.
     fn shrink_topic(&mut self, topic: &mut TopicView<'_>, client: &mut Client) {
-        client.metadata.outdate(topic.id);
-        let (state, context) = (client.metadata.state(topic.id), &mut client.context);
+        client.metadata.outdate(topic.id());
+        let (state, context) = (client.metadata.state(topic.id()), &mut client.context);
         if state.unconfirmed == 0 && unroute(topic, state, self.flushes.settled, context) {
             topic.queue.placed_for = state.count;
             self.intake.publish_count(topic, state.count, None, context);
@@ -99,7 +99,7 @@ impl Pipeline {
 
     /// For `discard_refused`: why the topic's records must fail now, given this turn's `refusal`.
     fn discard_cause(&self, topic: &TopicView<'_>, refusal: Option<Refusal>, client: &mut Client) -> Option<Cause> {
-        let (state, context) = (client.metadata.state(topic.id), &client.context);
+        let (state, context) = (client.metadata.state(topic.id()), &client.context);
         if let Some(cause) = refusal.and_then(Refusal::general_cause) {
             state.ask_soon(cause, context);
             return Some(cause);
@@ -163,7 +163,7 @@ impl Pipeline {
 
     /// Tells the client what the records in `slot` need. Gives whether there are any.
     fn poll_partition(&mut self, topic: &mut TopicView<'_>, slot: Slot, client: &mut Client) -> bool {
-        let (id, can_route) = (topic.id, topic.queue.router.count > 0 && !topic.has_backlog());
+        let (id, can_route) = (topic.id(), topic.queue.router.count > 0 && !topic.has_backlog());
         let partition = topic.partition(slot);
         if !partition.is_busy() {
             partition.refused_in = None;

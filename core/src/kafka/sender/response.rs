@@ -33,24 +33,25 @@ impl ResponseReader {
         client: &mut Client,
         link: usize,
         reply: &mut Decoder<'_>,
-    ) -> Result<(), Cause> {
+    ) {
         while let Some(event) = produce::read(reply) {
             let connection = client.links.get(link);
-            match event {
-                Event::Topic { name } => connection.reply_topic = client.metadata.find(name),
-                Event::Partition(response) => {
-                    let topic = &mut queues.topic(connection.reply_topic.ok_or(Cause::Malformed)?);
+            match (event, connection.reply_topic) {
+                (Event::Topic { name }, _) => connection.reply_topic = client.metadata.find(name),
+                (Event::Throttle(pause), _) => client.throttle(link, pause),
+                (Event::Partition(response), topic) => {
                     self.marking = TopicPartition::NONE;
-                    take_response(topic, response, pipeline, client, link).ok_or(Cause::Malformed)?;
+                    let taken =
+                        topic.and_then(|id| take_response(&mut queues.topic(id), response, pipeline, client, link));
+                    taken.unwrap_or_else(|| reply.fail(Cause::Malformed));
                 }
-                Event::RecordError { batch_index } => {
-                    let topic = connection.reply_topic.ok_or(Cause::Malformed)?;
-                    self.take_record_error(queues, TopicPartition::new(topic, connection.reply_partition), batch_index);
+                (Event::RecordError { batch_index }, topic) => {
+                    // The partition's own answer has come first, so its topic is known.
+                    let tp = TopicPartition::new(topic.unwrap_or_default(), connection.reply_partition);
+                    self.take_record_error(queues, tp, batch_index);
                 }
-                Event::Throttle(pause) => client.throttle(link, pause),
             }
         }
-        Ok(())
     }
 
     /// Marks the record at `index` of the batch that `tp` was just answered for as bad. Given none, ends that answer.
@@ -97,7 +98,7 @@ fn take_response(
 
     batch.note_error(code);
     if code.outdates_metadata() {
-        client.metadata.outdate(topic.id);
+        client.metadata.outdate(topic.id());
     }
     let verdict = match attempt.is_echo {
         true => Verdict::Retry,

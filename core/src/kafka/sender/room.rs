@@ -30,7 +30,7 @@ impl RoomWakeups {
     pub fn note_freed(&mut self, shared: &Shared, context: &mut Context) {
         match self.due.get_mut().filter(|_| shared.limits.tuning.defers_room_wakeups()) {
             Some(due) => _ = due.get_or_insert(context.timer.after(MAX_DELAY)),
-            None => context.has_progress = true,
+            None => context.note_progress(true),
         }
     }
 
@@ -38,14 +38,15 @@ impl RoomWakeups {
     #[inline(always)]
     pub fn is_due(&mut self, shared: &Shared, context: &mut Context, is_producing: bool) -> bool {
         let Some(&due) = self.due.as_ref() else { return true };
-        context.has_progress = context.has_progress
+        let is_due = context.has_progress()
             || !is_producing
             || !shared.lock(|state| state.accumulator.supply.is_large_and_nearly_full())
             || context.timer.is_past_or_arm(due);
-        if context.has_progress {
+        if is_due {
             *self = Self::default();
         }
-        context.has_progress
+        context.note_progress(is_due);
+        is_due
     }
 }
 
@@ -55,12 +56,12 @@ pub(super) fn release(topic: &mut TopicView<'_>, shared: &Shared, wakes_senders:
     let has_topics = shared.has_topics();
     let mut is_active =
         !has_topics || topic.queue.inquiry != Inquiry::None || topic.partitions().any(Partition::is_busy);
-    let queue = &mut *topic.queue;
+    let (id, queue) = (topic.id(), &mut *topic.queue);
     if has_topics && is_active && queue.freed == 0 && !(queue.is_short && wakes_senders) {
         return true;
     }
     let sender = shared.lock(|State { accumulator, ledger, .. }| {
-        let (supply, buffer) = (&mut accumulator.supply, accumulator.topics.head_mut(topic.id));
+        let (supply, buffer) = (&mut accumulator.supply, accumulator.topics.head_mut(id));
         if has_topics {
             supply.release(&mut buffer.share, mem::take(&mut queue.freed));
             is_active = is_active || !buffer.try_to_rest();

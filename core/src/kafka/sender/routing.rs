@@ -4,161 +4,144 @@
 //! topic's metadata, or while the slots are shared. The backlog is routed in order, so a record that has to wait for a
 //! slot or a page holds up those behind it.
 
+use core::mem;
+
 use super::partition::Partition;
-use super::queues::Queues;
 use super::rerouting::route_again;
 use super::reserve::{Move, Reserve, Target};
-use super::sequencer::Sequencer;
-use super::slots::SlotAllocator;
-use super::topic::{BACKLOG, Slot};
+use super::topic::{BACKLOG, Slot, TopicView};
+use crate::common::linked;
 use crate::common::storage::Item;
-use crate::kafka::accumulator::{Batch, BatchState, TopicPartition};
+use crate::kafka::accumulator::{Batch, BatchState};
 use crate::kafka::client::NO_LEADER;
 use crate::kafka::context::Context;
 use crate::kafka::partitioner::Route;
 use crate::{Cause, ErrorCode};
 
-const NO_SUCH_PARTITION: Cause = Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
-
 /// One pass over one topic's backlog.
-pub(super) struct Routing<'a> {
-    pub topic: u16,
-    pub queues: &'a mut Queues,
-    pub slots: &'a mut SlotAllocator,
+pub(super) struct Routing<'a, 't> {
+    pub topic: &'a mut TopicView<'t>,
     pub reserve: &'a mut Reserve,
-    pub sequencer: &'a mut Sequencer,
     pub context: &'a mut Context,
+    /// How many more idle slots the topic may put records in.
+    pub allowance: usize,
+    /// The partition that the first record was routed to in the last pass, and that has been given a slot since.
+    pub acquired: Option<u16>,
 }
 
-/// Why a batch's records cannot all be routed now.
-enum Stop {
-    /// The next record needs a slot or a page.
-    Blocked,
-    /// The next record has named a partition that does not exist.
-    NoSuchPartition,
+/// Why a pass has ended.
+pub(super) enum Stop {
+    /// The backlog is empty, or its first record has to wait.
+    Done,
+    /// The first record is for this partition, which has no slot.
+    NeedsSlot(u16),
+    /// This record named a partition that does not exist.
+    Failed(Item<Batch>),
 }
 
-impl Routing<'_> {
-    /// Routes as much of the backlog as there are slots and pages for. If it meets a record that has named a partition
-    /// which does not exist, it stops there, and gives that record as a failed batch.
-    pub fn run(&mut self) -> Option<Item<Batch>> {
-        let was_claimed = self.slots.is_claimed();
-        if self.slots.must_yield(self.queues, self.topic) {
-            return None;
-        }
-        let failed = self.route_batches();
-        // Other topics may have yielded to this one earlier in the turn.
-        self.context.needs_turn |= was_claimed && !self.slots.is_claimed();
-        failed
-    }
-
-    fn route_batches(&mut self) -> Option<Item<Batch>> {
-        loop {
-            let queue = self.queues.grid.head_mut(self.topic);
-            (queue.router.count > 0).then_some(())?;
-            let mut source = queue.backlog.waiting.pop_front()?;
+impl Routing<'_, '_> {
+    /// Routes records until it has to stop.
+    pub fn run(&mut self) -> Stop {
+        let mut freed_before = i32::MAX;
+        while self.topic.queue.router.count > 0
+            && let Some(mut source) = self.topic.queue.backlog.waiting.pop_front()
+        {
             let is_misplaced = matches!(source.state, BatchState::Misplaced);
+            let keeps_partition = source.tp.is_routed() && !is_misplaced;
             // A lone record that was routed before needs no page to go elsewhere.
-            let goes_whole = source.tp.is_routed() && (!is_misplaced || source.is_lone());
-            let routed = if goes_whole { self.place_batch(&mut source) } else { self.route_records(&mut source) };
+            let goes_whole = keeps_partition || source.tp.is_routed() && source.is_lone();
+            let mut planned = (!keeps_partition).then(|| Move::first_of(&mut source, self.topic.queue, Target::Any));
+            let index = match &mut planned {
+                Some(planned) => self.partition_for(&source, &mut planned.record.entry.route),
+                None => Some(source.tp.index()),
+            };
 
-            let mut topic = self.queues.topic(self.topic);
-            let failed = match routed {
-                Ok(slot) if goes_whole => {
-                    let partition = topic.partition(slot);
+            let stop = match (index.map(|index| (index, self.topic.slot_of(index))), &mut planned) {
+                (None, _) if goes_whole => return fail(source),
+                (None, _) => Some(self.reserve.take_first(&mut source, self.topic.queue).map_or(Stop::Done, fail)),
+                (Some((_, slot)), _) if !self.may_fill(slot) => Some(Stop::Done),
+                (Some((index, None)), _) => Some(Stop::NeedsSlot(index)),
+                (Some((_, Some(slot))), Some(planned)) if !goes_whole => {
+                    let is_moved = self.may_grow(&mut freed_before) && self.move_first(&mut source, planned, slot);
+                    (!is_moved).then_some(Stop::Done)
+                }
+                (Some((_, Some(slot))), _) => {
+                    let partition = self.topic.partition(slot);
                     source.tp = partition.tp;
                     source.state = BatchState::Routed;
                     partition.waiting.push_back(source);
                     continue;
                 }
-                Err(Stop::NoSuchPartition) if goes_whole => return Some(fail(source)),
-                Err(Stop::NoSuchPartition) => self.reserve.take_first(&mut source, topic.queue),
-                _ => None,
             };
-            self.reserve.put_back(source, &mut topic, BACKLOG);
-            if routed.is_err() {
-                return failed.map(fail);
+            if source.count == 0 {
+                freed_before = i32::MAX;
+            }
+            self.reserve.put_back(source, self.topic, BACKLOG);
+            if let Some(stop) = stop {
+                return stop;
             }
         }
+        Stop::Done
     }
 
-    /// The slot for a batch that stays whole.
-    fn place_batch(&mut self, batch: &mut Batch) -> Result<Slot, Stop> {
-        match batch.state {
-            BatchState::Misplaced => self.place_first(batch).map(|(_, slot)| slot),
-            _ => self.acquire(batch.tp.index()),
+    /// The partition of the first record of `source`, which has this `route`. Gives `None` if the record names a
+    /// partition that does not exist.
+    fn partition_for(&mut self, source: &Batch, route: &mut Route) -> Option<u16> {
+        if source.tp.is_routed() && !matches!(route, Route::Partition(_)) {
+            *route = route_again(source, &self.context.config);
         }
-    }
-
-    /// Moves the records of `source` one by one, until it is empty.
-    fn route_records(&mut self, source: &mut Batch) -> Result<Slot, Stop> {
-        let mut freed_before = i32::MAX;
-        while source.count > 0 {
-            if self.reserve.is_shared_by_topics() {
-                let topic = self.queues.topic(self.topic);
-                let has_grown = topic.queue.freed < core::mem::replace(&mut freed_before, topic.queue.freed);
-                if has_grown && !self.reserve.may_grow(&topic, true) {
-                    return Err(Stop::Blocked);
-                }
-            }
-            self.route_record(source)?;
+        let router = &self.topic.queue.router;
+        // The application's partitioner need not give the same answer twice.
+        if let Some(index) = self.acquired.take().filter(|_| linked::PARTITIONER.is_linked()) {
+            return Some(index);
         }
-        Ok(BACKLOG)
+        if let Route::Partition(number) | Route::Hash(number) = *route {
+            return router.has_partition(*route).then(|| router.partition_of(number));
+        }
+        // A new slot costs a Metadata reply, so keyless records keep to the slots that the topic has.
+        let is_usable = |partition: &&Partition| {
+            partition.leader != NO_LEADER
+                && partition.tp.index() < router.count
+                && (!linked::TOPICS.is_linked() || self.allowance > 0 || partition.is_busy())
+        };
+        let usable = |slot: u16| self.topic.slots.get(usize::from(slot)).filter(is_usable);
+        Some(match usable(router.next_keyless(self.topic.slots.len() as u16, |slot| usable(slot).is_some())) {
+            Some(partition) => partition.tp.index(),
+            None => self.context.random.below(router.count.into()) as u16,
+        })
     }
 
-    fn route_record(&mut self, source: &mut Batch) -> Result<(), Stop> {
-        let (mut planned, slot) = self.place_first(source)?;
-        let mut topic = self.queues.topic(self.topic);
-        let partition = topic.partition(slot);
+    /// Whether the topic may put a record in `slot` or, given none, take another slot.
+    fn may_fill(&mut self, slot: Option<Slot>) -> bool {
+        if !linked::TOPICS.is_linked() || slot.is_some_and(|slot| self.topic.partition(slot).is_busy()) {
+            return true;
+        }
+        self.allowance.checked_sub(1).map(|left| self.allowance = left).is_some()
+    }
+
+    /// Whether another record may be moved. That is checked only after a move that has taken a page.
+    fn may_grow(&mut self, freed_before: &mut i32) -> bool {
+        !self.reserve.is_shared_by_topics()
+            || self.topic.queue.freed >= mem::replace(freed_before, self.topic.queue.freed)
+            || self.reserve.may_grow(self.topic, true)
+    }
+
+    /// Moves the first record of `source` to `slot`. Gives `false` if there is no page for it.
+    fn move_first(&mut self, source: &mut Batch, planned: &mut Move, slot: Slot) -> bool {
+        let partition = self.topic.partition(slot);
         planned.tp = partition.tp;
         // Records that are routed again may hold all but the last of the runner's pages.
         if source.tp.is_routed() && !partition.has_batches() {
             planned.target = Target::Urgent;
         }
-        let freed = self.reserve.move_record(source, &mut partition.waiting, &planned).ok_or(Stop::Blocked)?;
-        self.reserve.note_freed(topic.queue, freed);
-        topic.queue.router.picked(planned.record.entry.route, slot, planned.record.len);
-        Ok(())
-    }
-
-    /// Plans the move of the first record of `source`, and gives the slot that the record goes to.
-    fn place_first(&mut self, source: &mut Batch) -> Result<(Move, Slot), Stop> {
-        let may_fill_another = self.slots.may_fill_another(self.queues, self.topic);
-        let topic = self.queues.topic(self.topic);
-        let router = &topic.queue.router;
-        let mut planned = Move::first_of(source, topic.queue, Target::Any);
-        let route = &mut planned.record.entry.route;
-        if source.tp.is_routed() && !matches!(route, Route::Partition(_)) {
-            *route = route_again(source, &self.context.config);
-        }
-        let index = match *route {
-            Route::Partition(_) if !router.has_partition(*route) => return Err(Stop::NoSuchPartition),
-            Route::Partition(number) | Route::Hash(number) => number.checked_rem(router.count.into()).unwrap_or(0),
-            // A new slot costs a Metadata reply, so keyless records keep to the slots that the topic has.
-            Route::RoundRobin | Route::Sticky => {
-                let usable = |slot: Slot| {
-                    let is_usable = |partition: &&Partition| {
-                        partition.leader != NO_LEADER
-                            && partition.tp.index() < router.count
-                            && (may_fill_another || partition.is_busy())
-                    };
-                    topic.slots.get(usize::from(slot)).filter(is_usable)
-                };
-                match usable(router.next_keyless(topic.slots.len() as u16, |slot| usable(slot).is_some())) {
-                    Some(partition) => partition.tp.index().into(),
-                    None => self.context.random.below(router.count.into()),
-                }
-            }
-        };
-        Ok((planned, self.acquire(index as u16)?))
-    }
-
-    fn acquire(&mut self, index: u16) -> Result<Slot, Stop> {
-        self.slots.acquire(self.queues, TopicPartition::new(self.topic, index), self.sequencer).ok_or(Stop::Blocked)
+        let Some(freed) = self.reserve.move_record(source, &mut partition.waiting, planned) else { return false };
+        self.reserve.note_freed(self.topic.queue, freed);
+        self.topic.queue.router.picked(planned.record.entry.route, slot as u16, planned.record.len);
+        true
     }
 }
 
-fn fail(mut batch: Item<Batch>) -> Item<Batch> {
-    batch.state = BatchState::Failed(NO_SUCH_PARTITION);
-    batch
+fn fail(mut batch: Item<Batch>) -> Stop {
+    batch.state = BatchState::Failed(Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
+    Stop::Failed(batch)
 }

@@ -1,5 +1,6 @@
 //! A partition's batches that have a sequence number, and no outcome that has been handed out.
 
+use crate::common::linked;
 use crate::common::pool::Chain;
 use crate::common::storage::{Item, Queue, Stack};
 use crate::kafka::accumulator::{Batch, BatchState, Doubt};
@@ -8,7 +9,7 @@ use crate::kafka::client::ClosedLink;
 /// The sent batch that an answer is for.
 #[derive(Clone, Copy)]
 pub(super) struct Attempt {
-    index: u8,
+    index: usize,
     /// An earlier batch has yet to be tried again, so an error may be no more than the echo of that one's.
     pub is_echo: bool,
     /// Every earlier batch has its outcome.
@@ -98,7 +99,7 @@ impl SentBatches {
     pub fn take_back(&mut self, pages: Chain, unanswered: bool) {
         if let Some(batch) = self.iter_mut().filter(|batch| batch.chain.is_empty()).last() {
             batch.chain = pages;
-            if unanswered {
+            if linked::WEAKER_DELIVERY.is_linked() && unanswered {
                 batch.deliver(-1, false);
             }
         }
@@ -120,7 +121,7 @@ impl SentBatches {
     }
 
     pub fn get_mut(&mut self, attempt: Attempt) -> Option<&mut Batch> {
-        self.iter_mut().nth(attempt.index.into())
+        self.iter_mut().nth(attempt.index)
     }
 
     /// The batch whose bad records the broker is naming.
@@ -180,7 +181,7 @@ impl SentBatches {
         let mut newest_first = self.0.take().reversed();
         while let Some(mut batch) = newest_first.pop() {
             batch.state = BatchState::Routed;
-            batch.may_repeat |= batch.drop_sequence();
+            batch.drop_sequence(false);
             waiting.push_front(batch);
         }
     }

@@ -98,15 +98,15 @@ impl Sequencer {
     }
 
     /// Takes in what has arrived of the reply to InitProducerId.
-    pub fn receive(&mut self, client: &mut Client, reply: &mut Decoder<'_>) -> Result<(), Cause> {
-        let Some(init_producer_id::Reply { code, producer }) = init_producer_id::read(reply) else { return Ok(()) };
+    pub fn receive(&mut self, client: &mut Client, reply: &mut Decoder<'_>) {
+        let Some(init_producer_id::Reply { code, producer }) = init_producer_id::read(reply) else { return };
         match code {
             ErrorCode::NONE if producer.id >= 0 && producer.epoch >= 0 => {
                 self.next = producer;
                 self.attempts = 0;
                 client.context.random.add_entropy(producer.id as u32);
             }
-            ErrorCode::NONE => return Err(Cause::Malformed),
+            ErrorCode::NONE => reply.fail(Cause::Malformed),
             _ => {
                 client.report(Cause::Broker(code));
                 if code == ErrorCode::CLUSTER_AUTHORIZATION_FAILED {
@@ -114,6 +114,5 @@ impl Sequencer {
                 }
             }
         }
-        Ok(())
     }
 }

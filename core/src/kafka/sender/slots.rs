@@ -5,21 +5,18 @@
 //! *shared*. Callers then leave every record unrouted, and the runner gives a partition a slot when it routes a record
 //! there. Only a slot that holds no records changes hands, so no batch in doubt ever loses its numbering.
 
-use core::mem;
-
 use super::partition::Partition;
 use super::queues::Queues;
-use super::sequencer::Sequencer;
-use super::topic::Slot;
 use crate::common::backoff::Random;
-use crate::common::linked;
+use crate::common::{heap, linked};
 use crate::kafka::accumulator::TopicPartition;
+use crate::kafka::wire::batch::ProducerIdAndEpoch;
 
 #[derive(Default)]
 pub(super) struct SlotAllocator {
     pub is_shared: bool,
     /// The cell of the grid that last changed hands. The search for the next one starts after it.
-    last_taken: u16,
+    last_taken: heap::Index,
     /// A topic that has found every slot busy, and none of them its own. The next slot that comes free is for it.
     claimant: Option<u16>,
 }
@@ -44,62 +41,45 @@ impl SlotAllocator {
         self.is_shared
     }
 
-    /// Whether `topic` must leave the slots to another topic for now.
-    pub fn must_yield(&mut self, queues: &mut Queues, topic: u16) -> bool {
-        if !linked::TOPICS.is_linked() {
-            return false;
+    /// How many idle slots `topic` may put records in. Gives `None` if it must leave all slots to another topic for now.
+    #[inline(always)]
+    pub fn allowance(&mut self, queues: &mut Queues, topic: u16) -> Option<usize> {
+        if !linked::TOPICS.is_linked() || !self.is_shared {
+            return Some(usize::MAX);
         }
         self.claimant.take_if(|&mut claimant| {
             let claimant = queues.topic(claimant);
-            claimant.id == topic || !claimant.has_backlog() || claimant.queue.router.count == 0
+            claimant.id() == topic || !claimant.has_backlog() || claimant.queue.router.count == 0
         });
-        self.claimant.is_some()
+        // The topic's records may never be delivered, so it leaves a slot for each other topic, and up to half of all.
+        let (other_topics, least) = (queues.grid.row_limit() - 1, usize::from(!holds_busy_slot(queues, topic)));
+        let slots = queues.grid.cells_mut();
+        let idle = slots.iter().filter(|slot| !slot.is_busy()).count();
+        self.claimant.is_none().then_some(idle.saturating_sub(other_topics.min(slots.len() / 2)).max(least))
     }
 
+    #[inline(always)]
     pub fn is_claimed(&self) -> bool {
         linked::TOPICS.is_linked() && self.claimant.is_some()
     }
 
-    /// Whether `topic` may put records in one more slot. It leaves some for the other topics, because its records may
-    /// never be delivered.
-    pub fn may_fill_another(&self, queues: &mut Queues, topic: u16) -> bool {
-        if !linked::TOPICS.is_linked() || !self.is_shared || !holds_busy_slot(queues, topic) {
-            return true;
-        }
-        let other_topics = queues.grid.row_limit() - 1;
-        let slots = queues.grid.cells_mut();
-        slots.iter().filter(|slot| !slot.is_busy()).count() > other_topics.min(slots.len() / 2)
-    }
-
-    /// The slot of `tp`, which takes over an idle one if it has none. Gives `None` if its records must wait.
-    pub fn acquire(&mut self, queues: &mut Queues, tp: TopicPartition, sequencer: &mut Sequencer) -> Option<Slot> {
-        let may_fill = self.may_fill_another(queues, tp.topic());
-        let mut topic = queues.topic(tp.topic());
-        if let Some(slot) = topic.slot_of(tp.index()) {
-            return (may_fill || topic.partition(slot).is_busy()).then_some(slot);
-        }
-        let Some(cell) = self.next_idle(queues.grid.cells_mut()).filter(|_| may_fill) else {
-            if linked::TOPICS.is_linked() && !holds_busy_slot(queues, tp.topic()) {
-                self.claimant = Some(tp.topic());
+    /// Gives `tp` the idle slot that has gone longest without changing hands, if any slot is idle.
+    /// Gives what the slot's last partition numbered its batches under.
+    pub fn reassign(&mut self, queues: &mut Queues, tp: TopicPartition) -> Option<ProducerIdAndEpoch> {
+        for _ in 0..queues.grid.cells_mut().len() {
+            let slots = queues.grid.cells_mut();
+            let cell = (self.last_taken as usize + 1).checked_rem(slots.len())?;
+            self.last_taken = cell as heap::Index;
+            let Some(slot) = slots.get_mut(cell).filter(|slot| !slot.is_busy()) else { continue };
+            let (old_topic, old_producer) = (slot.tp.topic(), slot.producer);
+            *slot = Partition::new(tp);
+            if old_topic != tp.topic() {
+                queues.grid.move_cell(cell, old_topic, tp.topic());
             }
-            return None;
-        };
-        let old = mem::replace(queues.grid.cells_mut().get_mut(cell)?, Partition::new(tp));
-        sequencer.release(old.producer);
-        if linked::TOPICS.is_linked() && old.tp.topic() != tp.topic() {
-            queues.grid.move_cell(cell, old.tp.topic(), tp.topic());
+            return Some(old_producer);
         }
-        queues.topic(tp.topic()).slot_of(tp.index())
-    }
-
-    /// The idle slot that has gone longest without changing hands.
-    fn next_idle(&mut self, slots: &[Partition]) -> Option<usize> {
-        for _ in slots {
-            let cell = (usize::from(self.last_taken) + 1) % slots.len();
-            self.last_taken = cell as u16;
-            if !slots.get(cell)?.is_busy() {
-                return Some(cell);
-            }
+        if linked::TOPICS.is_linked() && !holds_busy_slot(queues, tp.topic()) {
+            self.claimant = Some(tp.topic());
         }
         None
     }

@@ -7,9 +7,9 @@ use crate::kafka::accumulator::{Router, TopicPartition};
 /// The position of a slot among its topic's slots, or [`BACKLOG`].
 ///
 /// While every partition has a slot, a slot's position is its partition's index.
-pub(super) type Slot = u16;
+pub(super) type Slot = usize;
 /// Stands for a topic's backlog where a slot is expected.
-pub(super) const BACKLOG: Slot = TopicPartition::UNROUTED;
+pub(super) const BACKLOG: Slot = TopicPartition::UNROUTED as Slot;
 
 /// A caller's request for fresh metadata.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,29 +58,40 @@ impl TopicQueue {
 
 /// One topic and its slots, borrowed together.
 pub(super) struct TopicView<'a> {
-    pub id: u16,
     pub queue: &'a mut TopicQueue,
     pub slots: &'a mut [Partition],
 }
 
 impl TopicView<'_> {
     /// The partition in `slot` or, if the topic has no such slot, the backlog.
+    #[inline(never)]
     pub fn partition(&mut self, slot: Slot) -> &mut Partition {
-        self.slots.get_mut(usize::from(slot)).unwrap_or(&mut self.queue.backlog)
+        self.slots.get_mut(slot).unwrap_or(&mut self.queue.backlog)
+    }
+
+    /// The accumulator's buffer for `slot`.
+    #[inline(always)]
+    pub fn buffer_of(&self, slot: Slot) -> TopicPartition {
+        TopicPartition::new(self.id(), slot as u16)
+    }
+
+    #[inline(always)]
+    pub fn id(&self) -> u16 {
+        self.queue.backlog.tp.topic()
     }
 
     /// The slot of the partition `index`, if it has one.
     pub fn slot_of(&self, index: u16) -> Option<Slot> {
         let is_its_slot = |partition: &Partition| partition.tp.index() == index;
         if self.slots.get(usize::from(index)).is_some_and(is_its_slot) {
-            return Some(index);
+            return Some(index.into());
         }
-        self.slots.iter().position(is_its_slot).map(|slot| slot as Slot)
+        self.slots.iter().position(is_its_slot)
     }
 
     /// The first slot from `slot` on that holds records or, after the last, [`BACKLOG`].
     pub fn next_busy(&self, mut slot: Slot) -> Slot {
-        while let Some(partition) = self.slots.get(usize::from(slot)) {
+        while let Some(partition) = self.slots.get(slot) {
             if partition.is_busy() {
                 return slot;
             }

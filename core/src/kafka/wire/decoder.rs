@@ -1,8 +1,8 @@
 //! Reading the fields of one step of a reply.
 
 use super::Encoding;
-use crate::ErrorCode;
 use crate::common::time::Span;
+use crate::{Cause, ErrorCode};
 
 /// Which run of fields comes next in a reply's body. Each parser numbers its own steps.
 pub(super) type Step = u8;
@@ -66,6 +66,8 @@ pub(super) struct Cursor<'a> {
 pub struct Decoder<'a> {
     /// A field of this step has not arrived.
     pub(super) is_short: bool,
+    /// Why the reply's owner has given up on the connection.
+    pub(super) failure: Option<Cause>,
     pub(super) cursor: Cursor<'a>,
     /// The cursor after the last whole step.
     pub(super) committed: Cursor<'a>,
@@ -74,7 +76,7 @@ pub struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     pub(super) fn new(position: Position, input: &'a [u8]) -> Self {
         let cursor = Cursor { position, input };
-        Self { is_short: false, cursor, committed: cursor }
+        Self { is_short: false, failure: None, cursor, committed: cursor }
     }
 
     /// Ends a step, and gives the next. Gives `None` if more bytes are needed, or the body is over.
@@ -120,9 +122,15 @@ impl<'a> Decoder<'a> {
         self.cursor.position.stage = Stage::Finished;
     }
 
-    /// Fails the connection with [`Cause::Malformed`](crate::Cause::Malformed).
+    /// Fails the connection with [`Cause::Malformed`].
     pub(super) fn reject(&mut self) {
         self.cursor.position.stage = Stage::Malformed;
+    }
+
+    /// Fails the connection with `cause`, because of what the last event said. No more events are read.
+    pub fn fail(&mut self, cause: Cause) {
+        self.failure = Some(cause);
+        self.is_short = true;
     }
 
     /// Bytes of the reply that are left, whether or not they have arrived.

@@ -58,7 +58,9 @@ impl Decoder<'_> {
     /// Gives whether the reply is over. If not, more bytes are needed. Call it once the parser has given `None`.
     pub fn end(&mut self) -> Result<bool, Cause> {
         let Cursor { input, position } = &self.committed;
-        if position.stage == Stage::Finished && position.skip <= position.remaining {
+        if let Some(cause) = self.failure {
+            Err(cause)
+        } else if position.stage == Stage::Finished && position.skip <= position.remaining {
             Ok(self.skip_rest())
         } else if position.stage == Stage::Malformed || input.len() >= position.remaining as usize {
             // If all of the reply is here, the parser waits for bytes that the reply does not have.

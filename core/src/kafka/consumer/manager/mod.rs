@@ -299,9 +299,9 @@ impl RequestManager for ConsumerManager {
         lease.in_flight.is_some()
     }
 
-    fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> Result<bool, Cause> {
+    fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> bool {
         let Some(mut request) = self.leases.on_link(link).and_then(|lease| lease.in_flight.take()) else {
-            return Ok(false);
+            return false;
         };
         let read = self.read_reply(client, &mut request, reply);
         client.note_managed_reply(link);
@@ -312,7 +312,8 @@ impl RequestManager for ConsumerManager {
         } else if let Some(lease) = self.leases.on_link(link) {
             lease.in_flight = Some(request);
         }
-        read.map(|()| true)
+        read.unwrap_or_else(|cause| reply.fail(cause));
+        true
     }
 
     fn update_metadata(&mut self, client: &mut Client, update: MetadataUpdate) {

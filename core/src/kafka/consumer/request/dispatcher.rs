@@ -12,7 +12,7 @@ use crate::kafka::consumer::received::Origin;
 use crate::kafka::consumer::{Consumer, Flaw, Unreadable};
 use crate::kafka::request_manager::{Attached, PollContext, RequestManager, RequestManagers};
 use crate::kafka::wire::Decoder;
-use crate::{Cause, Error, Instant};
+use crate::{Error, Instant};
 
 /// After so long without a request, finding the log's end again is cheaper than reading others' replies up to it.
 const POSITION_KEPT: Span = Span::seconds(1);
@@ -168,7 +168,7 @@ impl RequestManager for ReplyDispatcher {
         self.manager.write(client, link, out)
     }
 
-    fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> Result<bool, Cause> {
+    fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> bool {
         self.manager.receive(client, link, reply)
     }
 
