@@ -32,6 +32,10 @@ pub(crate) fn open(
     let mut unused = None;
     if forgets && let Names::Heap(names) = names {
         unused = find_unused(&mut **names, accumulator);
+        if unused.is_some() {
+            // A close leaves topics idle, although the records that it hands back still go by their numbers.
+            ledger.check_open()?;
+        }
         // A flush may yet have to name the topic that failed last.
         if unused == Some(ledger.last_failed_topic) {
             ledger.last_failed_topic = names.set_aside(ledger.last_failed_topic);

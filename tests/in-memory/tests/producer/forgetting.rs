@@ -151,6 +151,19 @@ fn a_refusal_and_a_close_name_the_topic_that_took_a_forgotten_place() {
 }
 
 #[test]
+fn records_that_a_close_hands_back_keep_their_topic() {
+    let rig = rig(defaults());
+    rig.simulation.go_offline();
+    send(&rig, "a", "left");
+    // The close goes on without its future, and leaves its report for the next call.
+    assert!(rig.simulation.run_for(ms(1), rig.producer.close(secs(1))).is_none());
+    rig.pass(secs(5));
+    assert_eq!(open(&rig, "b").unwrap_err(), Error::Closed);
+    let undelivered = rig.simulation.block_on(rig.producer.close(secs(1))).unwrap_err();
+    assert_eq!(Vec::from_iter(undelivered.batches().map(|batch| batch.topic())), ["a"]);
+}
+
+#[test]
 fn the_outcome_callback_names_each_topic() {
     let (sender, named) = std::sync::mpsc::channel();
     let cluster = Cluster::new(1).with_topic("a", 1).with_topic("b", 1);
