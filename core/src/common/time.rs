@@ -77,8 +77,8 @@ impl Span {
 impl Add<Span> for Instant {
     type Output = Self;
 
-    // A compiler takes 64-bit arithmetic for cheap, and would copy it all over a 32-bit firmware. The methods of `Timer`
-    // are kept out of line for the same reason.
+    // A compiler takes 64-bit arithmetic for cheap, and would copy it all over a 32-bit firmware. The comparisons of
+    // `Timer` are kept out of line for the same reason.
     #[inline(never)]
     fn add(self, span: Span) -> Self {
         match span {
@@ -101,7 +101,6 @@ impl Timer {
     }
 
     /// The time `span` from now.
-    #[inline(never)]
     pub fn after(&self, span: Span) -> Instant {
         self.now + span
     }

@@ -8,6 +8,9 @@ use std::sync::Arc;
 /// The group of `tests/run` that replays a seed.
 pub const GROUP: &str = "simulation-producer";
 
+/// Whether a topic that has no handle and no records can give up its place.
+pub const FORGETS_TOPICS: bool = true;
+
 /// The heap can have any sizes.
 pub fn capacity_like(wanted: Capacity, _: &mut Dice) -> Capacity {
     wanted

@@ -78,7 +78,7 @@ impl Setup {
         let sometimes = |dice: &mut Dice| !lossless && dice.one_in(4);
         let acks = if sometimes(dice) { dice.pick(&[Acks::None, Acks::Leader]) } else { Acks::All };
         let (harsh, bulk, topics) = (!dice.one_in(3), dice.one_in(1000), 1 + dice.below(TOPICS.len()));
-        let forgets = dice.one_in(6);
+        let forgets = dice.one_in(6) && memory::FORGETS_TOPICS;
         let capacity = Capacity {
             pages: if bulk { 600 } else { dice.scaled(3, 80) },
             page_size: if bulk { 4096 } else { dice.pick(&[64, 64, 100, 256, 256, 1024]) },

@@ -9,6 +9,9 @@ use std::{cell::RefCell, rc::Rc, task::Waker};
 /// The group of `tests/run` that replays a seed.
 pub const GROUP: &str = "simulation-static";
 
+/// Static memory keeps every topic that it is given.
+pub const FORGETS_TOPICS: bool = false;
+
 // Cargo turns `alloc` on if any package of the build asks for it. The core's `with_heap` would then hide this one, and
 // the build would fail.
 const _: () = {
@@ -44,8 +47,11 @@ const SHAPES: &[Shape] = &shapes![
     Memory<4, 24, 3, 2, 6, 1, 256, 32>,
     Memory<6, 16, 2, 3, 8, 2, 128, 32>,
     Memory<8, 24, 3, 1, 6, 3, 512, 32>,
+    Memory<10, 1, 1, 2, 6, 1, 256, 32>,
+    Memory<12, 2, 3, 3, 8, 1, 128, 32>,
     Memory<16, 8, 1, 3, 6, 1, 128, 32>,
     Memory<16, 24, 3, 3, 16, 1, 512, 32>,
+    Memory<24, 4, 3, 3, 8, 2, 512, 32>,
     Memory<32, 16, 2, 2, 8, 2, 1024, 32>,
     Memory<64, 8, 1, 8, 64, 3, 2048, 32>,
     Memory<80, 24, 3, 8, 32, 3, 256, 32>,

@@ -14,6 +14,7 @@ use crate::common::ledger::{Receipts, WakeReasons};
 use crate::common::pool::Draft;
 use crate::common::pool::Paged;
 use crate::common::storage::{Grid, Item, Ref, Stack};
+use crate::common::tuning::Tuning;
 use crate::common::{heap, linked};
 use crate::kafka::wire::record::write_body;
 use crate::{Cause, Platform, Record};
@@ -118,6 +119,7 @@ pub(crate) struct Drained {
 pub(crate) struct AppendContext<'a> {
     pub generation: u32,
     pub rank: Rank,
+    pub tuning: Tuning,
     pub platform: &'a Ref<dyn Platform>,
     /// Where to issue a receipt, and where to leave its number, if the record is tracked.
     pub receipt: Option<(&'a mut Receipts, &'a mut Option<u32>)>,
@@ -198,7 +200,7 @@ impl Accumulator {
         let Some(batch) = buffer.batches.top_mut() else { unreachable!() };
         match body {
             // A device makes do with the general case.
-            Body::Borrowed(record) if cfg!(heap) && len <= room => {
+            Body::Borrowed(record) if !context.tuning.is_device() && len <= room => {
                 let mut place = batch.draft.room();
                 prefix.write(&mut place);
                 write_body(record, &mut place);

@@ -97,7 +97,10 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
     // An error is large, so none is made under the lock, and success takes a path of its own.
     #[inline]
     fn append(&mut self, mut body: Body<'_>) -> Result<(), Error> {
-        let (shared, mut appended, mut no_receipt, mut wake) = (self.shared, Ok(()), None, false);
+        let shared = self.shared;
+        let mut appended = Ok(());
+        let mut no_receipt = None;
+        let mut wake = false;
         enter(&*shared.state, |state| {
             if TRACKED && let Err(error) = state.ledger.check_open().and(state.ledger.receipts.check_room()) {
                 no_receipt = Some(error);
@@ -150,7 +153,8 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
         ledger.check_open().map_err(|_| AppendError::Closed)?;
         let entry = &mut self.entry;
         if let (Clock::Uptime, Some(Timestamp(origin))) = (entry.clock, *wall_origin) {
-            (entry.clock, entry.time) = (Clock::Wall, entry.time + origin);
+            entry.clock = Clock::Wall;
+            entry.time += origin;
         }
         if TRACKED {
             linked::RECEIPTS.link();
@@ -158,7 +162,13 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
         }
         let receipt = TRACKED.then_some((&mut ledger.receipts, &mut self.receipt));
         let generation = ledger.control.generation;
-        let context = AppendContext { generation, rank: self.rank, platform: &self.shared.platform, receipt };
+        let context = AppendContext {
+            generation,
+            rank: self.rank,
+            tuning: ledger.tuning,
+            platform: &self.shared.platform,
+            receipt,
+        };
         accumulator.append(self.topic, entry, body, context, reasons)
     }
 }
@@ -187,7 +197,8 @@ impl<const TRACKED: bool> Enqueue for Sending<'_, TRACKED> {
 #[cold]
 fn too_large(shared: &Shared, body_len: usize) -> Error {
     let size = body_len.saturating_add(MAX_PREFIX_LEN as usize);
-    let (in_request, request_limit) = (size.saturating_add(HEADER_LEN), shared.config.max_request_size as usize);
+    let in_request = size.saturating_add(HEADER_LEN);
+    let request_limit = shared.config.max_request_size as usize;
     if in_request > request_limit {
         Error::TooLarge { size: in_request, limit: request_limit, of: Limit::Request }
     } else {
