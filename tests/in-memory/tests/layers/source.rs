@@ -116,13 +116,9 @@ impl Crate {
 
     fn resolve<'a>(&'a self, file: &'a File, path: &str, hops: usize) -> Option<Item<'a>> {
         let (first, rest) = path.split_once("::").unwrap_or((path, ""));
-        let module = match first {
-            "crate" => Vec::new(),
-            "super" => file.module.split_last()?.1.to_vec(),
-            "self" => file.module.clone(),
-            _ => [&file.module[..], &[first.into()]].concat(),
-        };
-        if let Some(next) = self.0.get(&module).filter(|_| !rest.is_empty()) {
+        if !rest.is_empty()
+            && let Some(next) = self.module(file, first)
+        {
             return self.resolve(next, rest, hops);
         }
         if let Some(name) = file.defined.get(first) {
@@ -130,12 +126,28 @@ impl Crate {
         }
         file.imports.iter().find_map(|import| {
             let longer = match &*import.name {
-                "*" => import.path.replace('*', path),
+                "*" if self.may_be_own(file, &import.path) => import.path.replace('*', path),
                 name if name == first => format!("{}{}", import.path, &path[first.len()..]),
                 _ => return None,
             };
             self.resolve(file, &longer, hops.checked_sub(1)?)
         })
+    }
+
+    /// The module that `name` stands for at the start of a path in `file`.
+    fn module(&self, file: &File, name: &str) -> Option<&File> {
+        match name {
+            "crate" => self.0.get(&[][..]),
+            "super" => self.0.get(file.module.split_last()?.1),
+            "self" => self.0.get(&file.module),
+            _ => self.0.get(&[&file.module[..], &[name.into()]].concat()),
+        }
+    }
+
+    /// Whether a glob import may lead into this crate. Following those of other crates takes exponential time.
+    fn may_be_own(&self, file: &File, glob: &str) -> bool {
+        let first = glob.split_once("::").map_or(glob, |(first, _)| first);
+        self.module(file, first).is_some() || file.imports.iter().any(|import| import.name == first)
     }
 }
 
