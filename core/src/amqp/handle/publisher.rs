@@ -48,7 +48,10 @@ impl Publisher {
         routing_key: &str,
         message: Message<'_>,
     ) -> Result<Receipt, Error> {
-        Ok(Receipt::new(self, self.queueing([exchange, routing_key], &message, true)?.enqueue(self.limit).await?))
+        Ok(Receipt::new(
+            &self.shared,
+            self.queueing([exchange, routing_key], &message, true)?.enqueue(self.limit).await?,
+        ))
     }
 
     /// As [`try_publish`](Self::try_publish), with a receipt for the message's outcome.
@@ -58,7 +61,7 @@ impl Publisher {
         routing_key: &str,
         message: Message<'_>,
     ) -> Result<Receipt, Error> {
-        Ok(Receipt::new(self, self.queueing([exchange, routing_key], &message, true)?.try_once()?))
+        Ok(Receipt::new(&self.shared, self.queueing([exchange, routing_key], &message, true)?.try_once()?))
     }
 
     /// Makes an exchange, a queue or a binding unless it exists, and waits for the broker's answer. A refusal is
@@ -69,15 +72,17 @@ impl Publisher {
     /// or this future is dropped.
     pub async fn declare(&self, declaration: Declaration<'_>) -> Result<(), Error> {
         let mut queueing = Queueing::new(&self.shared, Content::Declaration(&declaration), Kind::Declaration, true)?;
-        Receipt::new(self, queueing.enqueue(self.limit).await?).wait(self.limit).await.map_err(|error| match error {
-            Error::NotWritten(cause) | Error::Unknown(cause) => Error::Unavailable(cause),
-            error => error,
+        Receipt::new(&self.shared, queueing.enqueue(self.limit).await?).wait(self.limit).await.map_err(|error| {
+            match error {
+                Error::NotWritten(cause) | Error::Unknown(cause) => Error::Unavailable(cause),
+                error => error,
+            }
         })
     }
 
     /// Begins a transaction. A publisher has one at a time, so this waits until the last has ended.
     pub fn begin(&self) -> impl Future<Output = Result<Transaction, Error>> {
-        Transaction::begin(self)
+        Transaction::begin(&self.shared, self.limit)
     }
 
     /// The same publisher, whose calls wait at most `limit` for room, and as long for the answer to a declaration or a
@@ -140,8 +145,8 @@ impl Publisher {
     }
 
     /// The broker's own words when it last closed a channel or the connection, or blocked it. They name what a
-    /// [`Reason`] cannot, such as the setting that differs. A static [`Memory`](crate::amqp::Memory) keeps
-    /// 95 bytes.
+    /// [`Reason`] cannot, such as the setting that differs. A static [`Memory`](crate::amqp::Memory), or a heap
+    /// with a device's sizes, keeps 95 bytes.
     pub fn last_reply(&self) -> Option<impl Deref<Target = str> + use<>> {
         ReplyText::from_utf8(self.shared.lock(|state| state.last_reply.to_bytes())).ok().filter(|text| !text.is_empty())
     }

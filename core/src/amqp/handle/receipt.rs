@@ -5,7 +5,6 @@ use core::pin::Pin;
 use core::task::{Context, Poll};
 use core::time::Duration;
 
-use super::Publisher;
 use crate::Error;
 use crate::amqp::shared::Shared;
 use crate::common::ledger::Ticket;
@@ -23,8 +22,8 @@ pub struct Receipt {
 }
 
 impl Receipt {
-    pub(super) fn new(publisher: &Publisher, stub: Option<u32>) -> Self {
-        Self { shared: publisher.shared.clone(), ticket: Ticket::new(stub) }
+    pub(super) fn new(shared: &Ref<Shared>, stub: Option<u32>) -> Self {
+        Self { shared: shared.clone(), ticket: Ticket::new(stub) }
     }
 
     /// Waits for the outcome at most `limit`. After [`Error::TimedOut`] the message may still be delivered, and the

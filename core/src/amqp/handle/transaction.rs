@@ -2,18 +2,19 @@
 
 use core::fmt;
 
-use super::Publisher;
 use super::queueing::Queueing;
 use crate::amqp::Message;
 use crate::amqp::entry::Kind;
-use crate::amqp::shared::{State, TransactionPhase, TransactionState};
+use crate::amqp::shared::{Shared, State, TransactionPhase, TransactionState};
 use crate::amqp::wire::Content;
 use crate::common::ledger::{Access, Wait};
+use crate::common::storage::Ref;
+use crate::common::time::Span;
 use crate::{Cause, Error};
 
 /// Messages that the broker holds back until [`commit`](Self::commit). Dropping it rolls back.
 ///
-/// It has a channel of its own, so it never meets the confirms of the [`Publisher`] that began it. Its messages have no
+/// It has a channel of its own, so it never meets the confirms of the publisher that began it. Its messages have no
 /// receipts and do not reach the outcome callback or a flush: the commit answers for them all.
 ///
 /// ```compile_fail,E0599
@@ -27,12 +28,13 @@ use crate::{Cause, Error};
 /// broker discards them, and the next call fails with [`Error::NotWritten`].
 #[must_use = "a transaction that is dropped rolls back"]
 pub struct Transaction {
-    publisher: Publisher,
+    shared: Ref<Shared>,
+    limit: Span,
 }
 
 impl Transaction {
-    pub(super) async fn begin(publisher: &Publisher) -> Result<Self, Error> {
-        let mut wait = Wait::new(&*publisher.shared, publisher.limit);
+    pub(super) async fn begin(shared: &Ref<Shared>, limit: Span) -> Result<Self, Error> {
+        let mut wait = Wait::new(&**shared, limit);
         let try_begin = |State { ledger, transaction, .. }: &mut State| -> Result<bool, Error> {
             ledger.check_open()?;
             let free = transaction.phase == TransactionPhase::Ended && !transaction.has_handle;
@@ -42,17 +44,16 @@ impl Transaction {
             }
             Ok(free)
         };
-        while !publisher.shared.lock(try_begin)? {
+        while !shared.lock(try_begin)? {
             wait.progress().await?;
         }
-        Ok(Self { publisher: publisher.clone() })
+        Ok(Self { shared: shared.clone(), limit })
     }
 
     /// Adds a message, waiting for room in the pool but not for the broker.
     pub async fn publish(&self, exchange: &str, routing_key: &str, message: Message<'_>) -> Result<(), Error> {
         let content = Content::Message { address: [exchange, routing_key], message: &message };
-        let Publisher { shared, limit } = &self.publisher;
-        Queueing::new(shared, content, Kind::Transacted, false)?.enqueue(*limit).await.map(drop)
+        Queueing::new(&self.shared, content, Kind::Transacted, false)?.enqueue(self.limit).await.map(drop)
     }
 
     /// Commits, and waits until the queues have the messages.
@@ -65,12 +66,12 @@ impl Transaction {
     ///
     /// Dropping the future rolls back, unless the commit has left.
     pub async fn commit(self) -> Result<(), Error> {
-        let shared = &*self.publisher.shared;
+        let shared = &*self.shared;
         shared.lock(|State { ledger, transaction, .. }| {
             transaction.result.and(ledger.check_open()).map(|()| transaction.phase = TransactionPhase::CommitWanted)
         })?;
         shared.wake_runner();
-        let (mut wait, mut waited) = (Wait::new(shared, self.publisher.limit), Ok(()));
+        let (mut wait, mut waited) = (Wait::new(shared, self.limit), Ok(()));
         loop {
             let result = shared.lock(|State { ledger, transaction, .. }| match (transaction.phase, waited) {
                 (phase, _) if phase == TransactionPhase::Ended || transaction.result.is_err() => {
@@ -99,13 +100,13 @@ impl Transaction {
 
 impl Drop for Transaction {
     fn drop(&mut self) {
-        self.publisher.shared.lock(|State { transaction, .. }| {
+        self.shared.lock(|State { transaction, .. }| {
             transaction.has_handle = false;
             if matches!(transaction.phase, TransactionPhase::Open | TransactionPhase::CommitWanted) {
                 transaction.phase = TransactionPhase::RollbackWanted;
             }
         });
-        self.publisher.shared.wake_runner_for_waiters();
+        self.shared.wake_runner_for_waiters();
     }
 }
 

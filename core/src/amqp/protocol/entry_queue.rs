@@ -1,6 +1,5 @@
 //! The pages of the entries that the runner has taken from the publishers, oldest first.
 
-use super::tables::remove_in_order;
 use crate::Bytes;
 use crate::amqp::entry::{Entry, Prefix};
 use crate::amqp::shared::{OpenBatch, Shared, State};
@@ -88,7 +87,7 @@ impl EntryQueue {
         }
         batch.len -= len;
         if batch.len == 0 {
-            remove_in_order(&mut self.batches, 0);
+            self.batches.remove(0);
         }
     }
 

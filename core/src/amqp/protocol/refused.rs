@@ -1,6 +1,5 @@
 //! The destinations that the broker refuses, and when each is tried again.
 
-use super::tables::remove_in_order;
 use crate::amqp::Reason;
 use crate::amqp::destination::Destination;
 use crate::common::backoff::{Backoff, Random};
@@ -96,7 +95,7 @@ impl RefusedDestinations {
     /// A message for `destination` has got its outcome. Gives whether it was a probe, which ends the refusal.
     pub fn end_probe(&mut self, destination: &Destination<'_>) -> bool {
         let probed = self.find(destination).filter(|&index| self.destinations[index].retry_at.is_none());
-        probed.map(|index| remove_in_order(&mut self.destinations, index)).is_some()
+        probed.map(|index| self.destinations.remove(index)).is_some()
     }
 
     /// A declaration has succeeded, so a missing exchange may exist now. The next attempt for that exchange is put off,
@@ -122,7 +121,7 @@ impl RefusedDestinations {
     pub fn poll_retry(&mut self, timer: &mut Timer, is_drained: bool) -> bool {
         // If a destination is still being probed by now, it had no message left to probe it with.
         while is_drained && let Some(index) = self.destinations.iter().position(|known| known.retry_at.is_none()) {
-            remove_in_order(&mut self.destinations, index);
+            self.destinations.remove(index);
         }
         let is_due = self.destinations.iter().filter_map(|known| known.retry_at).any(|time| timer.is_past_or_arm(time));
         self.is_retry_due = is_due && !is_drained;

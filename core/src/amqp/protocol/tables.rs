@@ -14,11 +14,3 @@ pub(in crate::amqp) struct Tables {
     pub routes: Table<u8>,
     pub refused: Table<RefusedDestination>,
 }
-
-/// Removes an item, and keeps the order of the others.
-pub(super) fn remove_in_order<T>(table: &mut Table<T>, index: usize) {
-    for next in index + 1..table.len() {
-        table.swap(next - 1, next);
-    }
-    table.pop();
-}

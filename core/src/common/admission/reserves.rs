@@ -1,6 +1,6 @@
 //! How several topics share one pool. A memory for one topic links none of this.
 
-use super::{Rank, Share, Supply};
+use super::{Rank, Share};
 
 /// A topic may hold this many times the pages that are free. So one topic leaves an eighth of the pool, a second leaves
 /// an eighth of that, and topics that all keep sending end up with equal parts.
@@ -24,21 +24,20 @@ pub(crate) struct Reserves {
 }
 
 impl Reserves {
-    /// Whether a topic may take `pages`. If the first of its waiting sends may not, it may get a claim on them.
-    pub fn admit(supply: &mut Supply, pages: u32, share: &mut Share, rank: Rank) -> bool {
-        let drops_oldest = supply.headroom() > 0;
-        let reserves = &mut supply.reserves;
+    /// Whether a topic may take `pages` of the `free` ones. If the first of its waiting sends may not, it may get a
+    /// claim on them.
+    pub fn admit(&mut self, pages: u32, free: u32, drops_oldest: bool, share: &mut Share, rank: Rank) -> bool {
         // A claim may never be met, while a refused topic holds the pages. So it does not bar a topic's first page.
-        let claimed = if share.held == 0 && pages == 1 { 0 } else { reserves.claimed - share.claim };
-        let Some(left) = supply.pool.free_pages().checked_sub(pages.saturating_add(claimed)) else {
+        let claimed = if share.held == 0 && pages == 1 { 0 } else { self.claimed - share.claim };
+        let Some(left) = free.checked_sub(pages.saturating_add(claimed)) else {
             // Until the topic holds nothing, its own pages are the ones to wait for.
-            if rank == Rank::First && share.held == 0 && reserves.claimed == 0 {
-                reserves.claimed = pages;
+            if rank == Rank::First && share.held == 0 && self.claimed == 0 {
+                self.claimed = pages;
                 share.claim = pages;
             }
             return false;
         };
-        share.held == 0 || drops_oldest || left >= reserves.for_others(share.held + pages)
+        share.held == 0 || drops_oldest || left >= self.for_others(share.held + pages)
     }
 
     /// The pages that the runner leaves free when it routes and splits a topic's batches. In a large pool that is

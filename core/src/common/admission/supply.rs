@@ -6,8 +6,8 @@
 use core::mem;
 use core::task::Waker;
 
-use super::Reserves;
-use crate::common::ledger::{Ledger, Need, Number, SendQueue, WakeReasons};
+use super::{Rank, Reserves, Share};
+use crate::common::ledger::{Ledger, Need, Number, WakeReasons};
 use crate::common::linked;
 use crate::common::pool::Pool;
 use crate::common::time::{Span, Timer};
@@ -16,45 +16,6 @@ use crate::{Instant, PoolUsage};
 /// A waiting send loses its place if it has had room for this long. Its future is not being polled, and the task that
 /// holds it may itself be waiting further back.
 const UNUSED_ROOM_LIMIT: Span = Span::seconds(2);
-
-/// One topic's use of the pool, and its sends that wait for room.
-pub(crate) struct Share {
-    pub(super) held: u32,
-    waiting: SendQueue,
-    /// Pages that other topics must leave free for its first waiting send.
-    pub(super) claim: u32,
-    /// A send has found no room, and the topic has freed none since or still has sends waiting.
-    pub is_short: bool,
-    /// When its first waiting send loses its place, if the runner has seen room for that.
-    room_deadline: Instant,
-}
-
-impl Default for Share {
-    fn default() -> Self {
-        Self { held: 0, waiting: SendQueue::default(), claim: 0, is_short: false, room_deadline: Instant::NEVER }
-    }
-}
-
-impl Share {
-    pub fn has_waiting_sends(&self) -> bool {
-        self.waiting.first().is_some()
-    }
-
-    pub(super) fn has_claim(&self) -> bool {
-        linked::TOPICS.is_linked() && self.claim > 0
-    }
-}
-
-/// How a send stands towards those that wait for room for its topic.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Rank {
-    /// A `try_send`. It may also fill a page that is in use.
-    Passing,
-    /// A send that queues unless there is room for all that wait, and for itself.
-    Last,
-    /// The send that has waited longest.
-    First,
-}
 
 pub(crate) struct Supply {
     pub pool: Pool,
@@ -103,7 +64,11 @@ impl Supply {
     fn has(&mut self, pages: u32, ahead: u32, share: &mut Share, rank: Rank, reasons: &mut WakeReasons) -> bool {
         let needed = pages + ahead;
         let free = self.pool.free_pages();
-        let has_room = if self.has_topics() { Reserves::admit(self, needed, share, rank) } else { needed <= free };
+        let has_room = if self.has_topics() {
+            self.reserves.admit(needed, free, self.headroom() > 0, share, rank)
+        } else {
+            needed <= free
+        };
         if has_room {
             return true;
         }

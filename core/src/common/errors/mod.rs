@@ -4,6 +4,7 @@ mod amqp_reason;
 mod call_error;
 mod cause;
 mod error_code;
+mod failures;
 mod outcome;
 mod sasl_failure;
 #[cfg(all(feature = "tls", heap))]
@@ -16,8 +17,9 @@ pub use call_error::{Error, Limit};
 pub use cause::{Cause, Size};
 pub(crate) use error_code::ErrorClass;
 pub use error_code::ErrorCode;
+pub use failures::Failures;
 pub(crate) use outcome::close_report;
-pub use outcome::{Delivery, Failures, Outcome};
+pub use outcome::{Delivery, Outcome};
 pub use sasl_failure::{Mechanisms, SaslFailure};
 pub(crate) use trouble::{LastTrouble, ShortName, TopicName};
 pub use trouble::{LinkState, Trouble};

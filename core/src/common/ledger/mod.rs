@@ -4,6 +4,7 @@
 #[cfg(heap)]
 mod allocate;
 pub(crate) mod calls;
+mod number;
 mod receipts;
 mod signal;
 mod ticket;
@@ -12,6 +13,7 @@ mod waiters;
 
 #[cfg(heap)]
 pub(crate) use allocate::heap_ledger;
+pub(crate) use number::Number;
 pub(crate) use receipts::{Receipts, Stub, Tracked};
 pub(crate) use signal::{RunnerSignal, WakeReasons};
 pub(crate) use ticket::Ticket;
@@ -27,9 +29,6 @@ use crate::common::storage::{Names, Slot, Table};
 use crate::common::time::Timer;
 use crate::common::tuning::Tuning;
 use crate::{Cause, Error, Failures, Instant, LinkState, Trouble};
-
-/// The number of a waiter or a receipt.
-pub(crate) type Number = crate::common::heap::SmallIndex;
 
 /// What the application has asked of the runner.
 #[derive(Clone, Copy, Default)]

@@ -71,6 +71,14 @@ impl<T> Table<T> {
         self.pop()
     }
 
+    /// Removes an item, and keeps the order of the others.
+    pub fn remove(&mut self, index: usize) {
+        for next in index + 1..self.len() {
+            self.swap(next - 1, next);
+        }
+        self.pop();
+    }
+
     /// Removes the items that fail `keep`. The others may change places.
     pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
         for index in (0..self.len()).rev() {

@@ -1,5 +1,6 @@
 //! TLS by rustls, with no `std`.
 
+mod failure;
 mod session;
 mod transport;
 mod without_clock;

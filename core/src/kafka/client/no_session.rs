@@ -1,8 +1,8 @@
 //! Stands in for `session.rs` in a build without SASL.
 
 use crate::Cause;
+use crate::kafka::wire::ApiVersionRange;
 use crate::kafka::wire::Decoder;
-use crate::kafka::wire::api_versions::ApiVersionRange;
 
 pub(super) const IS_ENABLED: bool = false;
 

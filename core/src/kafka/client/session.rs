@@ -3,7 +3,7 @@
 use crate::common::time::Span;
 use crate::kafka::sasl::Pieces;
 use crate::kafka::sasl::scram::Exchange;
-use crate::kafka::wire::api_versions::ApiVersionRange;
+use crate::kafka::wire::ApiVersionRange;
 use crate::kafka::wire::{Decoder, sasl_authenticate, sasl_handshake};
 use crate::{Cause, ErrorCode, Instant, Mechanisms, SaslFailure};
 

@@ -1,10 +1,10 @@
 //! What a record gains as it is sent: its serialized key, and the headers that interceptors add.
 
-use super::Topic;
 use crate::common::gated::Gated;
 use crate::common::linked::IS_BARE_METAL;
 use crate::common::typed;
 use crate::kafka::record::{AddedHeaders, HAS_INTERCEPTORS};
+use crate::kafka::shared::Shared;
 use crate::{Error, Limit, Record};
 
 const DEVICE_LIMIT: usize = 96;
@@ -26,13 +26,18 @@ impl Extras {
     }
 
     #[inline(always)]
-    pub fn are_due(record: &Record<'_>, topic: &Topic) -> bool {
-        record.typed_key.as_ref().is_some() || topic.producer.shared.config.interceptor.as_ref().is_some()
+    pub fn are_due(record: &Record<'_>, shared: &Shared) -> bool {
+        record.typed_key.as_ref().is_some() || shared.config.interceptor.as_ref().is_some()
     }
 
     /// The record with what it is to gain.
-    pub fn complete<'a>(&'a mut self, mut record: Record<'a>, topic: &Topic) -> Result<Record<'a>, Error> {
-        let shared = &*topic.producer.shared;
+    #[cfg_attr(not(feature = "interceptors"), expect(unused_variables))]
+    pub fn complete<'a>(
+        &'a mut self,
+        mut record: Record<'a>,
+        shared: &Shared,
+        topic: &str,
+    ) -> Result<Record<'a>, Error> {
         let limit = if shared.limits.tuning.has_large_stack() { ROOM } else { DEVICE_LIMIT };
         let check = |size| if size > limit { Err(Error::TooLarge { size, limit, of: Limit::Extras }) } else { Ok(()) };
         if let Some(key) = record.typed_key.as_ref() {
@@ -41,7 +46,7 @@ impl Extras {
         }
         #[cfg(feature = "interceptors")]
         if let Some(interceptor) = shared.config.interceptor.as_ref() {
-            let mut send = crate::Intercepted::new(&topic.name, &record, &mut self.headers);
+            let mut send = crate::Intercepted::new(topic, &record, &mut self.headers);
             interceptor.before_send(&mut send).map_err(Error::Rejected)?;
             let (count, len) = send.finish();
             check(len)?;

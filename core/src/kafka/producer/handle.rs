@@ -3,16 +3,13 @@
 use core::fmt;
 use core::time::Duration;
 
-use super::{Topic, Undelivered};
+use super::Undelivered;
 use crate::common::bootstrap::is_in_name;
 use crate::common::ledger::{Access, calls};
 use crate::common::linked;
 use crate::common::storage::Ref;
-use crate::kafka::accumulator::Router;
-use crate::kafka::shared::{Shared, State};
-use crate::kafka::topic_registry;
-use crate::kafka::wire::produce;
-use crate::{Cause, Error, LinkState, PoolUsage, Size, Timestamp, Trouble};
+use crate::kafka::shared::Shared;
+use crate::{Cause, Error, LinkState, PoolUsage, Timestamp, Trouble};
 
 /// The handle that tasks, threads and interrupts share. A clone is one more pointer to the same producer.
 ///
@@ -24,35 +21,6 @@ pub struct Producer {
 }
 
 impl Producer {
-    /// The topic of this name. Nothing is asked of the cluster until a record is sent to it.
-    ///
-    /// A host may forget a topic that has no handle and no records. Its next record then waits for its metadata.
-    pub fn topic(&self, name: &str) -> Result<Topic, Error> {
-        if !Self::is_topic_name(name) {
-            return Err(Error::InvalidTopicName);
-        }
-        let Shared { config, limits, .. } = &*self.shared;
-        let needed = produce::framing_len(config.client_id.as_str()) + name.len();
-        if needed > limits.buffer as usize {
-            return Err(Error::TooSmall { size: Size::Buffer, needed });
-        }
-        // Memory with a device's sizes behaves as a device's does, so that a firmware can be tested on a host.
-        let forgets = !limits.tuning.is_device() && limits.has_topics;
-        let (id, _shared_name) = self.shared.lock(|State { names, accumulator, ledger, .. }| {
-            let names = names.as_mut().ok_or(Error::Closed)?;
-            topic_registry::open(name, Router::new(limits.batch), forgets, names, accumulator, ledger)
-                .map(|id| (id, names.share(id)))
-        })?;
-        Ok(Topic {
-            producer: self.clone(),
-            id,
-            _shared_name,
-            limit: config.send_timeout,
-            #[cfg(feature = "interceptors")]
-            name: name.try_into().unwrap_or_default(),
-        })
-    }
-
     /// Sends everything now, and waits until each record accepted so far has its outcome.
     ///
     /// Fails with [`Error::Undelivered`] if any record has failed since the last flush that finished. At `limit` it

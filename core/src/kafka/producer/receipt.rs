@@ -5,7 +5,7 @@ use core::pin::Pin;
 use core::task::{Context, Poll};
 use core::time::Duration;
 
-use super::{Producer, Topic};
+use super::Producer;
 use crate::common::admission::Supplier;
 use crate::common::ledger::Ticket;
 use crate::common::time::Span;
@@ -24,8 +24,8 @@ pub struct Receipt {
 
 impl Receipt {
     #[inline]
-    pub(super) fn new(topic: &Topic, stub: Option<u32>) -> Self {
-        Self { producer: topic.producer.clone(), topic: topic.id, ticket: Ticket::new(stub) }
+    pub(super) fn new(producer: &Producer, topic: u16, stub: Option<u32>) -> Self {
+        Self { producer: producer.clone(), topic, ticket: Ticket::new(stub) }
     }
 
     /// Waits for the outcome at most `limit`. After [`Error::TimedOut`] or [`Error::Kept`] the record may still be

@@ -4,7 +4,6 @@ use core::hint::cold_path;
 
 use heapless::vec::VecView;
 
-use super::Topic;
 use crate::common::admission::{OwnPages, Rank};
 use crate::common::enqueue::Enqueue;
 use crate::common::ledger::{Access, Need, WakeReasons};
@@ -34,8 +33,7 @@ pub(super) struct Sending<'a, const TRACKED: bool> {
 
 impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
     #[cfg_attr(for_speed, inline(always))]
-    pub fn new(topic: &'a Topic, record: &'a Record<'a>, rank: Rank) -> Self {
-        let shared = &*topic.producer.shared;
+    pub fn new(shared: &'a Shared, topic: u16, record: &'a Record<'a>, rank: Rank) -> Self {
         let route = match (
             record.partition.filter(|_| linked::NAMED_PARTITIONS.is_linked()),
             shared.config.own_partitioner(),
@@ -49,7 +47,7 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
             None => (Clock::Uptime, shared.now().as_millis() as i64),
         };
         let entry = Entry { route, clock, time, body_len: body_len(record).try_into().unwrap_or(u32::MAX) };
-        Self { shared, record, entry, topic: topic.id, rank, lacks: None, receipt: None }
+        Self { shared, record, entry, topic, rank, lacks: None, receipt: None }
     }
 
     #[inline(always)]

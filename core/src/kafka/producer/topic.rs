@@ -10,27 +10,34 @@ use super::sending::Sending;
 use super::{Producer, Receipt};
 use crate::common::admission::{Rank, RoomWait};
 use crate::common::enqueue::Enqueue;
+use crate::common::gated::Gated;
 use crate::common::heap::Arc;
 use crate::common::ledger::{Access, Wait};
 use crate::common::linked;
 use crate::common::time::Span;
-use crate::{Cause, Error, Record};
+use crate::kafka::accumulator::Router;
+use crate::kafka::record::HAS_INTERCEPTORS;
+use crate::kafka::shared::{Shared, State};
+use crate::kafka::topic_registry;
+use crate::kafka::wire::produce;
+use crate::{Cause, Error, Record, Size};
 
 /// Starts to send `$record`. It is a macro because what the record gains must live in the caller's frame.
 macro_rules! begin {
     ($sending:ident, $topic:ident, $record:ident, tracked: $tracked:literal, $rank:expr) => {
         let record = &$record;
+        let shared = &*$topic.producer.shared;
         #[cfg(any(feature = "typed", feature = "interceptors"))]
         let (mut extras, completed);
         #[cfg(any(feature = "typed", feature = "interceptors"))]
-        let record = if super::extras::Extras::are_due(record, $topic) {
+        let record = if super::extras::Extras::are_due(record, shared) {
             extras = super::extras::Extras::new();
-            completed = extras.complete(*record, $topic)?;
+            completed = extras.complete(*record, shared, $topic.name.get().map_or("", |name| name))?;
             &completed
         } else {
             record
         };
-        let mut $sending = Sending::<$tracked>::new($topic, record, $rank);
+        let mut $sending = Sending::<$tracked>::new(shared, $topic.id, record, $rank);
     };
 }
 
@@ -40,14 +47,43 @@ macro_rules! begin {
 /// [`Outcome`](crate::Outcome). If a send fails, or its future is dropped, nothing was queued.
 #[derive(Clone)]
 pub struct Topic {
-    pub(super) producer: Producer,
+    producer: Producer,
     pub(crate) id: u16,
     /// On the heap, the topic is not forgotten while a handle shares its name.
-    pub(super) _shared_name: Option<Arc<str>>,
-    pub(super) limit: Span,
+    _shared_name: Option<Arc<str>>,
+    limit: Span,
     /// Interceptors are told it without taking the lock.
-    #[cfg(feature = "interceptors")]
-    pub(super) name: heapless::String<249, u8>,
+    name: Gated<heapless::String<249, u8>, { HAS_INTERCEPTORS as usize }>,
+}
+
+impl Producer {
+    /// The topic of this name. Nothing is asked of the cluster until a record is sent to it.
+    ///
+    /// A host may forget a topic that has no handle and no records. Its next record then waits for its metadata.
+    pub fn topic(&self, name: &str) -> Result<Topic, Error> {
+        if !Self::is_topic_name(name) {
+            return Err(Error::InvalidTopicName);
+        }
+        let Shared { config, limits, .. } = &*self.shared;
+        let needed = produce::framing_len(config.client_id.as_str()) + name.len();
+        if needed > limits.buffer as usize {
+            return Err(Error::TooSmall { size: Size::Buffer, needed });
+        }
+        // Memory with a device's sizes behaves as a device's does, so that a firmware can be tested on a host.
+        let forgets = !limits.tuning.is_device() && limits.has_topics;
+        let (id, _shared_name) = self.shared.lock(|State { names, accumulator, ledger, .. }| {
+            let names = names.as_mut().ok_or(Error::Closed)?;
+            topic_registry::open(name, Router::new(limits.batch), forgets, names, accumulator, ledger)
+                .map(|id| (id, names.share(id)))
+        })?;
+        Ok(Topic {
+            producer: self.clone(),
+            id,
+            _shared_name,
+            limit: config.send_timeout,
+            name: if HAS_INTERCEPTORS { Gated::new(name.try_into().unwrap_or_default()) } else { Gated::default() },
+        })
+    }
 }
 
 impl Topic {
@@ -89,7 +125,7 @@ impl Topic {
     pub fn try_send_tracked(&self, record: Record<'_>) -> Result<Receipt, Error> {
         begin!(sending, self, record, tracked: true, Rank::Passing);
         sending.attempt()?;
-        Ok(Receipt::new(self, sending.receipt))
+        Ok(Receipt::new(&self.producer, self.id, sending.receipt))
     }
 
     /// As [`send`](Self::send), with a receipt for the record's outcome.
@@ -99,7 +135,7 @@ impl Topic {
         async move {
             begin!(sending, self, record, tracked: true, Rank::Last);
             self.persist(&mut sending).await?;
-            Ok(Receipt::new(self, sending.receipt))
+            Ok(Receipt::new(&self.producer, self.id, sending.receipt))
         }
     }
 

@@ -1,26 +1,24 @@
 //! SASL: credentials, and the messages of each mechanism. When they are sent is the client's business.
 
+mod account;
 mod bearer;
+mod message;
 mod pieces;
 #[cfg_attr(not(feature = "scram"), path = "no_scram.rs")]
 pub(crate) mod scram;
 
 use core::fmt;
 
+use account::Account;
 pub use bearer::TokenRequest;
 pub(crate) use bearer::{TokenAnswer, TokenSource, ask_for_token};
+pub(crate) use message::{Message, Sink};
 pub(crate) use pieces::{Piece, Pieces};
 
 use crate::Text;
 use crate::common::storage::Ref;
 
 pub(crate) const IS_ENABLED: bool = cfg!(feature = "sasl");
-
-/// Takes a message a few bytes at a time, so that nothing needs room for all of it.
-pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]);
-
-/// A message that can be told any number of times.
-pub(crate) type Message<'a> = &'a dyn Fn(Sink<'_>);
 
 /// Credentials, and the mechanism that proves them. Give them to [`Config::sasl`](crate::Config::sasl).
 ///
@@ -40,12 +38,6 @@ pub(crate) enum Mechanism {
     Plain(Account),
     Scram(scram::Scram),
     Bearer(Ref<TokenSource>),
-}
-
-#[derive(Clone)]
-pub(crate) struct Account {
-    user: Text,
-    password: Text,
 }
 
 impl Sasl {
@@ -80,22 +72,6 @@ impl Sasl {
             Mechanism::Scram(scram) => scram.is_valid(),
             Mechanism::Bearer(_) => true,
         }
-    }
-}
-
-impl Account {
-    /// PLAIN's one message (RFC 4616).
-    pub fn tell_plain(&self, sink: Sink<'_>) {
-        for field in [&self.user, &self.password] {
-            sink(&[0]);
-            sink(field.as_str().as_bytes());
-        }
-    }
-
-    fn is_valid(&self) -> bool {
-        [self.user.as_str(), self.password.as_str()]
-            .iter()
-            .all(|field| !field.is_empty() && field.bytes().all(|byte| byte > 0))
     }
 }
 

@@ -20,11 +20,13 @@ pub mod sasl_authenticate;
 pub mod sasl_handshake;
 #[cfg(all(test, heap, feature = "consumer", feature = "metadata", feature = "sasl"))]
 mod tests;
+mod version_range;
 
 pub use decoder::Decoder;
 use decoder::{START, Step};
 pub use encoding::{Encoding, OpenArray};
 pub use reply_stream::ReplyStream;
+pub use version_range::ApiVersionRange;
 
 use crate::common::codec::Writer;
 

@@ -2,6 +2,8 @@
 
 #[cfg_attr(not(heap), path = "no_heap.rs")]
 pub(super) mod heap;
+#[cfg(heap)]
+mod heap_setters;
 
 use core::fmt;
 use core::ops::Range;

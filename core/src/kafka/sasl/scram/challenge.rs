@@ -5,6 +5,9 @@ use core::ops::RangeInclusive;
 use super::hash::Hash;
 use crate::{Cause, SaslFailure};
 
+/// Kafka's challenge is about 100 bytes long, and one with a long nonce and salt about 350.
+pub(super) const MAX_REPLY_LEN: usize = 448;
+
 /// With fewer, a false broker could guess the password cheaply from our proof. With more, it could keep a device busy
 /// for minutes. Kafka itself allows 4,096 to 16,384.
 const ITERATIONS: RangeInclusive<u32> = 4096..=65_536;

@@ -1,6 +1,7 @@
 //! SCRAM (RFC 5802 and 7677), as Kafka speaks it: no channel binding, and names and passwords as plain UTF-8.
 
 mod challenge;
+mod credentials;
 mod hash;
 mod salted;
 #[cfg(test)]
@@ -9,8 +10,9 @@ mod tests;
 use core::marker::PhantomData;
 
 use base64ct::{Base64, Encoding};
-use challenge::Challenge;
-use hash::{Digest, Hash};
+use challenge::{Challenge, MAX_REPLY_LEN};
+pub(crate) use credentials::Scram;
+use hash::Digest;
 pub(crate) use salted::SaltedPassword;
 use sha2::{Sha256, Sha512};
 
@@ -18,28 +20,7 @@ use super::{Account, Mechanism, Sasl, Sink};
 use crate::SaslFailure;
 use crate::{Cause, Text};
 
-/// Kafka's challenge is about 100 bytes long, and one with a long nonce and salt about 350.
-const MAX_REPLY_LEN: usize = 448;
 const NONCE_LEN: usize = 24;
-
-#[derive(Clone)]
-pub(crate) struct Scram {
-    pub name: &'static str,
-    pub account: Account,
-    /// Behind a pointer, so that the linker drops the hash that is not chosen.
-    hash: &'static dyn Hash,
-    random: fn(&mut [u8]) -> bool,
-}
-
-impl Scram {
-    pub fn name(&self) -> &'static str {
-        self.name
-    }
-
-    pub fn is_valid(&self) -> bool {
-        self.account.is_valid()
-    }
-}
 
 impl Sasl {
     /// SCRAM-SHA-256: each side proves that it knows the password, and neither sends it.

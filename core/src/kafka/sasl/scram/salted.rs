@@ -2,9 +2,9 @@
 
 use base64ct::{Base64, Encoding};
 
-use super::challenge::Challenge;
+use super::Scram;
+use super::challenge::{Challenge, MAX_REPLY_LEN};
 use super::hash::Digest;
-use super::{MAX_REPLY_LEN, Scram};
 use crate::Cause;
 
 /// Rounds before other tasks get a turn: a few milliseconds on a microcontroller, and far less on a server.

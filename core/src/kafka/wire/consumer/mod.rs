@@ -9,39 +9,15 @@ pub mod offset_commit;
 pub mod offset_fetch;
 pub mod stored;
 pub mod topic_list;
+mod versions;
 
-use super::api_versions::ApiVersionRange;
+pub use versions::ConsumerVersions;
+
+use super::Decoder;
 use super::decoder::Stage;
-use super::{Api, Decoder};
 
 /// The `replica_id` of a client that is not a broker.
 const NOT_A_BROKER: i32 = -1;
-
-/// Which of the newer versions of a consumer's requests one broker offers. The older ones are taken for granted.
-#[derive(Clone, Copy, Default)]
-pub struct ConsumerVersions {
-    has_fetch_10: bool,
-    has_offset_fetch_7: bool,
-    #[cfg(heap)]
-    pub group: group::GroupVersions,
-}
-
-impl ConsumerVersions {
-    pub(super) fn add(&mut self, range: ApiVersionRange) {
-        self.has_fetch_10 |= range.offers(fetch::V10);
-        self.has_offset_fetch_7 |= range.offers(offset_fetch::V7);
-        #[cfg(heap)]
-        self.group.add(range);
-    }
-
-    pub fn fetch(self) -> Api {
-        if self.has_fetch_10 { fetch::V10 } else { fetch::V4 }
-    }
-
-    pub fn offset_fetch(self) -> Api {
-        if self.has_offset_fetch_7 { offset_fetch::V7 } else { offset_fetch::V3 }
-    }
-}
 
 /// What only a consumer's replies need.
 impl<'a> Decoder<'a> {

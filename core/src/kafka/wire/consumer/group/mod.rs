@@ -7,34 +7,20 @@ pub mod heartbeat;
 pub mod join_group;
 pub mod leave_group;
 pub mod sync_group;
+mod versions;
 
 use alloc::string::String;
 use alloc::vec::Vec;
 
+pub use versions::GroupVersions;
+
 use crate::ErrorCode;
 use crate::common::codec::Writer;
-use crate::kafka::wire::api_versions::ApiVersionRange;
+use crate::kafka::wire::Decoder;
 use crate::kafka::wire::decoder::{Position, Stage};
-use crate::kafka::wire::{Api, Decoder};
 
 /// A longer reply counts as malformed.
 const MAX_REPLY_LEN: usize = 16 << 20;
-
-/// Which of the newer versions of these requests one broker offers.
-#[derive(Clone, Copy, Default)]
-pub struct GroupVersions {
-    has_join_group_4: bool,
-}
-
-impl GroupVersions {
-    pub(super) fn add(&mut self, range: ApiVersionRange) {
-        self.has_join_group_4 |= range.offers(join_group::V4);
-    }
-
-    pub fn join_group(self) -> Api {
-        if self.has_join_group_4 { join_group::V4 } else { join_group::V2 }
-    }
-}
 
 /// Adds what has arrived of a reply's body to `body`. Gives the body once it is whole.
 pub fn collect(reply: &mut Decoder<'_>, body: &mut Vec<u8>) -> Option<Vec<u8>> {
