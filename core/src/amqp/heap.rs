@@ -12,9 +12,9 @@ use super::memory::{DEVICE, MIN_BUFFER, TableSizes, share_out, split};
 use super::protocol::{PublisherProtocol, Tables};
 use super::shared::{Shared, State};
 use super::{Body, Config, Publisher, Runner, Settled, Value};
-use crate::common::ledger::heap_ledger;
-use crate::common::link::heap_buffers;
-use crate::common::pool::heap_pool;
+use crate::common::ledger::allocate::heap_ledger;
+use crate::common::link::allocate::heap_buffers;
+use crate::common::pool::allocate::heap_pool;
 use crate::common::storage::{Lock, Owned, Ref, Table};
 use crate::{Capacity, Error, Platform};
 

@@ -44,8 +44,8 @@ impl Runner {
     #[cfg(heap)]
     pub async fn run_with<T: Transport>(&mut self, mut new_transport: impl FnMut() -> T) {
         let BufferSizes { each, scratch } = self.buffer_sizes.get().copied().unwrap_or_default();
-        let new_socket = || (new_transport(), link::heap_buffers(each, scratch));
-        link::run_growing(&mut *self.protocol, &*self.platform, self.buffers.limit(), new_socket).await;
+        let new_socket = || (new_transport(), link::allocate::heap_buffers(each, scratch));
+        link::allocate::run_growing(&mut *self.protocol, &*self.platform, self.buffers.limit(), new_socket).await;
     }
 
     /// Memory on the heap gets its buffers only when it is known how many sockets there are.
@@ -54,7 +54,7 @@ impl Runner {
         while let Some(sizes) =
             self.buffer_sizes.get().filter(|_| self.buffers.len() < _sockets.min(self.buffers.limit()))
         {
-            self.buffers.push(link::heap_buffers(sizes.each, sizes.scratch));
+            self.buffers.push(link::allocate::heap_buffers(sizes.each, sizes.scratch));
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::common::errors::ErrorClass;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
-#[repr(align(4))] // So that a device copies it as one word.
+#[cfg_attr(target_os = "none", repr(align(4)))] // So that a device copies it as one word.
 pub enum Cause {
     /// The host name has no address.
     #[error("the name was not resolved; check it, and DNS")]

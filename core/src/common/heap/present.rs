@@ -52,12 +52,13 @@ impl<T> BoundedVec<T> {
         self.items.truncate(len);
     }
 
-    /// The caller has checked that `items` fit.
-    pub fn extend_from_slice(&mut self, items: &[T])
+    /// The caller has checked that `items` fit, so this never fails.
+    pub fn extend_from_slice(&mut self, items: &[T]) -> Result<(), ()>
     where
         T: Clone,
     {
         self.items.extend_from_slice(items);
+        Ok(())
     }
 }
 

@@ -2,7 +2,7 @@
 //! All of it lives under the lock.
 
 #[cfg(heap)]
-mod allocate;
+pub(crate) mod allocate;
 pub(crate) mod calls;
 mod number;
 mod receipts;
@@ -11,8 +11,6 @@ mod ticket;
 mod wait;
 mod waiters;
 
-#[cfg(heap)]
-pub(crate) use allocate::heap_ledger;
 pub(crate) use number::Number;
 pub(crate) use receipts::{Receipts, Stub, Tracked};
 pub(crate) use signal::{RunnerSignal, WakeReasons};

@@ -1,7 +1,7 @@
 //! The I/O: one async loop for each socket, which drives a synchronous [`Protocol`] over a [`Transport`].
 
 #[cfg(heap)]
-mod allocate;
+pub(crate) mod allocate;
 mod buffers;
 mod driver;
 mod protocol;
@@ -11,8 +11,6 @@ mod take_turns;
 mod throughput;
 mod transport;
 
-#[cfg(heap)]
-pub(crate) use allocate::{heap_buffers, run_growing};
 pub(crate) use buffers::{Buffers, Incoming, Loan, Loans, Outgoing};
 pub(crate) use driver::{run_fixed, run_one};
 pub(crate) use protocol::{Hangup, Protocol, Rest};

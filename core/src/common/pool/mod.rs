@@ -1,7 +1,7 @@
 //! Where records' bytes live: one arena cut into equal pages, which are linked into chains.
 
 #[cfg(heap)]
-mod allocate;
+pub(crate) mod allocate;
 mod chain;
 mod sink;
 #[cfg(all(test, heap))]
@@ -10,8 +10,6 @@ mod view;
 
 use core::ops::{Deref, DerefMut};
 
-#[cfg(heap)]
-pub(crate) use allocate::heap_pool;
 pub(crate) use chain::{Chain, Draft};
 pub(crate) use sink::{Paged, Sink};
 pub use view::Bytes;

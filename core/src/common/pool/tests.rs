@@ -1,7 +1,7 @@
 use alloc::vec::Vec;
 
 use super::*;
-use crate::common::pool::heap_pool;
+use crate::common::pool::allocate::heap_pool;
 
 fn random_bytes(random: &mut fastrand::Rng, most: usize) -> Vec<u8> {
     (0..random.usize(1..=most)).map(|_| random.u8(..)).collect()

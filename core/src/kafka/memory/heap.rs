@@ -6,8 +6,8 @@ use alloc::sync::Arc;
 use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 
 use crate::common::gated::Gated;
-use crate::common::ledger::heap_ledger;
-use crate::common::pool::heap_pool;
+use crate::common::ledger::allocate::heap_ledger;
+use crate::common::pool::allocate::heap_pool;
 use crate::common::storage::{Grid, Item, Names, Owned, Ref, Stack, Table};
 use crate::common::tuning::Tuning;
 use crate::kafka::accumulator::{Accumulator, Batch};

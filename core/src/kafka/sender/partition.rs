@@ -518,7 +518,7 @@ mod tests {
 
     use super::*;
     use crate::Config;
-    use crate::common::pool::{Draft, heap_pool};
+    use crate::common::pool::{Draft, allocate::heap_pool};
     use crate::common::storage::Ref;
 
     /// Sends a batch of `count` records, and gives its sequence number.

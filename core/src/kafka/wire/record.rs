@@ -184,7 +184,7 @@ pub fn read_field<'a>(bytes: &mut Bytes<'a>) -> Option<Bytes<'a>> {
 #[cfg(all(test, heap))]
 mod tests {
     use super::*;
-    use crate::common::pool::{Draft, Paged, heap_pool};
+    use crate::common::pool::{Draft, Paged, allocate::heap_pool};
 
     #[test]
     fn records_of_any_shape_take_the_stated_bytes_and_read_back() {
