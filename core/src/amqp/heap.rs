@@ -4,6 +4,7 @@ use alloc::boxed::Box;
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::task::Waker;
 
 use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 
@@ -14,9 +15,10 @@ use super::shared::{Shared, State};
 use super::{Body, Config, Publisher, Runner, Settled, Value};
 use crate::common::ledger::allocate::heap_ledger;
 use crate::common::link::allocate::heap_buffers;
+use crate::common::platform::BasicPlatform;
 use crate::common::pool::allocate::heap_pool;
 use crate::common::storage::{Lock, Owned, Ref, Table};
-use crate::{Capacity, Error, Platform};
+use crate::{Capacity, Error, Instant, Platform};
 
 const HOST: TableSizes = TableSizes { batches: 32, route_bytes: 512, refused: 32, reply_bytes: MAX_REPLY_LEN };
 
@@ -47,7 +49,7 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
     };
     let (state, reserve) = share_out(heap_pool(capacity.pages, capacity.page_size), ledger, table(sizes.reply_bytes));
     let state = Ref::<Lock<State>>::Heap(Arc::new(Mutex::<M, _>::new(state)));
-    let shared = Shared::new(state, Ref::Heap(platform), config, capacity.pages, capacity.page_size);
+    let shared = Shared::new(state, Ref::Heap(Arc::new(platform)), config, capacity.pages, capacity.page_size);
     let shared = Ref::Heap(Arc::new(shared));
     let protocol = Box::new(PublisherProtocol::new(shared.clone(), tables, reserve));
     Ok(split(shared, Owned::Heap(protocol), heap_buffers(capacity.buffer, 0)))
@@ -56,6 +58,25 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
 /// A table that takes all of its memory now, so that publishing never allocates.
 fn table<T>(limit: usize) -> Table<T> {
     Table::heap(limit, limit)
+}
+
+// One trait object cannot be cast to another, so the `Arc` that `with_heap` is given forwards each call.
+impl BasicPlatform for Arc<dyn Platform> {
+    fn now(&self) -> Instant {
+        Platform::now(&**self)
+    }
+
+    fn wake_at(&self, at: Instant, waker: &Waker) {
+        Platform::wake_at(&**self, at, waker);
+    }
+
+    fn entropy(&self) -> u32 {
+        Platform::entropy(&**self)
+    }
+
+    fn shield(&self, callback: &mut dyn FnMut()) {
+        Platform::shield(&**self, callback);
+    }
 }
 
 impl Config {

@@ -94,7 +94,7 @@ impl<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const BUFFE
 pub fn new<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const BUFFER: usize>(
     config: Config,
     memory: &'static mut Memory<PAGES, IN_FLIGHT, WAITS, BUFFER>,
-    platform: &'static dyn Platform,
+    platform: &'static impl Platform,
 ) -> Result<(Publisher, Runner), Error> {
     config.check()?;
     let mut pool = Pool::empty(PAGE_SIZE as u32);

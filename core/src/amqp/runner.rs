@@ -3,15 +3,16 @@
 use core::fmt;
 
 use super::protocol::PublisherProtocol;
+use crate::Transport;
 use crate::common::link::{self, Buffers};
+use crate::common::platform::BasicPlatform;
 use crate::common::storage::{Owned, Ref};
-use crate::{Platform, Transport};
 
 /// Connects, publishes, reconnects, keeps deadlines and calls the outcome callback. Run it in one task, from the
 /// start: it copes with a network that is not up yet. Dropping it closes the publisher.
 pub struct Runner {
     pub(super) protocol: Owned<PublisherProtocol>,
-    pub(super) platform: Ref<dyn Platform>,
+    pub(super) platform: Ref<dyn BasicPlatform>,
     pub(super) buffers: Buffers,
 }
 

@@ -7,14 +7,15 @@ use super::last_reply::LastReply;
 use crate::common::admission::{Share, Supplier, Supply, inline_len};
 use crate::common::errors::TopicName;
 use crate::common::ledger::{Access, Flush, Ledger, Tracked};
+use crate::common::platform::BasicPlatform;
 use crate::common::pool::Draft;
 use crate::common::storage::{Lock, Ref};
 use crate::common::tuning::Tuning;
-use crate::{Error, Failures, Instant, Platform};
+use crate::{Error, Failures, Instant};
 
 pub(super) struct Shared {
     pub state: Ref<Lock<State>>,
-    pub platform: Ref<dyn Platform>,
+    pub platform: Ref<dyn BasicPlatform>,
     pub config: Config,
     pub page_size: u32,
     /// The most of the pool that one entry can have.
@@ -113,7 +114,7 @@ impl State {
 impl Shared {
     pub fn new(
         state: Ref<Lock<State>>,
-        platform: Ref<dyn Platform>,
+        platform: Ref<dyn BasicPlatform>,
         config: Config,
         pages: usize,
         page_size: usize,

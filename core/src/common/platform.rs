@@ -39,3 +39,34 @@ pub trait Platform: Send + Sync {
         callback();
     }
 }
+
+/// The part of a [`Platform`] that every protocol needs.
+///
+/// A `dyn Platform` links all of its methods. AMQP holds this instead, so its firmware has no Kafka checksum.
+#[cfg_attr(not(feature = "amqp"), expect(dead_code))]
+pub(crate) trait BasicPlatform: Send + Sync {
+    fn now(&self) -> Instant;
+    fn wake_at(&self, at: Instant, waker: &Waker);
+    fn entropy(&self) -> u32;
+    fn shield(&self, callback: &mut dyn FnMut());
+}
+
+impl<P: Platform + ?Sized> BasicPlatform for P {
+    #[inline]
+    fn now(&self) -> Instant {
+        Platform::now(self)
+    }
+
+    #[inline]
+    fn wake_at(&self, at: Instant, waker: &Waker) {
+        Platform::wake_at(self, at, waker);
+    }
+
+    fn entropy(&self) -> u32 {
+        Platform::entropy(self)
+    }
+
+    fn shield(&self, callback: &mut dyn FnMut()) {
+        Platform::shield(self, callback);
+    }
+}

@@ -4,7 +4,7 @@ use alloc::{boxed::Box, vec::Vec};
 use core::future::poll_fn;
 use core::task::Context;
 
-use super::driver::Driver;
+use super::driver::Scheduler;
 use super::socket::serve;
 use super::{Buffers, Incoming, Outgoing, Protocol, Transport};
 use crate::Platform;
@@ -32,14 +32,14 @@ pub(crate) async fn run_growing<T: Transport>(
     limit: usize,
     mut new_socket: impl FnMut() -> (T, Buffers),
 ) {
-    let driver = &Driver::new(protocol, platform, limit);
+    let scheduler = &Scheduler::new(protocol, platform, limit);
     let mut links = Vec::new();
     let mut poll_links = |cx: &mut Context<'_>| {
-        for link in links.len()..driver.ask(|protocol| protocol.links()) {
+        for link in links.len()..scheduler.driver.ask(|protocol| protocol.links()) {
             let (mut transport, mut buffers) = new_socket();
-            links.push(Box::pin(async move { serve(driver, &mut transport, link, &mut buffers).await }));
+            links.push(Box::pin(async move { serve(&scheduler.driver, &mut transport, link, &mut buffers).await }));
         }
         links.iter_mut().for_each(|link| _ = link.as_mut().poll(cx));
     };
-    poll_fn(|cx| driver.poll(cx, &mut poll_links)).await;
+    poll_fn(|cx| scheduler.poll(cx, &mut poll_links)).await;
 }

@@ -5,6 +5,7 @@ pub(crate) mod allocate;
 mod buffers;
 mod driver;
 mod protocol;
+mod run;
 mod shared_mut;
 mod socket;
 mod take_turns;
@@ -12,8 +13,8 @@ mod throughput;
 mod transport;
 
 pub(crate) use buffers::{Buffers, Incoming, Loan, Loans, Outgoing};
-pub(crate) use driver::{run_fixed, run_one};
 pub(crate) use protocol::{Hangup, Protocol, Rest};
+pub(crate) use run::{run_fixed, run_one};
 pub use take_turns::TakeTurns;
 pub(crate) use throughput::{Sample, Throughput};
 pub use transport::{Stream, Transport, WriteChunks};

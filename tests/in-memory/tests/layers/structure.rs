@@ -54,9 +54,8 @@ fn the_core_has_few_cfg_lines() {
     assert!(lines <= MAX_CFG_LINES, "{lines} lines contain `cfg`, and the limit is {MAX_CFG_LINES}");
 }
 
-/// The layers rule out cycles between modules. This looks inside each module, where some cycles remain.
+/// The layers rule out cycles between modules. This looks inside each module.
 #[test]
-#[ignore = "lists the cycles that remain; run it with --ignored"]
 fn no_files_of_the_core_form_a_cycle() {
     let source = Crate::new(read(CORE));
     let cycles = cycles(&source);
