@@ -169,6 +169,7 @@ impl Protocol for KafkaProtocol {
     fn next_write(&mut self, link: usize, out: &mut Outgoing) -> bool {
         let client = &mut self.client;
         self.managers.any(&mut |manager| manager.write(client, link, out))
+            || self.sender.write_init_producer_id(client, link, out)
             || client.write_own(link, &mut out.split().0)
             || self.sender.write(client, link, out)
     }

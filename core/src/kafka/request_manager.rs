@@ -36,7 +36,7 @@ pub(crate) trait Attached: RequestManager {
 /// What the runner and its request managers tell each other in one turn.
 pub(crate) struct PollContext<'a> {
     pub client: &'a mut Client,
-    /// A refusal that is about no topic, or the close.
+    /// A refusal that is about no topic. In the last turn this is [`Cause::Closed`](crate::Cause::Closed).
     pub refusal: Option<Refusal>,
     /// The producer is suspended or closing, so no link may be opened.
     pub offline: bool,

@@ -1,4 +1,4 @@
-//! All that senders and the runner have in common.
+//! All that callers and the runner have in common.
 
 use crate::common::admission::{Share, Supplier, Supply};
 use crate::common::ledger::{Access, Flush, Ledger};

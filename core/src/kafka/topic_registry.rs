@@ -8,8 +8,8 @@ use crate::common::storage::{NameMap, Names};
 use crate::kafka::accumulator::{Accumulator, Router, TopicBuffer};
 use crate::{Error, Size};
 
-/// No topic is forgotten while there are fewer than this. A program that looks up a few topics by name for each send
-/// then never waits for their metadata again.
+/// Below this many topics, one is forgotten only if the table is full. A program that looks up a few topics by name for
+/// each send then never waits for their metadata again.
 const TOPICS_ALWAYS_KEPT: u16 = 64;
 /// How many topics a new name looks at for one to replace, unless there is no room for another.
 const CANDIDATES: u16 = 8;
@@ -33,7 +33,7 @@ pub(crate) fn open(
     if forgets && let Names::Heap(names) = names {
         unused = find_unused(&mut **names, accumulator);
         if unused.is_some() {
-            // A close leaves topics idle, although the records that it hands back still go by their numbers.
+            // After a close every topic is idle, but the records that it hands back still need their topics' names.
             ledger.check_open()?;
         }
         // A flush may yet have to name the topic that failed last.
@@ -53,7 +53,7 @@ pub(crate) fn open(
     Ok(topic)
 }
 
-/// A topic that has no records, and no handle that shares its name.
+/// A topic that has no records and no handle. Each handle holds a reference to the name, which tells the second.
 fn find_unused(names: &mut dyn NameMap, accumulator: &Accumulator) -> Option<u16> {
     let count = accumulator.topics.rows().end;
     let candidates = match count {

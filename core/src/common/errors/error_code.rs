@@ -170,8 +170,8 @@ impl ErrorCode {
             ])
     }
 
-    /// Whether a broker gives this code only before it appends the batch. Other codes can come after the append, even
-    /// NOT_LEADER_OR_FOLLOWER.
+    /// Whether a broker gives this code only before it appends the batch. Any other code puts the batch in doubt.
+    /// That includes NOT_LEADER_OR_FOLLOWER, because a leader can lose its place while it waits for the replicas.
     pub(crate) fn proves_not_written(self) -> bool {
         self.is_among(&[
             Self::CORRUPT_MESSAGE,

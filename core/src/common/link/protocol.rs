@@ -8,7 +8,7 @@ use crate::{Cause, Instant};
 
 /// A protocol with no I/O of its own: bytes and the time go in; bytes and a deadline come out.
 ///
-/// The driver works in turns. Each begins with `advance`, then polls every link. When a turn moves no link on, the
+/// The driver calls `advance`, which takes a *turn*, and then polls every link. When that moves no link on, the
 /// driver calls `rest`. So no method needs to wake anything. Links are numbered from 0.
 pub(crate) trait Protocol {
     /// Sets how many links there can be at once.

@@ -202,7 +202,7 @@ pub(crate) enum BatchState {
     /// It waits in its partition's queue. The runner may still add records to it, or split it.
     Routed,
     /// Its records and their timestamps are final.
-    Encoded,
+    Frozen,
     /// It has its sequence number, and waits to be sent for the first time or again.
     Numbered,
     /// It is in the request whose correlation id ends in this byte.
@@ -379,8 +379,8 @@ impl Batch {
         }
     }
 
-    /// Whether the records must be split off into new batches: they are over `limit`, some are bad, or they have unsendable
-    /// prefixes.
+    /// Whether the records must be split off into new batches: they are over `limit`, some are bad, or their prefixes
+    /// hold indexes or uptimes that must not be sent.
     pub fn must_split(&self, limit: u32) -> bool {
         let too_large = self.len > limit && self.count > 1;
         too_large
@@ -389,8 +389,11 @@ impl Batch {
             || self.clock == Clock::Uptime && self.max_time_delta != 0
     }
 
-    /// Gives up on ever knowing the records' times. They must all have the same uptime.
-    pub fn unstamp(&mut self) {
+    /// Makes the records and their timestamps final. Records that have only an uptime lose it, so they must all have
+    /// the same one.
+    pub fn freeze(&mut self) {
+        self.finish();
+        self.state = BatchState::Frozen;
         if self.clock == Clock::Uptime {
             self.clock = Clock::None;
             self.base_time = NO_TIMESTAMP;

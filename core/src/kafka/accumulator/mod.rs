@@ -1,4 +1,4 @@
-//! The senders' side of batching: one open batch for each partition. All of it lives under the lock, so every step
+//! The callers' side of batching: one open batch for each partition. All of it lives under the lock, so every step
 //! here is short. The runner takes batches away as they fill, or when it is ready to send them.
 
 mod batch;
@@ -30,7 +30,7 @@ pub(crate) struct PartitionBuffer {
     pub has_leader: bool,
 }
 
-/// What senders share of one topic.
+/// What callers share of one topic.
 #[derive(Default)]
 pub(crate) struct TopicBuffer {
     /// Takes the records that come before the number of partitions is known.
@@ -111,7 +111,7 @@ pub(crate) struct Drained {
     /// The open batch, if that was left.
     pub open: Option<Mark>,
     pub inquiry: bool,
-    /// The topic's senders lack room.
+    /// The topic's callers lack room.
     pub is_short: bool,
 }
 
@@ -153,7 +153,7 @@ pub(crate) struct Accumulator {
     pub topics: Grid<TopicBuffer, PartitionBuffer>,
     /// The first of the buffers that the runner should look at.
     changed: TopicPartition,
-    /// There are fewer slots than partitions, so callers leave every record unrouted.
+    /// Callers leave every record unrouted, because the slots are shared.
     pub defers_routing: bool,
 }
 
@@ -233,7 +233,7 @@ impl Accumulator {
         Ok(())
     }
 
-    /// Has the runner look at `topic` if its senders lack room.
+    /// Has the runner look at `topic` if its callers lack room.
     #[inline]
     pub fn announce_shortage(&mut self, topic: u16) {
         if linked::TOPICS.is_linked()
@@ -305,7 +305,7 @@ impl Accumulator {
 }
 
 impl PartitionBuffer {
-    /// The batch that senders are filling.
+    /// The batch that callers are filling.
     pub fn newest(&self) -> Option<&Batch> {
         self.batches.iter().next()
     }

@@ -17,7 +17,8 @@ pub(crate) struct Broker {
     pub(super) id: NodeId,
     port: u16,
     pub(super) failures: u16,
-    /// When it may be tried. That is no sooner than it took its place, so the earliest is the one to make way.
+    /// When the broker may be tried. A new entry starts with the present time. A full table replaces the entry whose time
+    /// is the earliest.
     pub(super) retry_at: Instant,
     throughput: Throughput,
 }
@@ -70,7 +71,7 @@ impl Brokers {
         self.known.get(self.place(id)).map_or(Instant::ORIGIN, |broker| broker.retry_at)
     }
 
-    /// What the link to `id` carries. A broker that has lost its place goes by the one that it would take.
+    /// The throughput of the link to `id`. A broker that is not in the table uses the entry that it would replace.
     pub(super) fn throughput(&mut self, id: NodeId) -> Option<&mut Throughput> {
         let place = self.place(id);
         self.known.get_mut(place).map(|broker| &mut broker.throughput)

@@ -10,7 +10,7 @@ use crate::common::peer::Peer;
 use crate::common::{heap, linked};
 use crate::kafka::wire::api_versions::{self, Versions};
 use crate::kafka::wire::{self, Api, Decoder, ReplyStream};
-use crate::{Cause, Config, Instant};
+use crate::{Acks, Cause, Config, Instant};
 
 /// Whether this build has any request manager but the sender.
 pub(crate) const HAS_MANAGERS: bool = cfg!(any(feature = "consumer", feature = "metadata"));
@@ -51,7 +51,7 @@ pub(crate) struct Request {
     pub(super) partitions: heap::SmallIndex,
     /// The bytes of a request that holds records, before compression. It is zero for any other.
     pub(super) len: u32,
-    /// Those of all unanswered requests, once this one was sent.
+    /// The sum of `len` over all unanswered requests, at the time when this one was sent.
     pub(super) in_flight: u32,
     pub(super) sent_tick: u32,
 }
@@ -305,7 +305,7 @@ impl Connection {
     }
 
     /// Frees the link, whose last `withheld` bytes were never written.
-    pub(super) fn close(&mut self, link: usize, how: Hangup, mut withheld: u32) -> ClosedLink {
+    pub(super) fn close(&mut self, link: usize, how: Hangup, mut withheld: u32, acks: Acks) -> ClosedLink {
         let mut written = self.unanswered;
         while withheld > 0 && written > 0 {
             written -= 1;
@@ -317,8 +317,8 @@ impl Connection {
             how,
             broker: if self.is_dedicated() { NO_LEADER } else { self.peer.0 },
             oldest: self.correlation as u8,
-            // Requests that expect no reply are not counted, so any of them may have arrived.
-            written: if self.awaits_reply() { written } else { u8::MAX },
+            // Requests that expect no reply are not counted, so any of those may have arrived.
+            written: if acks == Acks::None { u8::MAX } else { written },
         };
         *self = Self::closed();
         closed

@@ -138,6 +138,7 @@ impl Client {
     pub fn end_reply(&mut self, link: usize) -> Result<Option<MetadataUpdate>, Cause> {
         let connection = self.links.get(link);
         let (request, peer) = (connection.end_reply(self.context.timer.now)?, connection.peer);
+        // Only a Metadata reply gives a broker's address, so an earlier connection has been let in.
         self.health.was_admitted |= peer.is_broker();
         if !connection.is_ready() {
             if self.logins.advance(connection, &self.context)? {

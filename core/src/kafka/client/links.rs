@@ -14,11 +14,11 @@ use crate::{Cause, Instant, LinkState};
 /// Requests for records that a broker gets before it must give up its socket to another that waits.
 pub(super) const REQUESTS_PER_LEASE: u8 = 5;
 
-/// How long a link that has carried no records is kept. After a failure, such a link is opened at once for metadata.
-/// If the retry used it after a long pause, a network that soon forgets idle connections would fail every retry alike.
+/// How long a link that has carried no records is kept. Such a link is opened for metadata just after a failure, and
+/// the retry may come much later. Some networks have forgotten the connection by then, so every retry would fail.
 const BOOTSTRAP_MAX_IDLE: Span = Span::seconds(5);
 
-/// A runner that wakes later than this has been stopped. Its links then get as long to show that they have answers.
+/// A runner that wakes this much too late was stopped or asleep. Its links then get this long to read waiting replies.
 const GRACE: Span = Span::seconds(1);
 
 /// A link that holds expired records is cut after this long without an answer, however large its request is.
@@ -81,7 +81,7 @@ impl Links {
     }
 
     /// The link to `broker` that is not dedicated to one request manager.
-    pub(super) fn to_broker(&mut self, broker: NodeId) -> Option<&mut Connection> {
+    pub(super) fn shared_link(&mut self, broker: NodeId) -> Option<&mut Connection> {
         self.connections.iter_mut().find(|link| link.is_shared_with(broker))
     }
 
@@ -149,7 +149,7 @@ impl Links {
 
     /// Says that a request for `broker` is ready in this turn.
     pub fn need_broker(&mut self, broker: NodeId, context: &mut Context) {
-        if let Some(link) = self.to_broker(broker) {
+        if let Some(link) = self.shared_link(broker) {
             link.is_wanted = true;
         } else if context.timer.is_past_or_arm(self.brokers.retry_at(broker)) {
             let distance = |id: NodeId| id.wrapping_sub(self.last_served).wrapping_sub(1) as u32;
@@ -183,7 +183,7 @@ impl Links {
             self.choose_least_loaded(context);
         }
         if self.candidate != NO_LEADER
-            && self.to_broker(self.candidate).is_none()
+            && self.shared_link(self.candidate).is_none()
             && self.assign(Peer(self.candidate), context).is_none()
             && self.least_loaded.is_none()
         {
@@ -228,7 +228,7 @@ impl Links {
             peer = Peer(any.id);
         }
         // Known brokers and bootstrap addresses alternate, in case every broker has moved.
-        if !peer.is_broker() || self.bootstrap.failures % 2 == 1 || self.to_broker(peer.0).is_some() {
+        if !peer.is_broker() || self.bootstrap.failures % 2 == 1 || self.shared_link(peer.0).is_some() {
             peer = Peer::bootstrap(self.bootstrap.address);
         }
         if let Some(link) = self.assign(peer, context) {
@@ -350,7 +350,7 @@ impl Links {
         context: &Context,
     ) -> Result<(), Cause> {
         let (has_moved, peer) = (self.brokers.learn(id, host, port, context)?, self.get(link).peer);
-        if let Some(old) = self.to_broker(id) {
+        if let Some(old) = self.shared_link(id) {
             old.is_draining |= has_moved;
         } else if !peer.is_broker() && self.brokers.is_at(peer, host, port as u16, &context.config) {
             // The bootstrap address is this broker's, so the link need not be replaced.

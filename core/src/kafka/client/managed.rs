@@ -101,7 +101,7 @@ impl Client {
         }
         self.end_request(link, api, Owner::Manager, start, out);
         let connection = self.links.get(link);
-        // Records for another broker are held up by one request that waits, but never by a second.
+        // A request that waits at the broker ends the lease, so another broker's records wait for only one such request.
         let served = if wait > Span(0) { REQUESTS_PER_LEASE } else { 1 };
         connection.served = connection.served.saturating_add(served);
         if connection.is_dedicated() || wait > self.context.config.request_timeout {

@@ -209,6 +209,12 @@ impl MetadataCache {
         self.state(topic).fresh_until = Instant::ORIGIN;
     }
 
+    /// Has the topic's metadata asked for without a pause. The pauses grow while any partition has no leader, and a
+    /// partition that has just taken a slot must not wait for that.
+    pub fn skip_back_off(&mut self, topic: u16, now: Instant) {
+        self.state(topic).ask_at = now;
+    }
+
     pub(super) fn outdate_all(&mut self) {
         self.topics.iter_mut().for_each(|state| state.fresh_until = Instant::ORIGIN);
     }

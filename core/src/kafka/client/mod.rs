@@ -119,7 +119,7 @@ impl Client {
                 self.note_failure(link, cause);
             }
         }
-        self.links.get(link).close(link, how, withheld)
+        self.links.get(link).close(link, how, withheld, self.context.config.required_acks())
     }
 
     #[inline(never)]

@@ -59,7 +59,7 @@ pub struct Memory<
     receipts: Vec<Slot<Stub>, WAITS>,
     brokers: Vec<Broker, BROKERS>,
     hosts: FixedNames<BROKERS, NAME>,
-    /// Senders look topics up under the lock, so the runner has a copy of its own.
+    /// Callers look topics up under the lock, so the runner has a copy of its own.
     topic_names: [FixedNames<TOPICS, NAME>; 2],
     partition_buffers: FixedGrid<TopicBuffer, PartitionBuffer, TOPICS, PARTITIONS>,
     topics: Vec<TopicState, TOPICS>,

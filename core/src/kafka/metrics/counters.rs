@@ -46,7 +46,7 @@ impl Counters {
             Outcome::NotWritten(_) => &mut self.not_written,
             Outcome::Unknown(_) => &mut self.unknown,
             Outcome::Delivered(_) => {
-                // A sender may have read the clock after the runner did.
+                // A caller may have read the clock after the runner did.
                 let latency = now.as_millis().saturating_sub(batch.mark.opened.as_millis());
                 let latency = u32::try_from(latency).unwrap_or(u32::MAX);
                 self.latency_total_millis += u64::from(latency);

@@ -1,12 +1,10 @@
-//! The step from *routed* to *encoded*, after which a batch's bytes never change.
+//! Encoding a batch for one attempt.
 //!
 //! The pool keeps records uncompressed, so that they stay readable for outcomes and splits. Each attempt therefore
 //! gets its header, its compression and its checksum as it is written.
 
 use super::partition::Attempted;
 use crate::common::codec::Writer;
-use crate::common::storage::Item;
-use crate::kafka::accumulator::{Batch, BatchState};
 use crate::kafka::compression::Compressor;
 use crate::kafka::shared::Shared;
 use crate::kafka::wire::batch::Header;
@@ -27,15 +25,6 @@ pub(super) struct Written {
 }
 
 impl Encoder {
-    /// Closes `batch` to further records, and fixes its timestamps.
-    pub fn encode(&self, mut batch: Item<Batch>) -> Item<Batch> {
-        debug_assert!(matches!(batch.state, BatchState::Routed));
-        batch.finish();
-        batch.unstamp();
-        batch.state = BatchState::Encoded;
-        batch
-    }
-
     /// Writes a partition's entry in a Produce request, up to its records.
     #[inline(always)]
     pub fn write(&mut self, attempt: &mut Attempted<'_>, out: &mut Writer<'_>, shared: &Shared) -> Written {

@@ -125,7 +125,7 @@ impl Intake {
 /// Queues what has been taken from the buffer of `slot`.
 #[inline(always)]
 pub(super) fn enqueue(topic: &mut TopicView<'_>, slot: Slot, drained: Drained) {
-    // A slot that has gone to another topic has no open batch, and says nothing of the backlog's.
+    // If the slot has gone to another topic, `partition` gives the backlog, whose open batch must not be forgotten.
     if !linked::TOPICS.is_linked() || slot == BACKLOG || slot < topic.slots.len() {
         topic.partition(slot).open = drained.open;
     }

@@ -42,7 +42,7 @@ use crate::kafka::client::{Client, ClosedLink, MetadataUpdate, NO_LEADER};
 use crate::kafka::compression::Compressor;
 use crate::kafka::request_manager::{PollContext, RequestManager};
 use crate::kafka::shared::Shared;
-use crate::kafka::wire::{Decoder, produce};
+use crate::kafka::wire::{Decoder, init_producer_id};
 
 #[repr(C)]
 pub(crate) struct Sender {
@@ -69,10 +69,15 @@ impl Sender {
         self.pipeline.sequencer.need_producer_id(client);
     }
 
+    /// Writes InitProducerId, if that is due on `link`.
+    pub fn write_init_producer_id(&mut self, client: &mut Client, link: usize, out: &mut Outgoing) -> bool {
+        self.pipeline.sequencer.write_request(client, link, &mut out.split().0)
+    }
+
     /// What callers must wake the runner for.
     pub fn wake_reasons(&self) -> WakeReasons {
-        // While a batch lingers, the timer brings the runner back before any newer batch is due.
-        // While none does, a batch that fills up is behind others, and has to wait for a link anyway.
+        // If a batch lingers, its timer wakes the runner before any newer open batch is due. Only a full batch is news.
+        // If none lingers, every open batch already waits for a link. Only a new open batch is news.
         if self.pipeline.intake.is_lingering { WakeReasons::SEALED } else { WakeReasons::OPENED }
     }
 
@@ -86,8 +91,8 @@ impl Sender {
         } else if reserve.give_back() {
             room.note_freed(&intake.shared, context);
         }
-        let wakes_senders = room.is_due(&intake.shared, context, is_producing);
-        self.queues.retain_active(|topic| room::release(topic, &intake.shared, wakes_senders, &mut context.timer));
+        let wakes_callers = room.is_due(&intake.shared, context, is_producing);
+        self.queues.retain_active(|topic| room::release(topic, &intake.shared, wakes_callers, &mut context.timer));
         flushes.report(&mut self.queues, intake, client);
     }
 
@@ -141,12 +146,9 @@ impl RequestManager for Sender {
         true
     }
 
-    /// Writes the request for a producer id, or else as many Produce requests as the link and the size limit allow.
+    /// Writes as many Produce requests as the link and the size limit allow.
     fn write(&mut self, client: &mut Client, link: usize, out: &mut Outgoing) -> bool {
         let (mut writer, loans) = out.split();
-        if self.pipeline.sequencer.write_request(client, link, &mut writer) {
-            return true;
-        }
         let Some(broker) = client.links.get(link).take_wanted() else { return false };
         let mut write = ProduceWrite::new(link, broker, &mut writer, loans);
         while let Some(topics) = write.begin_request(client) {
@@ -157,10 +159,9 @@ impl RequestManager for Sender {
     }
 
     fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> bool {
-        if client.links.get(link).oldest().api.key == produce::KEY {
-            self.responses.receive(&mut self.queues, &mut self.pipeline, client, link, reply);
-        } else {
-            self.pipeline.sequencer.receive(client, reply);
+        match client.links.get(link).oldest().api.key {
+            init_producer_id::KEY => self.pipeline.sequencer.receive(client, reply),
+            _produce => self.responses.receive(&mut self.queues, &mut self.pipeline, client, link, reply),
         }
         true
     }

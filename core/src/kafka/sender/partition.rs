@@ -41,7 +41,7 @@ pub(super) fn within_dedup_window(batch: &Batch, context: &Context) -> bool {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum InFlightLimit {
     /// One batch at a time. A broker that does not know the producer takes any first sequence, so a second batch
-    /// could get in ahead of a first that was refused.
+    /// could get in ahead of a first that was rejected.
     One,
     /// Nothing is sent for a while, and then one batch at a time.
     Zero,
@@ -126,13 +126,14 @@ pub(crate) struct Partition {
     in_flight_limit: InFlightLimit,
     numbering: Numbering,
     next_restart: Restart,
-    /// The broker has refused a lone record as corrupt because it had no key.
+    /// The broker has rejected a lone record as corrupt because it had no key.
     pub(super) needs_keys: bool,
     /// Attempts in a row that were lost, or found corrupt.
     losses: u8,
     /// The broker has turned down the first probe for the oldest batch.
     pub(super) is_probed: bool,
-    /// The first batch of this epoch had one record. The broker would take a second probe of one for a repeat of that.
+    /// The first batch of this epoch had one record. A second probe with one record would have the same sequence range,
+    /// so the broker would take it for a duplicate.
     began_with_one: bool,
     /// Failed attempts of the oldest batch.
     failures: u16,
@@ -154,7 +155,7 @@ pub(crate) struct Partition {
     /// Where everything that is in flight went.
     broker: NodeId,
     limit_until: Instant,
-    /// The low bits of the lowest offset that the oldest batch can have, by the last one that the broker gave.
+    /// The low bits of the offset after the last delivered batch. No later batch can have a lower offset.
     next_offset: u32,
 }
 
@@ -285,8 +286,9 @@ impl Partition {
         self.numbering == Numbering::Probing
     }
 
-    /// The second probe has succeeded, so the broker has forgotten the producer and the batches are numbered anew.
-    /// But an old `offset` for a probe that looks like the epoch's first batch shows that the broker remembers.
+    /// The second probe has succeeded at `offset`. Normally the broker has then forgotten the producer, and the batches
+    /// are numbered anew. If the offset is an old one, the broker has matched the probe with the epoch's first batch.
+    /// It therefore remembers the producer, and holds the oldest batch.
     #[inline(never)]
     pub(super) fn end_second_probe(&mut self, offset: i64) {
         let Some(batch) = self.sent.oldest_mut() else { return };
@@ -368,7 +370,7 @@ impl Partition {
             Verdict::AwaitRecordErrors => BatchState::Marking,
             _ => BatchState::Rejected,
         };
-        if attempt.is_echo {
+        if attempt.follows_failure {
             return;
         }
         match verdict {
@@ -434,7 +436,8 @@ impl Partition {
         self.sent.oldest().filter(|batch| !is_out(batch)).or(self.waiting.front()).map(|batch| batch.mark)
     }
 
-    /// Takes the oldest batch if it has its outcome or, given a `fail_with`, fails and takes the one that is evictable.
+    /// Takes the oldest batch that no link has, if that batch has its outcome.
+    /// Given a `fail_with`, a batch that has no outcome fails with that cause, and is taken too.
     pub(super) fn pop_ended(&mut self, fail_with: Option<Cause>) -> Option<Item<Batch>> {
         let Some(oldest) = self.sent.oldest_mut().filter(|batch| !is_out(batch)) else {
             self.waiting.front_mut()?.state = BatchState::Failed(fail_with?);
@@ -481,7 +484,8 @@ impl Partition {
         if self.next_resend().is_some() || self.sent.is_empty() && is_sound {
             return Recovery::Done;
         }
-        // With no epoch left, nothing fences off a delayed request for a dropped batch and for those behind it.
+        // After the last epoch a restart takes a new id, and the broker would still accept delayed requests under the old
+        // one. If those can follow a dropped batch, renumbering the batches in doubt could reorder them.
         let may_drop = context.config.drops_oldest();
         let may_still_land = self.numbering == Numbering::Gap && self.producer.epoch == i16::MAX;
         if let Some(oldest) = self.sent.oldest_mut().filter(|batch| may_drop && may_still_land && batch.is_in_doubt()) {

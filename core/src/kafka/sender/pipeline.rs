@@ -1,11 +1,11 @@
 //! The steps that a batch goes through, in order.
 //!
 //! ```text
-//! Open --intake--> Sealed --routing--> Routed --encoder--> Encoded --sequencer--> Numbered --request--> InFlight
-//!                                        ^                                          ^                      |
-//!                                        +------ the partition restarts ------------+---- it is resent ----+
-//!                                                                                                          |
-//!                                                     settled <--outcomes-- Delivered or Failed <--response+
+//! Open --intake--> Sealed --routing--> Routed --freeze--> Frozen --sequencer--> Numbered --request--> InFlight
+//!                                        ^                                         ^                      |
+//!                                        |                                         +------ resend --------+
+//!                                        +----- the partition restarts <----- Rejected <-----response-----+
+//!                                                    settled <--outcomes-- Delivered or Failed <----------+
 //! ```
 //!
 //! The states are those of [`BatchState`](crate::kafka::accumulator::BatchState), and each step has a module. This file
@@ -142,6 +142,7 @@ impl Pipeline {
                 Stop::NeedsSlot(index) => {
                     let Some(old) = self.slots.reassign(queues, TopicPartition::new(id, index)) else { break };
                     self.sequencer.release(old);
+                    client.metadata.skip_back_off(id, client.now());
                     acquired = Some(index);
                 }
             }
@@ -187,7 +188,7 @@ impl Pipeline {
         next = topic.fit(slot, next, write.request_limit, &mut self.reserve, &mut client.context);
         if next == NextBatch::Piece {
             self.split(topic, slot, write.request_limit, client)?;
-            // The piece may hold only old records, and then has to go alone.
+            // The piece may be older than the broker's dedup window, and must then wait for the batches in flight.
             next = self.next_batch(topic, slot, &mut client.context);
         }
         write.has_room(topic.partition(slot).batch(next)?.len, &self.encoder, client).then_some(())?;
@@ -195,7 +196,8 @@ impl Pipeline {
 
         let partition = topic.partition(slot);
         if next == NextBatch::New {
-            let batch = self.encoder.encode(partition.waiting.pop_front()?);
+            let mut batch = partition.waiting.pop_front()?;
+            batch.freeze();
             self.sequencer.number(partition, batch);
         }
         write.add_batch(partition, &mut self.encoder, &self.intake.shared)
@@ -207,7 +209,7 @@ impl Pipeline {
 
     /// Seals the open batch of `first`. A host also seals those of the slots just after it that go to the same broker.
     fn seal_for_request(&mut self, topic: &mut TopicView<'_>, first: Slot, context: &mut Context) {
-        // If the batch proves unfit to go now, no write calls for another turn, and the link would be kept from others.
+        // The sealed batch may not be sendable yet. Another turn then frees the link for other brokers.
         context.needs_turn = true;
         if !self.intake.shared.limits.tuning.is_host() {
             return self.intake.seal(topic, first);

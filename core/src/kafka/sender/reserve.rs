@@ -51,7 +51,7 @@ pub(super) struct Reserve {
     shared: Ref<Shared>,
     /// The reserve, and pages on their way back to the callers.
     pages: Pool,
-    /// Batches on their way back. They go no later than any page, so that every free page has one.
+    /// Unused batches on their way back to the callers. A caller needs a batch for each free page, so these go first.
     /// Only a host lets them add up here.
     blanks: Gated<Stack<Batch>, { heap::IS_PRESENT as usize }>,
     size: u32,
@@ -89,8 +89,8 @@ impl Reserve {
         self.shared.has_topics() && !self.shared.config.drops_oldest()
     }
 
-    /// Whether moves may add pages to `topic`. A topic that may be refused would never give them back. So it gets
-    /// those that are left for other topics only to have a first batch sent or, if it `routes`, one to send.
+    /// Whether moves may add pages to `topic`. A topic that the cluster refuses never gives them back. So pages that are
+    /// kept for other topics go only to a topic that has no batch to try. If it `routes`, a waiting batch counts as one.
     pub fn may_grow(&mut self, topic: &TopicView<'_>, routes: bool) -> bool {
         // A topic that the broker has accepted may still be refused, so it gets one more piece at a time.
         let is_trusted = topic.queue.refusals.is_accepted() && (routes || !topic.has_batch_out());

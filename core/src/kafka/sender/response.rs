@@ -100,7 +100,7 @@ fn take_response(
     if code.outdates_metadata() {
         client.metadata.outdate(topic.id());
     }
-    let verdict = match attempt.is_echo {
+    let verdict = match attempt.follows_failure {
         true => Verdict::Retry,
         false => judge(topic, slot, attempt, code, answered.version >= produce::WITH_RECORD_ERRORS, pipeline, client)?,
     };
@@ -141,13 +141,13 @@ fn judge(
     let partition = topic.partition(slot);
     let (is_repeated, is_probing, is_probed) = (partition.trouble == code, partition.is_probing(), partition.is_probed);
     let batch = partition.sent.get_mut(attempt)?;
-    let (is_lone, in_doubt, len) = (batch.count == 1 || is_probing, batch.is_in_doubt(), batch.len);
+    let (has_one_record, in_doubt, len) = (batch.count == 1 || is_probing, batch.is_in_doubt(), batch.len);
     Some(match code.class() {
         ErrorClass::Sequence => Verdict::Renumber,
         // Renumbering a batch in doubt may repeat it, so one answer is not enough.
         ErrorClass::Fenced if in_doubt && !is_repeated => Verdict::Retry,
         ErrorClass::Fenced => Verdict::NewProducerId,
-        ErrorClass::Content if is_lone || in_doubt => Verdict::Fail,
+        ErrorClass::Content if has_one_record || in_doubt => Verdict::Fail,
         ErrorClass::Content if matches!(code, ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE) => {
             // Batches that are over the new limit are split as they are sent.
             let router = &mut topic.queue.router;
@@ -166,12 +166,12 @@ fn judge(
                 topic.queue.refusals.note_refused(code);
             }
             // Renumbering lets the batch be split, so that only one record is spent on each later try.
-            if is_lone || in_doubt { Verdict::Retry } else { Verdict::Renumber }
+            if has_one_record || in_doubt { Verdict::Retry } else { Verdict::Renumber }
         }
         // Kafka up to 2.3 calls a batch corrupt if it has a record with no key for a compacted topic.
         ErrorClass::Retriable if code == ErrorCode::CORRUPT_MESSAGE && is_repeated && !names_records => {
             let is_checksum_sound = pipeline.intake.shared.platform.crc32c(0, b"123456789") == CRC_CHECK_VALUE;
-            match is_lone {
+            match has_one_record {
                 true if is_checksum_sound && batch.first_key().is_none() => Verdict::Fail,
                 false if !in_doubt => Verdict::Bisect,
                 // The broker seems to hold the batch from before the topic was compacted, and will not confirm that.

@@ -50,14 +50,14 @@ impl RoomWakeups {
     }
 }
 
-/// Tells callers of the pages that `topic` has freed and, if it `wakes_senders`, wakes the first that has room.
+/// Tells callers of the pages that `topic` has freed and, if it `wakes_callers`, wakes the first that has room.
 /// Gives whether the topic stays active.
-pub(super) fn release(topic: &mut TopicView<'_>, shared: &Shared, wakes_senders: bool, timer: &mut Timer) -> bool {
+pub(super) fn release(topic: &mut TopicView<'_>, shared: &Shared, wakes_callers: bool, timer: &mut Timer) -> bool {
     let has_topics = shared.has_topics();
     let mut is_active =
         !has_topics || topic.queue.inquiry != Inquiry::None || topic.partitions().any(Partition::is_busy);
     let (id, queue) = (topic.id(), &mut *topic.queue);
-    if has_topics && is_active && queue.freed == 0 && !(queue.is_short && wakes_senders) {
+    if has_topics && is_active && queue.freed == 0 && !(queue.is_short && wakes_callers) {
         return true;
     }
     let sender = shared.lock(|State { accumulator, ledger, .. }| {
@@ -67,7 +67,7 @@ pub(super) fn release(topic: &mut TopicView<'_>, shared: &Shared, wakes_senders:
             is_active = is_active || !buffer.try_to_rest();
             queue.is_short = buffer.share.is_short;
         }
-        wakes_senders.then(|| supply.next_sender(&mut buffer.share, ledger, timer))?
+        wakes_callers.then(|| supply.next_sender(&mut buffer.share, ledger, timer))?
     });
     sender.into_iter().for_each(Waker::wake);
     is_active

@@ -10,8 +10,9 @@ use crate::kafka::client::ClosedLink;
 #[derive(Clone, Copy)]
 pub(super) struct Attempt {
     index: usize,
-    /// An earlier batch has yet to be tried again, so an error may be no more than the echo of that one's.
-    pub is_echo: bool,
+    /// An earlier batch has failed and is not resent yet. That alone makes the broker reject this batch, so the error
+    /// says nothing about this batch.
+    pub follows_failure: bool,
     /// Every earlier batch has its outcome.
     pub is_oldest: bool,
 }
@@ -107,14 +108,14 @@ impl SentBatches {
 
     /// The batch that an answer to `request` is for. Answers come in order, so only the oldest in flight can be.
     pub fn answered(&self, request: u8) -> Option<Attempt> {
-        let mut attempt = Attempt { index: 0, is_echo: false, is_oldest: true };
+        let mut attempt = Attempt { index: 0, follows_failure: false, is_oldest: true };
         for batch in self.iter() {
             if let BatchState::InFlight(sent_in) = batch.state {
                 return (sent_in == request).then_some(attempt);
             }
             attempt.index += 1;
             attempt.is_oldest &= !is_unresolved(batch);
-            attempt.is_echo |=
+            attempt.follows_failure |=
                 is_unresolved(batch) && !(matches!(batch.state, BatchState::Rejected) && batch.is_in_doubt());
         }
         None
@@ -152,7 +153,8 @@ impl SentBatches {
     }
 
     /// Has the batches go back to waiting, as their topic has fewer partitions now. A batch that may be in the new
-    /// topic stays, unless its partition `is_gone` for certain. Gives whether that is done.
+    /// topic stays, unless its partition `is_gone` for certain. Gives whether the topic's unsent records may be routed
+    /// again now.
     pub fn withdraw(&mut self, is_gone: bool, is_certain: bool, needs_turn: &mut bool) -> bool {
         for batch in self.iter() {
             if is_out(batch) || batch.doubt == Doubt::Open && !(is_gone && is_certain) {

@@ -1,4 +1,4 @@
-//! The step from *encoded* to *numbered*, and the producer id and epochs that batches are numbered under.
+//! The step from *frozen* to *numbered*, and the producer id and epochs that batches are numbered under.
 //!
 //! A broker keeps a producer's state for each partition. So each partition has an epoch of its own, and only the
 //! sequencer changes it.
@@ -41,7 +41,7 @@ impl Sequencer {
 
     /// Gives `batch` the next sequence number of `partition`. From then on the batch is sent only as it is.
     pub fn number(&self, partition: &mut Partition, mut batch: Item<Batch>) {
-        debug_assert!(matches!(batch.state, BatchState::Encoded));
+        debug_assert!(matches!(batch.state, BatchState::Frozen));
         batch.sequence = partition.take_sequences(batch.count);
         batch.state = BatchState::Numbered;
         partition.sent.push_newest(batch);

@@ -1,8 +1,8 @@
 //! Which partitions have slots.
 //!
-//! A *slot* holds one partition's leader, its sequence number and its batches. While the memory has a slot for every
-//! partition, each partition keeps its slot, and callers route their own records. Once it has too few, the slots are
-//! *shared*. Callers then leave every record unrouted, and the runner gives a partition a slot when it routes a record
+//! A *slot* holds one partition's leader, its sequence number and its batches. While the memory has slots to
+//! spare, each partition keeps its slot, and callers route their own records. Once a topic may find none, the slots are
+//! *shared* for good. Callers then leave every record unrouted, and the runner gives a partition a slot when it routes a record
 //! there. Only a slot that holds no records changes hands, so no batch in doubt ever loses its numbering.
 
 use super::partition::Partition;
@@ -63,7 +63,7 @@ impl SlotAllocator {
         linked::TOPICS.is_linked() && self.claimant.is_some()
     }
 
-    /// Gives `tp` the idle slot that has gone longest without changing hands, if any slot is idle.
+    /// Gives `tp` the next idle slot, if any slot is idle. The search goes round the slots in turn.
     /// Gives what the slot's last partition numbered its batches under.
     pub fn reassign(&mut self, queues: &mut Queues, tp: TopicPartition) -> Option<ProducerIdAndEpoch> {
         for _ in 0..queues.grid.cells_mut().len() {

@@ -122,6 +122,11 @@ impl<'a> Decoder<'a> {
         self.cursor.position.stage = Stage::Finished;
     }
 
+    /// Whether the parser has given its last event.
+    pub fn is_finished(&self) -> bool {
+        self.committed.position.stage == Stage::Finished
+    }
+
     /// Fails the connection with [`Cause::Malformed`].
     pub(super) fn reject(&mut self) {
         self.cursor.position.stage = Stage::Malformed;

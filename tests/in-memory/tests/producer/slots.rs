@@ -238,3 +238,17 @@ fn a_leaderless_partition_that_holds_a_slot_does_not_stop_the_others() {
     rig.flush().unwrap();
     assert_eq!(rig.delivery("leaderless").partition, 99);
 }
+
+#[test]
+fn a_partition_without_a_leader_does_not_slow_the_handover_of_slots() {
+    let config = defaults().retry_backoff(secs(1), secs(60));
+    let (rig, values) = (Rig::sized(cluster(1, 1000), config, ONE_SLOT), numbered(30, 8));
+    let is_used = |partition| (0..30).any(|key| java_partition(format!("sensor-{key}").as_bytes(), 1000) == partition);
+    rig.cluster.set_leader(TOPIC, (0..).find(|&partition| !is_used(partition)).unwrap(), None);
+    let delivering = async {
+        send_keyed(&rig.topic, 30, &values).await;
+        rig.producer.flush(secs(20)).await
+    };
+    assert_eq!(finish(&rig, delivering), Ok(()));
+    assert_stored_by_key(&rig, &values);
+}

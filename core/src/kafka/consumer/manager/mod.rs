@@ -6,7 +6,7 @@
 //! | part | requests |
 //! |---|---|
 //! | [`metadata`] | none of its own; it has the client ask for Metadata |
-//! | [`offset_fetcher`] | ListOffsets |
+//! | [`list_offsets`] | ListOffsets |
 //! | [`fetcher`] | Fetch |
 //! | [`coordinator`] | FindCoordinator |
 //! | [`commit`] | OffsetFetch and OffsetCommit |
@@ -19,10 +19,10 @@ mod context;
 mod coordinator;
 mod fetcher;
 mod leases;
+mod list_offsets;
 #[cfg_attr(not(heap), path = "no_membership.rs")]
 mod membership;
 mod metadata;
-mod offset_fetcher;
 mod partition_list;
 mod request;
 
@@ -169,7 +169,7 @@ impl ConsumerManager {
         let coordinator = &mut self.coordinator;
         match request {
             InFlight::Fetch(reply, buffer) => self.fetcher.receive(cx, reply, buffer, decoder),
-            InFlight::ListOffsets(reply) => offset_fetcher::receive(cx, reply, decoder),
+            InFlight::ListOffsets(reply) => list_offsets::receive(cx, reply, decoder),
             InFlight::FindCoordinator => coordinator.receive(cx, &self.leases, decoder),
             InFlight::OffsetFetch(reply, committed) => {
                 CommitManager::receive_offset_fetch(cx, coordinator, reply, committed, decoder)
@@ -226,7 +226,7 @@ fn poll_partition(
         if leases.any(|lease| matches!(lease.in_flight, Some(InFlight::OffsetFetch(..)))) {
             return None;
         }
-        partition = offset_fetcher::choose_start(cx, tp, topic.original_count)?;
+        partition = list_offsets::choose_start(cx, tp, topic.original_count)?;
     }
     cx.is_stalled |= partition.failures > 0 || partition.was_interrupted;
     if partition.last_error != ErrorCode::NONE {
@@ -290,7 +290,7 @@ impl RequestManager for ConsumerManager {
         let Some(request) = lease.due.take().filter(|_| cx.client.takes_managed_request(link)) else { return false };
         lease.in_flight = match request {
             Request::Fetch => self.fetcher.write(cx, link, lease.broker, lease.is_dedicated, out),
-            Request::ListOffsets => offset_fetcher::write(cx, link, lease.broker, out),
+            Request::ListOffsets => list_offsets::write(cx, link, lease.broker, out),
             Request::FindCoordinator => CoordinatorManager::write(cx, link, out),
             Request::OffsetFetch => CommitManager::write_offset_fetch(cx, link, out),
             Request::OffsetCommit => CommitManager::write_commit(cx, &self.membership, link, out),

@@ -21,11 +21,6 @@ const NOT_A_BROKER: i32 = -1;
 
 /// What only a consumer's replies need.
 impl<'a> Decoder<'a> {
-    /// Whether the parser has given its last event.
-    pub fn is_finished(&self) -> bool {
-        self.committed.position.stage == Stage::Finished
-    }
-
     /// Shows `take` the bytes that have arrived, for a field that is too long for a step. `take` gives how many of them
     /// it has used, or `None` if it needs more.
     pub fn take_bytes(&mut self, take: impl FnOnce(&'a [u8]) -> Option<usize>) -> Option<()> {

@@ -1,7 +1,6 @@
 //! Finding the position of a partition that has no usable offset, with ListOffsets.
 //!
-//! All of its state is each partition's [`FetchPosition`]. A step that must come before a fetch is one more variant
-//! there, and its request belongs here.
+//! All of its state is each partition's [`FetchPosition`]. Committed offsets come by OffsetFetch, in `commit.rs`.
 
 use super::context::Context;
 use super::partition_list::{self, PartitionsReply};
