@@ -1,6 +1,6 @@
 //! `defmt::Format` for the types that cannot derive it.
 
-use crate::common::errors::ShortName;
+use crate::common::errors::trouble::ShortName;
 use crate::common::typed::Typed;
 use crate::{Bytes, Instant, Timestamp, Trouble};
 

@@ -9,7 +9,7 @@ mod outcome;
 mod sasl_failure;
 #[cfg(all(feature = "tls", heap))]
 pub(crate) mod tls_failure;
-mod trouble;
+pub(super) mod trouble;
 mod unreadable;
 
 pub use amqp_reason::Reason;
@@ -21,7 +21,7 @@ pub use failures::Failures;
 pub(crate) use outcome::close_report;
 pub use outcome::{Delivery, Outcome};
 pub use sasl_failure::{Mechanisms, SaslFailure};
-pub(crate) use trouble::{LastTrouble, ShortName, TopicName};
+pub(crate) use trouble::{LastTrouble, TopicName};
 pub use trouble::{LinkState, Trouble};
 pub(crate) use unreadable::TopicPartition;
 pub use unreadable::{CodecId, Flaw, Unreadable};

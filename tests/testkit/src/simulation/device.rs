@@ -20,7 +20,7 @@ impl Simulation {
         self.world().wall_clock_known = known;
     }
 
-    /// The true time, as [`Producer::set_wall_clock`] and records take it.
+    /// The true time, as [`set_wall_clock`](batchling::Producer::set_wall_clock) and records take it.
     pub fn timestamp(&self) -> Timestamp {
         Timestamp::from_unix_millis(START_UNIX_MS + self.world().time.now)
     }
