@@ -79,3 +79,10 @@ pub use kafka::runner::Runner;
 #[cfg(feature = "sasl")]
 pub use kafka::sasl::{Sasl, TokenRequest};
 pub use kafka::settled::{Settled, SettledRecord};
+
+/// Store-and-forward: records that survive a loss of power, on flash or on disk. Start with [`Runner::spool`].
+#[cfg(feature = "spool")]
+pub mod spool {
+    pub use crate::common::errors::SpoolFailure as Failure;
+    pub use crate::common::spool::{Flash, Geometry, Spool, Status, Storage, StorageError, format};
+}

@@ -73,9 +73,7 @@ impl Platform for Host {
     }
 
     fn crc32c(&self, crc: u32, bytes: &[u8]) -> u32 {
-        let mut digest = Digest::new_with_init_state(CrcAlgorithm::Crc32Iscsi, (!crc).into());
-        digest.update(bytes);
-        digest.finalize() as u32
+        crc32c(crc, bytes)
     }
 
     fn shield(&self, callback: &mut dyn FnMut()) {
@@ -83,4 +81,11 @@ impl Platform for Host {
             emit!(error, "a callback panicked; carrying on without its result");
         }
     }
+}
+
+/// Takes `bytes` into the CRC-32C of those before them, with the CPU's instructions.
+pub(crate) fn crc32c(crc: u32, bytes: &[u8]) -> u32 {
+    let mut digest = Digest::new_with_init_state(CrcAlgorithm::Crc32Iscsi, (!crc).into());
+    digest.update(bytes);
+    digest.finalize() as u32
 }

@@ -50,6 +50,8 @@ mod receipt;
 #[cfg(feature = "sasl")]
 pub mod sasl;
 mod settings;
+#[cfg(feature = "spool")]
+pub mod spool;
 mod tcp;
 #[cfg(feature = "tls")]
 mod tls;

@@ -62,7 +62,8 @@ impl Producer {
     }
 
     /// Takes no more records from any clone, delivers what it can within `limit`, and ends the producer's thread.
-    /// Records that are left are handed back, with any failures that no flush has reported.
+    /// Records that are left are handed back, with any failures that no flush has reported. With a spool they are
+    /// stored, and do not fail.
     ///
     /// # Panics
     ///
@@ -111,6 +112,27 @@ impl Producer {
     #[inline]
     pub(crate) fn blocker(&self) -> Blocker {
         self.0.reactor.blocker
+    }
+}
+
+#[cfg(feature = "spool")]
+impl Producer {
+    /// Blocks until each record accepted so far is durable in the spool, or has its outcome. It needs no broker.
+    ///
+    /// At `limit` it fails with [`Error::TimedOut`], which says if the spool is full or cannot be written.
+    /// Without a spool it fails with [`Error::Config`].
+    pub fn sync(&self, limit: Duration) -> Result<(), Error> {
+        self.blocker().block_on(self.sync_async(limit))
+    }
+
+    /// As [`sync`](Self::sync), to be awaited.
+    pub async fn sync_async(&self, limit: Duration) -> Result<(), Error> {
+        self.0.core.sync(limit).await
+    }
+
+    /// What the spool holds, if there is one. After a [`close`](Self::close), this counts the records that were left.
+    pub fn spool_status(&self) -> Option<crate::spool::Status> {
+        self.0.core.spool_status()
     }
 }
 

@@ -48,7 +48,7 @@ impl Drop for Reactor {
     }
 }
 
-fn no_resources(error: io::Error) -> Error {
+pub(crate) fn no_resources(error: io::Error) -> Error {
     emit!(error, "cannot start: {error}");
     Error::NoResources
 }

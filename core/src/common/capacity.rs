@@ -1,5 +1,7 @@
 //! The numbers that size a producer.
 
+use core::sync::atomic::{AtomicU32, Ordering};
+
 use crate::Error;
 use crate::common::heap;
 
@@ -74,5 +76,23 @@ impl Capacity {
         } else {
             return Ok(());
         }))
+    }
+}
+
+/// A size in bytes that callers read without the lock. A spool lowers it before the first record is sent.
+pub(crate) struct ByteLimit(AtomicU32);
+
+impl ByteLimit {
+    pub const fn new(bytes: u32) -> Self {
+        Self(AtomicU32::new(bytes))
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> u32 {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub fn lower_to(&self, bytes: u32) {
+        self.0.store(self.get().min(bytes), Ordering::Relaxed);
     }
 }

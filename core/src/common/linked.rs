@@ -11,6 +11,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 /// Whether the target has no operating system.
 pub(crate) const IS_BARE_METAL: bool = cfg!(target_os = "none");
 
+pub(crate) const HAS_SPOOL: bool = cfg!(feature = "spool");
 const HAS_CONSUMER: bool = cfg!(feature = "consumer");
 
 /// Whether a program uses one feature.
@@ -83,5 +84,9 @@ pub(crate) static LARGE_POOL: Feature = Feature::new();
 pub(crate) static HEAP_LISTS: Feature = Feature::new();
 /// A memory that is tuned for a host.
 pub(crate) static HOST_TUNING: Feature = Feature::new();
+/// A spool.
+pub(crate) static SPOOL: Feature = Feature::new();
+/// `Config::store_only_late`.
+pub(crate) static ONLY_LATE: Feature = Feature::new();
 /// A memory for more than one socket.
 pub(crate) static SOCKETS: Feature = Feature::new();

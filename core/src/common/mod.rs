@@ -23,6 +23,7 @@ pub(crate) mod platform;
 pub(crate) mod pool;
 pub(crate) mod reconnect;
 pub(crate) mod socket_memory;
+pub(crate) mod spool;
 pub mod stacks;
 pub(crate) mod storage;
 pub(crate) mod time;

@@ -1,6 +1,7 @@
 //! How much a client does at once. That follows from the memory that its constructor is given.
 
 use crate::Capacity;
+use crate::common::time::Span;
 use crate::common::{heap, linked};
 
 /// Memory with larger pages is taken for a host's.
@@ -75,6 +76,12 @@ impl Tuning {
     #[inline(always)]
     pub fn defers_room_wakeups(self) -> bool {
         !self.is_device()
+    }
+
+    /// The default time within which a spool stores a record. A device's flash wears, so it writes less often.
+    #[inline(always)]
+    pub fn sync_interval(self) -> Span {
+        if self.is_device() { Span::seconds(1) } else { Span(100) }
     }
 
     /// Whether a send may put kilobytes on the stack.

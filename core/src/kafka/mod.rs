@@ -22,5 +22,7 @@ pub(crate) mod sasl;
 pub(crate) mod sender;
 pub(crate) mod settled;
 pub(crate) mod shared;
+#[cfg(feature = "spool")]
+mod spool;
 pub(crate) mod topic_registry;
 pub(crate) mod wire;

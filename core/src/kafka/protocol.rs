@@ -13,11 +13,11 @@ use crate::kafka::client::{Client, HAS_MANAGERS, MetadataUpdate, Owner, Refusal}
 use crate::kafka::request_manager::{PollContext, RequestManager, RequestManagers};
 use crate::kafka::sender::Sender;
 use crate::kafka::wire::api_versions::{self, Versions};
-use crate::{Acks, Cause, Instant, LinkState};
+use crate::{Acks, Cause, Instant, LinkState, Trouble};
 
 #[repr(C)]
 pub(crate) struct KafkaProtocol {
-    client: Client,
+    pub client: Client,
     lifecycle: Lifecycle,
     pub sender: Sender,
     /// Consumers and metadata queries.
@@ -89,8 +89,13 @@ impl KafkaProtocol {
                 let by = if is_close && !is_busy { client.now() } else { by };
                 let how = if is_close { Hangup::Closing } else { Hangup::Abandoned };
                 client.links.wind_down(by, how, &mut client.context);
-                return self.lifecycle.wind_down(client.link_state(), is_close);
+                let links = client.link_state();
+                if matches!(links, LinkState::Idle | LinkState::Down) && !self.sender.wind_down(is_close, client) {
+                    return links;
+                }
+                return self.lifecycle.wind_down(links, is_close);
             }
+            self.sender.carry_on();
         }
         client.plan();
         client.link_state()
@@ -99,7 +104,11 @@ impl KafkaProtocol {
     /// Tells callers what the turn has changed, and wakes those that it may concern.
     fn end_turn(&mut self, link: LinkState, is_producing: bool) {
         self.sender.end_turn(&mut self.client, is_producing);
-        let (trouble, trouble_until) = self.client.end_turn();
+        let (mut trouble, mut trouble_until) = self.client.end_turn();
+        if let Some(cause) = self.sender.spool_trouble() {
+            trouble = Some(Trouble::new(cause));
+            trouble_until = Instant::NEVER;
+        }
         let status = self.lifecycle.status(link, trouble, trouble_until);
         let shared = self.sender.shared();
         let has_changed = shared.ledger(|ledger| {

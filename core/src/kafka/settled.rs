@@ -102,7 +102,8 @@ impl<'a> SettledRecord<'a> {
     /// The name and value of each of its headers.
     pub fn headers(&self) -> impl Iterator<Item = (Bytes<'a>, Option<Bytes<'a>>)> + use<'a> {
         let mut rest = self.after_fields(2);
-        (0..read_varint(&mut rest)).map_while(move |_| Some((read_field(&mut rest)?, read_field(&mut rest))))
+        let count = read_varint(&mut rest).min(rest.len() as isize);
+        (0..count).map_while(move |_| Some((read_field(&mut rest)?, read_field(&mut rest))))
     }
 
     fn after_fields(&self, count: usize) -> Bytes<'a> {

@@ -1,8 +1,10 @@
 //! All that callers and the runner have in common.
 
 use crate::common::admission::{Share, Supplier, Supply};
+use crate::common::capacity::ByteLimit;
 use crate::common::ledger::{Access, Flush, Ledger};
 use crate::common::linked;
+use crate::common::spool::{IfSpooled, Mailbox, Spooled};
 use crate::common::storage::{Lock, Names, Ref, Stack};
 use crate::common::tuning::Tuning;
 use crate::kafka::accumulator::{Accumulator, Batch};
@@ -18,17 +20,16 @@ pub(crate) struct Shared {
 }
 
 /// Sizes that follow from the settings and the memory, in bytes.
-#[derive(Clone, Copy)]
 pub(crate) struct Limits {
     /// The largest key, value and headers that are copied under the lock.
-    pub inline_body: u32,
+    pub inline_body: ByteLimit,
     /// The largest that can be sent at all.
-    pub max_body: u32,
+    pub max_body: ByteLimit,
     /// The most of the pool that one record can have.
     pub pool: u32,
     pub page: u32,
     /// The records of a full batch.
-    pub batch: u32,
+    pub batch: ByteLimit,
     /// A socket's send buffer.
     pub buffer: u32,
     pub has_topics: bool,
@@ -49,6 +50,7 @@ pub(crate) struct State {
     /// Request managers that the runner has yet to take in.
     pub arrivals: RequestManagers,
     pub counters: Counters,
+    pub mailbox: IfSpooled<Mailbox>,
 }
 
 impl State {
@@ -61,6 +63,7 @@ impl State {
             leftovers: Stack::default(),
             arrivals: RequestManagers::default(),
             counters: Counters::default(),
+            mailbox: IfSpooled::default(),
         }
     }
 
@@ -102,6 +105,13 @@ impl Shared {
         linked::TOPICS.is_linked() && self.limits.has_topics
     }
 
+    /// Whether an idle topic's number may go to another topic. Memory with a device's sizes behaves as a device's
+    /// does, so that a firmware can be tested on a host.
+    #[inline(always)]
+    pub fn forgets_topics(&self) -> bool {
+        !self.limits.tuning.is_device() && self.limits.has_topics
+    }
+
     /// The platform's wall clock, if it has one that is set.
     #[inline(always)]
     pub fn wall_clock(&self) -> Option<Timestamp> {
@@ -121,6 +131,13 @@ impl Access for Shared {
 
     fn end_flush(&self, flush: &Flush) -> Result<(), Failures> {
         self.lock(|state| state.ledger.end_flush(flush, false, state.names.as_ref()))
+    }
+}
+
+impl Spooled for Shared {
+    #[inline(always)]
+    fn mailbox<R>(&self, work: impl FnOnce(&mut Mailbox, &mut Ledger) -> R) -> Option<R> {
+        self.lock(|State { mailbox, ledger, .. }| Some(work(mailbox.get_mut()?, ledger)))
     }
 }
 

@@ -3,6 +3,7 @@
 //! A host forgets a topic that has no handle and no records, by giving its number to the next new name. So a program
 //! can use any number of names in turn, and its tables stay as small as the topics that it uses at once.
 
+use crate::common::bootstrap::is_in_name;
 use crate::common::ledger::Ledger;
 use crate::common::storage::{NameMap, Names};
 use crate::kafka::accumulator::{Accumulator, Router, TopicBuffer};
@@ -13,6 +14,11 @@ use crate::{Error, Size};
 const TOPICS_ALWAYS_KEPT: u16 = 64;
 /// How many topics a new name looks at for one to replace, unless there is no room for another.
 const CANDIDATES: u16 = 8;
+
+/// Whether Kafka allows a topic of this name.
+pub(crate) fn is_topic_name(name: &str) -> bool {
+    (1..=249).contains(&name.len()) && name.bytes().all(is_in_name) && !matches!(name, "." | "..")
+}
 
 /// Gives the number of the topic `name`, which is added if it is new. If the producer `forgets`, it may take the
 /// number of a topic that is unused.

@@ -54,7 +54,7 @@ impl Builder {
 
     /// How long a publisher that is dropped without a close may take to deliver what is left. The default is 10 s.
     pub fn flush_on_drop(mut self, limit: Duration) -> Self {
-        self.settings.flush_on_drop = limit;
+        self.settings.flush_on_drop = Some(limit);
         self
     }
 
@@ -71,7 +71,8 @@ impl Builder {
         if self.needs_tls && self.settings.network.tls.is_none() {
             return self.tls(super::url::system_roots()?).connect();
         }
-        let (host, HostSettings { buffer_memory, flush_on_drop, network }) = (Host::new(), self.settings);
+        let (host, flush_on_drop) = (Host::new(), self.settings.flush_on_drop());
+        let HostSettings { buffer_memory, network, .. } = self.settings;
         let (core, mut runner) =
             batchling::amqp::with_heap::<HostLock>(self.config, Capacity::host(buffer_memory), host.clone())?;
         let reactor = Reactor::spawn(async move || host.keep_time(runner.run(network)).await)?;

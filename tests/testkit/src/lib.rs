@@ -37,6 +37,8 @@ pub use kafka_protocol::{ResponseError, messages::ApiKey, records::Compression};
 pub use loopback::Listener;
 pub use server::{Next, Refusal, Server, Session};
 pub use simulation::{Clock, Outage, Simulation, Stats};
+#[cfg(feature = "spool")]
+pub use simulation::{Disk, Flash};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -38,6 +38,15 @@ impl Supply {
         Self { pool, headroom, fewest_free: capacity, wanted: 0, has_topics: topics > 1, reserves }
     }
 
+    /// Takes `count` pages away from the senders for good, for a spool. A spool drops no record that is in the pool,
+    /// so it needs no headroom.
+    pub fn set_aside(&mut self, count: u32, pages: &mut Pool) {
+        self.pool.give(count, pages);
+        self.reserves.capacity -= count;
+        self.fewest_free -= count;
+        self.headroom = 0;
+    }
+
     /// Whether a send may take `pages`, which it must then do. Adds to `reasons` if the runner should be woken.
     #[cfg_attr(for_speed, inline(always))]
     pub fn grant(&mut self, pages: u32, share: &mut Share, rank: Rank, reasons: &mut WakeReasons) -> bool {

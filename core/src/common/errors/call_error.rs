@@ -130,6 +130,10 @@ pub enum Error {
         /// How many there is room for.
         limit: usize,
     },
+    /// The spool cannot be opened.
+    #[cfg(feature = "spool")]
+    #[error("{0}")]
+    Spool(#[from] super::SpoolFailure),
     /// The producer is closed.
     #[error("the producer is closed")]
     Closed,
@@ -144,6 +148,8 @@ pub enum Limit {
     Request,
     /// The whole pool.
     Pool,
+    /// What a spool takes: a third of the pool, and half of a segment.
+    Spool,
     /// The room for a typed key, and that for the headers which interceptors add. Each is 1 KiB, or 96 bytes with a
     /// device's memory or no operating system. Plain keys and the record's own headers have no such limit.
     #[cfg(any(feature = "typed", feature = "interceptors"))]
@@ -155,6 +161,7 @@ impl fmt::Display for Limit {
         f.write_str(match self {
             Self::Request => "max.request.size",
             Self::Pool => "the pool (buffer.memory)",
+            Self::Spool => "the limit that follows from the sizes of the spool and the pool",
             #[cfg(any(feature = "typed", feature = "interceptors"))]
             Self::Extras => "the room for a typed key or for added headers",
         })

@@ -68,6 +68,10 @@ pub enum Cause {
     #[cfg(feature = "amqp")]
     #[error("{0}")]
     Amqp(super::Reason),
+    /// The spool cannot take records, or has something to say of this one.
+    #[cfg(feature = "spool")]
+    #[error("{0}")]
+    Spool(super::SpoolFailure),
     /// One of the memory's sizes is too small for this cluster or program.
     #[error("memory is too small; raise {size} to at least {needed}")]
     TooSmall {
@@ -88,6 +92,15 @@ pub enum Cause {
     /// The producer was closed first.
     #[error("the producer was closed first")]
     Closed,
+}
+
+impl From<super::SpoolFailure> for Cause {
+    fn from(_failure: super::SpoolFailure) -> Self {
+        #[cfg(feature = "spool")]
+        return Self::Spool(_failure);
+        #[cfg(not(feature = "spool"))]
+        unreachable!()
+    }
 }
 
 impl Cause {

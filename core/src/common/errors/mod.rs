@@ -7,6 +7,7 @@ mod error_code;
 mod failures;
 mod outcome;
 mod sasl_failure;
+mod spool_failure;
 #[cfg(all(feature = "tls", heap))]
 pub(crate) mod tls_failure;
 pub(super) mod trouble;
@@ -22,6 +23,7 @@ pub(crate) use outcome::close_report;
 pub use outcome::{Delivery, Outcome};
 pub use sasl_failure::{Mechanisms, SaslFailure};
 pub(crate) use trouble::{LastTrouble, TopicName};
+pub use spool_failure::SpoolFailure;
 pub use trouble::{LinkState, Trouble};
 pub(crate) use unreadable::TopicPartition;
 pub use unreadable::{CodecId, Flaw, Unreadable};

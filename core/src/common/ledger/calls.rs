@@ -5,6 +5,7 @@ use core::task::Poll;
 use core::time::Duration;
 
 use super::{Access, Flush, Ledger, Wait};
+use crate::common::linked;
 use crate::common::time::Span;
 use crate::{Error, Instant, LinkState};
 
@@ -20,6 +21,9 @@ pub(crate) async fn flush(access: &impl Access, limit: Duration) -> Result<(), E
             return Err(Error::Kept(refusal));
         }
         wait.progress().await?;
+    }
+    if linked::HAS_SPOOL && access.ledger(|ledger| ledger.is_cut_short(&flush)) {
+        return Err(Error::Closed);
     }
     access.end_flush(&flush).map_err(Error::Undelivered)
 }

@@ -22,6 +22,7 @@ use waiters::{Scan, Waiters};
 use core::task::Waker;
 
 use crate::common::errors::TopicName;
+use crate::common::gated::Gated;
 use crate::common::linked;
 use crate::common::storage::{Names, Slot, Table};
 use crate::common::time::Timer;
@@ -83,6 +84,7 @@ pub(crate) struct Flushed {
 pub(crate) struct Ledger {
     pub link: LinkState,
     pub tuning: Tuning,
+    has_left_records: Gated<bool, { linked::HAS_SPOOL as usize }>,
     pub signal: RunnerSignal,
     pub control: ControlRequests,
     pub waiters: Waiters,
@@ -113,6 +115,7 @@ impl Ledger {
         Self {
             control: ControlRequests::default(),
             tuning: Tuning::Device,
+            has_left_records: Gated::default(),
             signal: RunnerSignal::default(),
             waiters: Waiters::new(waiters),
             overflow: heapless::Vec::new(),
@@ -171,7 +174,7 @@ impl Ledger {
         scan.due.is_some() || self.waiters.take_due(scan, self.control.close_by.is_some(), self.tuning)
     }
 
-    pub fn count_failed(&mut self, records: u16, topic: u16, cause: Cause, maybe_written: bool) {
+    pub fn count_failed(&mut self, records: u32, topic: u16, cause: Cause, maybe_written: bool) {
         match maybe_written {
             true => self.failed.unknown += u64::from(records),
             false => self.failed.not_written += u64::from(records),
@@ -189,6 +192,17 @@ impl Ledger {
 
     pub fn is_flushed(&self, flush: &Flush) -> bool {
         self.flushed.settled.wrapping_sub(flush.generation) as i32 >= 0 || self.link == LinkState::Closed
+    }
+
+    /// The client is closing, and has left its stored records in the spool.
+    pub fn note_records_left(&mut self) {
+        self.has_left_records = Gated::new(true);
+    }
+
+    /// Whether a close has ended `flush`, with some of its records still in the spool.
+    #[inline(always)]
+    pub fn is_cut_short(&self, flush: &Flush) -> bool {
+        self.has_left_records.get() == Some(&true) && (self.flushed.settled.wrapping_sub(flush.generation) as i32) < 0
     }
 
     /// The refusal that ends `flush`, if all that it still waits for has been refused since it began.

@@ -3,6 +3,7 @@
 use core::task::{Poll, Waker};
 
 use super::Number;
+use crate::common::gated::Gated;
 use crate::common::linked;
 use crate::common::storage::{Slab, Slot, Table};
 use crate::common::tuning::{MAX_WAKERS_AT_ONCE, Tuning};
@@ -20,6 +21,8 @@ pub(crate) enum Stub {
         next: u32,
         /// A refusal that the caller has not been told of yet.
         refusal: Option<Cause>,
+        /// The record's place in the spool, once it has one.
+        ordinal: Gated<u32, { linked::HAS_SPOOL as usize }>,
     },
     Done(Outcome),
 }
@@ -70,7 +73,15 @@ impl Receipts {
 
     /// Starts to track the record at `index` of a batch, which must come after those tracked so far.
     pub fn issue(&mut self, tracked: &mut Tracked, index: u16) -> Option<u32> {
-        let id = self.stubs.insert(Stub::Pending { waker: None, abandoned: false, index, next: 0, refusal: None })?;
+        let ordinal = Gated::default();
+        let id = self.stubs.insert(Stub::Pending {
+            waker: None,
+            abandoned: false,
+            index,
+            next: 0,
+            refusal: None,
+            ordinal,
+        })?;
         self.push(tracked, id, index);
         Some(id)
     }
@@ -80,6 +91,29 @@ impl Receipts {
         if let Some((id, _)) = self.pop(from, Some(from_index)) {
             self.push(to, id, to_index);
         }
+    }
+
+    /// Moves the first receipt of `from` to the end of `to`, for the record at `index` there.
+    pub fn move_first(&mut self, from: &mut Tracked, to: &mut Tracked, index: u16) {
+        if let Some((id, _)) = self.pop(from, None) {
+            self.push(to, id, index);
+        }
+    }
+
+    /// Moves the first receipt of a batch to the end of `to`, and gives it an ordinal. The batch starts at `first`.
+    pub fn park(&mut self, from: &mut Tracked, first: u32, to: &mut Tracked) {
+        let Some((id, index)) = self.pop(from, None) else { return };
+        self.push(to, id, 0);
+        if let Some(Stub::Pending { ordinal, .. }) = self.stubs.get_mut(id) {
+            *ordinal = Gated::new(first.wrapping_add(index.into()));
+        }
+    }
+
+    /// The ordinal of the first receipt of `tracked`.
+    pub fn first_ordinal(&mut self, tracked: &Tracked) -> Option<u32> {
+        let first = *self.links(tracked.last()?)?.0;
+        let Stub::Pending { ordinal, .. } = self.stubs.get_mut(first)? else { return None };
+        ordinal.get().copied()
     }
 
     /// Settles the next few tracked records, given the outcome of the record at `first_index`.

@@ -54,6 +54,14 @@ impl Draft {
         }
     }
 
+    /// Adds a page with up to `len` bytes, and gives those to be filled. Gives none if the pool is empty.
+    pub fn extend(&mut self, len: u32, pool: &mut Pool) -> &mut [u8] {
+        let has_page = self.add_page(usize::MAX, pool);
+        let Some(page) = self.0.top_mut().filter(|_| has_page) else { return &mut [] };
+        page.end = len.min(pool.page_size()) as PageOffset;
+        page.buffer.get_mut(..page.end as usize).unwrap_or_default()
+    }
+
     /// As [`Self::put`], for one byte.
     #[inline(always)]
     pub fn put_byte(&mut self, byte: u8, pool: &mut Pool) {
@@ -134,6 +142,23 @@ impl Chain {
     #[inline(never)]
     pub fn view(&self, len: u32) -> Bytes<'_> {
         Bytes::new(self.0.top(), len as usize)
+    }
+
+    /// Puts `rest` after the last page.
+    pub fn append(&mut self, rest: Self) {
+        self.0.rest_on(rest.0);
+    }
+
+    /// Takes the pages that hold the first `len` bytes off the front. Those bytes must end with a page.
+    pub fn split_to(&mut self, mut len: u32) -> Self {
+        let mut front = Draft::default();
+        while len > 0
+            && let Some(page) = self.0.pop()
+        {
+            len = len.saturating_sub(page.bytes().len() as u32);
+            front.0.push(page);
+        }
+        front.finish()
     }
 
     /// The byte at `offset`.

@@ -146,6 +146,11 @@ impl Pool {
         Some(page)
     }
 
+    /// Takes all the free pages.
+    pub fn take_all(&mut self) -> Self {
+        core::mem::replace(self, Self::empty(self.page_size()))
+    }
+
     /// Moves up to `count` pages to `other`.
     pub fn give(&mut self, count: u32, other: &mut Self) {
         for _ in 0..count {

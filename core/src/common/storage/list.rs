@@ -156,6 +156,14 @@ impl<T> Queue<T> {
         self.front.iter().chain(self.back.iter())
     }
 
+    pub fn items_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.front.iter_mut().chain(self.back.iter_mut())
+    }
+
+    pub fn has_one(&self) -> bool {
+        self.back.is_empty() && self.front.top().is_some_and(|item| item.next().is_none())
+    }
+
     pub fn push_front(&mut self, item: Item<T>) {
         self.front.push(item);
     }

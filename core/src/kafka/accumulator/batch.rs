@@ -7,6 +7,7 @@ use crate::common::gated::Gated;
 use crate::common::ledger::Tracked;
 use crate::common::linked;
 use crate::common::pool::{Bytes, Chain, Draft};
+use crate::common::spool::{Ordinal, SpoolField};
 use crate::kafka::partitioner::Route;
 use crate::kafka::wire::batch::NO_TIMESTAMP;
 use crate::kafka::wire::record::{Prefix, Signed, read_field};
@@ -154,7 +155,7 @@ impl Entry {
     /// The record's time from the start of `batch`, unless something other than its size keeps it out.
     #[inline(always)]
     fn time_in(&self, batch: &Batch) -> Option<Signed> {
-        let wide = self.time - batch.base_time;
+        let wide = self.time.wrapping_sub(batch.base_time);
         let delta = wide as Signed;
         // Uptime never runs back within a batch, so that `max_time_delta` tells whether all its deltas are zero.
         let in_step = self.clock == batch.clock && (self.clock == Clock::Wall || delta >= 0);
@@ -181,7 +182,7 @@ impl Entry {
         Prefix::new(self.body_len, attributes, time_delta, index as i32)
     }
 
-    pub(super) fn route_in(prefix: &Prefix) -> Route {
+    pub fn route_in(prefix: &Prefix) -> Route {
         match prefix.attributes & 3 {
             0 => Route::Partition(prefix.index as u32),
             1 => Route::Hash(prefix.index as u32),
@@ -203,6 +204,10 @@ pub(crate) enum BatchState {
     Routed,
     /// Its records and their timestamps are final.
     Frozen,
+    /// A state that names it is being written to the spool.
+    Recording,
+    /// That state is durable, so the batch may be sent.
+    Recorded,
     /// It has its sequence number, and waits to be sent for the first time or again.
     Numbered,
     /// It is in the request whose correlation id ends in this byte.
@@ -215,6 +220,13 @@ pub(crate) enum BatchState {
     Rejected,
     /// It is back in the backlog, because it was routed for a count of partitions that no longer holds.
     Misplaced,
+}
+
+/// Where the spool has a batch's records: they are its partition's next ones from `ordinal` on, after `skip` others.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct StoredAt {
+    pub ordinal: Ordinal,
+    pub skip: u16,
 }
 
 /// The offset of a batch's first record. It is negative if the broker gave none.
@@ -264,6 +276,7 @@ pub(crate) struct Batch {
     pub mark: Mark,
     /// A bit for each record that named its partition, and so must not be routed again.
     named: u32,
+    pub stored_at: SpoolField<StoredAt>,
     /// It has been in a request before.
     pub attempted: Gated<bool, { cfg!(feature = "metrics") as usize }>,
 }
@@ -294,6 +307,16 @@ impl Batch {
     /// Whether it has only ever held one record, which can then be sent from where it is.
     pub fn is_lone(&self) -> bool {
         self.count == 1 && self.first == 0
+    }
+
+    /// Whether records may still be added.
+    pub fn is_open(&self) -> bool {
+        self.chain.is_empty()
+    }
+
+    /// Where the spool has its first record: the ordinal and the count of [`StoredAt`].
+    pub fn first_stored(&self) -> (Ordinal, u16) {
+        (self.stored_at.ordinal, self.stored_at.skip.saturating_add(self.first))
     }
 
     /// Has its records routed again. The flushes since `generation` wait for them too.
@@ -375,7 +398,7 @@ impl Batch {
     pub fn stamp(&mut self, wall_origin: &Option<Timestamp>) {
         if let (Clock::Uptime, &Some(Timestamp(offset))) = (self.clock, wall_origin) {
             self.clock = Clock::Wall;
-            self.base_time += offset;
+            self.base_time = self.base_time.wrapping_add(offset);
         }
     }
 

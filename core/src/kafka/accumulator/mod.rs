@@ -13,9 +13,11 @@ use crate::common::admission::{Rank, Share, Supply};
 use crate::common::ledger::{Receipts, WakeReasons};
 use crate::common::pool::Draft;
 use crate::common::pool::Paged;
+use crate::common::spool::SpoolField;
 use crate::common::storage::{Grid, Item, Ref, Stack};
 use crate::common::tuning::Tuning;
 use crate::common::{heap, linked};
+use crate::kafka::partitioner::Route;
 use crate::kafka::wire::record::write_body;
 use crate::{Cause, Platform, Record};
 
@@ -153,17 +155,21 @@ pub(crate) struct Accumulator {
     pub topics: Grid<TopicBuffer, PartitionBuffer>,
     /// The first of the buffers that the runner should look at.
     changed: TopicPartition,
-    /// Callers leave every record unrouted, because the slots are shared.
+    /// Callers leave every record unrouted, because the slots are shared or there is a spool.
     pub defers_routing: bool,
+    /// Callers pick a partition for each keyless record, and store it as the record's route. Only they know which
+    /// partitions had a leader at the time, and a spool must route a record the same way after any start.
+    pub pins_keyless: SpoolField<bool>,
 }
 
 impl Accumulator {
     pub fn new(supply: Supply, blanks: Stack<Batch>, topics: Grid<TopicBuffer, PartitionBuffer>) -> Self {
-        Self { supply, blanks: Blanks(blanks), topics, changed: TopicPartition::NONE, defers_routing: false }
+        let (blanks, changed) = (Blanks(blanks), TopicPartition::NONE);
+        Self { supply, blanks, topics, changed, defers_routing: false, pins_keyless: SpoolField::default() }
     }
 
     /// Adds a record, or changes no batch. Adds to `reasons` what the runner may want to know, either way.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn append(
         &mut self,
         topic: u16,
@@ -231,6 +237,22 @@ impl Accumulator {
             buffer.announce(id, &mut self.changed);
         }
         Ok(())
+    }
+
+    /// Gives a keyless record the partition that it would get now, as its route.
+    #[cold]
+    pub fn pin_keyless(&mut self, topic: u16, entry: &mut Entry) {
+        let (TopicBuffer { router, .. }, buffers) = self.topics.row_mut(topic);
+        if router.count > 0 && buffers.len() >= router.count.into() {
+            let index = router.next_keyless(router.count, |partition| buffers[usize::from(partition)].has_leader);
+            router.picked(entry.route, index, entry.body_len);
+            entry.route = Route::Hash(index.into());
+        }
+    }
+
+    /// Has the runner look at `topic`.
+    pub fn announce(&mut self, topic: u16) {
+        self.topics.head_mut(topic).announce(topic, &mut self.changed);
     }
 
     /// Has the runner look at `topic` if its callers lack room.

@@ -1,8 +1,7 @@
 //! Moves a record from one batch to another, freeing the first one's pages as it goes.
 
 use super::batch::{BAD_RECORD, Batch, Doubt, Entry, Placement};
-use crate::common::pool::Paged;
-use crate::common::pool::Pool;
+use crate::common::pool::{Bytes, Paged, Pool};
 use crate::kafka::partitioner::Route;
 use crate::kafka::wire::record::Prefix;
 
@@ -62,12 +61,25 @@ impl Batch {
         at_once.max((taken + keep).saturating_sub(self.chain.pages_within(record.len)))
     }
 
+    /// Adds a record whose key, value and headers are in other pages. `pool` must have the pages that it needs.
+    #[inline]
+    pub fn copy_record(&mut self, entry: &Entry, prefix: &Prefix, body: Bytes<'_>, pool: &mut Pool) {
+        prefix.write(&mut Paged(&mut self.draft, pool));
+        body.chunks().for_each(|chunk| self.draft.put(chunk, pool));
+        self.added(prefix, entry);
+    }
+
     /// Moves the first record to the end of `target`.
     #[inline(never)]
     pub fn move_record(&mut self, record: &Leaving, prefix: &Prefix, target: &mut Self, spare: &mut Pool) {
         self.chain.drain(record.len - prefix.body_len, None, spare);
         prefix.write(&mut Paged(&mut target.draft, spare));
         self.chain.drain(prefix.body_len, Some(&mut target.draft), spare);
+        if target.count == 0
+            && let Some(stored_at) = target.stored_at.if_linked_mut()
+        {
+            (stored_at.ordinal, stored_at.skip) = self.first_stored();
+        }
         self.len -= record.len;
         self.first += 1;
         self.count -= 1;

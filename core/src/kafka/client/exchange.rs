@@ -120,6 +120,10 @@ impl Client {
                         .unwrap_or_else(|cause| reply.fail(cause));
                     None
                 }
+                metadata::Event::Cluster { id } => {
+                    self.metadata.take_cluster(id);
+                    None
+                }
                 metadata::Event::Topic { code, name, partitions } => {
                     self.metadata.begin_topic(name, code, partitions, &self.context)
                 }

@@ -85,6 +85,17 @@ impl Links {
         self.connections.iter_mut().find(|link| link.is_shared_with(broker))
     }
 
+    /// The most bytes of records that a request to `broker` should hold, if the broker has a link that is ready.
+    pub fn request_limit(&mut self, broker: NodeId) -> Option<u32> {
+        self.shared_link(broker).filter(|link| broker >= 0 && link.is_ready() && link.ending.is_none())?;
+        Some(self.brokers.throughput(broker).map_or(Throughput::UNKNOWN, |known| *known).limit())
+    }
+
+    /// Whether the last attempt to use `broker` has failed.
+    pub fn has_failed(&mut self, broker: NodeId) -> bool {
+        self.brokers.get(broker).is_some_and(|known| known.failures > 0)
+    }
+
     pub fn awaits_reply(&self, link: usize) -> bool {
         self.connections.get(link).is_some_and(Connection::awaits_reply)
     }

@@ -8,6 +8,7 @@ use core::mem;
 use super::brokers::NodeId;
 use crate::common::codec::Writer;
 use crate::common::linked;
+use crate::common::spool::SpoolField;
 use crate::common::storage::{Names, Table};
 use crate::common::time::{Span, Timer};
 use crate::kafka::context::Context;
@@ -73,6 +74,11 @@ impl TopicState {
     /// Why the last reply refused the topic, if it did.
     pub fn refusal(&self) -> Option<Cause> {
         self.error.filter(|_| self.is_refused)
+    }
+
+    /// Whether the last reply had an error for the topic.
+    pub fn has_error(&self) -> bool {
+        self.error.is_some()
     }
 
     /// The last reply's refusal, if that is too recent for the topic to be asked for again.
@@ -153,6 +159,8 @@ pub(crate) struct MetadataCache {
     names: Names,
     /// When metadata that has merely aged may be asked for again.
     refresh_at: Instant,
+    /// A hash of the cluster's id, or zero until a reply has given one.
+    pub cluster: SpoolField<u32>,
 }
 
 impl MetadataCache {
@@ -165,6 +173,7 @@ impl MetadataCache {
             topics,
             names,
             refresh_at: Instant::ORIGIN,
+            cluster: SpoolField::default(),
         }
     }
 
@@ -243,6 +252,15 @@ impl MetadataCache {
         request.end(out, context.config.auto_create_topics && purpose == Purpose::Writing);
         self.lists_brokers = false;
         self.listing = None;
+    }
+
+    /// Takes in the cluster's id. Spools store its FNV-1a hash, so that must never change.
+    #[inline(always)]
+    pub(super) fn take_cluster(&mut self, id: &[u8]) {
+        if let Some(cluster) = self.cluster.if_linked_mut().filter(|_| !id.is_empty()) {
+            *cluster =
+                id.iter().fold(0x811c_9dc5_u32, |hash, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)) | 1;
+        }
     }
 
     /// Takes in the start of a topic's entry in a reply.

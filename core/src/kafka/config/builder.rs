@@ -212,3 +212,23 @@ impl Config {
         self
     }
 }
+
+#[cfg(feature = "spool")]
+impl Config {
+    /// With a spool: a record is durable this long after it was accepted, plus the time that writing takes. Outcomes
+    /// are written as often. The default is 1 s with a device's memory, and 100 ms on a host.
+    #[inline]
+    pub fn sync_interval(mut self, interval: Duration) -> Self {
+        *self.sync_interval = Some(Span::of(interval));
+        self
+    }
+
+    /// With a spool: stores a record only if it is not delivered within the [`sync_interval`](Self::sync_interval), so
+    /// that a healthy link causes no wear. A full pool and a `sync` store records too. Off by default.
+    #[inline]
+    pub fn store_only_late(mut self, on: bool) -> Self {
+        linked::ONLY_LATE.link_if(on);
+        *self.stores_only_late = on;
+        self
+    }
+}

@@ -8,6 +8,7 @@ use crate::common::backoff::Backoff;
 use crate::common::bootstrap::Bootstrap;
 use crate::common::gated::Gated;
 use crate::common::linked;
+use crate::common::spool::SpoolField;
 use crate::common::storage::Ref;
 use crate::common::time::Span;
 use crate::kafka::interceptor::Interceptor;
@@ -63,6 +64,9 @@ pub struct Config {
     pub(crate) reconnect_backoff: Backoff,
     partitioner: Option<fn(&Record<'_>) -> Route>,
     pub(crate) on_outcome: Option<Ref<OnOutcome>>,
+    /// It is the default for the memory's kind unless it is set.
+    pub(crate) sync_interval: SpoolField<Option<Span>>,
+    stores_only_late: SpoolField<bool>,
     pub(crate) sasl: Gated<Option<Sasl>, { sasl::IS_ENABLED as usize }>,
     pub(crate) interceptor: Gated<Option<Ref<dyn Interceptor>>, { HAS_INTERCEPTORS as usize }>,
 }
@@ -98,6 +102,8 @@ impl Config {
             auto_create_topics: true,
             partitioner: None,
             on_outcome: None,
+            sync_interval: SpoolField::default(),
+            stores_only_late: SpoolField::default(),
             sasl: Gated::default(),
             interceptor: Gated::default(),
         }
@@ -150,6 +156,11 @@ impl Config {
     #[inline(always)]
     pub(crate) fn discards_refused(&self) -> bool {
         linked::DISCARD.is_linked() && self.discard_refused
+    }
+
+    #[inline(always)]
+    pub(crate) fn stores_only_late(&self) -> bool {
+        linked::ONLY_LATE.is_linked() && *self.stores_only_late
     }
 
     /// The partitioner, unless it is the default one.
@@ -240,5 +251,7 @@ pub enum WhenFull {
     Wait,
     /// The runner drops the oldest batches that are not in flight, and reports them, to keep an eighth of the pool
     /// free. `try_send` still fails if more than that is sent before the runner has had a turn.
+    ///
+    /// With a spool, this is about the spool: when that is nearly full, the records of its oldest segment are dropped.
     DropOldest,
 }

@@ -1,6 +1,7 @@
 //! What follows for a Kafka producer from its capacity and its settings.
 
 use crate::common::admission::{Supply, inline_len};
+use crate::common::capacity::ByteLimit;
 use crate::common::link::Throughput;
 use crate::common::linked;
 use crate::common::pool::Pool;
@@ -30,16 +31,13 @@ impl Capacity {
         let in_request = config.max_request_size - HEADER_LEN as u32;
         let max_body = in_request.min(pool_len) - MAX_PREFIX_LEN;
         let in_framed_request = config.max_framed_request() - MAX_FRAMING_LEN;
+        let batch = config.batch_size.saturating_sub(HEADER_LEN as u32).min(in_request.min(in_framed_request));
         Limits {
-            inline_body: inline_len(page).min(max_body),
-            max_body,
+            inline_body: ByteLimit::new(inline_len(page).min(max_body)),
+            max_body: ByteLimit::new(max_body),
             pool: pool_len,
             page,
-            batch: config
-                .batch_size
-                .saturating_sub(HEADER_LEN as u32)
-                .min(in_request.min(in_framed_request))
-                .min(pool_len / 2),
+            batch: ByteLimit::new(batch.min(pool_len / 2)),
             buffer: self.buffer.try_into().unwrap_or(u32::MAX),
             has_topics: self.topics > 1,
             tuning,

@@ -30,8 +30,8 @@ impl Counters {
     pub const IS_ENABLED: bool = true;
 
     #[inline(always)]
-    pub fn count_accepted(&mut self) {
-        self.accepted += 1;
+    pub fn count_accepted(&mut self, records: u32) {
+        self.accepted += u64::from(records);
     }
 
     /// Counts a batch that goes into a request as `bytes`.
@@ -70,6 +70,8 @@ impl Counters {
             batch_limit,
             pool,
             link,
+            #[cfg(feature = "spool")]
+            spool: None,
         }
     }
 }

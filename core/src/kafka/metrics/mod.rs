@@ -14,7 +14,7 @@ use crate::{LinkState, PoolUsage};
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub struct Metrics {
-    /// Records that sends have accepted.
+    /// Records that sends have accepted, and those that a spool held at the start.
     pub accepted: u64,
     /// What the broker has.
     pub delivered: Volume,
@@ -36,6 +36,9 @@ pub struct Metrics {
     pub pool: PoolUsage,
     /// The state of the connections.
     pub link: LinkState,
+    /// The spool's backlog, its age and the room left, if there is a spool.
+    #[cfg(feature = "spool")]
+    pub spool: Option<crate::spool::Status>,
 }
 
 /// An amount of records.
@@ -54,7 +57,7 @@ pub struct Volume {
 impl Metrics {
     /// Records that are accepted and have no outcome yet.
     pub fn pending(&self) -> u64 {
-        self.accepted - self.delivered.records - self.not_written.records - self.unknown.records
+        self.accepted.saturating_sub(self.delivered.records + self.not_written.records + self.unknown.records)
     }
 
     /// How full the delivered batches were on average, where 1 is `batch.size`. Lone large records can take it past 1.

@@ -9,7 +9,7 @@ pub(crate) struct Counters {}
 impl Counters {
     pub const IS_ENABLED: bool = false;
 
-    pub fn count_accepted(&mut self) {}
+    pub fn count_accepted(&mut self, _records: u32) {}
 
     pub fn count_sent(&mut self, _batch: &mut Batch, _bytes: u32) {}
 

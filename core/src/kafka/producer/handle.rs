@@ -4,7 +4,6 @@ use core::fmt;
 use core::time::Duration;
 
 use super::Undelivered;
-use crate::common::bootstrap::is_in_name;
 use crate::common::ledger::{Access, calls};
 use crate::common::linked;
 use crate::common::storage::Ref;
@@ -35,6 +34,8 @@ impl Producer {
     /// Records that are left fail with [`Cause::Closed`] and are handed back, with any failures that no flush has
     /// reported. While suspended, it tries nothing and hands them back at once. Once polled, the close goes on even if
     /// this future is dropped.
+    ///
+    /// With a spool, the records that are left are stored, and do not fail.
     pub async fn close(&self, limit: Duration) -> Result<(), Undelivered> {
         linked::CONTROL.link();
         let flush = calls::begin_close(&*self.shared, limit);
@@ -74,6 +75,10 @@ impl Producer {
         }
         let offset = now.0.min(i64::MAX / 2) - self.shared.now().as_millis() as i64;
         self.shared.lock(|state| state.wall_origin = Some(Timestamp(offset)));
+        // A spool stores the time, so that it can date this boot's records after the next start.
+        if linked::HAS_SPOOL && linked::SPOOL.is_linked() {
+            self.shared.wake_runner();
+        }
         Ok(())
     }
 
@@ -99,11 +104,27 @@ impl Producer {
     pub fn metrics(&self) -> crate::Metrics {
         let (counters, pool, link) =
             self.shared.lock(|state| (state.counters, state.accumulator.supply.usage(), state.ledger.link));
-        counters.snapshot(self.shared.limits.batch, pool, link)
+        let metrics = counters.snapshot(self.shared.limits.batch.get(), pool, link);
+        #[cfg(feature = "spool")]
+        let metrics = crate::Metrics { spool: self.spool_status(), ..metrics };
+        metrics
+    }
+}
+
+#[cfg(feature = "spool")]
+impl Producer {
+    /// Waits until each record accepted so far is durable in the spool, or has its outcome. It needs no broker.
+    ///
+    /// At `limit` it fails with [`Error::TimedOut`], which says if the spool is full or cannot be written.
+    /// Without a spool it fails with [`Error::Config`].
+    pub fn sync(&self, limit: Duration) -> impl Future<Output = Result<(), Error>> {
+        crate::common::spool::sync(&*self.shared, limit)
     }
 
-    pub(crate) fn is_topic_name(name: &str) -> bool {
-        (1..=249).contains(&name.len()) && name.bytes().all(is_in_name) && !matches!(name, "." | "..")
+    /// What the spool holds, if there is one. After a [`close`](Self::close), this counts the records that were left.
+    pub fn spool_status(&self) -> Option<crate::spool::Status> {
+        let now = self.shared.now();
+        self.shared.lock(|state| Some(state.mailbox.get()?.status(now)))
     }
 }
 

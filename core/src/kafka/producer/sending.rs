@@ -52,7 +52,7 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
 
     #[inline(always)]
     fn attempt_bytes(&mut self, record: &Record<'_>) -> Result<(), Error> {
-        if self.entry.body_len <= self.shared.limits.inline_body {
+        if self.entry.body_len <= self.shared.limits.inline_body.get() {
             return self.append(Body::Borrowed(record));
         }
         self.attempt_large(|pages| {
@@ -82,7 +82,7 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
     /// Has the record written to pages of its own outside the lock, and then links those in.
     #[inline(never)]
     fn attempt_large(&mut self, write: impl FnOnce(&mut Paged<'_>) -> Result<(), Error>) -> Result<(), Error> {
-        if self.entry.body_len > self.shared.limits.max_body {
+        if self.entry.body_len > self.shared.limits.max_body.get() {
             return Err(too_large(self.shared, self.entry.body_len as usize));
         }
         let mut own = OwnPages::new(self.shared, self.topic, self.shared.limits.page);
@@ -107,7 +107,7 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
             let mut reasons = WakeReasons::NONE;
             appended = self.append_locked(state, &mut body, &mut reasons);
             match appended {
-                Ok(()) => state.counters.count_accepted(),
+                Ok(()) => state.counters.count_accepted(1),
                 // Partitions may have been added since the last metadata.
                 Err(AppendError::NoSuchPartition(_)) if linked::NAMED_PARTITIONS.is_linked() => {
                     state.accumulator.inquire(self.topic);
@@ -154,6 +154,11 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
             entry.clock = Clock::Wall;
             entry.time += origin;
         }
+        if accumulator.pins_keyless.if_linked() == Some(&true)
+            && matches!(entry.route, Route::RoundRobin | Route::Sticky)
+        {
+            accumulator.pin_keyless(self.topic, entry);
+        }
         if TRACKED {
             linked::RECEIPTS.link();
             linked::FLUSHES.link();
@@ -199,6 +204,8 @@ fn too_large(shared: &Shared, body_len: usize) -> Error {
     let request_limit = shared.config.max_request_size as usize;
     if in_request > request_limit {
         Error::TooLarge { size: in_request, limit: request_limit, of: Limit::Request }
+    } else if linked::HAS_SPOOL && shared.lock(|state| state.mailbox.is_some()) {
+        Error::TooLarge { size, limit: (shared.limits.max_body.get() + MAX_PREFIX_LEN) as usize, of: Limit::Spool }
     } else {
         Error::TooLarge { size, limit: shared.limits.pool as usize, of: Limit::Pool }
     }

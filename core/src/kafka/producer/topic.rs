@@ -61,7 +61,7 @@ impl Producer {
     ///
     /// A host may forget a topic that has no handle and no records. Its next record then waits for its metadata.
     pub fn topic(&self, name: &str) -> Result<Topic, Error> {
-        if !Self::is_topic_name(name) {
+        if !topic_registry::is_topic_name(name) {
             return Err(Error::InvalidTopicName);
         }
         let Shared { config, limits, .. } = &*self.shared;
@@ -69,11 +69,10 @@ impl Producer {
         if needed > limits.buffer as usize {
             return Err(Error::TooSmall { size: Size::Buffer, needed });
         }
-        // Memory with a device's sizes behaves as a device's does, so that a firmware can be tested on a host.
-        let forgets = !limits.tuning.is_device() && limits.has_topics;
+        let forgets = self.shared.forgets_topics();
         let (id, _shared_name) = self.shared.lock(|State { names, accumulator, ledger, .. }| {
             let names = names.as_mut().ok_or(Error::Closed)?;
-            topic_registry::open(name, Router::new(limits.batch), forgets, names, accumulator, ledger)
+            topic_registry::open(name, Router::new(limits.batch.get()), forgets, names, accumulator, ledger)
                 .map(|id| (id, names.share(id)))
         })?;
         Ok(Topic {

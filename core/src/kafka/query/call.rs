@@ -10,12 +10,13 @@ use super::manager::{Answer, MetadataQuery};
 use crate::common::ledger::{Access, Wait};
 use crate::common::storage::Owned;
 use crate::common::time::Span;
+use crate::kafka::topic_registry::is_topic_name;
 use crate::{Error, Producer};
 
 impl Producer {
     /// Asks a broker for the cluster's brokers, and for one topic or all of them. It never creates a topic.
     pub async fn metadata(&self, topic: Option<&str>, limit: Duration) -> Result<Metadata, Error> {
-        if !topic.is_none_or(Self::is_topic_name) {
+        if !topic.is_none_or(is_topic_name) {
             return Err(Error::InvalidTopicName);
         }
         let (shared, answer) = (&*self.shared, Arc::new(Answer::new()));

@@ -51,6 +51,7 @@ impl MetadataQuery {
             Event::Broker { id, host, port } => {
                 self.found.brokers.push(BrokerMetadata { id, host: text(host), port: port as u16 });
             }
+            Event::Cluster { .. } => {}
             Event::Topic { code, name, partitions } => {
                 let (error, leaders) = ((code != ErrorCode::NONE).then_some(code), vec![None; partitions as usize]);
                 self.found.topics.push(TopicMetadata { name: text(name), error, leaders });

@@ -10,6 +10,7 @@ use super::topic::{Slot, TopicView};
 use crate::Trouble;
 use crate::common::ledger::{Access, Flushed};
 use crate::common::linked;
+use crate::common::spool::{Marks, Ordinal};
 use crate::kafka::accumulator::Generation;
 use crate::kafka::client::{Client, Refusal};
 use crate::kafka::shared::Shared;
@@ -20,6 +21,32 @@ pub(super) struct Flushes {
     pub settled: u32,
     /// A record that has no outcome yet has been refused.
     has_refusal: bool,
+}
+
+/// What a spool adds. Its records belong to flushes by their ordinals, not by their batches.
+pub(super) struct SpooledFlushes {
+    pub marks: Marks,
+    /// The oldest record that has no outcome.
+    pub floor: Ordinal,
+    /// The reader's next record, and when the whole cluster last refused the producer.
+    pub unread: Ordinal,
+    pub refused_in: Option<Generation>,
+}
+
+impl SpooledFlushes {
+    /// How many flushes wait for the record at `ordinal`, if there have been so many `flushes`.
+    fn age(&self, ordinal: Ordinal, flushes: u32) -> u32 {
+        flushes.wrapping_sub(self.marks.done_at(ordinal))
+    }
+
+    /// The age of the oldest record that `partition` has, or that the reader may be waiting to give it.
+    fn age_of(&self, partition: &Partition, flushes: u32) -> Option<u32> {
+        let oldest = match partition.tp.is_routed() {
+            true => partition.oldest_stored().map(|(ordinal, _)| ordinal),
+            false => partition.lane.next.or((partition.lane.runs > 0).then_some(self.unread)),
+        };
+        Some(self.age(oldest?, flushes))
+    }
 }
 
 impl Flushes {
@@ -51,7 +78,7 @@ impl Flushes {
 
     /// Finds the oldest record that has no outcome, if a flush may be waiting for it or a refusal stands.
     #[inline(always)]
-    pub fn report(&mut self, queues: &mut Queues, intake: &Intake, client: &mut Client) {
+    pub fn report(&mut self, queues: &mut Queues, intake: &Intake, spool: Option<SpooledFlushes>, client: &mut Client) {
         let generation = intake.generation;
         if !linked::FLUSHES.is_linked() || self.settled == generation && !self.has_refusal {
             return;
@@ -61,11 +88,25 @@ impl Flushes {
         for topic in queues.active() {
             let (queue, slots) = queues.grid.row(topic);
             for partition in slots.iter().chain([&queue.backlog]) {
-                let Some(age) = partition.oldest().map(|mark| mark.age_in_flushes(generation)) else { continue };
+                let age = match &spool {
+                    Some(spool) => spool.age_of(partition, generation),
+                    None => partition.oldest().map(|mark| mark.age_in_flushes(generation)),
+                };
+                let Some(age) = age else { continue };
                 let since_refusal = partition.refused_in.map(|refused_in| refused_in.age(generation));
                 oldest = oldest.max(age);
                 oldest_unrefused = oldest_unrefused.max(age.min(since_refusal.unwrap_or(age)));
                 oldest_refused = oldest_refused.max(since_refusal.map(|_| (age, topic)));
+            }
+        }
+        if let Some(spool) = &spool {
+            let unread = spool.age(spool.unread, generation);
+            let since_refusal = spool.refused_in.map_or(unread, |refused_in| refused_in.age(generation));
+            oldest_unrefused = oldest_unrefused.max(unread.min(since_refusal));
+            // A flush is done only once its outcomes are durable. No refusal is to blame for that wait.
+            oldest = generation.wrapping_sub(spool.marks.done);
+            if oldest > spool.age(spool.floor, generation) {
+                oldest_unrefused = oldest;
             }
         }
         // Every flush that a refusal ends was waiting for the oldest records, so their topic is the one to name.

@@ -7,6 +7,7 @@
 mod encoder;
 mod flushes;
 mod intake;
+mod lane;
 mod outcomes;
 mod partition;
 mod pipeline;
@@ -24,6 +25,7 @@ mod sent;
 mod sequencer;
 mod slots;
 mod split;
+mod spooling;
 mod topic;
 
 pub(crate) use partition::Partition;
@@ -31,11 +33,14 @@ use pipeline::Pipeline;
 use queues::Queues;
 use request::ProduceWrite;
 use response::ResponseReader;
+use spooling::{Parts, Spooler};
 pub(crate) use topic::TopicQueue;
 
+use crate::Cause;
 use crate::common::ledger::WakeReasons;
 use crate::common::link::Outgoing;
 use crate::common::pool::Pool;
+use crate::common::spool::{IfSpooled, Journal, Opened, PoolShares};
 use crate::common::storage::{Grid, Ref};
 use crate::kafka::accumulator::TopicPartition;
 use crate::kafka::client::{Client, ClosedLink, MetadataUpdate, NO_LEADER};
@@ -49,15 +54,57 @@ pub(crate) struct Sender {
     pipeline: Pipeline,
     queues: Queues,
     responses: ResponseReader,
+    spooler: IfSpooled<Spooler>,
 }
 
 impl Sender {
     pub fn new(shared: Ref<Shared>, slots: Grid<TopicQueue, Partition>, reserve: Pool) -> Self {
-        Self { pipeline: Pipeline::new(shared, reserve), queues: Queues::new(slots), responses: Default::default() }
+        let (pipeline, queues) = (Pipeline::new(shared, reserve), Queues::new(slots));
+        Self { pipeline, queues, responses: Default::default(), spooler: IfSpooled::default() }
+    }
+
+    /// Has all records go through a spool, from its `opened` state on. The `pages` are the spool's shares of the pool.
+    pub fn use_spool(
+        &mut self,
+        journal: Journal,
+        opened: Opened,
+        shares: &PoolShares,
+        mut pages: Pool,
+        client: &mut Client,
+    ) {
+        let Self { pipeline, queues, spooler, .. } = self;
+        pipeline.spool.insert(Default::default());
+        let journal = &mut spooler.insert(Spooler::new(journal, &opened, Parts { pipeline, queues, client })).journal;
+        journal.close_state(opened, shares, &mut pages);
+        journal.end_turn(&*pipeline.intake.shared);
+        pipeline.reserve.add_for_spool(pages);
+    }
+
+    /// Every link is closed, for a close or else for a suspension. Gives whether a spool has written all that it must.
+    #[inline(always)]
+    pub fn wind_down(&mut self, is_close: bool, client: &mut Client) -> bool {
+        let Self { pipeline, queues, spooler, .. } = self;
+        spooler.get_mut().is_none_or(|spooler| spooler.wind_down(is_close, Parts { pipeline, queues, client }))
+    }
+
+    /// No suspension or close is under way.
+    #[inline(always)]
+    pub fn carry_on(&mut self) {
+        self.spooler.get_mut().into_iter().for_each(Spooler::carry_on);
+    }
+
+    /// What keeps a spool from storing records, or from reading them back.
+    #[inline(always)]
+    pub fn spool_trouble(&self) -> Option<Cause> {
+        self.spooler.get()?.trouble()
     }
 
     pub fn shared(&self) -> &Shared {
         &self.pipeline.intake.shared
+    }
+
+    pub fn shared_ref(&self) -> Ref<Shared> {
+        self.pipeline.intake.shared.clone()
     }
 
     pub fn compressor(&mut self) -> &mut Compressor {
@@ -76,6 +123,9 @@ impl Sender {
 
     /// What callers must wake the runner for.
     pub fn wake_reasons(&self) -> WakeReasons {
+        if self.spooler.is_some() {
+            return WakeReasons::SEALED | WakeReasons::OPENED;
+        }
         // If a batch lingers, its timer wakes the runner before any newer open batch is due. Only a full batch is news.
         // If none lingers, every open batch already waits for a link. Only a new open batch is news.
         if self.pipeline.intake.is_lingering { WakeReasons::SEALED } else { WakeReasons::OPENED }
@@ -93,7 +143,10 @@ impl Sender {
         }
         let wakes_callers = room.is_due(&intake.shared, context, is_producing);
         self.queues.retain_active(|topic| room::release(topic, &intake.shared, wakes_callers, &mut context.timer));
-        flushes.report(&mut self.queues, intake, client);
+        if let Some(spooler) = self.spooler.get_mut() {
+            client.context.note_progress(spooler.journal.end_turn(&*intake.shared));
+        }
+        flushes.report(&mut self.queues, intake, self.spooler.get().map(Spooler::flushes), client);
     }
 
     /// Takes back the pages that a write has borrowed. If no reply will come for them, they are `delivered`.
@@ -132,14 +185,27 @@ impl Sender {
 
 impl RequestManager for Sender {
     fn advance(&mut self, poll: &mut PollContext<'_>) -> bool {
-        let client = &mut *poll.client;
-        self.pipeline.collect(&mut self.queues, client);
-        let mut next = self.queues.first_active();
-        while let Some(topic) = next {
-            poll.producing |= self.pipeline.poll_topic(&mut self.queues, topic, poll.refusal, client);
-            next = self.queues.next_active(topic);
+        let Self { pipeline, queues, spooler, .. } = self;
+        let (client, is_last) = (&mut *poll.client, poll.refusal.is_some_and(|refusal| refusal.cause == Cause::Closed));
+        if let Some(spooler) = spooler.get_mut() {
+            let parts = &mut Parts { pipeline, queues, client };
+            spooler.begin_turn(parts);
+            if is_last {
+                spooler.close(parts);
+            }
         }
-        if client.context.config.drops_oldest() {
+        pipeline.collect(queues, client);
+        let mut next = queues.first_active();
+        while let Some(topic) = next {
+            poll.producing |= pipeline.poll_topic(queues, topic, poll.refusal, client);
+            next = queues.next_active(topic);
+        }
+        if let Some(spooler) = spooler.get_mut() {
+            if !is_last {
+                spooler.advance(&mut Parts { pipeline, queues, client }, poll.refusal);
+            }
+            poll.producing |= spooler.journal.is_busy();
+        } else if client.context.config.drops_oldest() {
             self.drop_oldest(client);
         }
         poll.producer_id = self.pipeline.sequencer.producer_id();

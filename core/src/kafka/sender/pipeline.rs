@@ -14,6 +14,7 @@
 use super::encoder::Encoder;
 use super::flushes::Flushes;
 use super::intake::{Intake, enqueue};
+use super::lane::SpoolSignals;
 use super::outcomes::Outcomes;
 use super::partition::{NextBatch, Partition};
 use super::queues::Queues;
@@ -28,6 +29,7 @@ use super::topic::{BACKLOG, Slot, TopicQueue, TopicView};
 use crate::Timestamp;
 use crate::common::linked;
 use crate::common::pool::Pool;
+use crate::common::spool::IfSpooled;
 use crate::common::storage::{Item, Ref};
 use crate::common::tuning::MAX_PARTITIONS_AT_ONCE;
 use crate::kafka::accumulator::{Batch, BatchState, TopicPartition};
@@ -45,6 +47,7 @@ pub(super) struct Pipeline {
     pub outcomes: Outcomes,
     pub flushes: Flushes,
     pub room: RoomWakeups,
+    pub spool: IfSpooled<SpoolSignals>,
 }
 
 impl Pipeline {
@@ -58,6 +61,7 @@ impl Pipeline {
             outcomes: Outcomes::default(),
             flushes: Flushes::default(),
             room: RoomWakeups::default(),
+            spool: IfSpooled::default(),
         }
     }
 
@@ -96,7 +100,7 @@ impl Pipeline {
         let is_renamed = state.accumulator.note_seen(topic);
         if topic == known || is_renamed {
             let name = state.topic_name(topic);
-            let batch_limit = self.intake.shared.limits.batch.min(self.encoder.compressor.batch_limit(name));
+            let batch_limit = self.intake.shared.limits.batch.get().min(self.encoder.compressor.batch_limit(name));
             if is_renamed && topic < known {
                 client.metadata.replace(topic, name);
                 self.forget(&mut queues.topic(topic), batch_limit);
@@ -140,15 +144,47 @@ impl Pipeline {
                 Stop::Done => break,
                 Stop::Failed(batch) => self.settle(batch, topic, client),
                 Stop::NeedsSlot(index) => {
-                    let Some(old) = self.slots.reassign(queues, TopicPartition::new(id, index)) else { break };
-                    self.sequencer.release(old);
-                    client.metadata.skip_back_off(id, client.now());
+                    let Some(()) = self.take_slot(queues, TopicPartition::new(id, index), client) else { break };
                     acquired = Some(index);
                 }
             }
         }
         // Other topics may have yielded to this one earlier in the turn.
         client.context.needs_turn |= was_claimed && !self.slots.is_claimed();
+    }
+
+    /// Gives `tp` a slot that holds no records, if there is one.
+    pub fn take_slot(&mut self, queues: &mut Queues, tp: TopicPartition, client: &mut Client) -> Option<()> {
+        let old = self.slots.reassign(queues, tp)?;
+        self.sequencer.release(old);
+        client.metadata.skip_back_off(tp.topic(), client.now());
+        Some(())
+    }
+
+    /// What the pipeline and the spooler tell each other. There must be a spool.
+    pub fn signals(&mut self) -> &mut SpoolSignals {
+        let Some(signals) = self.spool.get_mut() else { unreachable!() };
+        signals
+    }
+
+    /// Has the spool write a state as soon as it can.
+    pub fn want_state(&mut self) {
+        self.signals().wants_state = true;
+    }
+
+    /// Whether the oldest waiting batch of `partition` may get its sequence number. With a spool, a durable state must
+    /// name the batch first, and this asks for one.
+    #[inline(always)]
+    fn may_number(&mut self, partition: &mut Partition, context: &mut Context) -> bool {
+        let Some(spool) = self.spool.get_mut().filter(|spool| !spool.is_direct) else { return true };
+        let may_grow = spool.is_filling && partition.waiting.has_one();
+        let Some(batch) = partition.waiting.front_mut() else { return false };
+        if matches!(batch.state, BatchState::Routed) && !(may_grow && batch.is_open()) {
+            batch.freeze();
+            spool.wants_state = true;
+            context.needs_turn = true;
+        }
+        matches!(batch.state, BatchState::Recorded)
     }
 
     /// Adds a batch from each partition of `topic` that the write's broker leads, starting at the slot `first`.
@@ -191,6 +227,9 @@ impl Pipeline {
             // The piece may be older than the broker's dedup window, and must then wait for the batches in flight.
             next = self.next_batch(topic, slot, &mut client.context);
         }
+        if next == NextBatch::New && !self.may_number(topic.partition(slot), &mut client.context) {
+            return None;
+        }
         write.has_room(topic.partition(slot).batch(next)?.len, &self.encoder, client).then_some(())?;
         topic.queue.refusals.note_attempt(&mut client.context);
 
@@ -230,6 +269,9 @@ impl Pipeline {
 
     /// Splits a piece of at most `max_len` bytes off the oldest waiting batch of `slot`. Bad records fail on the way.
     fn split(&mut self, topic: &mut TopicView<'_>, slot: Slot, max_len: u32, client: &mut Client) -> Option<()> {
+        if self.spool.is_some() {
+            topic.partition(slot).forget_recorded();
+        }
         let mut split = Split::begin(topic, slot, max_len)?;
         while let Some(bad) = split.run(topic, &mut self.reserve) {
             self.settle(bad, topic, client);
@@ -243,6 +285,9 @@ impl Pipeline {
         let shared = &*self.intake.shared;
         self.outcomes.report(&mut batch, shared, client);
         let context = &mut client.context;
+        if let Some(spool) = self.spool.get_mut() {
+            spool.settled += u32::from(batch.count);
+        }
         if matches!(batch.state, BatchState::Delivered(_)) {
             topic.partition(BACKLOG).refused_in = None;
             if topic.queue.refusals.note_accepted() {

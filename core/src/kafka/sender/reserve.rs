@@ -11,15 +11,18 @@ use crate::Cause;
 use crate::common::admission::Supply;
 use crate::common::gated::Gated;
 use crate::common::ledger::Access;
-use crate::common::pool::Pool;
+use crate::common::pool::{Bytes, Pool};
+use crate::common::spool::SpoolField;
 use crate::common::storage::{Item, Queue, Ref, Stack};
 use crate::common::time::Span;
 use crate::common::{heap, linked};
-use crate::kafka::accumulator::{Accumulator, Batch, BatchState, Leaving, Mark, TopicPartition};
+use crate::kafka::accumulator::{Accumulator, Batch, BatchState, Entry, Leaving, Mark, TopicPartition};
 use crate::kafka::shared::Shared;
 
 /// Pages that are borrowed from the callers in one stretch under the lock.
 const REFILL: u32 = 8;
+/// Pages that a spool's reader leaves free, so that a batch can always be split.
+const KEPT_FOR_SPLITS: u32 = 2;
 
 /// Where a moved record may go.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,6 +50,26 @@ impl Move {
     }
 }
 
+/// A copy of one record of the spool.
+pub(super) struct RecordCopy<'a> {
+    pub entry: Entry,
+    pub body: Bytes<'a>,
+    pub mark: Mark,
+    pub tp: TopicPartition,
+    pub batch_limit: u32,
+    /// How much younger than a batch the record may be, and still join it.
+    pub max_age_gap: Span,
+    /// The record's batch is about to be settled, so it need leave no pages for splitting.
+    pub may_use_last_pages: bool,
+}
+
+impl RecordCopy<'_> {
+    /// Whether the record can join `batch`.
+    pub fn joins(&self, batch: &mut Batch) -> bool {
+        self.entry.place(self.tp, Some(batch), self.batch_limit).joins
+    }
+}
+
 pub(super) struct Reserve {
     shared: Ref<Shared>,
     /// The reserve, and pages on their way back to the callers.
@@ -55,13 +78,28 @@ pub(super) struct Reserve {
     /// Only a host lets them add up here.
     blanks: Gated<Stack<Batch>, { heap::IS_PRESENT as usize }>,
     size: u32,
+    /// The reserve has the pages of all batches that a spool's reader makes, and takes none from the callers.
+    is_spooled: SpoolField<bool>,
     /// The fewest pages with which a move has run short in this turn.
     short_with: u32,
 }
 
 impl Reserve {
     pub fn new(shared: Ref<Shared>, pages: Pool) -> Self {
-        Self { shared, size: pages.free_pages(), pages, blanks: Default::default(), short_with: u32::MAX }
+        let (size, blanks, is_spooled) = (pages.free_pages(), Default::default(), Default::default());
+        Self { shared, size, pages, blanks, is_spooled, short_with: u32::MAX }
+    }
+
+    /// Adds the `pages` that a spool's reader fills.
+    pub fn add_for_spool(&mut self, mut pages: Pool) {
+        self.size += pages.free_pages();
+        pages.give(u32::MAX, &mut self.pages);
+        *self.is_spooled = true;
+    }
+
+    #[inline(always)]
+    fn is_spooled(&self) -> bool {
+        self.is_spooled.if_linked() == Some(&true)
     }
 
     pub fn surplus(&self) -> u32 {
@@ -86,7 +124,7 @@ impl Reserve {
     /// Whether each topic must leave pages for the others.
     #[inline(always)]
     pub fn is_shared_by_topics(&self) -> bool {
-        self.shared.has_topics() && !self.shared.config.drops_oldest()
+        self.shared.has_topics() && !self.shared.config.drops_oldest() && !self.is_spooled()
     }
 
     /// Whether moves may add pages to `topic`. A topic that the cluster refuses never gives them back. So pages that are
@@ -115,7 +153,9 @@ impl Reserve {
     pub fn has(&mut self, pages: u32) -> bool {
         while self.pages.free_pages() < pages {
             let before = self.pages.free_pages();
-            self.with_supply(|supply, pages| supply.pool.give(REFILL, pages));
+            if !self.is_spooled() {
+                self.with_supply(|supply, pages| supply.pool.give(REFILL, pages));
+            }
             if self.pages.free_pages() == before {
                 self.short_with = self.short_with.min(before);
                 return false;
@@ -147,6 +187,39 @@ impl Reserve {
             self.shared.ledger(|ledger| ledger.receipts.follow(&mut source.tracked, from, &mut batch.tracked, to));
         }
         Some(self.pages.free_pages().wrapping_sub(before) as i32)
+    }
+
+    /// Copies a record to the end of `queue`, if there are pages for it. Gives the batch that has it.
+    #[inline]
+    pub fn copy_record<'q>(&mut self, copy: &RecordCopy<'_>, queue: &'q mut Queue<Batch>) -> Option<&'q mut Batch> {
+        let is_in_step = |batch: &&mut Batch| {
+            copy.max_age_gap == Span::FOREVER || copy.mark.opened <= batch.mark.opened + copy.max_age_gap
+        };
+        let place = copy.entry.place(copy.tp, queue.back_mut().filter(is_in_step), copy.batch_limit);
+        let pages = self.pages.pages_for(place.prefix.record_len, place.room);
+        if pages > 0 && !self.has(pages + if copy.may_use_last_pages { 0 } else { KEPT_FOR_SPLITS }) {
+            return None;
+        }
+        if !place.joins {
+            let mut batch = self.with_accumulator(|it, _| it.blanks.open_batch(copy.tp, &copy.entry, copy.mark))?;
+            batch.state = BatchState::Routed;
+            queue.push_back(batch);
+        }
+        let batch = queue.back_mut()?;
+        batch.copy_record(&copy.entry, &place.prefix, copy.body, &mut self.pages);
+        Some(batch)
+    }
+
+    /// Frees a run of the spool. Its pages were the callers', so they do not count towards the reserve.
+    pub fn give_to_callers(&mut self, mut run: Item<Batch>, queue: &mut TopicQueue) {
+        let mut pages = Pool::empty(self.pages.page_size());
+        mem::take(&mut run.chain).free(&mut pages);
+        queue.freed += if self.shared.has_topics() { pages.free_pages() as i32 } else { 0 };
+        self.with_accumulator(|accumulator, _| accumulator.blanks.0.push(run));
+        let at_once = self.shared.limits.tuning.pages_at_once();
+        while pages.free_pages() > 0 {
+            self.with_supply(|supply, _| supply.take_back(&mut pages, at_once));
+        }
     }
 
     /// Whether a record from a batch with the mark `source` can take on the age of the batch with the mark `target`.
@@ -190,7 +263,7 @@ impl Reserve {
         }
         self.shared.lock(|state| {
             if let BatchState::Failed(cause) = batch.state {
-                state.ledger.count_failed(batch.count, batch.tp.topic(), cause, batch.may_be_written());
+                state.ledger.count_failed(batch.count.into(), batch.tp.topic(), cause, batch.may_be_written());
             }
             if is_left_over { &mut state.leftovers } else { &mut state.accumulator.blanks.0 }.push(batch);
         });
@@ -199,7 +272,7 @@ impl Reserve {
     /// Counts pages that a topic has given up or, below zero, that a move has added to it.
     #[inline(always)]
     pub fn note_freed(&self, queue: &mut TopicQueue, pages: i32) {
-        if self.shared.has_topics() {
+        if self.shared.has_topics() && !self.is_spooled() {
             queue.freed += pages;
         }
     }

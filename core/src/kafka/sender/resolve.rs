@@ -3,7 +3,7 @@
 
 use core::mem;
 
-use super::partition::{NextBatch, Recovery};
+use super::partition::{NextBatch, Partition, Recovery};
 use super::pipeline::Pipeline;
 use super::queues::Queues;
 use super::rerouting::unroute;
@@ -31,12 +31,18 @@ impl Pipeline {
         if let Some(cause) = refusal.and_then(Refusal::general_cause) {
             self.intake.publish_topic(topic, 0, Some(cause), &mut client.context);
         }
+        let is_spooled = self.spool.is_some();
+        if let Some(spool) = self.spool.get_mut().filter(|_| of_topic.is_some()) {
+            spool.refused_topic = Some(id);
+        }
         let fail_with = match of_client {
             Some(Refusal { cause: Cause::Closed, .. }) => Some(Cause::Closed),
+            // One start with a wrong login must not empty a spool.
+            Some(_) if is_spooled && of_topic.is_none() => None,
             _ if client.context.config.discards_refused() => self.discard_cause(topic, refusal, client),
             _ => None,
         };
-        if fail_with.is_none() {
+        if fail_with.is_none() && !is_spooled {
             if (1..topic.queue.placed_for).contains(&client.metadata.state(id).count) {
                 self.shrink_topic(topic, client);
             }
@@ -110,6 +116,10 @@ impl Pipeline {
 
     /// Settles the batches of `slot` that have an outcome or must be given up, and mends its numbering.
     fn resolve(&mut self, topic: &mut TopicView<'_>, slot: Slot, fail_with: Option<Cause>, client: &mut Client) {
+        // With a spool, the backlog's records end only after they have been stored and read back.
+        if self.spool.is_some() && slot == BACKLOG && fail_with != Some(Cause::Closed) {
+            return;
+        }
         if fail_with.is_some() {
             self.intake.seal(topic, slot);
         }
@@ -118,7 +128,7 @@ impl Pipeline {
         }
         loop {
             let partition = topic.partition(slot);
-            match partition.pop_ended(fail_with) {
+            match partition.pop_ended(fail_with.filter(|_| self.may_fail_next(partition))) {
                 Some(batch) => self.settle(batch, topic, client),
                 None => match partition.recover(&client.context) {
                     Recovery::Done => return,
@@ -127,6 +137,13 @@ impl Pipeline {
                 },
             }
         }
+    }
+
+    /// Whether the oldest batch that no link has may fail. A spool's state says how far each partition is settled, so
+    /// with a spool no batch ends before an earlier one.
+    #[inline(always)]
+    fn may_fail_next(&self, partition: &Partition) -> bool {
+        !self.spool.is_some() || partition.held_by().is_none()
     }
 
     /// Fails the batches of `slot` that have outlived `Config::expiry`.
@@ -139,7 +156,8 @@ impl Pipeline {
         }
         loop {
             let partition = topic.partition(slot);
-            let has_expired = partition.evictable().is_some_and(|mark| is_older(mark, expiry, &mut client.context));
+            let has_expired = self.may_fail_next(partition)
+                && partition.evictable().is_some_and(|mark| is_older(mark, expiry, &mut client.context));
             let Some(batch) = partition.pop_ended(has_expired.then_some(Cause::Expired)) else { break };
             self.settle(batch, topic, client);
         }
@@ -180,7 +198,7 @@ impl Pipeline {
         }
         let context = &mut client.context;
         let next = match leader {
-            _ if slot == BACKLOG && can_route => NextBatch::Open,
+            _ if slot == BACKLOG && can_route && !self.spool.is_some() => NextBatch::Open,
             _ if slot == BACKLOG => NextBatch::Nothing,
             0.. => self.next_batch(topic, slot, context),
             _ => {

@@ -141,6 +141,11 @@ fn judge(
     let partition = topic.partition(slot);
     let (is_repeated, is_probing, is_probed) = (partition.trouble == code, partition.is_probing(), partition.is_probed);
     let batch = partition.sent.get_mut(attempt)?;
+    // After a start, a spool has batches in doubt that were never sent. One bad record must not fail such a batch whole.
+    let is_spooled = pipeline.spool.is_some();
+    if is_spooled && code.class() == ErrorClass::Content && batch.count > 1 && !is_probing {
+        batch.drop_sequence(false);
+    }
     let (has_one_record, in_doubt, len) = (batch.count == 1 || is_probing, batch.is_in_doubt(), batch.len);
     Some(match code.class() {
         ErrorClass::Sequence => Verdict::Renumber,
@@ -155,7 +160,8 @@ fn judge(
             pipeline.intake.publish_topic(topic, 0, None, &mut client.context);
             Verdict::Split
         }
-        ErrorClass::Content if names_records => Verdict::AwaitRecordErrors,
+        // Failing the named records would end them before earlier ones, which a spool's state cannot say.
+        ErrorClass::Content if names_records && !is_spooled => Verdict::AwaitRecordErrors,
         ErrorClass::Content => Verdict::Bisect,
         ErrorClass::Refusal if client.context.config.discards_refused() => Verdict::Fail,
         ErrorClass::Refusal => {

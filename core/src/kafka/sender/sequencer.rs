@@ -41,7 +41,7 @@ impl Sequencer {
 
     /// Gives `batch` the next sequence number of `partition`. From then on the batch is sent only as it is.
     pub fn number(&self, partition: &mut Partition, mut batch: Item<Batch>) {
-        debug_assert!(matches!(batch.state, BatchState::Frozen));
+        debug_assert!(matches!(batch.state, BatchState::Frozen | BatchState::Recorded));
         batch.sequence = partition.take_sequences(batch.count);
         batch.state = BatchState::Numbered;
         partition.sent.push_newest(batch);
@@ -67,6 +67,11 @@ impl Sequencer {
         if { self.next.id } == { producer.id } {
             self.next.epoch = self.next.epoch.max(producer.epoch);
         }
+    }
+
+    /// Has a new producer id asked for. Each partition takes it when it next restarts.
+    pub fn forget_producer_id(&mut self) {
+        self.next = ProducerIdAndEpoch::NONE;
     }
 
     pub fn begin_turn(&mut self) {

@@ -1,7 +1,9 @@
 //! The batches that the runner holds for one topic.
 
+use super::lane::StoredRouting;
 use super::partition::Partition;
 use super::refusal::Refusals;
+use crate::common::spool::SpoolField;
 use crate::kafka::accumulator::{Router, TopicPartition};
 
 /// The position of a slot among its topic's slots, or [`BACKLOG`].
@@ -36,6 +38,7 @@ pub(crate) struct TopicQueue {
     /// Routes the backlog. The callers have been given its count and its batch limit.
     pub(super) router: Router,
     pub(super) refusals: Refusals,
+    pub(super) stored_routing: SpoolField<StoredRouting>,
     /// Unrouted batches wait here. So does any batch that is sealed after them, because it must not overtake.
     pub(super) backlog: Partition,
 }
@@ -51,6 +54,7 @@ impl TopicQueue {
             freed: 0,
             router: Router::new(batch_limit),
             refusals: Refusals::default(),
+            stored_routing: SpoolField::default(),
             backlog: Partition::new(TopicPartition::unrouted(topic)),
         }
     }

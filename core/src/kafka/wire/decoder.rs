@@ -251,6 +251,13 @@ impl<'a> Decoder<'a> {
         self.cursor.position.skip = self.string_len();
     }
 
+    /// Gives up to `most` bytes of a string, and skips the others.
+    pub(super) fn start_of_string(&mut self, most: u32) -> &'a [u8] {
+        let len = self.string_len();
+        self.cursor.position.skip = len.saturating_sub(most);
+        self.bytes(len.min(most) as usize)
+    }
+
     pub(super) fn skip_i32_array(&mut self) {
         self.cursor.position.skip = self.array_len().saturating_mul(4);
     }

@@ -2,12 +2,16 @@
 
 use super::{Api, Decoder, OpenArray, START, Step, Writer};
 use crate::ErrorCode;
+use crate::common::linked;
 
 pub const KEY: u8 = 3;
 pub const API: Api = Api::classic(KEY, 5);
 
 /// The fewest bytes that one partition takes in a reply.
 const MIN_PARTITION_LEN: u32 = 22;
+
+/// As much of a cluster's id as is read. Kafka's have 22 bytes, and Redpanda's 45.
+const CLUSTER_ID_LEN: u32 = 64;
 
 /// The body of a request that is being written.
 pub struct Request {
@@ -52,6 +56,10 @@ pub enum Event<'a> {
         host: &'a [u8],
         port: i32,
     },
+    /// The start of the cluster's id, which is empty if it has none. Only a build with a spool reads it.
+    Cluster {
+        id: &'a [u8],
+    },
     /// The topic's partitions follow, in any order. The reply is long enough to hold that many.
     Topic {
         code: ErrorCode,
@@ -84,6 +92,11 @@ pub fn read<'a>(reply: &mut Decoder<'a>) -> Option<Event<'a>> {
                 let broker = Event::Broker { id: reply.i32(), host: reply.string(), port: reply.i32() };
                 reply.skip_string(); // rack
                 return reply.emit(broker);
+            }
+            BROKERS if linked::HAS_SPOOL && linked::SPOOL.is_linked() => {
+                let id = reply.start_of_string(CLUSTER_ID_LEN);
+                reply.go_to(CONTROLLER);
+                return reply.emit(Event::Cluster { id });
             }
             BROKERS => {
                 reply.skip_string(); // cluster_id

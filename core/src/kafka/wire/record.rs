@@ -138,7 +138,7 @@ impl Prefix {
 
     #[inline(always)]
     pub fn time_at(base: i64, delta: Signed) -> i64 {
-        base + delta as i64
+        base.wrapping_add(delta as i64)
     }
 
     #[cfg_attr(for_speed, inline(always))]
@@ -149,30 +149,31 @@ impl Prefix {
         sink.varint(zigzag(self.index as Signed));
     }
 
-    /// Reads a prefix that [`Self::write`] wrote.
+    /// Reads a prefix that [`Self::write`] wrote. Other bytes give a body that is longer than what is left of them.
     #[inline]
     pub fn read(bytes: &mut Bytes<'_>) -> Self {
         let start = bytes.len() as u32;
         let counted_len = read_varint(bytes) as u32;
-        let end = bytes.len() as u32 - counted_len;
+        let end = (bytes.len() as u32).wrapping_sub(counted_len);
         let attributes = bytes.next_byte();
         let time_delta = read_varint(bytes);
         let index = read_varint(bytes) as i32;
-        Self { body_len: bytes.len() as u32 - end, attributes, time_delta, index, counted_len, record_len: start - end }
+        let (body_len, record_len) = ((bytes.len() as u32).wrapping_sub(end), start.wrapping_sub(end));
+        Self { body_len, attributes, time_delta, index, counted_len, record_len }
     }
 }
 
 #[inline]
 pub fn read_varint(bytes: &mut Bytes<'_>) -> Signed {
     let mut value: Unsigned = 0;
-    let mut shift = 0;
+    let mut shift = 0_u32;
     loop {
         let byte = bytes.next_byte();
-        value |= Unsigned::from(byte & 0x7f) << shift;
+        value |= Unsigned::from(byte & 0x7f).wrapping_shl(shift);
         if byte < 0x80 {
             return (value >> 1) as Signed ^ -((value & 1) as Signed);
         }
-        shift += 7;
+        shift = shift.wrapping_add(7);
     }
 }
 

@@ -11,8 +11,13 @@ use std::task::Waker;
 impl Simulation {
     /// A machine on the virtual clock. It has one timer, so each runner needs a platform of its own.
     pub fn platform(&self) -> impl Platform + use<> {
+        self.platform_since(0)
+    }
+
+    /// A machine whose monotonic clock read zero at this time.
+    pub(super) fn platform_since(&self, booted_at: u64) -> impl Platform + use<> {
         let entropy = self.world().network.random.u32(..);
-        Device { timer: Timer::new(&self.world), entropy }
+        Device { timer: Timer::new(&self.world), entropy, booted_at }
     }
 
     /// Says whether platforms know the wall time. They start out knowing it.
@@ -29,17 +34,18 @@ impl Simulation {
 struct Device {
     timer: Timer,
     entropy: u32,
+    booted_at: u64,
 }
 
 impl Platform for Device {
     fn now(&self) -> Instant {
-        Instant::from_millis(lock(&self.timer.world).time.now)
+        Instant::from_millis(lock(&self.timer.world).time.now - self.booted_at)
     }
 
     fn wake_at(&self, at: Instant, waker: &Waker) {
         match at {
             Instant::NEVER => self.timer.cancel(),
-            _ => self.timer.set(at.as_millis(), waker),
+            _ => self.timer.set(at.as_millis().saturating_add(self.booted_at), waker),
         }
     }
 

@@ -6,12 +6,16 @@ mod connection;
 mod device;
 mod executor;
 mod network;
+#[cfg(feature = "spool")]
+mod power;
 mod socket;
 mod uplink;
 
 pub use clock::Clock;
 pub(crate) use clock::START_UNIX_MS;
 pub use network::{Outage, Stats};
+#[cfg(feature = "spool")]
+pub use power::{Disk, Flash};
 
 use crate::{Server, lock};
 use clock::{Time, millis, system_time};
@@ -34,6 +38,8 @@ struct World {
     time: Time,
     network: Network,
     wall_clock_known: bool,
+    #[cfg(feature = "spool")]
+    power: power::Power,
 }
 
 /// A virtual clock, a network that leads to one [`Server`], and a single-threaded executor.
@@ -58,6 +64,8 @@ impl Simulation {
             time: Time::default(),
             network: Network::new(Box::new(server.clone()), seed),
             wall_clock_known: true,
+            #[cfg(feature = "spool")]
+            power: Default::default(),
         };
         Self { world: Arc::new(Mutex::new(world)), executor: Executor::default() }
     }

@@ -66,6 +66,11 @@ fn metadata_replies_agree() {
             let broker = MetadataResponseBroker::default().with_node_id(id.into()).with_host(host.into());
             broker.with_port(port).with_rack(long_text(rng))
         });
+        let cluster_id = long_text(rng);
+        if crate::common::linked::HAS_SPOOL {
+            let id = cluster_id.as_deref().unwrap_or_default().as_bytes();
+            expected.push(format!("cluster {:?}", &id[..id.len().min(64)]));
+        }
         let topics = list(rng, 3, |rng| {
             let (code, name, count) = (rng.i16(..), name(rng), rng.usize(..4));
             expected.push(format!("topic {code} {name} {count}"));
@@ -86,12 +91,13 @@ fn metadata_replies_agree() {
         let reply = MetadataResponse::default()
             .with_throttle_time_ms(rng.i32(..))
             .with_brokers(brokers)
-            .with_cluster_id(long_text(rng))
+            .with_cluster_id(cluster_id)
             .with_controller_id(rng.i32(..).into())
             .with_topics(topics);
         check_reply(rng, metadata::API, &reply, &expected, |reply| {
             Some(match metadata::read(reply)? {
                 metadata::Event::Broker { id, host, port } => format!("broker {id} {} {port}", text(host)),
+                metadata::Event::Cluster { id } => format!("cluster {id:?}"),
                 metadata::Event::Topic { code, name, partitions } => {
                     format!("topic {} {} {partitions}", code.0, text(name))
                 }

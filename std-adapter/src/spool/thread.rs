@@ -1,0 +1,31 @@
+//! The thread that reads and writes a spool, so that no sync holds up the sockets.
+
+use std::thread;
+
+use batchling::Error;
+use batchling::spool::{Failure, Spool};
+use futures_lite::future::block_on;
+
+use super::file::SpoolFile;
+use super::open::{Locked, SpoolSettings};
+use crate::reactor::no_resources;
+
+/// Opens the spool of `settings` with `attach`, if there is one, and starts its thread.
+/// The thread ends with its client, and has let go of the file by the time that a close returns.
+pub(crate) fn start(
+    settings: &SpoolSettings,
+    attach: impl AsyncFnOnce(SpoolFile) -> Result<Spool<SpoolFile>, Error>,
+) -> Result<(), Error> {
+    let Some(path) = &settings.path else {
+        return settings.size.map_or(Ok(()), |_| Err(Error::Config("a spool's size needs the spool's file too")));
+    };
+    let (storage, make_private) = Locked::open(path, settings.size)?.split();
+    let spool = block_on(attach(storage)).map_err(|error| match error {
+        // A file that has just been made is large enough.
+        Error::Spool(Failure::TooSmall) => Failure::NotASpool.into(),
+        error => error,
+    })?;
+    make_private();
+    thread::Builder::new().name("batchling-spool".into()).spawn(|| block_on(spool.run())).map_err(no_resources)?;
+    Ok(())
+}

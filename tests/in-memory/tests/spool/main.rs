@@ -1,0 +1,14 @@
+//! The producer with a spool, on the test kit's flash and disk.
+
+mod basics;
+mod clock;
+mod damage;
+mod fairness;
+mod format;
+mod full;
+mod life;
+mod power_cuts;
+mod random;
+mod repeats;
+mod rig;
+mod wear;
