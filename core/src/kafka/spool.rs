@@ -50,6 +50,8 @@ impl Runner {
             Ref::Static(shared) => Ref::Static(shared),
             #[cfg(heap)]
             Ref::Heap(shared) => Ref::Heap(shared),
+            #[cfg(not(heap))]
+            Ref::Heap(never) => match never.0 {},
         };
         Ok(Spool::new(log, owner))
     }

@@ -18,7 +18,7 @@ pub(crate) type BoundedVec<T> = Absent<VecView<T>>;
 pub(crate) type BytesMut = Absent<[u8]>;
 
 /// A pointer to a `T` that cannot exist.
-pub(crate) struct Absent<T: ?Sized>(Infallible, PhantomData<fn() -> T>);
+pub(crate) struct Absent<T: ?Sized>(pub Infallible, PhantomData<fn() -> T>);
 
 impl<T: ?Sized> Deref for Absent<T> {
     type Target = T;

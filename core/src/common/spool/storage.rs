@@ -8,7 +8,7 @@ use crate::common::errors::SpoolFailure;
 /// The spool writes in *stretches*. A stretch starts at a multiple of [`Geometry::write_size`], each write continues
 /// the one before, and [`sync`](Self::sync) ends it. No stretch covers bytes that an earlier one has written, unless
 /// their segment has been erased since.
-#[expect(async_fn_in_trait, reason = "a spool's task need not move between threads")]
+#[allow(async_fn_in_trait, reason = "a spool's task need not move between threads")]
 pub trait Storage {
     /// The medium's sizes. They must not change.
     fn geometry(&self) -> Geometry;
