@@ -10,6 +10,7 @@ mod chip;
 mod clock;
 mod ethernet;
 mod executor;
+mod flash;
 pub mod host;
 mod name_server;
 mod register;
@@ -27,6 +28,7 @@ use static_cell::ConstStaticCell;
 pub use chip::Interrupt as interrupt;
 pub use cortex_m_rt::interrupt;
 pub use executor::Executor;
+pub use flash::Flash;
 pub use sensor::Sensor;
 
 /// Starts the clock and the network. The stack has room for one TCP socket.
