@@ -51,7 +51,7 @@ impl Runner {
             #[cfg(heap)]
             Ref::Heap(shared) => Ref::Heap(shared),
             #[cfg(not(heap))]
-            Ref::Heap(never) => match never.0 {},
+            Ref::Heap(absent) => absent.unreachable(),
         };
         Ok(Spool::new(log, owner))
     }

@@ -18,25 +18,32 @@ pub(crate) type BoundedVec<T> = Absent<VecView<T>>;
 pub(crate) type BytesMut = Absent<[u8]>;
 
 /// A pointer to a `T` that cannot exist.
-pub(crate) struct Absent<T: ?Sized>(pub Infallible, PhantomData<fn() -> T>);
+pub(crate) struct Absent<T: ?Sized>(Infallible, PhantomData<fn() -> T>);
+
+impl<T: ?Sized> Absent<T> {
+    /// Ends a match arm that cannot be reached.
+    pub fn unreachable(&self) -> ! {
+        match self.0 {}
+    }
+}
 
 impl<T: ?Sized> Deref for Absent<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
-        match self.0 {}
+        self.unreachable()
     }
 }
 
 impl<T: ?Sized> DerefMut for Absent<T> {
     fn deref_mut(&mut self) -> &mut T {
-        match self.0 {}
+        self.unreachable()
     }
 }
 
 impl<T: ?Sized> Clone for Absent<T> {
     fn clone(&self) -> Self {
-        match self.0 {}
+        self.unreachable()
     }
 }
 
