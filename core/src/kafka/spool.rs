@@ -1,8 +1,7 @@
 //! Turning a producer's spool on.
 
 use crate::common::pool::Pool;
-use crate::common::spool::{Journal, Log, Mailbox, Owner, PoolShares, Protocol, Spool, Storage};
-use crate::common::storage::Ref;
+use crate::common::spool::{Journal, Log, Mailbox, PoolShares, Protocol, Spool, Storage};
 use crate::kafka::wire::record::MAX_PREFIX_LEN;
 use crate::{Error, Runner};
 
@@ -46,13 +45,6 @@ impl Runner {
         shared.count(|counters| counters.count_accepted(journal.backlog()));
         let protocol = &mut *self.protocol;
         protocol.sender.use_spool(journal, opened, &shares, pages, &mut protocol.client);
-        let owner: Ref<dyn Owner> = match shared {
-            Ref::Static(shared) => Ref::Static(shared),
-            #[cfg(heap)]
-            Ref::Heap(shared) => Ref::Heap(shared),
-            #[cfg(not(heap))]
-            Ref::Heap(absent) => absent.unreachable(),
-        };
-        Ok(Spool::new(log, owner))
+        Ok(Spool::new(log, shared))
     }
 }

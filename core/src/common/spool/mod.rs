@@ -28,6 +28,7 @@ mod recovery;
 mod shares;
 mod storage;
 mod task;
+mod wind_down;
 
 pub(crate) use control::{ControlWriter, RunHead, take_number};
 pub(crate) use field::{IfSpooled, SpoolField};
@@ -46,3 +47,4 @@ pub use recovery::format;
 pub(crate) use shares::PoolShares;
 pub use storage::{Geometry, Storage, StorageError};
 pub use task::Spool;
+pub(crate) use wind_down::WindDown;

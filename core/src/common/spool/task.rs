@@ -23,7 +23,14 @@ struct Worker {
 }
 
 impl<S: Storage> Spool<S> {
-    pub(crate) fn new(log: Log<S>, owner: Ref<dyn Owner>) -> Self {
+    pub(crate) fn new(log: Log<S>, owner: Ref<impl Owner>) -> Self {
+        let owner: Ref<dyn Owner> = match owner {
+            Ref::Static(owner) => Ref::Static(owner),
+            #[cfg(heap)]
+            Ref::Heap(owner) => Ref::Heap(owner),
+            #[cfg(not(heap))]
+            Ref::Heap(absent) => absent.unreachable(),
+        };
         Self { log, worker: Worker { owner, job: None } }
     }
 

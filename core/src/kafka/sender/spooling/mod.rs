@@ -34,30 +34,16 @@ use super::queues::Queues;
 use super::topic::BACKLOG;
 use crate::common::errors::SpoolFailure;
 use crate::common::ledger::Access;
-use crate::common::spool::{Commit, Job, Journal, Opened, Ordinal, Read, StoredRun};
+use crate::common::spool::{Commit, Job, Journal, Opened, Ordinal, Read, StoredRun, WindDown};
 use crate::common::storage::{Item, Stack};
-use crate::common::time::Span;
 use crate::kafka::accumulator::{Batch, BatchState, Doubt, Generation};
 use crate::kafka::client::{Client, Refusal};
 use crate::kafka::topic_registry::is_topic_name;
 use crate::{Cause, Instant, LinkState, Outcome};
 
-/// How long a close or a suspension waits for a spool's task that does not answer.
-const TASK_TIMEOUT: Span = Span::seconds(30);
-
-/// Why every link has been closed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Ending {
-    None,
-    Suspending,
-    Suspended,
-    Closing,
-}
-
 /// Moves records between the callers, the spool and the pipeline.
 #[repr(C)]
 pub(super) struct Spooler {
-    ending: Ending,
     /// The reader stopped for lack of pages in the last turn.
     lacks_pages: bool,
     /// Records are due to be stored, and the spool has no room for them.
@@ -74,7 +60,7 @@ pub(super) struct Spooler {
     cluster: u32,
     /// The generation of flushes in which the whole cluster last refused the producer, until a record is settled.
     refused_in: Option<Generation>,
-    give_up_at: Instant,
+    wind_down: WindDown,
     pub journal: Journal,
 }
 
@@ -89,7 +75,6 @@ impl Spooler {
     pub fn new(journal: Journal, opened: &Opened, Parts { pipeline, queues, client }: Parts<'_>) -> Self {
         let (cursor, cluster) = restore(opened, &journal, pipeline, queues, client);
         Self {
-            ending: Ending::None,
             lacks_pages: false,
             is_full: false,
             sends_unstored: false,
@@ -99,7 +84,7 @@ impl Spooler {
             loaded: None,
             cluster,
             refused_in: None,
-            give_up_at: Instant::NEVER,
+            wind_down: WindDown::default(),
             journal,
         }
     }
@@ -135,7 +120,7 @@ impl Spooler {
             free_run(run, parts);
         }
         let reads_tail = (is_direct || !only_late) && self.journal.shortage().is_none();
-        let wants_read = self.ending != Ending::Closing && self.read(parts, reads_tail);
+        let wants_read = !self.wind_down.is_closing() && self.read(parts, reads_tail);
 
         let (cursor, journal) = (&mut self.cursor, &mut self.journal);
         is_store_due |= journal.advance_calls(parts.client.context.wall_origin);
@@ -148,7 +133,7 @@ impl Spooler {
         let has_room = self.tail.oldest().is_some_and(|run| journal.has_room(run.len));
         self.is_full = is_store_due && !has_room;
         let signals = parts.pipeline.signals();
-        let is_urgent = self.ending != Ending::None || only_late && journal.floor >= journal.stored;
+        let is_urgent = self.wind_down.has_begun() || only_late && journal.floor >= journal.stored;
         let wants_state = signals.wants_state;
         let timer = &mut parts.client.context.timer;
         if (is_store_due && has_room || wants_state || journal.is_state_due(is_urgent, timer))
@@ -195,7 +180,7 @@ impl Spooler {
         }
         let usage = intake.shared.lock(|state| state.accumulator.supply.usage());
         let is_due = is_short
-            || self.ending == Ending::Closing
+            || self.wind_down.is_closing()
             || context.timer.is_past_or_arm(oldest + journal.interval)
             || !context.config.stores_only_late() && usage.used > usage.capacity / 2;
         // While a commit is under way, the open batches go on filling for the next one.
@@ -346,31 +331,18 @@ impl Spooler {
 
     /// Every link is closed, for a close or else for a suspension. Gives whether the spool has written all that it must.
     pub fn wind_down(&mut self, is_close: bool, Parts { pipeline, client, .. }: Parts<'_>) -> bool {
-        let ending = if is_close { Ending::Closing } else { Ending::Suspending };
-        if self.ending == Ending::Suspended && !is_close {
-            return true;
-        } else if mem::replace(&mut self.ending, ending) != ending {
-            self.give_up_at = client.context.timer.after(TASK_TIMEOUT);
-            client.context.needs_turn = true;
+        let context = &mut client.context;
+        if self.wind_down.begin(is_close, &context.timer) {
+            context.needs_turn = true;
             return false;
         }
-        let journal = &mut self.journal;
-        let has_stored_all = !is_close || self.tail.len == 0 || self.is_full;
-        let is_written = journal.is_state_current() && has_stored_all || journal.failure().is_some();
-        if is_written && is_close {
-            journal.stop(&*pipeline.intake.shared);
-        }
-        let is_done =
-            is_written && !is_close || journal.is_stopped() || client.context.timer.is_past_or_arm(self.give_up_at);
-        if is_done && !is_close {
-            self.ending = Ending::Suspended;
-        }
-        is_done
+        let has_more = is_close && self.tail.len > 0 && !self.is_full;
+        self.wind_down.is_done(has_more, &mut self.journal, &*pipeline.intake.shared, &mut context.timer)
     }
 
     /// No suspension or close is under way.
     pub fn carry_on(&mut self) {
-        self.ending = Ending::None;
+        self.wind_down.carry_on();
     }
 
     /// Frees the batches whose records are stored. The tail goes back to the topics' backlogs, where a close fails it.
