@@ -6,6 +6,7 @@ use core::time::Duration;
 use super::Settled;
 use crate::common::backoff::Backoff;
 use crate::common::bootstrap::Bootstrap;
+use crate::common::spool::SpoolField;
 use crate::common::storage::Ref;
 use crate::common::time::Span;
 use crate::{Error, Text};
@@ -36,6 +37,7 @@ pub struct Config {
     pub(super) connect_timeout: Span,
     pub(super) reconnect_backoff: Backoff,
     pub(super) discard_refused: bool,
+    pub(super) sync_interval: SpoolField<Option<Span>>,
     pub(super) on_outcome: Option<Ref<OnOutcome>>,
 }
 
@@ -56,6 +58,7 @@ impl Config {
             connect_timeout: Span::seconds(10),
             reconnect_backoff: Backoff { first: Span(50), max: Span::seconds(1) },
             discard_refused: false,
+            sync_interval: SpoolField::default(),
             on_outcome: None,
         }
     }
@@ -116,12 +119,21 @@ impl Config {
     }
 
     /// With `true`, a message fails when its exchange or a queue refuses it. So does all that waits when the connection
-    /// is refused, until a broker has once let the publisher in.
+    /// is refused, until a broker has once let the publisher in. With a spool, a refused connection fails nothing.
     ///
     /// By default those messages are kept and tried again, and waits for them end with [`Error::Kept`].
     #[inline]
     pub fn discard_refused(self, discard: bool) -> Self {
         Self { discard_refused: discard, ..self }
+    }
+
+    /// With a spool: a message is durable this long after it was accepted, plus the time that writing takes. Outcomes
+    /// are written as often. The default is 1 s with a device's memory, and 100 ms on a host.
+    #[cfg(feature = "spool")]
+    #[inline]
+    pub fn sync_interval(mut self, interval: Duration) -> Self {
+        *self.sync_interval = Some(Span::of(interval));
+        self
     }
 
     /// As `on_outcome`, with no allocator: pass a reference to a function.

@@ -1,8 +1,14 @@
 //! How a message or a declaration lies in the pool: a prefix that is never sent, and then its parts without framing.
 //!
 //! Frames are made as an entry is written, because only then are the frame size and the entry's number known.
+//!
+//! A spool stores entries as they lie here, so their bytes are a stored format. The prefix is little-endian.
 
 use crate::Bytes;
+use crate::common::spool::{Ordinal, SpoolField, take_number};
+
+/// Among a prefix's flags: the entry's ordinal follows the prefix. No stored entry has this flag.
+const HAS_ORDINAL: u8 = 16;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -32,6 +38,8 @@ pub(super) struct Prefix {
     pub seq_header_at: u16,
     pub body_len: u32,
     pub tag: u64,
+    /// Its place in the spool, if it has been read back from one.
+    pub ordinal: SpoolField<Option<Ordinal>>,
 }
 
 impl Prefix {
@@ -39,19 +47,35 @@ impl Prefix {
 
     /// The bytes of the whole entry.
     pub fn entry_len(&self) -> u32 {
-        Self::LEN + self.method_len + self.properties_len + self.body_len
+        Self::LEN + if self.ordinal().is_some() { 4 } else { 0 } + self.parts_len()
     }
 
+    fn parts_len(&self) -> u32 {
+        self.method_len + self.properties_len + self.body_len
+    }
+
+    #[inline(always)]
+    pub fn ordinal(&self) -> Option<Ordinal> {
+        *self.ordinal.if_linked()?
+    }
+
+    /// Whether an entry in a spool can start with the byte `flags`. It is a message or a declaration.
+    pub fn are_flags_storable(flags: u8) -> bool {
+        flags < HAS_ORDINAL && flags & 1 == 0
+    }
+
+    /// The ordinal, if there is one, must be written after these bytes.
     #[inline]
     pub fn to_bytes(self) -> [u8; Self::LEN as usize] {
         let mut bytes = [0; _];
         bytes[0] = self.kind as u8 | u8::from(self.tracked) << 2 | u8::from(self.maybe_written) << 3;
-        bytes[1..3].copy_from_slice(&self.route.to_ne_bytes());
-        bytes[3..7].copy_from_slice(&self.method_len.to_ne_bytes());
-        bytes[7..11].copy_from_slice(&self.properties_len.to_ne_bytes());
-        bytes[11..13].copy_from_slice(&self.seq_header_at.to_ne_bytes());
-        bytes[13..17].copy_from_slice(&self.body_len.to_ne_bytes());
-        bytes[17..].copy_from_slice(&self.tag.to_ne_bytes());
+        bytes[0] |= if self.ordinal().is_some() { HAS_ORDINAL } else { 0 };
+        bytes[1..3].copy_from_slice(&self.route.to_le_bytes());
+        bytes[3..7].copy_from_slice(&self.method_len.to_le_bytes());
+        bytes[7..11].copy_from_slice(&self.properties_len.to_le_bytes());
+        bytes[11..13].copy_from_slice(&self.seq_header_at.to_le_bytes());
+        bytes[13..17].copy_from_slice(&self.body_len.to_le_bytes());
+        bytes[17..].copy_from_slice(&self.tag.to_le_bytes());
         bytes
     }
 
@@ -65,6 +89,10 @@ impl Prefix {
         let (&properties_len, rest) = rest.split_first_chunk()?;
         let (&seq_header_at, rest) = rest.split_first_chunk()?;
         let (&body_len, rest) = rest.split_first_chunk()?;
+        let mut ordinal = SpoolField::<Option<Ordinal>>::default();
+        if let Some(ordinal) = ordinal.if_linked_mut().filter(|_| flags & HAS_ORDINAL != 0) {
+            *ordinal = Some(Ordinal(take_number(entries, 4)));
+        }
         Some(Self {
             kind: match flags & 3 {
                 0 => Kind::Confirmed,
@@ -73,12 +101,13 @@ impl Prefix {
             },
             tracked: flags & 4 != 0,
             maybe_written: flags & 8 != 0,
-            route: u16::from_ne_bytes(route),
-            method_len: u32::from_ne_bytes(method_len),
-            properties_len: u32::from_ne_bytes(properties_len),
-            seq_header_at: u16::from_ne_bytes(seq_header_at),
-            body_len: u32::from_ne_bytes(body_len),
-            tag: u64::from_ne_bytes(*rest.first_chunk()?),
+            route: u16::from_le_bytes(route),
+            method_len: u32::from_le_bytes(method_len),
+            properties_len: u32::from_le_bytes(properties_len),
+            seq_header_at: u16::from_le_bytes(seq_header_at),
+            body_len: u32::from_le_bytes(body_len),
+            tag: u64::from_le_bytes(*rest.first_chunk()?),
+            ordinal,
         })
     }
 }
@@ -99,8 +128,13 @@ impl<'a> Entry<'a> {
 
     /// The entries after this one.
     pub fn rest(mut self) -> Bytes<'a> {
-        self.parts.split_to((self.prefix.entry_len() - Prefix::LEN) as usize);
+        self.parts.split_to(self.prefix.parts_len() as usize);
         self.parts
+    }
+
+    /// Its three parts together.
+    pub fn after_prefix(mut self) -> Bytes<'a> {
+        self.parts.split_to(self.prefix.parts_len() as usize)
     }
 
     /// The method and the properties, and the body with whatever follows it.

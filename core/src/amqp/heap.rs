@@ -18,7 +18,7 @@ use crate::common::link::allocate::heap_buffers;
 use crate::common::platform::BasicPlatform;
 use crate::common::pool::allocate::heap_pool;
 use crate::common::storage::{Lock, Owned, Ref, Table};
-use crate::{Capacity, Error, Instant, Platform};
+use crate::{Capacity, Error, Instant, Platform, Timestamp};
 
 const HOST: TableSizes = TableSizes { batches: 32, route_bytes: 512, refused: 32, reply_bytes: MAX_REPLY_LEN };
 
@@ -76,6 +76,10 @@ impl BasicPlatform for Arc<dyn Platform> {
 
     fn shield(&self, callback: &mut dyn FnMut()) {
         Platform::shield(&**self, callback);
+    }
+
+    fn spool_clock(&self) -> Option<Timestamp> {
+        Platform::wall_clock(&**self)
     }
 }
 

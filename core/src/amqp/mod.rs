@@ -46,6 +46,8 @@ mod outcome;
 mod protocol;
 mod runner;
 mod shared;
+#[cfg(feature = "spool")]
+mod spool;
 mod wire;
 
 pub use crate::common::errors::Reason;

@@ -5,10 +5,13 @@ use core::mem;
 use super::Config;
 use super::last_reply::LastReply;
 use crate::common::admission::{Share, Supplier, Supply, inline_len};
+use crate::common::capacity::ByteLimit;
 use crate::common::errors::TopicName;
 use crate::common::ledger::{Access, Flush, Ledger, Tracked};
+use crate::common::linked;
 use crate::common::platform::BasicPlatform;
-use crate::common::pool::Draft;
+use crate::common::pool::{Draft, Pool};
+use crate::common::spool::{IfSpooled, Mailbox, Spooled};
 use crate::common::storage::{Lock, Ref};
 use crate::common::tuning::Tuning;
 use crate::{Error, Failures, Instant};
@@ -19,7 +22,7 @@ pub(super) struct Shared {
     pub config: Config,
     pub page_size: u32,
     /// The most of the pool that one entry can have.
-    pub pool_len: u32,
+    pub max_entry: ByteLimit,
     /// The largest entry that is copied under the lock.
     pub inline_len: u32,
     pub tuning: Tuning,
@@ -39,6 +42,7 @@ pub(super) struct State {
     pub last_reply: LastReply,
     /// The destination of the message that failed last.
     pub last_failed: TopicName,
+    pub mailbox: IfSpooled<Mailbox>,
 }
 
 /// Entries that more may be added to.
@@ -97,6 +101,7 @@ impl State {
             },
             last_reply,
             last_failed: TopicName::NONE,
+            mailbox: IfSpooled::default(),
         }
     }
 
@@ -119,14 +124,32 @@ impl Shared {
         pages: usize,
         page_size: usize,
     ) -> Self {
-        let (page_size, pool_len) = (page_size as u32, ((pages - 1) * page_size) as u32);
+        let (page_size, max_entry) = (page_size as u32, ByteLimit::new(((pages - 1) * page_size) as u32));
         let tuning = state.lock(|state| state.ledger.tuning);
-        Self { state, platform, config, page_size, pool_len, inline_len: inline_len(page_size), tuning }
+        Self { state, platform, config, page_size, max_entry, inline_len: inline_len(page_size), tuning }
     }
 
     #[inline(always)]
     pub fn lock<R>(&self, work: impl FnOnce(&mut State) -> R) -> R {
         self.state.lock(work)
+    }
+
+    /// Gives all but `keep` of `pages` back to the publishers. Gives whether there were any.
+    pub fn return_pages(&self, pages: &mut Pool, keep: u32) -> bool {
+        let has_surplus = pages.free_pages() > keep;
+        while let Some(surplus @ 1..) = pages.free_pages().checked_sub(keep) {
+            self.lock(|State { supply, share, ledger, .. }| {
+                let count = surplus.min(ledger.tuning.pages_at_once());
+                supply.release(share, count as i32);
+                supply.take_back(pages, count);
+            });
+        }
+        has_surplus
+    }
+
+    #[inline(always)]
+    pub fn has_spool(&self) -> bool {
+        linked::HAS_SPOOL && linked::SPOOL.is_linked() && self.lock(|state| state.mailbox.is_some())
     }
 }
 
@@ -142,6 +165,13 @@ impl Access for Shared {
 
     fn end_flush(&self, flush: &Flush) -> Result<(), Failures> {
         self.lock(|state| state.end_flush(flush, false))
+    }
+}
+
+impl Spooled for Shared {
+    #[inline(always)]
+    fn mailbox<R>(&self, work: impl FnOnce(&mut Mailbox, &mut Ledger) -> R) -> Option<R> {
+        self.lock(|State { mailbox, ledger, .. }| Some(work(mailbox.get_mut()?, ledger)))
     }
 }
 

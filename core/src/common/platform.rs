@@ -2,7 +2,7 @@
 
 use core::task::Waker;
 
-use crate::common::crc32c;
+use crate::common::{crc32c, linked};
 use crate::{Instant, Timestamp};
 
 /// The clock, and optional hardware, of the machine that the producer runs on.
@@ -49,6 +49,8 @@ pub(crate) trait BasicPlatform: Send + Sync {
     fn wake_at(&self, at: Instant, waker: &Waker);
     fn entropy(&self) -> u32;
     fn shield(&self, callback: &mut dyn FnMut());
+    /// The wall clock, which only a spool needs.
+    fn spool_clock(&self) -> Option<Timestamp>;
 }
 
 impl<P: Platform + ?Sized> BasicPlatform for P {
@@ -68,5 +70,9 @@ impl<P: Platform + ?Sized> BasicPlatform for P {
 
     fn shield(&self, callback: &mut dyn FnMut()) {
         Platform::shield(self, callback);
+    }
+
+    fn spool_clock(&self) -> Option<Timestamp> {
+        if linked::HAS_SPOOL && linked::SPOOL.is_linked() { self.wall_clock() } else { None }
     }
 }

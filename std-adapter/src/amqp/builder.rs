@@ -52,9 +52,29 @@ impl Builder {
         self
     }
 
-    /// How long a publisher that is dropped without a close may take to deliver what is left. The default is 10 s.
+    /// How long a publisher that is dropped without a close may take to deliver what is left. The default is 10 s,
+    /// or 1 s with a spool, which keeps the rest.
     pub fn flush_on_drop(mut self, limit: Duration) -> Self {
         self.settings.flush_on_drop = Some(limit);
+        self
+    }
+
+    /// Keeps every message and declaration in the file at `path` until it has its outcome, and sends what the file
+    /// holds already. The publisher then has no transactions.
+    ///
+    /// [`connect`](Self::connect) makes the file if there is none. It fails with [`Error::Spool`], and changes nothing,
+    /// if the file is something else or another client has it.
+    #[cfg(feature = "spool")]
+    pub fn spool(mut self, path: impl Into<std::path::PathBuf>) -> Self {
+        self.settings.spool.path = Some(path.into());
+        self
+    }
+
+    /// The size of a new [`spool`](Self::spool): at least 64 KiB, and 1 GiB by default. The file takes all of it at once.
+    /// A file that exists keeps its size.
+    #[cfg(feature = "spool")]
+    pub fn spool_size(mut self, bytes: u64) -> Self {
+        self.settings.spool.size = Some(bytes);
         self
     }
 
@@ -75,6 +95,8 @@ impl Builder {
         let HostSettings { buffer_memory, network, .. } = self.settings;
         let (core, mut runner) =
             batchling::amqp::with_heap::<HostLock>(self.config, Capacity::host(buffer_memory), host.clone())?;
+        #[cfg(feature = "spool")]
+        crate::spool::start(&self.settings.spool, async |file| runner.spool(file).await)?;
         let reactor = Reactor::spawn(async move || host.keep_time(runner.run(network)).await)?;
         Ok(Publisher::new(core, reactor, flush_on_drop))
     }

@@ -106,6 +106,7 @@ impl Publisher {
     }
 
     /// Begins a transaction. A publisher has one at a time, so this blocks until the last has ended.
+    /// With a spool it fails with [`Error::Config`].
     pub fn begin(&self) -> Result<Transaction, Error> {
         self.blocker().block_on(self.begin_async())
     }
@@ -137,7 +138,7 @@ impl Publisher {
 
     /// Takes no more messages from any clone, delivers what it can within `limit`, and ends the publisher's thread.
     /// Messages that are left are handed back, with any failures that no flush has reported. An open transaction is
-    /// rolled back.
+    /// rolled back. With a spool, the messages that are left are stored, and do not fail.
     ///
     /// # Panics
     ///
@@ -181,6 +182,28 @@ impl Publisher {
     #[inline]
     pub(super) fn blocker(&self) -> Blocker {
         self.running.reactor.blocker
+    }
+}
+
+#[cfg(feature = "spool")]
+impl Publisher {
+    /// Blocks until each message accepted so far is durable in the spool, or has its outcome. It needs no broker.
+    ///
+    /// At `limit` it fails with [`Error::TimedOut`], which says if the spool is full or cannot be written.
+    /// Without a spool it fails with [`Error::Config`].
+    pub fn sync(&self, limit: Duration) -> Result<(), Error> {
+        self.blocker().block_on(self.sync_async(limit))
+    }
+
+    /// As [`sync`](Self::sync), to be awaited.
+    pub async fn sync_async(&self, limit: Duration) -> Result<(), Error> {
+        self.core.sync(limit).await
+    }
+
+    /// What the spool holds, if there is one. Its records are messages and declarations. After a
+    /// [`close`](Self::close), this counts those that were left.
+    pub fn spool_status(&self) -> Option<crate::spool::Status> {
+        self.core.spool_status()
     }
 }
 

@@ -81,6 +81,7 @@ impl Publisher {
     }
 
     /// Begins a transaction. A publisher has one at a time, so this waits until the last has ended.
+    /// With a spool it fails with [`Error::Config`].
     pub fn begin(&self) -> impl Future<Output = Result<Transaction, Error>> {
         Transaction::begin(&self.shared, self.limit)
     }
@@ -106,6 +107,8 @@ impl Publisher {
     ///
     /// Messages that are left fail with [`Cause::Closed`](crate::Cause::Closed) and are handed back, with any failures
     /// that no flush has reported. Once polled, the close goes on even if this future is dropped.
+    ///
+    /// With a spool, the messages that are left are stored, and do not fail.
     pub async fn close(&self, limit: Duration) -> Result<(), Undelivered> {
         let flush = calls::begin_close(&*self.shared, limit);
         calls::closed(&*self.shared).await;
@@ -164,6 +167,24 @@ impl Publisher {
         tracked: bool,
     ) -> Result<Queueing<'a>, Error> {
         Queueing::new(&self.shared, Content::Message { address, message }, Kind::Confirmed, tracked)
+    }
+}
+
+#[cfg(feature = "spool")]
+impl Publisher {
+    /// Waits until each message accepted so far is durable in the spool, or has its outcome. It needs no broker.
+    ///
+    /// At `limit` it fails with [`Error::TimedOut`], which says if the spool is full or cannot be written.
+    /// Without a spool it fails with [`Error::Config`].
+    pub fn sync(&self, limit: Duration) -> impl Future<Output = Result<(), Error>> {
+        crate::common::spool::sync(&*self.shared, limit)
+    }
+
+    /// What the spool holds, if there is one. Its records are messages and declarations. After a
+    /// [`close`](Self::close), this counts those that were left.
+    pub fn spool_status(&self) -> Option<crate::spool::Status> {
+        let now = self.shared.now();
+        self.shared.lock(|state| Some(state.mailbox.get()?.status(now)))
     }
 }
 

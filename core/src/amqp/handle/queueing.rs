@@ -85,9 +85,10 @@ impl<'a> Queueing<'a> {
 
     fn set_body_len(&mut self, len: usize) -> Result<(), Error> {
         let size = len.saturating_add(Prefix { body_len: 0, ..self.prefix }.entry_len() as usize);
-        let limit = self.shared.pool_len as usize;
+        let limit = self.shared.max_entry.get() as usize;
         if size > limit {
-            return Err(Error::TooLarge { size, limit, of: Limit::Pool });
+            let of = if self.shared.has_spool() { Limit::Spool } else { Limit::Pool };
+            return Err(Error::TooLarge { size, limit, of });
         }
         self.prefix.body_len = len as u32;
         Ok(())
@@ -115,7 +116,7 @@ impl<'a> Queueing<'a> {
     /// Gives whether the runner has to be woken.
     #[inline(always)]
     fn append_locked(&mut self, state: &mut State, source: Source<'_>) -> Result<bool, Error> {
-        let State { supply, share, ledger, open, tracked, transaction, .. } = state;
+        let State { supply, share, ledger, open, tracked, transaction, mailbox, .. } = state;
         let prefix = &self.prefix;
         ledger.check_open()?;
         if prefix.tracked {
@@ -149,7 +150,9 @@ impl<'a> Queueing<'a> {
         if prefix.tracked {
             self.receipt = ledger.receipts.issue(tracked, 0);
         }
-        Ok(opened && ledger.signal.notify(WakeReasons::OPENED))
+        // A spool stores the batch before the pool is full.
+        let is_due = mailbox.is_some() && supply.is_half_used() && ledger.signal.notify(WakeReasons::SEALED);
+        Ok(opened && ledger.signal.notify(WakeReasons::OPENED) || is_due)
     }
 }
 

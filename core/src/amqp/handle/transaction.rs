@@ -34,6 +34,9 @@ pub struct Transaction {
 
 impl Transaction {
     pub(super) async fn begin(shared: &Ref<Shared>, limit: Span) -> Result<Self, Error> {
+        if shared.has_spool() {
+            return Err(Error::Config("a transaction cannot be stored or sent again; use a publisher without a spool"));
+        }
         let mut wait = Wait::new(&**shared, limit);
         let try_begin = |State { ledger, transaction, .. }: &mut State| -> Result<bool, Error> {
             ledger.check_open()?;

@@ -43,7 +43,7 @@ pub(super) enum EntryState {
 }
 
 impl EntryState {
-    fn is_in_flight(self) -> bool {
+    pub fn is_in_flight(self) -> bool {
         matches!(self, Self::AwaitingConfirm | Self::AwaitingDeclareOk)
     }
 }
@@ -104,6 +104,10 @@ impl OutstandingConfirms {
 
     pub fn has_in_flight(&self) -> bool {
         self.in_flight > 0
+    }
+
+    pub fn max_in_flight(&self) -> u32 {
+        self.slots.len() as u32
     }
 
     pub fn admitted(&self) -> usize {

@@ -2,8 +2,9 @@
 
 use crate::Bytes;
 use crate::amqp::entry::{Entry, Prefix};
-use crate::amqp::shared::{OpenBatch, Shared, State};
+use crate::amqp::shared::{OpenBatch, Shared};
 use crate::common::pool::{Chain, Pool};
+use crate::common::spool::{Ordinal, SpoolField};
 use crate::common::storage::Table;
 
 /// The entries that were taken in one go.
@@ -12,6 +13,8 @@ pub(in crate::amqp) struct SealedBatch {
     len: u32,
     /// The flush generation of its first entry.
     generation: u32,
+    /// With a spool: when its first entry was accepted, on this boot's monotonic clock, if that is known.
+    accepted_at: SpoolField<Option<i64>>,
 }
 
 pub(super) struct EntryQueue {
@@ -20,6 +23,7 @@ pub(super) struct EntryQueue {
     batches: Table<SealedBatch>,
     /// Pages that are on their way back to the publishers, and one that is kept for moving entries.
     /// A move may use that one up. The batch that was moved to then has room for the rest of the oldest page.
+    /// With a spool, these are the pages that entries are read back to.
     spare: Pool,
 }
 
@@ -39,8 +43,31 @@ impl EntryQueue {
     /// Check [`Self::is_full`] first.
     pub fn push(&mut self, OpenBatch { draft, len, generation }: OpenBatch) {
         if len > 0 {
-            self.batches.push(SealedBatch { chain: draft.finish(), len, generation });
+            self.batches.push(SealedBatch {
+                chain: draft.finish(),
+                len,
+                generation,
+                accepted_at: SpoolField::default(),
+            });
         }
+    }
+
+    /// As [`Self::push`], for entries that come from a spool. The spool keeps track of their flushes.
+    pub fn push_chain(&mut self, chain: Chain, len: u32, accepted_at: Option<i64>) {
+        let mut batch = SealedBatch { chain, len, generation: 0, accepted_at: SpoolField::default() };
+        *batch.accepted_at = accepted_at;
+        if len > 0 {
+            self.batches.push(batch);
+        }
+    }
+
+    pub fn spare(&mut self) -> &mut Pool {
+        &mut self.spare
+    }
+
+    /// The ordinal of the oldest entry, and when the first entry of its batch was accepted.
+    pub fn oldest_stored(&self) -> Option<(Ordinal, Option<i64>)> {
+        Some((self.oldest()?.prefix.ordinal()?, *self.batches.first()?.accepted_at))
     }
 
     /// The flush generation of the oldest entry.
@@ -93,14 +120,6 @@ impl EntryQueue {
 
     /// Gives all spare pages but one back to the publishers. Gives whether there were any.
     pub fn return_pages(&mut self, shared: &Shared) -> bool {
-        let has_surplus = self.spare.free_pages() > 1;
-        while let Some(surplus @ 1..) = self.spare.free_pages().checked_sub(1) {
-            shared.lock(|State { supply, share, ledger, .. }| {
-                let pages = surplus.min(ledger.tuning.pages_at_once());
-                supply.release(share, pages as i32);
-                supply.take_back(&mut self.spare, pages);
-            });
-        }
-        has_surplus
+        shared.return_pages(&mut self.spare, 1)
     }
 }

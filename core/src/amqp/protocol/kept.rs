@@ -55,6 +55,11 @@ impl KeptMessages {
         self.requeued_receipts = mem::take(&mut self.receipts);
     }
 
+    /// The receipts of the entries that a spool has put in the queue. With a spool, no message is kept here.
+    pub fn queued_receipts(&mut self) -> &mut Tracked {
+        &mut self.requeued_receipts
+    }
+
     /// Takes the receipt of the oldest entry in the queue, whether that was requeued or comes from the publishers.
     pub fn take_oldest_receipt(&mut self, shared: &Shared, is_last_entry: bool) -> Tracked {
         let mut receipt = Tracked::default();

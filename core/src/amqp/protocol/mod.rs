@@ -10,6 +10,7 @@
 //! | [`TxChannel`] | the transaction |
 //! | [`Connection`] | one socket's handshake, channels and heartbeats |
 //! | [`Recovery`] | why the last connection failed, and where and when to connect next |
+//! | [`Spooler`] | with a spool: storing entries, and reading them back into the queue |
 
 mod confirms;
 mod connection;
@@ -17,11 +18,14 @@ mod context;
 mod entry_queue;
 mod heartbeat;
 mod kept;
+mod lanes;
+mod lease;
 mod pending;
 mod recovery;
 mod refused;
 mod routes;
 mod settler;
+mod spooling;
 mod tables;
 mod transaction;
 mod unconfirmed_bytes;
@@ -35,10 +39,12 @@ use connection::{ChannelState, Connection, Phase};
 use context::Context;
 use entry_queue::EntryQueue;
 pub(super) use entry_queue::SealedBatch;
+use lanes::Lanes;
 use pending::PendingEntries;
 use recovery::{LoginVerdict, Recovery};
 pub(super) use refused::RefusedDestination;
 use settler::Settler;
+use spooling::{Parts, Spooler};
 pub(super) use tables::Tables;
 use transaction::{TxChannel, TxEnd};
 
@@ -51,9 +57,10 @@ use crate::common::lifecycle::Lifecycle;
 use crate::common::link::{Hangup, Outgoing, Protocol, Rest};
 use crate::common::logging::emit;
 use crate::common::pool::Pool;
+use crate::common::spool::{IfSpooled, Journal, Opened, PoolShares};
 use crate::common::storage::Ref;
 use crate::common::time::Timer;
-use crate::{Cause, Error, Instant, LinkState};
+use crate::{Cause, Error, Instant, LinkState, Trouble};
 
 /// Takes the runner's turns, and passes each event to the part that it concerns.
 pub(super) struct PublisherProtocol {
@@ -64,6 +71,7 @@ pub(super) struct PublisherProtocol {
     transaction: TxChannel,
     connection: Connection,
     recovery: Recovery,
+    spooler: IfSpooled<Spooler>,
 }
 
 impl PublisherProtocol {
@@ -80,7 +88,29 @@ impl PublisherProtocol {
             connection: Connection::default(),
             recovery: Recovery::new(shared.platform.entropy()),
             context: Context::new(shared),
+            spooler: IfSpooled::default(),
         }
+    }
+
+    pub fn shared(&self) -> &Ref<Shared> {
+        &self.context.shared
+    }
+
+    /// Has all entries go through a spool, from its `opened` state on. The `pages` are the spool's shares of the pool.
+    pub fn use_spool(&mut self, journal: Journal, opened: Opened, shares: &PoolShares, mut pages: Pool) {
+        let Self { context, pending, settler, spooler, .. } = self;
+        let new = Spooler::new(journal, &opened, shares.run, Parts { context, pending, settler });
+        let journal = &mut spooler.insert(new).journal;
+        journal.close_state(opened, shares, &mut pages);
+        journal.end_turn(&*context.shared);
+        pages.give(u32::MAX, pending.queue.spare());
+    }
+
+    /// The spooler, if there is one, and what it works on.
+    #[inline(always)]
+    fn spooling(&mut self) -> Option<(&mut Spooler, Parts<'_>)> {
+        let Self { context, pending, settler, spooler, .. } = self;
+        Some((spooler.get_mut()?, Parts { context, pending, settler }))
     }
 
     /// Takes no more entries, and fails those that are left. The connection must be closed.
@@ -91,6 +121,12 @@ impl PublisherProtocol {
         self.lifecycle.close_now(&*self.context.shared);
         let link = self.lifecycle.finish();
         self.read_calls();
+        if self.spooler.is_some() {
+            self.settle(None, None);
+        }
+        if let Some((spooler, mut parts)) = self.spooling() {
+            spooler.close(&mut parts);
+        }
         let mut leftovers = OpenBatch::default();
         self.fail_all(Cause::Closed, Some(&mut leftovers));
         self.transaction.close(&self.context.shared);
@@ -110,11 +146,17 @@ impl PublisherProtocol {
         if self.lifecycle.take_resume(control) {
             self.recovery.end_backoff();
         }
+        if let Some((spooler, mut parts)) = self.spooling() {
+            spooler.begin_turn(&mut parts);
+        }
     }
 
     /// Whether any entry or commit has yet to get its outcome.
     fn is_busy(&self) -> bool {
-        !self.pending.is_empty() || !self.settler.kept.is_empty() || self.transaction.is_committing()
+        !self.pending.is_empty()
+            || !self.settler.kept.is_empty()
+            || self.transaction.is_committing()
+            || self.spooler.get().is_some_and(Spooler::has_entries)
     }
 
     /// Whether the broker owes an answer to an entry, a commit or a rollback.
@@ -129,6 +171,10 @@ impl PublisherProtocol {
         }
         self.settle(None, None);
         self.act_on_login_refusal();
+        let is_connected = self.connection.takes_entries();
+        if let Some((spooler, mut parts)) = self.spooling() {
+            return spooler.advance(&mut parts, is_connected);
+        }
         self.settler.retry_refused(&mut self.context, &mut self.pending);
         // The messages of an aborted transaction are discarded without waiting for a connection.
         if self.transaction.is_aborted()
@@ -169,6 +215,9 @@ impl PublisherProtocol {
                     self.transaction.fail(&self.context.shared, Error::NotWritten(refusal.cause()));
                 }
                 self.settler.kept.refuse_all_receipts(&self.context.shared, refusal);
+                if let Some(spooler) = self.spooler.get() {
+                    spooler.journal.receipts.refuse(&*self.context.shared, refusal, true);
+                }
             }
         }
     }
@@ -193,21 +242,42 @@ impl PublisherProtocol {
             Phase::Open | Phase::AwaitingCloseOk => LinkState::Connected,
             _ => LinkState::Connecting,
         };
+        if let Some((spooler, parts)) = self.spooling() {
+            let is_closed = matches!(link, LinkState::Idle | LinkState::Down);
+            if ending.is_none() {
+                spooler.wind_down.carry_on();
+            } else if ending.is_some_and(|(_, is_close)| is_closed && !spooler.wind_down(is_close, parts)) {
+                return link;
+            }
+        }
         ending.map_or(link, |(_, is_close)| self.lifecycle.wind_down(link, is_close))
     }
 
     /// Tells callers what the turn has changed, and wakes those that it may concern.
     fn report_turn(&mut self, link: LinkState) {
         let Context { shared, timer, progress, .. } = &mut self.context;
-        *progress |= self.pending.queue.return_pages(shared);
-        let (trouble, trouble_until) = self.recovery.end_turn(&shared.config, self.settler.refused.trouble());
+        *progress |= match self.spooler.get_mut() {
+            Some(spooler) => spooler.journal.end_turn(&**shared),
+            None => self.pending.queue.return_pages(shared),
+        };
+        let (mut trouble, mut trouble_until) = self.recovery.end_turn(&shared.config, self.settler.refused.trouble());
+        let spooler = self.spooler.get();
+        if let Some(cause) = spooler.and_then(Spooler::trouble) {
+            trouble = Some(Trouble::new(cause));
+            trouble_until = Instant::NEVER;
+        }
         self.settler.refused.end_turn();
         let status = self.lifecycle.status(link, trouble, trouble_until);
         *progress |= shared.lock(|State { ledger, open, .. }| {
             let oldest = self.pending.queue.generation().or(open.generation());
-            let flushed =
-                self.settler.flushed(oldest.unwrap_or(ledger.control.generation), self.recovery.lasting_refusal());
-            ledger.signal.is_idle = oldest.is_none() && self.settler.kept.is_empty();
+            let oldest_pending = oldest.unwrap_or(ledger.control.generation);
+            let generations = match spooler {
+                Some(spooler) => spooler.generations(self.settler.lanes.get()),
+                None => [self.settler.kept.generation().unwrap_or(oldest_pending), oldest_pending],
+            };
+            let flushed = self.settler.flushed(generations, self.recovery.lasting_refusal());
+            ledger.signal.is_idle =
+                oldest.is_none() && self.settler.kept.is_empty() && spooler.is_none_or(|it| !it.journal.is_busy());
             ledger.update(&status) | ledger.update_flushes(&flushed)
         });
         let sender = shared.lock(|State { supply, share, ledger, .. }| supply.next_sender(share, ledger, timer));
@@ -321,7 +391,8 @@ impl Protocol for PublisherProtocol {
 
     fn rest(&mut self, waker: &Waker) -> Rest {
         let Context { shared, timer, again, .. } = &mut self.context;
-        self.lifecycle.rest(*again, &**shared, WakeReasons::OPENED, waker, timer)
+        let reasons = self.spooler.get().map_or(WakeReasons::OPENED, Spooler::wake_reasons);
+        self.lifecycle.rest(*again, &**shared, reasons, waker, timer)
     }
 
     fn next_peer(&mut self, _: usize) -> Option<(&str, u16)> {
@@ -350,7 +421,8 @@ impl Protocol for PublisherProtocol {
                 if *connection.channel(Channel::Transactions) == ChannelState::Open {
                     transaction.write_end(&context.shared, out);
                 }
-                writes_entries = pending.confirms.is_worth_a_write();
+                writes_entries =
+                    pending.confirms.is_worth_a_write() && !settler.lanes.get().is_some_and(Lanes::are_all_held);
             }
         }
         if writes_entries {

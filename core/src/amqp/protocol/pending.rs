@@ -6,6 +6,7 @@ use super::confirms::{Admission, OutstandingConfirms};
 use super::connection::Connection;
 use super::context::Context;
 use super::entry_queue::EntryQueue;
+use super::lease::Lease;
 use super::refused::{DestinationState, RefusedDestinations};
 use super::transaction::TxChannel;
 use super::unconfirmed_bytes::UnconfirmedBytes;
@@ -15,6 +16,7 @@ use crate::amqp::entry::{Entry, Kind, Prefix};
 use crate::amqp::shared::{OpenBatch, Shared, State};
 use crate::amqp::wire::{Channel, write_entry};
 use crate::common::codec::Writer;
+use crate::common::spool::IfSpooled;
 
 /// Enough bytes for the methods that open a channel.
 const OPEN_CHANNEL_LEN: usize = 32;
@@ -26,6 +28,8 @@ pub(super) struct PendingEntries {
     pub bytes: UnconfirmedBytes,
     /// The publishers have entries that are not in the queue yet.
     pub has_open_batch: bool,
+    /// With a spool, only the spool takes the publishers' entries, and this says which may be sent.
+    pub lease: IfSpooled<Lease>,
     /// The byte of the queue at which the next entry to write begins.
     write_offset: u32,
     /// How many bytes of that entry's frames have been written, if they did not all fit.
@@ -35,11 +39,17 @@ pub(super) struct PendingEntries {
 impl PendingEntries {
     pub fn new(queue: EntryQueue, confirms: OutstandingConfirms) -> Self {
         let bytes = UnconfirmedBytes::new();
-        Self { queue, confirms, bytes, has_open_batch: false, write_offset: 0, partly_written: None }
+        let lease = IfSpooled::default();
+        Self { queue, confirms, bytes, has_open_batch: false, lease, write_offset: 0, partly_written: None }
     }
 
     pub fn is_empty(&self) -> bool {
         !self.has_open_batch && self.queue.is_empty()
+    }
+
+    /// Whether the next write would find no entry in the queue.
+    pub fn is_all_written(&self) -> bool {
+        self.queue.starting_at(self.write_offset).is_none()
     }
 
     /// Whether the last write ended in the middle of an entry.
@@ -54,7 +64,7 @@ impl PendingEntries {
 
     /// Moves the publishers' open batch to the queue. Gives whether there was one, and room for it.
     pub fn take_open_batch(&mut self, shared: &Shared) -> bool {
-        let takes = self.has_open_batch && !self.queue.is_full();
+        let takes = self.has_open_batch && !self.queue.is_full() && !self.lease.is_some();
         if takes {
             self.has_open_batch = false;
             self.queue.push(shared.lock(State::take_open));
@@ -104,8 +114,12 @@ impl PendingEntries {
                 break;
             };
             while let Some(entry) = Entry::first(entries) {
+                let mut leased = self.lease.get_mut().zip(entry.prefix.ordinal());
                 let admission = match self.partly_written {
                     Some(_) => Admission::Send,
+                    None if leased.as_mut().is_some_and(|(lease, at)| !lease.allows(*at, &mut context.again)) => {
+                        Admission::Wait
+                    }
                     None => admit(entry, &mut self.confirms, &mut self.bytes, out, connection, transaction, refused),
                 };
                 entries = match admission {
@@ -116,6 +130,7 @@ impl PendingEntries {
                         entry.rest()
                     }
                     Admission::Send => {
+                        leased.into_iter().for_each(|(lease, ordinal)| lease.note_sent(ordinal));
                         let (skip, before) = (self.partly_written.unwrap_or(0), out.len());
                         let rest = write_entry(out, entry, self.confirms.newest_number(), connection.frame_max, skip);
                         self.partly_written = rest.is_none().then(|| skip + out.len() - before);
@@ -157,7 +172,7 @@ fn admit(
         return Admission::Wait;
     }
     let destination = match entry.prefix.kind {
-        Kind::Confirmed if !refused.is_empty() => refused.state(&Destination::of(entry)),
+        Kind::Confirmed if !refused.is_empty() => refused.state(Destination::of(entry).hash()),
         _ => DestinationState::Accepting,
     };
     let admission = confirms.admit(&entry.prefix, destination);

@@ -123,7 +123,8 @@ impl Recovery {
         if may_pass && now < *self.refused_since.get_or_insert(now) + GRACE {
             return None;
         }
-        if config.discard_refused && !self.has_logged_in {
+        // One start with a wrong password must not wipe out what a spool holds.
+        if config.discard_refused && !self.has_logged_in && !context.shared.has_spool() {
             return Some(LoginVerdict::Discard(cause));
         }
         let trouble = describe(cause, config, self.faulty_address);

@@ -61,8 +61,9 @@ impl RefusedDestinations {
         self.is_retry_due
     }
 
-    pub fn state(&self, destination: &Destination<'_>) -> DestinationState {
-        match self.find(destination).map(|index| &self.destinations[index]) {
+    /// The state of the destination that has this `hash`.
+    pub fn state(&self, hash: u32) -> DestinationState {
+        match self.find(hash).map(|index| &self.destinations[index]) {
             None => DestinationState::Accepting,
             Some(known) if known.retry_at.is_none() => DestinationState::Probing,
             Some(_) => DestinationState::Refused,
@@ -75,7 +76,7 @@ impl RefusedDestinations {
         if self.log.should_log(refusal.cause(), destination.hash() as u16) {
             emit!(warn, "{}", refusal);
         }
-        let index = self.find(destination).unwrap_or_else(|| {
+        let index = self.find(destination.hash()).unwrap_or_else(|| {
             let key = (self.destinations.room() > 1).then(|| destination.hash());
             let new = RefusedDestination { key, refusal, since: now, failures: 0, retry_at: None, refused_in: None };
             self.destinations.push(new);
@@ -94,7 +95,7 @@ impl RefusedDestinations {
 
     /// A message for `destination` has got its outcome. Gives whether it was a probe, which ends the refusal.
     pub fn end_probe(&mut self, destination: &Destination<'_>) -> bool {
-        let probed = self.find(destination).filter(|&index| self.destinations[index].retry_at.is_none());
+        let probed = self.find(destination.hash()).filter(|&index| self.destinations[index].retry_at.is_none());
         probed.map(|index| self.destinations.remove(index)).is_some()
     }
 
@@ -112,7 +113,7 @@ impl RefusedDestinations {
 
     /// The refusal that ends the wait for a message to `destination`, if it is a lasting one.
     pub fn refusal_for_receipt(&mut self, destination: &Destination<'_>) -> Option<&Trouble> {
-        let index = self.find(destination).filter(|&index| self.destinations[index].refused_in.is_some())?;
+        let index = self.find(destination.hash()).filter(|&index| self.destinations[index].refused_in.is_some())?;
         self.destinations.swap(0, index);
         self.destinations.first().map(|known| &known.refusal)
     }
@@ -152,8 +153,8 @@ impl RefusedDestinations {
         self.destinations.iter().map(|known| known.refused_in)
     }
 
-    fn find(&self, destination: &Destination<'_>) -> Option<usize> {
+    fn find(&self, hash: u32) -> Option<usize> {
         let position = |key| self.destinations.iter().position(|known| known.key == key);
-        position(Some(destination.hash())).or_else(|| position(None))
+        position(Some(hash)).or_else(|| position(None))
     }
 }

@@ -3,6 +3,7 @@
 use super::confirms::EntryState;
 use super::context::Context;
 use super::kept::KeptMessages;
+use super::lanes::Lanes;
 use super::pending::PendingEntries;
 use super::recovery::LastingRefusal;
 use super::refused::{RefusedDestination, RefusedDestinations};
@@ -14,19 +15,23 @@ use crate::amqp::{Outcome, Settled};
 use crate::common::errors::TopicName;
 use crate::common::ledger::{Access, Flushed};
 use crate::common::logging::emit;
+use crate::common::spool::IfSpooled;
 use crate::common::storage::Table;
 use crate::{Cause, Error};
 
 pub(super) struct Settler {
     pub refused: RefusedDestinations,
     pub kept: KeptMessages,
+    /// With a spool, refused messages stay there, and are not kept in the pool.
+    pub lanes: IfSpooled<Lanes>,
     /// The cause of the last failure. A failure is logged only if its cause is another.
     last_failure: Option<Cause>,
 }
 
 impl Settler {
     pub fn new(refused: Table<RefusedDestination>, entropy: u32) -> Self {
-        Self { refused: RefusedDestinations::new(refused, entropy), kept: KeptMessages::default(), last_failure: None }
+        let refused = RefusedDestinations::new(refused, entropy);
+        Self { refused, kept: KeptMessages::default(), lanes: IfSpooled::default(), last_failure: None }
     }
 
     /// Settles the oldest entries, up to the first that has no answer. Given a `fail_with`, it goes on and fails those
@@ -50,7 +55,14 @@ impl Settler {
             if matches!(slot.state, EntryState::Ended(_) | EntryState::Refused(_)) && prefix.kind != Kind::Transacted {
                 pending.bytes.answered(prefix.entry_len(), now);
             }
+            let is_held = self.lanes.get().is_some_and(|lanes| lanes.is_held(entry));
             let outcome = match (slot.state, fail_with) {
+                (EntryState::Unsent | EntryState::Ended(_), _) if is_held => {
+                    let is_queued = matches!(slot.state, EntryState::Ended(Outcome::Confirmed { .. }));
+                    self.leave_in_spool(shared, entry, prefix.maybe_written || is_queued);
+                    pending.remove_oldest(prefix, None);
+                    continue;
+                }
                 (EntryState::Ended(outcome), _) => {
                     has_ended_any = true;
                     if prefix.kind == Kind::Declaration {
@@ -75,6 +87,11 @@ impl Settler {
                     if let EntryState::Refused(reason) = slot.state {
                         self.refused.add(&destination, reason, context.control.generation, now);
                     }
+                    if self.lanes.is_some() {
+                        self.leave_in_spool(shared, entry, prefix.maybe_written);
+                        pending.remove_oldest(prefix, None);
+                        continue;
+                    }
                     let refusal = if prefix.tracked { self.refused.refusal_for_receipt(&destination) } else { None };
                     self.kept.keep_oldest(shared, pending, prefix, refusal);
                     continue;
@@ -90,8 +107,9 @@ impl Settler {
                     transaction.fail(shared, Error::NotWritten(cause));
                 }
             }
+            self.lanes.get_mut().into_iter().for_each(|lanes| lanes.settled += 1);
             if prefix.tracked {
-                let is_last = self.kept.is_empty() && pending.queue.has_only(prefix);
+                let is_last = self.kept.is_empty() && !self.lanes.is_some() && pending.queue.has_only(prefix);
                 shared.settle_receipts(&mut self.kept.take_oldest_receipt(shared, is_last), 0, outcome.for_ledger());
                 // If the receipt was dropped, its place is free now, and a publisher may be waiting for one.
                 context.progress = true;
@@ -100,6 +118,17 @@ impl Settler {
             pending.remove_oldest(prefix, leftovers.as_deref_mut().filter(|_| is_left_over));
         }
         has_ended_any
+    }
+
+    /// Has the oldest entry read back again at its destination's next attempt.
+    fn leave_in_spool(&mut self, shared: &Shared, entry: Entry<'_>, maybe_written: bool) {
+        let Some(lanes) = self.lanes.get_mut() else { return };
+        lanes.hold(entry, maybe_written);
+        lanes.has_new_refusal |= self.refused.refusal_for_receipt(&Destination::of(entry)).is_some();
+        if entry.prefix.tracked {
+            let mut receipt = self.kept.take_oldest_receipt(shared, false);
+            shared.ledger(|ledger| ledger.receipts.follow(&mut receipt, 0, &mut lanes.left_receipts, 0));
+        }
     }
 
     /// Runs the outcome callback for a message, and counts a failure for the next flush.
@@ -128,9 +157,8 @@ impl Settler {
         }
     }
 
-    /// How far flushes have got. `oldest_pending` is the flush generation of the oldest entry that is not kept aside.
-    pub fn flushed(&self, oldest_pending: u32, of_connection: Option<&LastingRefusal>) -> Flushed {
-        let settled = self.kept.generation().unwrap_or(oldest_pending);
+    /// How far flushes have got, given the flush generations of the oldest entry and of the oldest that is not kept.
+    pub fn flushed(&self, [settled, oldest_pending]: [u32; 2], of_connection: Option<&LastingRefusal>) -> Flushed {
         // Generations wrap, so they are compared by how far they are ahead of `settled`.
         let lead = |generation: u32| (generation.wrapping_sub(settled) as i32).max(0);
         // Refused destinations end a flush only if each has been refused since it began, and no other entry is older.

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::table::{Count, is_short, short_string, table};
-use super::{CONTENT_HEADER_LEN, FRAME_MAX, FRAME_OVERHEAD, SEQ_HEADER_LEN, method_id};
+use super::{DURABLE, MAX_PART_LEN, SEQ_HEADER_LEN, method_id};
 use crate::amqp::declaration::Subject;
 use crate::amqp::entry::{Kind, Prefix};
 use crate::amqp::{Declaration, Message};
@@ -59,8 +59,7 @@ impl<'a> Content<'a> {
             Self::Declaration(_) if names.first() == Some(&"") => return Err(Error::InvalidMessage("a name is empty")),
             Self::Declaration(_) => {}
         }
-        if method_len.max(properties_len) > (FRAME_MAX - FRAME_OVERHEAD - CONTENT_HEADER_LEN - SEQ_HEADER_LEN) as usize
-        {
+        if method_len.max(properties_len) > MAX_PART_LEN as usize {
             return Err(Error::InvalidMessage("the headers do not fit one frame of 128 KiB"));
         }
         Ok(Prefix { method_len: method_len as u32, properties_len: properties_len as u32, ..prefix })
@@ -96,7 +95,6 @@ impl<'a> Content<'a> {
     }
 
     fn write_method(&self, sink: &mut impl Sink) {
-        const DURABLE: u8 = 2;
         let (method, names, bits) = match self {
             Self::Message { address, .. } => (method_id::BASIC_PUBLISH, &address[..], self.is_mandatory().into()),
             Self::Declaration(declaration) => match declaration.subject {

@@ -6,17 +6,22 @@ mod frames;
 mod method_id;
 pub mod methods;
 mod replies;
+mod stored;
 mod table;
 
 pub use content::{Content, read_address};
 pub use frames::write_entry;
 pub use replies::{Event, Explanation, Replies};
+pub use stored::first_stored;
 
 /// The largest frame that is asked for, which is what RabbitMQ offers. Frames are streamed, so no buffer has this size.
 pub const FRAME_MAX: u32 = 131_072;
 
 /// No broker may offer less.
 pub const FRAME_MIN: u32 = 4096;
+
+/// That a declaration is durable, among the bits of its method.
+const DURABLE: u8 = 2;
 
 /// A frame's type, channel, size and end.
 const FRAME_OVERHEAD: u32 = 8;
@@ -35,6 +40,9 @@ const SEQ_HEADER: &str = "x-batchling-seq";
 
 /// That header's bytes: the name with its length, the type, and an `i32`.
 const SEQ_HEADER_LEN: u32 = SEQ_HEADER.len() as u32 + 6;
+
+/// The most bytes of an entry's method, and of its properties. Each must fit one frame.
+const MAX_PART_LEN: u32 = FRAME_MAX - FRAME_OVERHEAD - CONTENT_HEADER_LEN - SEQ_HEADER_LEN;
 
 /// The channels, each of which is only ever in one mode.
 #[derive(Clone, Copy, PartialEq, Eq)]

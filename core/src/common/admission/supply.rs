@@ -185,6 +185,10 @@ impl Supply {
         capacity >= 2048 && self.pool.free_pages() < reserve + capacity / 8
     }
 
+    pub fn is_half_used(&self) -> bool {
+        self.pool.free_pages() <= self.reserves.capacity / 2
+    }
+
     pub fn usage(&self) -> PoolUsage {
         let bytes = |pages: u32| pages as usize * self.pool.page_size() as usize;
         let capacity = self.reserves.capacity;
