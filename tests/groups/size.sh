@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# about: the flash and RAM that batchling adds to a firmware are within their budget
+# about: the flash and RAM that batchling and its spool add to a firmware are within their budgets
 # default: yes
 
 need_qemu

@@ -12,7 +12,7 @@ with_no_allocator=$(metadata "$features"' | with_entries(select(.value | index("
 
 for target in thumbv6m-none-eabi thumbv7em-none-eabihf riscv32imc-unknown-none-elf; do
   need_target "$target"
-  for chosen in '' alloc defmt alloc,defmt; do
+  for chosen in '' alloc defmt alloc,defmt spool; do
     step cargo build -q --target "$target" -p batchling --no-default-features --features "$chosen"
   done
   step cargo clippy -q --target "$target" -p batchling --no-default-features --features "$with_no_allocator" -- -D warnings

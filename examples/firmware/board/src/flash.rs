@@ -22,8 +22,16 @@ pub struct Flash<const WORD: usize = 8, const UNIT: usize = 4096> {
     /// A byte for each word, which is blank until the word is written. A written word may itself look blank.
     marks: Cells,
     capacity: u32,
-    /// How many writes and erases will finish before the power is cut.
-    until_cut: Option<u32>,
+    cut: Option<PowerCut>,
+}
+
+/// When the board loses power.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PowerCut {
+    /// In the write that follows so many others. It tears one word.
+    InWrite(u32),
+    /// In the next erase. It tears about half of the words.
+    InErase,
 }
 
 impl Flash {
@@ -40,12 +48,12 @@ impl<const WORD: usize, const UNIT: usize> Flash<WORD, UNIT> {
     pub fn with_geometry() -> Self {
         let cells = Cells::open(c"flash", NEW_CAPACITY);
         let capacity = cells.len();
-        Self { cells, marks: Cells::open(c"flash-marks", capacity / WORD as u32), capacity, until_cut: None }
+        Self { cells, marks: Cells::open(c"flash-marks", capacity / WORD as u32), capacity, cut: None }
     }
 
-    /// Powers the board down in the middle of the write or erase that follows so many `operations`.
-    pub fn cut_power_after(&mut self, operations: u32) {
-        self.until_cut = Some(operations);
+    /// Has the board power down in the middle of a later write or erase.
+    pub fn cut_power(&mut self, cut: PowerCut) {
+        self.cut = Some(cut);
     }
 
     #[inline(never)]
@@ -62,13 +70,16 @@ impl<const WORD: usize, const UNIT: usize> Flash<WORD, UNIT> {
         let (first, words) = (offset / WORD as u32, (bytes.len() / WORD) as u32);
         let is_erased = self.cells.is_blank(offset, bytes.len() as u32) && self.marks.is_blank(first, words);
         defmt::assert!(is_erased, "a second write to the flash at {=u32:#x}", offset);
-        if self.is_cut() {
-            let finished = random() as usize % words.max(1) as usize * WORD;
+        if self.cut == Some(PowerCut::InWrite(0)) {
+            let finished = usize::from_le_bytes(random()) % words.max(1) as usize * WORD;
             self.cells.write(offset, &bytes[..finished]);
             self.marks.fill(first, (finished / WORD) as u32, 0);
-            self.cells.tear(offset + finished as u32, &bytes[finished..][..WORD]);
+            self.cells.tear(offset + finished as u32, bytes.as_chunks::<WORD>().0[finished / WORD]);
             info!("power cut in a write");
             host::power_down();
+        }
+        if let Some(PowerCut::InWrite(others)) = &mut self.cut {
+            *others -= 1;
         }
         self.cells.write(offset, bytes);
         self.marks.fill(first, words, 0);
@@ -79,11 +90,11 @@ impl<const WORD: usize, const UNIT: usize> Flash<WORD, UNIT> {
     fn clear(&mut self, from: u32, to: u32) -> Result<(), NorFlashErrorKind> {
         self.check(from, to.wrapping_sub(from), UNIT);
         self.marks.fill(from / WORD as u32, (to - from) / WORD as u32, BLANK);
-        if self.is_cut() {
-            for at in (from..to).step_by(WORD).filter(|_| random().is_multiple_of(2)) {
+        if self.cut == Some(PowerCut::InErase) {
+            for at in (from..to).step_by(WORD).filter(|_| random::<1>()[0].is_multiple_of(2)) {
                 let mut word = [0; WORD];
                 self.cells.read(at, &mut word);
-                self.cells.tear(at, &word);
+                self.cells.tear(at, word);
             }
             info!("power cut in an erase");
             host::power_down();
@@ -96,12 +107,6 @@ impl<const WORD: usize, const UNIT: usize> Flash<WORD, UNIT> {
         let is_aligned = offset.is_multiple_of(alignment as u32) && len.is_multiple_of(alignment as u32);
         let is_inside = offset.checked_add(len).is_some_and(|end| end <= self.capacity);
         defmt::assert!(is_aligned && is_inside, "the flash cannot take {=u32} bytes at {=u32:#x}", len, offset);
-    }
-
-    fn is_cut(&mut self) -> bool {
-        let is_cut = self.until_cut == Some(0);
-        self.until_cut = self.until_cut.map(|operations| operations.saturating_sub(1));
-        is_cut
     }
 }
 
@@ -175,9 +180,10 @@ impl Cells {
         Self::chunks(offset, len).for_each(|(at, len)| self.write(at, &[byte; Self::CHUNK][..len]));
     }
 
-    /// Stores `bytes` with some of their zero bits at one, as a cut leaves a word.
-    fn tear(&self, offset: u32, bytes: &[u8]) {
-        (offset..).zip(bytes).for_each(|(at, byte)| self.write(at, &[byte | random()]));
+    /// Stores `word` with some of its zero bits at one, as a cut leaves it.
+    fn tear<const LEN: usize>(&self, offset: u32, mut word: [u8; LEN]) {
+        word.iter_mut().zip(random::<LEN>()).for_each(|(byte, noise)| *byte |= noise);
+        self.write(offset, &word);
     }
 
     fn chunks(offset: u32, len: u32) -> impl Iterator<Item = (u32, usize)> {
@@ -192,8 +198,8 @@ impl Cells {
     }
 }
 
-fn random() -> u8 {
-    let mut byte = [0];
-    host::fill_with_random(&mut byte);
-    byte[0]
+fn random<const LEN: usize>() -> [u8; LEN] {
+    let mut bytes = [0; LEN];
+    host::fill_with_random(&mut bytes);
+    bytes
 }

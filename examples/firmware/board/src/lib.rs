@@ -28,7 +28,7 @@ use static_cell::ConstStaticCell;
 pub use chip::Interrupt as interrupt;
 pub use cortex_m_rt::interrupt;
 pub use executor::Executor;
-pub use flash::Flash;
+pub use flash::{Flash, PowerCut};
 pub use sensor::Sensor;
 
 /// Starts the clock and the network. The stack has room for one TCP socket.

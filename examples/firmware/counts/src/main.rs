@@ -7,17 +7,21 @@
 mod serial;
 mod stack;
 mod stopwatch;
+mod task;
 #[cfg(feature = "alloc")]
 mod with_alloc;
+#[cfg(feature = "spool")]
+mod with_spool;
 
 use core::hint::black_box;
-use core::pin::{Pin, pin};
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use core::task::{Context, RawWaker, RawWakerVTable, Waker};
+use core::pin::pin;
+use core::sync::atomic::AtomicBool;
+use core::task::Waker;
 
 use batchling::{Config, Error, Instant, Memory, Platform, Producer, Record, Runner, Timestamp, Topic};
 use defmt::{println, unwrap};
 use static_cell::ConstStaticCell;
+use task::Task;
 
 const RECORDS: u32 = 2000;
 
@@ -26,17 +30,6 @@ const LARGE_PAGES: usize = if cfg!(feature = "alloc") { 96 } else { 128 };
 
 static SMALL: ConstStaticCell<Memory<16, 8>> = ConstStaticCell::new(Memory::new());
 static LARGE: ConstStaticCell<Memory<LARGE_PAGES, 8>> = ConstStaticCell::new(Memory::new());
-
-static WOKEN: AtomicBool = AtomicBool::new(true);
-static WAKER: RawWakerVTable = RawWakerVTable::new(|_| raw_waker(), wake, wake, |_| {});
-
-fn raw_waker() -> RawWaker {
-    RawWaker::new(core::ptr::null(), &WAKER)
-}
-
-fn wake(_: *const ()) {
-    WOKEN.store(true, Relaxed);
-}
 
 struct Standstill;
 
@@ -72,29 +65,35 @@ fn stored_address() -> &'static [u8] {
 }
 
 fn measure((producer, mut runner): (Producer, Runner)) {
-    let mut runner = pin!(runner.run(serial::Serial::default()));
+    static WOKEN: [AtomicBool; 2] = [const { AtomicBool::new(false) }; _];
+    #[cfg(feature = "spool")]
+    let spool = pin!(with_spool::open(&mut runner));
+    #[cfg(not(feature = "spool"))]
+    let spool = pin!(core::future::pending::<()>());
+    let runner = pin!(runner.run(serial::Serial::default()));
+    let (mut runner, mut spool) = (Task::new(runner, &WOKEN[0]), Task::new(spool, &WOKEN[1]));
     unwrap!(producer.set_wall_clock(Timestamp::from_unix_millis(board::host::unix_millis())));
     let topic = unwrap!(producer.topic("readings"));
-    WOKEN.store(true, Relaxed);
     stopwatch::take_longest_lock();
 
     // The pool fills up over all partitions, before there is any metadata and after.
     for _ in 0..8 {
         (0..).map_while(|key| send(&topic, key).ok()).for_each(drop);
-        run(runner.as_mut());
+        while runner.poll() | spool.poll() {}
     }
 
-    let (mut sending, mut running) = (0, 0);
+    let mut sending = 0;
+    (runner.instructions, spool.instructions) = (0, 0);
     stopwatch::take_total();
     for _ in 0..RECORDS {
         unwrap!(send(&topic, 0));
         sending += stopwatch::take_total();
-        run(runner.as_mut());
-        running += stopwatch::take_total();
+        while runner.poll() | spool.poll() {}
     }
     let longest_lock = stopwatch::take_longest_lock();
     println!("sending={}", sending.div_ceil(RECORDS));
-    println!("running={}", running.div_ceil(RECORDS));
+    println!("running={}", runner.instructions.div_ceil(RECORDS));
+    println!("storing={}", spool.instructions.div_ceil(RECORDS));
     println!("longest_lock={}", longest_lock);
 
     let send_stack = stack::used_by(&mut || {
@@ -112,14 +111,4 @@ fn send(topic: &Topic, key: u8) -> Result<(), Error> {
     let result = topic.try_send(Record::new(value).key(key));
     stopwatch::stop();
     result
-}
-
-fn run(mut runner: Pin<&mut impl Future>) {
-    // SAFETY: none of the waker's functions looks at its data.
-    let waker = unsafe { Waker::from_raw(raw_waker()) };
-    while WOKEN.swap(false, Relaxed) {
-        stopwatch::start();
-        _ = runner.as_mut().poll(&mut Context::from_waker(&waker));
-        stopwatch::stop();
-    }
 }

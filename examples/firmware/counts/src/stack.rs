@@ -1,7 +1,7 @@
 //! Measures how much stack a call uses.
 
 /// More than any send may use.
-const WATCHED_WORDS: usize = 1024;
+const WATCHED_WORDS: usize = 512;
 const PAINT: u32 = 0xc5c5_c5c5;
 
 /// The most bytes of stack that `work` has used.

@@ -1,4 +1,4 @@
-//! Prints what batchling adds to a firmware, and fails if that is over budget.
+//! Prints what batchling and its spool add to a firmware, and fails if either is over budget.
 
 use std::process::ExitCode;
 
@@ -9,20 +9,36 @@ use batchling_testkit::{Cluster, Fault};
 const FLASH_TARGET: u64 = 30 * 1024;
 const RAM_TARGET: u64 = 9 * 1024;
 const WHOLE_TARGET: u64 = 100_000;
+const SPOOL_FLASH_TARGET: u64 = 12 * 1024;
+const SPOOL_STATICS_TARGET: u64 = 1024;
+
+/// The code of the board's flash driver, for which a device has its HAL's.
+const FLASH_DRIVER: [&str; 2] = ["board::flash::", "semihosting::"];
 
 fn main() -> ExitCode {
     let (with, without) =
         (Image::build_without_logs("firmware", "firmware"), Image::build_without_logs("checks", "baseline"));
     let (whole, baseline) = (run_producer(&with), run_baseline(&without));
     let added = whole - baseline;
+    let spooling = Image::build_without_logs("firmware-spool", "firmware-spool");
+    let with_spool = run_producer(&spooling);
+    let driver = spooling.bytes_under(&FLASH_DRIVER) - with.bytes_under(&FLASH_DRIVER);
+    let spool = Footprint { flash: with_spool.flash - driver, ..with_spool } - whole;
     println!("{:20}{}", "bytes", Footprint::HEADING);
     println!("{:20}{whole}\n{:20}{baseline}\n{:20}{added}", "with batchling", "without", "added");
+    println!("{:20}{with_spool}\n{:20}{driver:10}\n{:20}{spool}", "with a spool", "its flash driver", "the spool adds");
+    let unused = Image::build_without_logs("spool-checks", "unused");
+    let flash = unused.flash_bytes().cast_signed() - whole.flash.cast_signed();
+    let statics = unused.static_bytes().cast_signed() - whole.statics.cast_signed();
+    println!("{:20}{flash:10}{statics:10}", "the feature, unused");
 
     let mut passed = true;
     for (what, size, target) in [
         ("added flash", added.flash, FLASH_TARGET),
         ("added RAM", added.ram(), RAM_TARGET),
         ("whole firmware", whole.flash + whole.ram(), WHOLE_TARGET),
+        ("the spool's flash", spool.flash, SPOOL_FLASH_TARGET),
+        ("the spool's statics", spool.statics, SPOOL_STATICS_TARGET),
     ] {
         println!("{what}: {size} of {target}{}", if size > target { ", OVER BUDGET" } else { "" });
         passed &= size <= target;
@@ -30,6 +46,10 @@ fn main() -> ExitCode {
     let known = without.symbols();
     for symbol in with.symbols().iter().filter(|symbol| is_unwanted(symbol) && !known.contains(symbol)) {
         println!("batchling should not bring in {symbol}");
+        passed = false;
+    }
+    for symbol in with.symbols().iter().filter(|symbol| symbol.to_lowercase().contains("spool")) {
+        println!("a firmware without the feature `spool` should not have {symbol}");
         passed = false;
     }
     if with.section_bytes(".data") > without.section_bytes(".data") {

@@ -77,14 +77,24 @@ impl Image {
 
     /// The demangled names of the functions and statics.
     pub fn symbols(&self) -> Vec<String> {
+        self.sized_symbols().into_iter().map(|(name, _)| name).collect()
+    }
+
+    /// The bytes of the functions and statics whose paths start with one of these `prefixes`.
+    pub fn bytes_under(&self, prefixes: &[&str]) -> u64 {
+        let is_under = |name: &str| prefixes.iter().any(|prefix| name.trim_start_matches('<').starts_with(prefix));
+        self.sized_symbols().iter().filter(|(name, _)| is_under(name)).map(|(_, size)| size).sum()
+    }
+
+    fn sized_symbols(&self) -> Vec<(String, u64)> {
         let elf = self.elf();
         let loaded = elf.symbols().filter(|symbol| {
             let section = symbol.section_index().and_then(|at| elf.section_by_index(at).ok());
             matches!(symbol.kind(), SymbolKind::Text | SymbolKind::Data)
                 && section.is_some_and(|section| section.kind() != SectionKind::Other)
         });
-        let names = loaded.filter_map(|symbol| symbol.name().ok());
-        names.map(|name| format!("{:#}", rustc_demangle::demangle(name))).collect()
+        let named = loaded.filter_map(|symbol| Some((symbol.name().ok()?, symbol.size())));
+        named.map(|(name, size)| (format!("{:#}", rustc_demangle::demangle(name)), size)).collect()
     }
 
     /// The size of a section such as `.data`.
