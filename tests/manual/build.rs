@@ -56,7 +56,7 @@ fn module_body(code: &str, setting: &str) -> String {
     }
     let (asyncness, values) = match setting {
         "host" => ("", "config, producer, topic, publisher, password, reading, sensor_id"),
-        _ => ("async", "producer, mut runner, limit, stack, receive, transmit, client_config, tls_buffer"),
+        _ => ("async", "producer, mut runner, limit, stack, receive, transmit, client_config, tls_buffer, flash"),
     };
     format!(
         "use crate::{setting}::*;\n\

@@ -58,6 +58,7 @@ mod firmware {
         pub transmit: &'static mut [u8],
         pub client_config: std::sync::Arc<rustls::ClientConfig>,
         pub tls_buffer: &'static mut [u8],
+        pub flash: batchling_testkit::Flash<8>,
     }
 
     pub fn show_warning(trouble: Option<Trouble>) {}
