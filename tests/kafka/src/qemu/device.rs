@@ -3,7 +3,7 @@
 use std::io::{BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 /// What cortex-m-rt's `paint-stack` fills the stack with.
 const PAINT: u8 = 0xcc;
 
-/// A board under QEMU, which ends when this is dropped. Its log is echoed to standard error.
+/// A board under QEMU, which ends when this is dropped. Log lines with a level are echoed to standard error.
 pub struct Device {
     qemu: Child,
     monitor: UnixStream,
@@ -57,6 +57,24 @@ impl Device {
                 Err(cause) => panic!("the firmware never logged '{text}': {cause}"),
             }
         }
+    }
+
+    /// The next line of the log, or `None` at its end, once the board has lost power.
+    pub fn next_line(&mut self) -> Option<String> {
+        let line = self.log.recv_timeout(PATIENCE);
+        assert_ne!(line, Err(RecvTimeoutError::Timeout), "the firmware logs nothing");
+        line.ok()
+    }
+
+    /// The lines of the log that have come and have not been read.
+    pub fn lines_so_far(&mut self) -> impl Iterator<Item = String> {
+        self.log.try_iter()
+    }
+
+    /// Ends QEMU at once. The log can still be read. Panics if the firmware had stopped for a panic or a fault.
+    pub fn cut_power(&mut self) {
+        let status = self.qemu.kill().and_then(|()| self.qemu.wait()).expect("QEMU is our child");
+        assert!(matches!(status.code(), None | Some(0)), "the firmware stopped: {status}");
     }
 
     /// Waits for `name=NUMBER` in the log.
@@ -147,7 +165,9 @@ fn decode(mut frames: ChildStdout, table: &Table, lines: &Sender<String>) {
     while let Ok(len @ 1..) = frames.read(&mut buffer) {
         decoder.received(&buffer[..len]);
         while let Ok(frame) = decoder.decode() {
-            eprintln!("{}", frame.display(false));
+            if frame.level().is_some() {
+                eprintln!("{}", frame.display(false));
+            }
             if lines.send(frame.display_message().to_string()).is_err() {
                 return;
             }

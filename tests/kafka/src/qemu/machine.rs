@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{Device, Image};
+use super::{Device, FlashChip, Image};
 
 /// The port of the firmware's bootstrap address, `kafka:9092`.
 const BOOTSTRAP_PORT: u16 = 9092;
@@ -67,6 +67,12 @@ impl Machine {
     /// Stores a file that the guest can read with `board::host::stored`.
     pub fn storing(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
         fs::write(self.folder.path().join(name), contents).expect("the folder is writable");
+        self
+    }
+
+    /// Fits a flash chip, in place of a blank one that ends with the board.
+    pub fn with_flash(self, chip: &FlashChip) -> Self {
+        chip.link_into(self.folder.path());
         self
     }
 

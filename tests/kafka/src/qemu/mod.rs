@@ -11,12 +11,14 @@
 //! are at 127.0.0.1, and every name resolves to that.
 
 mod device;
+mod flash;
 mod footprint;
 mod image;
 mod machine;
 mod traffic;
 
 pub use device::Device;
+pub use flash::FlashChip;
 pub use footprint::Footprint;
 pub use image::Image;
 pub use machine::Machine;
