@@ -6,6 +6,7 @@ mod links;
 mod messages;
 mod refusals;
 mod simulation;
+mod spool;
 mod transactions;
 
 use std::sync::{Arc, Mutex};

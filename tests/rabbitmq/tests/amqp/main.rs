@@ -5,6 +5,7 @@ mod delivery;
 mod errors;
 mod firmware;
 mod outages;
+mod spool;
 
 use std::sync::LazyLock;
 

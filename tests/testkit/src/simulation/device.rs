@@ -163,6 +163,26 @@ mod publishers {
             publisher
         }
 
+        /// As [`boot`](Self::boot), for a publisher: turns the power off and on, and starts one with a spool on
+        /// `storage`.
+        #[cfg(feature = "spool")]
+        pub fn boot_publisher(
+            &self,
+            config: Config,
+            capacity: Capacity,
+            storage: impl batchling::spool::Storage + 'static,
+        ) -> Result<Publisher, batchling::Error> {
+            let platform = Arc::new(self.power_on());
+            let (publisher, mut runner) =
+                batchling::amqp::with_heap::<CriticalSectionRawMutex>(config, capacity, platform)?;
+            let spool = self.block_on(self.while_powered(runner.spool(storage))).ok_or(batchling::Error::Closed)??;
+            let transport = self.transport();
+            self.spawn_powered(
+                async move { _ = embassy_futures::join::join(spool.run(), runner.run(transport)).await },
+            );
+            Ok(publisher)
+        }
+
         /// Makes a publisher whose runner the test drives itself, over a [`transport`](Self::transport).
         #[track_caller]
         pub fn publisher_and_runner(&self, config: Config, capacity: Capacity) -> (Publisher, Runner) {
