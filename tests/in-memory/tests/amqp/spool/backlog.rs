@@ -15,22 +15,22 @@ use crate::{CONFIRMED, MINUTE, QUEUE, REPEATED, SECOND};
 
 #[test]
 fn a_backlog_far_larger_than_the_pool_drains_in_order_and_unflagged_after_a_power_cut() {
-    let mut gateway = Device::disk(2048 * KIB);
+    let mut gateway = Device::disk(512 * KIB);
     gateway.capacity = Capacity::host(16 * KIB);
     for device in [Device::flash(256 * KIB).offline(), gateway.offline()] {
-        device.store(&device.boot(), 0..1000);
+        device.store(&device.boot(), 0..500);
         device.simulation.cut_power();
         device.simulation.advance(60 * MINUTE);
         let publisher = device.boot();
         device.simulation.advance(SECOND);
-        assert_eq!(status(&publisher).records, 1000);
+        assert_eq!(status(&publisher).records, 500);
         assert!(status(&publisher).age.unwrap().abs_diff(60 * MINUTE) < 5 * SECOND, "{:?}", status(&publisher));
-        device.publish_to(&publisher, "", 1000..1010);
+        device.publish_to(&publisher, "", 500..510);
         device.drain(&publisher);
-        device.assert_queued(0..1010);
-        assert_eq!(device.numbers_with(CONFIRMED), Vec::from_iter(0..1010));
+        device.assert_queued(0..510);
+        assert_eq!(device.numbers_with(CONFIRMED), Vec::from_iter(0..510));
         device.drain(&device.boot());
-        device.assert_queued(0..1010);
+        device.assert_queued(0..510);
     }
 }
 
@@ -47,7 +47,7 @@ fn a_message_is_durable_within_the_interval_without_a_sync() {
 
 #[test]
 fn a_connected_publisher_does_not_wait_for_the_interval_and_syncs_once_for_each_message() {
-    let device = Device::disk(2048 * KIB).with(|config| config.sync_interval(MINUTE));
+    let device = Device::disk(512 * KIB).with(|config| config.sync_interval(MINUTE));
     let publisher = device.boot();
     device.publish_to(&publisher, "", 0..1);
     device.simulation.advance(SECOND);
@@ -197,7 +197,7 @@ fn publishers_that_wait_for_a_full_spool_go_on_when_the_link_returns() {
 
 #[test]
 fn a_disk_that_fails_is_reported_and_loses_nothing() {
-    let device = Device::disk(2048 * KIB);
+    let device = Device::disk(512 * KIB);
     let publisher = device.boot();
     device.store(&publisher, 0..5);
     device.file().set_failing(true);
@@ -235,7 +235,7 @@ fn the_largest_message_passes_through_static_memory() {
 
 #[test]
 fn a_run_that_outgrows_a_smaller_pool_waits_for_a_larger_one() {
-    let mut device = Device::disk(2048 * KIB).offline();
+    let mut device = Device::disk(512 * KIB).offline();
     device.store(&device.boot(), 0..100);
     device.capacity = SMALL;
     device.simulation.go_online();

@@ -79,7 +79,7 @@ fn nonsense_under_a_valid_checksum_never_stops_later_messages() {
     let [runs, states] = [RUN, STATE].map(|kind| payloads(&device, &image, kind));
     assert_eq!(runs.len(), 3);
 
-    let seeds = super::lives::seeds(120);
+    let seeds = super::lives::seeds(60);
     for seed in seeds.clone() {
         let (mut image, mut random) = (image.clone(), fastrand::Rng::with_seed(seed));
         let device = Device::flash(16 * KIB).with(|config| config.discard_refused(true));

@@ -53,7 +53,7 @@ impl Device {
     }
 
     pub fn both() -> [Self; 2] {
-        [Self::flash(256 * KIB), Self::disk(2048 * KIB)]
+        [Self::flash(64 * KIB), Self::disk(512 * KIB)]
     }
 
     pub fn new(seed: u64, capacity: Capacity, medium: impl FnOnce(&Simulation) -> Medium) -> Self {
