@@ -84,5 +84,7 @@ pub use kafka::settled::{Settled, SettledRecord};
 #[cfg(feature = "spool")]
 pub mod spool {
     pub use crate::common::errors::SpoolFailure as Failure;
+    #[cfg(heap)]
+    pub use crate::common::spool::inspect::{Inspection, inspect};
     pub use crate::common::spool::{Flash, Geometry, Spool, Status, Storage, StorageError, format};
 }

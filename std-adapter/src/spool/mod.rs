@@ -2,9 +2,11 @@
 //! Turn it on with [`Builder::spool`](crate::Builder::spool).
 
 mod file;
+mod inspect;
 mod open;
 mod thread;
 
-pub use batchling::spool::{Failure, Status};
+pub use batchling::spool::{Failure, Inspection, Status};
+pub use inspect::{inspect, is_in_use};
 pub(crate) use open::SpoolSettings;
 pub(crate) use thread::start;

@@ -19,13 +19,13 @@ pub(crate) fn start(
     let Some(path) = &settings.path else {
         return settings.size.map_or(Ok(()), |_| Err(Error::Config("a spool's size needs the spool's file too")));
     };
-    let (storage, make_private) = Locked::open(path, settings.size)?.split();
+    let (file, storage) = Locked::open(path, settings.size)?;
     let spool = block_on(attach(storage)).map_err(|error| match error {
         // A file that has just been made is large enough.
         Error::Spool(Failure::TooSmall) => Failure::NotASpool.into(),
         error => error,
     })?;
-    make_private();
+    file.adopt(spool.size());
     thread::Builder::new().name("batchling-spool".into()).spawn(|| block_on(spool.run())).map_err(no_resources)?;
     Ok(())
 }

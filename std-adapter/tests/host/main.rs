@@ -8,6 +8,8 @@ mod executors;
 mod panics;
 mod refusals;
 mod scale;
+#[cfg(all(unix, feature = "spool"))]
+mod spool;
 #[path = "../support/mod.rs"]
 mod support;
 mod timeouts;

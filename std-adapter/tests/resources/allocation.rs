@@ -164,6 +164,23 @@ fn refreshing_metadata() {
     });
 }
 
+#[cfg(feature = "spool")]
+#[test]
+fn a_spool_that_fills_and_wraps() {
+    alone_with_brokers(|address| {
+        let folder = tempfile::tempdir().unwrap();
+        let topic = connect(builder(address).spool(folder.path().join("spool")).spool_size(512 << 10));
+        let producer = topic.producer();
+        assert_no_allocation(&topic, 7002, || {
+            send_readings(&topic, 7000);
+            topic.send(Record::new(&BYTES[..10_000])).unwrap();
+            producer.sync(PATIENCE).unwrap();
+            topic.send_tracked(reading(0)).unwrap().wait_within(PATIENCE).unwrap();
+            black_box(producer.spool_status());
+        });
+    });
+}
+
 #[cfg(feature = "lz4")]
 #[test]
 fn lz4() {

@@ -11,9 +11,9 @@ use crate::{TOPIC, alone, alone_with_brokers, argument, process};
 const MIB: usize = 1 << 20;
 
 /// Runs a few rounds, so that whatever a process sets up once is there (such as the socket pair of Tokio's `signal`
-/// feature), and then a thousand that must leave nothing.
+/// feature), and then so many `rounds` that must leave nothing.
 #[track_caller]
-fn assert_nothing_is_left(round: impl Fn(usize)) {
+fn assert_nothing_is_left(rounds: usize, round: impl Fn(usize)) {
     let threads = process::threads().len();
     // The kernel lists a thread for a moment after it has been joined.
     let threads_end = || wait_until("the threads have ended", || process::threads().len() == threads);
@@ -23,7 +23,7 @@ fn assert_nothing_is_left(round: impl Fn(usize)) {
     (0..4).for_each(&round);
     threads_end();
     let (descriptors, heap) = (process::descriptors(), process::heap_bytes());
-    (0..1000).for_each(&round);
+    (0..rounds).for_each(&round);
     threads_end();
     assert_eq!(process::descriptors(), descriptors, "descriptors");
     assert_eq!(process::heap_bytes(), heap, "bytes on the heap");
@@ -35,7 +35,7 @@ fn a_thousand_producers_leave_nothing() {
         // A name, so that the resolver's threads are part of it.
         let address = address.replace("127.0.0.1", "localhost");
         let closed = ClosedPort::new();
-        assert_nothing_is_left(|round| {
+        assert_nothing_is_left(1000, |round| {
             let is_reachable = round % 4 != 3;
             let config = Config::new(if is_reachable { address.clone() } else { closed.address() });
             // A default pool takes a debug build milliseconds to cut into pages.
@@ -60,10 +60,35 @@ fn a_thousand_producers_leave_nothing() {
     });
 }
 
+#[cfg(feature = "spool")]
+#[test]
+fn producers_with_a_spool_leave_nothing() {
+    alone_with_brokers(|address| {
+        let (folder, closed) = (tempfile::tempdir().unwrap(), ClosedPort::new());
+        let (spool, text) = (folder.path().join("spool"), folder.path().join("text"));
+        std::fs::write(&text, "not a spool").unwrap();
+        assert_nothing_is_left(24, |round| {
+            let config = Config::new(if round % 4 == 0 { address.to_owned() } else { closed.address() });
+            let builder = Producer::builder(config).buffer_memory(64 << 10).flush_on_drop(Duration::ZERO);
+            let connect = |path| builder.spool(path).spool_size(256 << 10).connect();
+            if round % 4 == 3 {
+                return assert!(connect(&text).is_err());
+            }
+            let producer = connect(&spool).unwrap();
+            producer.topic(TOPIC).unwrap().send(Record::new("21.5")).unwrap();
+            match round % 4 {
+                0 => producer.flush(PATIENCE).unwrap(),
+                1 => producer.close(Duration::ZERO).unwrap(),
+                _ => {}
+            }
+        });
+    });
+}
+
 #[test]
 fn a_thousand_test_clusters_leave_nothing() {
     alone(|| {
-        assert_nothing_is_left(|round| {
+        assert_nothing_is_left(1000, |round| {
             let cluster = Cluster::new(1).with_topic(TOPIC, 1);
             if round % 2 == 0 {
                 let listener = cluster.listen().unwrap();

@@ -41,12 +41,17 @@ pub fn argument() -> Option<String> {
     env::var(ARGUMENT).ok()
 }
 
-/// Runs the calling test again in a process of its own, where it must pass.
-pub fn run_alone(argument: &str) -> Output {
+/// A command that runs the calling test again, in a process of its own.
+pub fn this_test(argument: &str) -> Command {
     let mut test = Command::new(env::current_exe().unwrap());
     test.args(["--exact", "--nocapture", "--test-threads=1", thread::current().name().unwrap()])
         .env(ARGUMENT, argument);
-    let output = test.output().unwrap();
+    test
+}
+
+/// Runs the calling test again in a process of its own, where it must pass.
+pub fn run_alone(argument: &str) -> Output {
+    let output = this_test(argument).output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
     print!("{printed}{}", String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success() && printed.contains("1 passed"), "the test failed in its own process");

@@ -56,6 +56,10 @@ impl Layout {
         if is_usable { Ok(()) } else { Err(SpoolFailure::TooSmall) }
     }
 
+    pub fn size(&self) -> u64 {
+        u64::from(self.segments) * u64::from(self.segment_len)
+    }
+
     /// Where the stretch after one that ends at `offset` begins.
     pub fn align(&self, offset: u32) -> u32 {
         offset.next_multiple_of(self.write_size)

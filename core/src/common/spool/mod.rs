@@ -16,6 +16,8 @@ mod field;
 #[cfg(feature = "spool")]
 mod flash;
 mod format;
+#[cfg(all(feature = "spool", heap))]
+pub(crate) mod inspect;
 mod job;
 mod journal;
 mod log;

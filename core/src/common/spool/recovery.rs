@@ -78,6 +78,8 @@ pub(super) async fn recover<S: Storage>(medium: &mut Medium<S>) -> Result<Recove
     }
     medium.layout.check()?;
     let mut found = Recovered::default();
+    // Nothing else would show that a file has lost its newest segments.
+    found.damage += u32::from(!medium.layout.is_flash && medium.storage.geometry().capacity < medium.layout.size());
     let mut newest = newest_header(medium, u32::MAX).await?;
     if newest.is_none() {
         // A cut during `create` leaves anything in the last segment of a flash.

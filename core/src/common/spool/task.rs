@@ -34,6 +34,11 @@ impl<S: Storage> Spool<S> {
         Self { log, worker: Worker { owner, job: None } }
     }
 
+    /// The bytes of its storage that the spool was made to use.
+    pub fn size(&self) -> u64 {
+        self.log.layout().size()
+    }
+
     /// Runs until the client is closed. Dropping the future ends the spool for good, and loses no stored record.
     #[expect(clippy::manual_async_fn, reason = "an async fn would hold the spool twice")]
     pub fn run(mut self) -> impl Future<Output = ()> {
