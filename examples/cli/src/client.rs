@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use batchling_std::amqp::Publisher;
-use batchling_std::{LinkState, PoolUsage, Producer, Trouble};
+use batchling_std::spool::Status;
+use batchling_std::{Error, LinkState, PoolUsage, Producer, Trouble};
 
 /// The client that a command sends with.
 ///
@@ -15,19 +16,36 @@ pub enum Client<'a> {
 }
 
 impl Client<'_> {
-    /// Sends the records that linger, and waits up to `limit` for their outcomes.
-    pub fn flush(self, limit: Duration) {
-        _ = match self {
+    /// Sends the records that linger, and waits up to `limit` for their outcomes. Gives whether all have one.
+    pub fn flush(self, limit: Duration) -> bool {
+        let flushed = match self {
             Self::Kafka(producer) => producer.flush(limit),
             Self::RabbitMq(publisher) => publisher.flush(limit),
         };
+        matches!(flushed, Ok(()) | Err(Error::Undelivered(_)))
     }
 
-    /// Closes at once, which fails the records that still wait. Gives what kept them waiting.
-    pub fn close(self) -> Option<String> {
+    /// Waits up to `limit` for the records to be durable in the spool. Gives whether they are.
+    pub fn sync(self, limit: Duration) -> bool {
+        let synced = match self {
+            Self::Kafka(producer) => producer.sync(limit),
+            Self::RabbitMq(_) => Err(Error::Closed),
+        };
+        synced.is_ok()
+    }
+
+    pub fn spool_status(self) -> Option<Status> {
+        match self {
+            Self::Kafka(producer) => producer.spool_status(),
+            Self::RabbitMq(_) => None,
+        }
+    }
+
+    /// Closes within `limit`, which fails the records that still wait and are not stored. Gives what kept them waiting.
+    pub fn close(self, limit: Duration) -> Option<String> {
         let trouble = match self {
-            Self::Kafka(producer) => producer.close(Duration::ZERO).err()?.trouble(),
-            Self::RabbitMq(publisher) => publisher.close(Duration::ZERO).err()?.trouble(),
+            Self::Kafka(producer) => producer.close(limit).err()?.trouble(),
+            Self::RabbitMq(publisher) => publisher.close(limit).err()?.trouble(),
         };
         trouble.map(|trouble| trouble.to_string())
     }

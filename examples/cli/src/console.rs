@@ -35,7 +35,7 @@ pub fn counted(count: u64, noun: &str) -> String {
 
 pub fn start_log(verbosity: u8) {
     log::set_max_level(match verbosity {
-        0 => LevelFilter::Off,
+        0 => LevelFilter::Warn,
         1 => LevelFilter::Info,
         _ => LevelFilter::Trace,
     });
@@ -47,11 +47,13 @@ struct Logger;
 impl Log for Logger {
     // Other crates' traces can hold the bytes of a handshake.
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.target().starts_with("batchling")
+        log::max_level() > LevelFilter::Warn && metadata.target().starts_with("batchling")
     }
 
     fn log(&self, record: &Record<'_>) {
-        if self.enabled(record.metadata()) {
+        // Only the log has the system's reason for a fault of the spool's file, so those lines need no -v.
+        let is_about_spool_file = record.module_path().is_some_and(|path| path.starts_with("batchling_std::spool"));
+        if is_about_spool_file || self.enabled(record.metadata()) {
             say(format_args!("{}: {}", record.level().as_str().to_lowercase(), record.args()));
         }
     }

@@ -9,8 +9,8 @@ use crate::console::say;
 
 pub const HELP: &str = "\
 Exit status:
-  0         everything was done, and every record acknowledged
-  1         a record, a line or a request failed, or the time ran out
+  0         everything was done, and every record acknowledged or, with --no-wait, stored
+  1         a record, a line or a request failed, the time ran out, or the spool was damaged
   2         a flag, a property or a file is wrong, and nothing was sent
   130, 143  Ctrl-C or SIGTERM ended the work early";
 

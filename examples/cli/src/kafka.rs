@@ -7,7 +7,7 @@ use batchling_std::{Builder, Cause, ErrorCode, Outcome, Producer, Properties, Se
 
 use crate::client::Client;
 use crate::connection::Connection;
-use crate::exit::misuse;
+use crate::spooling::Spooling;
 use crate::tally::Tally;
 use crate::watch::Sender;
 
@@ -43,20 +43,22 @@ pub fn max_record(properties: &Properties) -> usize {
 }
 
 /// Starts a producer for the topic `name`.
-pub fn open(builder: Builder, name: &str, tally: &Arc<Tally>) -> Result<Topic> {
-    let tally = tally.clone();
-    let builder = builder.configure(|config| config.on_outcome(move |settled| count(settled, &tally)));
-    builder.connect().and_then(|producer| producer.topic(name)).map_err(misuse)
+pub fn open(builder: Builder, name: &str, spooling: &Spooling, tally: &Arc<Tally>) -> Result<Topic> {
+    let (tally, own_topic) = (tally.clone(), name.to_owned());
+    let builder = spooling.configure(builder, Builder::spool, Builder::spool_size);
+    let builder = builder.configure(|config| config.on_outcome(move |settled| count(settled, &own_topic, &tally)));
+    builder.connect().and_then(|producer| producer.topic(name)).map_err(|error| spooling.explain(error))
 }
 
-fn count(settled: &Settled<'_>, tally: &Tally) {
+/// A spool may hold records of other topics than `own_topic`. Their failures say nothing of the input.
+fn count(settled: &Settled<'_>, own_topic: &str, tally: &Tally) {
     let count = settled.count() as u64;
     let (cause, may_be_written) = match settled.outcome() {
         Outcome::Delivered(_) => return tally.deliver(count),
         Outcome::NotWritten(cause) => (cause, false),
         Outcome::Unknown(cause) => (cause, true),
     };
-    if !is_worth_going_on_after(cause) {
+    if settled.topic() == own_topic && !is_worth_going_on_after(cause) {
         tally.stop();
     }
     let message = (cause != Cause::Closed).then(|| format!("topic {}: {cause}", settled.topic()));

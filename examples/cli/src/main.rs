@@ -8,11 +8,14 @@ mod exit;
 mod input;
 mod kafka;
 mod metadata;
+mod monitor;
 mod perf;
 mod produce;
 mod publish;
 mod request;
 mod signals;
+mod spool;
+mod spooling;
 mod stall;
 mod tally;
 mod tracker;
@@ -43,6 +46,7 @@ enum Command {
     Request(request::Request),
     Perf(perf::Perf),
     Publish(publish::Publish),
+    Spool(spool::Spool),
 }
 
 fn main() -> ExitCode {
@@ -55,6 +59,7 @@ fn main() -> ExitCode {
         Command::Request(command) => command.run(),
         Command::Perf(command) => command.run(),
         Command::Publish(command) => command.run(),
+        Command::Spool(command) => command.run(),
     })
 }
 

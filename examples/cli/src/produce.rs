@@ -12,6 +12,7 @@ use crate::client::Client;
 use crate::exit::{self, misuse};
 use crate::input::{Input, LinePosition, Separator, raw_bytes};
 use crate::kafka::{self, Target};
+use crate::spooling::Spooling;
 use crate::tally::Tally;
 use crate::tracker::Tracker;
 use crate::watch::{Sender, Watch};
@@ -20,7 +21,8 @@ const EXAMPLES: &str = r"LF and CRLF end a line, blank lines are skipped, and a 
 
 Examples:
   echo hello | batchling produce -b localhost:9092 -t greetings
-  batchling produce -F client.properties -t readings -K '\t' -z zstd readings.tsv";
+  batchling produce -F client.properties -t readings -K '\t' -z zstd readings.tsv
+  read-sensor | batchling produce -b localhost:9092 -t readings --spool readings.spool";
 
 /// Send one record for each line of the files, or of standard input
 #[derive(clap::Args)]
@@ -41,6 +43,9 @@ pub struct Produce {
 
     #[command(flatten)]
     watch: Watch,
+
+    #[command(flatten)]
+    spooling: Spooling,
 
     /// kcat needs this to read a file as lines
     #[arg(short = 'l', hide = true)]
@@ -114,12 +119,13 @@ impl Produce {
     pub fn run(self) -> Result<()> {
         let properties = self.target.properties()?;
         self.input.check()?;
+        self.spooling.check(&self.input)?;
         let tally = Arc::<Tally>::default();
-        let topic = kafka::open(properties.builder().map_err(misuse)?, &self.target.topic, &tally)?;
+        let topic = kafka::open(properties.builder().map_err(misuse)?, &self.target.topic, &self.spooling, &tally)?;
         let partition = self.partition.and_then(|partition| u32::try_from(partition).ok());
-        let sender =
-            Arc::new(RecordSender { topic, partition, tally: tally.clone(), tracker: Tracker::new(tally.clone()) });
-        self.watch.run(&tally, &*sender.clone(), self.input.is_interactive(), move || {
+        let tracker = Tracker::new(tally.clone(), self.spooling.file().is_some());
+        let sender = Arc::new(RecordSender { topic, partition, tally: tally.clone(), tracker });
+        self.watch.run(&tally, &*sender.clone(), &self.spooling, self.input.is_interactive(), move || {
             self.layout.read(&self.input, kafka::max_record(&properties), &sender.tally, |record, position| {
                 sender.send(record, position)
             })
@@ -161,10 +167,10 @@ impl Sender for RecordSender {
         }
     }
 
-    fn close(&self) -> Option<String> {
+    fn close(&self, limit: Duration) -> Option<String> {
         // A record that was sent before the topic was known fails without the count of partitions, so this adds it.
         let missing = self.missing_partition();
-        let trouble = self.client().close();
+        let trouble = self.client().close(limit);
         self.tracker.check_receipts();
         missing.map(|error| error.to_string()).or(trouble)
     }

@@ -90,10 +90,16 @@ impl Publish {
         let builder = builder.configure(|config| config.on_outcome(move |message| counted_lines.count(message)));
         let sender = Arc::new(MessageSender { publisher: builder.connect().map_err(misuse)?, lines });
         let watch = Watch { timeout: self.watch.timeout };
-        watch.run(&sender.lines.tally.clone(), &*sender.clone(), self.input.is_interactive(), move || match self.tx {
-            true => self.publish_in_transaction(&sender),
-            false => self.publish_each(&sender),
-        })
+        watch.run(
+            &sender.lines.tally.clone(),
+            &*sender.clone(),
+            &Default::default(),
+            self.input.is_interactive(),
+            move || match self.tx {
+                true => self.publish_in_transaction(&sender),
+                false => self.publish_each(&sender),
+            },
+        )
     }
 
     fn publish_each(&self, MessageSender { publisher, lines }: &MessageSender) -> Result<()> {
@@ -204,8 +210,8 @@ impl Sender for MessageSender {
         Client::RabbitMq(&self.publisher)
     }
 
-    fn close(&self) -> Option<String> {
-        let trouble = self.client().close();
+    fn close(&self, limit: Duration) -> Option<String> {
+        let trouble = self.client().close(limit);
         let (tally, rolled_back) = (&self.lines.tally, std::mem::take(&mut *lock(&self.lines.uncommitted)));
         tally.accept(rolled_back);
         tally.fail(rolled_back, false, None::<Cause>);

@@ -118,9 +118,13 @@ impl Tally {
         self.accepted.load(Acquire).saturating_sub(settled)
     }
 
+    pub fn refused_lines(&self) -> u64 {
+        self.refused_lines.load(Relaxed)
+    }
+
     /// Whether every line made a record, and every record was acknowledged.
     pub fn is_clean(&self) -> bool {
-        self.failed() + self.waiting() + self.refused_lines.load(Relaxed) == 0
+        self.failed() + self.waiting() + self.refused_lines() == 0
     }
 
     pub fn summary(&self) -> String {
@@ -128,7 +132,7 @@ impl Tally {
         if let unknown @ 1.. = self.unknown.load(Acquire) {
             summary += &format!(" (the broker may have {unknown} of those)");
         }
-        if let refused @ 1.. = self.refused_lines.load(Relaxed) {
+        if let refused @ 1.. = self.refused_lines() {
             summary += &format!(", {} refused", counted(refused, "line"));
         }
         summary

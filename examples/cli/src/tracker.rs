@@ -25,6 +25,8 @@ const WAIT_FOR_OUTCOMES: Duration = Duration::from_millis(10);
 
 pub struct Tracker {
     tally: Arc<Tally>,
+    /// A spool must take lines while the broker is away. So lines past the last receipt go without one, and do not wait.
+    has_spool: bool,
     /// The size from which a line needs a receipt: first for lines without a key, then for those with one.
     receipt_from: [AtomicUsize; 2],
     lines: Mutex<VecDeque<Line>>,
@@ -38,20 +40,22 @@ struct Line {
 }
 
 impl Tracker {
-    pub fn new(tally: Arc<Tally>) -> Self {
-        Self { tally, receipt_from: Default::default(), lines: Mutex::default() }
+    pub fn new(tally: Arc<Tally>, has_spool: bool) -> Self {
+        Self { tally, has_spool, receipt_from: Default::default(), lines: Mutex::default() }
     }
 
     #[inline]
     pub fn send(&self, topic: &Topic, record: Record<'_>, position: &LinePosition) -> Result<(), Error> {
         let has_key = record.get_key().is_some();
         let size = record.get_key().map_or(0, <[u8]>::len) + record.get_value().map_or(0, <[u8]>::len);
-        if size < self.receipt_from[usize::from(has_key)].load(Relaxed) {
+        if size < self.receipt_from[usize::from(has_key)].load(Relaxed)
+            || self.has_spool && self.lines().len() >= MAX_RECEIPTS
+        {
             return topic.send(record);
         }
         let line = Line { position: position.clone(), has_key, size, receipt: topic.send_tracked(record)? };
         self.lines().push_back(line);
-        while self.check_receipts() >= MAX_RECEIPTS {
+        while self.check_receipts() >= MAX_RECEIPTS && !self.has_spool {
             // The outcome callback has counted any failure that the flush returns.
             _ = topic.producer().flush(WAIT_FOR_OUTCOMES);
         }

@@ -65,6 +65,12 @@ impl Input {
         })
     }
 
+    /// Whether `file` is one of the files, under any name.
+    pub fn includes(&self, file: &Path) -> bool {
+        let Ok(file) = fs::canonicalize(file) else { return false };
+        self.paths().flatten().any(|path| fs::canonicalize(path).is_ok_and(|path| path == file))
+    }
+
     /// Whether someone types the input.
     pub fn is_interactive(&self) -> bool {
         self.paths().any(|path| path.is_none()) && io::stdin().is_terminal()

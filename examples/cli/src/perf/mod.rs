@@ -15,6 +15,7 @@ use self::report::Report;
 use self::sample::{Sample, Stride};
 use crate::exit::misuse;
 use crate::kafka::{self, Target};
+use crate::spooling::Spooling;
 use crate::tally::Tally;
 use crate::watch::Watch;
 
@@ -62,10 +63,11 @@ impl Perf {
         tally.note_size(self.size as usize);
 
         let started = Instant::now();
-        let topic = kafka::open(builder, &self.target.topic, &tally)?;
+        let topic = kafka::open(builder, &self.target.topic, &Spooling::default(), &tally)?;
         let producer = topic.producer().clone();
         let load = Load { topic, tally: tally.clone(), keys, value, stride: Stride::of(self.records) };
-        self.watch.run(&tally, &producer, false, move || Ok(sampled.send(load.send(self.records, self.threads)?)?))?;
+        let work = move || Ok(sampled.send(load.send(self.records, self.threads)?)?);
+        self.watch.run(&tally, &producer, &Spooling::default(), false, work)?;
         let elapsed = started.elapsed();
 
         let latencies = samples.recv()?.iter().filter_map(|sample| sample.latency()).collect();

@@ -12,3 +12,4 @@ mod providers;
 mod publish;
 #[cfg(unix)]
 mod signals;
+mod spool;
