@@ -29,7 +29,7 @@ impl Client<'_> {
     pub fn sync(self, limit: Duration) -> bool {
         let synced = match self {
             Self::Kafka(producer) => producer.sync(limit),
-            Self::RabbitMq(_) => Err(Error::Closed),
+            Self::RabbitMq(publisher) => publisher.sync(limit),
         };
         synced.is_ok()
     }
@@ -37,7 +37,7 @@ impl Client<'_> {
     pub fn spool_status(self) -> Option<Status> {
         match self {
             Self::Kafka(producer) => producer.spool_status(),
-            Self::RabbitMq(_) => None,
+            Self::RabbitMq(publisher) => publisher.spool_status(),
         }
     }
 

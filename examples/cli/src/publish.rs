@@ -12,6 +12,7 @@ use crate::client::Client;
 use crate::console::say;
 use crate::exit::misuse;
 use crate::input::{Input, LinePosition};
+use crate::spooling::Spooling;
 use crate::tally::Tally;
 use crate::watch::{Sender, Watch, seconds};
 
@@ -46,7 +47,7 @@ pub struct Publish {
     routing_key: String,
 
     /// Publish the whole input as one transaction, or nothing if any line fails
-    #[arg(long)]
+    #[arg(long, conflicts_with = "spool")]
     tx: bool,
 
     /// Add a header to every message
@@ -70,6 +71,9 @@ pub struct Publish {
 
     #[command(flatten)]
     watch: Watch,
+
+    #[command(flatten)]
+    spooling: Spooling,
 }
 
 fn short_text(text: &str) -> Result<String, &'static str> {
@@ -85,21 +89,20 @@ impl Publish {
     pub fn run(self) -> Result<()> {
         let builder = Builder::from_url(&self.url).map_err(misuse)?;
         self.input.check()?;
-        let lines = Arc::new(PublishedLines::default());
+        self.spooling.check(&self.input)?;
+        let builder = self.spooling.configure(builder, Builder::spool, Builder::spool_size);
+        let lines = Arc::new(PublishedLines { run: fastrand::u64(1..1 << 63), ..PublishedLines::default() });
         let counted_lines = lines.clone();
         let builder = builder.configure(|config| config.on_outcome(move |message| counted_lines.count(message)));
-        let sender = Arc::new(MessageSender { publisher: builder.connect().map_err(misuse)?, lines });
-        let watch = Watch { timeout: self.watch.timeout };
-        watch.run(
-            &sender.lines.tally.clone(),
-            &*sender.clone(),
-            &Default::default(),
-            self.input.is_interactive(),
-            move || match self.tx {
+        let publisher = builder.connect().map_err(|error| self.spooling.explain(error))?;
+        let sender = Arc::new(MessageSender { publisher, lines });
+        let (watch, spooling) = (Watch { timeout: self.watch.timeout }, self.spooling.clone());
+        watch.run(&sender.lines.tally.clone(), &*sender.clone(), &spooling, self.input.is_interactive(), move || {
+            match self.tx {
                 true => self.publish_in_transaction(&sender),
                 false => self.publish_each(&sender),
-            },
-        )
+            }
+        })
     }
 
     fn publish_each(&self, MessageSender { publisher, lines }: &MessageSender) -> Result<()> {
@@ -109,8 +112,17 @@ impl Publish {
                 lock(&lines.large).push_back(position.clone());
             }
             lines.tally.accept(1);
-            let published = publisher.publish(exchange, &self.routing_key, message.tag(is_large.into()));
-            published.inspect_err(|_| lines.tally.withdraw(1))
+            let message = message.tag(lines.run << 1 | u64::from(is_large));
+            let Err(error) = publisher.publish(exchange, &self.routing_key, message) else { return Ok(()) };
+            lines.tally.withdraw(1);
+            if is_large {
+                lock(&lines.large).pop_back();
+            }
+            match error {
+                Error::TooLarge { .. } => lines.tally.refuse_line(position, format_args!("too large: {error}")),
+                _ => return Err(error),
+            }
+            Ok(())
         })
     }
 
@@ -167,7 +179,9 @@ impl Publish {
 #[derive(Default)]
 struct PublishedLines {
     tally: Arc<Tally>,
-    /// The large lines that have no outcome yet. Their messages are tagged.
+    /// Tells this run's messages from those that earlier runs have left in a spool. It is their tags' upper 63 bits.
+    run: u64,
+    /// The large lines that have no outcome yet. Their messages' tags are odd.
     /// All lines have one destination, so their outcomes come in order.
     large: Mutex<VecDeque<LinePosition>>,
     /// The messages of the transaction, which the tally has not counted yet.
@@ -176,7 +190,8 @@ struct PublishedLines {
 
 impl PublishedLines {
     fn count(&self, message: &Settled<'_>) {
-        let position = (message.tag() > 0).then(|| lock(&self.large).pop_front()).flatten();
+        let is_of_this_run = message.tag() >> 1 == self.run;
+        let position = (is_of_this_run && message.tag() & 1 == 1).then(|| lock(&self.large).pop_front()).flatten();
         let (cause, may_be_written) = match message.outcome() {
             Outcome::Confirmed { .. } => return self.tally.deliver(1),
             Outcome::Returned(reason) => (reason.into(), false),
@@ -188,6 +203,7 @@ impl PublishedLines {
                 say(format_args!("{position}: too large for the broker"))
             }
             (Cause::Amqp(Reason::TooLarge), None) => {}
+            _ if !is_of_this_run => {}
             // After any other failure, reading on would only throw the input away.
             _ => self.tally.stop(),
         }
@@ -215,7 +231,8 @@ impl Sender for MessageSender {
         let (tally, rolled_back) = (&self.lines.tally, std::mem::take(&mut *lock(&self.lines.uncommitted)));
         tally.accept(rolled_back);
         tally.fail(rolled_back, false, None::<Cause>);
-        if let Some(reply) = self.publisher.last_reply().filter(|_| !tally.is_clean()) {
+        let is_unfinished = !tally.is_clean() || self.publisher.spool_status().is_some_and(|spool| spool.records > 0);
+        if let Some(reply) = self.publisher.last_reply().filter(|_| is_unfinished) {
             say(format_args!("the broker said: {reply}"));
         }
         trouble

@@ -125,6 +125,57 @@ fn a_transaction_with_a_refused_line_publishes_nothing() {
     assert_eq!(site.broker.bodies("q"), [""; 0]);
 }
 
+#[test]
+#[ignore = "slow; `tests/run spool-files` runs it"]
+fn a_spool_keeps_what_the_broker_does_not_take() {
+    let (site, folder) = (Site::new(), tempfile::tempdir().unwrap());
+    let spool = folder.path().join("s");
+    let publish = |flags| site.publish(&format!("-r q --spool-size 256k {flags} --spool")).arg(&spool);
+    site.broker.set_password("guest", "another");
+    publish("--no-wait").input("a\nb\n").run().succeeds();
+    publish("").input("c\n").run().exits(1).saying("could not log in").saying("3 records left in the spool");
+    let report = batchling("spool").arg(&spool).run().succeeds().stdout;
+    assert!(report.contains("protocol  amqp") && report.contains("3 records") && !report.contains("topic"), "{report}");
+
+    site.broker.set_password("guest", "guest");
+    let input = format!("d\n{}\ne\n", "x".repeat(20_000));
+    publish("").input(input).run().exits(1).saying("line 2: too large").saying("5 records delivered");
+    publish("").run().succeeds();
+    assert_eq!(site.broker.bodies("q"), ["a", "b", "c", "d", "e"]);
+    publish("--tx").run().exits(2).saying("cannot be used with");
+}
+
+#[test]
+#[ignore = "slow; `tests/run spool-files` runs it"]
+fn a_failure_in_the_backlog_neither_stops_the_input_nor_takes_a_line_number() {
+    let (site, folder) = (Site::new(), tempfile::tempdir().unwrap());
+    let publish = |flags| site.publish(&format!("--spool-size 256k {flags} --spool")).arg(folder.path().join("s"));
+    site.broker.set_password("guest", "another");
+    publish("-r nowhere --no-wait").input("a".repeat(600)).run().succeeds();
+    site.broker.set_password("guest", "guest");
+    site.broker.set_max_message_size(1000);
+    let mut running = publish("-r q").input(format!("\n{}\n", "c".repeat(2000))).start();
+    running.wait_to_say("line 2: too large");
+    running.write("d\n");
+    running.finish().exits(1).saying("1 record delivered, 2 undelivered");
+    assert_eq!(site.broker.bodies("q"), ["d"]);
+}
+
+#[test]
+fn a_spool_serves_one_protocol() {
+    let (site, kafka) = (Site::new(), crate::harness::Site::new());
+    let path = |name| kafka.folder.path().join(name);
+    let publish = |name| site.publish("-r q --spool-size 256k --spool").arg(path(name)).input("a\n").run();
+    let produce = |name| kafka.produce("--spool-size 256k --spool").arg(path(name)).input("a\n").run();
+    publish("amqp").succeeds();
+    produce("kafka").succeeds();
+    let contents = || ["amqp", "kafka"].map(|name| std::fs::read(path(name)).unwrap());
+    let before = contents();
+    produce("amqp").exits(2).saying("amqp: the spool is for the other protocol");
+    publish("kafka").exits(2).saying("kafka: the spool is for the other protocol");
+    assert!(contents() == before);
+}
+
 #[cfg(unix)]
 #[test]
 fn an_interrupted_transaction_publishes_nothing() {

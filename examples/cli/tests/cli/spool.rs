@@ -1,4 +1,4 @@
-//! `produce --spool`, and `batchling spool`.
+//! `produce --spool`, and `batchling spool`. The tests of `publish` cover its spool.
 
 use std::fs;
 
@@ -47,6 +47,7 @@ fn the_backlog_of_any_topic_goes_before_the_input() {
 }
 
 #[test]
+#[ignore = "slow; `tests/run spool-files` runs it"]
 fn an_empty_input_only_drains() {
     let site = Site::new();
     site.store("t", "1\n2\n");
@@ -61,6 +62,7 @@ fn an_empty_input_only_drains() {
 }
 
 #[test]
+#[ignore = "slow; `tests/run spool-files` runs it"]
 fn a_backlog_that_stays_fails_the_command_but_not_its_input() {
     let site = Site::new();
     site.store("typo", "a\n");
@@ -73,6 +75,7 @@ fn a_backlog_that_stays_fails_the_command_but_not_its_input() {
 }
 
 #[test]
+#[ignore = "slow; `tests/run spool-files` runs it"]
 fn no_wait_succeeds_whatever_the_broker_does() {
     let faults: [fn(&Cluster); 4] = [
         |cluster| cluster.delete_topic("t"),
@@ -98,6 +101,7 @@ fn no_wait_waits_for_no_linger_and_no_silent_port() {
 }
 
 #[test]
+#[ignore = "slow; `tests/run spool-files` runs it"]
 fn a_refused_login_ends_only_a_command_that_waits() {
     let site = Site::new();
     site.cluster.require_sasl(&["PLAIN"]);
@@ -112,6 +116,7 @@ fn a_refused_login_ends_only_a_command_that_waits() {
 }
 
 #[test]
+#[ignore = "slow; `tests/run spool-files` runs it"]
 fn no_wait_fails_if_the_spool_stays_full() {
     let site = Site::new();
     site.cluster.stop_broker(1);
@@ -128,6 +133,7 @@ fn no_wait_fails_if_the_spool_stays_full() {
 }
 
 #[test]
+#[ignore = "slow; `tests/run spool-files` runs it"]
 fn an_open_input_is_stored_through_an_outage_and_survives_a_kill() {
     let site = Site::new();
     site.cluster.stop_broker(1);

@@ -15,6 +15,7 @@ fn stored() -> (Vec<String>, Vec<u8>) {
 }
 
 #[test]
+#[ignore = "slow; `tests/run spool-files` runs it"]
 fn a_last_commit_that_is_cut_at_any_byte_costs_nothing_that_was_synced() {
     let (site, values) = (Site::new(), crate::numbers(3));
     let producer = site.offline().spool_size(64 << 10).connect().unwrap();
@@ -71,6 +72,7 @@ fn a_block_of_zeros_costs_its_records_and_they_are_counted() {
 }
 
 #[test]
+#[ignore = "slow; `tests/run spool-files` runs it"]
 fn a_segment_header_of_zeros_costs_no_record() {
     let (values, bytes) = stored();
     for value in [0, 60, 119] {

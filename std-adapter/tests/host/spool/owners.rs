@@ -23,6 +23,7 @@ fn a_second_owner_is_refused_and_the_first_goes_on() {
 }
 
 #[test]
+#[ignore = "slow; `tests/run spool-files` runs it"]
 fn of_several_that_make_a_spool_at_once_one_gets_it() {
     let (site, start) = (Site::new(), Barrier::new(4));
     let opened = thread::scope(|scope| {

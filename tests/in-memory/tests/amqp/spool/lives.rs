@@ -150,8 +150,8 @@ impl Life {
                 Outcome::Returned(Reason::NoRoute) | Outcome::Unknown(Cause::Amqp(Reason::NoRoute)) => is_unroutable,
                 // The runner reports the messages that it has not stored when a power cut drops it.
                 Outcome::Refused(Cause::Closed) | Outcome::Unknown(Cause::Closed) => {
- copies == 0 && !self.synced.borrow().contains(&number)
-}
+                    copies == 0 && !self.synced.borrow().contains(&number)
+                }
                 _ => false,
             };
             assert!(is_true, "{number} is {outcome:?}, with {copies} copies");
