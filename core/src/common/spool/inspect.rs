@@ -67,8 +67,9 @@ async fn inspect_as(storage: &mut impl Storage, protocol: Protocol) -> Result<In
         opened => opened?,
     };
     let mut pages = heap_pool((layout.segment_len as usize).div_ceil(PAGE_SIZE), PAGE_SIZE);
+    let state = log.read_state(&mut contents, &mut pages).await;
     let (start, end) = (log.start().await, contents.end);
-    let (floor, backlog) = match log.read_state(&mut contents, &mut pages).await {
+    let (floor, backlog) = match state {
         None => (start, end - start),
         Some((state, len, state_end)) => {
             let mut words = state.view(len);

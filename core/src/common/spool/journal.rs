@@ -16,6 +16,7 @@ use super::log::Contents;
 use super::mailbox::Gauges;
 use super::{Log, Marks, Ordinal, ParkedReceipts, PoolShares, Spooled, Storage};
 use crate::common::errors::SpoolFailure;
+use crate::common::ledger::WakeReasons;
 use crate::common::logging::emit;
 use crate::common::pool::{Chain, Draft, Pool};
 use crate::common::storage::Name;
@@ -326,7 +327,11 @@ impl Journal {
     /// Tells callers what the spool holds, and which of their calls are done. Gives whether that may end a wait.
     pub fn end_turn(&mut self, client: &impl Spooled) -> bool {
         let records = self.backlog.saturating_sub(self.next - self.stored.max(self.floor));
-        let has_ended_sync = client.mailbox(|mailbox, _| {
+        let has_ended_sync = client.mailbox(|mailbox, ledger| {
+            // A runner may clear its wake-ups after `begin_turn`, so one that came in between has to be renewed.
+            if mailbox.is_done || mailbox.is_stopped != self.is_stopped() || mailbox.syncs_begun != self.syncs_begun {
+                _ = ledger.signal.notify(WakeReasons::CALL);
+            }
             mailbox.gauges = Gauges { records, room: self.room.bytes, oldest: self.oldest, ..mailbox.gauges };
             mem::replace(&mut mailbox.syncs_done, self.syncs.done) != self.syncs.done
         });
