@@ -19,17 +19,30 @@ need() {
   locked apt apt_install "$@"
 }
 
-apt_install() {
-  local root=()
-  ((EUID == 0)) || root=(sudo)
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
+# apt_update PACKAGE..: gets ready to fetch these packages.
+apt_update() {
   if ! command -v apt-get >/dev/null; then
     echo "Install what Debian calls '$*', then run this again." >&2
     return 1
   fi
   echo "Installing $*" >&2
-  "${root[@]}" apt-get -qq update >&2
-  "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600 \
+  as_root apt-get -qq update >&2
+}
+
+apt_install() {
+  apt_update "$@" || return
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600 \
     install --no-install-recommends "$@" >/dev/null
+}
+
+# unpack_packages PACKAGE.. FOLDER: puts the files of Debian's packages in the folder, and runs none of their scripts.
+unpack_packages() {
+  local folder=${*: -1} packages=("${@:1:$#-1}") archive
+  locked apt apt_update "${packages[@]}"
+  (cd "$folder" && apt-get -qq download "${packages[@]}")
+  for archive in "$folder"/*.deb; do dpkg-deb --extract "$archive" "$folder"; done
 }
 
 # cached NAME COMMAND..: makes sure that $CACHE/NAME exists. If it does not, the command fills

@@ -6,6 +6,7 @@
 mod drive;
 mod items;
 mod job;
+pub mod spool;
 
 pub use drive::{Driver, drive, measure};
 pub use items::{Event, Item, Items};
