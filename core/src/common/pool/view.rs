@@ -5,6 +5,9 @@ use core::{fmt, iter};
 use super::Page;
 use crate::common::storage::Item;
 
+/// A build that is optimised for size has no fast paths.
+const FOR_SPEED: bool = cfg!(for_speed);
+
 /// Bytes in the pool. They may span pages, so they come as chunks rather than as one slice.
 #[derive(Clone, Copy)]
 pub struct Bytes<'a> {
@@ -69,9 +72,21 @@ impl<'a> Bytes<'a> {
         Some(taken)
     }
 
+    /// Takes `len` bytes off the front if they are in the present page. A build that is optimised for size takes none.
+    #[inline(always)]
+    pub(crate) fn take_within_page(&mut self, len: usize) -> Option<&'a [u8]> {
+        let left = self.len.checked_sub(len).filter(|_| FOR_SPEED)?;
+        let taken = self.chunk.split_off(..len)?;
+        self.len = left;
+        Some(taken)
+    }
+
     /// Takes one byte off the front, or gives zero at the end.
     #[inline]
     pub(crate) fn next_byte(&mut self) -> u8 {
+        if FOR_SPEED && let Some(&[byte]) = self.take_within_page(1) {
+            return byte;
+        }
         self.next_chunk(1).map_or(0, |chunk| chunk[0])
     }
 
@@ -79,6 +94,9 @@ impl<'a> Bytes<'a> {
     #[inline]
     pub(crate) fn split_to(&mut self, len: usize) -> Self {
         let front = Self { len: len.min(self.len), ..*self };
+        if FOR_SPEED && self.take_within_page(len).is_some() {
+            return front;
+        }
         let mut left = len;
         while let Some(chunk) = self.next_chunk(left) {
             left -= chunk.len();

@@ -1,7 +1,7 @@
 //! Moves a record from one batch to another, freeing the first one's pages as it goes.
 
 use super::batch::{BAD_RECORD, Batch, Doubt, Entry, Placement};
-use crate::common::pool::{Bytes, Paged, Pool};
+use crate::common::pool::{Bytes, Paged, Pool, Sink};
 use crate::kafka::partitioner::Route;
 use crate::kafka::wire::record::Prefix;
 
@@ -62,10 +62,18 @@ impl Batch {
     }
 
     /// Adds a record whose key, value and headers are in other pages. `pool` must have the pages that it needs.
-    #[inline]
+    #[inline(always)]
     pub fn copy_record(&mut self, entry: &Entry, prefix: &Prefix, body: Bytes<'_>, pool: &mut Pool) {
-        prefix.write(&mut Paged(&mut self.draft, pool));
-        body.chunks().for_each(|chunk| self.draft.put(chunk, pool));
+        if let Some(whole) = { body }.take_within_page(body.len())
+            && let Some(mut place) = self.draft.room().get_mut(..prefix.record_len as usize)
+        {
+            prefix.write(&mut place);
+            place.bytes(whole);
+            self.draft.advance(prefix.record_len);
+        } else {
+            prefix.write(&mut Paged(&mut self.draft, pool));
+            body.chunks().for_each(|chunk| self.draft.put(chunk, pool));
+        }
         self.added(prefix, entry);
     }
 

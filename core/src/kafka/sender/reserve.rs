@@ -190,7 +190,7 @@ impl Reserve {
     }
 
     /// Copies a record to the end of `queue`, if there are pages for it. Gives the batch that has it.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn copy_record<'q>(&mut self, copy: &RecordCopy<'_>, queue: &'q mut Queue<Batch>) -> Option<&'q mut Batch> {
         let is_in_step = |batch: &&mut Batch| {
             copy.max_age_gap == Span::FOREVER || copy.mark.opened <= batch.mark.opened + copy.max_age_gap

@@ -68,7 +68,7 @@ pub(super) struct TopicView<'a> {
 
 impl TopicView<'_> {
     /// The partition in `slot` or, if the topic has no such slot, the backlog.
-    #[inline(never)]
+    #[cfg_attr(not(for_speed), inline(never))]
     pub fn partition(&mut self, slot: Slot) -> &mut Partition {
         self.slots.get_mut(slot).unwrap_or(&mut self.queue.backlog)
     }

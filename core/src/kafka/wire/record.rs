@@ -150,7 +150,7 @@ impl Prefix {
     }
 
     /// Reads a prefix that [`Self::write`] wrote. Other bytes give a body that is longer than what is left of them.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn read(bytes: &mut Bytes<'_>) -> Self {
         let start = bytes.len() as u32;
         let counted_len = read_varint(bytes) as u32;
@@ -163,7 +163,7 @@ impl Prefix {
     }
 }
 
-#[inline]
+#[cfg_attr(for_speed, inline(always))]
 pub fn read_varint(bytes: &mut Bytes<'_>) -> Signed {
     let mut value: Unsigned = 0;
     let mut shift = 0_u32;
