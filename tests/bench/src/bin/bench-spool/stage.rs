@@ -69,7 +69,8 @@ impl Stage {
         let flags = "strace --follow-forks --seccomp-bpf --successful-only -ttt --decode-fds=path --string-limit=0 \
                      --trace=fdatasync,fsync,write,writev,pwrite64,pwritev --output";
         let strace = Vec::from_iter(flags.split(' ').chain(log.to_str()));
-        let report = self.run_under(&strace, &Job { broker: broker.as_ref().map(|it| it.address.clone()), ..job.clone() })?;
+        let report =
+            self.run_under(&strace, &Job { broker: broker.as_ref().map(|it| it.address.clone()), ..job.clone() })?;
         let (mut calls, folder) = (Calls::default(), format!("<{}/", self.folder.display()));
         for line in fs::read_to_string(log)?.lines().filter(|line| line.contains(&folder)) {
             let words = Vec::from_iter(line.split_whitespace());
