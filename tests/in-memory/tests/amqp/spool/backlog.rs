@@ -47,7 +47,8 @@ fn a_message_is_durable_within_the_interval_without_a_sync() {
 
 #[test]
 fn a_connected_publisher_does_not_wait_for_the_interval_and_syncs_once_for_each_message() {
-    let device = Device::disk(512 * KIB).with(|config| config.sync_interval(MINUTE));
+    // These commits fit one segment. Opening the next would take a sync of its own.
+    let device = Device::disk(2048 * KIB).with(|config| config.sync_interval(MINUTE));
     let publisher = device.boot();
     device.publish_to(&publisher, "", 0..1);
     device.simulation.advance(SECOND);
