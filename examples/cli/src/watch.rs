@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use batchling_std::Cause;
 use batchling_std::amqp::Reason;
+use batchling_std::spool::Failure;
 
 use crate::client::Client;
 use crate::console::{counted, say, show_progress};
@@ -156,7 +157,10 @@ fn close(sender: &impl Sender, ending: Ending) -> Option<String> {
     let (client, trouble) = (sender.client(), sender.client().trouble());
     let is_working = ending == Ending::Finished && client.is_connected() && trouble.is_none();
     let limit = if is_working && client.spool_status().is_some() { LAST_ANSWERS } else { Duration::ZERO };
-    let last = sender.close(limit).or(trouble.map(|trouble| trouble.to_string()));
+    // A full spool is reported in place of the broker's trouble, which is what must be mended.
+    let is_full = trouble.is_some_and(|trouble| trouble.cause() == Cause::Spool(Failure::Full));
+    let advice = if is_full { "; -v shows why the broker does not take them" } else { "" };
+    let last = sender.close(limit).or(trouble.map(|trouble| trouble.to_string())).map(|last| last + advice);
     last.or_else(|| (ending == Ending::TimedOut).then(|| "the broker has not answered".into()))
 }
 
