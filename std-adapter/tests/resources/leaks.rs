@@ -81,6 +81,8 @@ fn producers_with_a_spool_leave_nothing() {
                 1 => producer.close(Duration::ZERO).unwrap(),
                 _ => {}
             }
+            drop(producer);
+            assert!(!batchling_std::spool::is_in_use(&spool).unwrap(), "the lock has outlasted its producer");
         });
     });
 }
