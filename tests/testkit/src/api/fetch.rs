@@ -1,7 +1,7 @@
 //! Fetch and ListOffsets.
 
 use super::{Answer, Call};
-use crate::cluster::partition::Partition;
+use crate::cluster::{access::Denial, partition::Partition};
 use anyhow::Result;
 use kafka_protocol::{
     ResponseError,
@@ -31,10 +31,15 @@ pub(super) fn fetch(call: &mut Call) -> Result<Answer> {
     for topic in &request.topics {
         let partitions = topic.partitions.iter().map(|wanted| {
             call.request.fetches.push((topic.topic.to_string(), wanted.partition, wanted.fetch_offset));
-            led(call, &topic.topic, wanted.partition)
-                .and_then(|log| read(log, wanted, request.isolation_level == READ_COMMITTED, &mut budget))
-                .unwrap_or_else(|error| PartitionData::default().with_error_code(error.code()).with_high_watermark(-1))
-                .with_partition_index(wanted.partition)
+            let is_denied = call.state.denials.get(topic.topic.as_str()) == Some(&Denial::Read);
+            (if is_denied {
+                Err(ResponseError::TopicAuthorizationFailed)
+            } else {
+                led(call, &topic.topic, wanted.partition)
+            })
+            .and_then(|log| read(log, wanted, request.isolation_level == READ_COMMITTED, &mut budget))
+            .unwrap_or_else(|error| PartitionData::default().with_error_code(error.code()).with_high_watermark(-1))
+            .with_partition_index(wanted.partition)
         });
         let partitions = partitions.collect();
         topics.push(FetchableTopicResponse::default().with_topic(topic.topic.clone()).with_partitions(partitions));
@@ -55,6 +60,7 @@ pub(super) fn list_offsets(call: &mut Call) -> Result<Answer> {
             let answer = ListOffsetsPartitionResponse::default().with_partition_index(wanted.partition_index);
             match led(call, &topic.name, wanted.partition_index) {
                 Ok(log) if wanted.timestamp == EARLIEST => answer.with_offset(log.start_offset),
+                Ok(log) if wanted.timestamp >= 0 => answer.with_offset(log.first_offset_since(wanted.timestamp)),
                 Ok(log) => answer.with_offset(log.visible_end(request.isolation_level == READ_COMMITTED)),
                 Err(error) => answer.with_error_code(error.code()),
             }

@@ -4,6 +4,7 @@ use super::{Answer, Call};
 use crate::{
     Batch,
     cluster::{
+        access::Denial,
         batch::Decoded,
         content::{self, Rejection},
         partition::Acknowledged,
@@ -115,7 +116,7 @@ fn produce(call: &mut Call, topic: &str, data: &PartitionProduceData) -> Result<
 }
 
 fn append(call: &mut Call, topic: &str, index: i32, batch: &Decoded) -> Result<Acknowledged, Rejection> {
-    if call.state.denials.contains_key(topic) {
+    if matches!(call.state.denials.get(topic), Some(Denial::Write | Denial::Describe)) {
         return Err(ResponseError::TopicAuthorizationFailed.into());
     }
     let is_zstd = batch.header.compression == Compression::Zstd;

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 /// What clients may not do with a topic.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Denial {
+    Read,
     Write,
     /// In Kafka the right to write implies the right to describe, so this denies both.
     Describe,

@@ -169,6 +169,11 @@ impl Cluster {
         self.change(|state| state.partition(topic, partition).start_offset = offset);
     }
 
+    /// Removes the batch that holds an offset and leaves a gap, as compaction does once all its keys have newer records.
+    pub fn remove_batch(&self, topic: &str, partition: i32, offset: i64) {
+        self.change(|state| state.partition(topic, partition).remove_batch(offset));
+    }
+
     /// Has another broker coordinate the groups, which lose nothing. At first broker 1 coordinates every group.
     pub fn set_coordinator(&self, broker: i32) {
         self.change(|state| {

@@ -98,6 +98,16 @@ impl Partition {
         self.transactions.first_open().filter(|_| read_committed).unwrap_or(self.end_offset)
     }
 
+    /// The offset of the first record whose timestamp is at least `timestamp`, or -1.
+    pub fn first_offset_since(&self, timestamp: i64) -> i64 {
+        let mut retained = self.records(0).filter(|record| record.offset >= self.start_offset);
+        retained.find(|record| record.timestamp >= timestamp).map_or(-1, |record| record.offset)
+    }
+
+    pub fn remove_batch(&mut self, offset: i64) {
+        self.log.retain(|entry| !(entry.base_offset..entry.end_offset).contains(&offset));
+    }
+
     /// The batches that hold these offsets, as a consumer gets them.
     pub fn batches(&self, offsets: Range<i64>) -> impl Iterator<Item = Vec<u8>> {
         let first = self.log.partition_point(|entry| entry.end_offset <= offsets.start);

@@ -174,6 +174,11 @@ impl Cluster {
         self.change(|state| state.denials.insert(topic.into(), Denial::Write));
     }
 
+    /// Answers `TOPIC_AUTHORIZATION_FAILED` to fetches from a topic. It still takes batches, and lists its offsets.
+    pub fn deny_reads(&self, topic: &str) {
+        self.change(|state| state.denials.insert(topic.into(), Denial::Read));
+    }
+
     /// Answers `TOPIC_AUTHORIZATION_FAILED` to Metadata requests for a topic, and to batches for it.
     pub fn deny_describes(&self, topic: &str) {
         self.change(|state| state.denials.insert(topic.into(), Denial::Describe));
