@@ -12,7 +12,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 pub(crate) const IS_BARE_METAL: bool = cfg!(target_os = "none");
 
 pub(crate) const HAS_SPOOL: bool = cfg!(feature = "spool");
-const HAS_CONSUMER: bool = cfg!(feature = "consumer");
+pub(crate) const HAS_CONSUMER: bool = cfg!(feature = "consumer");
 
 /// Whether a program uses one feature.
 pub(crate) struct Feature(AtomicBool);
@@ -84,6 +84,8 @@ pub(crate) static LARGE_POOL: Feature = Feature::new();
 pub(crate) static HEAP_LISTS: Feature = Feature::new();
 /// A memory that is tuned for a host.
 pub(crate) static HOST_TUNING: Feature = Feature::new();
+/// `Config::log_search_bytes`.
+pub(crate) static LOG_SEARCH: Feature = Feature::new();
 /// A spool.
 pub(crate) static SPOOL: Feature = Feature::new();
 /// `Config::store_only_late`.

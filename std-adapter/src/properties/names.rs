@@ -3,7 +3,7 @@
 use super::PropertyError;
 use super::entry::{Entry, Origin};
 
-/// Names that are read. `discard.refused` is batchling's own.
+/// Names that are read. `discard.refused` and `log.search.max.bytes` are batchling's own.
 const HONOURED: &str = "
     acks allow.auto.create.topics batch.size bootstrap.servers buffer.memory client.id compression.gzip.level
     compression.level compression.type compression.zstd.level connections.max.idle.ms delivery.timeout.ms
@@ -12,7 +12,7 @@ const HONOURED: &str = "
     request.timeout.ms retries retry.backoff.max.ms retry.backoff.ms socket.connection.setup.timeout.ms
     topic.metadata.propagation.max.ms
 
-    discard.refused
+    discard.refused log.search.max.bytes
 
     auto.commit.interval.ms auto.offset.reset enable.auto.commit enable.auto.offset.store fetch.max.wait.ms group.id
     isolation.level session.timeout.ms

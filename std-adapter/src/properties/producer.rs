@@ -22,6 +22,8 @@ const SETTERS: &[(&str, Setter)] = &[
     ("discard.refused", |config, entry| Ok(config.discard_refused(entry.flag()?))),
     ("enable.idempotence", |config, entry| Ok(config.idempotence(entry.flag()?))),
     ("linger.ms", |config, entry| Ok(config.linger(entry.millis()?))),
+    #[cfg(feature = "consumer")]
+    ("log.search.max.bytes", |config, entry| Ok(config.log_search_bytes(entry.size()?))),
     ("max.block.ms", |config, entry| Ok(config.send_timeout(entry.millis()?))),
     // A value above 5 is lowered rather than refused: it is only a limit, and librdkafka's default is a million.
     ("max.in.flight.requests.per.connection", |config, entry| Ok(config.max_in_flight(entry.size()?.min(5) as u8))),

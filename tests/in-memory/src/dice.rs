@@ -14,6 +14,11 @@ impl Dice {
         Self(self.0.fork())
     }
 
+    /// As [`Self::fork`], but these dice do not move on. A choice that is added with them changes no seed's other throws.
+    pub fn aside(&self) -> Self {
+        Self::new(!self.0.get_seed())
+    }
+
     pub fn one_in(&mut self, chances: usize) -> bool {
         self.below(chances) == 0
     }

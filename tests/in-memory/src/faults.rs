@@ -149,6 +149,26 @@ impl Run {
             _ => self.do_harm(dice),
         };
         self.app.note(format_args!("FAULT {what}"));
+        self.disturb_searches(&mut dice.aside());
+    }
+
+    /// Now and then, hinders a producer that looks for a batch in a log.
+    fn disturb_searches(&mut self, dice: &mut Dice) {
+        let (topic, api) = (dice.below(self.app.setup.topics), dice.pick(&[ApiKey::Fetch, ApiKey::ListOffsets]));
+        let fault = match dice.below(20) {
+            0 => Fault::error(dice.pick(RETRIABLE)),
+            1 => Fault::error(ResponseError::TopicAuthorizationFailed),
+            2 => Fault::disconnect(),
+            3 => Fault::hang(),
+            4 if self.partitions(topic) > 0 => {
+                let Some(record) = self.cluster.records(TOPICS[topic]).pop() else { return };
+                self.cluster.delete_records_before(TOPICS[topic], record.partition, record.offset + 1);
+                return self.app.note(format_args!("FAULT retention empties {}-{}", TOPICS[topic], record.partition));
+            }
+            _ => return,
+        };
+        let what = self.inject(fault.on(api), dice);
+        self.app.note(format_args!("FAULT {what}"));
     }
 
     /// Ends every fault. Connections that have died silently stay dead.

@@ -18,10 +18,13 @@ pub fn capacity_like(wanted: Capacity, _: &mut Dice) -> Capacity {
 
 pub fn producer(
     setup: &Setup,
-    config: Config,
+    mut config: Config,
     platform: impl Platform + 'static,
     on_outcome: impl Fn(&Settled<'_>) + Send + Sync + 'static,
 ) -> (Producer, Runner) {
+    if let Some(bytes) = setup.log_search_bytes {
+        config = config.log_search_bytes(bytes);
+    }
     let parts = batchling::with_heap::<Lock>(config.on_outcome(on_outcome), setup.capacity, Arc::new(platform));
     let (producer, mut runner) = parts.expect("valid settings");
     if setup.lz4 {

@@ -55,6 +55,9 @@ pub struct Setup {
     /// The broker's limit on a batch.
     pub max_message_bytes: usize,
     pub max_value: usize,
+    /// The limit on searching a log, unless it is the memory's default.
+    #[cfg_attr(not(feature = "alloc"), expect(dead_code, reason = "a search needs a heap"))]
+    pub log_search_bytes: Option<usize>,
     pub battery: bool,
     pub lz4: bool,
     pub intercepted: bool,
@@ -129,6 +132,7 @@ impl Setup {
             },
             max_message_bytes: if !bulk && dice.one_in(4) { least_limit + dice.scaled(0, 2000) } else { 1 << 20 },
             max_value,
+            log_search_bytes: dice.aside().pick(&[None, None, Some(300), Some(1 << 20)]),
             battery: dice.one_in(8),
             lz4: dice.one_in(4),
             intercepted: dice.one_in(4),

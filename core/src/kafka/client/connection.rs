@@ -195,6 +195,10 @@ impl Connection {
         mem::take(&mut self.is_wanted).then_some(self.peer.0)
     }
 
+    pub fn oldest_correlation(&self) -> u16 {
+        self.correlation
+    }
+
     pub fn next_correlation(&self) -> u16 {
         self.correlation.wrapping_add(self.unanswered.into())
     }

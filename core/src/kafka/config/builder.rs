@@ -181,6 +181,19 @@ impl Config {
     }
 }
 
+#[cfg(all(heap, feature = "consumer"))]
+impl Config {
+    /// `log.search.max.bytes`: how much of a partition's log is fetched, at most, to find a batch whose reply was lost
+    /// and which the broker may have forgotten. A batch that is found is not sent again. Searching needs the right to
+    /// read the topic. Zero turns it off. The default is 16 MiB on a host, and zero with a device's memory.
+    #[inline]
+    pub fn log_search_bytes(mut self, bytes: usize) -> Self {
+        linked::LOG_SEARCH.link_if(bytes > 0);
+        self.log_search_bytes = Gated::new(Some(saturate(bytes)));
+        self
+    }
+}
+
 #[cfg(feature = "interceptors")]
 impl Config {
     /// Adds an interceptor, after any others.

@@ -7,10 +7,10 @@ use core::fmt;
 use crate::common::backoff::Backoff;
 use crate::common::bootstrap::Bootstrap;
 use crate::common::gated::Gated;
-use crate::common::linked;
 use crate::common::spool::SpoolField;
 use crate::common::storage::Ref;
 use crate::common::time::Span;
+use crate::common::{heap, linked};
 use crate::kafka::interceptor::Interceptor;
 use crate::kafka::partitioner::{self, Route};
 use crate::kafka::record::HAS_INTERCEPTORS;
@@ -67,6 +67,8 @@ pub struct Config {
     /// It is the default for the memory's kind unless it is set.
     pub(crate) sync_interval: SpoolField<Option<Span>>,
     stores_only_late: SpoolField<bool>,
+    /// It is the default for the memory's kind unless it is set.
+    pub(crate) log_search_bytes: Gated<Option<u32>, { (linked::HAS_CONSUMER && heap::IS_PRESENT) as usize }>,
     pub(crate) sasl: Gated<Option<Sasl>, { sasl::IS_ENABLED as usize }>,
     pub(crate) interceptor: Gated<Option<Ref<dyn Interceptor>>, { HAS_INTERCEPTORS as usize }>,
 }
@@ -104,6 +106,7 @@ impl Config {
             on_outcome: None,
             sync_interval: SpoolField::default(),
             stores_only_late: SpoolField::default(),
+            log_search_bytes: Gated::default(),
             sasl: Gated::default(),
             interceptor: Gated::default(),
         }

@@ -21,6 +21,10 @@ mod resolve;
 mod response;
 mod room;
 mod routing;
+#[cfg_attr(not(all(heap, feature = "consumer")), path = "no_search.rs")]
+mod search;
+#[cfg_attr(not(all(heap, feature = "consumer")), path = "no_searcher.rs")]
+mod searcher;
 mod sent;
 mod sequencer;
 mod slots;
@@ -194,6 +198,7 @@ impl RequestManager for Sender {
                 spooler.close(parts);
             }
         }
+        pipeline.searcher.begin_turn();
         pipeline.collect(queues, client);
         let mut next = queues.first_active();
         while let Some(topic) = next {
@@ -216,6 +221,9 @@ impl RequestManager for Sender {
     fn write(&mut self, client: &mut Client, link: usize, out: &mut Outgoing) -> bool {
         let (mut writer, loans) = out.split();
         let Some(broker) = client.links.get(link).take_wanted() else { return false };
+        if self.pipeline.searcher.write(&mut self.queues, client, link, broker, &mut writer) {
+            return true;
+        }
         let mut write = ProduceWrite::new(link, broker, &mut writer, loans);
         while let Some(topics) = write.begin_request(client) {
             self.fill_request(&mut write, client);
@@ -225,8 +233,10 @@ impl RequestManager for Sender {
     }
 
     fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> bool {
-        match client.links.get(link).oldest().api.key {
+        let key = client.links.get(link).oldest().api.key;
+        match key {
             init_producer_id::KEY => self.pipeline.sequencer.receive(client, reply),
+            _ if self.pipeline.searcher.receive(&mut self.queues, client, link, reply) => {}
             _produce => self.responses.receive(&mut self.queues, &mut self.pipeline, client, link, reply),
         }
         true
@@ -256,6 +266,7 @@ impl RequestManager for Sender {
 
     fn closed(&mut self, client: &mut Client, link: &ClosedLink) {
         for partition in self.queues.grid.cells_mut() {
+            self.pipeline.searcher.link_lost(partition, link, &mut client.context);
             partition.link_lost(link, &mut client.context);
         }
     }

@@ -22,6 +22,7 @@ use super::request::ProduceWrite;
 use super::reserve::Reserve;
 use super::room::RoomWakeups;
 use super::routing::{Routing, Stop};
+use super::searcher::Searcher;
 use super::sequencer::Sequencer;
 use super::slots::SlotAllocator;
 use super::split::Split;
@@ -47,6 +48,7 @@ pub(super) struct Pipeline {
     pub outcomes: Outcomes,
     pub flushes: Flushes,
     pub room: RoomWakeups,
+    pub searcher: Searcher,
     pub spool: IfSpooled<SpoolSignals>,
 }
 
@@ -54,6 +56,7 @@ impl Pipeline {
     pub fn new(shared: Ref<Shared>, reserve: Pool) -> Self {
         Self {
             reserve: Reserve::new(shared.clone(), reserve),
+            searcher: Searcher::new(&shared),
             intake: Intake::new(shared),
             slots: SlotAllocator::default(),
             encoder: Encoder::default(),
@@ -243,7 +246,12 @@ impl Pipeline {
     }
 
     pub fn next_batch(&mut self, topic: &mut TopicView<'_>, slot: Slot, context: &mut Context) -> NextBatch {
-        topic.next_batch(slot, &self.sequencer, &mut self.reserve, context)
+        match topic.next_batch(slot, &self.sequencer, &mut self.reserve, context) {
+            NextBatch::Numbered if topic.slots.get(slot).is_some_and(|it| self.searcher.holds(it, context)) => {
+                NextBatch::Nothing
+            }
+            next => next,
+        }
     }
 
     /// Seals the open batch of `first`. A host also seals those of the slots just after it that go to the same broker.

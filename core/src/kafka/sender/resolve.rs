@@ -127,9 +127,10 @@ impl Pipeline {
             self.expire(topic, slot, client);
         }
         loop {
-            let partition = topic.partition(slot);
+            let (placed_for, partition) = (topic.queue.placed_for, topic.partition(slot));
             match partition.pop_ended(fail_with.filter(|_| self.may_fail_next(partition))) {
                 Some(batch) => self.settle(batch, topic, client),
+                None if self.searcher.advance(partition, placed_for, self.spool.get_mut(), client) => return,
                 None => match partition.recover(&client.context) {
                     Recovery::Done => return,
                     Recovery::Restarted(restart) => return self.sequencer.restart(&mut partition.producer, restart),

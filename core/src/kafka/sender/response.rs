@@ -88,6 +88,7 @@ fn take_response(
     if matches!(code, ErrorCode::NONE | ErrorCode::DUPLICATE_SEQUENCE_NUMBER) {
         let is_remembered = client.context.config.is_idempotent() && within_dedup_window(batch, &client.context);
         let offset = if code == ErrorCode::NONE { base_offset } else { -1 };
+        pipeline.searcher.note_success(partition, attempt, offset, &client.context);
         match partition.is_probing() {
             false => partition.succeeded(attempt, offset, is_remembered, &client.context.timer),
             true if partition.is_probed => partition.end_second_probe(offset),
@@ -97,6 +98,7 @@ fn take_response(
     }
 
     batch.note_error(code);
+    pipeline.searcher.note_error(partition, code, &client.context);
     if code.outdates_metadata() {
         client.metadata.outdate(topic.id());
     }

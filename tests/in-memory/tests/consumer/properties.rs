@@ -76,6 +76,21 @@ fn a_listener_starts_where_the_properties_say_and_commits_as_springs_container_d
 }
 
 #[test]
+fn log_search_max_bytes_of_zero_turns_the_search_off() {
+    let fetches = ["log.search.max.bytes=0", "log.search.max.bytes=1000"].map(|property| {
+        let cluster = cluster();
+        cluster.inject(Fault::disconnect().after_append());
+        let ports = cluster.listen().unwrap();
+        let producer = producer(&ports.bootstrap(), property);
+        let old = Record::new("x").timestamp(batchling::Timestamp::from_unix_secs(1_700_000_000));
+        producer.topic("t").unwrap().send(old).unwrap();
+        producer.close(MINUTE).unwrap();
+        cluster.requests().iter().any(|request| !request.fetches.is_empty())
+    });
+    assert_eq!(fetches, [false, true]);
+}
+
+#[test]
 fn discard_refused_fails_the_records_that_are_otherwise_kept() {
     let cluster = cluster();
     cluster.inject(Fault::error(ResponseError::TopicAuthorizationFailed).always());

@@ -151,7 +151,7 @@ fn a_broker_that_has_forgotten_the_producer_gets_one_copy_whatever_it_answers() 
 
 /// Has a forgetful broker answer "first" with `error`, and take "second". It then forgets again, `later`.
 fn overtaken(error: ResponseError, later: Duration) -> (Vec<String>, Outcome) {
-    let rig = Rig::new(cluster(1, 1), defaults().batch_size(0).retry_backoff(later, later));
+    let rig = Rig::new(cluster(1, 1), defaults().batch_size(0).retry_backoff(later, later).log_search_bytes(0));
     rig.deliver("known");
     rig.cluster.forget_producers();
     rig.cluster.inject(Fault::error(error));

@@ -10,6 +10,7 @@ mod forgetting;
 mod host;
 mod idempotence;
 mod links;
+mod log_search;
 mod memory;
 mod outages;
 mod outcomes;

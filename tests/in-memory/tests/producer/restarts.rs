@@ -1,12 +1,17 @@
 //! Brokers that restart, and then recognise only a producer's newest batch.
 
 use crate::rig::*;
-use batchling::Outcome;
+use batchling::{Config, Outcome};
 use batchling_testkit::{Cluster, Fault, ResponseError};
 
-/// Puts five batches in flight, of which the first `written` are appended. No reply arrives.
+/// As [`in_doubt_with`], for a producer that cannot look in the log, as a device cannot.
 fn in_doubt(cluster: Cluster, written: usize) -> (Rig, Vec<String>) {
-    let (rig, values) = (Rig::new(cluster, defaults().linger(ms(0))), numbered(6, 4));
+    in_doubt_with(defaults().log_search_bytes(0), cluster, written)
+}
+
+/// Puts five batches in flight, of which the first `written` are appended. No reply arrives.
+fn in_doubt_with(config: Config, cluster: Cluster, written: usize) -> (Rig, Vec<String>) {
+    let (rig, values) = (Rig::new(cluster, config.linger(ms(0))), numbered(6, 4));
     rig.deliver(&values[0]);
     rig.simulation.set_latency(ms(100));
     for value in &values[1..] {
@@ -36,6 +41,16 @@ fn batches_whose_replies_were_lost_are_written_once_across_a_restart() {
         let (rig, values) = in_doubt(cluster(1, 1), written);
         rig.cluster.restart_broker(1);
         assert_one_copy_each(&rig, &values);
+    }
+}
+
+#[test]
+fn a_search_of_the_log_gives_the_offsets_that_a_restarted_broker_does_not() {
+    for written in 1..=5 {
+        let (rig, values) = in_doubt_with(defaults(), cluster(1, 1), written);
+        rig.cluster.restart_broker(1);
+        assert_one_copy_each(&rig, &values);
+        assert!(values.iter().all(|value| rig.delivery(value).offset.is_some()));
     }
 }
 

@@ -7,6 +7,7 @@ mod fairness;
 mod format;
 mod full;
 mod life;
+mod log_search;
 mod power_cuts;
 mod random;
 mod repeats;

@@ -3,6 +3,7 @@
 //! The tests mostly wait, so they run side by side on one broker, each with a topic and a proxy of its own.
 
 mod bad_records;
+mod log_search;
 mod refusals;
 mod restarts;
 mod room;

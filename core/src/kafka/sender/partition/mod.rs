@@ -10,6 +10,7 @@
 mod spooled;
 
 use super::lane::Lane;
+use super::search::Search;
 use super::sent::{Attempt, SentBatches, SentSummary, is_out, is_unresolved};
 use crate::common::link::Hangup;
 use crate::common::spool::SpoolField;
@@ -162,6 +163,7 @@ pub(crate) struct Partition {
     /// The low bits of the offset after the last delivered batch. No later batch can have a lower offset.
     pub(super) next_offset: u32,
     pub(super) lane: SpoolField<Lane>,
+    pub(super) search: Search,
 }
 
 impl Partition {
@@ -190,6 +192,7 @@ impl Partition {
             limit_until: Instant::ORIGIN,
             next_offset: 0,
             lane: SpoolField::default(),
+            search: Search::default(),
         }
     }
 

@@ -119,6 +119,7 @@ pub(super) fn write_topic(
     let mut has_news = false;
     for partition in &mut *topic.slots {
         let Some((ordinal, skip)) = partition.oldest_stored() else { continue };
+        partition.search.note_recording();
         let mut counts = Counts::new();
         let sequence = partition.sent.oldest().map_or(partition.next_sequence, |oldest| oldest.sequence);
         if partition.lane.is_restoring() {
@@ -184,6 +185,7 @@ fn record_waiting(partition: &mut Partition, counts: &mut Counts, batch_limit: u
 
 /// The state that names the waiting batches of `partition` is durable, so they may be sent.
 pub(super) fn note_recorded(partition: &mut Partition) {
+    partition.search.note_recorded();
     // `record_waiting` has left them at the front, where they come first here.
     for batch in partition.waiting.items_mut().take(MAX_IN_FLIGHT.into()) {
         if matches!(batch.state, BatchState::Recording) {

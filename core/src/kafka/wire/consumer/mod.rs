@@ -29,6 +29,14 @@ impl<'a> Decoder<'a> {
         self.emit(())
     }
 
+    /// Passes over the rest of the reply.
+    pub fn skip_reply(&mut self) {
+        if self.next_step().is_some() {
+            self.finish();
+            self.commit();
+        }
+    }
+
     /// Has the tagged fields that end a flexible struct skipped, after anything else that this step skips.
     fn end_struct(&mut self) {
         let position = &mut self.cursor.position;

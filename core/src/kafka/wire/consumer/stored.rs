@@ -37,6 +37,10 @@ pub struct Header {
     base_timestamp: i64,
     max_timestamp: i64,
     pub producer: i64,
+    pub epoch: i16,
+    pub sequence: i32,
+    /// The records that compaction has left.
+    pub count: i32,
 }
 
 impl Header {
@@ -54,6 +58,9 @@ impl Header {
             base_timestamp: reader.i64()?,
             max_timestamp: reader.i64()?,
             producer: reader.i64()?,
+            epoch: reader.i16()?,
+            sequence: reader.i32()?,
+            count: reader.i32()?,
         })
     }
 

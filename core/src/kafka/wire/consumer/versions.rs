@@ -1,11 +1,13 @@
 //! Choosing the version of each of a consumer's requests.
 
-use super::{fetch, offset_fetch};
+use super::{fetch, list_offsets, offset_fetch};
 use crate::kafka::wire::{Api, ApiVersionRange};
 
 /// Which of the newer versions of a consumer's requests one broker offers. The older ones are taken for granted.
 #[derive(Clone, Copy, Default)]
 pub struct ConsumerVersions {
+    has_list_offsets: bool,
+    has_fetch_4: bool,
     has_fetch_10: bool,
     has_offset_fetch_7: bool,
     #[cfg(heap)]
@@ -14,10 +16,17 @@ pub struct ConsumerVersions {
 
 impl ConsumerVersions {
     pub fn add(&mut self, range: ApiVersionRange) {
+        self.has_list_offsets |= range.offers(list_offsets::API);
+        self.has_fetch_4 |= range.offers(fetch::V4);
         self.has_fetch_10 |= range.offers(fetch::V10);
         self.has_offset_fetch_7 |= range.offers(offset_fetch::V7);
         #[cfg(heap)]
         self.group.add(range);
+    }
+
+    /// Whether the broker offers ListOffsets and Fetch. A service that only takes records may hang up on them.
+    pub fn can_read_log(self) -> bool {
+        self.has_list_offsets && (self.has_fetch_4 || self.has_fetch_10)
     }
 
     pub fn fetch(self) -> Api {
