@@ -5,7 +5,6 @@ use core::mem;
 use super::Config;
 use super::last_reply::LastReply;
 use crate::common::admission::{Share, Supplier, Supply, inline_len};
-use crate::common::capacity::ByteLimit;
 use crate::common::errors::TopicName;
 use crate::common::ledger::{Access, Flush, Ledger, Tracked};
 use crate::common::linked;
@@ -14,7 +13,7 @@ use crate::common::pool::{Draft, Pool};
 use crate::common::spool::{IfSpooled, Mailbox, Spooled};
 use crate::common::storage::{Lock, Ref};
 use crate::common::tuning::Tuning;
-use crate::{Error, Failures, Instant};
+use crate::{Error, Failures, Instant, Limit};
 
 pub(super) struct Shared {
     pub state: Ref<Lock<State>>,
@@ -22,7 +21,7 @@ pub(super) struct Shared {
     pub config: Config,
     pub page_size: u32,
     /// The most of the pool that one entry can have.
-    pub max_entry: ByteLimit,
+    pub pool_len: u32,
     /// The largest entry that is copied under the lock.
     pub inline_len: u32,
     pub tuning: Tuning,
@@ -43,6 +42,8 @@ pub(super) struct State {
     /// The destination of the message that failed last.
     pub last_failed: TopicName,
     pub mailbox: IfSpooled<Mailbox>,
+    /// The most bytes of an entry that the spool takes.
+    pub max_stored_len: IfSpooled<u32>,
 }
 
 /// Entries that more may be added to.
@@ -102,6 +103,7 @@ impl State {
             last_reply,
             last_failed: TopicName::NONE,
             mailbox: IfSpooled::default(),
+            max_stored_len: IfSpooled::default(),
         }
     }
 
@@ -109,6 +111,13 @@ impl State {
         self.ledger
             .end_flush(flush, is_close, None)
             .map_err(|failures| Failures { topic: self.last_failed, ..failures })
+    }
+
+    /// Fails if there is a spool, and an entry of this `size` is too large for it.
+    #[inline(always)]
+    pub fn check_storable(&self, size: usize) -> Result<(), Error> {
+        let limit = self.max_stored_len.get().map(|&limit| limit as usize).filter(|&limit| size > limit);
+        limit.map_or(Ok(()), |limit| Err(Error::TooLarge { size, limit, of: Limit::Spool }))
     }
 
     pub fn take_open(&mut self) -> OpenBatch {
@@ -124,9 +133,9 @@ impl Shared {
         pages: usize,
         page_size: usize,
     ) -> Self {
-        let (page_size, max_entry) = (page_size as u32, ByteLimit::new(((pages - 1) * page_size) as u32));
+        let (page_size, pool_len) = (page_size as u32, ((pages - 1) * page_size) as u32);
         let tuning = state.lock(|state| state.ledger.tuning);
-        Self { state, platform, config, page_size, max_entry, inline_len: inline_len(page_size), tuning }
+        Self { state, platform, config, page_size, pool_len, inline_len: inline_len(page_size), tuning }
     }
 
     #[inline(always)]

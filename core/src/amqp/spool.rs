@@ -22,7 +22,7 @@ impl Runner {
         let shared = self.protocol.shared().clone();
         let pages = shared.lock(check_unused)?;
         let mut log = Log::new(storage, Protocol::Amqp, shared.platform.entropy());
-        let share_out = |layout| PoolShares::new(pages, shared.page_size, shared.max_entry.get(), MAX_RUN_LEN, &layout);
+        let share_out = |layout| PoolShares::new(pages, shared.page_size, shared.pool_len, MAX_RUN_LEN, &layout);
         // A pool that is too small must be found out before blank storage is written to.
         log.layout().check().map_or(Ok(()), |()| share_out(log.layout()).map(drop))?;
         let contents = log.open().await?;
@@ -32,7 +32,7 @@ impl Runner {
         shared.lock(|state| {
             // Another task may have published while the log was being opened.
             check_unused(state).map(|_| {
-                shared.max_entry.lower_to(shares.max_record);
+                state.max_stored_len.insert(shares.max_record);
                 state.supply.set_aside(shares.control + shares.reading + shares.sending, &mut pages);
                 state.ledger.signal.is_idle = false;
                 state.mailbox.insert(Mailbox::default());

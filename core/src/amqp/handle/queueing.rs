@@ -85,10 +85,13 @@ impl<'a> Queueing<'a> {
 
     fn set_body_len(&mut self, len: usize) -> Result<(), Error> {
         let size = len.saturating_add(Prefix { body_len: 0, ..self.prefix }.entry_len() as usize);
-        let limit = self.shared.max_entry.get() as usize;
+        // A large entry takes its pages before it is appended, and must not wait for more than it can ever have.
+        if linked::HAS_SPOOL && linked::SPOOL.is_linked() && size > self.shared.inline_len as usize {
+            self.shared.lock(|state| state.check_storable(size))?;
+        }
+        let limit = self.shared.pool_len as usize;
         if size > limit {
-            let of = if self.shared.has_spool() { Limit::Spool } else { Limit::Pool };
-            return Err(Error::TooLarge { size, limit, of });
+            return Err(Error::TooLarge { size, limit, of: Limit::Pool });
         }
         self.prefix.body_len = len as u32;
         Ok(())
@@ -116,6 +119,9 @@ impl<'a> Queueing<'a> {
     /// Gives whether the runner has to be woken.
     #[inline(always)]
     fn append_locked(&mut self, state: &mut State, source: Source<'_>) -> Result<bool, Error> {
+        if state.mailbox.is_some() {
+            state.check_storable(self.prefix.entry_len() as usize)?;
+        }
         let State { supply, share, ledger, open, tracked, transaction, mailbox, .. } = state;
         let prefix = &self.prefix;
         ledger.check_open()?;

@@ -13,9 +13,13 @@ pub(in crate::amqp) struct SealedBatch {
     len: u32,
     /// The flush generation of its first entry.
     generation: u32,
-    /// With a spool: when its first entry was accepted, on this boot's monotonic clock, if that is known.
-    accepted_at: SpoolField<Option<i64>>,
+    accepted_at: SpoolField<AcceptedAt>,
 }
+
+/// When a batch's first entry was accepted, on this boot's monotonic clock, if that is known.
+#[derive(Clone, Copy, Default)]
+#[repr(Rust, packed(4))] // An alignment of 8 would pad every batch, even in a build without a spool.
+struct AcceptedAt(Option<i64>);
 
 pub(super) struct EntryQueue {
     /// While this is full, new entries gather in the publishers' open batch. That fills pages and writes under load,
@@ -55,7 +59,7 @@ impl EntryQueue {
     /// As [`Self::push`], for entries that come from a spool. The spool keeps track of their flushes.
     pub fn push_chain(&mut self, chain: Chain, len: u32, accepted_at: Option<i64>) {
         let mut batch = SealedBatch { chain, len, generation: 0, accepted_at: SpoolField::default() };
-        *batch.accepted_at = accepted_at;
+        *batch.accepted_at = AcceptedAt(accepted_at);
         if len > 0 {
             self.batches.push(batch);
         }
@@ -67,7 +71,7 @@ impl EntryQueue {
 
     /// The ordinal of the oldest entry, and when the first entry of its batch was accepted.
     pub fn oldest_stored(&self) -> Option<(Ordinal, Option<i64>)> {
-        Some((self.oldest()?.prefix.ordinal()?, *self.batches.first()?.accepted_at))
+        Some((self.oldest()?.prefix.ordinal()?, self.batches.first()?.accepted_at.0))
     }
 
     /// The flush generation of the oldest entry.

@@ -260,16 +260,15 @@ impl PublisherProtocol {
             Some(spooler) => spooler.journal.end_turn(&**shared),
             None => self.pending.queue.return_pages(shared),
         };
-        let (mut trouble, mut trouble_until) = self.recovery.end_turn(&shared.config, self.settler.refused.trouble());
-        let spooler = self.spooler.get();
-        if let Some(cause) = spooler.and_then(Spooler::trouble) {
-            trouble = Some(Trouble::new(cause));
-            trouble_until = Instant::NEVER;
-        }
+        let (trouble, trouble_until) = self.recovery.end_turn(&shared.config, self.settler.refused.trouble());
         self.settler.refused.end_turn();
-        let status = self.lifecycle.status(link, trouble, trouble_until);
+        let mut status = self.lifecycle.status(link, trouble, trouble_until);
+        if let Some(cause) = self.spooler.get().and_then(Spooler::trouble) {
+            status = self.lifecycle.status(link, Some(Trouble::new(cause)), Instant::NEVER);
+        }
         *progress |= shared.lock(|State { ledger, open, .. }| {
             let oldest = self.pending.queue.generation().or(open.generation());
+            let spooler = self.spooler.get();
             let oldest_pending = oldest.unwrap_or(ledger.control.generation);
             let generations = match spooler {
                 Some(spooler) => spooler.generations(self.settler.lanes.get()),

@@ -235,6 +235,16 @@ fn the_largest_message_passes_through_static_memory() {
 }
 
 #[test]
+fn a_message_that_fits_the_pool_but_no_segment_is_too_large() {
+    let device = Device::disk(64 * KIB);
+    let publisher = device.boot();
+    for len in [10 * KIB, 100 * KIB, 1000 * KIB] {
+        let published = publisher.try_publish("", QUEUE, Message::new(&vec![0; len]));
+        assert!(matches!(published, Err(Error::TooLarge { limit: 7680, of: Limit::Spool, .. })), "{published:?}");
+    }
+}
+
+#[test]
 fn a_run_that_outgrows_a_smaller_pool_waits_for_a_larger_one() {
     let mut device = Device::disk(512 * KIB).offline();
     device.store(&device.boot(), 0..100);
