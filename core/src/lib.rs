@@ -51,6 +51,8 @@ pub use common::errors::{Mechanisms, SaslFailure};
 pub use common::link::{Stream, TakeTurns, Transport, WriteChunks};
 pub use common::platform::Platform;
 pub use common::pool::{Bytes, PoolUsage};
+#[cfg(feature = "spool")]
+pub use common::spool::api as spool;
 pub use common::stacks;
 pub use common::storage::Text;
 pub use common::time::{Instant, Timestamp};
@@ -79,12 +81,3 @@ pub use kafka::runner::Runner;
 #[cfg(feature = "sasl")]
 pub use kafka::sasl::{Sasl, TokenRequest};
 pub use kafka::settled::{Settled, SettledRecord};
-
-/// Store-and-forward: records that survive a loss of power, on flash or on disk. Start with [`Runner::spool`].
-#[cfg(feature = "spool")]
-pub mod spool {
-    pub use crate::common::errors::SpoolFailure as Failure;
-    #[cfg(heap)]
-    pub use crate::common::spool::inspect::{Inspection, inspect};
-    pub use crate::common::spool::{Flash, Geometry, Spool, Status, Storage, StorageError, format};
-}

@@ -78,13 +78,16 @@ impl ControlWriter {
     /// Adds the next run, which has `count` records in `len` bytes. If it `is_late`, they may have been sent already.
     pub fn run(&mut self, name: &str, head: RunHead, count: u16, len: u32, is_late: bool) {
         if let Some(clock) = self.clock.take() {
-            self.frame(FrameHeader { kind: kind::CLOCK, len: 12, ordinal: clock.end, detail: 0 }, 12);
+            self.frame(FrameHeader { kind: kind::CLOCK, len: 12, ordinal: clock.end, ..Default::default() }, 12);
             self.words(&clock.to_words());
         }
         let kind = if head.is_undated { kind::UNDATED_RUN } else { kind::RUN };
         let head_len = RunHead::LEN + name.len() as u32;
         let detail = u32::from(count) | if is_late { LATE } else { 0 };
-        self.frame(FrameHeader { kind, len: head_len + len, ordinal: self.end, detail }, head_len);
+        self.frame(
+            FrameHeader { kind, len: head_len + len, ordinal: self.end, detail, begins_commit: false },
+            head_len,
+        );
         self.words(&[head.base_time as u32, (head.base_time >> 32) as u32, head.accepted]);
         self.name(name);
         self.records_len += len;

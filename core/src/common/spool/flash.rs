@@ -62,6 +62,7 @@ impl<F: NorFlash, const BUFFER: usize> Flash<F, BUFFER> {
 }
 
 impl<F: NorFlash, const BUFFER: usize> Storage for Flash<F, BUFFER> {
+    #[inline(always)]
     fn geometry(&self) -> Geometry {
         let capacity = self.range.end.saturating_sub(self.range.start).into();
         Geometry { capacity, write_size: Self::WORD as u32, erase_size: Some(F::ERASE_SIZE as u32) }

@@ -34,7 +34,6 @@ pub(crate) struct Layout {
     pub segment_len: u32,
     pub segments: u32,
     pub write_size: u32,
-    pub is_flash: bool,
 }
 
 impl Layout {
@@ -46,7 +45,7 @@ impl Layout {
         let segment_len = wanted.next_multiple_of(erase_size.unwrap_or(write_size).max(1));
         // Dividing in units of 256 bytes keeps 64-bit division out of a firmware.
         let segments = (capacity >> 8).min(u32::MAX.into()) as u32 / segment_len.div_ceil(256);
-        Self { segment_len, segments, write_size, is_flash: erase_size.is_some() }
+        Self { segment_len, segments, write_size }
     }
 
     pub fn check(&self) -> Result<(), SpoolFailure> {
@@ -187,6 +186,8 @@ pub(super) const LATE: u32 = 1 << 16;
 #[derive(Clone, Copy, Default)]
 pub(super) struct FrameHeader {
     pub kind: u8,
+    /// It is the first of its commit, so all earlier commits were finished or given up.
+    pub begins_commit: bool,
     /// The bytes of the payload.
     pub len: u32,
     /// A run's first record. For any other frame, the end of the records that it speaks of.
@@ -202,13 +203,15 @@ impl FrameHeader {
     }
 
     pub fn to_words(self, last: u32) -> [Word; 4] {
-        [u32::from(self.kind) | self.len << 8, self.ordinal.0, self.detail, last].map(u32::to_le_bytes)
+        let first = u32::from(self.kind) | self.len << 8 | u32::from(self.begins_commit) << 31;
+        [first, self.ordinal.0, self.detail, last].map(u32::to_le_bytes)
     }
 
     /// Gives the header and its last word.
     pub fn from_words(words: &[Word; 4]) -> (Self, u32) {
         let [first, ordinal, detail, last] = words.map(u32::from_le_bytes);
-        (Self { kind: first as u8, len: first >> 8, ordinal: Ordinal(ordinal), detail }, last)
+        let (kind, len, begins_commit) = (first as u8, first << 1 >> 9, first >> 31 == 1);
+        (Self { kind, begins_commit, len, ordinal: Ordinal(ordinal), detail }, last)
     }
 
     pub fn is_run(&self) -> bool {

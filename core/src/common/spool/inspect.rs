@@ -52,7 +52,7 @@ pub async fn inspect(mut storage: impl Storage) -> Result<Inspection, SpoolFailu
 }
 
 async fn inspect_as(storage: &mut impl Storage, protocol: Protocol) -> Result<Inspection, SpoolFailure> {
-    let size = storage.geometry().capacity;
+    let (size, is_disk) = (storage.geometry().capacity, storage.geometry().erase_size.is_none());
     let mut log = Log::new(ReadOnly(storage), protocol, 0);
     let opened = log.open().await;
     let layout = log.layout();
@@ -62,7 +62,7 @@ async fn inspect_as(storage: &mut impl Storage, protocol: Protocol) -> Result<In
         // Opening writes only to make a spool on blank storage. A file that is blank has lost its contents.
         Err(SpoolFailure::Storage) => {
             let room = log.reclaim(Ordinal::default()).await.bytes;
-            return Ok(Inspection { room, damage: (!layout.is_flash).into(), ..found });
+            return Ok(Inspection { room, damage: is_disk.into(), ..found });
         }
         opened => opened?,
     };

@@ -135,8 +135,8 @@ impl Journal {
         interval: Span,
         client: &impl Spooled,
     ) -> (Self, Opened) {
-        let stored = contents.end;
         let (state, len, state_end) = log.read_state(&mut contents, pages).await.unwrap_or_default();
+        let stored = contents.end;
         let start = log.start().await;
         let mut bytes = state.view(len);
         let mut word = || take_number(&mut bytes, 4);
@@ -265,9 +265,9 @@ impl Journal {
         (self.room.bytes < self.segment_len.into()).then_some(self.room.grows_at)
     }
 
-    /// Half of a commit's control bytes are for its runs, and half for its state.
+    /// The control bytes that a commit's runs may take. The rest is for its state.
     pub fn control_share(&self) -> u32 {
-        self.control_limit / 2
+        self.control_limit / 4
     }
 
     /// Whether a `sync` or a flush has begun whose records may not all have been admitted, after so many `flushes`.

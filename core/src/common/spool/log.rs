@@ -11,6 +11,9 @@ use crate::Bytes;
 use crate::common::errors::SpoolFailure;
 use crate::common::pool::{Chain, Draft, Paged, Pool};
 
+/// How often the log is opened, while its newest state reads differently each time.
+const OPEN_ATTEMPTS: u8 = 16;
+
 pub(crate) struct Log<S> {
     head: Head,
     /// The oldest segment that holds a record which is not settled.
@@ -30,6 +33,7 @@ pub(crate) struct Log<S> {
 }
 
 /// What a log held when it was opened.
+#[derive(Clone, Copy)]
 pub(crate) struct Contents {
     pub end: Ordinal,
     /// How many damaged headers and frames were met.
@@ -59,7 +63,7 @@ impl<S: Storage> Log<S> {
     pub async fn open(&mut self) -> Result<Contents, SpoolFailure> {
         let found = recover(&mut self.medium).await?;
         let is_state_lost = found.is_state_lost();
-        let Recovered { head, oldest, state, damage } = found;
+        let Recovered { head, oldest, state, damage, .. } = found;
         self.head = head;
         self.oldest = oldest;
         self.read_end = head.end;
@@ -73,10 +77,17 @@ impl<S: Storage> Log<S> {
 
     /// Reads the newest state into `pages`. Gives its bytes, their length, and the end of the log when it was written.
     pub async fn read_state(&mut self, contents: &mut Contents, pages: &mut Pool) -> Option<(Chain, u32, Ordinal)> {
-        let frame = contents.state?;
-        let payload = self.load(&frame, pages).await.filter(|payload| !payload.is_empty());
-        contents.is_state_lost |= payload.is_none();
-        Some((payload?, frame.header.len, frame.header.ordinal))
+        for _ in 0..OPEN_ATTEMPTS {
+            let frame = contents.state?;
+            match self.load(&frame, pages).await {
+                Some(payload) if payload.is_empty() => break,
+                Some(payload) => return Some((payload, frame.header.len, frame.header.ordinal)),
+                // A cut has left the state weak. It counts either as whole or as never written, but not as both.
+                None => *contents = self.open().await.unwrap_or(*contents),
+            }
+        }
+        contents.is_state_lost = true;
+        None
     }
 
     /// The first record that the oldest segment can hold.
@@ -130,7 +141,7 @@ impl<S: Storage> Log<S> {
             };
             let own = control.split_to(own_len as usize);
             let parts = [own, records.split_to(header.len as usize - own.len())];
-            self.medium.write_frame(&mut at, header, parts).await?;
+            self.medium.write_frame(&mut at, FrameHeader { begins_commit: index == 0, ..header }, parts).await?;
         }
         self.medium.storage.sync().await?;
         self.head.at.offset = self.medium.layout.align(at.offset);
@@ -270,7 +281,7 @@ impl<S: Storage> Log<S> {
     }
 
     fn closing_header(&self, kind: u8, len: u32, end: Ordinal) -> FrameHeader {
-        FrameHeader { kind, len, ordinal: end, detail: self.head.state_serial }
+        FrameHeader { kind, begins_commit: true, len, ordinal: end, detail: self.head.state_serial }
     }
 
     fn start_of(&self, segment: u32) -> Position {

@@ -31,6 +31,12 @@ impl<S: Storage> Medium<S> {
         Self { layout: Layout::of(storage.geometry()), protocol, id, words: [[0; 4]; 12], storage }
     }
 
+    /// Each kind of storage gives a constant here, so a firmware links none of the rules for a disk.
+    #[inline(always)]
+    pub fn is_flash(&self) -> bool {
+        self.storage.geometry().erase_size.is_some()
+    }
+
     /// A header with the fields that all of this spool's segments share.
     pub fn common_header(&self) -> SegmentHeader {
         SegmentHeader::new(&self.layout, self.protocol, self.id)
@@ -124,7 +130,7 @@ impl<S: Storage> Medium<S> {
 
     /// Whether nothing has been written from `at` to the end of its segment.
     pub async fn is_blank(&mut self, mut at: Position) -> bool {
-        let blank = if self.layout.is_flash { 0xff } else { 0 };
+        let blank = if self.is_flash() { 0xff } else { 0 };
         while at.offset < self.layout.segment_len {
             let len = CHUNK_LEN.min(self.layout.segment_len - at.offset);
             if !self.read_chunk(at, len).await.is_some_and(|bytes| bytes.iter().all(|&byte| byte == blank)) {

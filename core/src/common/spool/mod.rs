@@ -11,6 +11,8 @@
 //! | [`Journal`] | the runner's view: which records are stored, and when the next commit is due |
 //! | [`ParkedReceipts`] | the receipts of records that have left the pool |
 
+#[cfg(feature = "spool")]
+pub mod api;
 mod control;
 mod field;
 #[cfg(feature = "spool")]
@@ -34,19 +36,15 @@ mod wind_down;
 
 pub(crate) use control::{ControlWriter, RunHead, take_number};
 pub(crate) use field::{IfSpooled, SpoolField};
-#[cfg(feature = "spool")]
-pub use flash::Flash;
 pub(crate) use format::Protocol;
 pub(crate) use job::{Commit, Job, Read};
 pub(crate) use journal::{Journal, Opened, StoredRun};
 pub(crate) use log::Log;
-pub use mailbox::Status;
 pub(crate) use mailbox::{Mailbox, Owner, Spooled, sync};
 pub(crate) use marks::Marks;
 pub(crate) use ordinal::Ordinal;
 pub(crate) use receipts::ParkedReceipts;
-pub use recovery::format;
 pub(crate) use shares::PoolShares;
-pub use storage::{Geometry, Storage, StorageError};
-pub use task::Spool;
+pub(crate) use storage::{Geometry, Storage, StorageError};
+pub(crate) use task::Spool;
 pub(crate) use wind_down::WindDown;

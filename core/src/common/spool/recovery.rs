@@ -30,9 +30,21 @@ pub(super) struct Recovered {
     pub state: Option<Frame>,
     /// How many damaged headers and frames were met.
     pub damage: u32,
+    /// The highest ordinal that the segment being scanned has used. No run behind an accepted commit may have it again.
+    runs_end: Ordinal,
 }
 
 impl Recovered {
+    /// Takes in the last frame of a commit that counts.
+    fn accept(&mut self, end: Frame) {
+        let (at, serial) = (self.head.at, end.header.detail);
+        let end_ordinal = end.header.ordinal.max(self.runs_end);
+        self.head = Head { at, is_used: true, end: end_ordinal, serial, state_serial: serial };
+        if end.header.kind == kind::STATE {
+            self.state = Some(end);
+        }
+    }
+
     /// Whether a newer state than the one that was found has been written.
     pub fn is_state_lost(&self) -> bool {
         self.head.state_serial != self.state.map_or(0, |state| state.header.detail)
@@ -61,7 +73,8 @@ pub async fn format(storage: impl Storage, id: u32) -> Result<(), SpoolFailure> 
 /// Writes two segment headers, so that damage to one never makes the spool unknown.
 async fn create<S: Storage>(medium: &mut Medium<S>) -> Result<(), SpoolFailure> {
     for serial in 1..=2 {
-        let number = medium.layout.segments + serial - 2;
+        // A file starts with a header. Flash gets both at its end, where other data is least likely to be.
+        let number = medium.layout.segments + serial - 2 - u32::from(medium.is_flash());
         medium.open_segment(SegmentHeader { number, serial, oldest: number, ..medium.common_header() }).await?;
     }
     Ok(())
@@ -69,7 +82,7 @@ async fn create<S: Storage>(medium: &mut Medium<S>) -> Result<(), SpoolFailure> 
 
 pub(super) async fn recover<S: Storage>(medium: &mut Medium<S>) -> Result<Recovered, SpoolFailure> {
     // A file that has been cut short or extended keeps the layout that it was made with.
-    if !medium.layout.is_flash
+    if !medium.is_flash()
         && let Some(header) = medium.segment_header(0).await
     {
         medium.layout.segment_len = header.segment_len;
@@ -79,17 +92,17 @@ pub(super) async fn recover<S: Storage>(medium: &mut Medium<S>) -> Result<Recove
     medium.layout.check()?;
     let mut found = Recovered::default();
     // Nothing else would show that a file has lost its newest segments.
-    found.damage += u32::from(!medium.layout.is_flash && medium.storage.geometry().capacity < medium.layout.size());
+    found.damage += u32::from(!medium.is_flash() && medium.storage.geometry().capacity < medium.layout.size());
     let mut newest = newest_header(medium, u32::MAX).await?;
     if newest.is_none() {
-        // A cut during `create` leaves anything in the last segment of a flash.
-        for segment in 0..medium.layout.segments - u32::from(medium.layout.is_flash) {
+        // A cut during `create` leaves anything in the last two segments of a flash.
+        for segment in 0..medium.layout.segments - 2 * u32::from(medium.is_flash()) {
             if !medium.is_blank(Position { segment, offset: 0 }).await {
                 return Err(SpoolFailure::NotASpool);
             }
         }
         // A file is formatted as it is made, so one that is blank has lost its contents.
-        found.damage += u32::from(!medium.layout.is_flash);
+        found.damage += u32::from(!medium.is_flash());
         create(medium).await?;
         newest = newest_header(medium, u32::MAX).await?;
     }
@@ -150,56 +163,78 @@ async fn newest_header<S: Storage>(medium: &mut Medium<S>, below: u32) -> Result
 }
 
 /// Takes in the commits of `segment` that are newer than the head's serial, and makes that segment the head.
-async fn scan<S: Storage>(medium: &mut Medium<S>, segment: u32, Recovered { head, state, .. }: &mut Recovered) {
+async fn scan<S: Storage>(medium: &mut Medium<S>, segment: u32, found: &mut Recovered) {
     let mut at = Position { segment, offset: medium.layout.first_offset() };
-    head.at = at;
-    head.is_used = false;
-    let is_disk = !medium.layout.is_flash;
-    // Where the intact runs end, whether some are missing before that, and whether intact frames count for nothing.
-    let (mut runs_end, mut has_hole, mut has_strays) = (head.end, false, false);
-    // The end of a commit that has a hole. If a later commit follows, the hole is damage and not a loss of power.
-    let mut unproven = None::<Frame>;
+    found.head.at = at;
+    found.head.is_used = false;
+    found.runs_end = found.head.end;
+    let mut last = LastCommit { runs_end: found.head.end, ..LastCommit::default() };
     while let Some(frame) = medium.next_frame(&mut at).await {
-        let header = frame.header;
         // Only a disk goes on behind an unfinished commit. On flash, its last words may read otherwise next time.
-        if is_disk {
-            head.at.offset = medium.layout.align(at.offset);
+        if !medium.is_flash() {
+            found.head.at.offset = medium.layout.align(at.offset);
         }
-        if !medium.read_payload(&frame, None).await {
+        let is_stale = frame.header.ends_commit() && frame.header.detail < found.head.serial;
+        if is_stale || !medium.read_payload(&frame, None).await {
             continue;
         }
-        if header.is_run() {
-            let may_follow_gap = header.detail >= LATE && runs_end == head.end;
-            has_hole |= header.ordinal != runs_end && !may_follow_gap;
-            runs_end = header.run_end();
-            has_strays |= !is_disk || has_hole || header.detail >= LATE;
-            if !has_strays {
-                // The run stays readable, so its ordinals cannot be given out again in this segment.
-                head.end = runs_end;
-                head.is_used = true;
-            }
-        } else if header.ends_commit() && header.detail >= head.serial {
-            head.serial = header.detail;
-            let is_state = |frame: &Frame| frame.header.kind == kind::STATE;
-            if let Some(proven) = unproven.take() {
-                head.end = proven.header.ordinal;
-                head.is_used = true;
-                head.state_serial = proven.header.detail;
-                *state = Some(proven).filter(is_state).or(*state);
-            }
-            // A disk may have written the end of a commit, and not all that comes before.
-            has_strays = is_disk && (has_hole || header.ordinal != runs_end);
-            has_hole = false;
-            runs_end = header.ordinal;
-            if has_strays {
-                unproven = Some(frame);
-                continue;
-            }
-            *head = Head { at, is_used: true, end: header.ordinal, serial: header.detail, state_serial: header.detail };
-            *state = Some(frame).filter(is_state).or(*state);
+        if !medium.is_flash() {
+            last.take_from_disk(frame, found);
+        } else if frame.header.ends_commit() {
+            found.head.at = at;
+            found.accept(frame);
+        }
+        if frame.header.is_run() {
+            found.runs_end = found.runs_end.max(frame.header.run_end());
         }
     }
-    if has_strays || !is_disk && !medium.is_blank(head.at).await {
-        head.at.offset = medium.layout.segment_len;
+    if last.has_strays || medium.is_flash() && !medium.is_blank(found.head.at).await {
+        found.head.at.offset = medium.layout.segment_len;
+    }
+}
+
+/// What a scan knows of the last commit that it has met on a disk. A loss of power may have kept any part of that.
+#[derive(Default)]
+struct LastCommit {
+    /// Where its intact runs end.
+    runs_end: Ordinal,
+    /// A run is missing before that.
+    has_hole: bool,
+    /// It has intact frames that do not count, so no other commit may follow in its segment.
+    has_strays: bool,
+    /// Its last frame, if that is intact but the commit has a hole.
+    unproven_end: Option<Frame>,
+}
+
+impl LastCommit {
+    fn take_from_disk(&mut self, frame: Frame, found: &mut Recovered) {
+        let header = frame.header;
+        let is_late = header.is_run() && header.detail >= LATE;
+        if header.begins_commit {
+            // The commit before was finished, so a hole in it is damage.
+            self.unproven_end.into_iter().for_each(|end| found.accept(end));
+            *self = Self {
+                runs_end: if header.kind == kind::CLOCK { found.head.end } else { header.ordinal },
+                ..Self::default()
+            };
+        }
+        if header.kind == kind::CLOCK {
+            return;
+        }
+        self.has_hole |= header.ordinal != self.runs_end;
+        self.has_strays = self.has_hole || is_late;
+        if header.is_run() {
+            self.runs_end = header.run_end();
+            // The run stays readable, so its ordinals cannot be given out again in this segment.
+            if !self.has_strays {
+                found.head.end = self.runs_end;
+                found.head.is_used = true;
+            }
+        } else if self.has_hole {
+            self.unproven_end = Some(frame);
+            found.head.serial = header.detail;
+        } else {
+            found.accept(frame);
+        }
     }
 }

@@ -3,7 +3,7 @@
 use crate::common::crc32c;
 use crate::common::errors::SpoolFailure;
 
-/// Where a spool keeps its bytes. [`Flash`](super::Flash) is one for a device, and `batchling-std` has one for a file.
+/// Where a spool keeps its bytes. `Flash` is one for a device, and `batchling-std` has one for a file.
 ///
 /// The spool writes in *stretches*. A stretch starts at a multiple of [`Geometry::write_size`], each write continues
 /// the one before, and [`sync`](Self::sync) ends it. No stretch covers bytes that an earlier one has written, unless

@@ -103,6 +103,11 @@ impl Client {
         self.links.state(self.health.is_down)
     }
 
+    /// Whether a broker is connected, or nothing says that none can be.
+    pub fn is_reachable(&self) -> bool {
+        matches!(self.link_state(), LinkState::Connected | LinkState::Idle)
+    }
+
     /// The host and port that `link` has been told to connect to. They are given once.
     pub fn next_peer(&mut self, link: usize) -> Option<(&str, u16)> {
         let peer = self.links.connections.get_mut(link)?.begin_connecting()?;

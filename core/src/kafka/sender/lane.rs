@@ -15,8 +15,8 @@ pub(super) struct Lane {
     /// How many of its records from `next` on are settled already.
     pub skip: u16,
     pub is_passed_over: bool,
-    /// Its records cannot be delivered for now. The survey sets this in each turn.
-    pub is_failing: bool,
+    /// The survey sets this in each turn.
+    pub health: Health,
     /// Records that an earlier boot may have sent have lost their numbering, and the reader must flag them.
     pub may_repeat: bool,
     /// The counts of the batches that were in doubt at the start, while those are being rebuilt. Zeros follow them.
@@ -25,6 +25,17 @@ pub(super) struct Lane {
     pub rebuilt: u8,
     /// For a backlog, the runs of the topic that the spool has in the pool.
     pub runs: u16,
+}
+
+/// Whether a lane's records can be delivered, and so how many of them are worth a place in the pool.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Health {
+    #[default]
+    Working,
+    /// They cannot. One record is enough to find out when that changes.
+    Retrying,
+    /// They cannot. Metadata or another lane's record will show when that changes, so it needs none.
+    Waiting,
 }
 
 impl Lane {

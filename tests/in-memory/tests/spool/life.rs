@@ -76,7 +76,7 @@ impl Life {
         rig.simulation.cut_power_after(u64::MAX);
         rig.simulation.go_online();
         let producer = self.boot(rig).unwrap();
-        match rig.wait(producer.flush(HOUR)) {
+        match rig.wait(producer.flush(secs(900))) {
             Ok(()) | Err(Error::Undelivered(_)) => {}
             Err(error) => panic!("the last flush gave: {error}"),
         }

@@ -29,6 +29,7 @@ pub(crate) struct Settings {
     pub unknown_producer: UnknownProducer,
     pub max_versions: BTreeMap<i16, i16>,
     pub keep_history: bool,
+    pub cluster_id: String,
 }
 
 impl Default for Settings {
@@ -46,12 +47,18 @@ impl Default for Settings {
             unknown_producer: UnknownProducer::Accept,
             max_versions: BTreeMap::new(),
             keep_history: true,
+            cluster_id: "batchling-test-cluster".into(),
         }
     }
 }
 
 /// Settings. They start as Kafka 4's, except that topics are not created on first use.
 impl Cluster {
+    /// Sets the id that Metadata gives for the cluster.
+    pub fn set_cluster_id(&self, id: &str) {
+        self.state().settings.cluster_id = id.into();
+    }
+
     /// Sets `message.max.bytes`, the limit on a batch as sent.
     pub fn set_max_message_bytes(&self, bytes: usize) {
         self.change(|state| state.settings.max_message_bytes = bytes);

@@ -1,11 +1,12 @@
 //! What a spool adds to a partition's rules: batches in doubt that outlive a start, and numbering that a state fixes.
 
-use super::{LAST_SEQUENCE, Numbering, Partition, Restart};
+use super::{InFlightLimit, LAST_SEQUENCE, Numbering, Partition, Restart};
 use crate::common::spool::Ordinal;
 use crate::common::storage::Item;
-use crate::kafka::accumulator::{Batch, BatchState};
-use crate::kafka::client::{Client, NO_LEADER};
+use crate::common::time::Timer;
+use crate::kafka::accumulator::{Batch, BatchState, Doubt};
 use crate::kafka::sender::lane::Lane;
+use crate::kafka::sender::sent::is_out;
 use crate::kafka::wire::batch::ProducerIdAndEpoch;
 
 impl Partition {
@@ -18,14 +19,44 @@ impl Partition {
         self.oldest_batch().map(Batch::first_stored).or(self.lane.next.map(|next| (next, self.lane.skip)))
     }
 
-    /// Takes the oldest batch, whatever its state. No link may have it.
-    pub(in crate::kafka::sender) fn pop_any(&mut self) -> Option<Item<Batch>> {
-        self.sent.pop_oldest().or_else(|| self.waiting.pop_front())
+    /// Takes the oldest waiting batch or, if it `takes_sent`, the oldest of all. No link may have it.
+    pub(in crate::kafka::sender) fn pop_any(&mut self, takes_sent: bool) -> Option<Item<Batch>> {
+        if takes_sent && self.has_sent() { self.sent.pop_oldest() } else { self.waiting.pop_front() }
     }
 
-    /// Whether its records cannot be delivered for now.
-    pub(in crate::kafka::sender) fn is_failing(&self, client: &mut Client) -> bool {
-        self.leader == NO_LEADER || self.failures > 0 || client.links.has_failed(self.leader)
+    /// Lets all batches leave the pool, if their state allows that. Gives whether it does.
+    /// Those in doubt will be rebuilt under their numbers, as they would be after a start.
+    pub(in crate::kafka::sender) fn prepare_to_unload(&mut self) -> bool {
+        let is_idle = |batch: &Batch| matches!(batch.state, BatchState::Numbered) && batch.first == 0 && !is_out(batch);
+        if !self.sent.iter().all(is_idle) || self.has_sent() && self.numbering != Numbering::Sound {
+            return false;
+        }
+        if self.sent.iter().any(Batch::is_in_doubt) && !self.producer.is_none() {
+            self.lane.in_doubt.iter_mut().zip(self.sent.iter()).for_each(|(count, batch)| *count = batch.count);
+            self.next_sequence = self.sent.oldest().map_or(0, |oldest| oldest.sequence);
+        } else if self.has_sent() {
+            self.numbering = Numbering::Gap;
+        }
+        if self.lane.is_restoring() {
+            self.lane.rebuilt = 0;
+            let in_doubt = self.sent.iter_mut().chain(self.waiting.items_mut()).filter(|batch| batch.is_in_doubt());
+            for batch in in_doubt {
+                // The batch may have a timestamp when it is rebuilt, but the broker goes by the copy that has none.
+                batch.may_repeat |= !batch.has_wall_time();
+                batch.doubt = Doubt::None;
+            }
+        }
+        true
+    }
+
+    /// Whether an attempt to send its oldest batch has failed.
+    pub(in crate::kafka::sender) fn has_failed(&self) -> bool {
+        self.failures > 0
+    }
+
+    /// Whether it is waiting out the pause after a failed attempt.
+    pub(in crate::kafka::sender) fn is_paused(&self, timer: &mut Timer) -> bool {
+        self.in_flight_limit == InFlightLimit::Zero && !timer.is_past_or_arm(self.limit_until)
     }
 
     /// Takes up what an earlier boot has stored of the partition.

@@ -1,10 +1,13 @@
 //! Where the reader is in the spool.
 
+use core::mem;
+
 use crate::common::spool::{Journal, Ordinal};
 use crate::common::storage::Item;
 use crate::kafka::accumulator::{Batch, BatchState};
 use crate::kafka::sender::partition::Partition;
 use crate::kafka::sender::pipeline::Pipeline;
+use crate::kafka::sender::queues::Queues;
 use crate::kafka::sender::topic::TopicQueue;
 use crate::kafka::shared::Shared;
 
@@ -20,6 +23,10 @@ pub(super) struct Cursor {
     pub repeats_until: Ordinal,
     /// Records before this are dropped, to make room in a full spool.
     pub drops_until: Ordinal,
+    /// One partition has the pool to itself, to rebuild its batches in doubt.
+    pub rebuilds_alone: bool,
+    /// Some partition has batches, so the state will shrink once those are settled.
+    pub has_batches: bool,
     /// The most bytes that a state would take now.
     pub state_len: u32,
 }
@@ -46,10 +53,20 @@ impl Cursor {
     }
 
     /// `partition` cannot count on finding the records that the state promised, because some are gone or do not fit.
+    #[inline]
     pub fn stop_rebuilding(&mut self, partition: &mut Partition) {
         if partition.lane.skip > 0 || partition.lane.rebuilding().is_some() {
             partition.stop_rebuilding();
             self.flag_repeats();
+        }
+    }
+
+    /// The pool is full of batches that are half rebuilt. So one partition gets it alone. If even that is not enough,
+    /// the pool has been made smaller, and the partition gives up its numbering.
+    pub fn unblock(&mut self, queues: &mut Queues) {
+        if mem::replace(&mut self.rebuilds_alone, true) {
+            let holding = queues.grid.cells_mut().iter_mut().filter(|partition| partition.has_batches());
+            holding.for_each(|partition| self.stop_rebuilding(partition));
         }
     }
 

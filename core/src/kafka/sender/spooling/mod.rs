@@ -44,8 +44,8 @@ use crate::{Cause, Instant, LinkState, Outcome};
 /// Moves records between the callers, the spool and the pipeline.
 #[repr(C)]
 pub(super) struct Spooler {
-    /// The reader stopped for lack of pages in the last turn.
-    lacks_pages: bool,
+    /// The reader stopped for lack of room in the last turn.
+    lacks_room: bool,
     /// Records are due to be stored, and the spool has no room for them.
     is_full: bool,
     /// Since the last commit, records may have been sent without being stored.
@@ -75,7 +75,7 @@ impl Spooler {
     pub fn new(journal: Journal, opened: &Opened, Parts { pipeline, queues, client }: Parts<'_>) -> Self {
         let (cursor, cluster) = restore(opened, &journal, pipeline, queues, client);
         Self {
-            lacks_pages: false,
+            lacks_room: false,
             is_full: false,
             sends_unstored: false,
             unreadable: None,
@@ -108,10 +108,10 @@ impl Spooler {
     /// `refusal` is one that is about no topic.
     pub fn advance(&mut self, parts: &mut Parts<'_>, refusal: Option<Refusal>) {
         let only_late = parts.client.context.config.stores_only_late();
+        self.follow_refusals(parts, refusal);
         let Parts { pipeline, queues, client } = parts;
         let (cursor, journal) = (&mut self.cursor, &mut self.journal);
-        Survey { cursor, journal, pipeline, client, lacks_pages: self.lacks_pages }.run(queues);
-        self.follow_outcomes(parts, refusal);
+        let is_half_rebuilt = Survey { cursor, journal, pipeline, client, lacks_room: self.lacks_room }.run(queues);
         let mut is_store_due = self.take_runs(parts);
         let is_direct = only_late && self.journal.is_clear();
         self.sends_unstored |= is_direct;
@@ -120,13 +120,18 @@ impl Spooler {
             free_run(run, parts);
         }
         let reads_tail = (is_direct || !only_late) && self.journal.shortage().is_none();
-        let wants_read = !self.wind_down.is_closing() && self.read(parts, reads_tail);
+        let wants_read = !self.wind_down.is_closing() && self.read(parts, reads_tail, is_half_rebuilt);
 
         let (cursor, journal) = (&mut self.cursor, &mut self.journal);
         is_store_due |= journal.advance_calls(parts.client.context.wall_origin);
         is_store_due |= !only_late && cursor.scan >= journal.stored && self.tail.is_out_of_reach(cursor.scan);
         is_store_due &= self.tail.len > 0;
-        if let Some(grows_at) = journal.shortage().filter(|_| parts.client.context.config.drops_oldest()) {
+        // Dropping starts while there is still room for a commit, so that callers need not wait for it.
+        if parts.client.context.config.drops_oldest()
+            && self.tail.len > 0
+            && !journal.has_room(journal.commit_limit.max(self.tail.len))
+            && let Some(grows_at) = journal.shortage()
+        {
             parts.client.context.needs_turn |= cursor.drops_until < grows_at;
             cursor.drops_until = cursor.drops_until.max(grows_at);
         }
@@ -149,12 +154,11 @@ impl Spooler {
         parts.client.context.needs_turn |= was_filling && !signals.is_filling;
     }
 
-    /// Counts the records that the pipeline has settled, and ends the waits for those that the cluster refuses.
-    fn follow_outcomes(&mut self, Parts { pipeline, queues, client }: &mut Parts<'_>, of_client: Option<Refusal>) {
+    /// Ends the waits for the records that the cluster refuses.
+    fn follow_refusals(&mut self, Parts { pipeline, queues, client }: &mut Parts<'_>, of_client: Option<Refusal>) {
         let signals = pipeline.signals();
-        let (settled, refused_topic) = (mem::take(&mut signals.settled), signals.refused_topic.take());
-        if settled > 0 {
-            self.journal.note_settled(settled, !signals.is_direct, &client.context.timer);
+        let refused_topic = signals.refused_topic.take();
+        if signals.settled > 0 {
             self.refused_in = None;
         }
         let of_client = of_client.filter(|refusal| refusal.is_general || client.link_state() != LinkState::Connected);
@@ -213,8 +217,8 @@ impl Spooler {
     }
 
     /// Routes records until the reader has to stop. Gives whether it has stopped for a run that is in the storage.
-    fn read(&mut self, parts: &mut Parts<'_>, reads_tail: bool) -> bool {
-        let (start, lacked_pages) = (self.cursor.scan, mem::take(&mut self.lacks_pages));
+    fn read(&mut self, parts: &mut Parts<'_>, reads_tail: bool, is_half_rebuilt: bool) -> bool {
+        let (start, lacked_room) = (self.cursor.scan, mem::take(&mut self.lacks_room));
         let wants_read = loop {
             let scan = self.cursor.scan;
             if self.loaded.as_ref().is_some_and(|(run, _)| !(run.first..run.end).contains(&scan)) {
@@ -238,12 +242,17 @@ impl Spooler {
                 Ok(()) => _ = self.journal.receipts.pass(&*pipeline.intake.shared, end),
                 Err(Stop::Malformed) => self.skip_lost(end, parts),
                 Err(stop) => {
-                    self.lacks_pages = stop == Stop::Pages;
+                    self.lacks_room = stop == Stop::Room;
                     break false;
                 }
             }
         };
-        parts.client.context.needs_turn |= self.cursor.scan != start || self.lacks_pages && !lacked_pages;
+        let has_moved = self.cursor.scan != start;
+        let is_blocked = is_half_rebuilt && self.lacks_room && lacked_room && !has_moved;
+        if is_blocked {
+            self.cursor.unblock(parts.queues);
+        }
+        parts.client.context.needs_turn |= has_moved || is_blocked || self.lacks_room && !lacked_room;
         wants_read
     }
 
@@ -296,6 +305,7 @@ impl Spooler {
         let Self { journal, tail, cursor, .. } = self;
         while takes_all && tail.take_for_commit(journal, client) {}
         let mut has_changed = mem::take(&mut pipeline.signals().wants_state) || self.sends_unstored;
+        survey::count_settled(journal, pipeline, client);
         let mut control = journal.begin_commit();
         let records = tail.lend(&mut control, self.sends_unstored, client);
         journal.begin_state(&mut control);
@@ -351,7 +361,7 @@ impl Spooler {
         for id in queues.grid.rows() {
             let topic = &mut queues.topic(id);
             for slot in 0..topic.slots.len() {
-                while let Some(batch) = topic.partition(slot).pop_any() {
+                while let Some(batch) = topic.partition(slot).pop_any(true) {
                     cursor.unload(batch, topic.queue, journal, pipeline);
                 }
             }

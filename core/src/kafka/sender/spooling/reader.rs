@@ -4,14 +4,14 @@
 //! at a record that has no room. If that record's partition or topic is failing, the reader passes it over.
 
 use super::cursor::Cursor;
-use super::state::{BASE_LEN, PARTITION_LEN, TOPIC_LEN};
+use super::state::{PARTITION_LEN, TOPIC_LEN};
 use crate::common::spool::{Journal, Ordinal, StoredRun};
 use crate::common::storage::Queue;
 use crate::common::time::Span;
 use crate::kafka::accumulator::{Batch, BatchState, Clock, Doubt, Entry, Mark, TopicPartition};
 use crate::kafka::client::Client;
 use crate::kafka::partitioner::Route;
-use crate::kafka::sender::lane::StoredRouting;
+use crate::kafka::sender::lane::{Health, StoredRouting};
 use crate::kafka::sender::partition::Partition;
 use crate::kafka::sender::pipeline::Pipeline;
 use crate::kafka::sender::queues::Queues;
@@ -19,7 +19,7 @@ use crate::kafka::sender::reserve::RecordCopy;
 use crate::kafka::sender::topic::{BACKLOG, Slot};
 use crate::kafka::wire::batch::NO_TIMESTAMP;
 use crate::kafka::wire::record::Prefix;
-use crate::{Bytes, Cause, ErrorCode, Instant, LinkState, Timestamp};
+use crate::{Bytes, Cause, ErrorCode, Instant, Timestamp};
 
 /// A record's body has at least the lengths of its key and its value, and its count of headers.
 const MIN_BODY_LEN: usize = 3;
@@ -67,8 +67,8 @@ impl<'a> Run<'a> {
 /// Why the reader has stopped inside a run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stop {
-    /// The next record needs pages.
-    Pages,
+    /// The next record needs pages, or a place in the state.
+    Room,
     /// It waits for metadata, a slot, a link, or the batches ahead of it.
     Other,
     /// The rest of the run is not records.
@@ -151,6 +151,10 @@ impl Reader<'_> {
         let mut topic = self.queues.topic(record.topic);
         let index = topic.queue.stored_routing.partition_of(record.entry.route, record.ordinal);
         let slot = index.and_then(|index| topic.slot_of(index));
+        if is_new && let Some(slot) = slot.filter(|&slot| !topic.partition(slot).lane.is_passed_over) {
+            // The records that a state promises are all ones that had been read.
+            self.cursor.stop_rebuilding(topic.partition(slot));
+        }
         let is_due = match slot.map(|slot| &mut *topic.partition(slot).lane) {
             Some(lane) if lane.is_passed_over || lane.next.is_some_and(|next| record.ordinal < next) => false,
             Some(lane) if lane.next.is_some() => {
@@ -183,21 +187,27 @@ impl Reader<'_> {
         let slot = match slot.filter(|&slot| self.queues.topic(record.topic).partition(slot).is_busy()) {
             Some(slot) => slot,
             None => match self.open_lane(TopicPartition::new(record.topic, index), slot) {
-                Some(slot) => slot,
-                None => return self.hold_up_topic(record),
+                Ok(slot) => slot,
+                Err(stop) => return self.hold_up_topic(record).map_err(|_| stop),
             },
         };
         let Self { cursor, journal, pipeline, queues, client } = self;
         let mut topic = queues.topic(record.topic);
-        let batch_limit = topic.queue.router.batch_limit;
+        let (batch_limit, is_topic_known) = (topic.queue.router.batch_limit, topic.queue.router.count > 0);
         let partition = topic.partition(slot);
-        if partition.lane.is_failing && partition.has_batches() && partition.lane.rebuilding().is_none() {
+        let has_enough = match partition.lane.health {
+            Health::Working => false,
+            Health::Retrying => partition.has_batches() && partition.lane.rebuilding().is_none(),
+            Health::Waiting => true,
+        };
+        if has_enough {
             // While no broker answers, nobody would gain from reading on.
-            (client.link_state() == LinkState::Connected).then_some(()).ok_or(Stop::Other)?;
+            client.is_reachable().then_some(()).ok_or(Stop::Other)?;
             partition.lane.next = Some(record.ordinal);
             partition.lane.is_passed_over = true;
             return Ok(());
         }
+        is_topic_known.then_some(()).ok_or(Stop::Other)?;
         // A record may expire up to an eighth early, as it may without a spool.
         let config = &client.context.config;
         let early = if config.expires() { Span(config.expiry.0 / 8) } else { Span::FOREVER };
@@ -209,7 +219,7 @@ impl Reader<'_> {
                 cursor.stop_rebuilding(partition);
             }
         }
-        let batch = pipeline.reserve.copy_record(&copy, &mut partition.waiting).ok_or(Stop::Pages)?;
+        let batch = pipeline.reserve.copy_record(&copy, &mut partition.waiting).ok_or(Stop::Room)?;
         describe(batch, record, cursor, journal, pipeline);
         let lane = &mut *partition.lane;
         lane.next = lane.next.map(|_| record.ordinal + 1);
@@ -225,16 +235,28 @@ impl Reader<'_> {
 
     /// Finds a slot for `tp`, which has no records now, if the slots and the size of a state allow that.
     #[inline(never)]
-    fn open_lane(&mut self, tp: TopicPartition, slot: Option<Slot>) -> Option<Slot> {
+    fn open_lane(&mut self, tp: TopicPartition, slot: Option<Slot>) -> Result<Slot, Stop> {
         let Self { cursor, journal, pipeline, queues, client } = self;
         let state_len = cursor.state_len + TOPIC_LEN + client.metadata.name(tp.topic()).len() as u32 + PARTITION_LEN;
-        let has_room = state_len <= journal.control_share() || cursor.state_len == BASE_LEN;
-        (has_room && pipeline.slots.allowance(queues, tp.topic())? > 0).then_some(())?;
-        if slot.is_none() {
-            pipeline.take_slot(queues, tp, client)?;
+        if cursor.rebuilds_alone {
+            return Err(Stop::Other);
+        } else if state_len > 3 * journal.control_share() && cursor.has_batches {
+            return Err(Stop::Room);
+        }
+        // One partition is enough to keep trying a topic that is refused.
+        let queue = queues.grid.row(tp.topic()).0;
+        let is_useless = queue.refusals.is_refused() && queue.backlog.lane.health != Health::Working;
+        if is_useless || pipeline.slots.allowance(queues, tp.topic()).unwrap_or(0) == 0 {
+            return Err(Stop::Other);
+        } else if slot.is_none() {
+            pipeline.take_slot(queues, tp, client).ok_or(Stop::Other)?;
         }
         cursor.state_len = state_len;
-        queues.topic(tp.topic()).slot_of(tp.index())
+        cursor.has_batches = true;
+        let mut topic = queues.topic(tp.topic());
+        let slot = topic.slot_of(tp.index()).ok_or(Stop::Other)?;
+        topic.partition(slot).lane.health = Health::Working;
+        Ok(slot)
     }
 
     /// Gives `record` its outcome without sending it.
@@ -250,7 +272,7 @@ impl Reader<'_> {
         cursor.stop_rebuilding(partition);
         let copy = RecordCopy { may_use_last_pages: true, ..record.copy_to(partition.tp, 0, Span::FOREVER) };
         let mut failed = Queue::default();
-        let batch = pipeline.reserve.copy_record(&copy, &mut failed).ok_or(Stop::Pages)?;
+        let batch = pipeline.reserve.copy_record(&copy, &mut failed).ok_or(Stop::Room)?;
         describe(batch, record, cursor, journal, pipeline);
         batch.state = BatchState::Failed(cause);
         if slot.is_some() {
@@ -264,7 +286,7 @@ impl Reader<'_> {
     #[inline(never)]
     fn hold_up_topic(&mut self, record: &Stored<'_>) -> Result<(), Stop> {
         let lane = &mut *self.queues.grid.head_mut(record.topic).backlog.lane;
-        if !lane.is_failing || self.client.link_state() != LinkState::Connected {
+        if lane.health == Health::Working || !self.client.is_reachable() {
             return Err(Stop::Other);
         }
         lane.next = Some(record.ordinal);

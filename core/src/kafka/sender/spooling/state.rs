@@ -18,10 +18,12 @@ const TOPIC: u32 = 1;
 const PARTITION: u32 = 2;
 const END: u32 = 3;
 
-/// The most bytes of a state without its topics, of a topic's entry without its name, and of a partition's entry.
+/// The most bytes of a state without its topics, of a topic's entry without its name, and of a partition's entry
+/// without batches and with them.
 pub(super) const BASE_LEN: u32 = 38;
 pub(super) const TOPIC_LEN: u32 = 13;
-pub(super) const PARTITION_LEN: u32 = 28 + 2 * MAX_IN_FLIGHT as u32;
+pub(super) const IDLE_PARTITION_LEN: u32 = 14;
+pub(super) const PARTITION_LEN: u32 = IDLE_PARTITION_LEN + 14 + 2 * MAX_IN_FLIGHT as u32;
 
 type Counts = heapless::Vec<u16, { MAX_IN_FLIGHT as usize }, u8>;
 
@@ -196,7 +198,8 @@ pub(super) fn note_recorded(partition: &mut Partition) {
 
 /// Whether `partition` has records that may be at the broker, under a numbering that a state cannot give.
 pub(super) fn may_repeat_after_crash(partition: &Partition, client: &Client) -> bool {
-    let is_flagged = |batch: &Batch| batch.may_repeat || batch.doubt == Doubt::Earlier;
+    // A batch with no timestamp may have one by the next start, and would then pass for one that the broker remembers.
+    let is_flagged = |batch: &Batch| batch.may_repeat || batch.doubt == Doubt::Earlier || !batch.has_wall_time();
     partition.sent.iter().any(|batch| is_flagged(batch) || batch.first > 0)
         || partition.waiting.front().is_some_and(is_flagged)
         || partition.has_batches() && !client.context.config.is_idempotent()

@@ -3,53 +3,60 @@
 use core::mem;
 
 use super::cursor::Cursor;
-use super::state::{BASE_LEN, PARTITION_LEN, TOPIC_LEN};
+use super::state::{BASE_LEN, IDLE_PARTITION_LEN, PARTITION_LEN, TOPIC_LEN};
 use crate::common::spool::{Journal, Ordinal};
 use crate::kafka::accumulator::Batch;
-use crate::kafka::client::Client;
-use crate::kafka::sender::lane::{Lane, StoredRouting};
+use crate::kafka::client::{Client, NO_LEADER};
+use crate::kafka::sender::lane::{Health, Lane, StoredRouting};
 use crate::kafka::sender::partition::Partition;
 use crate::kafka::sender::pipeline::Pipeline;
 use crate::kafka::sender::queues::Queues;
 use crate::kafka::sender::topic::{BACKLOG, TopicView};
-use crate::{Cause, Instant, LinkState, Timestamp};
+use crate::{Cause, Instant, Timestamp};
 
 pub(super) struct Survey<'a> {
     pub cursor: &'a mut Cursor,
     pub journal: &'a mut Journal,
     pub pipeline: &'a mut Pipeline,
     pub client: &'a mut Client,
-    /// The reader has stopped for lack of pages.
-    pub lacks_pages: bool,
+    /// The reader has stopped for lack of room.
+    pub lacks_room: bool,
 }
 
 /// What a survey has found so far.
+#[derive(Default)]
 struct Findings {
     floor: Ordinal,
     /// Where the reader must be, so that every lane that can take records gets them.
     scan: Ordinal,
     /// Some batch will free its pages without needing more.
     has_whole_batch: bool,
+    /// A partition that is able to is rebuilding its batches in doubt.
+    is_rebuilding: bool,
 }
 
 impl Survey<'_> {
-    pub fn run(&mut self, queues: &mut Queues) {
-        let mut found = Findings { floor: self.cursor.scan, scan: self.cursor.scan, has_whole_batch: false };
+    /// Gives whether the pool has batches, and none that can be sent before more of its records are read.
+    pub fn run(&mut self, queues: &mut Queues) -> bool {
+        let mut found = Findings { floor: self.cursor.scan, scan: self.cursor.scan, ..Findings::default() };
         self.cursor.state_len = BASE_LEN;
+        self.cursor.has_batches = false;
         let mut next = queues.first_active();
         while let Some(topic) = next {
             self.look_at_topic(&mut queues.topic(topic), &mut found);
             next = queues.next_active(topic);
         }
-        // The batches in doubt fitted the pool when they were sent. If they do not now, the pool has been made smaller.
-        if self.lacks_pages && !found.has_whole_batch {
-            queues.grid.cells_mut().iter_mut().for_each(|partition| self.cursor.stop_rebuilding(partition));
+        if self.cursor.rebuilds_alone && !found.is_rebuilding {
+            self.cursor.rebuilds_alone = false;
+            self.client.context.needs_turn = true;
         }
+        count_settled(self.journal, self.pipeline, self.client);
         let cursor = &mut *self.cursor;
         cursor.rewind(found.scan, self.journal, &self.pipeline.intake.shared);
         cursor.repeats_until = cursor.repeats_until.max(found.floor);
         cursor.drops_until = cursor.drops_until.max(found.floor);
         self.journal.set_floor(found.floor, &self.client.context.timer);
+        self.cursor.has_batches && !found.has_whole_batch
     }
 
     fn look_at_topic(&mut self, topic: &mut TopicView<'_>, found: &mut Findings) {
@@ -57,35 +64,65 @@ impl Survey<'_> {
         if (1..topic.queue.placed_for).contains(&self.client.metadata.state(id).count) {
             self.follow_shrink(topic);
         }
-        let is_unserved = count == 0 && self.client.metadata.state(id).has_error();
-        let is_refused = is_unserved || topic.queue.refusals.is_refused();
+        let state = self.client.metadata.state(id);
+        let (is_unserved, is_refused) = (count == 0 && state.has_error(), state.refusal().is_some());
+        // Records that are to be dropped must be read, however their lane is doing.
+        let discards = is_refused && self.client.context.config.discards_refused();
+        let drops_until = if discards { self.journal.next } else { self.cursor.drops_until };
         keep_in_step(&mut topic.queue.backlog.lane, self.cursor.scan, self.cursor.frontier);
         let topic_next = topic.queue.backlog.lane.next;
 
-        let (mut slot, mut lanes, mut is_failing) = (topic.next_busy(0), 0, is_unserved);
+        let mut retrying = topic.queue.refusals.is_refused().then_some(false);
+        let (mut slot, mut entries_len, mut is_failing) =
+            (topic.next_busy(0), 0, is_unserved || self.cursor.rebuilds_alone);
         while slot != BACKLOG {
             let partition = topic.partition(slot);
-            partition.lane.is_failing = is_refused || partition.is_failing(self.client);
-            is_failing |= partition.lane.is_failing;
+            partition.lane.health =
+                if is_unserved { Health::Waiting } else { self.health_of(partition, retrying.as_mut()) };
+            is_failing |= partition.lane.health != Health::Working;
+            let can_rebuild = partition.lane.rebuilding().is_some() && partition.lane.health != Health::Waiting;
+            let is_first_to_rebuild = can_rebuild && !mem::replace(&mut found.is_rebuilding, true);
+            if self.cursor.rebuilds_alone && !is_first_to_rebuild {
+                partition.lane.health = Health::Waiting;
+            }
             keep_in_step(&mut partition.lane, self.cursor.scan, topic_next.unwrap_or(self.cursor.frontier));
             self.finish_restoring(partition, count > 0);
             self.free_pages(topic, slot);
-            self.look_at_partition(topic.partition(slot), found);
-            lanes += 1;
+            let partition = topic.partition(slot);
+            self.look_at_partition(partition, drops_until, found);
+            let is_idle = !partition.has_batches() && !partition.lane.is_restoring();
+            entries_len += if is_idle { IDLE_PARTITION_LEN } else { PARTITION_LEN };
             slot = topic.next_busy(slot + 1);
         }
 
         let lane = &mut *topic.queue.backlog.lane;
-        lane.is_failing = is_failing;
+        lane.health = if is_failing { Health::Waiting } else { Health::Working };
         if let Some(next) = topic_next {
-            lane.is_passed_over &= (is_failing || count == 0) && next >= self.cursor.drops_until;
-            lane.is_passed_over &= !(is_unserved && self.client.context.config.discards_refused())
-                || self.client.metadata.state(id).refusal().is_none();
+            lane.is_passed_over &= (is_failing || count == 0) && next >= drops_until;
             found.add(next, (!lane.is_passed_over).then_some(next));
         }
-        if lanes > 0 || topic_next.is_some() {
-            self.cursor.state_len += TOPIC_LEN + self.client.metadata.name(id).len() as u32 + lanes * PARTITION_LEN;
+        if entries_len > 0 || topic_next.is_some() {
+            self.cursor.state_len += TOPIC_LEN + self.client.metadata.name(id).len() as u32 + entries_len;
         }
+    }
+
+    /// How `partition` is doing. If its topic is refused, `is_retried` says whether another partition keeps trying that.
+    fn health_of(&mut self, partition: &Partition, is_retried: Option<&mut bool>) -> Health {
+        let (leader, Client { links, context, .. }) = (partition.leader, &mut *self.client);
+        if leader == NO_LEADER || is_retried.as_deref() == Some(&true) {
+            return Health::Waiting;
+        }
+        // A partition whose broker has come back must get the chance to send.
+        let has_yet_to_try = partition.lane.health == Health::Retrying && !partition.has_sent();
+        let has_broker_failed = links.has_failed(leader);
+        if has_broker_failed && !has_yet_to_try && links.request_limit(leader).is_none() {
+            if !partition.has_batches() && !self.cursor.rebuilds_alone && !partition.is_paused(&mut context.timer) {
+                links.need_broker(leader, context);
+            }
+            return Health::Waiting;
+        }
+        let is_refused = is_retried.map(|is_retried| *is_retried = true).is_some();
+        if is_refused || has_broker_failed || partition.has_failed() { Health::Retrying } else { Health::Working }
     }
 
     /// Hands the batches that were in doubt at the start to `partition`, once they are whole and the cluster is known.
@@ -105,7 +142,7 @@ impl Survey<'_> {
         }
     }
 
-    /// Drops the batches of `slot` that a full spool has given up. If the reader lacks pages, takes back those that
+    /// Drops the batches of `slot` that a full spool has given up. If the reader lacks room, takes back those that
     /// the partition cannot use.
     fn free_pages(&mut self, topic: &mut TopicView<'_>, slot: usize) {
         let config = &self.client.context.config;
@@ -120,29 +157,37 @@ impl Survey<'_> {
             self.client.context.needs_turn = true;
         }
         let partition = topic.partition(slot);
-        let Some(front) = partition.waiting.front().filter(|_| self.lacks_pages) else { return };
-        // One record stays, to find out when the partition works again.
-        let has_surplus = partition.has_sent() || front.count > 1 || !partition.waiting.has_one();
-        let is_in_the_way = partition.lane.is_failing && self.client.link_state() == LinkState::Connected;
-        if (is_dropping || is_in_the_way && has_surplus) && !partition.lane.is_restoring() {
-            let (ordinal, skip) = front.first_stored();
-            *partition.lane = Lane { next: Some(ordinal), skip, is_passed_over: true, ..*partition.lane };
-            while let Some(batch) = topic.partition(slot).waiting.pop_front() {
-                self.cursor.unload(batch, topic.queue, self.journal, self.pipeline);
-            }
+        let Some(oldest) = partition.oldest_batch().filter(|_| self.lacks_room) else { return };
+        let is_one_record = oldest.count == 1 && partition.waiting.has_one();
+        let is_reachable = self.client.is_reachable();
+        let frees_all = is_dropping || is_reachable && partition.lane.health == Health::Waiting;
+        let frees_waiting = is_reachable && partition.lane.health == Health::Retrying && !partition.lane.is_restoring();
+        let takes_sent = frees_all && partition.prepare_to_unload();
+        if !takes_sent && !(frees_all || frees_waiting && (partition.has_sent() || !is_one_record)) {
+            return;
+        }
+        let first = if takes_sent { partition.oldest_batch() } else { partition.waiting.front() };
+        let Some((ordinal, skip)) = first.map(Batch::first_stored) else { return };
+        *partition.lane = Lane { next: Some(ordinal), skip, is_passed_over: true, ..*partition.lane };
+        while let Some(batch) = topic.partition(slot).pop_any(takes_sent) {
+            self.cursor.unload(batch, topic.queue, self.journal, self.pipeline);
         }
     }
 
-    fn look_at_partition(&mut self, partition: &mut Partition, found: &mut Findings) {
-        partition.lane.is_passed_over &= partition.has_batches();
+    fn look_at_partition(&mut self, partition: &mut Partition, drops_until: Ordinal, found: &mut Findings) {
         let Some((oldest, _)) = partition.oldest_stored() else { return };
+        let needs_none = partition.lane.health == Health::Waiting && oldest >= drops_until;
+        partition.lane.is_passed_over &= needs_none || partition.has_batches() && partition.lane.rebuilding().is_none();
         if oldest <= found.floor
             && let Some(batch) = partition.oldest_batch()
         {
             self.journal.oldest = accepted_at(batch, self.client.context.wall_origin);
         }
         found.add(oldest, partition.lane.next.filter(|_| !partition.lane.is_passed_over));
-        found.has_whole_batch |= partition.has_batches() && partition.lane.rebuilding().is_none();
+        if partition.has_batches() {
+            found.has_whole_batch |= partition.lane.rebuilding().is_none();
+            self.cursor.has_batches = true;
+        }
     }
 
     /// The topic has been made anew with fewer partitions. Once that is certain, its records are read and routed again.
@@ -160,7 +205,7 @@ impl Survey<'_> {
                 lane.is_passed_over = true;
                 self.cursor.flag_repeats();
             }
-            while let Some(batch) = topic.partition(slot).pop_any() {
+            while let Some(batch) = topic.partition(slot).pop_any(true) {
                 self.cursor.unload(batch, topic.queue, self.journal, self.pipeline);
             }
             let partition = topic.partition(slot);
@@ -198,4 +243,11 @@ fn accepted_at(batch: &Batch, wall_origin: Option<Timestamp>) -> Option<i64> {
         Instant::ORIGIN if batch.has_wall_time() => Some(batch.base_time.wrapping_sub(wall_origin?.0).min(0)),
         opened => Some(opened.as_millis() as i64),
     }
+}
+
+/// Tells the journal of the records that the pipeline has settled.
+pub(super) fn count_settled(journal: &mut Journal, pipeline: &mut Pipeline, client: &Client) {
+    let signals = pipeline.signals();
+    let settled = mem::take(&mut signals.settled);
+    journal.note_settled(settled, settled > 0 && !signals.is_direct, &client.context.timer);
 }

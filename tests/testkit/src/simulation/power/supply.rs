@@ -6,9 +6,9 @@ use std::task::Waker;
 pub(in crate::simulation) struct Power {
     is_off: bool,
     /// How often it has been cut.
-    pub(super) cuts: u64,
+    pub cuts: u64,
     /// Writes, erases and syncs that have begun.
-    pub(super) operations: u64,
+    pub operations: u64,
     /// The operation during which it will be cut.
     cut_at: Option<u64>,
     watchers: Vec<Waker>,
@@ -16,7 +16,7 @@ pub(in crate::simulation) struct Power {
 
 /// What becomes of a write, an erase or a sync.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(in crate::simulation) enum Fate {
     Finishes,
     /// The power is cut in the middle of it.
     Torn,
@@ -25,25 +25,25 @@ pub(super) enum Fate {
 }
 
 impl Power {
-    pub(super) fn is_on(&self) -> bool {
+    pub fn is_on(&self) -> bool {
         !self.is_off
     }
 
-    pub(super) fn turn_on(&mut self) {
+    pub fn turn_on(&mut self) {
         self.is_off = false;
     }
 
-    pub(super) fn cut(&mut self) {
+    pub fn cut(&mut self) {
         self.cuts += u64::from(!self.is_off);
         self.is_off = true;
         self.watchers.drain(..).for_each(Waker::wake);
     }
 
-    pub(super) fn cut_after(&mut self, operations: u64) {
+    pub fn cut_after(&mut self, operations: u64) {
         self.cut_at = self.operations.checked_add(operations);
     }
 
-    pub(super) fn begin_operation(&mut self) -> Fate {
+    pub fn begin_operation(&mut self) -> Fate {
         if self.is_off {
             return Fate::NeverBegins;
         }
@@ -56,7 +56,7 @@ impl Power {
     }
 
     /// Whether the power has been on since there were so many `cuts`. If so, the next cut wakes `waker`.
-    pub(super) fn watch(&mut self, cuts: u64, waker: &Waker) -> bool {
+    pub fn watch(&mut self, cuts: u64, waker: &Waker) -> bool {
         if !self.watchers.iter().any(|known| known.will_wake(waker)) {
             self.watchers.push(waker.clone());
         }
