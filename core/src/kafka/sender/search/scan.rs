@@ -113,7 +113,7 @@ impl Scan {
             return false;
         }
         let is_not_earlier = header.epoch == sought.producer.epoch && header.sequence >= sought.sequence;
-        let is_sought = is_not_earlier && header.sequence == sought.sequence && span == sought.count.into();
+        let is_sought = is_not_earlier && header.sequence == sought.sequence && span == i64::from(sought.count);
         // A topic that was made again has other batches at the acknowledged offset.
         let is_acknowledged = self.step == Step::FromAcknowledged && header.end_offset == self.from + 1;
         if is_not_earlier && !is_sought {

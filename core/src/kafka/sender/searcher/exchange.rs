@@ -144,7 +144,7 @@ impl ReplyReader<'_> {
     /// An error is no trouble for any wait, because the batch can go without a search.
     fn is_success(&mut self, index: i32, code: ErrorCode, reply: &mut Decoder<'_>) -> bool {
         let topic = self.partition.tp.topic();
-        if index != self.partition.tp.index().into() {
+        if index != i32::from(self.partition.tp.index()) {
             reply.fail(Cause::Malformed);
             return false;
         } else if code.outdates_metadata() {
