@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# about: firmware stores a week of readings and delivers them to real Kafka, through 50 resets
+# about: as kafka-firmware-spool, with a week of readings and 50 resets, and the instruction counts with a spool
 # default: no
 
 need_kafka
 need_qemu
-test_target kafka_firmware_spool --exact resets::full --nocapture "$@"
+test_target kafka_firmware_spool resets::full counts:: --nocapture

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# about: firmware with a spool under QEMU: ten resets against real Kafka, a stored image, and instruction counts
+# about: firmware with a spool under QEMU: ten resets against real Kafka, and flash that the host has written
 # default: yes
 
 need_kafka
 need_qemu
-test_target kafka_firmware_spool --skip resets::full --nocapture "$@"
+test_target kafka_firmware_spool resets::short images:: --nocapture
