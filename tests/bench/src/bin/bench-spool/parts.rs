@@ -178,7 +178,7 @@ pub fn counts(stage: &Stage, table: &mut Table) -> Result<()> {
 
 pub fn start(stage: &Stage, table: &mut Table) -> Result<()> {
     let mut peaks = Vec::new();
-    for (stored, bytes, file_len) in [("10 MiB", 10 * MIB, 1024 * MIB), ("10 GiB", 10_240 * MIB, 12_288 * MIB)] {
+    for (stored, bytes, file_len) in [("10 MiB", 10 * MIB, 1024 * MIB), ("10 GiB", 10_240 * MIB, 13_312 * MIB)] {
         ensure!(stage.free_bytes()? > file_len + 1024 * MIB, "the disk has no room for {} MiB", file_len / MIB);
         let store = Job { file_len, ..stage.job(Task::Store, bytes.div_ceil(RECORD_LEN as u64)) };
         let start = Job { task: Task::Start, ..store.clone() };

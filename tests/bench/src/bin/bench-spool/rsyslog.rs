@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Instant, UNIX_EPOCH};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use workload::spool::{KEY_LEN, Report, record};
 
 use crate::broker::DiscardingBroker;
@@ -38,9 +38,9 @@ impl Rsyslog<'_> {
         self.take(records, Mode::Fill, broker)?;
         ensure!(broker.records()? == 0, "rsyslog has sent records that it was only to store");
         let (daemon, mut first) = (self.start(Mode::Drain, broker)?, 0);
-        wait_until("rsyslog sends", || broker.records().map(|count| first = count).map(|()| first > 0))?;
+        self.wait_until("rsyslog sends", || broker.records().map(|count| first = count).map(|()| first > 0))?;
         ensure!(first < records, "rsyslog has sent all records at once");
-        timed(&daemon, records - first, || wait_until("rsyslog has drained", || Ok(broker.records()? >= records)))
+        timed(&daemon, records - first, || self.wait_until("rsyslog has drained", || Ok(broker.records()? >= records)))
     }
 
     fn take(&self, records: u64, mode: Mode, broker: &DiscardingBroker) -> Result<Report> {
@@ -49,16 +49,21 @@ impl Rsyslog<'_> {
         // A socket's own path may have only 107 bytes.
         let folder = File::open(self.folder)?;
         let path = format!("/proc/self/fd/{}/input", std::os::fd::AsRawFd::as_raw_fd(&folder));
-        wait_until("rsyslog listens", || Ok(UnixStream::connect(&path).is_ok()))?;
+        self.wait_until("rsyslog listens", || Ok(UnixStream::connect(&path).is_ok()))?;
         let mut socket = UnixStream::connect(&path)?;
         let report = timed(&daemon, records, || {
             socket.write_all(&lines)?;
-            wait_until("rsyslog has stored", || Ok(self.end_of_queue()?.contains(&last)))
+            self.wait_until("rsyslog has stored", || Ok(self.end_of_queue()?.contains(&last)))
         })?;
         // A clean stop writes the queue's index.
         output(Command::new("kill").arg(daemon.0.id().to_string()))?;
-        wait_until("rsyslog has stopped", || Ok(daemon.0.try_wait()?.is_some()))?;
+        self.wait_until("rsyslog has stopped", || Ok(daemon.0.try_wait()?.is_some()))?;
         Ok(report)
+    }
+
+    fn wait_until(&self, what: &str, is_done: impl FnMut() -> Result<bool>) -> Result<()> {
+        let log = || fs::read_to_string(self.folder.join("rsyslog.log")).unwrap_or_default();
+        wait_until(what, is_done).with_context(|| format!("rsyslog's log is '{:.2000}'", log()))
     }
 
     fn end_of_queue(&self) -> Result<String> {
@@ -77,7 +82,7 @@ impl Rsyslog<'_> {
         let is_synced = if mode == Mode::Fill { "off" } else { "on" };
         let (folder, address, value_start) = (self.folder.display(), &broker.address, KEY_LEN + 1);
         let config = format!(
-            r#"global(workDirectory="{folder}" localHostname="bench" net.enableDNS="off" internalMsg.severity="error")
+            r#"global(workDirectory="{folder}" localHostname="bench" net.enableDNS="off")
             module(load="imptcp")
             module(load="omkafka")
             template(name="key" type="string" string="%rawmsg:1:{KEY_LEN}%")
@@ -89,11 +94,12 @@ impl Rsyslog<'_> {
                 action(type="omkafka" broker=["{address}"] topic="bench-0" dynaKey="on" key="key" template="value"
                        topicConfParam=["acks=all"] resubmitOnFailure="on" action.resumeRetryCount="-1")
             }}
-            action(type="omfile" file="{folder}/rsyslog.log")"#
+            action(type="omfile" file="/dev/null")"#
         );
         fs::write(self.folder.join("rsyslog.conf"), config)?;
         let mut command = self.program.command(&[]);
         command.current_dir(self.folder).env("TZ", "UTC").args(["-n", "-C", "-iNONE", "-f"]);
+        command.stderr(File::options().append(true).create(true).open(self.folder.join("rsyslog.log"))?);
         Ok(KilledOnDrop(command.arg(self.folder.join("rsyslog.conf")).spawn()?))
     }
 }
