@@ -246,12 +246,10 @@ impl Pipeline {
     }
 
     pub fn next_batch(&mut self, topic: &mut TopicView<'_>, slot: Slot, context: &mut Context) -> NextBatch {
-        match topic.next_batch(slot, &self.sequencer, &mut self.reserve, context) {
-            NextBatch::Numbered if topic.slots.get(slot).is_some_and(|it| self.searcher.holds(it, context)) => {
-                NextBatch::Nothing
-            }
-            next => next,
+        if topic.slots.get(slot).is_some_and(|partition| self.searcher.holds(partition, context)) {
+            return NextBatch::Nothing;
         }
+        topic.next_batch(slot, &self.sequencer, &mut self.reserve, context)
     }
 
     /// Seals the open batch of `first`. A host also seals those of the slots just after it that go to the same broker.
