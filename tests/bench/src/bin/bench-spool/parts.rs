@@ -59,7 +59,7 @@ pub fn backlog(stage: &Stage, table: &mut Table) -> Result<()> {
         storing.add(RSYSLOG, rsyslog.store(1000 / stage.shrink, &broker)?);
         stage.clear()?;
         // With fewer records, the first request may hold them all.
-        draining.add(RSYSLOG, rsyslog.drain(20_000, &mut broker)?);
+        draining.add(RSYSLOG, rsyslog.drain(50_000, &mut broker)?);
         stage.clear()?;
     }
 

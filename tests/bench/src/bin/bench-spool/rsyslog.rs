@@ -13,6 +13,9 @@ use workload::spool::{KEY_LEN, Report, record};
 use crate::broker::DiscardingBroker;
 use crate::process::{KilledOnDrop, Program, output, wait_until};
 
+/// The records that the queue hands to its action at once.
+const BATCH: u64 = 1024;
+
 pub struct Rsyslog<'a> {
     pub program: Program,
     pub folder: &'a Path,
@@ -33,10 +36,9 @@ impl Rsyslog<'_> {
         self.take(records, Mode::Store, broker)
     }
 
-    /// Stores the records, and times a later start from the broker's first record to its last.
+    /// Stores more than these records, and times a later start from the broker's first record until it has them.
     pub fn drain(&self, records: u64, broker: &mut DiscardingBroker) -> Result<Report> {
-        self.take(records, Mode::Fill, broker)?;
-        ensure!(broker.records()? == 0, "rsyslog has sent records that it was only to store");
+        self.take(records + 4 * BATCH, Mode::Fill, broker)?;
         let (daemon, mut first) = (self.start(Mode::Drain, broker)?, 0);
         self.wait_until("rsyslog sends", || broker.records().map(|count| first = count).map(|()| first > 0))?;
         ensure!(first < records, "rsyslog has sent all records at once");
@@ -81,6 +83,14 @@ impl Rsyslog<'_> {
         let hold = if mode == Mode::Drain { "" } else { &hold };
         let is_synced = if mode == Mode::Fill { "off" } else { "on" };
         let (folder, address, value_start) = (self.folder.display(), &broker.address, KEY_LEN + 1);
+        let action = match mode {
+            Mode::Drain => format!(
+                r#"type="omkafka" broker=["{address}"] topic="bench-0" dynaKey="on" key="key"
+                topicConfParam=["acks=all"] resubmitOnFailure="on""#
+            ),
+            // A stop ends the hold. An action that fails keeps the queue from losing more than one batch then.
+            Mode::Store | Mode::Fill => format!(r#"type="omfile" file="{folder}/missing/file" createDirs="off""#),
+        };
         let config = format!(
             r#"global(workDirectory="{folder}" localHostname="bench" net.enableDNS="off")
             module(load="imptcp")
@@ -89,10 +99,9 @@ impl Rsyslog<'_> {
             template(name="value" type="string" string="%rawmsg:{value_start}:$%")
             input(type="imptcp" path="input" unlink="on" supportOctetCountedFraming="off" ruleset="outbox")
             ruleset(name="outbox" queue.type="Disk" queue.filename="queue" queue.maxFileSize="1g" queue.size="10000000"
-                    queue.syncQueueFiles="{is_synced}" queue.checkpointInterval="1000" queue.dequeueBatchSize="1024"
+                    queue.syncQueueFiles="{is_synced}" queue.checkpointInterval="1000" queue.dequeueBatchSize="{BATCH}"
                     queue.timeoutShutdown="1" queue.timeoutActionCompletion="1" {hold}) {{
-                action(type="omkafka" broker=["{address}"] topic="bench-0" dynaKey="on" key="key" template="value"
-                       topicConfParam=["acks=all"] resubmitOnFailure="on" action.resumeRetryCount="-1")
+                action({action} template="value" action.resumeRetryCount="-1")
             }}
             action(type="omfile" file="/dev/null")"#
         );
