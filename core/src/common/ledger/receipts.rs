@@ -100,6 +100,19 @@ impl Receipts {
         }
     }
 
+    /// Puts all of `rest` at the end of `tracked`.
+    pub fn append(&mut self, tracked: &mut Tracked, rest: Tracked) {
+        let Some(last) = rest.last() else { return };
+        if let Some(joint) = tracked.last()
+            && let Some(&mut first) = self.links(joint).map(|links| links.0)
+            && let Some(first_of_rest) = self.links(last).map(|links| core::mem::replace(links.0, first))
+            && let Some((next, _)) = self.links(joint)
+        {
+            *next = first_of_rest;
+        }
+        *tracked = rest;
+    }
+
     /// Moves the first receipt of a batch to the end of `to`, and gives it an ordinal. The batch starts at `first`.
     pub fn park(&mut self, from: &mut Tracked, first: u32, to: &mut Tracked) {
         let Some((id, index)) = self.pop(from, None) else { return };

@@ -50,9 +50,13 @@ impl ParkedReceipts {
         }
     }
 
-    /// Takes back the receipts of a batch whose records will be read again. The reader must then rewind.
+    /// Takes back the receipts of a batch whose records will be read again.
     pub fn put_back(&mut self, client: &impl Access, tracked: &mut Tracked) {
-        merge(client, &mut self.behind, tracked);
+        if linked::RECEIPTS.is_linked() && !tracked.is_empty() {
+            // The batch's records may lie on either side of the reader. The next `pass` sorts that out.
+            self.rewind(client);
+            merge(client, &mut self.ahead, tracked);
+        }
     }
 
     /// The reader starts again further back.
@@ -99,9 +103,11 @@ fn merge(client: &impl Access, list: &mut Tracked, other: &mut Tracked) {
     let mut rest = mem::take(list);
     loop {
         match (first_of(client, &rest), first_of(client, other)) {
-            (None, None) => return,
-            (Some(own), next) if next.is_none_or(|next| own < next) => move_first(client, &mut rest, list),
-            _ => move_first(client, other, list),
+            (Some(own), Some(next)) => move_first(client, if own < next { &mut rest } else { other }, list),
+            (own, _) => {
+                let left = if own.is_some() { rest } else { mem::take(other) };
+                return client.ledger(|ledger| ledger.receipts.append(list, left));
+            }
         }
     }
 }

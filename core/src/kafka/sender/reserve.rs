@@ -59,7 +59,7 @@ pub(super) struct RecordCopy<'a> {
     pub batch_limit: u32,
     /// How much younger than a batch the record may be, and still join it.
     pub max_age_gap: Span,
-    /// The record's batch is about to be settled, so it need leave no pages for splitting.
+    /// The record's batch will not be split, so it need leave no pages for that.
     pub may_use_last_pages: bool,
 }
 

@@ -1,10 +1,8 @@
 //! Where the reader is in the spool.
 
-use core::mem;
-
 use crate::common::spool::{Journal, Ordinal};
 use crate::common::storage::Item;
-use crate::kafka::accumulator::{Batch, BatchState};
+use crate::kafka::accumulator::{Batch, BatchState, TopicPartition};
 use crate::kafka::sender::partition::Partition;
 use crate::kafka::sender::pipeline::Pipeline;
 use crate::kafka::sender::queues::Queues;
@@ -23,8 +21,8 @@ pub(super) struct Cursor {
     pub repeats_until: Ordinal,
     /// Records before this are dropped, to make room in a full spool.
     pub drops_until: Ordinal,
-    /// One partition has the pool to itself, to rebuild its batches in doubt.
-    pub rebuilds_alone: bool,
+    /// A partition that has the pool to itself, to rebuild its batches in doubt.
+    pub rebuilds_alone: Option<TopicPartition>,
     /// Some partition has batches, so the state will shrink once those are settled.
     pub has_batches: bool,
     /// The most bytes that a state would take now.
@@ -64,9 +62,9 @@ impl Cursor {
     /// The pool is full of batches that are half rebuilt. So one partition gets it alone. If even that is not enough,
     /// the pool has been made smaller, and the partition gives up its numbering.
     pub fn unblock(&mut self, queues: &mut Queues) {
-        if mem::replace(&mut self.rebuilds_alone, true) {
-            let holding = queues.grid.cells_mut().iter_mut().filter(|partition| partition.has_batches());
-            holding.for_each(|partition| self.stop_rebuilding(partition));
+        let Some(partition) = queues.grid.cells_mut().iter_mut().find(|it| it.has_batches()) else { return };
+        if self.rebuilds_alone.replace(partition.tp) == Some(partition.tp) {
+            self.stop_rebuilding(partition);
         }
     }
 

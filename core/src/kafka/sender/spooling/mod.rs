@@ -167,6 +167,7 @@ impl Spooler {
         }
         if let Some(refusal) = of_client.or_else(|| queues.grid.head_mut(refused_topic?).refusals.last) {
             let trouble = client.describe(refusal.cause, refusal.peer, refused_topic);
+            self.journal.receipts.pass(&*pipeline.intake.shared, self.cursor.scan);
             self.journal.receipts.refuse(&*pipeline.intake.shared, &trouble, of_client.is_some());
         }
     }
@@ -252,7 +253,7 @@ impl Spooler {
         if is_blocked {
             self.cursor.unblock(parts.queues);
         }
-        parts.client.context.needs_turn |= has_moved || is_blocked || self.lacks_room && !lacked_room;
+        parts.client.context.needs_turn |= has_moved || self.lacks_room && !lacked_room || is_blocked;
         wants_read
     }
 

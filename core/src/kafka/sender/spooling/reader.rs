@@ -215,6 +215,7 @@ impl Reader<'_> {
         if partition.lane.rebuilding().is_some() {
             copy.batch_limit = u32::MAX;
             copy.max_age_gap = Span::FOREVER;
+            copy.may_use_last_pages = cursor.rebuilds_alone.is_some();
             if partition.waiting.back_mut().is_some_and(|batch| batch.is_open() && !copy.joins(batch)) {
                 cursor.stop_rebuilding(partition);
             }
@@ -238,7 +239,7 @@ impl Reader<'_> {
     fn open_lane(&mut self, tp: TopicPartition, slot: Option<Slot>) -> Result<Slot, Stop> {
         let Self { cursor, journal, pipeline, queues, client } = self;
         let state_len = cursor.state_len + TOPIC_LEN + client.metadata.name(tp.topic()).len() as u32 + PARTITION_LEN;
-        if cursor.rebuilds_alone {
+        if cursor.rebuilds_alone.is_some() {
             return Err(Stop::Other);
         } else if state_len > 3 * journal.control_share() && cursor.has_batches {
             return Err(Stop::Room);

@@ -31,8 +31,6 @@ struct Findings {
     scan: Ordinal,
     /// Some batch will free its pages without needing more.
     has_whole_batch: bool,
-    /// A partition that is able to is rebuilding its batches in doubt.
-    is_rebuilding: bool,
 }
 
 impl Survey<'_> {
@@ -41,14 +39,12 @@ impl Survey<'_> {
         let mut found = Findings { floor: self.cursor.scan, scan: self.cursor.scan, ..Findings::default() };
         self.cursor.state_len = BASE_LEN;
         self.cursor.has_batches = false;
+        let goes_on = |lane: &Lane| lane.rebuilding().is_some() && lane.health != Health::Waiting;
+        self.cursor.rebuilds_alone.take_if(|&mut chosen| !queues.find(chosen).is_some_and(|it| goes_on(&it.lane)));
         let mut next = queues.first_active();
         while let Some(topic) = next {
             self.look_at_topic(&mut queues.topic(topic), &mut found);
             next = queues.next_active(topic);
-        }
-        if self.cursor.rebuilds_alone && !found.is_rebuilding {
-            self.cursor.rebuilds_alone = false;
-            self.client.context.needs_turn = true;
         }
         count_settled(self.journal, self.pipeline, self.client);
         let cursor = &mut *self.cursor;
@@ -74,15 +70,13 @@ impl Survey<'_> {
 
         let mut retrying = topic.queue.refusals.is_refused().then_some(false);
         let (mut slot, mut entries_len, mut is_failing) =
-            (topic.next_busy(0), 0, is_unserved || self.cursor.rebuilds_alone);
+            (topic.next_busy(0), 0, is_unserved || self.cursor.rebuilds_alone.is_some());
         while slot != BACKLOG {
             let partition = topic.partition(slot);
             partition.lane.health =
                 if is_unserved { Health::Waiting } else { self.health_of(partition, retrying.as_mut()) };
             is_failing |= partition.lane.health != Health::Working;
-            let can_rebuild = partition.lane.rebuilding().is_some() && partition.lane.health != Health::Waiting;
-            let is_first_to_rebuild = can_rebuild && !mem::replace(&mut found.is_rebuilding, true);
-            if self.cursor.rebuilds_alone && !is_first_to_rebuild {
+            if self.cursor.rebuilds_alone.is_some_and(|chosen| chosen != partition.tp) {
                 partition.lane.health = Health::Waiting;
             }
             keep_in_step(&mut partition.lane, self.cursor.scan, topic_next.unwrap_or(self.cursor.frontier));
@@ -116,7 +110,10 @@ impl Survey<'_> {
         let has_yet_to_try = partition.lane.health == Health::Retrying && !partition.has_sent();
         let has_broker_failed = links.has_failed(leader);
         if has_broker_failed && !has_yet_to_try && links.request_limit(leader).is_none() {
-            if !partition.has_batches() && !self.cursor.rebuilds_alone && !partition.is_paused(&mut context.timer) {
+            if !partition.has_batches()
+                && self.cursor.rebuilds_alone.is_none()
+                && !partition.is_paused(&mut context.timer)
+            {
                 links.need_broker(leader, context);
             }
             return Health::Waiting;
