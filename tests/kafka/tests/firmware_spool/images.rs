@@ -1,10 +1,10 @@
-//! The 32-bit firmware drains flash that the test kit has written on this host.
+//! The 32-bit firmware drains flash that the test kit has written on a 64-bit host.
 
 use std::time::Duration;
 
 use batchling::{Config, Header, Memory, Record, Timestamp};
 use batchling_kafka::qemu::{FlashChip, Image};
-use batchling_testkit::{Cluster, Fault, Flash, Simulation};
+use batchling_testkit::{Cluster, Fault, Flash, Simulation, StoredRecord};
 
 const TOPICS: [&str; 2] = ["readings", "alarms"];
 const RECORDS: usize = 600;
@@ -12,12 +12,43 @@ const FIRST_MILLIS: u64 = 1_750_000_000_000;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Boots the `drain` firmware on `image`, and waits until it has delivered all of it to `cluster`.
-fn drain(image: &[u8], cluster: &Cluster) {
+/// Gives the timestamps of the records that have one, in seconds and sorted.
+fn drain(image: &[u8], cluster: &Cluster) -> Vec<u64> {
     let (listener, chip) = (cluster.listen().unwrap(), FlashChip::holding(image));
     let machine = Image::build("spool-checks", "drain").machine().with_flash(&chip);
     let mut device = machine.reaching(&listener.bootstrap()).start();
-    assert_eq!([device.figure("left"), device.figure("damage")], [0, 0]);
+    let mut seconds = Vec::new();
+    loop {
+        let line = device.next_line().expect("the firmware stopped");
+        match line.split_once('=') {
+            Some(("second", second)) => seconds.push(second.parse().unwrap()),
+            Some(("left", left)) => break assert_eq!(left, "0"),
+            _ => {}
+        }
+    }
+    assert_eq!(device.figure("damage"), 0);
     assert_eq!(cluster.violations(), [""; 0]);
+    seconds.sort();
+    seconds
+}
+
+/// The in-memory test `format` says what the image holds.
+#[test]
+fn the_image_of_version_1_drains() {
+    let cluster = Cluster::new(1).with_topic(TOPICS[0], 2).with_topic(TOPICS[1], 1);
+    // The image's times are simulated, and a broker that keeps them would refuse any that are ahead of its clock.
+    cluster.use_log_append_time();
+    let seconds = drain(include_bytes!("../../../in-memory/tests/spool/images/kafka-1.flash"), &cluster);
+    assert_eq!(seconds, [&[1_700_000_000][..], &[1_800_000_000; 5], &[1_800_000_060; 2]].concat());
+
+    let number =
+        |record: &StoredRecord| str::from_utf8(record.value.as_ref().unwrap()).unwrap().parse::<u32>().unwrap();
+    let mut readings = Vec::from_iter(cluster.records(TOPICS[0]).iter().map(number));
+    readings.sort();
+    assert_eq!(readings, Vec::from_iter(5..13));
+    let [alarm] = &cluster.records(TOPICS[1])[..] else { panic!("the alarm is not there once") };
+    assert_eq!(number(alarm), 13);
+    assert_eq!(alarm.headers, [("unit".to_owned(), Some(b"C".to_vec()))]);
 }
 
 #[test]

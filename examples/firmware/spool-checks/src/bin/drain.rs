@@ -6,7 +6,7 @@ use core::time::Duration;
 
 use batchling::spool::Flash;
 use batchling::stacks::{EmbassyNet, EmbassyTime};
-use batchling::{Config, Memory, Producer};
+use batchling::{Config, Memory, Producer, Settled};
 use defmt::{println, unwrap};
 use embassy_executor::Spawner;
 use embassy_futures::join::join;
@@ -17,10 +17,17 @@ static MEMORY: ConstStaticCell<Memory<16, 8, 2>> = ConstStaticCell::new(Memory::
 #[embassy_executor::main(executor = "board::Executor", entry = "cortex_m_rt::entry")]
 async fn main(spawner: Spawner) {
     let stack = board::start(spawner);
-    let (producer, mut runner) = unwrap!(batchling::new(Config::new("kafka:9092"), MEMORY.take(), &EmbassyTime));
+    let config = Config::new("kafka:9092").on_outcome_static(&log_times);
+    let (producer, mut runner) = unwrap!(batchling::new(config, MEMORY.take(), &EmbassyTime));
     let spool = unwrap!(runner.spool(Flash::new(board::Flash::take(), 0..u32::MAX)).await);
     spawner.spawn(unwrap!(report(producer)));
     join(runner.run(EmbassyNet::new(stack, &mut [0; 1024], &mut [0; 1024])), spool.run()).await;
+}
+
+fn log_times(settled: &Settled<'_>) {
+    for time in settled.records().filter_map(|record| record.timestamp()) {
+        println!("second={}", time.as_unix_millis() / 1000);
+    }
 }
 
 #[embassy_executor::task]
