@@ -41,7 +41,9 @@ impl Layout {
     #[inline(always)]
     pub fn of(Geometry { capacity, write_size, erase_size }: Geometry) -> Self {
         let (least, most) = if erase_size.is_some() { (4 << 10, 16 << 10) } else { (16 << 10, 16 << 20) };
-        let wanted = 1_u32 << (capacity / 16).clamp(least, most).ilog2();
+        // A commit on flash may be padded twice, and must still fit a segment.
+        let for_words = erase_size.map_or(0, |_| 8 * u64::from(write_size.min(4096)));
+        let wanted = 1_u32 << (capacity / 16).clamp(least, most).max(for_words).ilog2();
         let segment_len = wanted.next_multiple_of(erase_size.unwrap_or(write_size).max(1));
         // Dividing in units of 256 bytes keeps 64-bit division out of a firmware.
         let segments = (capacity >> 8).min(u32::MAX.into()) as u32 / segment_len.div_ceil(256);
@@ -51,7 +53,8 @@ impl Layout {
     pub fn check(&self) -> Result<(), SpoolFailure> {
         let is_usable = (MIN_SEGMENTS..=1 << 24).contains(&self.segments)
             && (1..=4096).contains(&self.write_size)
-            && (4096.max(4 * self.write_size)..=16 << 20).contains(&self.segment_len);
+            && (4096.max(4 * self.write_size)..=16 << 20).contains(&self.segment_len)
+            && self.align(self.segment_len) == self.segment_len;
         if is_usable { Ok(()) } else { Err(SpoolFailure::TooSmall) }
     }
 

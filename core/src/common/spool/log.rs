@@ -116,7 +116,8 @@ impl<S: Storage> Log<S> {
 
     pub async fn commit(&mut self, commit: &Commit) -> Result<Room, SpoolFailure> {
         let has_records = commit.frames > 0;
-        let len = commit.control_len + commit.records_len + 4 * u32::from(commit.frames) + FRAME_OVERHEAD;
+        let padding = if self.medium.is_flash() { self.medium.layout.write_size - 1 } else { 0 };
+        let len = commit.control_len + commit.records_len + 4 * u32::from(commit.frames) + padding + FRAME_OVERHEAD;
         let has_failed = mem::replace(&mut self.has_failed, true);
         if self.head.at.offset + len > self.medium.layout.segment_len
             || has_records && self.head.at.segment > self.last_for_records()
@@ -139,6 +140,11 @@ impl<S: Storage> Log<S> {
                 (false, true) => (self.closing_header(kind::STATE, control.len() as u32, commit.end), u32::MAX),
                 (false, false) => (self.closing_header(kind::END, 0, commit.end), 0),
             };
+            // A cut may leave every word of one write weak. A commit that has counted once must not lose records later.
+            if self.medium.is_flash() && header.ends_commit() {
+                self.medium.storage.sync().await?;
+                at.offset = self.medium.layout.align(at.offset);
+            }
             let own = control.split_to(own_len as usize);
             let parts = [own, records.split_to(header.len as usize - own.len())];
             self.medium.write_frame(&mut at, FrameHeader { begins_commit: index == 0, ..header }, parts).await?;

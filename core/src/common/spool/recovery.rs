@@ -1,9 +1,12 @@
 //! Finding the end of the log and its newest state at a start, and making a new log.
 
-use super::format::{LATE, Position, Protocol, SegmentHeader, kind};
+use super::format::{FRAME_OVERHEAD, LATE, Position, Protocol, SegmentHeader, kind};
 use super::medium::{Frame, Medium};
 use super::{Ordinal, Storage};
 use crate::common::errors::SpoolFailure;
+
+/// The serial of the first of a new spool's two headers.
+const FIRST_SERIAL: u32 = 1;
 
 /// The segment that is written to.
 #[derive(Clone, Copy, Default)]
@@ -72,7 +75,7 @@ pub async fn format(storage: impl Storage, id: u32) -> Result<(), SpoolFailure> 
 
 /// Writes two segment headers, so that damage to one never makes the spool unknown.
 async fn create<S: Storage>(medium: &mut Medium<S>) -> Result<(), SpoolFailure> {
-    for serial in 1..=2 {
+    for serial in FIRST_SERIAL..=2 {
         // A file starts with a header. Flash gets both at its end, where other data is least likely to be.
         let number = medium.layout.segments + serial - 2 - u32::from(medium.is_flash());
         medium.open_segment(SegmentHeader { number, serial, oldest: number, ..medium.common_header() }).await?;
@@ -94,19 +97,13 @@ pub(super) async fn recover<S: Storage>(medium: &mut Medium<S>) -> Result<Recove
     // Nothing else would show that a file has lost its newest segments.
     found.damage += u32::from(!medium.is_flash() && medium.storage.geometry().capacity < medium.layout.size());
     let mut newest = newest_header(medium, u32::MAX).await?;
-    if newest.is_none() {
-        // A cut during `create` leaves anything in the last two segments of a flash.
-        for segment in 0..medium.layout.segments - 2 * u32::from(medium.is_flash()) {
-            if !medium.is_blank(Position { segment, offset: 0 }).await {
-                return Err(SpoolFailure::NotASpool);
-            }
-        }
+    if is_unmade(medium, newest).await {
         // A file is formatted as it is made, so one that is blank has lost its contents.
         found.damage += u32::from(!medium.is_flash());
         create(medium).await?;
-        newest = newest_header(medium, u32::MAX).await?;
+        newest = Some(newest_header(medium, u32::MAX).await?.ok_or(SpoolFailure::Storage)?);
     }
-    let newest = newest.ok_or(SpoolFailure::Storage)?;
+    let newest = newest.ok_or(SpoolFailure::NotASpool)?;
     medium.id = newest.id;
     let (mut head, mut next) = (None::<Head>, Some(newest));
     let (mut serial, mut state_serial) = (0, 0);
@@ -131,8 +128,28 @@ pub(super) async fn recover<S: Storage>(medium: &mut Medium<S>) -> Result<Recove
         next = if found.state.is_some() { None } else { newest_header(medium, header.serial).await? };
     }
     found.head = Head { serial, state_serial, ..head.unwrap_or_default() };
+    // The first header stays until the log comes round to it, so that no series of cuts leaves the medium without one.
+    found.head.is_used |= serial == FIRST_SERIAL;
     found.damage += u32::from(found.is_state_lost());
     Ok(found)
+}
+
+/// Whether the medium is blank, but for what a cut during [`create`] leaves on a flash.
+async fn is_unmade<S: Storage>(medium: &mut Medium<S>, newest: Option<SegmentHeader>) -> bool {
+    let first = medium.layout.segments - 2;
+    let unchecked = match newest {
+        None if medium.is_flash() => first..first + 2,
+        None => 0..0,
+        // The first header may be weak, unless anything has been written after it.
+        Some(header) if medium.is_flash() && header.serial == FIRST_SERIAL => first..first + 1,
+        Some(_) => return false,
+    };
+    for segment in 0..medium.layout.segments {
+        if !unchecked.contains(&segment) && !medium.is_blank(Position { segment, offset: 0 }).await {
+            return false;
+        }
+    }
+    true
 }
 
 /// Makes `segment` the head if it holds newer commits, although its header is damaged.
@@ -198,7 +215,9 @@ async fn scan<S: Storage>(medium: &mut Medium<S>, segment: u32, found: &mut Reco
 struct LastCommit {
     /// Where its intact runs end.
     runs_end: Ordinal,
-    /// A run is missing before that.
+    /// Where its first run lies, if it begins with a clock.
+    after_clock: u32,
+    /// A run is missing before `runs_end`.
     has_hole: bool,
     /// It has intact frames that do not count, so no other commit may follow in its segment.
     has_strays: bool,
@@ -219,7 +238,11 @@ impl LastCommit {
             };
         }
         if header.kind == kind::CLOCK {
+            self.after_clock = frame.at.offset + FRAME_OVERHEAD + header.len;
             return;
+        } else if frame.at.offset == self.after_clock {
+            // A commit's first run may skip the ordinals of records that were sent unstored.
+            self.runs_end = header.ordinal;
         }
         self.has_hole |= header.ordinal != self.runs_end;
         self.has_strays = self.has_hole || is_late;

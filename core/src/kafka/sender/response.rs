@@ -141,13 +141,13 @@ fn judge(
     client: &mut Client,
 ) -> Option<Verdict> {
     let partition = topic.partition(slot);
-    let (is_repeated, is_probing, is_probed) = (partition.trouble == code, partition.is_probing(), partition.is_probed);
-    let batch = partition.sent.get_mut(attempt)?;
     // After a start, a spool has batches in doubt that were never sent. One bad record must not fail such a batch whole.
     let is_spooled = pipeline.spool.is_some();
-    if is_spooled && code.class() == ErrorClass::Content && batch.count > 1 && !is_probing {
-        batch.drop_sequence(false);
+    if is_spooled && code.class() == ErrorClass::Content {
+        partition.give_up_doubt(attempt);
     }
+    let (is_repeated, is_probing, is_probed) = (partition.trouble == code, partition.is_probing(), partition.is_probed);
+    let batch = partition.sent.get_mut(attempt)?;
     let (has_one_record, in_doubt, len) = (batch.count == 1 || is_probing, batch.is_in_doubt(), batch.len);
     Some(match code.class() {
         ErrorClass::Sequence => Verdict::Renumber,

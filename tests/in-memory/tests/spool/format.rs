@@ -5,6 +5,7 @@ use batchling::{Error, Header, Outcome, Record, Timestamp};
 use batchling_testkit::{ApiKey, Fault};
 use fastrand::Rng;
 
+use crate::forgery::{forge, mend_header, set_word, word};
 use crate::rig::*;
 
 const OTHER: &str = "alarms";
@@ -80,14 +81,6 @@ fn the_same_history_written_now_drains_the_same() {
     }
 }
 
-fn word(bytes: &[u8], index: usize) -> u32 {
-    u32::from_le_bytes(bytes[4 * index..][..4].try_into().unwrap())
-}
-
-fn set_word(bytes: &mut [u8], index: usize, word: u32) {
-    bytes[4 * index..][..4].copy_from_slice(&word.to_le_bytes());
-}
-
 #[test]
 fn a_newer_version_or_another_flash_is_refused_and_left_alone() {
     for (index, failure) in [(2, Failure::NewerVersion), (3, Failure::OtherProtocol), (5, Failure::OtherGeometry)] {
@@ -95,7 +88,7 @@ fn a_newer_version_or_another_flash_is_refused_and_left_alone() {
             let mut image = image.to_vec();
             let header = image.chunks_mut(4096).find(|chunk| chunk.starts_with(b"batchspl") && chunk[12] == 1).unwrap();
             set_word(header, index, word(header, index) + 1);
-            set_word(header, 11, crc32c::crc32c(&header[..44]));
+            mend_header(header);
             rig.set_image(&image);
             assert_eq!(rig.try_boot().err(), Some(Error::Spool(failure)));
             assert!(rig.image() == image);
@@ -103,29 +96,22 @@ fn a_newer_version_or_another_flash_is_refused_and_left_alone() {
     }
 }
 
-/// Has `change` alter each frame of a flash image, as the format's page describes them, and mends its checksums.
-fn forge(image: &mut [u8], mut change: impl FnMut(u8, &mut [u8])) {
-    for segment in image.chunks_mut(4096).filter(|segment| segment.starts_with(b"batchspl")) {
-        let (id, number, mut at) = (word(segment, 6), word(segment, 7), 48);
-        while let kind @ 0xf9..=0xfd = segment[at] {
-            let (frame, len) = (at, word(&segment[at..], 0) as usize >> 8 & 0x7f_ffff);
-            let frame = &mut segment[frame..][..len + 20];
-            change(kind, &mut frame[4..len + 16]);
-            let place = [number.to_le_bytes(), (at as u32).to_le_bytes()].concat();
-            let check = crc32c::crc32c_append(id, &[&place, &frame[..12]].concat());
-            set_word(frame, 3, check);
-            let crc = crc32c::crc32c_append(check, &frame[16..][..len]);
-            set_word(&mut frame[16 + len..], 0, crc);
-            at = (at + len + 20).next_multiple_of(if kind <= 0xfa { 8 } else { 1 });
-        }
-    }
+#[test]
+fn a_file_whose_segments_are_not_whole_blocks_is_refused() {
+    let ([_, rig], mut image) = (rigs(), IMAGES[1].to_vec());
+    set_word(&mut image, 4, 16 * KIB as u32 + 133);
+    mend_header(&mut image);
+    rig.set_image(&image);
+    assert!(matches!(rig.try_boot(), Err(Error::Spool(_))) && rig.image() == image);
 }
 
 #[test]
 fn the_formats_page_gives_the_checksums_that_are_stored() {
-    let (mut image, mut frames) = (IMAGES[0].to_vec(), 0);
-    forge(&mut image, |_, _| frames += 1);
-    assert!(frames > 10 && image == IMAGES[0]);
+    for stored in IMAGES {
+        let (mut image, mut frames) = (stored.to_vec(), 0);
+        forge(&mut image, |_| frames += 1);
+        assert!(frames > 10 && image == stored);
+    }
 }
 
 #[test]
@@ -133,12 +119,13 @@ fn nonsense_with_valid_checksums_does_not_hold_up_later_records() {
     let seeds = std::env::var("BATCHLING_SEEDS").unwrap_or("0..60".into());
     let (first, end) = seeds.split_once("..").unwrap();
     let fails = |&seed: &u64| std::panic::catch_unwind(|| drain_nonsense(seed)).is_err();
-    assert_eq!(Vec::from_iter((first.parse().unwrap()..end.parse().unwrap()).filter(fails).take(10)), [0; 0]);
+    let seeds = (first.parse().unwrap()..end.parse().unwrap()).chain([800]);
+    assert_eq!(Vec::from_iter(seeds.filter(fails).take(10)), [0; 0]);
 }
 
 fn drain_nonsense(seed: u64) {
     let (mut image, mut random) = (IMAGES[0].to_vec(), Rng::with_seed(seed));
-    forge(&mut image, |_, frame| {
+    forge(&mut image, |frame| {
         for _ in 0..random.usize(..12).saturating_sub(7) {
             let at = random.usize(..frame.len());
             frame[at] = [frame[at].wrapping_add(1), frame[at].wrapping_sub(1), random.u8(..), 0xff][random.usize(..4)];
@@ -153,6 +140,6 @@ fn drain_nonsense(seed: u64) {
     let producer = simulation.boot(config, batchling::Memory::<16, 8, 16>::CAPACITY, flash.storage()).unwrap();
     let mut receipt = producer.topic(TOPIC).unwrap().try_send_tracked(Record::new("later")).unwrap();
     simulation.advance(secs(90));
-    assert!(simulation.block_on(receipt.within(secs(0))).is_ok(), "{:?}", producer.trouble());
+    simulation.block_on(receipt.within(secs(0))).unwrap_or_else(|error| panic!("{error}: {:?}", producer.trouble()));
     assert!(cluster.records(TOPIC).iter().any(|record| record.value.as_deref() == Some(b"later")));
 }

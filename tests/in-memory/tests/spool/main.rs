@@ -4,6 +4,7 @@ mod basics;
 mod clock;
 mod damage;
 mod fairness;
+mod forgery;
 mod format;
 mod full;
 mod life;

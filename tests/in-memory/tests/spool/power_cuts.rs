@@ -79,6 +79,11 @@ fn check(setup: Setup, cuts: &[u64]) {
 }
 
 #[test]
+fn a_weak_last_word_costs_no_record_of_its_commit() {
+    check(Setup { word: 32, only_late: true }, &[310, 22]);
+}
+
+#[test]
 fn no_cut_loses_repeats_or_reorders_a_synced_record() {
     let stride = std::env::var("BATCHLING_CUT_STRIDE").map_or(499, |stride| stride.parse().unwrap());
     let mut runs = 0;

@@ -17,6 +17,14 @@ const TOPICS: [&str; 2] = [TOPIC, "alarms"];
 const BROKERS: i32 = 3;
 /// With a limit on the size of batches, the broker refuses a record of this width.
 const TOO_WIDE: usize = 600;
+/// Seeds that reach rare cases, and are always run.
+const RARE_SEEDS: [u64; 5] = [
+    3381,  // a receipt in a batch that is built again
+    5523,  // a probe that is refused for its size
+    8876,  // a torn write of several words
+    17070, // a series of cuts while the first headers are written
+    17199, // a late record behind a clock, in a disk's last commit
+];
 
 struct World {
     rig: Rig,
@@ -184,6 +192,10 @@ fn run(seed: u64) {
         Cause::Dropped => drops,
         Cause::Expired => expires,
         Cause::Broker(ErrorCode::MESSAGE_TOO_LARGE) => world.too_wide.borrow().contains(&number),
+        // Without timestamps, a restarted broker cannot confirm an older batch in doubt. Its records must be in the log.
+        Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER) => {
+            !knows_time && topics.iter().any(|topic| rig.delivered_to(topic).contains(&number))
+        }
         _ => false,
     });
     // A batch in doubt loses its numbering only if it has no time, is refused for its size, or follows one that is given up.
@@ -195,6 +207,7 @@ fn no_life_loses_repeats_or_reorders_a_synced_record() {
     let seeds = std::env::var("BATCHLING_SEEDS").unwrap_or("0..40".into());
     let (first, end) = seeds.split_once("..").expect("BATCHLING_SEEDS must be FIRST..END");
     let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
+    let seeds = seeds.chain(RARE_SEEDS);
     let failed = Vec::from_iter(seeds.filter(|&seed| std::panic::catch_unwind(|| run(seed)).is_err()).take(20));
     assert_eq!(failed, [0; 0], "these seeds fail");
 }

@@ -190,8 +190,8 @@ impl Spooler {
     fn refuse_receipts(&mut self, Parts { context, settler, .. }: &mut Parts<'_>) {
         let (shared, receipts) = (&*context.shared, &mut self.journal.receipts);
         let Some(lanes) = settler.lanes.get_mut() else { return };
-        receipts.pass(shared, self.reader.scan);
         receipts.put_back(shared, &mut lanes.left_receipts);
+        receipts.pass(shared, self.reader.scan);
         if mem::take(&mut lanes.has_new_refusal)
             && let Some(refusal) = settler.refused.lasting_refusal()
         {

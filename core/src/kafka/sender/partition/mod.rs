@@ -291,6 +291,15 @@ impl Partition {
         true
     }
 
+    /// Lets a batch of several records be split although the broker may have it. Its records are then flagged.
+    pub(super) fn give_up_doubt(&mut self, attempt: Attempt) {
+        let Some(batch) = self.sent.get_mut(attempt).filter(|batch| batch.count > 1) else { return };
+        batch.drop_sequence(false);
+        if self.is_probing() {
+            self.numbering = Numbering::Sound;
+        }
+    }
+
     /// The probe that is to be sent, if one is.
     fn probe(&self) -> Option<Probe> {
         let oldest = self.sent.oldest().filter(|_| self.is_probing())?;

@@ -76,7 +76,7 @@ pub(super) fn read_entry(state: &mut Bytes<'_>, name: &mut Name) -> Option<Entry
         TOPIC => {
             let next = Ordinal(take(4));
             let (count, first, spread, stay) = (take(2) as u16, take(2) as u16, take(2) as u16, take(1) as u8);
-            Entry::Topic { next, routing: StoredRouting { count, first, spread, stay } }
+            Entry::Topic { next, routing: StoredRouting { count, first, spread: spread.max(1), stay } }
         }
         PARTITION => {
             let index = take(2) as u16;

@@ -17,7 +17,7 @@ const RUN_HEAD_LEN: usize = 13;
 /// The payloads of the intact frames of this `kind`.
 fn payloads(device: &Device, image: &[u8], kind: u8) -> Vec<Range<usize>> {
     let found = (0..image.len() - 20).filter(|&at| image[at] == kind).filter_map(|at| {
-        let payload = at + 16..at + 16 + (word(image, at) >> 8) as usize;
+        let payload = at + 16..at + 16 + (word(image, at) >> 8 & 0x7f_ffff) as usize;
         (payload.end + 4 <= image.len() && checksum(device, image, &payload) == word(image, payload.end))
             .then_some(payload)
     });

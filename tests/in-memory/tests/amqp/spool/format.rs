@@ -10,7 +10,7 @@ use batchling_testkit::Cluster;
 use super::device::*;
 use crate::{MINUTE, QUEUE, SECOND};
 
-/// The first sector of 16 KiB of flash with 8-byte words, as [`fill`] left it. The other sectors hold nothing needed.
+/// 16 KiB of flash with 8-byte words, as [`fill`] left it.
 /// It must never be made anew: a new format gets an image of its own.
 const VERSION_1: &[u8] = include_bytes!("version-1.bin");
 
@@ -57,9 +57,7 @@ fn fill(device: &Device) {
 fn an_image_of_the_first_format_drains_as_a_new_one_does() {
     let [old, new] = [(); 2].map(|()| Device::flash(16 * KIB));
     fill(&new);
-    let mut image = VERSION_1.to_vec();
-    image.resize(16 * KIB, 0xff);
-    old.chip().set_image(&image);
+    old.chip().set_image(VERSION_1);
     for device in [&old, &new] {
         device.broker.bind(QUEUE, "late", QUEUE);
         let publisher = device.boot();
