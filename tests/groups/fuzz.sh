@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# about: fuzz the reply parsers and all behind them (arguments: a target or "all", and seconds for each, 600 by default)
+# about: fuzz the reply parsers, the spool's reader and all behind them (arguments: a target or "all", and seconds for each, 600 by default)
 # default: no
 
 need c++ g++

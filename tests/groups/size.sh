@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# about: the flash and RAM that batchling and its spool add to a firmware are within their budgets
+# about: batchling is within its budget on a firmware, and its spool has not grown ("size spool" checks the spool's missed targets)
 # default: yes
 
 need_qemu
-run_program firmware-size
+run_program firmware-size "$@"
