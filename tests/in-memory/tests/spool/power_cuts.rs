@@ -21,7 +21,7 @@ struct Setup {
 async fn script(rig: &Rig, life: &Life, producer: &Producer, rounds: usize) {
     let shape = |number: usize| Shape {
         topic: TOPIC,
-        key: (number % 4 > 0).then_some(number % 5),
+        key: (!number.is_multiple_of(4)).then_some(number % 5),
         width: 20 + number % 7 * 50,
     };
     for round in 0..rounds {
