@@ -119,7 +119,8 @@ impl Searcher {
             }
         }
         context.needs_turn = true;
-        true
+        // A batch that is let go may have been overtaken, so its partition must recover before a link takes it.
+        !matches!(partition.search.stage, Stage::Ended)
     }
 
     /// Writes a request for a partition that `broker` leads. A link carries one at a time, so that records get through.
