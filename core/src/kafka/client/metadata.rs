@@ -76,6 +76,11 @@ impl TopicState {
         self.error.filter(|_| self.is_refused)
     }
 
+    /// A refusal that came while the topic was idle may be of any age, so it must not count against new records.
+    pub fn forget_unread_refusal(&mut self) {
+        self.is_refused &= !self.is_answered;
+    }
+
     /// Whether the last reply had an error for the topic.
     pub fn has_error(&self) -> bool {
         self.error.is_some()

@@ -112,6 +112,9 @@ impl Pipeline {
                 queues.grid.push_row(TopicQueue::new(topic, batch_limit));
             }
         }
+        if !queues.is_active(topic) {
+            client.metadata.state(topic).forget_unread_refusal();
+        }
         queues.activate(topic);
         Some(tp)
     }
