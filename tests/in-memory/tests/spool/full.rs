@@ -100,6 +100,23 @@ fn the_oldest_records_are_dropped_and_reported_if_that_is_asked_for() {
 }
 
 #[test]
+fn the_least_pool_and_the_largest_record_are_those_of_the_manual() {
+    let mut rig = Rig::flash(cluster(1, 2), 64 * KIB);
+    let producer = rig.boot();
+    let topic = producer.topic(TOPIC).unwrap();
+    assert!(matches!(topic.try_send(Record::new(&format!("{:0760}", 0))), Err(Error::TooLarge { .. })));
+    topic.try_send(Record::new(&format!("{:0730}", 0))).unwrap();
+    rig.drain(&producer);
+    rig.capacity = batchling::Memory::<9, 8>::CAPACITY;
+    assert_eq!(rig.try_boot().err(), Some(Error::Spool(Failure::PoolTooSmall)));
+    rig.capacity = batchling::Memory::<10, 8>::CAPACITY;
+    let producer = rig.boot();
+    rig.send(&producer, 1..200);
+    rig.drain(&producer);
+    rig.assert_delivered_once(0..200);
+}
+
+#[test]
 fn a_pool_that_is_too_small_is_named_and_loses_nothing() {
     let (mut rig, _) = Rig::on(cluster(1, 1), GATEWAY, |simulation| Disk::new(simulation, 2048 * KIB));
     rig.simulation.go_offline();

@@ -203,7 +203,8 @@ mod power {
     use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
     use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll};
 
-    /// Power. The simulation has one supply, which feeds its [`Flash`] and [`Disk`] and the device that was booted last.
+    /// Power. The simulation has one supply. It feeds each [`Flash`](crate::Flash) and [`Disk`](crate::Disk), and the
+    /// device that was booted last.
     ///
     /// ```
     /// # use batchling::{Config, Memory, Record};

@@ -51,7 +51,8 @@ fn damage_loses_one_run_is_counted_and_fails_its_receipts() {
     device.store(&publisher, 31..33);
     device.store(&publisher, 33..36);
     let mut image = device.chip().image();
-    let lost = payloads(&device, &image, RUN)[10].clone();
+    let first_ordinal = |payload: &Range<usize>| word(&image, payload.start - 12);
+    let lost = payloads(&device, &image, RUN).into_iter().find(|run| first_ordinal(run) == 30).unwrap();
     image[lost.start + 50] ^= 4;
     device.chip().set_image(&image);
 
