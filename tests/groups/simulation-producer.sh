@@ -6,7 +6,7 @@
 simulate() { cargo run -q --profile simulation -p batchling-suite --bin simulate -- "$@"; }
 simulate "${1:-2000}" "${@:2}"
 if (($# == 0)); then
-  # Rare cases: two searches that give up on an overtaken batch, and a refusal that comes while its topic is idle.
-  for seed in 15976 110470 103202; do simulate "$seed..$((seed + 1))"; done
+  # Rare cases: a search gives up on an overtaken batch; a refusal comes to an idle topic; a refused batch is split.
+  for seed in 15976 103202 45095; do simulate "$seed..$((seed + 1))"; done
   test_target producer --ignored
 fi

@@ -70,7 +70,9 @@ impl TopicView<'_> {
             NextBatch::New if is_too_large || is_refused => {
                 // With no page to split it, a batch waits for those in flight to free one, or else goes whole.
                 let waits = partition.has_sent() || reserve.is_shared_by_topics() && self.has_batch_out();
-                match self.can_split(slot, reserve) {
+                // Splitting a refused batch only saves bytes, which is not worth the pages that other topics need.
+                let is_worth_a_page = is_too_large || !reserve.is_shared_by_topics() || reserve.is_ample();
+                match is_worth_a_page && self.can_split(slot, reserve) {
                     true => NextBatch::Piece,
                     false if waits => NextBatch::Nothing,
                     false => choice,
