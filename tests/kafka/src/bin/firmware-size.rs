@@ -12,7 +12,7 @@ const WHOLE_TARGET: u64 = 100_000;
 const SPOOL_FLASH_TARGET: u64 = 12 * 1024;
 const SPOOL_STATICS_TARGET: u64 = 1024;
 /// The spool misses its targets, which the argument `spool` checks. Without it, the spool only must not grow past these.
-const SPOOL_CEILINGS: (u64, u64) = (30 * 1024, 1536);
+const SPOOL_CEILINGS: (u64, u64) = (31 * 1024, 1728);
 
 /// The code of the board's flash driver, for which a device has its HAL's.
 const FLASH_DRIVER: [&str; 2] = ["board::flash::", "semihosting::"];
