@@ -260,6 +260,11 @@ impl Journal {
             && self.next - self.floor < Ordinal::MAX_DISTANCE
     }
 
+    /// Whether any next commit will fit. It may need a new segment, and so may one that is under way.
+    pub fn is_sure_of_room(&self) -> bool {
+        u64::from(self.segment_len << u32::from(self.is_committing())) <= { self.room.bytes }
+    }
+
     /// If less than a segment is free, gives the floor at which another comes free.
     pub fn shortage(&self) -> Option<Ordinal> {
         (self.room.bytes < self.segment_len.into()).then_some(self.room.grows_at)

@@ -100,6 +100,23 @@ fn the_oldest_records_are_dropped_and_reported_if_that_is_asked_for() {
 }
 
 #[test]
+fn a_spool_that_fills_while_it_drains_goes_on_draining() {
+    for seed in 0..12 {
+        let capacity = batchling::Capacity::host(1 << 20);
+        let rig = Rig::new(cluster(1, 1), capacity, seed, |simulation| medium(simulation, DISK, false, 128 * KIB));
+        rig.simulation.set_latency(secs(seed % 4) / 1000);
+        let producer = rig.boot();
+        let topic = producer.topic(TOPIC).unwrap();
+        for number in 0..200 {
+            topic.try_send(Record::new(&format!("{:01$}", number, 900 + 20 * seed as usize))).unwrap();
+            rig.simulation.advance(secs(seed / 4) / 4000);
+        }
+        rig.drain(&producer);
+        rig.assert_delivered_once(0..200);
+    }
+}
+
+#[test]
 fn the_least_pool_and_the_largest_record_are_those_of_the_manual() {
     let mut rig = Rig::flash(cluster(1, 2), 64 * KIB);
     let producer = rig.boot();

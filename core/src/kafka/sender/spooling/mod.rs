@@ -119,7 +119,8 @@ impl Spooler {
             self.journal.skip_to(tail::end_of(&run));
             free_run(run, parts);
         }
-        let reads_tail = (is_direct || !only_late) && self.journal.shortage().is_none();
+        // No state can be written without the runs that the reader has begun, so those must never find the spool full.
+        let reads_tail = (is_direct || !only_late) && self.journal.is_sure_of_room();
         let wants_read = !self.wind_down.is_closing() && self.read(parts, reads_tail, is_half_rebuilt);
 
         let (cursor, journal) = (&mut self.cursor, &mut self.journal);
