@@ -124,6 +124,8 @@ fn end_first_probe(
     let first = if source.chain.is_empty() { None } else { pipeline.reserve.take_first(&mut source, topic.queue) };
     topic.partition(slot).end_probe(source, first.is_some(), is_remembered);
     if let Some(mut first) = first {
+        // The broker may have taken this probe before, and the record may be much older than the rest of its batch.
+        let is_remembered = is_remembered && within_dedup_window(&first, &client.context);
         first.deliver(offset, is_remembered);
         pipeline.settle(first, topic, client);
     }
