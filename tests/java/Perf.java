@@ -5,9 +5,11 @@ import com.sun.management.OperatingSystemMXBean;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
+import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -21,12 +23,16 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.stream.IntStream;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.RecordMetadata;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.header.Header;
 import org.apache.kafka.common.header.internals.RecordHeader;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
+import org.apache.kafka.common.serialization.ByteBufferDeserializer;
 
 /** The benchmark's job, done with the Java client. tests/bench/workload describes the job and the report. */
 public final class Perf {
@@ -35,8 +41,8 @@ public final class Perf {
       .disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES);
 
   record Job(
-      String broker, String caFile, String[] topics, String corpus, int valueBytes, int values, int keys,
-      List<List<String>> headers, String style, int threads, int window, long pauseMs, boolean defaults,
+      String broker, String caFile, String[] topics, int partitions, String corpus, int valueBytes, int values,
+      int keys, List<List<String>> headers, String style, int threads, int window, long pauseMs, boolean defaults,
       int batchBytes, long memoryBytes, int lingerMs, String codec, long records, double seconds,
       double warmUpSeconds, long stride) {}
 
@@ -171,17 +177,43 @@ public final class Perf {
     return records;
   }
 
+  /** Reads every partition from its start, with no group, and without copying. CRCs are checked by default. */
+  private long consume() {
+    Map<String, Object> config = Map.of(
+        "bootstrap.servers", job.broker, "enable.metrics.push", false, "auto.offset.reset", "earliest",
+        "max.poll.records", 10_000, "receive.buffer.bytes", -1);
+    long records = 0;
+    try (var consumer = new KafkaConsumer<>(config, new ByteBufferDeserializer(), new ByteBufferDeserializer())) {
+      consumer.assign(IntStream.range(0, job.partitions).mapToObj(at -> new TopicPartition(job.topics[0], at)).toList());
+      while (records < job.records) {
+        for (ConsumerRecord<ByteBuffer, ByteBuffer> record : consumer.poll(Duration.ofSeconds(1))) {
+          records += record.key().hasRemaining() && record.value().hasRemaining() ? 1 : 0;
+        }
+      }
+    }
+    return records;
+  }
+
   private Map<String, Object> measure() throws Exception {
     Map<String, Object> report = new HashMap<>();
     Cpu before = Cpu.now();
     long started = System.nanoTime();
-    connect();
+    boolean isConsuming = job.style.equals("consume");
+    if (!isConsuming) {
+      connect();
+    }
     if (job.warmUpSeconds > 0) {
-      report.put("warm_up_records", pass(job.warmUpSeconds, 0));
+      if (isConsuming) {
+        do {
+          consume();
+        } while (System.nanoTime() - started < job.warmUpSeconds * 1e9);
+      } else {
+        report.put("warm_up_records", pass(job.warmUpSeconds, 0));
+      }
       before = Cpu.now();
       started = System.nanoTime();
     }
-    long records = pass(job.seconds, job.pauseMs);
+    long records = isConsuming ? consume() : pass(job.seconds, job.pauseMs);
     report.put("records_per_second", records * 1e9 / (System.nanoTime() - started));
     report.put("cpu_ns_per_record", (double) Cpu.now().since(before) / records);
     report.put("records", records);

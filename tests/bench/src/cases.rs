@@ -85,7 +85,11 @@ pub fn all() -> Vec<Case> {
         case("latency", "one record at a time, linger 0", one_at_a_time).of(Headline).on(Kafka).by(PRODUCERS),
         case("trickle", "one record a second, linger 0", trickle).on(Kafka).by(PRODUCERS),
         case("start-up", "a new client's first record", start_up).on(Kafka).by(PRODUCERS),
-        case("consuming", "reading the records", consume).of(Headline).on(Kafka).by(&[Batchling, Librdkafka]),
+        consuming("consuming", "reading the records", Codec::None),
+        consuming("consuming-gzip", "reading them in gzip", Codec::Gzip),
+        consuming("consuming-snappy", "reading them in snappy", Codec::Snappy),
+        consuming("consuming-lz4", "reading them in lz4", Codec::Lz4),
+        consuming("consuming-zstd", "reading them in zstd", Codec::Zstd),
         Case { topics: 2, ..case("request-reply", "one request at a time, and its reply", request_reply) }
             .of(Headline)
             .on(Kafka)
@@ -159,8 +163,9 @@ fn start_up(job: &mut Job) {
     (job.defaults, job.records, job.warm_up_seconds) = (true, 1, 0.0);
 }
 
-fn consume(job: &mut Job) {
-    (job.style, job.records) = (Style::Consume, 2_000_000);
+fn consuming(name: &'static str, about: &'static str, codec: Codec) -> Case {
+    let case = case(name, about, |job| (job.style, job.codec, job.records) = (Style::Consume, codec, 2_000_000));
+    case.of(Kind::Headline).on(Broker::Kafka).by(&[Batchling, FranzGo, Librdkafka, Java])
 }
 
 fn request_reply(job: &mut Job) {

@@ -20,7 +20,7 @@ pub const TARGETS: [(&str, &str, Judge); 8] = [
     ("send to acknowledgement, linger 0", "p50 and p99 no worse than the best peer", latency),
     ("resident memory", "the pool in use plus 4 MiB", memory),
     ("1,000 partitions, or a full 1 GiB pool", "within 2x of the CPU per record of `base`", scale),
-    ("consumer CPU per record", "at most half of librdkafka's", consumer),
+    ("consumer CPU per record", "at most 1/4 of the best peer's, and 2/3 with each codec", consumer),
 ];
 
 fn verdict(is_met: bool, measured: String) -> Option<Verdict> {
@@ -99,7 +99,13 @@ fn scale(results: &Results) -> Option<Verdict> {
 
 fn consumer(results: &Results) -> Option<Verdict> {
     let ratio = results.of("consuming").ratio(CpuNs)?;
-    verdict(ratio <= 0.5, format!("{ratio:.3}"))
+    let (mut is_met, mut measured) = (ratio <= 0.25, format!("{ratio:.2}"));
+    for codec in ["gzip", "snappy", "lz4", "zstd"] {
+        let ratio = results.of(&format!("consuming-{codec}")).ratio(CpuNs);
+        is_met &= ratio.is_some_and(|ratio| ratio <= 2.0 / 3.0);
+        measured += &ratio.map_or(format!(", {codec} not run"), |ratio| format!(", {codec} {ratio:.2}"));
+    }
+    verdict(is_met, measured)
 }
 
 #[cfg(test)]

@@ -180,6 +180,20 @@ func pass(client *kgo.Client, seconds float64, pause time.Duration) (records int
 	return taken.Load(), latencies
 }
 
+// Reads every partition from its start, with no group. CRCs are checked by default.
+func consume() (records int64, read int) {
+	debug.SetGCPercent(400)
+	client := must(kgo.NewClient(kgo.SeedBrokers(job.Broker), kgo.DisableClientMetrics(), kgo.ConsumeTopics(job.Topics[0])))
+	for records < int64(job.Records) {
+		fetches := client.PollFetches(context.Background())
+		must(fetches, fetches.Err()).EachRecord(func(record *kgo.Record) {
+			records++
+			read += len(record.Key) + len(record.Value)
+		})
+	}
+	return records, read
+}
+
 func usage() (cpuNs, peakBytes int64) {
 	var usage syscall.Rusage
 	must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
@@ -193,13 +207,19 @@ func main() {
 
 	started := time.Now()
 	cpuBefore, _ := usage()
-	client := connect()
-	if job.WarmUpSeconds > 0 {
-		report["warm_up_records"], _ = pass(client, job.WarmUpSeconds, 0)
-		started = time.Now()
-		cpuBefore, _ = usage()
+	var records int64
+	var latencies []time.Duration
+	if job.Style == "consume" {
+		records, report["bytes"] = consume()
+	} else {
+		client := connect()
+		if job.WarmUpSeconds > 0 {
+			report["warm_up_records"], _ = pass(client, job.WarmUpSeconds, 0)
+			started = time.Now()
+			cpuBefore, _ = usage()
+		}
+		records, latencies = pass(client, job.Seconds, job.PauseMs*time.Millisecond)
 	}
-	records, latencies := pass(client, job.Seconds, job.PauseMs*time.Millisecond)
 	report["records_per_second"] = float64(records) / time.Since(started).Seconds()
 	cpuAfter, peakBytes := usage()
 
