@@ -21,11 +21,19 @@ need_kafka() {
   export BATCHLING_CLASSPATH="$CACHE/$classes:$CACHE/$jars/*"
 }
 
-# start_kafka FILE BROKERS: starts a cluster and waits until the file holds its addresses.
+# old_kafka VERSION SCALA ZOOKEEPER: installs a Kafka that needs ZooKeeper, and prints its class path.
+old_kafka() {
+  local jars
+  jars=kafka-$1-jars-$(fingerprint tests/java/old/pom.xml)
+  MAVEN_OPTS="-Dkafka.version=$1 -Dscala.version=$2 -Dzookeeper.version=$3" cached "$jars" copy_jars tests/java/old/pom.xml
+  echo "$CACHE/$jars/*"
+}
+
+# start_kafka FILE ARGUMENT..: starts a cluster with local-kafka, and waits until the file holds its addresses.
 start_kafka() {
   local launcher
   launcher=$(program local-kafka)
-  background "$launcher" "$2" >"$1"
+  background "$launcher" "${@:2}" >"$1"
   until [[ -s $1 ]]; do
     is_running $! || { echo "Kafka did not start." >&2; return 1; }
     sleep 0.2

@@ -5,9 +5,9 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use kafka_protocol::messages::{
-    AlterClientQuotasRequest, CreateAclsRequest, CreatePartitionsRequest, CreateTopicsRequest, DeleteAclsRequest,
-    DeleteTopicsRequest, DescribeProducersRequest, FetchRequest, ListOffsetsRequest, MetadataRequest, MetadataResponse,
-    RequestHeader, ResponseHeader, TopicName,
+    AlterClientQuotasRequest, ApiVersionsRequest, CreateAclsRequest, CreatePartitionsRequest, CreateTopicsRequest,
+    DeleteAclsRequest, DeleteTopicsRequest, DescribeProducersRequest, FetchRequest, ListOffsetsRequest,
+    MetadataRequest, MetadataResponse, RequestHeader, ResponseHeader, TopicName,
     alter_client_quotas_request::{EntityData, EntryData, OpData},
     create_acls_request::AclCreation,
     create_partitions_request::CreatePartitionsTopic,
@@ -27,7 +27,14 @@ use crate::{PATIENCE, pipe};
 const QUERY_LIMIT: Duration = Duration::from_secs(2);
 const CHANGE_LIMIT_MS: i32 = PATIENCE.as_millis() as i32;
 
+/// Sends the request in this version, or in the broker's highest if that is lower.
 fn call<R: Request>(address: &str, request: &R, version: i16, limit: Duration) -> Option<R::Response> {
+    let offered = exchange(address, &ApiVersionsRequest::default(), 0, limit)?.api_keys;
+    let highest = offered.iter().find(|api| api.api_key == R::KEY)?.max_version;
+    exchange(address, request, version.min(highest), limit)
+}
+
+fn exchange<R: Request>(address: &str, request: &R, version: i16, limit: Duration) -> Option<R::Response> {
     let mut body = Vec::new();
     RequestHeader::default()
         .with_request_api_key(R::KEY)
@@ -111,8 +118,15 @@ pub fn create_topic(address: &str, topic: &str, partitions: u32, configs: &[(&st
         .with_num_partitions(partitions as i32)
         .with_replication_factor(CLUSTER_DEFAULT)
         .with_configs(configs.collect());
-    let request = CreateTopicsRequest::default().with_topics(vec![topic]).with_timeout_ms(CHANGE_LIMIT_MS);
-    let result = &change(address, &request, 5).topics[0];
+    let create = |topic| {
+        let request = CreateTopicsRequest::default().with_topics(vec![topic]).with_timeout_ms(CHANGE_LIMIT_MS);
+        change(address, &request, 5).topics.remove(0)
+    };
+    let mut result = create(topic.clone());
+    // Before Kafka 2.4, a broker cannot be asked for its default.
+    if result.error_code.err() == Some(ResponseError::InvalidReplicationFactor) {
+        result = create(topic.with_replication_factor(1));
+    }
     check(result.error_code, &result.error_message);
 }
 
