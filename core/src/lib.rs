@@ -43,12 +43,12 @@ mod common;
 mod kafka;
 
 pub use common::capacity::Capacity;
-#[cfg(all(feature = "tls", heap))]
-pub use common::errors::tls_failure::TlsFailure;
-pub use common::errors::{Cause, Delivery, Error, ErrorCode, Failures, Limit, LinkState, Outcome, Size, Trouble};
+pub use common::errors::{
+    Cause, Delivery, Error, ErrorCode, Failures, Limit, LinkState, Outcome, Size, TlsFailure, Trouble,
+};
 #[cfg(feature = "sasl")]
 pub use common::errors::{Mechanisms, SaslFailure};
-pub use common::link::{Stream, TakeTurns, Transport, WriteChunks};
+pub use common::link::{Joined, Stream, TakeTurns, Transport, WriteChunks};
 pub use common::platform::Platform;
 pub use common::pool::{Bytes, PoolUsage};
 #[cfg(feature = "spool")]

@@ -57,11 +57,9 @@ mod tcp;
 mod tls;
 mod topic;
 
-#[cfg(feature = "tls")]
-pub use batchling::TlsFailure;
 pub use batchling::{
     Acks, Bytes, Cause, Config, Delivery, Error, ErrorCode, Failures, Header, Limit, LinkState, Outcome, PoolUsage,
-    Record, Settled, SettledRecord, Size, Timestamp, Trouble, Undelivered, WhenFull, partitioner,
+    Record, Settled, SettledRecord, Size, Timestamp, TlsFailure, Trouble, Undelivered, WhenFull, partitioner,
 };
 #[cfg(feature = "metadata")]
 pub use batchling::{BrokerMetadata, Metadata, TopicMetadata};

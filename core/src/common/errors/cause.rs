@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use embedded_io_async::ErrorKind;
+
 use crate::ErrorCode;
 use crate::common::errors::ErrorClass;
 
@@ -45,7 +47,6 @@ pub enum Cause {
     #[error("the peer expects TLS; turn it on, or use a plaintext port")]
     ExpectsTls,
     /// TLS failed.
-    #[cfg(all(feature = "tls", heap))]
     #[error("{0}")]
     Tls(crate::TlsFailure),
     /// Logging in failed.
@@ -103,6 +104,17 @@ impl From<super::SpoolFailure> for Cause {
     }
 }
 
+impl embedded_io_async::Error for Cause {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Refused => ErrorKind::ConnectionRefused,
+            Self::Disconnected => ErrorKind::ConnectionReset,
+            Self::ConnectTimedOut | Self::NoReply => ErrorKind::TimedOut,
+            _ => ErrorKind::Other,
+        }
+    }
+}
+
 impl Cause {
     pub(crate) fn too_small(size: Size, needed: usize) -> Self {
         Self::TooSmall { size, needed: if needed >> 16 == 0 { needed as u16 } else { u16::MAX } }
@@ -112,7 +124,6 @@ impl Cause {
     /// size. Records are kept meanwhile, and waits for them end with [`Error::Kept`](crate::Error::Kept).
     pub fn is_refusal(self) -> bool {
         match self {
-            #[cfg(all(feature = "tls", heap))]
             Self::Tls(failure) => failure.denies_entry(),
             #[cfg(feature = "sasl")]
             Self::Sasl(failure) => failure.denies_entry(),

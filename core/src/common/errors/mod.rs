@@ -8,8 +8,7 @@ mod failures;
 mod outcome;
 mod sasl_failure;
 mod spool_failure;
-#[cfg(all(feature = "tls", heap))]
-pub(crate) mod tls_failure;
+mod tls_failure;
 pub(super) mod trouble;
 mod unreadable;
 
@@ -23,6 +22,7 @@ pub(crate) use outcome::close_report;
 pub use outcome::{Delivery, Outcome};
 pub use sasl_failure::{Mechanisms, SaslFailure};
 pub use spool_failure::SpoolFailure;
+pub use tls_failure::TlsFailure;
 pub(crate) use trouble::{LastTrouble, TopicName};
 pub use trouble::{LinkState, Trouble};
 pub(crate) use unreadable::TopicPartition;

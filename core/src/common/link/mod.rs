@@ -4,6 +4,7 @@
 pub(crate) mod allocate;
 mod buffers;
 mod driver;
+mod joined;
 mod protocol;
 mod run;
 mod shared_mut;
@@ -13,6 +14,7 @@ mod throughput;
 mod transport;
 
 pub(crate) use buffers::{Buffers, Incoming, Loan, Loans, Outgoing};
+pub use joined::Joined;
 pub(crate) use protocol::{Hangup, Protocol, Rest};
 pub(crate) use run::{run_fixed, run_one};
 pub use take_turns::TakeTurns;

@@ -14,6 +14,7 @@ use crate::Cause;
 /// # struct Modem;
 /// # struct Socket;
 /// # impl Modem { async fn open(&mut self, _: &str, _: u16) -> Result<Socket, ()> { Ok(Socket) } }
+/// # impl Socket { async fn hang_up(self) {} }
 /// # use embedded_io_async::{ErrorKind, ErrorType, Read, Write};
 /// # impl ErrorType for Socket { type Error = ErrorKind; }
 /// # impl Read for Socket { async fn read(&mut self, _: &mut [u8]) -> Result<usize, ErrorKind> { Ok(0) } }
@@ -25,13 +26,21 @@ use crate::Cause;
 /// impl Transport for Modem {
 ///     async fn connect(&mut self, host: &str, port: u16) -> Result<impl Stream, Cause> {
 ///         let socket = self.open(host, port).await.map_err(|_| Cause::Unreachable)?;
-///         Ok(TakeTurns::new(socket))
+///         Ok(TakeTurns::new(socket).on_close(async |socket, _gracefully| socket.hang_up().await))
 ///     }
 /// }
 /// ```
+///
+/// [`Joined`](super::Joined) shows a transport that wraps another.
 pub trait Transport {
     /// Resolves `host` and connects. The runner sets the deadline, and drops the future when it passes.
     async fn connect(&mut self, host: &str, port: u16) -> Result<impl Stream, Cause>;
+}
+
+impl<T: Transport> Transport for &mut T {
+    fn connect(&mut self, host: &str, port: u16) -> impl Future<Output = Result<impl Stream, Cause>> {
+        T::connect(self, host, port)
+    }
 }
 
 /// An open connection. The runner never uses one again after cancelling a read or a write.
@@ -39,7 +48,7 @@ pub trait Stream {
     /// Whether a read and a write may be under way at once. If not, the runner reads only while it awaits a reply.
     const DUPLEX: bool = true;
 
-    /// The two directions.
+    /// The two directions. A layer on top splits the stream anew for each read and write, so they must keep no state.
     fn split(&mut self) -> (impl Read, impl WriteChunks);
 
     /// Ends the connection, for streams that need more than to be dropped. When it ends `gracefully`, what was written

@@ -3,11 +3,11 @@
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
-use embedded_io_async::{ErrorKind, ErrorType, Read, Write};
+use embedded_io_async::{ErrorType, Read, Write};
 use rustls::client::UnbufferedClientConnection;
 use rustls::unbuffered::{ConnectionState, EncodeError, UnbufferedStatus};
 
-use crate::{Cause, Stream, TlsFailure, WriteChunks};
+use crate::{Cause, Joined, Stream, TlsFailure};
 
 /// Writes are gathered into records of this size, which add 2% to them.
 const RECORD_LEN: usize = 1024;
@@ -30,7 +30,7 @@ enum Step {
 }
 
 pub(super) struct Session<'a, S> {
-    stream: S,
+    stream: Joined<S>,
     tls: UnbufferedClientConnection,
     incoming: &'a mut [u8],
     filled: usize,
@@ -39,21 +39,18 @@ pub(super) struct Session<'a, S> {
     unread: VecDeque<u8>,
     /// Plain text on its way out.
     unsent: Vec<u8>,
-    pub failure: Cause,
 }
 
 impl<'a, S: Stream> Session<'a, S> {
-    pub fn new(stream: S, tls: UnbufferedClientConnection, incoming: &'a mut [u8]) -> Self {
+    pub fn new(stream: Joined<S>, tls: UnbufferedClientConnection, incoming: &'a mut [u8]) -> Self {
         let (outgoing, unread, unsent) = Default::default();
-        Self { stream, tls, incoming, filled: 0, outgoing, unread, unsent, failure: Cause::Disconnected }
+        Self { stream, tls, incoming, filled: 0, outgoing, unread, unsent }
     }
 
     pub async fn handshake(&mut self) -> Result<(), Cause> {
-        if self.pursue(Goal::Handshake).await.is_ok() {
-            return Ok(());
-        }
+        let Err(cause) = self.pursue(Goal::Handshake).await else { return Ok(()) };
         self.stream.close(false).await;
-        Err(if self.failure == Cause::Disconnected { Cause::Tls(TlsFailure::NotTls) } else { self.failure })
+        Err(if cause == Cause::Disconnected { Cause::Tls(TlsFailure::NotTls) } else { cause })
     }
 
     pub async fn close(&mut self, gracefully: bool) {
@@ -61,35 +58,26 @@ impl<'a, S: Stream> Session<'a, S> {
         self.stream.close(gracefully).await;
     }
 
-    async fn pursue(&mut self, goal: Goal) -> Result<(), ErrorKind> {
-        loop {
-            match self.advance(goal).await {
-                Ok(Step::Done) => return Ok(()),
-                Ok(_) => {}
-                Err(cause) => {
-                    self.failure = cause;
-                    return Err(ErrorKind::ConnectionAborted);
-                }
-            }
-        }
+    async fn pursue(&mut self, goal: Goal) -> Result<(), Cause> {
+        while self.advance(goal).await? != Step::Done {}
+        Ok(())
     }
 
     async fn advance(&mut self, goal: Goal) -> Result<Step, Cause> {
         let step = self.step(goal)?;
         if step != Step::Again && !self.outgoing.is_empty() {
-            let (_, mut writer) = self.stream.split();
-            writer.write_chunks([&*self.outgoing].into_iter()).await.map_err(lost)?;
+            self.stream.write_all(&self.outgoing).await?;
             // A flush can cost a round trip, so a long write gets only the one at its end.
             if goal != Goal::Write {
-                writer.flush().await.map_err(lost)?;
+                self.stream.flush().await?;
             }
             self.outgoing.clear();
         }
         if step == Step::NeedsInput {
             let room = self.incoming.get_mut(self.filled..).filter(|room| !room.is_empty());
             let room = room.ok_or(Cause::Tls(TlsFailure::BufferTooSmall))?;
-            self.filled +=
-                self.stream.split().0.read(room).await.ok().filter(|&len| len > 0).ok_or(Cause::Disconnected)?;
+            let len @ 1.. = self.stream.read(room).await? else { return Err(Cause::Disconnected) };
+            self.filled += len;
         }
         Ok(step)
     }
@@ -137,11 +125,11 @@ impl<'a, S: Stream> Session<'a, S> {
 }
 
 impl<S> ErrorType for Session<'_, S> {
-    type Error = ErrorKind;
+    type Error = Cause;
 }
 
 impl<S: Stream> Read for Session<'_, S> {
-    async fn read(&mut self, buffer: &mut [u8]) -> Result<usize, ErrorKind> {
+    async fn read(&mut self, buffer: &mut [u8]) -> Result<usize, Cause> {
         if self.unread.is_empty() {
             self.pursue(Goal::Read).await?;
         }
@@ -152,7 +140,7 @@ impl<S: Stream> Read for Session<'_, S> {
 }
 
 impl<S: Stream> Write for Session<'_, S> {
-    async fn write(&mut self, bytes: &[u8]) -> Result<usize, ErrorKind> {
+    async fn write(&mut self, bytes: &[u8]) -> Result<usize, Cause> {
         if self.unsent.len() == RECORD_LEN {
             self.pursue(Goal::Write).await?;
         }
@@ -163,9 +151,9 @@ impl<S: Stream> Write for Session<'_, S> {
         Ok(taken.len())
     }
 
-    async fn flush(&mut self) -> Result<(), ErrorKind> {
+    async fn flush(&mut self) -> Result<(), Cause> {
         self.pursue(Goal::Write).await?;
-        self.stream.split().1.flush().await.map_err(|_| ErrorKind::ConnectionAborted)
+        self.stream.flush().await
     }
 }
 
@@ -177,8 +165,4 @@ fn append(buffer: &mut Vec<u8>, len: usize, fill: impl FnOnce(&mut [u8]) -> Opti
     let written = fill(&mut buffer[start..]).ok_or(Cause::Disconnected)?;
     buffer.truncate(start + written);
     Ok(())
-}
-
-fn lost(_: impl embedded_io_async::Error) -> Cause {
-    Cause::Disconnected
 }

@@ -2,13 +2,12 @@
 
 use alloc::sync::Arc;
 
-use embedded_io_async::Read;
 use rustls::ClientConfig;
 use rustls::client::UnbufferedClientConnection;
 use rustls::pki_types::ServerName;
 
 use super::session::Session;
-use crate::{Cause, Stream, TakeTurns, TlsFailure, Transport, WriteChunks};
+use crate::{Cause, Joined, Stream, TakeTurns, TlsFailure, Transport};
 
 /// TLS by rustls over any other [`Transport`], for a device with an allocator. Requests and replies take turns.
 ///
@@ -53,28 +52,11 @@ impl<'a, T: Transport> Rustls<'a, T> {
 impl<T: Transport> Transport for Rustls<'_, T> {
     async fn connect(&mut self, host: &str, port: u16) -> Result<impl Stream, Cause> {
         let name = ServerName::try_from(host).map_err(|_| Cause::Tls(TlsFailure::WrongName))?.to_owned();
-        let stream = self.transport.connect(host, port).await?;
+        let stream = Joined::new(self.transport.connect(host, port).await?);
         let tls = UnbufferedClientConnection::new(self.config.clone(), name).map_err(|error| Cause::from(&error))?;
         let mut session = Session::new(stream, tls, self.incoming);
         session.handshake().await?;
-        Ok(Secured(TakeTurns::new(session)))
-    }
-}
-
-struct Secured<'a, S>(TakeTurns<Session<'a, S>>);
-
-impl<S: Stream> Stream for Secured<'_, S> {
-    const DUPLEX: bool = false;
-
-    fn split(&mut self) -> (impl Read, impl WriteChunks) {
-        self.0.split()
-    }
-
-    async fn close(&mut self, gracefully: bool) {
-        self.0.0.get_mut().close(gracefully).await;
-    }
-
-    fn failure(&self) -> Cause {
-        self.0.0.try_borrow().map_or(Cause::Disconnected, |session| session.failure)
+        let turns = TakeTurns::new(session).on_error(|cause| cause);
+        Ok(turns.on_close(async |mut session, gracefully| session.close(gracefully).await))
     }
 }

@@ -27,4 +27,5 @@ mod shrinking;
 mod slots;
 mod splitting;
 mod topics;
+mod transports;
 mod wall_clock;
