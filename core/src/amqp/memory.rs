@@ -60,6 +60,25 @@ pub struct Memory<const PAGES: usize, const IN_FLIGHT: usize = 16, const WAITS: 
     protocol: MaybeUninit<PublisherProtocol>,
 }
 
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __publisher_memory {
+    ($($size:ident: $value:expr),+ $(,)?) => {
+        $crate::__sized!(amqp::Memory, { pages: 0, in_flight: 16, waits: 4, buffer: 512 }, { $($size: $value,)+ })
+    };
+}
+
+/// A [`Memory`](struct@Memory) whose sizes are given by name, in any order. `pages` has no default.
+///
+/// ```
+/// use batchling::amqp::Memory;
+/// use static_cell::ConstStaticCell;
+///
+/// static MEMORY: ConstStaticCell<Memory!(pages: 16, in_flight: 4)> = ConstStaticCell::new(Memory::new());
+/// ```
+#[doc(inline)]
+pub use __publisher_memory as Memory;
+
 impl<const PAGES: usize, const IN_FLIGHT: usize, const WAITS: usize, const BUFFER: usize>
     Memory<PAGES, IN_FLIGHT, WAITS, BUFFER>
 {

@@ -79,6 +79,23 @@ impl Capacity {
     }
 }
 
+/// Spells the type of a static memory from sizes that are given by name. The defaults come in the order of the type's
+/// parameters. A size that has no default gets zero, which the memory's `new` refuses.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __sized {
+    ($($memory:ident)::+, $defaults:tt, $given:tt) => { $crate::__sized!(@each $($memory)::+, $defaults, $defaults, $given) };
+    (@each $($memory:ident)::+, { $($size:ident: $_default:expr),* }, $defaults:tt, $given:tt) => {
+        $crate::$($memory)::+<$({ $crate::__sized!(@one $size, $defaults, $given) }),*>
+    };
+    // A struct has the compiler refuse a name that is unknown or is given twice.
+    (@one $size:ident, { $($known:ident: $default:expr),* }, { $($given:tt)* }) => {{
+        #[allow(dead_code)]
+        struct SizesByName { $($known: usize,)* _rest: () }
+        SizesByName { $($given)* ..SizesByName { $($known: $default,)* _rest: () } }.$size
+    }};
+}
+
 /// A size in bytes that callers read without the lock. A spool lowers it before the first record is sent.
 pub(crate) struct ByteLimit(AtomicU32);
 

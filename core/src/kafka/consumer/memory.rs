@@ -34,6 +34,25 @@ pub struct ConsumerMemory<const BYTES: usize, const PARTITIONS: usize = 1, const
     manager: MaybeUninit<ConsumerManager>,
 }
 
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __consumer_memory {
+    ($($size:ident: $value:expr),+ $(,)?) => {
+        $crate::__sized!(consumer::ConsumerMemory, { bytes: 0, partitions: 1, topics: 1 }, { $($size: $value,)+ })
+    };
+}
+
+/// A [`ConsumerMemory`](struct@ConsumerMemory) whose sizes are given by name, in any order. `bytes` has no default.
+///
+/// ```
+/// use batchling::consumer::ConsumerMemory;
+/// use static_cell::ConstStaticCell;
+///
+/// static MEMORY: ConstStaticCell<ConsumerMemory!(bytes: 2048, partitions: 4)> = ConstStaticCell::new(ConsumerMemory::new());
+/// ```
+#[doc(inline)]
+pub use __consumer_memory as ConsumerMemory;
+
 impl<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> ConsumerMemory<BYTES, PARTITIONS, TOPICS> {
     /// Memory that is not in use. Sizes that can never work fail the build.
     #[expect(clippy::new_without_default, reason = "it belongs in a static, and should never be made on the stack")]

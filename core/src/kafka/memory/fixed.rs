@@ -68,6 +68,25 @@ pub struct Memory<
     pages: [PageMemory; PAGES],
 }
 
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __producer_memory {
+    ($($size:ident: $value:expr),+ $(,)?) => {
+        $crate::__sized!(Memory, { pages: 0, partitions: 0, topics: 1, brokers: 3, waits: 4, sockets: 1, buffer: 512, name: 63 }, { $($size: $value,)+ })
+    };
+}
+
+/// A [`Memory`](struct@Memory) whose sizes are given by name, in any order. `pages` and `partitions` have no default.
+///
+/// ```
+/// use batchling::Memory;
+/// use static_cell::ConstStaticCell;
+///
+/// static MEMORY: ConstStaticCell<Memory!(pages: 16, partitions: 8, topics: 3)> = ConstStaticCell::new(Memory::new());
+/// ```
+#[doc(inline)]
+pub use __producer_memory as Memory;
+
 /// A page, and the batch that may start with it.
 struct PageMemory {
     page: MaybeUninit<Node<Page>>,

@@ -71,6 +71,11 @@ fn lift_inline_modules(code: &str) -> String {
     Vec::from_iter(lines).join("\n")
 }
 
+/// The compiler puts an exported macro at the crate's root, wherever it is written. Those names start with `__`.
+fn is_in_a_layer(name: &str) -> bool {
+    !name.starts_with("__")
+}
+
 /// The layers that the file at `path` names in its code.
 fn used_by(path: &[&str], source: &str, exports: &BTreeMap<String, String>) -> BTreeSet<String> {
     let code = lift_inline_modules(source);
@@ -80,7 +85,7 @@ fn used_by(path: &[&str], source: &str, exports: &BTreeMap<String, String>) -> B
     let mut used = BTreeSet::new();
     for found in PATHS.captures_iter(&code) {
         let depth = if &found[1] == "crate::" { 0 } else { here.len() - found[1].matches("super").count() };
-        for item in found[3].split(',').filter(|item| words(item).next().is_some()) {
+        for item in found[3].split(',').filter(|item| words(item).next().is_some_and(is_in_a_layer)) {
             let segments = Vec::from_iter(here[..depth].iter().copied().chain(words(&found[2])).chain(words(item)));
             used.insert(exports.get(segments[0]).cloned().unwrap_or_else(|| module_of(&segments)));
         }

@@ -16,6 +16,25 @@ pub struct ListenerMemory<const BYTES: usize, const PARTITIONS: usize = 1, const
     dead_letter_topics: Vec<Topic, TOPICS>,
 }
 
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __listener_memory {
+    ($($size:ident: $value:expr),+ $(,)?) => {
+        $crate::__sized!(consumer::ListenerMemory, { bytes: 0, partitions: 1, topics: 1 }, { $($size: $value,)+ })
+    };
+}
+
+/// A [`ListenerMemory`](struct@ListenerMemory) whose sizes are given by name, in any order. `bytes` has no default.
+///
+/// ```
+/// use batchling::consumer::ListenerMemory;
+/// use static_cell::ConstStaticCell;
+///
+/// static MEMORY: ConstStaticCell<ListenerMemory!(bytes: 2048, partitions: 4)> = ConstStaticCell::new(ListenerMemory::new());
+/// ```
+#[doc(inline)]
+pub use __listener_memory as ListenerMemory;
+
 impl<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> ListenerMemory<BYTES, PARTITIONS, TOPICS> {
     /// Memory that is not in use. Sizes that can never work fail the build.
     #[expect(clippy::new_without_default, reason = "it belongs in a static, and should never be made on the stack")]

@@ -38,6 +38,25 @@ pub struct RequesterMemory<
     dispatcher: MaybeUninit<ReplyDispatcher>,
 }
 
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __requester_memory {
+    ($($size:ident: $value:expr),+ $(,)?) => {
+        $crate::__sized!(consumer::RequesterMemory, { reply: 256, pending: 1, bytes: 512, partitions: 1 }, { $($size: $value,)+ })
+    };
+}
+
+/// A [`RequesterMemory`](struct@RequesterMemory) whose sizes are given by name, in any order. Each has a default.
+///
+/// ```
+/// use batchling::consumer::RequesterMemory;
+/// use static_cell::ConstStaticCell;
+///
+/// static MEMORY: ConstStaticCell<RequesterMemory!(reply: 128, pending: 2)> = ConstStaticCell::new(RequesterMemory::new());
+/// ```
+#[doc(inline)]
+pub use __requester_memory as RequesterMemory;
+
 impl<const REPLY: usize, const PENDING: usize, const BYTES: usize, const PARTITIONS: usize>
     RequesterMemory<REPLY, PENDING, BYTES, PARTITIONS>
 {

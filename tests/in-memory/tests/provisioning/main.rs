@@ -1,0 +1,3 @@
+//! Setting a producer up: sizing its memory, giving it a profile at run time, and opening it again after a close.
+
+mod sizes;
