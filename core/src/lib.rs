@@ -3,8 +3,8 @@
 //! This crate is the `no_std` core: it batches, routes and encodes records in a fixed pool, and never allocates while
 //! it sends. On a host, use it through `batchling-std`, which adds TCP, timers and a thread.
 //!
-//! [`new`] splits one static [`Memory`] into a [`Producer`], which any task or interrupt may share, and a [`Runner`],
-//! which one task drives over a [`Transport`]:
+//! [`new`] splits one static [`Memory`](struct@Memory) into a [`Producer`], which any task or interrupt may share, and
+//! a [`Runner`], which one task drives over a [`Transport`]:
 //!
 //! ```no_run
 //! use batchling::{Config, Error, Memory, Platform, Record, Transport};
@@ -13,7 +13,7 @@
 //! use static_cell::ConstStaticCell;
 //!
 //! // A pool of 16 pages (4 KiB), and room for 8 partitions.
-//! static MEMORY: ConstStaticCell<Memory<16, 8>> = ConstStaticCell::new(Memory::new());
+//! static MEMORY: ConstStaticCell<Memory!(pages: 16, partitions: 8)> = ConstStaticCell::new(Memory::new());
 //!
 //! async fn report(platform: &'static dyn Platform, socket: impl Transport) -> Result<(), Error> {
 //!     let (producer, mut runner) = batchling::new(Config::new("kafka.example:9092"), MEMORY.take(), platform)?;

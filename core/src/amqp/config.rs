@@ -93,7 +93,7 @@ impl Config {
     }
 
     /// How many messages may await their confirms, which is also the most that a lost connection can repeat. The
-    /// default is 4,096, or the `IN_FLIGHT` of a static [`Memory`](super::Memory) if that is less.
+    /// default is 4,096, or the `IN_FLIGHT` of a static [`Memory`](struct@super::Memory) if that is less.
     #[inline]
     pub fn max_in_flight(self, messages: u16) -> Self {
         Self { max_in_flight: messages, ..self }

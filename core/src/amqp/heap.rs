@@ -25,7 +25,7 @@ const HOST: TableSizes = TableSizes { batches: 32, route_bytes: 512, refused: 32
 /// Makes a publisher on the heap, with a lock of kind `M`. It is all freed once the handles and the runner are dropped.
 ///
 /// Of the `capacity`, it takes the pool, `waits` and `buffer`. A capacity with a device's sizes gives the publisher
-/// the limits of a static [`Memory`](super::Memory).
+/// the limits of a static [`Memory`](struct@super::Memory).
 pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
     config: Config,
     capacity: Capacity,

@@ -1,8 +1,8 @@
 //! A RabbitMQ publisher (AMQP 0-9-1) on the producer's pool, outcomes and link loop. It never allocates while it
 //! publishes. On a host, use it through `batchling_std::amqp`.
 //!
-//! [`new`] splits one static [`Memory`] into a [`Publisher`], which any task or interrupt may share, and a [`Runner`],
-//! which one task drives over a [`Transport`](crate::Transport):
+//! [`new`] splits one static [`Memory`](struct@Memory) into a [`Publisher`], which any task or interrupt may share, and
+//! a [`Runner`], which one task drives over a [`Transport`](crate::Transport):
 //!
 //! ```no_run
 //! use batchling::amqp::{self, Config, Declaration, Memory, Message};
@@ -12,7 +12,7 @@
 //! use static_cell::ConstStaticCell;
 //!
 //! // A pool of 16 pages (4 KiB).
-//! static MEMORY: ConstStaticCell<Memory<16>> = ConstStaticCell::new(Memory::new());
+//! static MEMORY: ConstStaticCell<Memory!(pages: 16)> = ConstStaticCell::new(Memory::new());
 //!
 //! async fn report(platform: &'static impl Platform, socket: impl Transport) -> Result<(), Error> {
 //!     let config = Config::new("rabbit.example:5672").credentials("sensor-7", "secret");

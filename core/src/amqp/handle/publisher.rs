@@ -148,7 +148,7 @@ impl Publisher {
     }
 
     /// The broker's own words when it last closed a channel or the connection, or blocked it. They name what a
-    /// [`Reason`] cannot, such as the setting that differs. A static [`Memory`](crate::amqp::Memory), or a heap
+    /// [`Reason`] cannot, such as the setting that differs. A static [`Memory`](struct@crate::amqp::Memory), or a heap
     /// with a device's sizes, keeps 95 bytes.
     pub fn last_reply(&self) -> Option<impl Deref<Target = str> + use<>> {
         ReplyText::from_utf8(self.shared.lock(|state| state.last_reply.to_bytes())).ok().filter(|text| !text.is_empty())

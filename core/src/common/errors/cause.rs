@@ -136,7 +136,7 @@ impl Cause {
     }
 }
 
-/// One of the numbers that size a [`Memory`](crate::Memory) or a [`Capacity`](crate::Capacity).
+/// One of the numbers that size a [`Memory`](struct@crate::Memory) or a [`Capacity`](crate::Capacity).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]

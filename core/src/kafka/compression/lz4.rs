@@ -21,7 +21,7 @@ const MAX_BLOCK: usize = u16::MAX as usize - 1;
 /// The memory for lz4 on a device: a 16 KiB table, and one block of input. Repeats are found only within a block.
 ///
 /// Batches are compressed into the socket's send buffer and kept small enough to fit it, so raise the `BUFFER` of
-/// your [`Memory`](crate::Memory) to about `BLOCK`.
+/// your [`Memory`](struct@crate::Memory) to about `BLOCK`.
 ///
 /// ```no_run
 /// use batchling::{Lz4, Runner};

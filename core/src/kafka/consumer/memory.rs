@@ -28,7 +28,8 @@ const ABORTS: usize = 8;
 /// | `PARTITIONS` | partitions that are read, over all topics |
 /// | `TOPICS` | topics that are read |
 ///
-/// The producer's [`Memory`](crate::Memory) must have room for these topics too. Their partitions take none of its slots.
+/// The producer's [`Memory`](struct@crate::Memory) must have room for these topics too. Their partitions take none of
+/// its slots.
 pub struct ConsumerMemory<const BYTES: usize, const PARTITIONS: usize = 1, const TOPICS: usize = 1> {
     parts: Parts<BYTES, PARTITIONS, TOPICS>,
     manager: MaybeUninit<ConsumerManager>,

@@ -13,7 +13,7 @@
 //! use static_cell::ConstStaticCell;
 //!
 //! // Room for 2 KiB of fetched records.
-//! static MEMORY: ConstStaticCell<ConsumerMemory<2048>> = ConstStaticCell::new(ConsumerMemory::new());
+//! static MEMORY: ConstStaticCell<ConsumerMemory!(bytes: 2048)> = ConstStaticCell::new(ConsumerMemory::new());
 //!
 //! async fn obey(producer: &Producer) -> Result<(), Error> {
 //!     let mut commands = Consumer::new(producer, Subscription::new("commands").partition(0), MEMORY.take())?;

@@ -28,8 +28,8 @@ const RECORDS: u32 = 2000;
 /// With `alloc` it takes more RAM to keep track of a page, and the board has only 64 KiB.
 const LARGE_PAGES: usize = if cfg!(feature = "alloc") { 96 } else { 128 };
 
-static SMALL: ConstStaticCell<Memory<16, 8>> = ConstStaticCell::new(Memory::new());
-static LARGE: ConstStaticCell<Memory<LARGE_PAGES, 8>> = ConstStaticCell::new(Memory::new());
+static SMALL: ConstStaticCell<Memory!(pages: 16, partitions: 8)> = ConstStaticCell::new(Memory::new());
+static LARGE: ConstStaticCell<Memory!(pages: LARGE_PAGES, partitions: 8)> = ConstStaticCell::new(Memory::new());
 
 struct Standstill;
 

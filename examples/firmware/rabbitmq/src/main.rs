@@ -16,7 +16,7 @@ const QUEUE: &str = "device";
 const READINGS: u32 = 1000;
 
 /// A pool of 16 pages (4 KiB).
-static MEMORY: ConstStaticCell<Memory<16>> = ConstStaticCell::new(Memory::new());
+static MEMORY: ConstStaticCell<Memory!(pages: 16)> = ConstStaticCell::new(Memory::new());
 static SOCKET_BUFFERS: ConstStaticCell<[[u8; 1024]; 2]> = ConstStaticCell::new([[0; _]; _]);
 
 #[embassy_executor::main(executor = "board::Executor", entry = "cortex_m_rt::entry")]

@@ -13,9 +13,9 @@ use embassy_sync::once_lock::OnceLock;
 use embassy_time::Timer;
 use static_cell::ConstStaticCell;
 
-/// A pool of 16 pages (4 KiB), and room for 8 partitions. `Memory<16, 8>` would do; the rest trims it to 1 topic,
-/// 3 brokers, 2 waiting calls, 1 socket with buffers of 128 bytes, and names of 31.
-static MEMORY: ConstStaticCell<Memory<16, 8, 1, 3, 2, 1, 128, 31>> = ConstStaticCell::new(Memory::new());
+/// A pool of 16 pages (4 KiB), and room for 8 partitions. The other sizes are trimmed from their defaults.
+static MEMORY: ConstStaticCell<Memory!(pages: 16, partitions: 8, waits: 2, buffer: 128, name: 31)> =
+    ConstStaticCell::new(Memory::new());
 static SOCKET_BUFFERS: ConstStaticCell<[[u8; 1024]; 2]> = ConstStaticCell::new([[0; _]; _]);
 static READINGS: OnceLock<Topic> = OnceLock::new();
 

@@ -213,7 +213,8 @@ mod power {
     /// let cluster = Cluster::new(1).with_topic("readings", 1);
     /// let simulation = Simulation::new(&cluster);
     /// let flash = Flash::<8>::new(&simulation, 64 * 1024);
-    /// let boot = || simulation.boot(Config::new(Cluster::BOOTSTRAP), Memory::<16, 8>::CAPACITY, flash.storage());
+    /// let sizes = <Memory!(pages: 16, partitions: 8)>::CAPACITY;
+    /// let boot = || simulation.boot(Config::new(Cluster::BOOTSTRAP), sizes, flash.storage());
     ///
     /// simulation.go_offline();
     /// let producer = boot()?;

@@ -7,9 +7,9 @@ use crate::common::storage::Table;
 use crate::kafka::consumer::{Consumer, ConsumerMemory, Subscription};
 use crate::{Error, Producer, Topic};
 
-/// All the memory of one [`Listener`]. The sizes are those of [`ConsumerMemory`].
+/// All the memory of one [`Listener`]. The sizes are those of [`ConsumerMemory`](struct@ConsumerMemory).
 ///
-/// The producer's [`Memory`](crate::Memory) must have room for the dead-letter topics too.
+/// The producer's [`Memory`](struct@crate::Memory) must have room for the dead-letter topics too.
 pub struct ListenerMemory<const BYTES: usize, const PARTITIONS: usize = 1, const TOPICS: usize = 1> {
     consumer: ConsumerMemory<BYTES, PARTITIONS, TOPICS>,
     failed_records: Vec<FailedRecord, PARTITIONS>,

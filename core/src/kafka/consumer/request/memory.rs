@@ -23,7 +23,8 @@ use crate::{Error, Instant, Topic};
 /// | `BYTES` | the fetch buffer: 110 more than `REPLY` at least. More gets past others' replies in fewer fetches |
 /// | `PARTITIONS` | partitions that are read: more than one only for [`Replies::from_any_partition`] |
 ///
-/// The producer's [`Memory`](crate::Memory) must have room for the reply topic too. Its partitions take none of the slots.
+/// The producer's [`Memory`](struct@crate::Memory) must have room for the reply topic too. Its partitions take none
+/// of the slots.
 pub struct RequesterMemory<
     const REPLY: usize = 256,
     const PENDING: usize = 1,

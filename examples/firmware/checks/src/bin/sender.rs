@@ -8,7 +8,7 @@ use defmt::{info, unwrap, warn};
 use embassy_executor::Spawner;
 use static_cell::ConstStaticCell;
 
-static MEMORY: ConstStaticCell<Memory<8, 8>> = ConstStaticCell::new(Memory::new());
+static MEMORY: ConstStaticCell<Memory!(pages: 8, partitions: 8)> = ConstStaticCell::new(Memory::new());
 static SOCKET_BUFFERS: ConstStaticCell<[[u8; 1024]; 2]> = ConstStaticCell::new([[0; _]; _]);
 static TOPIC_NAME: ConstStaticCell<[u8; 64]> = ConstStaticCell::new([0; _]);
 

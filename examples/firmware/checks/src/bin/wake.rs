@@ -16,7 +16,7 @@ use static_cell::ConstStaticCell;
 
 const PATIENCE: Duration = Duration::from_secs(300);
 
-static MEMORY: ConstStaticCell<Memory<16, 8>> = ConstStaticCell::new(Memory::new());
+static MEMORY: ConstStaticCell<Memory!(pages: 16, partitions: 8)> = ConstStaticCell::new(Memory::new());
 
 #[embassy_executor::main(executor = "board::Executor", entry = "cortex_m_rt::entry")]
 async fn main(spawner: Spawner) {

@@ -12,7 +12,7 @@ use embassy_executor::Spawner;
 use embassy_futures::join::join;
 use static_cell::ConstStaticCell;
 
-static MEMORY: ConstStaticCell<Memory<16, 8, 2>> = ConstStaticCell::new(Memory::new());
+static MEMORY: ConstStaticCell<Memory!(pages: 16, partitions: 8, topics: 2)> = ConstStaticCell::new(Memory::new());
 
 #[embassy_executor::main(executor = "board::Executor", entry = "cortex_m_rt::entry")]
 async fn main(spawner: Spawner) {

@@ -22,7 +22,8 @@ const SENSORS: [&str; 3] = ["pressure", "pulses", "temperature"];
 const READINGS_PER_SYNC: u32 = 10;
 
 /// The small example's memory.
-static MEMORY: ConstStaticCell<Memory<16, 8, 1, 3, 2, 1, 128, 31>> = ConstStaticCell::new(Memory::new());
+static MEMORY: ConstStaticCell<Memory!(pages: 16, partitions: 8, waits: 2, buffer: 128, name: 31)> =
+    ConstStaticCell::new(Memory::new());
 
 #[embassy_executor::main(executor = "board::Executor", entry = "cortex_m_rt::entry")]
 async fn main(spawner: Spawner) {
