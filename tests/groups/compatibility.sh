@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+# about: producing, groups and the command on Kafka 2.1, 2.8 and 3.9 (arguments: some of those three)
+# default: no
+
+# Each is Kafka's version, Scala's and ZooKeeper's. The ZooKeeper of Kafka 2.1 does not run on Java 17.
+declare -A releases=([2.1]='2.1.1 2.12 3.5.9' [2.8]='2.8.2 2.13 3.5.9' [3.9]='3.9.2 2.13 3.8.4')
+# These tests start a cluster of their own, which is of the newest version.
+own_cluster=(--skip chaos:: --skip the_outcome_warns_of_a_repeat)
+
+need_kafka
+need_spring
+status=0
+for version in ${*:-2.1 2.8 3.9}; do
+  echo "-- Kafka $version"
+  # shellcheck disable=SC2086
+  start_kafka "$SCRATCH/kafka-$version.address" old "$(old_kafka ${releases[$version]})"
+  broker=$!
+  BATCHLING_KAFKA=$(<"$SCRATCH/kafka-$version.address")
+  export BATCHLING_KAFKA
+  test_target kafka_producer "${own_cluster[@]}" || status=1
+  test_target kafka_consumer --test-threads 4 "${own_cluster[@]}" || status=1
+  test_target kcat || status=1
+  stop $broker
+done
+exit $status
