@@ -6,6 +6,8 @@
 declare -A releases=([2.1]='2.1.1 2.12 3.5.9' [2.8]='2.8.2 2.13 3.5.9' [3.9]='3.9.2 2.13 3.8.4')
 # These tests start a cluster of their own, which is of the newest version.
 own_cluster=(--skip chaos:: --skip the_outcome_warns_of_a_repeat)
+# Kafka 2.1 takes smaller records by default, cannot let a member leave during its first join, and has no API for quotas.
+after_2_1=(--skip the_largest_record_that_is_accepted --skip closes_during_its_first_join --skip a_fetch_quota)
 
 need_kafka
 need_spring
@@ -17,9 +19,11 @@ for version in ${*:-2.1 2.8 3.9}; do
   broker=$!
   BATCHLING_KAFKA=$(<"$SCRATCH/kafka-$version.address")
   export BATCHLING_KAFKA
-  test_target kafka_producer "${own_cluster[@]}" || status=1
-  test_target kafka_consumer --test-threads 4 "${own_cluster[@]}" || status=1
-  test_target kcat || status=1
+  left_out=("${own_cluster[@]}")
+  [[ $version != 2.1 ]] || left_out+=("${after_2_1[@]}")
+  test_target kafka_producer "${left_out[@]}" || status=1
+  test_target kafka_consumer --test-threads 4 "${left_out[@]}" || status=1
+  test_target kcat "${left_out[@]}" || status=1
   stop $broker
 done
 exit $status

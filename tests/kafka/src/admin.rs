@@ -21,7 +21,7 @@ use kafka_protocol::messages::{
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
 use kafka_protocol::{ResponseError, error::ParseResponseErrorCode};
 
-use crate::{PATIENCE, pipe};
+use crate::{PATIENCE, pipe, wait_for};
 
 /// A frozen broker accepts connections, so only silence tells it from a live one.
 const QUERY_LIMIT: Duration = Duration::from_secs(2);
@@ -120,7 +120,11 @@ pub fn create_topic(address: &str, topic: &str, partitions: u32, configs: &[(&st
         .with_configs(configs.collect());
     let create = |topic| {
         let request = CreateTopicsRequest::default().with_topics(vec![topic]).with_timeout_ms(CHANGE_LIMIT_MS);
-        change(address, &request, 5).topics.remove(0)
+        // With ZooKeeper, a deleted topic keeps its name for a while after it has left the metadata.
+        wait_for("the topic's name to be free", || {
+            let result = change(address, &request, 5).topics.remove(0);
+            (result.error_code.err() != Some(ResponseError::TopicAlreadyExists)).then_some(result)
+        })
     };
     let mut result = create(topic.clone());
     // Before Kafka 2.4, a broker cannot be asked for its default.
