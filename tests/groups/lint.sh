@@ -21,8 +21,7 @@ step cargo clippy -q --workspace --all-features --test '*' -- -D warnings
 RUSTDOCFLAGS='-D warnings' step cargo doc -q --workspace --all-features --lib --no-deps
 
 need_target thumbv7m-none-eabi
+need_mbedtls
 cd examples/firmware || exit
 step cargo fmt --all --check
-# The TLS example turns on `alloc`, which the other images have no allocator for.
-step cargo clippy -q --release --workspace --exclude firmware-tls -- -D warnings
-step cargo clippy -q --release -p firmware-tls -- -D warnings
+step cargo clippy -q --release --workspace -- -D warnings

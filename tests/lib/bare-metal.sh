@@ -41,3 +41,10 @@ need_qemu() {
   need qemu-system-arm
   need socat
 }
+
+# Installs what it takes to compile Mbed TLS. Debian's clang brings the libclang that bindgen loads.
+need_mbedtls() {
+  need clang
+  need cmake
+  need make
+}

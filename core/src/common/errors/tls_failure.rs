@@ -33,6 +33,12 @@ pub enum TlsFailure {
     /// On a device, the broker's certificates or one of its records did not fit in the transport's buffer.
     #[error("the TLS buffer is too small; 17 KiB holds any record")]
     BufferTooSmall,
+    /// On a device, the heap that TLS was given ran out.
+    #[error("the TLS heap is too small for this broker's certificates; enlarge it")]
+    HeapTooSmall,
+    /// On a device, the random number generator gave no bytes.
+    #[error("TLS got no random bytes; check that the generator is running")]
+    NoRandomness,
     /// The handshake failed for some other reason.
     #[error("the TLS handshake failed; check that the broker offers TLS 1.2 or 1.3 with a modern cipher suite")]
     Handshake,
@@ -42,6 +48,6 @@ impl TlsFailure {
     /// Whether someone has to change a setting or a certificate. A clock that is behind will be set by itself, and a
     /// load balancer with no broker behind it hangs up just as a plaintext port does.
     pub(crate) fn denies_entry(self) -> bool {
-        !matches!(self, Self::NotYetValid | Self::NoClock | Self::NotTls | Self::Handshake)
+        !matches!(self, Self::NotYetValid | Self::NoClock | Self::NoRandomness | Self::NotTls | Self::Handshake)
     }
 }

@@ -1,11 +1,9 @@
-//! What a HAL would supply, for two Cortex-M3 boards that QEMU emulates: `lm3s6965evb`
-//! (256 KiB of flash, 64 KiB of RAM) and, with the `mps2` feature, `mps2-an385`.
+//! What a HAL would supply, for QEMU's `lm3s6965evb`: a Cortex-M3 with 256 KiB of flash and 64 KiB of RAM.
 //!
 //! Nothing here knows of batchling. On real hardware, your HAL takes this crate's place.
 #![no_std]
 
-#[cfg_attr(feature = "mps2", path = "mps2.rs")]
-#[cfg_attr(not(feature = "mps2"), path = "lm3s6965.rs")]
+#[path = "lm3s6965.rs"]
 mod chip;
 mod clock;
 mod ethernet;
@@ -55,6 +53,15 @@ pub fn start(spawner: Spawner) -> Stack<'static> {
 #[embassy_executor::task]
 async fn run_network(mut runner: Runner<'static, ethernet::Ethernet>) -> ! {
     runner.run().await
+}
+
+/// The last page of the chip's own flash, which a factory programs apart from the firmware.
+pub fn settings() -> &'static [u8] {
+    // SAFETY: the memory map sets this page aside, and nothing writes to it.
+    unsafe extern "C" {
+        safe static _settings: [u8; 4096];
+    }
+    &_settings
 }
 
 /// Raises the `TIMER` interrupt `hertz` times a second. Its handler calls [`clear_timer`].

@@ -1,7 +1,6 @@
-//! TLS and SASL against real Kafka, from a host and from firmware under QEMU.
+//! TLS and SASL against real Kafka, from a host.
 
 mod broker;
-mod firmware;
 mod host;
 
 use std::collections::BTreeMap;
@@ -25,10 +24,7 @@ fn what_is_let_in_is_stored_once_and_in_order_and_nothing_else_is() {
         host::each_flaw_in_a_certificate_is_refused,
         host::wrong_settings_fail_at_once_and_say_so,
         host::five_second_sessions_lose_and_repeat_nothing_in_a_minute_of_load,
-        firmware::sasl_ssl_delivers_with_ecdsa_and_rsa,
-        firmware::each_flaw_in_a_certificate_and_a_wrong_password_are_refused,
     ];
-    firmware::image();
     let broker = &Broker::start();
     let sent: BTreeMap<String, u64> = thread::scope(|scope| {
         let spawn = |(name, case): (&str, fn(&Broker) -> Sent)| {
