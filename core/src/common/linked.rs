@@ -18,7 +18,7 @@ pub(crate) const HAS_CONSUMER: bool = cfg!(feature = "consumer");
 pub(crate) struct Feature(AtomicBool);
 
 impl Feature {
-    const fn new() -> Self {
+    pub const fn new() -> Self {
         Self(AtomicBool::new(false))
     }
 

@@ -18,6 +18,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod calls;
 mod decompress;
 mod defaults;
 mod listener;
@@ -28,8 +29,8 @@ use std::time::Duration;
 
 use batchling::consumer as core;
 pub use batchling::consumer::{
-    CodecId, Flaw, HandlerError, Position, Received, Replies, Reply, ReplyHeaders, Retries, Stopper, Subscription,
-    Unreadable,
+    CodecId, Flaw, HandlerError, OffsetStore, OwnedRecord, Position, Received, Replies, Reply, ReplyHeaders, Retries,
+    Stopper, Subscription, Unreadable,
 };
 pub(crate) use defaults::Defaults;
 pub use listener::Listener;
@@ -107,7 +108,8 @@ impl Consumer {
         self.core.skip(unreadable)
     }
 
-    /// Commits every record that has been handed over, and blocks up to `limit` for the broker to confirm it.
+    /// Commits every record that has been handed over or, under [`Subscription::store_on_request`], stored. Blocks up
+    /// to `limit` for the broker to confirm it.
     ///
     /// Fails with [`Error::NotCommitted`] if the broker refuses, or a rebalance has taken a partition first.
     pub fn commit(&mut self, limit: Duration) -> Result<(), Error> {

@@ -97,6 +97,13 @@ impl Cursor {
         }
     }
 
+    /// What is left of the completed fetch that the cursor is in, and its batches from the open one on.
+    pub fn rest_of_fetch(&self) -> Option<(CompletedFetch, &[u8])> {
+        let open = if self.records.is_empty() { 0 } else { HEADER_LEN + self.batch.records_len as usize };
+        let batches = bytes_of(&self.buffer).get(self.batches.start - open..self.batches.end)?;
+        Some((CompletedFetch { len: batches.len() as u32, ..self.fetch? }, batches))
+    }
+
     pub fn leave_fetch(&mut self) {
         self.fetch = None;
         self.batches.start = self.batches.end;

@@ -4,9 +4,11 @@ use core::time::Duration;
 use core::{fmt, mem};
 
 use super::cursor::{Cursor, Step};
-use super::partition_state::{FetchPosition, TopicPartition, VersionedPartition};
+use super::parked::ParkedFetches;
+use super::partition_state::{FetchPosition, PartitionState, TopicPartition, VersionedPartition};
 use super::subscription_state::{CommitStatus, SharedState, SubscriptionState};
-use super::{Position, Received, Subscription, Unreadable};
+use super::{OffsetStore, Position, Received, Subscription, Unreadable, linked};
+use crate::common::heap::Box;
 use crate::common::ledger::{Access, Wait};
 use crate::common::time::Span;
 use crate::{Error, Instant, LinkState, Producer};
@@ -26,6 +28,8 @@ pub struct Consumer {
     pub(super) settings: Subscription,
     pub(super) shared: SharedState,
     cursor: Cursor,
+    /// Static memory has none, and fetches a paused partition's records again.
+    pub(super) parked: Option<Box<ParkedFetches>>,
     /// The record that the cursor is at counts as finished at the next call.
     pub(super) finished: bool,
 }
@@ -40,7 +44,7 @@ pub(super) enum Availability {
 
 impl Consumer {
     pub(super) fn from_parts(producer: &Producer, settings: Subscription, shared: SharedState) -> Self {
-        Self { producer: producer.clone(), settings, shared, cursor: Cursor::default(), finished: false }
+        Self { producer: producer.clone(), settings, shared, cursor: Cursor::default(), parked: None, finished: false }
     }
 
     /// Waits for the next record. Gives `None` once the consumer has been [stopped](Self::stopper), or has caught up
@@ -76,9 +80,23 @@ impl Consumer {
     /// A partition that does not exist gives [`Error::NoSuchPartition`]: here or, while the topic's partitions are not
     /// yet known, once from [`next`](Self::next).
     pub fn seek(&mut self, topic: &str, partition: u32, to: Position) -> Result<(), Error> {
-        let topic = self.settings.find(topic.as_bytes()).ok_or(Error::NotAssigned)?;
-        let partition = u16::try_from(partition).ok().filter(|&index| index < u16::MAX).ok_or(Error::NotAssigned)?;
-        self.move_to(TopicPartition { topic, partition }, to.into())
+        let tp = self.find(topic, partition)?;
+        self.move_to(tp, to.into())
+    }
+
+    /// Stops handing over and fetching a partition's records, until [`resume`](Self::resume). The pause outlasts a
+    /// seek, and ends if a rebalance takes the partition. Fails as [`seek`](Self::seek) does.
+    ///
+    /// On the heap, records that have been fetched are kept. In static memory they are fetched again.
+    pub fn pause(&mut self, topic: &str, partition: u32) -> Result<(), Error> {
+        let tp = self.find(topic, partition)?;
+        self.set_paused(tp, true)
+    }
+
+    /// Goes on with a partition from where it was [paused](Self::pause).
+    pub fn resume(&mut self, topic: &str, partition: u32) -> Result<(), Error> {
+        let tp = self.find(topic, partition)?;
+        self.set_paused(tp, false)
     }
 
     /// Gives up on records that cannot be read, and goes on after them.
@@ -87,7 +105,8 @@ impl Consumer {
         self.move_to(unreadable.tp, FetchPosition::At(unreadable.end))
     }
 
-    /// Commits every record that has been handed over, and waits up to `limit` for the broker to confirm it.
+    /// Commits every record that has been handed over or, under [`Subscription::store_on_request`], stored. Waits up
+    /// to `limit` for the broker to confirm it.
     ///
     /// Fails with [`Error::NotCommitted`] if the broker refuses, or a rebalance has taken a partition first.
     pub async fn commit(&mut self, limit: Duration) -> Result<(), Error> {
@@ -98,6 +117,44 @@ impl Consumer {
     /// As [`commit`](Self::commit), without waiting. If the broker refuses, [`next`](Self::next) says so.
     pub fn commit_in_background(&mut self) -> Result<(), Error> {
         self.begin_commit(CommitStatus::Settled)
+    }
+
+    /// Commits an offset for each of some partitions, and waits up to `limit` for the broker to confirm them. Each is a
+    /// topic, a partition and the offset of the **next** record to read. No position moves.
+    ///
+    /// An automatic commit replaces these offsets, so turn those off with [`Subscription::commit_interval`]. Unless
+    /// this consumer reads all of the partitions, the call commits nothing and fails with [`Error::NotAssigned`].
+    pub async fn commit_offsets(
+        &mut self,
+        offsets: &[(impl AsRef<str>, u32, u64)],
+        limit: Duration,
+    ) -> Result<(), Error> {
+        self.check_group()?;
+        let deadline = self.producer.shared.now() + Span::of(limit);
+        for (topic, partition, _) in offsets {
+            let tp = self.find(topic.as_ref(), *partition)?;
+            // The broker would put off a commit for a partition that does not exist, and with it all later commits.
+            self.wait_until(deadline, |state| self.settings.joins || state.topic(tp.topic).count > 0).await?;
+            self.change_partition(tp, |_| ())?;
+        }
+        // What earlier rebalances have taken is no part of this commit.
+        self.update(|state| state.progress_lost = false);
+        for (topic, partition, offset) in offsets {
+            let (tp, offset) = (self.find(topic.as_ref(), *partition)?, (*offset).try_into().unwrap_or(i64::MAX));
+            self.change_partition(tp, |partition| (partition.to_commit, partition.stored) = (offset, offset))?;
+        }
+        self.update(|state| state.check_open().map(|()| state.commit = CommitStatus::Pending))?;
+        self.until(self.time_left(deadline), |state| state.commit != CommitStatus::Pending).await
+    }
+
+    /// The handle that marks records as done. Fails with [`Error::Config`] unless the subscription has a group and
+    /// [stores offsets on request](Subscription::store_on_request).
+    pub fn offset_store(&self) -> Result<OffsetStore, Error> {
+        self.check_group()?;
+        if !self.settings.stores_on_request {
+            return Err(Error::Config("every record that is handed over counts as stored; set store_on_request"));
+        }
+        Ok(OffsetStore(self.shared.clone()))
     }
 
     /// Commits, unless that is [left to the application](Subscription::commit_interval), and leaves the group, all
@@ -142,6 +199,9 @@ impl Consumer {
         let mut finishing = self.pass_finished();
         loop {
             let step = self.cursor.step(&self.settings);
+            if matches!(step, Step::End | Step::FetchStart(_)) && self.redirect_cursor(step) {
+                continue;
+            }
             let now = if let Step::Flawed(..) = step { self.producer.shared.now() } else { Instant::ORIGIN };
             let mut wakes_runner = false;
             let availability = self.shared.lock(|state| {
@@ -193,6 +253,34 @@ impl Consumer {
         });
     }
 
+    /// Pauses or resumes a partition. If its current record is unfinished, a resume hands that over again.
+    pub(super) fn set_paused(&mut self, tp: TopicPartition, is_paused: bool) -> Result<(), Error> {
+        linked::PAUSES.link();
+        let must_fetch_again = is_paused && self.parked.is_none();
+        self.change_partition(tp, |partition| {
+            if !mem::replace(&mut partition.is_paused, is_paused) && must_fetch_again {
+                partition.rewind();
+            }
+        })?;
+        if is_paused {
+            self.shared.lock(|state| state.current_record.take_if(|(source, _)| source.tp == tp));
+            if let Some(parked) = &mut self.parked {
+                parked.pause(tp, &mut self.cursor, &self.shared);
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets the parked fetches move the cursor, and gives whether they have.
+    fn redirect_cursor(&mut self, step: Step) -> bool {
+        let parked = self.parked.as_mut().filter(|_| linked::PAUSES.is_linked());
+        let has_moved = parked.is_some_and(|parked| parked.redirect(step, &mut self.cursor, &self.shared));
+        if has_moved {
+            self.producer.shared.wake_runner();
+        }
+        has_moved
+    }
+
     /// Changes the state and wakes the runner. If the current record counts as finished, that is noted first.
     pub(super) fn update<R>(&mut self, change: impl FnOnce(&mut SubscriptionState) -> R) -> R {
         let finishing = self.pass_finished();
@@ -214,33 +302,47 @@ impl Consumer {
         mem::take(&mut self.finished)
     }
 
+    /// The partition that the application names.
+    pub(super) fn find(&mut self, topic: &str, partition: u32) -> Result<TopicPartition, Error> {
+        let topic = self.settings.find(topic.as_bytes()).ok_or(Error::NotAssigned)?;
+        let partition = u16::try_from(partition).ok().filter(|&index| index < u16::MAX).ok_or(Error::NotAssigned)?;
+        Ok(TopicPartition { topic, partition })
+    }
+
+    /// Changes a partition that this consumer reads, or will read once it knows the topic's partitions.
+    fn change_partition<R>(
+        &mut self,
+        tp: TopicPartition,
+        change: impl FnOnce(&mut PartitionState) -> R,
+    ) -> Result<R, Error> {
+        let (reads_all, joins) = (self.settings.reads_all(), self.settings.joins);
+        self.update(|state| state.own_partition(tp, reads_all, joins).map(change))
+    }
+
     fn move_to(&mut self, tp: TopicPartition, position: FetchPosition) -> Result<(), Error> {
-        let reads_all = self.settings.reads_all();
-        let joins = self.settings.joins;
+        let (reads_all, joins) = (self.settings.reads_all(), self.settings.joins);
         self.update(|state| {
-            if !reads_all && state.partition(tp).is_none_or(|it| it.position == FetchPosition::Unassigned) {
-                return Err(Error::NotAssigned);
-            }
-            let topic = state.topic(tp.topic);
-            // A group's leader may know of more partitions than this member does.
-            if !joins && (1..=tp.partition).contains(&topic.count) {
-                topic.is_count_doubted = true;
-                return Err(Error::NoSuchPartition { partition: tp.partition.into(), count: topic.count.into() });
-            }
-            state.grow(tp.topic, tp.partition + 1, FetchPosition::Unassigned)?;
-            state.partition(tp).ok_or(Error::NotAssigned)?.seek(position);
+            state.own_partition(tp, reads_all, joins)?.seek(position);
             state.error.take_if(|error| matches!(error, Error::Unreadable(stale) if stale.tp == tp));
             Ok(())
         })
     }
 
+    pub(super) fn check_group(&self) -> Result<(), Error> {
+        let missing = Error::Config("offsets are committed under a group's name; set group or commit_as");
+        self.settings.has_group().then_some(()).ok_or(missing)
+    }
+
     fn begin_commit(&mut self, awaited: CommitStatus) -> Result<(), Error> {
-        if self.settings.group.is_none() {
-            return Err(Error::Config("offsets are committed under a group's name; set group or commit_as"));
-        }
+        self.check_group()?;
+        let has_record = self.finished;
         self.update(|state| {
-            if state.close_by.is_some() {
-                return Err(Error::Closed);
+            state.check_open()?;
+            // Otherwise a program that does not know of the setting would commit nothing, in silence.
+            if linked::STORED_OFFSETS.is_linked() && state.stores_on_request && !state.has_stored && has_record {
+                return Err(Error::Config(
+                    "no offset is stored; use offset_store, or leave enable.auto.offset.store on",
+                ));
             }
             state.begin_commit();
             state.commit = awaited;
@@ -263,6 +365,27 @@ impl Consumer {
             state.close_by = Some(state.close_by.map_or(deadline, |other| other.min(deadline)));
             state.current_record = None;
         });
+    }
+
+    /// Waits until the state has `reached` some point.
+    pub(super) async fn wait_until(
+        &self,
+        deadline: Instant,
+        mut reached: impl FnMut(&mut SubscriptionState) -> bool,
+    ) -> Result<(), Error> {
+        let mut wait = Wait::new(&*self.producer.shared, self.time_left(deadline));
+        while !self.shared.lock(|state| state.check_open().map(|()| reached(state)))? {
+            if self.producer.link_state() == LinkState::Closed {
+                return Err(Error::Closed);
+            }
+            wait.progress().await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn time_left(&self, deadline: Instant) -> Span {
+        let millis = deadline.as_millis().saturating_sub(self.producer.shared.now().as_millis());
+        millis.try_into().map_or(Span::FOREVER, Span)
     }
 
     /// Waits until the state has `reached` some point, and gives the result of the last commit.

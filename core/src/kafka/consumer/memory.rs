@@ -10,7 +10,7 @@ use super::fetch_buffer::FetchBuffer;
 use super::manager::{ConnectionLease, ConsumerManager, ManagerMemory};
 use super::partition_state::PartitionState;
 use super::subscription_state::{SharedState, SubscribedTopic, SubscriptionState};
-use super::{Consumer, Subscription};
+use super::{Consumer, Subscription, linked};
 use crate::common::storage::{Grid, Item, Node, Owned, Ref, Row, Stack, Table};
 use crate::{Error, Producer, Topic};
 
@@ -132,6 +132,9 @@ pub(super) fn assemble(
     mut memory: ManagerMemory,
 ) -> Result<(Consumer, ConsumerManager), Error> {
     settings.check()?;
+    if linked::STORED_OFFSETS.is_linked() {
+        shared.lock(|state| state.stores_on_request = settings.stores_on_request);
+    }
     for name in settings.topics() {
         let topic = producer.topic(name)?;
         shared.lock(|state| state.add_topic(&settings))?;

@@ -34,23 +34,28 @@ mod handle;
 mod header_list;
 #[cfg(heap)]
 mod heap;
+mod linked;
 mod listener;
 mod manager;
 mod memory;
+mod offset_store;
+mod parked;
 mod partition_state;
 mod received;
 mod request;
 mod subscription;
 mod subscription_state;
+mod topic_names;
 
+#[cfg(heap)]
+pub use self::{heap::OwnedRecord, subscription::heap::Decompress};
 pub use crate::common::errors::{CodecId, Flaw, Unreadable};
 pub use handle::{Consumer, Stopper};
 pub use listener::{HandlerError, Listener, ListenerMemory, Retries};
 pub use memory::ConsumerMemory;
+pub use offset_store::OffsetStore;
 pub use received::Received;
 pub use request::{PendingReply, Replies, Reply, ReplyHeaders, Requester, RequesterMemory, Responder};
-#[cfg(heap)]
-pub use subscription::heap::Decompress;
 pub use subscription::{Position, Subscription};
 
 /// Why the cluster last refused to take records for `topic`, unless that is known to be over.

@@ -1,12 +1,15 @@
 //! What a consumer knows of one partition: its leader, its position and its committed offset.
 
-use super::Position;
+use super::{Position, linked};
 pub(super) use crate::common::errors::TopicPartition;
 use crate::kafka::client::{NO_LEADER, NodeId};
 use crate::{ErrorCode, Instant};
 
 /// An offset that is not known.
 pub(super) const UNKNOWN: i64 = -1;
+
+/// A partition with this many parked fetches is not fetched, so that short resumes cannot pile up records.
+const MAX_PARKED: u8 = 2;
 
 /// The partition that some records were fetched from, and its [version](PartitionState::version) at that time.
 #[derive(Clone, Copy, Default)]
@@ -62,6 +65,8 @@ pub(super) struct PartitionState {
     pub position: FetchPosition,
     /// The application has finished with every record before this offset.
     pub finished: i64,
+    /// The application has stored every record before this offset, or had no such record handed over.
+    pub stored: i64,
     pub committed: i64,
     /// The offset for the next OffsetCommit.
     pub to_commit: i64,
@@ -81,6 +86,10 @@ pub(super) struct PartitionState {
     pub was_interrupted: bool,
     /// The link that carries a request for the partition's position or records.
     pub in_flight_on: Option<u16>,
+    /// The application has paused the partition.
+    pub is_paused: bool,
+    /// How many of its completed fetches the handle has parked.
+    pub parked: u8,
 }
 
 impl PartitionState {
@@ -90,6 +99,7 @@ impl PartitionState {
             version: 0,
             position,
             finished: if let FetchPosition::At(offset) = position { offset } else { UNKNOWN },
+            stored: UNKNOWN,
             committed: UNKNOWN,
             to_commit: UNKNOWN,
             committing: UNKNOWN,
@@ -101,20 +111,38 @@ impl PartitionState {
             last_error: ErrorCode::NONE,
             was_interrupted: false,
             in_flight_on: None,
+            is_paused: false,
+            parked: 0,
         }
     }
 
     /// Moves the position. All that has been fetched or asked for becomes stale.
     pub fn seek(&mut self, position: FetchPosition) {
         let Self { leader, version, committed, to_commit, committing, has_committed, refresh, .. } = *self;
-        let version = version.wrapping_add(1);
+        let (version, is_paused, stored) = (version.wrapping_add(1), self.is_paused, self.stored);
         *self =
             Self { leader, version, committed, to_commit, committing, has_committed, refresh, ..Self::new(position) };
+        self.is_paused = linked::PAUSES.is_linked() && is_paused;
+        if linked::STORED_OFFSETS.is_linked() {
+            self.stored = match position {
+                FetchPosition::Unassigned => UNKNOWN,
+                FetchPosition::At(offset) if stored == UNKNOWN || offset < stored => offset,
+                _ => stored,
+            };
+        }
+    }
+
+    /// Drops the records that have been fetched and are not finished. They are fetched again.
+    pub fn rewind(&mut self) {
+        if let FetchPosition::At(_) = self.position {
+            self.seek(FetchPosition::At(self.finished));
+        }
     }
 
     /// Stops reading and committing the partition.
     pub fn unassign(&mut self) {
         self.seek(FetchPosition::Unassigned);
+        self.is_paused = false;
         self.committed = UNKNOWN;
         self.to_commit = UNKNOWN;
         self.refresh = Refresh::Idle;
@@ -122,11 +150,18 @@ impl PartitionState {
 
     /// Adds the partition to the request on `link`. Gives `false` if it is in another request, or is pausing.
     pub fn join_request(&mut self, link: usize, now: Instant) -> bool {
-        let is_free = self.in_flight_on.is_none() && self.resume_at <= now;
+        let is_free = self.in_flight_on.is_none() && self.resume_at <= now && !self.is_held();
         if is_free {
             self.in_flight_on = Some(link as u16);
         }
         is_free
+    }
+
+    /// Whether a pause keeps the partition from being fetched. Its position is still looked up.
+    pub fn is_held(&self) -> bool {
+        linked::PAUSES.is_linked()
+            && (self.is_paused || self.parked >= MAX_PARKED)
+            && matches!(self.position, FetchPosition::At(_))
     }
 
     pub fn is_in_flight_on(&self, link: usize) -> bool {

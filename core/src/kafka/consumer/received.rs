@@ -3,9 +3,9 @@
 use core::fmt;
 
 use super::partition_state::TopicPartition;
-use super::subscription::names;
+use super::topic_names::TopicNames;
 use crate::kafka::wire::consumer::stored::{field, varint};
-use crate::{Header, Text, Timestamp};
+use crate::{Header, Timestamp};
 
 /// Where a record is from, and when.
 #[derive(Clone, Copy, Default)]
@@ -19,7 +19,7 @@ pub(super) struct Origin {
 /// One record from a topic. It borrows its bytes from the consumer's buffer, and its batch's CRC has been checked.
 #[derive(Clone, Copy)]
 pub struct Received<'a> {
-    pub(super) topics: &'a Text,
+    pub(super) topics: &'a TopicNames,
     pub(super) origin: Origin,
     /// Its key, value and headers, which are known to be well formed.
     pub(super) body: &'a [u8],
@@ -28,7 +28,7 @@ pub struct Received<'a> {
 impl<'a> Received<'a> {
     /// The topic's name.
     pub fn topic(&self) -> &'a str {
-        names(self.topics).nth(self.origin.tp.topic.into()).unwrap_or_default()
+        self.topics.get(self.origin.tp.topic).unwrap_or_default()
     }
 
     /// The partition.

@@ -2,9 +2,9 @@
 
 use core::ops::Range;
 
-use super::Subscription;
 use super::fetch_buffer::FetchBuffer;
 use super::partition_state::{FetchPosition, PartitionState, TopicPartition, UNKNOWN, VersionedPartition};
+use super::{Subscription, linked};
 use crate::common::storage::{Grid, Lock, Ref, Stack};
 use crate::kafka::client::NodeId;
 use crate::{Cause, Error, ErrorCode, Instant, Size};
@@ -55,6 +55,9 @@ pub(super) struct SubscriptionState {
     pub commit: CommitStatus,
     /// A rebalance has taken a partition whose progress was not committed.
     pub progress_lost: bool,
+    /// Commits take the offsets that the application has stored, and not those that it has finished with.
+    pub stores_on_request: bool,
+    pub has_stored: bool,
     pub stopped: bool,
     pub close_by: Option<Instant>,
     pub closed: bool,
@@ -78,6 +81,8 @@ impl SubscriptionState {
             wakes_handle: false,
             commit: CommitStatus::Settled,
             progress_lost: false,
+            stores_on_request: false,
+            has_stored: false,
             stopped: false,
             close_by: None,
             closed: false,
@@ -119,6 +124,7 @@ impl SubscriptionState {
         if core::mem::replace(&mut self.topic(topic).count, count) == count || count == 0 {
             return Ok(());
         }
+        self.wakes_handle = true;
         self.lower_original_count(topic, count);
         if settings.partitions.is_none() {
             self.grow(topic, count, FetchPosition::Unassigned).inspect_err(|_| self.topic(topic).count = 0)?;
@@ -135,6 +141,30 @@ impl SubscriptionState {
 
     pub fn partition(&mut self, tp: TopicPartition) -> Option<&mut PartitionState> {
         self.topics.row_mut(tp.topic).1.get_mut(usize::from(tp.partition.checked_sub(self.first_partition)?))
+    }
+
+    /// A partition that the application names. One that `reads_all` may name it before the topic's count is known.
+    pub fn own_partition(
+        &mut self,
+        tp: TopicPartition,
+        reads_all: bool,
+        joins: bool,
+    ) -> Result<&mut PartitionState, Error> {
+        if !reads_all && self.partition(tp).is_none_or(|it| it.position == FetchPosition::Unassigned) {
+            return Err(Error::NotAssigned);
+        }
+        let topic = self.topic(tp.topic);
+        // A group's leader may know of more partitions than this member does.
+        if !joins && (1..=tp.partition).contains(&topic.count) {
+            topic.is_count_doubted = true;
+            return Err(Error::NoSuchPartition { partition: tp.partition.into(), count: topic.count.into() });
+        }
+        self.grow(tp.topic, tp.partition + 1, FetchPosition::Unassigned)?;
+        self.partition(tp).ok_or(Error::NotAssigned)
+    }
+
+    pub fn check_open(&self) -> Result<(), Error> {
+        if self.close_by.is_some() { Err(Error::Closed) } else { Ok(()) }
     }
 
     /// The partition that some records are from, unless they are stale.
@@ -172,10 +202,27 @@ impl SubscriptionState {
         }
     }
 
-    /// Has the records committed that are finished by now, and none that are finished later.
+    /// Lets commits include the records before `offset`. Fails unless the partition has been fetched that far.
+    pub fn store(&mut self, tp: TopicPartition, offset: i64) -> Result<(), Error> {
+        let partition = if self.topics.rows().contains(&tp.topic) { self.partition(tp) } else { None };
+        let partition = partition.filter(|it| matches!(it.position, FetchPosition::At(fetched) if offset <= fetched));
+        let partition = partition.ok_or(Error::NotAssigned)?;
+        partition.stored = partition.stored.max(offset);
+        self.has_stored = true;
+        Ok(())
+    }
+
+    /// Has the records committed that are finished or stored by now, and no later ones.
     pub fn begin_commit(&mut self) {
-        for partition in self.partitions().iter_mut().filter(|partition| partition.finished != UNKNOWN) {
-            partition.to_commit = partition.finished;
+        let takes_stored = linked::STORED_OFFSETS.is_linked() && self.stores_on_request;
+        if takes_stored && !self.has_stored {
+            return;
+        }
+        for partition in self.partitions() {
+            let offset = if takes_stored { partition.stored } else { partition.finished };
+            if offset != UNKNOWN {
+                partition.to_commit = offset;
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! Consumers, groups, requests and listeners, on the test kit and in virtual time.
 
+mod calls;
 mod flaws;
 mod groups;
 mod host;

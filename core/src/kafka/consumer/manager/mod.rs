@@ -41,10 +41,14 @@ use super::partition_state::{FetchPosition, TopicPartition};
 use super::subscription_state::{CommitStatus, SharedState, SubscribedTopic};
 use crate::common::link::Outgoing;
 use crate::common::storage::Table;
+use crate::common::time::Span;
 use crate::kafka::client::{Client, ClosedLink, MetadataUpdate, Refusal};
 use crate::kafka::request_manager::{Attached, PollContext, RequestManager, RequestManagers};
 use crate::kafka::wire::Decoder;
 use crate::{Cause, Error, ErrorCode, Instant, Topic};
+
+/// The longest that a fetch waits at a broker while a paused partition has more records.
+const WAIT_BESIDE_PAUSED: Span = Span(100);
 
 /// The memory that a [`ConsumerManager`] is given.
 pub(super) struct ManagerMemory {
@@ -227,6 +231,13 @@ fn poll_partition(
             return None;
         }
         partition = list_offsets::choose_start(cx, tp, topic.original_count)?;
+    }
+    if partition.is_held() {
+        // A resume must not wait long behind a fetch for the leader's other partitions.
+        if partition.finished < partition.log_end {
+            fetcher.note_pause(cx.now() + WAIT_BESIDE_PAUSED);
+        }
+        return None;
     }
     cx.is_stalled |= partition.failures > 0 || partition.was_interrupted;
     if partition.last_error != ErrorCode::NONE {

@@ -12,15 +12,16 @@ use crate::common::storage::Table;
 use crate::common::time::Span;
 use crate::kafka::consumer::Received;
 use crate::kafka::consumer::received::Origin;
-use crate::kafka::consumer::subscription::names;
-use crate::{Error, Header, Instant, Receipt, Record, Text, Topic};
+use crate::kafka::consumer::topic_names::TopicNames;
+
+use crate::{Error, Header, Instant, Receipt, Record, Topic};
 
 /// Sends requests to one topic, and gives each its own reply. Tasks share it by reference.
 ///
 /// The runner reads the replies and keeps the deadlines, so requests work on any executor, and in any order.
 pub struct Requester {
     pub(super) topic: Topic,
-    pub(super) reply_topic: Text,
+    pub(super) reply_topic: TopicNames,
     pub(super) settings: Replies,
     pub(super) pending_requests: SharedRequests,
 }
@@ -54,7 +55,7 @@ impl Requester {
         let (names, partition) = (self.settings.headers, self.settings.partition.to_be_bytes());
         let added = [
             Header::new(names.correlation_id, &id),
-            Header::new(names.reply_topic, self::names(&self.reply_topic).next().unwrap_or_default()),
+            Header::new(names.reply_topic, self.reply_topic.get(0).unwrap_or_default()),
             Header::new(names.reply_partition, &partition),
         ];
         let added = added.into_iter().filter(|header| last_header(&record, header.name).is_none());
@@ -145,7 +146,7 @@ impl fmt::Debug for Requester {
 /// and its reply is dropped.
 #[must_use = "the reply is dropped unless this is awaited"]
 pub struct PendingReply {
-    topic: Text,
+    topic: TopicNames,
     pending_requests: SharedRequests,
     /// Its number among the pending requests, until it has given its outcome.
     number: Option<u32>,
@@ -199,7 +200,7 @@ impl fmt::Debug for PendingReply {
 
 /// The answer to a request. In static memory it counts towards the requester's `PENDING` until it is dropped.
 pub struct Reply {
-    topic: Text,
+    topic: TopicNames,
     pending_requests: SharedRequests,
     origin: Origin,
     body: Option<Table<u8>>,

@@ -11,6 +11,8 @@ use core::time::Duration;
 
 use heap::HeapSettings;
 
+use super::linked;
+use super::topic_names::TopicNames;
 use crate::common::time::Span;
 use crate::{Error, Text};
 
@@ -39,7 +41,7 @@ pub enum Position {
 #[derive(Clone)]
 #[must_use]
 pub struct Subscription {
-    pub(super) topics: Text,
+    pub(super) topics: TopicNames,
     pub(super) partitions: Option<Range<u32>>,
     pub(super) group: Option<Text>,
     /// Whether the group shares out the partitions, or only keeps the offsets.
@@ -47,6 +49,7 @@ pub struct Subscription {
     pub(super) start: Position,
     pub(super) ignores_committed: bool,
     pub(super) stops_at_end: bool,
+    pub(super) stores_on_request: bool,
     pub(super) read_committed: bool,
     pub(super) commit_interval: Span,
     pub(super) fetch_wait: Span,
@@ -70,13 +73,14 @@ impl Subscription {
     #[inline]
     pub fn new(topics: impl Into<Text>) -> Self {
         Self {
-            topics: topics.into(),
+            topics: TopicNames::List(topics.into()),
             partitions: None,
             group: None,
             joins: false,
             start: Position::Earliest,
             ignores_committed: false,
             stops_at_end: false,
+            stores_on_request: false,
             read_committed: true,
             commit_interval: Span::seconds(5),
             fetch_wait: Span(500),
@@ -140,6 +144,14 @@ impl Subscription {
         Self { commit_interval: Span::of(interval), given: Given { commit_interval: true, ..self.given }, ..self }
     }
 
+    /// `enable.auto.offset.store=false`: a record is committed only once it has been given to the consumer's
+    /// [`OffsetStore`](super::OffsetStore). Use it when the work on a record outlasts the next call to the consumer.
+    #[inline]
+    pub fn store_on_request(self) -> Self {
+        linked::STORED_OFFSETS.link();
+        Self { stores_on_request: true, ..self }
+    }
+
     /// `fetch.max.wait.ms`: how long a broker may hold a fetch while it has nothing new. The default is 500 ms. On a
     /// socket that is shared with the producer it is at most 100 ms.
     #[inline]
@@ -163,12 +175,12 @@ impl Subscription {
     }
 
     pub(super) fn topics(&self) -> impl Iterator<Item = &str> + Clone {
-        names(&self.topics)
+        self.topics.iter()
     }
 
     /// The index in the subscription of the topic with this name.
     pub(super) fn find(&self, name: &[u8]) -> Option<u16> {
-        self.topics().position(|topic| topic.as_bytes() == name).map(|index| index as u16)
+        self.topics.find(name)
     }
 
     pub(super) fn group_id(&self) -> &str {
@@ -198,15 +210,10 @@ impl Subscription {
     }
 }
 
-/// The names in a list with commas between.
-pub(super) fn names(list: &Text) -> impl Iterator<Item = &str> + Clone {
-    list.as_str().as_bytes().split(|&byte| byte == b',').map(|name| str::from_utf8(name.trim_ascii()).unwrap_or(""))
-}
-
 impl fmt::Debug for Subscription {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Subscription")
-            .field("topics", &self.topics.as_str())
+            .field("topics", &self.topics)
             .field("partitions", &self.partitions)
             .field("group", &self.group.as_ref().map(Text::as_str))
             .field("start", &self.start)

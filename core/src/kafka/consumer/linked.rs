@@ -1,0 +1,8 @@
+//! The consumer's features that a firmware links only if it uses them. See [`crate::common::linked`].
+
+use crate::common::linked::Feature;
+
+/// `Consumer::pause`.
+pub(super) static PAUSES: Feature = Feature::new();
+/// `Subscription::store_on_request`.
+pub(super) static STORED_OFFSETS: Feature = Feature::new();
