@@ -101,7 +101,11 @@ fn panic(info: &core::panic::PanicInfo) -> ! {
     static PANICKING: AtomicBool = AtomicBool::new(false);
     // A panic in the middle of a log line makes the logger panic too.
     if !PANICKING.swap(true, Ordering::Relaxed) {
-        defmt::error!("{}", defmt::Display2Format(info));
+        if cfg!(feature = "short-panics") {
+            defmt::error!("panic");
+        } else {
+            defmt::error!("{}", defmt::Display2Format(info));
+        }
     }
     semihosting::process::exit(101)
 }
