@@ -64,7 +64,7 @@ impl<T: ?Sized> Clone for Ref<T> {
     }
 }
 
-/// A setting's text: a `&'static str` or, with `alloc`, a `String`.
+/// A setting's text: a `&'static str` or, with `alloc`, a `String`. On a host with `alloc`, any `&str` will do.
 #[derive(Clone)]
 pub struct Text(pub(super) Ref<str>);
 
@@ -74,8 +74,20 @@ impl Text {
     }
 }
 
-impl From<&'static str> for Text {
-    fn from(text: &'static str) -> Self {
-        Self(Ref::Static(text))
+cfg_select! {
+    // A firmware must not allocate for a literal, and one impl cannot tell a literal from a borrowed text.
+    all(heap, not(target_os = "none")) => {
+        impl From<&str> for Text {
+            fn from(text: &str) -> Self {
+                Self(Ref::Heap(text.into()))
+            }
+        }
+    }
+    _ => {
+        impl From<&'static str> for Text {
+            fn from(text: &'static str) -> Self {
+                Self(Ref::Static(text))
+            }
+        }
     }
 }

@@ -79,7 +79,9 @@ impl Consumer {
     ///
     /// A partition that does not exist gives [`Error::NoSuchPartition`]: here or, while the topic's partitions are not
     /// yet known, once from [`next`](Self::next).
+    #[inline]
     pub fn seek(&mut self, topic: &str, partition: u32, to: Position) -> Result<(), Error> {
+        to.link();
         let tp = self.find(topic, partition)?;
         self.move_to(tp, to.into())
     }

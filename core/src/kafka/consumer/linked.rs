@@ -4,5 +4,7 @@ use crate::common::linked::Feature;
 
 /// `Consumer::pause`.
 pub(super) static PAUSES: Feature = Feature::new();
+/// `Position::Time`.
+pub(super) static TIMES: Feature = Feature::new();
 /// `Subscription::store_on_request`.
 pub(super) static STORED_OFFSETS: Feature = Feature::new();

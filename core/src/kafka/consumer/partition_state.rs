@@ -31,6 +31,8 @@ pub(super) enum FetchPosition {
     Earliest,
     /// At the end of the log, which ListOffsets has yet to give.
     Latest,
+    /// At the first record from this time on. ListOffsets has yet to give the end of the log, and then that record.
+    Time(i64),
     /// This offset is outside the log. ListOffsets will show at which end.
     OutOfRange(i64),
     At(i64),
@@ -42,6 +44,7 @@ impl From<Position> for FetchPosition {
             Position::Earliest => Self::Earliest,
             Position::Latest => Self::Latest,
             Position::Offset(offset) => Self::At(offset.try_into().unwrap_or(i64::MAX)),
+            Position::Time(time) => Self::Time(time.0),
         }
     }
 }

@@ -8,8 +8,8 @@ use super::request::InFlight;
 use crate::common::codec::Writer;
 use crate::common::time::Span;
 use crate::kafka::client::NodeId;
-use crate::kafka::consumer::Position;
-use crate::kafka::consumer::partition_state::{FetchPosition, PartitionState, TopicPartition};
+use crate::kafka::consumer::partition_state::{FetchPosition, PartitionState, TopicPartition, UNKNOWN};
+use crate::kafka::consumer::{Position, linked};
 use crate::kafka::wire::Decoder;
 use crate::kafka::wire::consumer::list_offsets::{self, EARLIEST, LATEST, Partition};
 use crate::kafka::wire::consumer::topic_list::Event;
@@ -35,6 +35,9 @@ pub(super) fn write(cx: &mut Context<'_>, link: usize, broker: NodeId, out: &mut
             match partition.position {
                 FetchPosition::Earliest | FetchPosition::OutOfRange(_) => list_offsets::write_partition(out, EARLIEST),
                 FetchPosition::Latest => list_offsets::write_partition(out, LATEST),
+                FetchPosition::Time(time) if linked::TIMES.is_linked() => {
+                    list_offsets::write_partition(out, if partition.log_end == UNKNOWN { LATEST } else { time });
+                }
                 _ => return false,
             }
             metadata.leader == broker && partition.join_request(link, now)
@@ -51,6 +54,9 @@ pub(super) fn receive(
     while let Some(event) = reply.next(cx, decoder, list_offsets::read) {
         let Event::Partition(Partition { index, code, offset }) = event else { continue };
         let tp = reply.partition(index)?;
+        if code == ErrorCode::NONE && linked::TIMES.is_linked() && take_offset_for_time(cx, reply.link, tp, offset) {
+            continue;
+        }
         if code == ErrorCode::NONE && offset >= 0 {
             take_offset(cx, reply.link, tp, offset);
         } else {
@@ -58,6 +64,26 @@ pub(super) fn receive(
         }
     }
     Ok(())
+}
+
+/// Takes in either answer that a seek by time needs, and gives whether `offset` was one.
+///
+/// The end of the log is asked for first. If it came second, a record written between the two answers would be skipped.
+fn take_offset_for_time(cx: &Context<'_>, link: usize, tp: TopicPartition, offset: i64) -> bool {
+    let is_taken = cx.state.with_partition(tp, |partition| {
+        if !partition.is_in_flight_on(link) || !matches!(partition.position, FetchPosition::Time(_)) {
+            return false;
+        } else if partition.log_end != UNKNOWN {
+            partition.seek(FetchPosition::At(if offset >= 0 { offset } else { partition.log_end }));
+        } else if offset >= 0 {
+            partition.log_end = offset;
+            partition.in_flight_on = None;
+        } else {
+            return false;
+        }
+        true
+    });
+    is_taken == Some(true)
 }
 
 fn take_offset(cx: &Context<'_>, link: usize, tp: TopicPartition, offset: i64) {

@@ -14,7 +14,7 @@ use heap::HeapSettings;
 use super::linked;
 use super::topic_names::TopicNames;
 use crate::common::time::Span;
-use crate::{Error, Text};
+use crate::{Error, Text, Timestamp};
 
 /// A position in a partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +26,16 @@ pub enum Position {
     Latest,
     /// The record with this offset, or the next that exists.
     Offset(u64),
+    /// The first record whose timestamp is at least this, or the end of the log if there is none.
+    Time(Timestamp),
+}
+
+impl Position {
+    /// Has the code for this kind of position linked into a firmware.
+    #[inline(always)]
+    pub(super) fn link(self) {
+        linked::TIMES.link_if(matches!(self, Self::Time(_)));
+    }
 }
 
 /// What a consumer reads, and how. It is checked when the consumer starts.
@@ -115,6 +125,7 @@ impl Subscription {
     /// A partition or a topic that appears after the consumer or its group has started is read from its oldest record.
     #[inline]
     pub fn start_at(self, start: Position) -> Self {
+        start.link();
         Self { start, given: Given { start: true, ..self.given }, ..self }
     }
 

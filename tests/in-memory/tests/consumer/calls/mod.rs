@@ -2,6 +2,7 @@
 
 mod commits;
 mod pauses;
+mod times;
 
 use batchling_testkit::{Cluster, Foreign};
 
