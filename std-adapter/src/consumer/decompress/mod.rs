@@ -1,4 +1,9 @@
-//! Decompressing all four of Kafka's codecs, without C. A consumer cannot choose which of them it gets.
+//! Decompressing all four of Kafka's codecs. A consumer cannot choose which of them it gets.
+
+#[cfg(feature = "zstd")]
+mod zstd_in_c;
+#[cfg(any(test, not(feature = "zstd")))]
+mod zstd_in_rust;
 
 use std::io::Read;
 
@@ -7,16 +12,14 @@ use batchling::consumer::{CodecId, Flaw};
 /// What the Java client puts before its snappy blocks. Two version numbers follow.
 const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
 
-pub(super) fn decompress(codec: CodecId, mut packed: &[u8], limit: usize, plain: &mut Vec<u8>) -> Result<(), Flaw> {
+pub(super) fn decompress(codec: CodecId, packed: &[u8], limit: usize, plain: &mut Vec<u8>) -> Result<(), Flaw> {
     match codec {
         CodecId::Gzip => read_all(flate2::bufread::MultiGzDecoder::new(packed), limit, plain),
         CodecId::Lz4 => read_all(lz4_flex::frame::FrameDecoder::new(packed), limit, plain),
-        CodecId::Zstd => {
-            while !packed.is_empty() {
-                read_all(ruzstd::decoding::StreamingDecoder::new(&mut packed).map_err(malformed)?, limit, plain)?;
-            }
-            Ok(())
-        }
+        #[cfg(feature = "zstd")]
+        CodecId::Zstd => zstd_in_c::decompress(packed, limit, plain),
+        #[cfg(not(feature = "zstd"))]
+        CodecId::Zstd => zstd_in_rust::decompress(packed, limit, plain),
         CodecId::Snappy => {
             let Some(framed) = packed.strip_prefix(XERIAL_MAGIC) else { return snappy_block(packed, limit, plain) };
             let mut blocks = framed.get(8..).ok_or(Flaw::Malformed)?;
@@ -72,18 +75,23 @@ mod tests {
         }
     }
 
+    fn check(codec: CodecId, decompress: impl Fn(&[u8], usize, &mut Vec<u8>) -> Result<(), Flaw>) {
+        let plain = b"a reading that repeats itself, ".repeat(1000);
+        let (packed, mut out) = (packed(codec, &plain), Vec::new());
+        assert_eq!(decompress(&packed, 1000, &mut out), Err(Flaw::ExpandsTooFar), "{codec}");
+        assert!(out.len() <= 1001, "{codec}");
+        let half = &packed[..packed.len() / 2];
+        assert_eq!(decompress(half, 1 << 20, &mut Vec::new()), Err(Flaw::Malformed), "{codec}");
+        let mut out = Vec::new();
+        assert_eq!(decompress(&packed, plain.len(), &mut out), Ok(()), "{codec}");
+        assert_eq!(out, plain, "{codec}");
+    }
+
     #[test]
     fn every_codec_stops_at_the_cap_and_refuses_a_stream_that_is_cut_short() {
-        let plain = b"a reading that repeats itself, ".repeat(1000);
         for codec in [CodecId::Gzip, CodecId::Snappy, CodecId::Lz4, CodecId::Zstd] {
-            let (packed, mut out) = (packed(codec, &plain), Vec::new());
-            assert_eq!(decompress(codec, &packed, plain.len(), &mut out), Ok(()), "{codec}");
-            assert_eq!(out, plain, "{codec}");
-            let mut out = Vec::new();
-            assert_eq!(decompress(codec, &packed, 1000, &mut out), Err(Flaw::ExpandsTooFar), "{codec}");
-            assert!(out.len() <= 1001, "{codec}");
-            let half = &packed[..packed.len() / 2];
-            assert_eq!(decompress(codec, half, 1 << 20, &mut Vec::new()), Err(Flaw::Malformed), "{codec}");
+            check(codec, |packed, limit, plain| decompress(codec, packed, limit, plain));
         }
+        check(CodecId::Zstd, zstd_in_rust::decompress);
     }
 }
