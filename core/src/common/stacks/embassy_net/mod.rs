@@ -1,5 +1,7 @@
 //! TCP and DNS from `embassy-net`.
 
+mod choice;
+
 use core::future::poll_fn;
 use core::pin::{Pin, pin};
 use core::task::{Context, Poll, ready};
@@ -8,10 +10,17 @@ use embassy_net::Stack;
 use embassy_net::dns::DnsQueryType;
 use embassy_net::tcp::{ConnectError, Error, TcpReader, TcpSocket, TcpWriter};
 use embedded_io_async::{ErrorType, Read, Write};
+use heapless::Vec;
 
+use self::choice::{Failures, HAS_CHOICE, WithChoice, queries_for};
+use crate::common::gated::Gated;
 use crate::{Cause, Stream, Transport, WriteChunks};
 
 /// One TCP socket of an `embassy-net` stack. Names go to the stack's DNS servers on each connect.
+///
+/// With embassy-net's feature `proto-ipv6` it connects over IPv4 or IPv6, whichever the stack has an address for. If one
+/// address of a name fails, it tries the others first from then on. smoltcp keeps only the first address of each DNS
+/// answer, unless the build sets `SMOLTCP_DNS_MAX_RESULT_COUNT`.
 ///
 /// The stack's `StackResources` need a slot for this socket, beside the one that DNS takes.
 ///
@@ -27,21 +36,13 @@ pub struct EmbassyNet<'a> {
     stack: Stack<'a>,
     receive: &'a mut [u8],
     transmit: &'a mut [u8],
+    failures: WithChoice<Failures>,
 }
 
 impl<'a> EmbassyNet<'a> {
     /// The buffers are TCP's windows. Any size works; a request takes a round trip for each fill of `transmit`.
     pub fn new(stack: Stack<'a>, receive: &'a mut [u8], transmit: &'a mut [u8]) -> Self {
-        Self { stack, receive, transmit }
-    }
-
-    /// A socket is built on the stack. Out of line, its 350 bytes do not stay under the whole runner.
-    #[inline(never)]
-    fn new_socket(&mut self) -> TcpSocket<'_> {
-        let mut socket = TcpSocket::new(self.stack, self.receive, self.transmit);
-        // A request is written whole, so waiting to fill its last segment only adds a round trip.
-        socket.set_nagle_enabled(false);
-        socket
+        Self { stack, receive, transmit, failures: Gated::default() }
     }
 }
 
@@ -50,18 +51,46 @@ impl Transport for EmbassyNet<'_> {
         if !self.stack.is_link_up() {
             return Err(Cause::Unreachable);
         }
-        let addresses = {
-            let mut query = pin!(self.stack.dns_query(host, DnsQueryType::A));
-            poll_fn(|cx| poll_apart(query.as_mut(), cx)).await
+        let mut addresses = {
+            let mut queries = WithChoice::new(if HAS_CHOICE { queries_for(host, self.stack) } else { Vec::new() });
+            loop {
+                let mut query = pin!(match self.failures.get_mut().zip(queries.get_mut()) {
+                    Some((failures, queries)) => {
+                        self.stack
+                            .dns_query(host, failures.next_query(queries, host, port).ok_or(Cause::NameNotResolved)?)
+                    }
+                    None => self.stack.dns_query(host, DnsQueryType::A),
+                });
+                match poll_fn(|cx| poll_apart(query.as_mut(), cx)).await {
+                    Ok(addresses) => break addresses,
+                    Err(_) if HAS_CHOICE => {}
+                    Err(_) => return Err(Cause::NameNotResolved),
+                }
+            }
         };
-        let address = addresses.ok().and_then(|mut all| all.pop()).ok_or(Cause::NameNotResolved)?;
-        let mut socket = self.new_socket();
-        match socket.connect((address, port)).await {
-            Ok(()) => Ok(socket),
-            Err(ConnectError::ConnectionReset) => Err(Cause::Refused),
-            Err(_) => Err(Cause::Unreachable),
+        let mut socket = new_socket(self.stack, self.receive, self.transmit);
+        loop {
+            let address = match self.failures.get_mut() {
+                Some(failures) => failures.next_address(&mut addresses, port),
+                None => addresses.pop(),
+            };
+            match socket.connect((address.ok_or(Cause::NameNotResolved)?, port)).await {
+                Ok(()) => return Ok(Connection { socket, failures: Gated::new(self.failures.get_mut()) }),
+                Err(_) if HAS_CHOICE && !addresses.is_empty() => {}
+                Err(ConnectError::ConnectionReset) => return Err(Cause::Refused),
+                Err(_) => return Err(Cause::Unreachable),
+            }
         }
     }
+}
+
+/// A socket is built on the stack. Out of line, its 350 bytes do not stay under the whole runner.
+#[inline(never)]
+fn new_socket<'a>(stack: Stack<'a>, receive: &'a mut [u8], transmit: &'a mut [u8]) -> TcpSocket<'a> {
+    let mut socket = TcpSocket::new(stack, receive, transmit);
+    // A request is written whole, so waiting to fill its last segment only adds a round trip.
+    socket.set_nagle_enabled(false);
+    socket
 }
 
 /// A DNS query takes a kilobyte of stack, which should not stay under the whole runner.
@@ -70,10 +99,33 @@ fn poll_apart<F: Future>(future: Pin<&mut F>, cx: &mut Context<'_>) -> Poll<F::O
     future.poll(cx)
 }
 
+/// A socket that notes how its address served.
+struct Connection<'a> {
+    socket: TcpSocket<'a>,
+    failures: WithChoice<Option<&'a mut Failures>>,
+}
+
+impl Stream for Connection<'_> {
+    fn split(&mut self) -> (impl Read, impl WriteChunks) {
+        let (reader, writer) = self.socket.split();
+        let has_answered = Gated::new(self.failures.as_mut().map(|failures| &mut failures.has_answered));
+        (Reader { reader, has_answered }, Writer(writer))
+    }
+
+    fn close(&mut self, gracefully: bool) -> impl Future<Output = ()> {
+        if let Some(failures) = self.failures.as_mut()
+            && (gracefully || !self.socket.may_recv())
+        {
+            failures.end_normally();
+        }
+        Stream::close(&mut self.socket, gracefully)
+    }
+}
+
 impl Stream for TcpSocket<'_> {
     fn split(&mut self) -> (impl Read, impl WriteChunks) {
         let (reader, writer) = TcpSocket::split(self);
-        (Reader(reader), Writer(writer))
+        (Reader { reader, has_answered: Gated::default() }, Writer(writer))
     }
 
     /// A socket that is only dropped tells its peer nothing.
@@ -90,7 +142,10 @@ impl Stream for TcpSocket<'_> {
 // A socket's buffers are rings. These reads and writes stop at the end of the ring, which takes about half the code
 // of those that wrap around. The socket's futures keep no state, so each poll makes a new one and none is stored.
 
-struct Reader<'a>(TcpReader<'a>);
+struct Reader<'a> {
+    reader: TcpReader<'a>,
+    has_answered: WithChoice<Option<&'a mut bool>>,
+}
 
 impl ErrorType for Reader<'_> {
     type Error = Error;
@@ -98,7 +153,13 @@ impl ErrorType for Reader<'_> {
 
 impl Read for Reader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> impl Future<Output = Result<usize, Error>> {
-        poll_fn(|cx| pin!(self.0.read_with(|received| copy_what_fits(buffer, received))).poll(cx))
+        poll_fn(|cx| {
+            let read = pin!(self.reader.read_with(|received| copy_what_fits(buffer, received))).poll(cx);
+            if let (Poll::Ready(Ok(_)), Some(has_answered)) = (&read, self.has_answered.as_mut()) {
+                **has_answered = true;
+            }
+            read
+        })
     }
 }
 
