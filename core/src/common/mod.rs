@@ -33,3 +33,4 @@ pub(crate) mod troubles;
 pub(crate) mod tuning;
 pub(crate) mod typed;
 pub(crate) mod unwind;
+pub(crate) mod wake;

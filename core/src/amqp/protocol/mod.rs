@@ -60,6 +60,7 @@ use crate::common::pool::Pool;
 use crate::common::spool::{IfSpooled, Journal, Opened, PoolShares};
 use crate::common::storage::Ref;
 use crate::common::time::Timer;
+use crate::common::wake;
 use crate::{Cause, Error, Instant, LinkState, Trouble};
 
 /// Takes the runner's turns, and passes each event to the part that it concerns.
@@ -280,7 +281,7 @@ impl PublisherProtocol {
             ledger.update(&status) | ledger.update_flushes(&flushed)
         });
         let sender = shared.lock(|State { supply, share, ledger, .. }| supply.next_sender(share, ledger, timer));
-        sender.into_iter().for_each(Waker::wake);
+        sender.into_iter().for_each(wake::task);
         shared.wake_waiters(timer.now, mem::take(progress));
     }
 

@@ -1,12 +1,12 @@
 //! One send's wait for room, in the queue of its topic.
 
-use core::task::{Context, Poll, Waker, ready};
+use core::task::{Context, Poll, ready};
 
 use super::{Rank, Supplier};
 use crate::Error;
 use crate::common::ledger::{Need, Number, Wait, WakeReasons};
-use crate::common::linked;
 use crate::common::time::Span;
+use crate::common::{linked, wake};
 
 /// It takes no place until the send has to wait, and gives its place up when it is dropped.
 pub(crate) struct RoomWait<'a, S: Supplier> {
@@ -66,7 +66,7 @@ impl<'a, S: Supplier> RoomWait<'a, S> {
             next = supply.first_with_room(share, ledger).and_then(Option::take);
             true
         });
-        next.into_iter().for_each(Waker::wake);
+        next.into_iter().for_each(wake::task);
     }
 }
 

@@ -23,10 +23,10 @@ use core::task::Waker;
 
 use crate::common::errors::TopicName;
 use crate::common::gated::Gated;
-use crate::common::linked;
 use crate::common::storage::{Names, Slot, Table};
 use crate::common::time::Timer;
 use crate::common::tuning::Tuning;
+use crate::common::{linked, wake};
 use crate::{Cause, Error, Failures, Instant, LinkState, Trouble};
 
 /// What the application has asked of the runner.
@@ -164,7 +164,7 @@ impl Ledger {
         if !self.overflow.iter().any(|known| known.will_wake(waker))
             && let Err(waker) = self.overflow.push(waker.clone())
         {
-            waker.wake();
+            wake::task(waker);
         }
     }
 

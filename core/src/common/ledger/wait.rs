@@ -7,8 +7,8 @@ use core::task::{Context, Poll, Waker, ready};
 use super::receipts::{Cursor, Wakers};
 use super::waiters::Scan;
 use super::{Flush, Ledger, Number, Tracked, WakeReasons};
-use crate::common::linked;
 use crate::common::time::{Span, Timer};
+use crate::common::{linked, wake};
 use crate::{Error, Failures, Instant, Outcome, Size, Trouble};
 
 /// The way to a ledger: whatever holds the lock around it, and the clock.
@@ -24,10 +24,9 @@ pub(crate) trait Access: Sync {
 
     #[cold]
     fn wake_runner_for(&self, reasons: WakeReasons) {
-        self.ledger(
+        wake::registered(self.ledger(
             |Ledger { signal, .. }| if signal.notify(reasons) { signal.take_runner() } else { Default::default() },
-        )
-        .wake();
+        ));
     }
 
     #[inline(always)]
@@ -52,7 +51,7 @@ pub(crate) trait Access: Sync {
     fn wake_waiters(&self, now: Instant, progress: bool) {
         let mut scan = Scan { now, progress, next: 0, due: None };
         while linked::TIMED_WAITS.is_linked() && self.ledger(|ledger| ledger.scan(&mut scan)) {
-            scan.due.take().into_iter().for_each(Waker::wake);
+            scan.due.take().into_iter().for_each(wake::task);
         }
     }
 
@@ -64,7 +63,7 @@ pub(crate) trait Access: Sync {
                 ledger.flushed.refusal = Some(*refusal);
                 ledger.receipts.refuse(next, refusal.cause(), &mut wakers, ledger.tuning)
             });
-            wakers.drain(..).for_each(Waker::wake);
+            wakers.drain(..).for_each(wake::task);
         }
     }
 
@@ -73,7 +72,7 @@ pub(crate) trait Access: Sync {
         let mut wakers = Wakers::new();
         while !tracked.is_empty() {
             self.ledger(|ledger| ledger.receipts.settle(tracked, first_index, outcome, &mut wakers, ledger.tuning));
-            wakers.drain(..).for_each(Waker::wake);
+            wakers.drain(..).for_each(wake::task);
         }
     }
 }

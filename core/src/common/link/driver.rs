@@ -7,6 +7,7 @@ use super::shared_mut::SharedMut;
 use super::{Protocol, Rest};
 use crate::Instant;
 use crate::common::platform::BasicPlatform;
+use crate::common::wake;
 
 /// Turns to take before other tasks get theirs.
 const TURNS_IN_A_ROW: u8 = 16;
@@ -70,7 +71,7 @@ impl<'a, P: Protocol, B: BasicPlatform + ?Sized> Scheduler<'a, P, B> {
             self.platform.wake_at(deadline, cx.waker());
             return result;
         }
-        cx.waker().wake_by_ref();
+        wake::task_by_ref(cx.waker());
         Poll::Pending
     }
 }

@@ -21,6 +21,7 @@ use crate::common::logging::emit;
 use crate::common::pool::{Chain, Draft, Pool};
 use crate::common::storage::Name;
 use crate::common::time::{Span, Timer};
+use crate::common::wake;
 use crate::{Bytes, Instant, Outcome, Timestamp};
 
 /// The pause before a commit that has failed is tried again.
@@ -514,5 +515,5 @@ fn post(client: &impl Spooled, job: Option<Job>) {
         }
         mem::take(&mut mailbox.task)
     });
-    task.unwrap_or_default().wake();
+    wake::registered(task.unwrap_or_default());
 }

@@ -1,4 +1,4 @@
-//! Transports and clocks for the usual embedded stacks, each behind the feature of its crate's name, and TLS.
+//! Transports and clocks for the usual embedded stacks, and TLS. One that needs a crate has a feature of that name.
 
 #[cfg(feature = "embassy-net")]
 mod embassy_net;
@@ -6,6 +6,7 @@ mod embassy_net;
 mod embassy_time;
 #[cfg(feature = "embedded-nal-async")]
 mod embedded_nal;
+mod uptime;
 
 #[cfg(feature = "embassy-net")]
 pub use embassy_net::EmbassyNet;
@@ -13,6 +14,7 @@ pub use embassy_net::EmbassyNet;
 pub use embassy_time::EmbassyTime;
 #[cfg(feature = "embedded-nal-async")]
 pub use embedded_nal::EmbeddedNal;
+pub use uptime::Uptime;
 
 #[cfg(all(feature = "tls", heap))]
 pub use crate::common::tls::{Rustls, WithoutClock};

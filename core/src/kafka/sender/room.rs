@@ -4,14 +4,13 @@
 //! nearly full, the pages that each reply frees are left to add up for a moment. `try_send` can take them at once.
 
 use core::mem;
-use core::task::Waker;
 
 use super::partition::Partition;
 use super::topic::{Inquiry, TopicView};
 use crate::Instant;
 use crate::common::gated::Gated;
-use crate::common::heap;
 use crate::common::time::{Span, Timer};
+use crate::common::{heap, wake};
 use crate::kafka::context::Context;
 use crate::kafka::shared::{Shared, State};
 
@@ -69,6 +68,6 @@ pub(super) fn release(topic: &mut TopicView<'_>, shared: &Shared, wakes_callers:
         }
         wakes_callers.then(|| supply.next_sender(&mut buffer.share, ledger, timer))?
     });
-    sender.into_iter().for_each(Waker::wake);
+    sender.into_iter().for_each(wake::task);
     is_active
 }

@@ -11,8 +11,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use walkdir::WalkDir;
 
-const COMMON: &str = "heap gated crc32c linked unwind logging time backoff peer errors capacity tuning storage bootstrap \
-    platform pool codec typed ledger admission link tls stacks outage_log troubles defmt_format reconnect lifecycle \
+const COMMON: &str = "heap gated crc32c linked unwind wake logging time backoff peer errors capacity tuning storage \
+    bootstrap platform pool codec typed ledger admission link tls stacks outage_log troubles defmt_format reconnect lifecycle \
     enqueue socket_memory spool";
 const KAFKA: &str = "record partitioner wire sasl accumulator settled interceptor config context client \
     request_manager metrics shared topic_registry compression sender protocol runner spool producer query memory consumer";

@@ -54,6 +54,15 @@ fn the_core_has_few_cfg_lines() {
     assert!(lines <= MAX_CFG_LINES, "{lines} lines contain `cfg`, and the limit is {MAX_CFG_LINES}");
 }
 
+/// A super-loop would sleep through a wake-up that went round that module.
+#[test]
+fn the_core_wakes_tasks_only_through_its_module_for_that() {
+    let ways = [".wake()", "Waker::wake", "wake_by_ref", "yield_now"];
+    let wakes = |text: &str| ways.iter().any(|way| text.contains(way));
+    let files = Vec::from_iter(read(CORE).into_iter().filter(|(_, text)| wakes(text)).map(|(path, _)| path));
+    assert_eq!(files, ["common/wake.rs"]);
+}
+
 /// The layers rule out cycles between modules. This looks inside each module.
 #[test]
 fn no_files_of_the_core_form_a_cycle() {

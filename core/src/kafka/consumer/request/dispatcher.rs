@@ -4,6 +4,7 @@ use super::pending::{Request, SharedRequests};
 use crate::common::ledger::Access;
 use crate::common::link::Outgoing;
 use crate::common::time::Span;
+use crate::common::wake;
 use crate::kafka::client::{Client, ClosedLink, MetadataUpdate, Purpose};
 use crate::kafka::consumer::handle::Availability;
 use crate::kafka::consumer::manager::ConsumerManager;
@@ -63,7 +64,7 @@ impl ReplyDispatcher {
                 Some(Ok(reply.origin))
             })
         });
-        waker.into_iter().for_each(|waker| waker.wake());
+        waker.into_iter().for_each(wake::task);
         self.consumer.finished = true;
     }
 
@@ -103,7 +104,7 @@ impl ReplyDispatcher {
     fn settle_all(&mut self, decide: &mut dyn FnMut(&mut Request) -> Option<Result<Origin, Error>>) {
         for number in 0..self.pending_requests.lock(|pending| pending.requests.span()) {
             let waker = self.pending_requests.lock(|pending| pending.settle(number, &mut *decide));
-            waker.into_iter().for_each(|waker| waker.wake());
+            waker.into_iter().for_each(wake::task);
         }
         self.consumer.producer.shared.wake_runner_for_waiters();
     }
