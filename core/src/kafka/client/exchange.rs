@@ -11,6 +11,7 @@ use super::metadata::MetadataUpdate;
 use super::session;
 use crate::Cause;
 use crate::common::codec::Writer;
+use crate::common::gated::Gated;
 use crate::common::link::Throughput;
 use crate::common::linked;
 use crate::common::logging::emit;
@@ -44,12 +45,14 @@ impl Client {
             Phase::LoggingIn if session::IS_ENABLED => {
                 return self.logins.write(connection, &mut self.health.troubles, &mut self.context, out);
             }
-            _ if is_least_loaded && mem::take(&mut self.metadata.is_needed) => metadata::API,
+            _ if is_least_loaded && mem::take(&mut self.metadata.is_needed) => {
+                self.metadata.choose_version(connection.versions)
+            }
             _ => return false,
         };
         let start = self.begin_request(link, api, out);
-        if api == metadata::API {
-            self.metadata.write_request(out, &mut self.context);
+        if api.key == metadata::KEY {
+            self.metadata.write_request(api, out, &mut self.context);
             self.links.brokers.sought = self.links.unknown_broker;
         }
         self.end_request(link, api, Owner::Client, start, out);
@@ -124,10 +127,13 @@ impl Client {
                     self.metadata.take_cluster(id);
                     None
                 }
-                metadata::Event::Topic { code, name, partitions } => {
-                    self.metadata.begin_topic(name, code, partitions, &self.context)
+                metadata::Event::Topic { code, name, uuid, partitions } => {
+                    let update = self.metadata.begin_topic(name, code, partitions, &self.context);
+                    self.metadata.take_uuid(uuid);
+                    update
                 }
-                metadata::Event::Partition { index, leader } => {
+                metadata::Event::Partition { index, leader, leader_epoch } => {
+                    self.metadata.leader_epoch = Gated::new(leader_epoch);
                     self.metadata.take_partition(index, leader.max(NO_LEADER))
                 }
             };

@@ -21,6 +21,7 @@ impl Client {
     /// cluster refuses it, if it does.
     #[cfg(feature = "consumer")]
     pub fn follow_topic(&mut self, topic: u16) -> (u16, Option<Cause>) {
+        self.metadata.need_ids();
         self.need_topic(topic, super::metadata::Purpose::Reading);
         self.metadata.get(topic).map_or((0, None), |state| (state.count, state.refusal()))
     }

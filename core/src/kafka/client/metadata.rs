@@ -7,18 +7,33 @@ use core::mem;
 
 use super::brokers::NodeId;
 use crate::common::codec::Writer;
+use crate::common::gated::Gated;
 use crate::common::linked;
 use crate::common::spool::SpoolField;
 use crate::common::storage::{Names, Table};
 use crate::common::time::{Span, Timer};
 use crate::kafka::context::Context;
-use crate::kafka::wire::metadata::Request;
+use crate::kafka::wire::api_versions::Versions;
+use crate::kafka::wire::metadata::{self, Request};
+use crate::kafka::wire::{Api, TopicUuid};
 use crate::{Cause, ErrorCode, Instant, Size};
 
 /// Replies that must confirm a fall in a topic's count. With the default back-off, they take well under a second.
 const REPLIES_TO_CONFIRM: u8 = 3;
 /// Metadata that has merely aged is asked for no sooner than this after a reply, so that records get the link.
 const REFRESH_GAP: Span = Span(50);
+
+/// A field that only a build with a consumer has.
+type ForConsumers<T> = Gated<T, { linked::HAS_CONSUMER as usize }>;
+
+/// Whether requests ask for topic ids and leader epochs. Only consumers use them.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Ids {
+    #[default]
+    Unneeded,
+    Needed,
+    Asked,
+}
 
 /// One thing that a Metadata reply says.
 #[derive(Clone, Copy)]
@@ -68,6 +83,7 @@ pub(crate) struct TopicState {
     pub give_up_at: Instant,
     fresh_until: Instant,
     ask_at: Instant,
+    uuid: ForConsumers<TopicUuid>,
 }
 
 impl TopicState {
@@ -166,6 +182,9 @@ pub(crate) struct MetadataCache {
     refresh_at: Instant,
     /// A hash of the cluster's id, or zero until a reply has given one.
     pub cluster: SpoolField<u32>,
+    ids: ForConsumers<Ids>,
+    /// The leader epoch that goes with the last [`MetadataUpdate::Leader`].
+    pub leader_epoch: ForConsumers<i32>,
 }
 
 impl MetadataCache {
@@ -179,6 +198,8 @@ impl MetadataCache {
             names,
             refresh_at: Instant::ORIGIN,
             cluster: SpoolField::default(),
+            ids: Gated::default(),
+            leader_epoch: Gated::default(),
         }
     }
 
@@ -244,9 +265,17 @@ impl MetadataCache {
         state.error
     }
 
+    /// The version for the next request, to a broker that offers these `versions`.
+    #[inline(always)]
+    pub(super) fn choose_version(&mut self, versions: Versions) -> Api {
+        let Some(ids) = self.ids.get_mut().filter(|ids| **ids != Ids::Unneeded) else { return metadata::API };
+        *ids = Ids::Asked;
+        versions.metadata_with_ids()
+    }
+
     /// Writes the body of a request for as many of the topics that are due as fit.
-    pub(super) fn write_request(&mut self, out: &mut Writer<'_>, context: &mut Context) {
-        let mut request = Request::begin(out);
+    pub(super) fn write_request(&mut self, api: Api, out: &mut Writer<'_>, context: &mut Context) {
+        let mut request = Request::begin(out, api);
         // One flag says for all the topics of a request whether they may be created.
         let purpose = self.topics.iter().filter_map(|state| state.due).max().unwrap_or(Purpose::Writing);
         for (topic, state) in self.topics.iter_mut().enumerate() {
@@ -284,6 +313,14 @@ impl MetadataCache {
         Some(MetadataUpdate::Topic { topic, partitions: self.state(topic).update(code, partitions, context) })
     }
 
+    /// Takes in the id of that topic.
+    #[inline(always)]
+    pub(super) fn take_uuid(&mut self, uuid: TopicUuid) {
+        if let Some(topic) = self.listing.filter(|_| linked::HAS_CONSUMER) {
+            self.state(topic).uuid = Gated::new(uuid);
+        }
+    }
+
     /// Takes in one partition of that topic.
     pub(super) fn take_partition(&mut self, index: i32, leader: NodeId) -> Option<MetadataUpdate> {
         let (topic, partition) = (self.listing?, index.try_into().ok()?);
@@ -310,5 +347,26 @@ impl MetadataCache {
                 state.attempts = 0;
             }
         }
+    }
+}
+
+/// Topic ids and leader epochs.
+#[cfg(feature = "consumer")]
+impl MetadataCache {
+    /// Has every later request ask for them.
+    pub(super) fn need_ids(&mut self) {
+        if !self.has_asked_for_ids() {
+            self.ids = Gated::new(Ids::Needed);
+        }
+    }
+
+    /// Whether replies have them by now, unless the broker is too old.
+    pub fn has_asked_for_ids(&self) -> bool {
+        self.ids.get() == Some(&Ids::Asked)
+    }
+
+    /// The id that the last reply gave for the topic.
+    pub fn uuid(&self, topic: u16) -> Option<TopicUuid> {
+        self.get(topic)?.uuid.get()?.known()
     }
 }

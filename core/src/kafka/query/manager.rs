@@ -52,11 +52,11 @@ impl MetadataQuery {
                 self.found.brokers.push(BrokerMetadata { id, host: text(host), port: port as u16 });
             }
             Event::Cluster { .. } => {}
-            Event::Topic { code, name, partitions } => {
+            Event::Topic { code, name, partitions, .. } => {
                 let (error, leaders) = ((code != ErrorCode::NONE).then_some(code), vec![None; partitions as usize]);
                 self.found.topics.push(TopicMetadata { name: text(name), error, leaders });
             }
-            Event::Partition { index, leader } => {
+            Event::Partition { index, leader, .. } => {
                 *self.found.topics.last_mut()?.leaders.get_mut(index as usize)? = (leader >= 0).then_some(leader);
             }
         }

@@ -33,6 +33,15 @@ impl Versions {
         #[cfg(feature = "consumer")]
         self.consumer.add(range);
     }
+
+    /// The version of Metadata that gives topic ids and leader epochs, or the usual one if the broker lacks that.
+    pub fn metadata_with_ids(self) -> Api {
+        #[cfg(feature = "consumer")]
+        if self.consumer.has_metadata_10 {
+            return super::consumer::METADATA_V10;
+        }
+        metadata::API
+    }
 }
 
 const RANGES: Step = 1;

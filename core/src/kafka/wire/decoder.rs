@@ -1,6 +1,6 @@
 //! Reading the fields of one step of a reply.
 
-use super::Encoding;
+use super::{Encoding, TopicUuid};
 use crate::common::time::Span;
 use crate::{Cause, ErrorCode};
 
@@ -112,6 +112,19 @@ impl<'a> Decoder<'a> {
         self.cursor.position.version
     }
 
+    #[inline(always)]
+    pub(super) fn is_flexible(&self) -> bool {
+        self.cursor.position.encoding.is_flexible()
+    }
+
+    /// Has the tagged fields that end a flexible struct skipped, after anything else that this step skips.
+    #[inline(always)]
+    pub(super) fn end_struct(&mut self) {
+        if self.is_flexible() && self.cursor.position.stage == Stage::Body {
+            self.cursor.position.stage = Stage::TagCount;
+        }
+    }
+
     /// Sets the next step. Otherwise this step is taken again.
     pub(super) fn go_to(&mut self, step: Step) {
         self.cursor.position.step = step;
@@ -186,6 +199,10 @@ impl<'a> Decoder<'a> {
         ErrorCode(self.i16())
     }
 
+    pub(super) fn uuid(&mut self) -> TopicUuid {
+        TopicUuid(self.bytes(size_of::<TopicUuid>()).try_into().unwrap_or_default())
+    }
+
     /// Reads `throttle_time_ms`.
     pub(super) fn throttle(&mut self) -> Span {
         Span(self.i32().max(0) as u32)
@@ -206,20 +223,12 @@ impl<'a> Decoder<'a> {
 
     /// The length of a string. Null counts as empty.
     pub(super) fn string_len(&mut self) -> u32 {
-        if self.cursor.position.encoding.is_flexible() {
-            self.uvarint().saturating_sub(1)
-        } else {
-            self.i16().max(0) as u32
-        }
+        if self.is_flexible() { self.uvarint().saturating_sub(1) } else { self.i16().max(0) as u32 }
     }
 
     /// The length of an array, or of a field of bytes. Null counts as empty.
     pub(super) fn array_len(&mut self) -> u32 {
-        if self.cursor.position.encoding.is_flexible() {
-            self.uvarint().saturating_sub(1)
-        } else {
-            self.i32().max(0) as u32
-        }
+        if self.is_flexible() { self.uvarint().saturating_sub(1) } else { self.i32().max(0) as u32 }
     }
 
     pub(super) fn string(&mut self) -> &'a [u8] {

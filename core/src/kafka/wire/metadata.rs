@@ -1,6 +1,6 @@
-//! Metadata, version 5.
+//! Metadata, version 5. A consumer also uses version 10, which is the only flexible one here.
 
-use super::{Api, Decoder, OpenArray, START, Step, Writer};
+use super::{Api, Decoder, Encoding, NO_EPOCH, OpenArray, START, Step, TopicUuid, Writer};
 use crate::ErrorCode;
 use crate::common::linked;
 
@@ -9,26 +9,36 @@ pub const API: Api = Api::classic(KEY, 5);
 
 /// The fewest bytes that one partition takes in a reply.
 const MIN_PARTITION_LEN: u32 = 22;
+const MIN_FLEXIBLE_PARTITION_LEN: u32 = 18;
+
+/// What version 10 adds to a request: a topic's id and tags, and the fields at the end.
+const FLEXIBLE_EXTRA_LEN: usize = 16 + 1 + 3;
 
 /// As much of a cluster's id as is read. Kafka's have 22 bytes, and Redpanda's 45.
 const CLUSTER_ID_LEN: u32 = 64;
 
 /// The body of a request that is being written.
 pub struct Request {
+    encoding: Encoding,
     topics: OpenArray,
     count: u32,
 }
 
 impl Request {
-    pub fn begin(out: &mut Writer<'_>) -> Self {
-        Self { topics: API.encoding.begin_array(out), count: 0 }
+    pub fn begin(out: &mut Writer<'_>, Api { encoding, .. }: Api) -> Self {
+        Self { encoding, topics: encoding.begin_array(out), count: 0 }
     }
 
     /// Adds a topic, and gives `true`, if it fits.
     pub fn add_topic(&mut self, out: &mut Writer<'_>, name: &str) -> bool {
-        let fits = out.room() > 2 + name.len();
+        let is_flexible = self.encoding.is_flexible();
+        let fits = out.room() > 2 + name.len() + if is_flexible { FLEXIBLE_EXTRA_LEN } else { 0 };
         if fits {
-            API.encoding.string(out, name);
+            if is_flexible {
+                out.bytes(&TopicUuid::NONE.0);
+            }
+            self.encoding.string(out, name);
+            self.encoding.end_struct(out);
             self.count += 1;
         }
         fits
@@ -37,6 +47,10 @@ impl Request {
     pub fn end(self, out: &mut Writer<'_>, allow_auto_topic_creation: bool) {
         self.topics.end(out, self.count);
         out.i8(allow_auto_topic_creation.into());
+        if self.encoding.is_flexible() {
+            out.i16(0); // include_cluster_authorized_operations and include_topic_authorized_operations
+            self.encoding.end_struct(out);
+        }
     }
 }
 
@@ -64,12 +78,14 @@ pub enum Event<'a> {
     Topic {
         code: ErrorCode,
         name: &'a [u8],
+        uuid: TopicUuid,
         partitions: u32,
     },
     /// The leader is negative if there is none.
     Partition {
         index: i32,
         leader: i32,
+        leader_epoch: i32,
     },
 }
 
@@ -91,6 +107,7 @@ pub fn read<'a>(reply: &mut Decoder<'a>) -> Option<Event<'a>> {
             BROKERS if reply.next_item() => {
                 let broker = Event::Broker { id: reply.i32(), host: reply.string(), port: reply.i32() };
                 reply.skip_string(); // rack
+                reply.end_struct();
                 return reply.emit(broker);
             }
             BROKERS if linked::HAS_SPOOL && linked::SPOOL.is_linked() => {
@@ -103,25 +120,36 @@ pub fn read<'a>(reply: &mut Decoder<'a>) -> Option<Event<'a>> {
                 reply.go_to(CONTROLLER);
             }
             TOPICS if reply.next_item() => {
-                let (code, name, _is_internal) = (reply.error_code(), reply.string(), reply.u8());
-                let partitions = reply.begin_array();
+                let (code, name) = (reply.error_code(), reply.string());
+                let uuid = if reply.is_flexible() { reply.uuid() } else { TopicUuid::NONE };
+                let (_is_internal, partitions) = (reply.u8(), reply.begin_array());
+                let min_len = if reply.is_flexible() { MIN_FLEXIBLE_PARTITION_LEN } else { MIN_PARTITION_LEN };
                 // Callers make room for the partitions, so a false count must not reach them.
-                if partitions > reply.remaining() / MIN_PARTITION_LEN {
+                if partitions > reply.remaining() / min_len {
                     reply.reject();
                 }
                 reply.go_to(PARTITIONS);
-                return reply.emit(Event::Topic { code, name, partitions });
+                return reply.emit(Event::Topic { code, name, uuid, partitions });
             }
             PARTITIONS if reply.next_item() => {
-                let _code = reply.error_code();
-                let partition = Event::Partition { index: reply.i32(), leader: reply.i32() };
+                let (_code, index, leader) = (reply.error_code(), reply.i32(), reply.i32());
+                let leader_epoch = if reply.is_flexible() { reply.i32() } else { NO_EPOCH };
                 reply.skip_i32_array(); // replica_nodes
                 reply.go_to(IN_SYNC_REPLICAS);
-                return reply.emit(partition);
+                return reply.emit(Event::Partition { index, leader, leader_epoch });
             }
-            PARTITIONS => reply.go_to(TOPICS),
+            PARTITIONS => {
+                if reply.is_flexible() {
+                    let _topic_authorized_operations = reply.i32();
+                    reply.end_struct();
+                }
+                reply.go_to(TOPICS);
+            }
             step @ (IN_SYNC_REPLICAS | OFFLINE_REPLICAS) => {
                 reply.skip_i32_array();
+                if step == OFFLINE_REPLICAS {
+                    reply.end_struct();
+                }
                 reply.go_to(if step == IN_SYNC_REPLICAS { OFFLINE_REPLICAS } else { PARTITIONS });
             }
             _ => reply.finish(),

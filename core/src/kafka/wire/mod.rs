@@ -20,12 +20,14 @@ pub mod sasl_authenticate;
 pub mod sasl_handshake;
 #[cfg(all(test, heap, feature = "consumer", feature = "metadata", feature = "sasl"))]
 mod tests;
+mod topic_uuid;
 mod version_range;
 
 pub use decoder::Decoder;
 use decoder::{START, Step};
 pub use encoding::{Encoding, OpenArray};
 pub use reply_stream::ReplyStream;
+pub use topic_uuid::TopicUuid;
 pub use version_range::ApiVersionRange;
 
 use crate::common::codec::Writer;
@@ -50,6 +52,9 @@ impl Api {
 
 /// The correlation id of requests that expect no reply. Event Hubs answers them all the same.
 pub const UNANSWERED: i32 = i32::MAX;
+
+/// The leader epoch that stands for none.
+pub const NO_EPOCH: i32 = -1;
 
 /// The bytes of a classic request's length and header, without the client id.
 pub const REQUEST_HEADER_LEN: usize = 14;

@@ -3,7 +3,8 @@
 use super::{Answer, Call};
 use crate::cluster::{
     access::Denial,
-    state::{Metadata, host_and_port},
+    replica::replicas,
+    state::{Leader, Metadata, host_and_port},
 };
 use anyhow::Result;
 use kafka_protocol::{
@@ -14,15 +15,13 @@ use kafka_protocol::{
     },
 };
 
-const MAX_REPLICAS: i32 = 3;
-
 pub(super) fn handle(call: &mut Call) -> Result<Answer> {
     let request: MetadataRequest = call.decode()?;
     let state = &call.state;
     let view = (state.stale_metadata.clone()).unwrap_or_else(|| state.metadata());
     let mut names: Vec<TopicName> = match request.topics {
         Some(topics) => topics.into_iter().filter_map(|topic| topic.name).collect(),
-        None => (view.leaders.keys()).map(|name| TopicName(name.clone().into())).collect(),
+        None => (view.topics.keys()).map(|name| TopicName(name.clone().into())).collect(),
     };
     // A real reply keeps no particular order, so this one runs backwards.
     names.sort_by(|a, b| b.cmp(a));
@@ -31,7 +30,7 @@ pub(super) fn handle(call: &mut Call) -> Result<Answer> {
     let topics = names.into_iter().map(|name| {
         let topic = MetadataResponseTopic::default();
         match describe(call, &view, &name, request.allow_auto_topic_creation) {
-            Ok(partitions) => topic.with_partitions(partitions),
+            Ok(partitions) => topic.with_partitions(partitions).with_topic_id(view.topics[name.as_str()].0),
             Err(error) => topic.with_error_code(error.code()),
         }
         .with_name(Some(name))
@@ -68,7 +67,7 @@ fn describe(
     if !is_legal(name) {
         return Err(ResponseError::InvalidTopicException);
     }
-    let Some(leaders) = view.leaders.get(name) else {
+    let Some((_, leaders)) = view.topics.get(name) else {
         if let Some(partitions) = call.state.settings.auto_create_partitions
             && may_create
             && !call.state.topics.contains_key(name)
@@ -82,13 +81,12 @@ fn describe(
     Ok(partitions.map(|(index, leader)| partition(index as i32, *leader, brokers)).collect())
 }
 
-fn partition(index: i32, leader: Option<i32>, brokers: i32) -> MetadataResponsePartition {
-    let first = leader.unwrap_or(1) - 1;
-    let replicas: Vec<BrokerId> =
-        (first..first + brokers.min(MAX_REPLICAS)).map(|turn| BrokerId(turn % brokers + 1)).collect();
+fn partition(index: i32, Leader { broker: leader, epoch }: Leader, brokers: i32) -> MetadataResponsePartition {
+    let replicas = Vec::from_iter(replicas(leader, brokers).map(BrokerId));
     let partition = MetadataResponsePartition::default()
         .with_partition_index(index)
         .with_leader_id(BrokerId(leader.unwrap_or(-1)))
+        .with_leader_epoch(epoch)
         .with_replica_nodes(replicas.clone());
     match leader {
         Some(_) => partition.with_isr_nodes(replicas),

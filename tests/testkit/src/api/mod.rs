@@ -3,6 +3,7 @@
 mod fetch;
 mod group;
 mod metadata;
+mod offsets;
 mod produce;
 mod producer_id;
 pub(crate) mod sasl;
@@ -32,11 +33,12 @@ type Handler = fn(&mut Call) -> Result<Answer>;
 
 const APIS: &[(ApiKey, RangeInclusive<i16>, Handler)] = &[
     (ApiKey::Produce, 3..=9, produce::handle),
-    (ApiKey::Metadata, 1..=9, metadata::handle),
+    (ApiKey::Metadata, 1..=12, metadata::handle),
     (ApiKey::ApiVersions, 0..=3, versions::handle),
     (ApiKey::InitProducerId, 0..=4, producer_id::handle),
-    (ApiKey::Fetch, 4..=11, fetch::fetch),
-    (ApiKey::ListOffsets, 1..=5, fetch::list_offsets),
+    (ApiKey::Fetch, 4..=13, fetch::handle),
+    (ApiKey::ListOffsets, 1..=5, offsets::list),
+    (ApiKey::OffsetForLeaderEpoch, 2..=4, offsets::for_leader_epoch),
     (ApiKey::OffsetCommit, 2..=6, group::commit),
     (ApiKey::OffsetFetch, 2..=7, group::committed),
     (ApiKey::FindCoordinator, 0..=2, group::find_coordinator),

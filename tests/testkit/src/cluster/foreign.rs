@@ -113,17 +113,26 @@ pub(crate) struct Transactions {
     open: BTreeMap<i64, i64>,
     /// The producer, the first offset and that of the marker.
     aborted: Vec<(i64, i64, i64)>,
+    /// The first record and the offset of each batch that has been noted.
+    noted: Vec<(Record, i64)>,
 }
 
 impl Transactions {
     /// Takes note of a batch, given its first record.
     pub fn note(&mut self, first: &Record, offset: i64) {
+        self.noted.extend(first.transactional.then(|| (first.clone(), offset)));
         let producer = first.producer_id;
         if !first.control {
             first.transactional.then(|| self.open.entry(producer).or_insert(offset));
         } else if let Some(start) = self.open.remove(&producer).filter(|_| first.key.as_deref() == Some(&[0; 4])) {
             self.aborted.push((producer, start, offset));
         }
+    }
+
+    /// Forgets the batches from `end` on.
+    pub fn truncate(&mut self, end: i64) {
+        let noted = std::mem::take(self).noted;
+        noted.iter().filter(|(_, offset)| *offset < end).for_each(|(first, offset)| self.note(first, *offset));
     }
 
     pub fn first_open(&self) -> Option<i64> {

@@ -4,12 +4,15 @@ pub(crate) mod access;
 pub(crate) mod batch;
 pub(crate) mod codec;
 pub(crate) mod content;
+mod epochs;
 pub(crate) mod fault;
+pub(crate) mod fetch_session;
 mod foreign;
 pub(crate) mod group;
 mod history;
 pub(crate) mod partition;
 mod quota;
+pub(crate) mod replica;
 pub(crate) mod session;
 mod settings;
 pub(crate) mod state;
@@ -72,7 +75,7 @@ impl Cluster {
         assert!(deleted.is_some(), "there is no topic {name:?}");
     }
 
-    /// Deletes a topic and at once creates it again, empty, with this many partitions.
+    /// Deletes a topic and at once creates it again, empty, with this many partitions and another topic id.
     pub fn recreate_topic(&self, name: &str, partitions: i32) {
         self.change(|state| {
             state.topic(name);
@@ -101,9 +104,37 @@ impl Cluster {
         self.state().partition(topic, partition).leader
     }
 
-    /// Gives a partition a new leader, or none.
+    /// Gives a partition a new leader, or none, and the next leader epoch.
     pub fn set_leader(&self, topic: &str, partition: i32, broker: impl Into<Option<i32>>) {
-        self.change(|state| state.partition(topic, partition).leader = broker.into());
+        self.change(|state| state.partition(topic, partition).elect(broker.into()));
+    }
+
+    /// As [`set_leader`](Self::set_leader), but the former leader does not hear of it.
+    ///
+    /// Until the next election it answers consumers as the leader, from its log as it is now. With
+    /// [stale metadata](Self::set_stale_metadata), a consumer is also sent there.
+    pub fn set_leader_unnoticed(&self, topic: &str, partition: i32, broker: i32) {
+        self.change(|state| state.partition(topic, partition).elect_unnoticed(broker));
+    }
+
+    /// Holds an unclean election: `broker` becomes the leader, and lacks the batch that holds `offset` and all later ones.
+    ///
+    /// The broker may be the leader already, as after a crash that lost its unflushed log. A transaction whose marker
+    /// is lost is open again. Gives the offset at which the log now ends.
+    pub fn truncate(&self, topic: &str, partition: i32, broker: i32, offset: i64) -> i64 {
+        self.change(|state| state.partition(topic, partition).elect_unclean(broker, offset))
+    }
+
+    /// Sets `broker.rack`. A leader sends a consumer to a follower in the consumer's rack, unless it is there itself.
+    ///
+    /// A partition's replicas are its leader and the next two brokers.
+    pub fn set_rack(&self, broker: i32, rack: &str) {
+        self.change(|state| state.broker(broker).rack = Some(rack.into()));
+    }
+
+    /// Has every broker forget its fetch sessions, as one does when its cache is full.
+    pub fn evict_fetch_sessions(&self) {
+        self.change(|state| state.brokers.iter_mut().for_each(|broker| broker.fetch_sessions.clear()));
     }
 
     /// Closes a broker's connections and refuses new ones.

@@ -1,6 +1,8 @@
 //! One partition's log, and its rules for idempotent producers.
 
-use super::{Foreign, StoredRecord, UnknownProducer, batch::Decoded, foreign::Transactions, settings::Settings};
+use super::{
+    Foreign, StoredRecord, UnknownProducer, batch::Decoded, epochs::Epochs, foreign::Transactions, settings::Settings,
+};
 use bytes::Bytes;
 use kafka_protocol::{
     ResponseError,
@@ -16,6 +18,9 @@ const BATCHES_REMEMBERED: usize = 5;
 #[derive(Default)]
 pub(crate) struct Partition {
     pub leader: Option<i32>,
+    pub epochs: Epochs,
+    /// A broker that still takes itself for the leader.
+    pub former_leader: Option<FormerLeader>,
     pub start_offset: i64,
     pub transactions: Transactions,
     /// The end of the log, each time that a producer was forgotten.
@@ -23,6 +28,13 @@ pub(crate) struct Partition {
     log: Vec<Entry>,
     end_offset: i64,
     producers: BTreeMap<i64, ProducerState>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct FormerLeader {
+    pub broker: i32,
+    pub epoch: i32,
+    pub end_offset: i64,
 }
 
 /// A batch as it was sent, and what the broker added.
@@ -60,6 +72,35 @@ pub(crate) struct Acknowledged {
 impl Partition {
     pub fn led_by(broker: i32) -> Self {
         Self { leader: Some(broker), ..Self::default() }
+    }
+
+    pub fn elect(&mut self, leader: Option<i32>) {
+        (self.leader, self.former_leader) = (leader, None);
+        self.epochs.begin_next(self.end_offset);
+    }
+
+    pub fn elect_unnoticed(&mut self, leader: i32) {
+        let (epoch, end_offset) = (self.epochs.current(), self.end_offset);
+        let former = self.leader.map(|broker| FormerLeader { broker, epoch, end_offset });
+        self.elect(Some(leader));
+        self.former_leader = former;
+    }
+
+    /// Elects a leader that lacks the batch which holds `offset`, and all later ones. Gives the new end of the log.
+    pub fn elect_unclean(&mut self, leader: i32, offset: i64) -> i64 {
+        let kept = self.log.partition_point(|entry| entry.end_offset <= offset);
+        let end = self.log.get(kept).map_or(self.end_offset, |entry| entry.base_offset);
+        self.log.truncate(kept);
+        (self.start_offset, self.end_offset) = (self.start_offset.min(end), end);
+        self.transactions.truncate(end);
+        self.producers.retain(|_, producer| {
+            producer.recent.retain(|batch| batch.base_offset < end);
+            let Some(last) = producer.recent.back() else { return false };
+            producer.next_sequence = last.sequence.wrapping_add(last.count) & i32::MAX;
+            true
+        });
+        self.elect(Some(leader));
+        end
     }
 
     pub fn append(&mut self, batch: &Decoded, settings: &Settings, now_ms: i64) -> Result<Acknowledged, ResponseError> {
@@ -113,6 +154,7 @@ impl Partition {
         let first = self.log.partition_point(|entry| entry.end_offset <= offsets.start);
         self.log[first..].iter().take_while(move |entry| entry.base_offset < offsets.end).map(|entry| {
             let mut bytes = [&entry.base_offset.to_be_bytes(), &entry.bytes[8..]].concat();
+            bytes[12..16].copy_from_slice(&self.epochs.at(entry.base_offset).to_be_bytes());
             if let Some(time) = entry.append_time {
                 // The attribute that says so, the latest timestamp, and the checksum over both.
                 bytes[22] |= 8;

@@ -4,6 +4,7 @@ use super::{
     Cluster, Request,
     access::{Accounts, Denial},
     fault::Faults,
+    fetch_session::FetchSessions,
     group::Group,
     partition::Partition,
     quota::Quota,
@@ -11,6 +12,7 @@ use super::{
 };
 use crate::{Refusal, api::sasl::Login};
 use std::{collections::BTreeMap, task::Waker};
+use uuid::Uuid;
 
 const SWEEP_INTERVAL_MS: i64 = 10 * 60 * 1000;
 const PRODUCER_EXPIRY_MS: i64 = 24 * 60 * 60 * 1000;
@@ -33,6 +35,7 @@ pub(crate) struct State {
     pub oversized_requests: Vec<usize>,
     pub violations: Vec<String>,
     pub watcher: Option<Waker>,
+    topics_created: u128,
     connections: usize,
     bootstraps: usize,
     last_sweep: i64,
@@ -48,10 +51,13 @@ pub(crate) struct Broker {
     /// A connection ends when this changes.
     pub restarts: u32,
     pub quota: Quota,
+    pub rack: Option<String>,
+    pub fetch_sessions: FetchSessions,
 }
 
 #[derive(Default)]
 pub(crate) struct Topic {
+    pub id: Uuid,
     pub compacted: bool,
     pub partitions: Vec<Partition>,
 }
@@ -68,13 +74,21 @@ pub(crate) struct Connection {
 #[derive(Clone)]
 pub(crate) struct Metadata {
     pub addresses: Vec<String>,
-    pub leaders: BTreeMap<String, Vec<Option<i32>>>,
+    /// Each topic's id, and the leader of each of its partitions.
+    pub topics: BTreeMap<String, (Uuid, Vec<Leader>)>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Leader {
+    pub broker: Option<i32>,
+    pub epoch: i32,
 }
 
 impl Broker {
     pub fn stop(&mut self) {
         self.running = false;
         self.restarts += 1;
+        self.fetch_sessions.clear();
     }
 
     pub fn restart_at(&mut self, address: &str) {
@@ -110,7 +124,9 @@ impl State {
     }
 
     pub fn create_topic(&mut self, name: &str, partitions: i32) {
-        let old = self.topics.insert(name.into(), Topic::default());
+        self.topics_created += 1;
+        let id = Uuid::from_u128(1 << 100 | self.topics_created);
+        let old = self.topics.insert(name.into(), Topic { id, ..Topic::default() });
         assert!(old.is_none(), "topic {name:?} exists already");
         self.add_partitions(name, partitions);
     }
@@ -124,11 +140,13 @@ impl State {
     }
 
     pub fn metadata(&self) -> Metadata {
-        let leaders = |topic: &Topic| topic.partitions.iter().map(|p| p.leader).collect();
+        let leaders = |topic: &Topic| {
+            topic.partitions.iter().map(|p| Leader { broker: p.leader, epoch: p.epochs.current() }).collect()
+        };
         let topics = self.topics.iter();
         Metadata {
             addresses: self.brokers.iter().map(|b| b.advertised.clone()).collect(),
-            leaders: topics.map(|(n, t)| (n.clone(), leaders(t))).collect(),
+            topics: topics.map(|(n, t)| (n.clone(), (t.id, leaders(t)))).collect(),
         }
     }
 

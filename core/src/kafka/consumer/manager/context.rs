@@ -6,7 +6,7 @@ use crate::kafka::client::Client;
 use crate::kafka::consumer::Subscription;
 use crate::kafka::consumer::partition_state::TopicPartition;
 use crate::kafka::consumer::subscription_state::SharedState;
-use crate::kafka::wire::Api;
+use crate::kafka::wire::{Api, TopicUuid};
 use crate::{Cause, Error, ErrorCode, Instant, Producer, Topic};
 
 /// In its methods, `topic` is an index in the subscription and not the client's number for the topic.
@@ -57,6 +57,11 @@ impl Context<'_> {
     /// The client's number for a topic.
     pub fn topic_id(&self, topic: u16) -> u16 {
         self.topics[usize::from(topic)].id
+    }
+
+    /// The id that the last Metadata reply gave for a topic.
+    pub fn topic_uuid(&self, topic: u16) -> Option<TopicUuid> {
+        self.client.metadata.uuid(self.topic_id(topic))
     }
 
     pub fn topic_name(&self, topic: u16) -> &str {

@@ -110,16 +110,16 @@ impl Fetcher {
         let api = cx.client.links.get(link).versions.consumer.fetch();
         let max_bytes = buffer.bytes.limit().min(FETCH_BYTES) as u32;
         let wait = self.max_wait(cx, is_dedicated);
-        let request = fetch::Request { api, max_wait: wait, max_bytes, read_committed: cx.settings.read_committed };
+        let request = fetch::Request::new(api, wait, max_bytes, cx.settings.read_committed);
         let now = cx.now();
         let is_written = cx.write_request(link, api, wait, out, &mut |cx, out| {
             request.write_start(out);
             let has_partitions = partition_list::write(cx, api, out, &mut |partition, metadata, out| {
                 let FetchPosition::At(offset) = partition.position else { return false };
-                request.write_partition(out, offset);
+                request.write_partition(out, offset, -1);
                 metadata.leader == broker && partition.join_request(link, now)
             });
-            request.write_end(out);
+            request.write_end(out, |_, _| {});
             has_partitions
         });
         if !is_written {
@@ -162,7 +162,7 @@ impl Fetcher {
                 {
                     buffer.filter.note_aborted(producer_id, first_offset);
                 }
-                Event::Partition(Partition::Records { len }) => {
+                Event::Partition(Partition::Records { len, .. }) => {
                     buffer.filter.expect(len);
                     end_partition(cx, buffer);
                 }

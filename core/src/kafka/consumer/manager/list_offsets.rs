@@ -52,7 +52,7 @@ pub(super) fn receive(
     decoder: &mut Decoder<'_>,
 ) -> Result<(), Cause> {
     while let Some(event) = reply.next(cx, decoder, list_offsets::read) {
-        let Event::Partition(Partition { index, code, offset }) = event else { continue };
+        let Event::Partition(Partition { index, code, offset, .. }) = event else { continue };
         let tp = reply.partition(index)?;
         if code == ErrorCode::NONE && linked::TIMES.is_linked() && take_offset_for_time(cx, reply.link, tp, offset) {
             continue;

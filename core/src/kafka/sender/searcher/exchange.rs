@@ -28,7 +28,7 @@ pub fn write(
 ) -> bool {
     let connection = client.links.get(link);
     let (versions, correlation) = (connection.versions.consumer, connection.next_correlation());
-    let fetch = fetch::Request { api: versions.fetch(), max_wait: Span(0), max_bytes, read_committed: false };
+    let fetch = fetch::Request::new(versions.fetch(), Span(0), max_bytes, false);
     let api = if matches!(query, Query::Fetch { .. }) { fetch.api } else { list_offsets::API };
     let start = client.begin_request(link, api, out);
     match query {
@@ -40,14 +40,14 @@ pub fn write(
     partitions.add(out, partition.tp.index(), |out| {
         match query {
             Query::ListOffsets { timestamp } => list_offsets::write_partition(out, timestamp),
-            Query::Fetch { offset } => fetch.write_partition(out, offset),
+            Query::Fetch { offset } => fetch.write_partition(out, offset, wire::NO_EPOCH),
         }
         true
     });
     topics.end_topic(out, partitions);
     topics.end(out);
     if api == fetch.api {
-        fetch.write_end(out);
+        fetch.write_end(out, |_, _| {});
     }
     if !versions.can_read_log() || out.room() == 0 {
         out.truncate(start);
@@ -116,7 +116,7 @@ impl ReplyReader<'_> {
                 Some(fetch::Partition::Start { index, code, .. }) if !self.is_success(index, code, reply) => {
                     reply.skip_reply();
                 }
-                Some(fetch::Partition::Records { len }) => {
+                Some(fetch::Partition::Records { len, .. }) => {
                     self.exchange.is_answered = true;
                     self.exchange.records_left = len;
                     self.partition.search.budget.spend_bytes(len);
@@ -136,7 +136,7 @@ impl ReplyReader<'_> {
         match event {
             Event::Throttle(pause) => self.client.throttle(self.exchange.link, pause),
             Event::Partition(answer) => return Some(answer),
-            Event::Status(_) | Event::Topic { .. } => {}
+            Event::Status(_) | Event::Topic { .. } | Event::TopicUuid(_) => {}
         }
         None
     }

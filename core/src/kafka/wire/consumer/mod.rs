@@ -7,14 +7,17 @@ pub mod group;
 pub mod list_offsets;
 pub mod offset_commit;
 pub mod offset_fetch;
+pub mod offset_for_leader_epoch;
 pub mod stored;
 pub mod topic_list;
 mod versions;
 
 pub use versions::ConsumerVersions;
 
-use super::Decoder;
-use super::decoder::Stage;
+use super::{Api, Decoder, Encoding, metadata};
+
+/// The first version of Metadata that has topic ids. Its leader epochs can be trusted, unlike those of version 7.
+pub const METADATA_V10: Api = Api { key: metadata::KEY, version: 10, encoding: Encoding::Flexible };
 
 /// The `replica_id` of a client that is not a broker.
 const NOT_A_BROKER: i32 = -1;
@@ -34,14 +37,6 @@ impl<'a> Decoder<'a> {
         if self.next_step().is_some() {
             self.finish();
             self.commit();
-        }
-    }
-
-    /// Has the tagged fields that end a flexible struct skipped, after anything else that this step skips.
-    fn end_struct(&mut self) {
-        let position = &mut self.cursor.position;
-        if position.encoding.is_flexible() && position.stage == Stage::Body {
-            position.stage = Stage::TagCount;
         }
     }
 }

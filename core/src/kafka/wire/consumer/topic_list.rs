@@ -3,11 +3,11 @@
 use crate::ErrorCode;
 use crate::common::codec::Writer;
 use crate::common::time::Span;
-use crate::kafka::wire::{Api, Decoder, Encoding, OpenArray, START, Step};
+use crate::kafka::wire::{Api, Decoder, Encoding, OpenArray, START, Step, TopicUuid};
 
 /// The most that one more partition adds to a request, apart from its topic's name: a partition of a Fetch, a topic's
 /// two lengths, and the fields that end the request.
-const MAX_ENTRY_LEN: usize = 28 + 6 + 4;
+pub const MAX_ENTRY_LEN: usize = 33 + 6 + 6;
 
 /// A request's list of topics, while it is being written.
 pub struct TopicList {
@@ -31,6 +31,13 @@ impl TopicList {
     pub fn begin_topic(&self, out: &mut Writer<'_>, name: &str) -> PartitionList {
         let topic_start = out.len();
         self.encoding.string(out, name);
+        PartitionList { topic_start, array: self.encoding.begin_array(out), count: 0 }
+    }
+
+    /// As [`Self::begin_topic`], for a version that names topics by their ids.
+    pub fn begin_topic_by_uuid(&self, out: &mut Writer<'_>, uuid: TopicUuid) -> PartitionList {
+        let topic_start = out.len();
+        out.bytes(&uuid.0);
         PartitionList { topic_start, array: self.encoding.begin_array(out), count: 0 }
     }
 
@@ -80,6 +87,8 @@ pub enum Event<'a, P> {
     Topic {
         name: &'a [u8],
     },
+    /// A topic, in a version that names topics by their ids.
+    TopicUuid(TopicUuid),
     /// What the reply says about a partition of the last topic.
     Partition(P),
 }

@@ -1,21 +1,18 @@
-//! The requests for records and offsets.
+//! The requests for a group's offsets, and the lists of topics that other requests share with them.
 
-use kafka_protocol::messages::fetch_response::*;
-use kafka_protocol::messages::list_offsets_response::*;
 use kafka_protocol::messages::offset_commit_response::*;
 use kafka_protocol::messages::offset_fetch_response::*;
 use kafka_protocol::messages::*;
 
 use super::*;
-use crate::common::time::Span;
 use crate::kafka::wire::consumer::topic_list::{Event, TopicList};
-use crate::kafka::wire::consumer::{fetch, find_coordinator, list_offsets, offset_commit, offset_fetch};
+use crate::kafka::wire::consumer::{find_coordinator, offset_commit, offset_fetch};
 
 /// Each topic's name, and each partition's index with one more field.
-type Listed<T> = Vec<(String, Vec<(i32, T)>)>;
+pub type Listed<T> = Vec<(String, Vec<(i32, T)>)>;
 
 /// Writes a random list of topics. Some partitions are taken back, and some lists need a varint of two bytes.
-fn write_topics<T>(
+pub fn write_topics<T>(
     rng: &mut Rng,
     api: Api,
     out: &mut Writer<'_>,
@@ -40,12 +37,12 @@ fn write_topics<T>(
     listed
 }
 
-fn topic<P, T>(name: &TopicName, partitions: &[P], fields: impl Fn(&P) -> (i32, T)) -> (String, Vec<(i32, T)>) {
+pub fn topic<P, T>(name: &TopicName, partitions: &[P], fields: impl Fn(&P) -> (i32, T)) -> (String, Vec<(i32, T)>) {
     (name.as_str().into(), partitions.iter().map(fields).collect())
 }
 
 /// Makes a reply's topics, each from its name and its partitions. The partitions add their own events to `expected`.
-fn reply_topics<P>(
+pub fn reply_topics<P>(
     rng: &mut Rng,
     expected: &mut Vec<String>,
     mut partition: impl FnMut(&mut Rng, &mut Vec<String>) -> P,
@@ -58,139 +55,14 @@ fn reply_topics<P>(
     topics.into_iter()
 }
 
-fn describe<P>(event: Event<'_, P>, describe_partition: impl FnOnce(P) -> String) -> String {
+pub fn describe<P>(event: Event<'_, P>, describe_partition: impl FnOnce(P) -> String) -> String {
     match event {
         Event::Throttle(pause) => format!("throttle {}", pause.0),
         Event::Status(code) => format!("status {}", code.0),
         Event::Topic { name } => format!("topic {}", text(name)),
+        Event::TopicUuid(uuid) => format!("topic {uuid:?}"),
         Event::Partition(partition) => describe_partition(partition),
     }
-}
-
-#[test]
-fn fetch_requests_agree() {
-    for_seeds(|rng| {
-        let api = rng.choice([fetch::V4, fetch::V10]).unwrap();
-        let (wait, max_bytes, read_committed, mut listed) = (rng.i32(0..), rng.i32(0..), rng.bool(), Vec::new());
-        let found: FetchRequest = decode_request(api, |out| {
-            let request =
-                fetch::Request { api, max_wait: Span(wait as u32), max_bytes: max_bytes as u32, read_committed };
-            request.write_start(out);
-            listed = write_topics(rng, api, out, |rng, out| {
-                let offset = rng.i64(..);
-                request.write_partition(out, offset);
-                (offset, max_bytes, -1)
-            });
-            request.write_end(out);
-        });
-        assert_eq!((found.replica_id.0, found.max_wait_ms, found.min_bytes, found.max_bytes), (-1, wait, 1, max_bytes));
-        assert_eq!((found.isolation_level, found.session_id, found.session_epoch), (read_committed.into(), 0, -1));
-        let topics = found.topics.iter().map(|it| {
-            topic(&it.topic, &it.partitions, |it| {
-                (it.partition, (it.fetch_offset, it.partition_max_bytes, it.current_leader_epoch))
-            })
-        });
-        assert_eq!(Vec::from_iter(topics), listed);
-    });
-}
-
-fn fetch_partition(rng: &mut Rng, expected: &mut Vec<String>) -> PartitionData {
-    let (index, code, high_watermark, last_stable) = (rng.i32(..), rng.i16(..), rng.i64(..), rng.i64(..));
-    expected.push(format!("{index} {code} {high_watermark} {last_stable}"));
-    let aborted = rng.bool().then(|| {
-        list(rng, 10, |rng| {
-            let (producer, offset) = (rng.i64(..), rng.i64(..));
-            expected.push(format!("aborted {producer} {offset}"));
-            AbortedTransaction::default().with_producer_id(producer.into()).with_first_offset(offset)
-        })
-    });
-    let records = rng.bool().then(|| random_bytes(rng));
-    expected.push(format!("records {:?}", records.as_deref().unwrap_or_default()));
-    PartitionData::default()
-        .with_partition_index(index)
-        .with_error_code(code)
-        .with_high_watermark(high_watermark)
-        .with_last_stable_offset(last_stable)
-        .with_log_start_offset(rng.i64(..))
-        .with_aborted_transactions(aborted)
-        .with_records(records)
-}
-
-#[test]
-fn fetch_replies_agree() {
-    for_seeds(|rng| {
-        let (api, throttle, code) = (rng.choice([fetch::V4, fetch::V10]).unwrap(), rng.i32(0..), rng.i16(..));
-        let mut expected = vec![format!("throttle {throttle}")];
-        expected.extend((api == fetch::V10).then(|| format!("status {code}")));
-        let topics = reply_topics(rng, &mut expected, fetch_partition)
-            .map(|(name, partitions)| FetchableTopicResponse::default().with_topic(name).with_partitions(partitions));
-        let reply = FetchResponse::default().with_responses(topics.collect());
-        let reply = reply.with_throttle_time_ms(throttle).with_error_code(code);
-        let (mut records_len, mut records) = (None, Vec::new());
-        check_reply(rng, api, &reply, &expected, |reply| {
-            loop {
-                if let Some(len) = records_len {
-                    while records.len() < len {
-                        reply.take_bytes(|bytes| {
-                            let taken = &bytes[..bytes.len().min(len - records.len())];
-                            records.extend_from_slice(taken);
-                            (!taken.is_empty()).then_some(taken.len())
-                        })?;
-                    }
-                    records_len = None;
-                    return Some(format!("records {:?}", core::mem::take(&mut records)));
-                }
-                let event = describe(fetch::read(reply)?, |partition| match partition {
-                    fetch::Partition::Start { index, code, high_watermark, last_stable_offset } => {
-                        format!("{index} {} {high_watermark} {last_stable_offset}", code.0)
-                    }
-                    fetch::Partition::AbortedTransaction { producer_id, first_offset } => {
-                        format!("aborted {producer_id} {first_offset}")
-                    }
-                    fetch::Partition::Records { len } => {
-                        records_len = Some(len as usize);
-                        String::new()
-                    }
-                });
-                if records_len.is_none() {
-                    return Some(event);
-                }
-            }
-        });
-    });
-}
-
-#[test]
-fn list_offsets_agrees() {
-    for_seeds(|rng| {
-        let (read_committed, mut listed) = (rng.bool(), Vec::new());
-        let found: ListOffsetsRequest = decode_request(list_offsets::API, |out| {
-            list_offsets::write_start(out, read_committed);
-            listed = write_topics(rng, list_offsets::API, out, |rng, out| {
-                let timestamp = rng.i64(..);
-                list_offsets::write_partition(out, timestamp);
-                timestamp
-            });
-        });
-        assert_eq!((found.replica_id.0, found.isolation_level), (-1, read_committed.into()));
-        let topics =
-            found.topics.iter().map(|it| topic(&it.name, &it.partitions, |it| (it.partition_index, it.timestamp)));
-        assert_eq!(Vec::from_iter(topics), listed);
-
-        let throttle = rng.i32(0..);
-        let mut expected = vec![format!("throttle {throttle}")];
-        let topics = reply_topics(rng, &mut expected, |rng, expected| {
-            let (index, code, offset) = (rng.i32(..), rng.i16(..), rng.i64(..));
-            expected.push(format!("{index} {code} {offset}"));
-            let partition = ListOffsetsPartitionResponse::default().with_partition_index(index).with_error_code(code);
-            partition.with_timestamp(rng.i64(..)).with_offset(offset)
-        });
-        let topics = topics.map(|(name, it)| ListOffsetsTopicResponse::default().with_name(name).with_partitions(it));
-        let reply = ListOffsetsResponse::default().with_throttle_time_ms(throttle).with_topics(topics.collect());
-        check_reply(rng, list_offsets::API, &reply, &expected, |reply| {
-            Some(describe(list_offsets::read(reply)?, |it| format!("{} {} {}", it.index, it.code.0, it.offset)))
-        });
-    });
 }
 
 #[test]

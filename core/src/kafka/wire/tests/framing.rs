@@ -48,7 +48,8 @@ fn a_count_of_partitions_that_the_reply_cannot_hold_is_not_passed_on() {
     let body = [no_brokers, &1i32.to_be_bytes(), b"\0\0\0\x01t\0", &1000i32.to_be_bytes(), &[0; 500]].concat();
     for_seeds(|rng| {
         let fed = feed(rng, metadata::API, &reply(CORRELATION.into(), &body), |reply| {
-            metadata::read(reply).map(|_| panic!("the topic was passed on"))
+            assert!(!matches!(metadata::read(reply)?, metadata::Event::Topic { .. }), "the topic was passed on");
+            Some(String::new())
         });
         assert_eq!(fed, Err(Cause::Malformed));
     });

@@ -1,6 +1,7 @@
 //! Property tests against the `kafka-protocol` crate. It decodes our requests, and encodes the replies that we parse.
 
 mod consumer;
+mod fetch;
 mod framing;
 mod group;
 mod producer;
@@ -15,7 +16,7 @@ use fastrand::Rng;
 use kafka_protocol::messages::{RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
 
-use super::{Api, Decoder, ReplyStream, UNANSWERED, Writer};
+use super::{Api, Decoder, ReplyStream, TopicUuid, UNANSWERED, Writer};
 use crate::Cause;
 
 /// The smallest receive buffer.
@@ -38,6 +39,12 @@ fn long_text(rng: &mut Rng) -> Option<StrBytes> {
 
 fn random_bytes(rng: &mut Rng) -> Bytes {
     (0..rng.usize(..300)).map(|_| rng.u8(..)).collect()
+}
+
+/// A topic id, in our form and in that of `kafka-protocol`.
+fn uuid<T: core::str::FromStr<Err: core::fmt::Debug>>(rng: &mut Rng) -> (TopicUuid, T) {
+    let number = rng.u128(..);
+    (TopicUuid(number.to_be_bytes()), format!("{number:032x}").parse().unwrap())
 }
 
 fn list<T>(rng: &mut Rng, max_len: usize, mut item: impl FnMut(&mut Rng) -> T) -> Vec<T> {

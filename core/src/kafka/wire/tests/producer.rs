@@ -9,6 +9,7 @@ use kafka_protocol::records::RecordBatchDecoder;
 use super::*;
 use crate::common::time::Span;
 use crate::kafka::wire::batch::{Header, ProducerIdAndEpoch};
+use crate::kafka::wire::consumer::METADATA_V10;
 use crate::kafka::wire::{api_versions, init_producer_id, metadata, produce, sasl_authenticate, sasl_handshake};
 
 #[test]
@@ -41,8 +42,9 @@ fn metadata_requests_agree() {
     };
     for_seeds(|rng| {
         let (topics, creates) = (list(rng, 5, name), rng.bool());
-        let request: MetadataRequest = decode_request(metadata::API, |out| {
-            let mut request = metadata::Request::begin(out);
+        let api = rng.choice([metadata::API, METADATA_V10]).unwrap();
+        let request: MetadataRequest = decode_request(api, |out| {
+            let mut request = metadata::Request::begin(out, api);
             topics.iter().for_each(|topic| assert!(request.add_topic(out, topic)));
             request.end(out, creates);
         });
@@ -59,12 +61,12 @@ fn metadata_requests_agree() {
 fn metadata_replies_agree() {
     let nodes = |rng: &mut Rng| list(rng, 40, |rng| BrokerId(rng.i32(..)));
     for_seeds(|rng| {
-        let mut expected = Vec::new();
+        let (api, mut expected) = (rng.choice([metadata::API, METADATA_V10]).unwrap(), Vec::new());
         let brokers = list(rng, 3, |rng| {
             let (id, host, port) = (rng.i32(..), name(rng), rng.i32(..));
             expected.push(format!("broker {id} {host} {port}"));
             let broker = MetadataResponseBroker::default().with_node_id(id.into()).with_host(host.into());
-            broker.with_port(port).with_rack(long_text(rng))
+            broker.with_port(port).with_rack(long_text(rng)).with_unknown_tagged_fields(unknown_tags(rng))
         });
         let cluster_id = long_text(rng);
         if crate::common::linked::HAS_SPOOL {
@@ -73,10 +75,12 @@ fn metadata_replies_agree() {
         }
         let topics = list(rng, 3, |rng| {
             let (code, name, count) = (rng.i16(..), name(rng), rng.usize(..4));
-            expected.push(format!("topic {code} {name} {count}"));
+            let (ours, theirs) = if api == METADATA_V10 { uuid(rng) } else { Default::default() };
+            expected.push(format!("topic {code} {name} {ours:?} {count}"));
             let partitions = (0..count).map(|_| {
                 let (index, leader) = (rng.i32(..), rng.i32(..));
-                expected.push(format!("partition {index} {leader}"));
+                let epoch = if api == METADATA_V10 { rng.i32(..) } else { -1 };
+                expected.push(format!("partition {index} {leader} {epoch}"));
                 MetadataResponsePartition::default()
                     .with_error_code(rng.i16(..))
                     .with_partition_index(index)
@@ -84,8 +88,11 @@ fn metadata_replies_agree() {
                     .with_replica_nodes(nodes(rng))
                     .with_isr_nodes(nodes(rng))
                     .with_offline_replicas(nodes(rng))
+                    .with_leader_epoch(epoch)
+                    .with_unknown_tagged_fields(unknown_tags(rng))
             });
-            let topic = MetadataResponseTopic::default().with_partitions(partitions.collect());
+            let topic = MetadataResponseTopic::default().with_partitions(partitions.collect()).with_topic_id(theirs);
+            let topic = topic.with_unknown_tagged_fields(unknown_tags(rng));
             topic.with_error_code(code).with_name(Some(TopicName(name.into()))).with_is_internal(rng.bool())
         });
         let reply = MetadataResponse::default()
@@ -94,14 +101,16 @@ fn metadata_replies_agree() {
             .with_cluster_id(cluster_id)
             .with_controller_id(rng.i32(..).into())
             .with_topics(topics);
-        check_reply(rng, metadata::API, &reply, &expected, |reply| {
+        check_reply(rng, api, &reply, &expected, |reply| {
             Some(match metadata::read(reply)? {
                 metadata::Event::Broker { id, host, port } => format!("broker {id} {} {port}", text(host)),
                 metadata::Event::Cluster { id } => format!("cluster {id:?}"),
-                metadata::Event::Topic { code, name, partitions } => {
-                    format!("topic {} {} {partitions}", code.0, text(name))
+                metadata::Event::Topic { code, name, uuid, partitions } => {
+                    format!("topic {} {} {uuid:?} {partitions}", code.0, text(name))
                 }
-                metadata::Event::Partition { index, leader } => format!("partition {index} {leader}"),
+                metadata::Event::Partition { index, leader, leader_epoch } => {
+                    format!("partition {index} {leader} {leader_epoch}")
+                }
             })
         });
     });
