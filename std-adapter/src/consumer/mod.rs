@@ -29,8 +29,8 @@ use std::time::Duration;
 
 use batchling::consumer as core;
 pub use batchling::consumer::{
-    CodecId, Flaw, HandlerError, OffsetStore, OwnedRecord, Position, Received, Replies, Reply, ReplyHeaders, Retries,
-    Stopper, Subscription, Unreadable,
+    AssignedPartition, CodecId, ConsumerMetrics, Flaw, HandlerError, Monitor, OffsetStore, OwnedRecord, Position,
+    Received, Replies, Reply, ReplyHeaders, Retries, Stopper, Subscription, Unreadable,
 };
 pub(crate) use defaults::Defaults;
 pub use listener::Listener;

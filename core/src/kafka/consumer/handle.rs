@@ -86,6 +86,16 @@ impl Consumer {
         self.move_to(tp, to.into())
     }
 
+    /// The offset after a partition's last record that was handed over, or else where reading starts. It makes no
+    /// request, and gives `None` while a broker has yet to say. Fails with [`Error::NotAssigned`] once the consumer
+    /// knows that it does not read the partition.
+    pub fn position(&self, topic: &str, partition: u32) -> Result<Option<u64>, Error> {
+        let tp = self.find(topic, partition)?;
+        let (position, is_others) =
+            self.shared.lock(|state| (state.position(tp), state.assigned && !state.is_assigned(tp)));
+        if is_others { Err(Error::NotAssigned) } else { Ok(position) }
+    }
+
     /// Stops handing over and fetching a partition's records, until [`resume`](Self::resume). The pause outlasts a
     /// seek, and ends if a rebalance takes the partition. Fails as [`seek`](Self::seek) does.
     ///
@@ -305,8 +315,9 @@ impl Consumer {
     }
 
     /// The partition that the application names.
-    pub(super) fn find(&mut self, topic: &str, partition: u32) -> Result<TopicPartition, Error> {
-        let topic = self.settings.find(topic.as_bytes()).ok_or(Error::NotAssigned)?;
+    pub(super) fn find(&self, topic: &str, partition: u32) -> Result<TopicPartition, Error> {
+        let newer_names = || self.shared.lock(|state| state.newer_names())?.find(topic.as_bytes());
+        let topic = self.settings.find(topic.as_bytes()).or_else(newer_names).ok_or(Error::NotAssigned)?;
         let partition = u16::try_from(partition).ok().filter(|&index| index < u16::MAX).ok_or(Error::NotAssigned)?;
         Ok(TopicPartition { topic, partition })
     }

@@ -4,6 +4,8 @@ use crate::common::linked::Feature;
 
 /// `Consumer::pause`.
 pub(super) static PAUSES: Feature = Feature::new();
+/// `Consumer::monitor`.
+pub(super) static METRICS: Feature = Feature::new();
 /// `Position::Time`.
 pub(super) static TIMES: Feature = Feature::new();
 /// `Subscription::store_on_request`.

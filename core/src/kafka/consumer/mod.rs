@@ -26,6 +26,7 @@
 
 mod batch_filter;
 mod completed_fetch;
+mod counters;
 mod cursor;
 #[cfg_attr(not(heap), path = "no_decompressor.rs")]
 mod decompressor;
@@ -48,7 +49,10 @@ mod subscription_state;
 mod topic_names;
 
 #[cfg(heap)]
-pub use self::{heap::OwnedRecord, subscription::heap::Decompress};
+pub use self::{
+    heap::{AssignedPartition, ConsumerMetrics, Monitor, OwnedRecord},
+    subscription::heap::Decompress,
+};
 pub use crate::common::errors::{CodecId, Flaw, Unreadable};
 pub use handle::{Consumer, Stopper};
 pub use listener::{HandlerError, Listener, ListenerMemory, Retries};

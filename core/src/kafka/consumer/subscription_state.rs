@@ -2,9 +2,12 @@
 
 use core::ops::Range;
 
+use super::counters::{self, Counters};
 use super::fetch_buffer::FetchBuffer;
 use super::partition_state::{FetchPosition, PartitionState, TopicPartition, UNKNOWN, VersionedPartition};
+use super::topic_names::{TableEntry, TopicNames};
 use super::{Subscription, linked};
+use crate::common::heap::{Arc, Box};
 use crate::common::storage::{Grid, Lock, Ref, Stack};
 use crate::kafka::client::NodeId;
 use crate::{Cause, Error, ErrorCode, Instant, Size};
@@ -58,6 +61,12 @@ pub(super) struct SubscriptionState {
     /// Commits take the offsets that the application has stored, and not those that it has finished with.
     pub stores_on_request: bool,
     pub has_stored: bool,
+    /// The topics' names, once a pattern has changed them.
+    pub names: Option<Arc<[TableEntry]>>,
+    /// The offset that a caller has asked a broker for.
+    #[allow(dead_code, reason = "asking needs a heap")]
+    pub answer: Option<Box<Result<i64, Error>>>,
+    pub counters: Counters,
     pub stopped: bool,
     pub close_by: Option<Instant>,
     pub closed: bool,
@@ -83,6 +92,9 @@ impl SubscriptionState {
             progress_lost: false,
             stores_on_request: false,
             has_stored: false,
+            names: None,
+            answer: None,
+            counters: Counters::default(),
             stopped: false,
             close_by: None,
             closed: false,
@@ -150,7 +162,7 @@ impl SubscriptionState {
         reads_all: bool,
         joins: bool,
     ) -> Result<&mut PartitionState, Error> {
-        if !reads_all && self.partition(tp).is_none_or(|it| it.position == FetchPosition::Unassigned) {
+        if !reads_all && !self.is_assigned(tp) {
             return Err(Error::NotAssigned);
         }
         let topic = self.topic(tp.topic);
@@ -161,6 +173,21 @@ impl SubscriptionState {
         }
         self.grow(tp.topic, tp.partition + 1, FetchPosition::Unassigned)?;
         self.partition(tp).ok_or(Error::NotAssigned)
+    }
+
+    pub fn is_assigned(&mut self, tp: TopicPartition) -> bool {
+        self.partition(tp).is_some_and(|partition| partition.position != FetchPosition::Unassigned)
+    }
+
+    /// The offset after the partition's last record that was handed over, or else where reading starts.
+    pub fn position(&mut self, tp: TopicPartition) -> Option<u64> {
+        let current = self.current_record.filter(|&(source, _)| source.tp == tp && self.unless_stale(source).is_some());
+        current.map_or(self.partition(tp)?.finished, |(_, offset)| offset + 1).try_into().ok()
+    }
+
+    /// The topics' names, if they are no longer those that the subscription started with.
+    pub fn newer_names(&self) -> Option<TopicNames> {
+        self.names.clone().map(TopicNames::Table)
     }
 
     pub fn check_open(&self) -> Result<(), Error> {
@@ -188,6 +215,7 @@ impl SubscriptionState {
 
     /// Has the handle return `error`, unless another error is waiting.
     pub fn report(&mut self, error: Error) {
+        self.counters.count(|counts| counts.errors += u64::from(self.error.is_none()));
         self.error.get_or_insert(error);
         self.wakes_handle = true;
     }
@@ -260,6 +288,21 @@ impl SharedState {
 
     pub fn with_partition<R>(&self, tp: TopicPartition, work: impl FnOnce(&mut PartitionState) -> R) -> Option<R> {
         self.lock(|state| state.partition(tp).map(work))
+    }
+
+    /// Counts a fetch that has ended with these bytes in its buffer.
+    #[inline]
+    pub fn count_fetch(&self, buffer: &[u8]) {
+        if Counters::are_linked() {
+            let records = counters::records_in(buffer);
+            self.lock(|state| {
+                state.counters.count(|counts| {
+                    counts.fetches += 1;
+                    counts.records += records;
+                    counts.bytes += buffer.len() as u64;
+                });
+            });
+        }
     }
 
     pub fn topics(&self) -> Range<u16> {

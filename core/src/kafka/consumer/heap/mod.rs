@@ -1,14 +1,22 @@
 //! A consumer whose memory is on the heap.
 
+mod monitor;
+mod offset_query;
 mod owned_record;
 mod topic_table;
 
+use alloc::borrow::ToOwned;
 use alloc::boxed::Box;
 use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::ops::Range;
+use core::time::Duration;
 
 use embassy_sync::blocking_mutex::Mutex;
 use embassy_sync::blocking_mutex::raw::RawMutex;
 
+pub use monitor::{AssignedPartition, ConsumerMetrics, Monitor};
+use offset_query::{Caller, OffsetQuery, Question};
 pub use owned_record::OwnedRecord;
 
 use super::fetch_buffer::FetchBuffer;
@@ -16,9 +24,12 @@ use super::manager::{ConsumerManager, ManagerMemory};
 use super::memory::assemble;
 use super::parked::ParkedFetches;
 use super::subscription_state::{SharedState, SubscriptionState};
-use super::{Consumer, Subscription};
+use super::{Consumer, Subscription, linked};
+use crate::common::ledger::Access;
 use crate::common::storage::{Grid, Item, Owned, Ref, Stack, Table};
-use crate::{Error, Producer};
+use crate::common::time::Span;
+use crate::kafka::wire::consumer::list_offsets::{EARLIEST, LATEST};
+use crate::{Error, Instant, Producer, Timestamp};
 
 const MAX_PARTITIONS: usize = 1 << 22;
 
@@ -36,6 +47,96 @@ impl Consumer {
         consumer.parked = Some(Box::new(ParkedFetches::new(Table::heap(0, usize::MAX), new_parked_buffer)));
         producer.shared.attach(Owned::Heap(Box::new(manager)))?;
         Ok(consumer)
+    }
+
+    /// The partitions that this consumer reads now, with the position and the lag of each. It makes no request.
+    pub fn assignment(&self) -> Vec<AssignedPartition> {
+        self.monitor().assignment()
+    }
+
+    /// A handle that shows this consumer's partitions and metrics to any task or thread.
+    pub fn monitor(&self) -> Monitor {
+        linked::METRICS.link();
+        Monitor { shared: self.shared.clone(), topics: self.settings.topics.clone() }
+    }
+
+    /// Asks the group's coordinator for its offset in any partition, and waits up to `limit`.
+    pub async fn committed(&mut self, topic: &str, partition: u32, limit: Duration) -> Result<Option<u64>, Error> {
+        self.check_group()?;
+        let question = Question::Committed { group: self.settings.group_id().to_owned().into() };
+        self.ask(topic, partition, question, self.deadline(limit)).await
+    }
+
+    /// Asks the leader of any partition where its log starts and ends, and waits up to `limit`. Under
+    /// [`read_committed`](Subscription::read_committed), the log ends at its first open transaction.
+    pub async fn watermarks(&mut self, topic: &str, partition: u32, limit: Duration) -> Result<Range<u64>, Error> {
+        let deadline = self.deadline(limit);
+        let start = self.list_offset(topic, partition, EARLIEST, deadline).await?.unwrap_or(0);
+        let end = self.list_offset(topic, partition, LATEST, deadline).await?.unwrap_or(0);
+        Ok(start..end.max(start))
+    }
+
+    /// Asks the leader of any partition for its first record whose timestamp is at least `time`, and waits up to `limit`.
+    pub async fn offset_at(
+        &mut self,
+        topic: &str,
+        partition: u32,
+        time: Timestamp,
+        limit: Duration,
+    ) -> Result<Option<u64>, Error> {
+        self.list_offset(topic, partition, time.0, self.deadline(limit)).await
+    }
+
+    /// Asks a partition's leader how many offsets lie between the [position](Self::position) and the end of the log, and
+    /// waits up to `limit`. Fails with [`Error::NotAssigned`] unless this consumer reads the partition.
+    pub async fn lag(&mut self, topic: &str, partition: u32, limit: Duration) -> Result<u64, Error> {
+        let deadline = self.deadline(limit);
+        let end = self.list_offset(topic, partition, LATEST, deadline).await?.unwrap_or(0);
+        let tp = self.find(topic, partition)?;
+        let mut position = None;
+        self.wait_until(deadline, |state| {
+            position = state.position(tp);
+            position.is_some() || state.assigned && !state.is_assigned(tp)
+        })
+        .await?;
+        Ok(end.saturating_sub(position.ok_or(Error::NotAssigned)?))
+    }
+
+    fn deadline(&self, limit: Duration) -> Instant {
+        self.producer.shared.now() + Span::of(limit)
+    }
+
+    async fn list_offset(
+        &mut self,
+        topic: &str,
+        partition: u32,
+        timestamp: i64,
+        deadline: Instant,
+    ) -> Result<Option<u64>, Error> {
+        let question = Question::Listed { timestamp, read_committed: self.settings.read_committed };
+        self.ask(topic, partition, question, deadline).await
+    }
+
+    /// The state has room for one answer. That is enough, because each query borrows the consumer.
+    async fn ask(
+        &mut self,
+        topic: &str,
+        partition: u32,
+        question: Question,
+        deadline: Instant,
+    ) -> Result<Option<u64>, Error> {
+        let index = partition.try_into().map_err(|_| Error::NoSuchPartition { partition, count: u16::MAX.into() })?;
+        let is_waiting = Arc::new(());
+        let caller = Caller { shared: self.shared.clone(), is_waiting: Arc::downgrade(&is_waiting) };
+        let query = OffsetQuery::new(caller, self.producer.topic(topic)?, index, question);
+        let mut answer = self.shared.lock(|state| state.answer.take());
+        self.producer.shared.attach(Owned::Heap(Box::new(query)))?;
+        self.wait_until(deadline, |state| {
+            answer = state.answer.take();
+            answer.is_some()
+        })
+        .await?;
+        answer.map_or(Ok(None), |answer| answer.map(|offset| offset.try_into().ok()))
     }
 }
 

@@ -204,6 +204,7 @@ pub(super) fn end_fetch(
     }
     let FetchBuffer { filter, bytes, .. } = &mut *buffer;
     filter.abandon(bytes);
+    state.count_fetch(bytes);
     state.lock(|state| {
         state.end_request(link, Instant::ORIGIN);
         state.wakes_handle |= settings.stops_at_end || !buffer.bytes.is_empty();

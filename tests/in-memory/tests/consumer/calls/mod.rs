@@ -1,6 +1,8 @@
 //! A consumer's calls on partitions, offsets and topics.
 
 mod commits;
+mod host;
+mod offsets;
 mod pauses;
 mod times;
 
