@@ -4,5 +4,6 @@
 
 need_kafka
 need_qemu
+need_mbedtls
 need openssl
-test_target kafka_security --nocapture
+test_target kafka_security --skip product:: --nocapture

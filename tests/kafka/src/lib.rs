@@ -22,6 +22,8 @@ mod node;
 mod old;
 mod pipe;
 mod port;
+#[cfg(feature = "security")]
+pub mod product;
 mod proxy;
 #[cfg(feature = "qemu")]
 pub mod qemu;

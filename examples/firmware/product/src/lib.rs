@@ -29,12 +29,15 @@ use series::Series;
 
 /// How long the radio may stay on for one delivery.
 const WAKE_LIMIT: Duration = Duration::from_secs(120);
-/// How long a reply or the flash may then hold up the sleep.
-const SLEEP_LIMIT: Duration = Duration::from_secs(10);
+/// How long the flash or a last reply may hold up a wake.
+const STEP_LIMIT: Duration = Duration::from_secs(10);
 /// The measured peak with RSA-2048 chains, and some to spare.
-const TLS_HEAP_LEN: usize = if cfg!(feature = "input-4k") { 25 * 1024 } else { 37 * 1024 };
+const TLS_HEAP_LEN: usize = if cfg!(feature = "input-4k") { 24 * 1024 } else { 36 * 1024 };
 
-static MEMORY: ConstStaticCell<Memory<16, 6, 3, 3, 2, 1, 256, 95>> = ConstStaticCell::new(Memory::new());
+/// Each topic has one key, and so needs one partition. Hosted clusters have long names.
+type ProducerMemory = Memory!(pages: 16, partitions: 3, topics: 3, waits: 2, buffer: 256, name: 95);
+
+static MEMORY: ConstStaticCell<ProducerMemory> = ConstStaticCell::new(Memory::new());
 static TLS_HEAP: ConstStaticCell<[u8; TLS_HEAP_LEN]> = ConstStaticCell::new([0; _]);
 
 static PULSES: OnceLock<Series> = OnceLock::new();
@@ -128,13 +131,14 @@ async fn serve(board: Board<impl Transport, impl NorFlash>) -> Result<Infallible
             let (delivered, failed, heap_peak) = (DELIVERED.get(), FAILED.get(), tls.heap_peak() as u32);
             // Waiting for room here would keep the radio off, and only the radio can empty a full spool.
             _ = status.try_send(|id| Status { id, delivered, failed, heap_peak });
-            deliver(&producer, radio).await;
 
+            // A weak battery fails when the radio starts, so the records go to flash first.
             let counts = [&readings, pulses, &status].map(|series| series.accepted.get());
-            match producer.sync(SLEEP_LIMIT).await {
-                Ok(()) => info!("asleep: heap_peak={} stored={}", tls.heap_peak(), counts),
-                Err(error) => warn!("asleep, with records in RAM: {}", error),
+            match producer.sync(STEP_LIMIT).await {
+                Ok(()) => info!("waking: stored={} heap_peak={}", counts, heap_peak),
+                Err(error) => warn!("waking, with records in RAM: {}", error),
             }
+            deliver(&producer, radio).await;
             Timer::after_millis(settings.sleep_millis.into()).await;
         }
     };
@@ -154,13 +158,14 @@ fn config(settings: &Settings<'static>) -> Config {
 async fn deliver(producer: &Producer, radio: fn(bool)) {
     radio(true);
     producer.resume();
-    match producer.flush(WAKE_LIMIT).await {
-        Ok(()) => info!("wake: delivered"),
-        // Unless they have failed, the records stay in the spool for the next wake.
-        Err(error) => warn!("wake: {}", error),
-    }
-    producer.suspend(SLEEP_LIMIT).await;
+    let flushed = producer.flush(WAKE_LIMIT).await;
+    producer.suspend(STEP_LIMIT).await;
     radio(false);
+    match flushed {
+        Ok(()) => info!("asleep: delivered"),
+        // Unless they have failed, the records stay in the spool for the next wake.
+        Err(error) => warn!("asleep: {}", error),
+    }
 }
 
 fn count_outcomes(settled: &Settled<'_>) {

@@ -1,8 +1,11 @@
 //! Certificates, sound and flawed, made afresh for each test.
 
+use std::process::Command;
+
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, date_time_ymd};
 use rustls::RootCertStore;
-use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 /// Every name that tests reach a broker by.
 pub const NAMES: &[&str] = &["127.0.0.1", "kafka", "kafka.test", "kafka-1.test", "kafka-2.test", "kafka-3.test"];
@@ -25,6 +28,14 @@ pub struct Identity {
     pub chain: String,
     /// In PKCS #8.
     pub key: String,
+}
+
+impl Identity {
+    /// The certificates one after another, and the key, in DER.
+    pub fn to_der(&self) -> (Vec<u8>, Vec<u8>) {
+        let chain = CertificateDer::pem_slice_iter(self.chain.as_bytes()).flatten().flat_map(|it| it.to_vec());
+        (chain.collect(), PrivateKeyDer::from_pem_slice(self.key.as_bytes()).expect("a key").secret_der().into())
+    }
 }
 
 /// What can be wrong with a broker's certificate.
@@ -51,6 +62,16 @@ impl Authority {
         Self::with_keys(name, || KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("a new key"))
     }
 
+    /// A root with RSA keys of 2,048 bits. It runs `openssl`, because ring signs with such keys but cannot make them.
+    pub fn rsa(name: &str) -> Self {
+        Self::with_keys(name, || {
+            let made = Command::new("openssl")
+                .args(["genpkey", "-algorithm", "RSA", "-pkeyopt", "rsa_keygen_bits:2048"])
+                .output();
+            KeyPair::from_pem(&String::from_utf8_lossy(&made.expect("openssl runs").stdout)).expect("a new key")
+        })
+    }
+
     /// A root with keys of another kind.
     pub fn with_keys(name: &str, new_key: fn() -> KeyPair) -> Self {
         let (mut params, key) = (params(name, &[]), new_key());
@@ -62,7 +83,12 @@ impl Authority {
 
     /// A CA below this one.
     pub fn intermediate(&self) -> Self {
-        self.delegate(IsCa::Ca(BasicConstraints::Unconstrained))
+        self.intermediate_until(2100)
+    }
+
+    /// A CA below this one, which expires at the start of `year`.
+    pub fn intermediate_until(&self, year: i32) -> Self {
+        self.delegate(IsCa::Ca(BasicConstraints::Unconstrained), year)
     }
 
     /// A trust store with this CA alone.
@@ -74,7 +100,12 @@ impl Authority {
 
     /// A certificate for a broker or a client, valid from 2020 to 2100.
     pub fn issue(&self) -> Identity {
-        self.sign(&params("subject", NAMES))
+        self.issue_for(NAMES)
+    }
+
+    /// The same for other names or addresses.
+    pub fn issue_for(&self, names: &[&str]) -> Identity {
+        self.sign(&params("subject", names))
     }
 
     /// A certificate that is sound but for `flaw`.
@@ -87,13 +118,13 @@ impl Authority {
                 params.not_after = date_time_ymd(2021, 1, 1);
                 self.sign(&params)
             }
-            Flaw::SignedByLeaf => self.delegate(IsCa::ExplicitNoCa).issue(),
+            Flaw::SignedByLeaf => self.delegate(IsCa::ExplicitNoCa, 2100).issue(),
         }
     }
 
-    fn delegate(&self, is_ca: IsCa) -> Self {
+    fn delegate(&self, is_ca: IsCa, until_year: i32) -> Self {
         let (mut params, key) = (params("delegate", &["delegate.test"]), (self.new_key)());
-        params.is_ca = is_ca;
+        (params.is_ca, params.not_after) = (is_ca, date_time_ymd(until_year, 1, 1));
         let certificate = params.signed_by(&key, &self.issuer).expect("a certificate");
         let (der, pem) = (certificate.der().clone(), certificate.pem());
         let intermediates = pem.clone() + &self.intermediates;

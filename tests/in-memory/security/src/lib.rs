@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 pub use certificates::{Authority, Flaw, Identity, NAMES};
 use rustls::crypto::CryptoProvider;
+pub use rustls::{ALL_VERSIONS, SupportedProtocolVersion};
 pub use secured::Secured;
 
 /// The cryptography of clients and servers that tests set up themselves.

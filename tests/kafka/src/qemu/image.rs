@@ -8,7 +8,7 @@ use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SectionKind, Sy
 
 use super::Machine;
 
-/// Where RAM starts on both boards. Flash lies below.
+/// Where RAM starts. Flash lies below.
 const RAM: u64 = 0x2000_0000;
 
 /// A linked firmware.
@@ -34,6 +34,15 @@ impl Image {
         Self::build_in("target/no-logs", "off", package, binary, features)
     }
 
+    /// Builds a package's binary of the same name, with its logs on. Each set of `features` gets a file of its own.
+    pub fn build_variant(package: &str, features: &str) -> Self {
+        let built = Self::build_in("target", "info", package, package, features);
+        let path =
+            built.path.with_file_name(format!("{package}-{}", if features.is_empty() { "default" } else { features }));
+        fs::copy(&built.path, &path).expect("the folder is writable");
+        Self { path, ..built }
+    }
+
     fn build_in(target_dir: &str, log_level: &str, package: &str, binary: &str, features: &str) -> Self {
         let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/firmware");
         let built = Command::new("cargo")
@@ -53,11 +62,9 @@ impl Image {
         Self { path, bytes }
     }
 
-    /// A machine to run the image on: the board that it was linked for.
+    /// A machine to run the image on.
     pub fn machine(&self) -> Machine {
-        let fits_small_board = self.address_of("_stack_start") <= RAM + 64 * 1024;
-        let board = if fits_small_board { "lm3s6965evb" } else { "mps2-an385" };
-        Machine::new(self.clone(), board)
+        Machine::new(self.clone(), "lm3s6965evb")
     }
 
     /// The ELF file.

@@ -70,6 +70,13 @@ impl Machine {
         self
     }
 
+    /// Programs the page of the chip's own flash that `board::settings` gives.
+    pub fn with_settings(mut self, page: &[u8]) -> Self {
+        let address = self.image.address_of("_settings");
+        self.qemu.args(["-device", &format!("loader,file=settings,addr={address},force-raw=on")]);
+        self.storing("settings", page)
+    }
+
     /// Fits a flash chip, in place of a blank one that ends with the board.
     pub fn with_flash(self, chip: &FlashChip) -> Self {
         chip.link_into(self.folder.path());

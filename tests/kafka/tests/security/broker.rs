@@ -1,12 +1,9 @@
 //! One broker, with a listener for each kind of security.
 
-use std::process::Command;
-
 use batchling_kafka::{Cluster, Listener, Settings};
 use batchling_security::{Authority, Flaw, Identity};
-use rcgen::KeyPair;
 
-pub const TOPIC: &str = "readings";
+pub const TOPIC: &str = "numbers";
 pub const USER: &str = "sensor-7";
 pub const PASSWORD: &str = "correct-horse";
 pub const MECHANISMS: [&str; 4] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"];
@@ -33,12 +30,13 @@ impl Broker {
             .property("listener.name.mutual.ssl.truststore.certificates", &ecdsa.pem.replace('\n', "\\n"));
         settings = with_sasl(with_sasl(settings, "COUNTED", &MECHANISMS), "SCRAM", &["SCRAM-SHA-512"]);
         for name in ["OLD", "MUTUAL"] {
-            settings = with_tls(settings, name, "SSL", &ecdsa.issue());
+            settings = with_tls(settings.listener(Listener::new(name, "SSL")), name, &ecdsa.issue());
         }
         let sound = [("ECDSA", ecdsa.intermediate().issue()), ("RSA", rsa.intermediate().issue())];
         let flawed = Flaw::ALL.map(|flaw| (listener_with(flaw), ecdsa.issue_with(flaw)));
         for (name, identity) in sound.into_iter().chain(flawed) {
-            settings = with_sasl(with_tls(settings, name, "SASL_SSL", &identity), name, &MECHANISMS);
+            settings = settings.listener(Listener::new(name, "SASL_SSL").proxied());
+            settings = with_sasl(with_tls(settings, name, &identity), name, &MECHANISMS);
         }
         let cluster = settings.start();
         cluster.create_topic(TOPIC, 4, &[]);
@@ -46,7 +44,7 @@ impl Broker {
     }
 
     pub fn authorities() -> (Authority, Authority) {
-        (Authority::new("ECDSA root"), Authority::with_keys("RSA root", rsa_key))
+        (Authority::new("ECDSA root"), Authority::rsa("RSA root"))
     }
 
     /// The sound SASL_SSL listeners, and their CAs.
@@ -64,10 +62,9 @@ pub fn listener_with(flaw: Flaw) -> &'static str {
     }
 }
 
-fn with_tls(settings: Settings, name: &'static str, protocol: &'static str, identity: &Identity) -> Settings {
+fn with_tls(settings: Settings, name: &str, identity: &Identity) -> Settings {
     let store = format!("listener.name.{}.ssl.keystore", name.to_lowercase());
     settings
-        .listener(Listener::new(name, protocol))
         .property(&format!("{store}.type"), "PEM")
         .property(&format!("{store}.key"), &identity.key.replace('\n', "\\n"))
         .property(&format!("{store}.certificate.chain"), &identity.chain.replace('\n', "\\n"))
@@ -86,11 +83,4 @@ fn with_sasl(settings: Settings, name: &str, mechanisms: &[&str]) -> Settings {
         let name = format!("{listener}.{}.sasl.jaas.config", mechanism.to_lowercase());
         settings.property(&name, &format!("org.apache.kafka.common.security.{module};"))
     })
-}
-
-/// ring signs with RSA keys, but cannot make them.
-fn rsa_key() -> KeyPair {
-    let made =
-        Command::new("openssl").args(["genpkey", "-algorithm", "RSA", "-pkeyopt", "rsa_keygen_bits:2048"]).output();
-    KeyPair::from_pem(&String::from_utf8(made.expect("openssl runs").stdout).unwrap()).unwrap()
 }

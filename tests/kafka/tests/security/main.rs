@@ -1,9 +1,11 @@
-//! TLS and SASL against real Kafka, from a host.
+//! TLS and SASL against real Kafka, from a host and from firmware under QEMU.
 
 mod broker;
 mod host;
+mod product;
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 use std::thread;
 
 use broker::{Broker, TOPIC};
@@ -24,7 +26,9 @@ fn what_is_let_in_is_stored_once_and_in_order_and_nothing_else_is() {
         host::each_flaw_in_a_certificate_is_refused,
         host::wrong_settings_fail_at_once_and_say_so,
         host::five_second_sessions_lose_and_repeat_nothing_in_a_minute_of_load,
+        product::with_a_small_buffer_it_refuses_logs_in_and_delivers_within_budget,
     ];
+    LazyLock::force(&product::SMALL_RECORDS);
     let broker = &Broker::start();
     let sent: BTreeMap<String, u64> = thread::scope(|scope| {
         let spawn = |(name, case): (&str, fn(&Broker) -> Sent)| {

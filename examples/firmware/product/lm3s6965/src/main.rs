@@ -13,7 +13,8 @@ static SOCKET_BUFFERS: ConstStaticCell<[[u8; 1024]; 2]> = ConstStaticCell::new([
 #[embassy_executor::main(executor = "board::Executor", entry = "cortex_m_rt::entry")]
 async fn main(spawner: Spawner) {
     let stack = board::start(spawner);
-    stack.wait_config_up().await;
+    // A first connection that finds no link would cost a pause.
+    stack.wait_link_up().await;
     board::start_timer(5);
     let [receive, transmit] = SOCKET_BUFFERS.take();
     let board = product::Board {
