@@ -131,7 +131,7 @@ impl Responder {
 
     /// Uses other names for the headers.
     #[must_use]
-    pub fn headers(self, headers: ReplyHeaders) -> Self {
+    pub fn headers(self, headers: ReplyHeaders<impl Into<batchling::Text>>) -> Self {
         Self { core: self.core.headers(headers), ..self }
     }
 

@@ -206,7 +206,9 @@ fn names_and_ids_can_be_changed_and_the_callers_headers_are_kept() {
     let simulation = Simulation::new(&cluster);
     let names = ReplyHeaders { correlation_id: "id", reply_topic: "to", reply_partition: "on" };
     serve(&simulation, names);
-    let replies = Replies::on("replies").headers(names).from_any_partition().correlation_ids(|id| {
+    let id = String::from("id");
+    let replies = Replies::on("replies").headers(ReplyHeaders { correlation_id: id.as_str(), ..names });
+    let replies = replies.from_any_partition().correlation_ids(|id| {
         id[..4].copy_from_slice(b"made");
         4
     });

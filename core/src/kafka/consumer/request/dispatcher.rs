@@ -13,7 +13,7 @@ use crate::kafka::consumer::received::Origin;
 use crate::kafka::consumer::{Consumer, Flaw, Unreadable};
 use crate::kafka::request_manager::{Attached, PollContext, RequestManager, RequestManagers};
 use crate::kafka::wire::Decoder;
-use crate::{Error, Instant};
+use crate::{Error, Instant, Text};
 
 /// After so long without a request, finding the log's end again is cheaper than reading others' replies up to it.
 const POSITION_KEPT: Span = Span::seconds(1);
@@ -22,7 +22,7 @@ pub(super) struct ReplyDispatcher {
     pub manager: ConsumerManager,
     pub consumer: Consumer,
     pub pending_requests: SharedRequests,
-    pub id_header: &'static str,
+    pub id_header: Text,
     pub needs_producer_id: bool,
     /// Whether it fetches only while a request is pending, to spare a battery and a shared socket.
     pub on_demand: bool,
@@ -48,7 +48,7 @@ impl ReplyDispatcher {
 
     fn dispatch_reply(&mut self) {
         let reply = self.consumer.record();
-        let id = reply.header(self.id_header);
+        let id = reply.header(self.id_header.as_str());
         let waker = self.pending_requests.lock(|pending| {
             let Some(number) = id.and_then(|id| pending.find(id)) else {
                 pending.dropped += 1;

@@ -114,7 +114,7 @@ impl Requester {
             manager,
             consumer,
             pending_requests: pending_requests.clone(),
-            id_header: settings.headers.correlation_id,
+            id_header: settings.headers.correlation_id().clone(),
             needs_producer_id,
             on_demand,
             last_wanted: Instant::ORIGIN,

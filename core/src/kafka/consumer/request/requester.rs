@@ -52,7 +52,7 @@ impl Requester {
         shared.wake_runner();
         let id = self.identify(number, self.until_ready(number).await?, &record)?;
 
-        let (names, partition) = (self.settings.headers, self.settings.partition.to_be_bytes());
+        let (names, partition) = (self.settings.headers.get(), self.settings.partition.to_be_bytes());
         let added = [
             Header::new(names.correlation_id, &id),
             Header::new(names.reply_topic, self.reply_topic.get(0).unwrap_or_default()),
@@ -105,14 +105,15 @@ impl Requester {
     /// Chooses the request's id, and notes it so that the runner can match the reply.
     fn identify(&self, number: u32, default: [u8; 16], record: &Record<'_>) -> Result<Id, Error> {
         let mut made = [0; Replies::MAX_ID_LEN];
-        let (id, may_repeat) = match (last_header(record, self.settings.headers.correlation_id), self.settings.ids) {
-            (Some(own), _) => (own.value, true),
-            (None, Some(make)) => {
-                let len = make(&mut made);
-                (made.get(..len), true)
-            }
-            (None, None) => (Some(&default[..]), false),
-        };
+        let (id, may_repeat) =
+            match (last_header(record, self.settings.headers.get().correlation_id), self.settings.ids) {
+                (Some(own), _) => (own.value, true),
+                (None, Some(make)) => {
+                    let len = make(&mut made);
+                    (made.get(..len), true)
+                }
+                (None, None) => (Some(&default[..]), false),
+            };
         let id = id.and_then(|id| Id::from_slice(id).ok()).filter(|id| !id.is_empty());
         let id = id.ok_or(Error::Config("a correlation id must be 1 to 48 bytes"))?;
         self.pending_requests.lock(|pending| {

@@ -2,30 +2,31 @@
 
 use embassy_futures::select::{Either, select};
 
+use super::settings::HeaderNames;
 use super::{Headers, ReplyHeaders, flush_in_background};
 use crate::common::ledger::Wait;
 use crate::common::time::Span;
 use crate::kafka::consumer::{Received, refusal_of};
-use crate::{Cause, Error, Header, Producer, Record, Topic};
+use crate::{Cause, Error, Header, Producer, Record, Text, Topic};
 
 /// Answers requests that a [`Consumer`](crate::consumer::Consumer) or a [`Listener`](crate::consumer::Listener) has
 /// read, as Spring Kafka's `@SendTo` does.
 #[derive(Clone, Debug)]
 pub struct Responder {
     producer: Producer,
-    headers: ReplyHeaders,
+    headers: HeaderNames,
 }
 
 impl Responder {
     /// A responder that sends through `producer`. Each topic that it replies to is one of that producer's topics.
     pub fn new(producer: &Producer) -> Self {
-        Self { producer: producer.clone(), headers: ReplyHeaders::default() }
+        Self { producer: producer.clone(), headers: HeaderNames::new(ReplyHeaders::default()) }
     }
 
     /// Uses other names for the headers.
     #[must_use]
-    pub fn headers(self, headers: ReplyHeaders) -> Self {
-        Self { headers, ..self }
+    pub fn headers(self, headers: ReplyHeaders<impl Into<Text>>) -> Self {
+        Self { headers: HeaderNames::new(headers), ..self }
     }
 
     /// Sends `reply` to the topic and partition that `request` asks for, with its correlation id. A reply that has no
@@ -35,7 +36,7 @@ impl Responder {
     /// [`Error::NotARequest`] if the request does not say where to reply, and with [`Error::Unavailable`] if there is
     /// no room while the cluster refuses the reply's topic.
     pub async fn reply(&self, request: Received<'_>, reply: Record<'_>) -> Result<(), Error> {
-        let names = self.headers;
+        let names = self.headers.get();
         let topic = request.header(names.reply_topic).and_then(|name| str::from_utf8(name).ok());
         let topic = self.producer.topic(topic.ok_or(Error::NotARequest)?)?;
         let partition = match request.header(names.reply_partition) {

@@ -1,30 +1,63 @@
 //! Where replies come back, and how they are told apart.
 
+use core::fmt;
 use core::time::Duration;
 
 use crate::common::time::Span;
 use crate::kafka::consumer::{Position, Subscription};
 use crate::{Error, Text};
 
-/// The names of the three headers that tie a reply to its request. The defaults are Spring Kafka's.
+/// The names of the three headers that tie a reply to its request. The defaults are Spring Kafka's. A name is
+/// anything that makes a [`Text`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct ReplyHeaders {
+pub struct ReplyHeaders<T = &'static str> {
     /// Any bytes, which the reply repeats. The default is `kafka_correlationId`.
-    pub correlation_id: &'static str,
+    pub correlation_id: T,
     /// The topic's name. The default is `kafka_replyTopic`.
-    pub reply_topic: &'static str,
+    pub reply_topic: T,
     /// The partition, as four big-endian bytes. The default is `kafka_replyPartition`.
-    pub reply_partition: &'static str,
+    pub reply_partition: T,
 }
 
-impl Default for ReplyHeaders {
+impl Default for ReplyHeaders<&str> {
     fn default() -> Self {
         Self {
             correlation_id: "kafka_correlationId",
             reply_topic: "kafka_replyTopic",
             reply_partition: "kafka_replyPartition",
         }
+    }
+}
+
+/// The names of a requester's or a responder's [`ReplyHeaders`].
+#[derive(Clone)]
+pub(super) struct HeaderNames([Text; 3]);
+
+impl HeaderNames {
+    #[inline]
+    pub fn new(names: ReplyHeaders<impl Into<Text>>) -> Self {
+        Self([names.correlation_id.into(), names.reply_topic.into(), names.reply_partition.into()])
+    }
+
+    #[inline]
+    pub fn get(&self) -> ReplyHeaders<&str> {
+        let [correlation_id, reply_topic, reply_partition] = &self.0;
+        ReplyHeaders {
+            correlation_id: correlation_id.as_str(),
+            reply_topic: reply_topic.as_str(),
+            reply_partition: reply_partition.as_str(),
+        }
+    }
+
+    pub fn correlation_id(&self) -> &Text {
+        &self.0[0]
+    }
+}
+
+impl fmt::Debug for HeaderNames {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.get().fmt(f)
     }
 }
 
@@ -43,7 +76,7 @@ pub struct Replies {
     pub(super) partition: u32,
     pub(super) reads_all: bool,
     pub(super) timeout: Span,
-    pub(super) headers: ReplyHeaders,
+    pub(super) headers: HeaderNames,
     pub(super) ids: Option<fn(&mut [u8; Self::MAX_ID_LEN]) -> usize>,
     #[cfg(heap)]
     pub(super) max_pending: usize,
@@ -61,7 +94,7 @@ impl Replies {
             partition: 0,
             reads_all: false,
             timeout: Span::seconds(5),
-            headers: ReplyHeaders::default(),
+            headers: HeaderNames::new(ReplyHeaders::default()),
             ids: None,
             #[cfg(heap)]
             max_pending: 4096,
@@ -88,8 +121,8 @@ impl Replies {
 
     /// Uses other names for the headers.
     #[inline]
-    pub fn headers(self, headers: ReplyHeaders) -> Self {
-        Self { headers, ..self }
+    pub fn headers(self, headers: ReplyHeaders<impl Into<Text>>) -> Self {
+        Self { headers: HeaderNames::new(headers), ..self }
     }
 
     /// Has `make` write each correlation id, and give its length. Ids must differ across devices and restarts.
