@@ -1,0 +1,3 @@
+PROVIDE(TIMER1 = DefaultHandler);
+PROVIDE(SWI0 = DefaultHandler);
+PROVIDE(SWI1 = DefaultHandler);
