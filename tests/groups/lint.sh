@@ -20,8 +20,10 @@ step cargo clippy -q --workspace --all-features --test '*' -- -D warnings
 
 RUSTDOCFLAGS='-D warnings' step cargo doc -q --workspace --all-features --lib --no-deps
 
-need_target thumbv7m-none-eabi
+for chip in thumbv6m-none-eabi thumbv7m-none-eabi riscv32imc-unknown-none-elf; do need_target "$chip"; done
 need_mbedtls
 cd examples/firmware || exit
 step cargo fmt --all --check
-step cargo clippy -q --release --workspace -- -D warnings
+step cargo clippy -q --release --workspace --exclude runtimes -- -D warnings
+step cargo clippy -q --release -p runtimes --target thumbv6m-none-eabi --features rtic -- -D warnings
+step cargo clippy -q --release -p runtimes --target riscv32imc-unknown-none-elf -- -D warnings

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SectionKind, SymbolKind};
 
-use super::Machine;
+use super::{Board, Machine};
 
 /// Where RAM starts. Flash lies below.
 const RAM: u64 = 0x2000_0000;
@@ -16,12 +16,13 @@ const RAM: u64 = 0x2000_0000;
 pub struct Image {
     path: PathBuf,
     bytes: Vec<u8>,
+    board: Board,
 }
 
 impl Image {
     /// Builds a binary of a package in `examples/firmware`, in release mode with its logs on.
     pub fn build(package: &str, binary: &str) -> Self {
-        Self::build_in("target", "info", package, binary, "")
+        Self::build_in(Board::Lm3s6965, "target", "info", package, binary, "")
     }
 
     /// The same with its logs off.
@@ -31,40 +32,45 @@ impl Image {
 
     /// The same with its logs off, and these features of the package on. It replaces the file of a build without them.
     pub fn build_with_features(package: &str, binary: &str, features: &str) -> Self {
-        Self::build_in("target/no-logs", "off", package, binary, features)
+        Self::build_in(Board::Lm3s6965, "target/no-logs", "off", package, binary, features)
     }
 
     /// Builds a package's binary of the same name, with its logs on. Each set of `features` gets a file of its own.
     pub fn build_variant(package: &str, features: &str) -> Self {
-        let built = Self::build_in("target", "info", package, package, features);
+        let built = Self::build_in(Board::Lm3s6965, "target", "info", package, package, features);
         let path =
             built.path.with_file_name(format!("{package}-{}", if features.is_empty() { "default" } else { features }));
         fs::copy(&built.path, &path).expect("the folder is writable");
         Self { path, ..built }
     }
 
-    fn build_in(target_dir: &str, log_level: &str, package: &str, binary: &str, features: &str) -> Self {
+    /// Builds a binary for any board, with its logs on.
+    pub fn build_for(board: Board, package: &str, binary: &str, features: &str) -> Self {
+        Self::build_in(board, "target", "info", package, binary, features)
+    }
+
+    fn build_in(board: Board, target_dir: &str, log_level: &str, package: &str, binary: &str, features: &str) -> Self {
         let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/firmware");
         let built = Command::new("cargo")
-            .args(["build", "--quiet", "--release", "--target-dir", target_dir])
+            .args(["build", "--quiet", "--release", "--target", board.target(), "--target-dir", target_dir])
             .args(["--package", package, "--bin", binary, "--features", features])
             .env("DEFMT_LOG", log_level)
             .current_dir(&workspace)
             .status();
         assert!(built.expect("cargo runs").success(), "{binary} did not build");
-        Self::open(&workspace.join(target_dir).join("thumbv7m-none-eabi/release").join(binary))
+        Self { board, ..Self::open(&workspace.join(target_dir).join(board.target()).join("release").join(binary)) }
     }
 
-    /// An image that is already built.
+    /// An image that is already built for the Cortex-M3.
     pub fn open(path: &Path) -> Self {
         let path = path.canonicalize().expect("the image exists");
         let bytes = fs::read(&path).expect("the image is readable");
-        Self { path, bytes }
+        Self { path, bytes, board: Board::Lm3s6965 }
     }
 
     /// A machine to run the image on.
     pub fn machine(&self) -> Machine {
-        Machine::new(self.clone(), "lm3s6965evb")
+        Machine::new(self.clone(), self.board)
     }
 
     /// The ELF file.

@@ -6,14 +6,15 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{Device, FlashChip, Image};
+use super::{Board, Device, FlashChip, Image};
 
 /// The port of the firmware's bootstrap address, `kafka:9092`.
-const BOOTSTRAP_PORT: u16 = 9092;
+pub(super) const BOOTSTRAP_PORT: u16 = 9092;
 
 /// An emulated board that has not been started.
 pub struct Machine {
     image: Image,
+    board: Board,
     qemu: Command,
     network: String,
     folder: TempDir,
@@ -21,18 +22,19 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub(super) fn new(image: Image, board: &str) -> Self {
+    pub(super) fn new(image: Image, board: Board) -> Self {
         let folder = TempDir::new().expect("a scratch folder");
-        let mut qemu = Command::new("qemu-system-arm");
-        qemu.args(["-M", board, "-display", "none", "-S"])
+        let (program, arguments) = board.emulator();
+        let mut qemu = Command::new(program);
+        qemu.args(arguments)
+            .args(["-display", "none", "-S"])
             .args(["-semihosting-config", "enable=on,target=native"])
             .args(["-monitor", "unix:monitor,server=on,wait=off"])
-            .args(["-object", "filter-dump,id=dump,netdev=wire,file=traffic.pcap"])
             .arg("-kernel")
             .arg(image.path())
             .current_dir(folder.path());
         let network = "user,id=wire,restrict=on,ipv6=off,net=127.0.0.0/24".to_owned();
-        Self { image, qemu, network, folder, link_is_up: true }
+        Self { image, board, qemu, network, folder, link_is_up: true }
     }
 
     /// Lets the guest reach a port of 127.0.0.1, as `guest_port` of 127.0.0.1 or of any name.
@@ -51,9 +53,9 @@ impl Machine {
         others.fold(self.forward(BOOTSTRAP_PORT, ports[0]), |machine, &port| machine.forward(port, port))
     }
 
-    /// Connects the board's serial port to the one broker of a cluster.
-    pub fn serial_to(mut self, broker: &str) -> Self {
-        let address = format!("tcp:127.0.0.1:{},nodelay=on", port_of(broker));
+    /// Connects the board's serial port to a [`Modem`](super::Modem), or to the one broker of a cluster.
+    pub fn serial_to(mut self, peer: &str) -> Self {
+        let address = format!("tcp:127.0.0.1:{},nodelay=on", port_of(peer));
         self.qemu.args(["-serial", &address]);
         self
     }
@@ -91,15 +93,21 @@ impl Machine {
 
     /// Powers the board up.
     pub fn start(mut self) -> Device {
-        self.qemu.args(["-nic", &self.network]);
+        if self.board.has_ethernet() {
+            self.qemu.args(["-nic", &self.network, "-object", "filter-dump,id=dump,netdev=wire,file=traffic.pcap"]);
+        } else {
+            self.qemu.args(["-nic", "none"]);
+        }
         let mut device = Device::spawn(self.qemu, self.image, self.folder);
-        device.set_link(self.link_is_up);
+        if self.board.has_ethernet() {
+            device.set_link(self.link_is_up);
+        }
         device.command("cont");
         device
     }
 }
 
-fn port_of(address: &str) -> u16 {
+pub(super) fn port_of(address: &str) -> u16 {
     let port = address.rsplit(':').next().and_then(|port| port.parse().ok());
     port.unwrap_or_else(|| panic!("'{address}' is not HOST:PORT"))
 }
