@@ -29,8 +29,9 @@ use std::time::Duration;
 
 use batchling::consumer as core;
 pub use batchling::consumer::{
-    AssignedPartition, CodecId, ConsumerMetrics, Flaw, HandlerError, Monitor, OffsetStore, OwnedRecord, Position,
-    Received, Replies, Reply, ReplyHeaders, Retries, Stopper, Subscription, Unreadable,
+    AssignedPartition, Assignor, Batch, CodecId, ConsumerMetrics, Event, Flaw, GroupProtocol, HandlerError, Monitor,
+    OffsetStore, OwnedRecord, Position, Received, Replies, Reply, ReplyHeaders, Retries, Stopper, Subscription,
+    Unreadable,
 };
 pub(crate) use defaults::Defaults;
 pub use listener::Listener;
@@ -93,6 +94,41 @@ impl Consumer {
     /// As [`next_within`](Self::next_within), to be awaited.
     pub async fn next_within_async(&mut self, limit: Duration) -> Result<Option<Received<'_>>, Error> {
         self.core.next_within(limit).await
+    }
+
+    /// Blocks for up to `max_records` records. The batch is handed over once it is full, `linger` after its first
+    /// record, or when a rebalance begins. Gives `None` where [`next`](Self::next) would.
+    ///
+    /// The whole batch is finished at the next call to this consumer. Until then none of its records is committed, and
+    /// a rebalance waits for it, for up to [`max_poll_interval`](Subscription::max_poll_interval).
+    pub fn next_batch(&mut self, max_records: usize, linger: Duration) -> Result<Option<Batch<'_>>, Error> {
+        self.producer.blocker().block_on(self.core.next_batch(max_records, linger))
+    }
+
+    /// As [`next_batch`](Self::next_batch), to be awaited. If the future is dropped, the next batch starts with the
+    /// records that it had.
+    pub async fn next_batch_async(&mut self, max_records: usize, linger: Duration) -> Result<Option<Batch<'_>>, Error> {
+        self.core.next_batch(max_records, linger).await
+    }
+
+    /// As [`next`](Self::next), but also gives the changes in a member's partitions, in order with the records.
+    pub fn next_event(&mut self) -> Result<Option<Event<'_>>, Error> {
+        self.next_event_within(Duration::MAX)
+    }
+
+    /// As [`next_event`](Self::next_event), to be awaited. Dropping the future loses nothing.
+    pub async fn next_event_async(&mut self) -> Result<Option<Event<'_>>, Error> {
+        self.core.next_event().await
+    }
+
+    /// As [`next_event`](Self::next_event), but fails with [`Error::TimedOut`] at `limit`, which may be zero.
+    pub fn next_event_within(&mut self, limit: Duration) -> Result<Option<Event<'_>>, Error> {
+        self.producer.blocker().block_on(self.core.next_event_within(limit))
+    }
+
+    /// As [`next_event_within`](Self::next_event_within), to be awaited.
+    pub async fn next_event_within_async(&mut self, limit: Duration) -> Result<Option<Event<'_>>, Error> {
+        self.core.next_event_within(limit).await
     }
 
     /// Moves a partition. Fails with [`Error::NotAssigned`] unless this consumer reads it.

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
+use super::Properties;
 use super::entry::Entry;
-use super::{Properties, PropertyError};
-use crate::consumer::{Defaults, Position, Subscription};
-
-type Setter = fn(Subscription, &Entry) -> Result<Subscription, PropertyError>;
+use super::group::{self, Setter};
+use crate::consumer::{Defaults, Position};
 
 /// Each property, how it is set, and what a consumer is told if that fails.
 const SETTERS: &[(&str, Setter, &str)] = &[
@@ -58,7 +57,7 @@ const ISOLATION_LEVELS: &[(&str, bool)] = &[("read_committed", true), ("read_unc
 
 pub(super) fn defaults(properties: &Properties) -> Defaults {
     let mut defaults = Defaults { has_group_id: properties.text("group.id").is_some(), ..Defaults::default() };
-    for &(name, set, problem) in SETTERS {
+    for &(name, set, problem) in SETTERS.iter().chain(group::SETTERS) {
         if let Some(entry) = properties.text(name) {
             defaults.settings = defaults.settings.and_then(|settings| set(settings, entry).map_err(|_| problem));
         }

@@ -4,6 +4,7 @@
 mod consumer;
 mod entry;
 mod file;
+mod group;
 mod jaas;
 mod names;
 mod producer;

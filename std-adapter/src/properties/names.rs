@@ -17,6 +17,9 @@ const HONOURED: &str = "
     auto.commit.interval.ms auto.offset.reset enable.auto.commit enable.auto.offset.store fetch.max.wait.ms group.id
     isolation.level session.timeout.ms
 
+    group.instance.id group.protocol group.remote.assignor heartbeat.interval.ms max.poll.interval.ms
+    partition.assignment.strategy
+
     enable.ssl.certificate.verification sasl.jaas.config sasl.mechanism sasl.password sasl.username security.protocol
     ssl.certificate.location ssl.enabled.protocols ssl.endpoint.identification.algorithm ssl.key.location
     ssl.keystore.certificate.chain ssl.keystore.key ssl.keystore.location ssl.keystore.type
@@ -69,10 +72,9 @@ const REFUSED: &[(&str, &str)] = &[
 const UNUSED: &str = "
     check.crcs consume.callback.max.messages coordinator.query.interval.ms default.api.timeout.ms
     enable.partition.eof exclude.internal.topics fetch.error.backoff.ms fetch.max.bytes fetch.message.max.bytes
-    fetch.min.bytes fetch.queue.backoff.ms group.instance.id group.protocol group.protocol.type
-    group.remote.assignor heartbeat.interval.ms key.deserializer max.partition.fetch.bytes max.poll.interval.ms
+    fetch.min.bytes fetch.queue.backoff.ms group.protocol.type key.deserializer max.partition.fetch.bytes
     max.poll.records offset.store.method offset.store.path offset.store.sync.interval.ms
-    partition.assignment.strategy queued.max.messages.kbytes queued.min.messages share.acknowledgement.mode
+    queued.max.messages.kbytes queued.min.messages share.acknowledgement.mode
     share.acquire.mode value.deserializer
 
     auto.include.jmx.reporter bootstrap.controllers bootstrap.resolve.timeout.ms buffer.memory.allocation.strategy

@@ -78,11 +78,17 @@ codes! {
         15 COORDINATOR_NOT_AVAILABLE "the group has no coordinator at present",
         16 NOT_COORDINATOR "the group's coordinator has moved",
         22 ILLEGAL_GENERATION "the group has rebalanced without this member",
-        23 INCONSISTENT_GROUP_PROTOCOL "the group's other members do not offer the range strategy; add it to them",
+        23 INCONSISTENT_GROUP_PROTOCOL "the group's other members offer none of this member's assignors; set partition.assignment.strategy to match",
         25 UNKNOWN_MEMBER_ID "the group has members, and this consumer is not one of them",
         26 INVALID_SESSION_TIMEOUT "session.timeout.ms is outside the range that the broker allows",
         27 REBALANCE_IN_PROGRESS "the group is sharing out its partitions anew",
         30 GROUP_AUTHORIZATION_FAILED "this user may not use the group; grant it Read",
+        81 GROUP_MAX_SIZE_REACHED "the group is full; raise the broker's group.max.size",
+        82 FENCED_INSTANCE_ID "another member has taken this group.instance.id; give each member its own",
+        88 UNSTABLE_OFFSET_COMMIT "the group's offsets wait for an open transaction to end",
+        110 FENCED_MEMBER_EPOCH "the group has gone on without this member",
+        111 UNRELEASED_INSTANCE_ID "another member has this group.instance.id until it leaves or its session ends",
+        112 UNSUPPORTED_ASSIGNOR "the broker has no such assignor; check group.remote.assignor",
     }
     internal {
         0 NONE,
@@ -104,6 +110,7 @@ codes! {
         90 PRODUCER_FENCED,
         100 UNKNOWN_TOPIC_ID,
         103 INCONSISTENT_TOPIC_ID,
+        113 STALE_MEMBER_EPOCH,
     }
 }
 

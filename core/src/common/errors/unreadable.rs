@@ -3,7 +3,7 @@
 use core::fmt;
 
 /// A partition, of a topic that is given by its index in the subscription.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub(crate) struct TopicPartition {
     pub topic: u16,

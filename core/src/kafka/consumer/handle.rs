@@ -3,6 +3,7 @@
 use core::time::Duration;
 use core::{fmt, mem};
 
+use super::batch_buffer::BatchBuffer;
 use super::cursor::{Cursor, Step};
 use super::parked::ParkedFetches;
 use super::partition_state::{FetchPosition, PartitionState, TopicPartition, VersionedPartition};
@@ -30,6 +31,7 @@ pub struct Consumer {
     cursor: Cursor,
     /// Static memory has none, and fetches a paused partition's records again.
     pub(super) parked: Option<Box<ParkedFetches>>,
+    pub(super) batch: Option<Box<BatchBuffer>>,
     /// The record that the cursor is at counts as finished at the next call.
     pub(super) finished: bool,
 }
@@ -40,11 +42,21 @@ pub(super) enum Availability {
     Record,
     NothingYet,
     NoMore,
+    /// Partitions have come, are going or have gone. Only [`Consumer::peek_or_rebalance`] gives this.
+    Rebalance,
 }
 
 impl Consumer {
     pub(super) fn from_parts(producer: &Producer, settings: Subscription, shared: SharedState) -> Self {
-        Self { producer: producer.clone(), settings, shared, cursor: Cursor::default(), parked: None, finished: false }
+        Self {
+            producer: producer.clone(),
+            settings,
+            shared,
+            cursor: Cursor::default(),
+            parked: None,
+            batch: None,
+            finished: false,
+        }
     }
 
     /// Waits for the next record. Gives `None` once the consumer has been [stopped](Self::stopper), or has caught up
@@ -58,16 +70,13 @@ impl Consumer {
     /// As [`next`](Self::next), but fails with [`Error::TimedOut`] at `limit`, which may be zero.
     #[inline]
     pub async fn next_within(&mut self, limit: Duration) -> Result<Option<Received<'_>>, Error> {
+        self.end_batch();
         let mut availability = self.peek()?;
         if availability == Availability::NothingYet {
             let shared = self.producer.shared.clone();
             let mut wait = Wait::new(&*shared, Span::of(limit));
             while availability == Availability::NothingYet {
-                // The producer's trouble may concern its own records, or a recurring fault that is over for now.
-                wait.progress().await.map_err(|error| match error {
-                    Error::TimedOut(trouble) => Error::TimedOut(trouble.filter(|_| self.shared.lock(|it| it.stalled))),
-                    error => error,
-                })?;
+                wait.progress().await.map_err(|error| self.explain_timeout(error))?;
                 availability = self.peek()?;
             }
         }
@@ -182,9 +191,9 @@ impl Consumer {
         Ok(())
     }
 
-    /// As [`close`](Self::close), but the last record stays unfinished, so whoever comes next gets it again.
+    /// As [`close`](Self::close), but the last record or batch stays unfinished, so whoever comes next gets it again.
     pub fn abandon(&mut self, limit: Duration) -> impl Future<Output = Result<(), Error>> {
-        self.finished = false;
+        (self.finished, self.batch) = (false, None);
         self.close(limit)
     }
 
@@ -208,6 +217,18 @@ impl Consumer {
     /// Goes to the next record if the current one is finished. Otherwise this finds the current record again.
     #[inline]
     pub(super) fn peek(&mut self) -> Result<Availability, Error> {
+        loop {
+            match self.peek_or_rebalance()? {
+                Availability::Rebalance => self.shared.lock(SubscriptionState::skip_rebalance_events),
+                availability => return Ok(availability),
+            }
+        }
+    }
+
+    /// As [`Self::peek`], but a change in the partitions comes before any record, until it has been dealt with.
+    #[inline]
+    pub(super) fn peek_or_rebalance(&mut self) -> Result<Availability, Error> {
+        let is_member = linked::MEMBERSHIP.is_linked();
         let mut finishing = self.pass_finished();
         loop {
             let step = self.cursor.step(&self.settings);
@@ -217,7 +238,7 @@ impl Consumer {
             let now = if let Step::Flawed(..) = step { self.producer.shared.now() } else { Instant::ORIGIN };
             let mut wakes_runner = false;
             let availability = self.shared.lock(|state| {
-                wakes_runner = state.revoking && state.current_record.is_some();
+                wakes_runner = is_member && state.rebalance.note_poll();
                 if mem::take(&mut finishing) {
                     state.finish_record();
                 }
@@ -226,8 +247,12 @@ impl Consumer {
                     return Some(Err(Error::Closed));
                 } else if state.stopped {
                     return Some(Ok(Availability::NoMore));
+                } else if is_member && state.rebalance.has_changed {
+                    return Some(Ok(Availability::Rebalance));
                 } else if state.error.is_some() {
                     return state.error.take().map(Err);
+                } else if is_member && state.revoking {
+                    return Some(Ok(Availability::NothingYet));
                 }
                 let source = match step {
                     Step::End => {
@@ -295,6 +320,7 @@ impl Consumer {
 
     /// Changes the state and wakes the runner. If the current record counts as finished, that is noted first.
     pub(super) fn update<R>(&mut self, change: impl FnOnce(&mut SubscriptionState) -> R) -> R {
+        self.end_batch();
         let finishing = self.pass_finished();
         let result = self.shared.lock(|state| {
             if finishing {
@@ -304,6 +330,21 @@ impl Consumer {
         });
         self.producer.shared.wake_runner();
         result
+    }
+
+    #[inline]
+    pub(super) fn end_batch(&mut self) {
+        if let Some(batch) = self.batch.as_mut().filter(|_| linked::HOLDS.is_linked()) {
+            batch.end(&self.shared);
+        }
+    }
+
+    /// Drops the producer's trouble from a timeout, if that concerns its own records or a fault that is over for now.
+    pub(super) fn explain_timeout(&self, error: Error) -> Error {
+        match error {
+            Error::TimedOut(trouble) => Error::TimedOut(trouble.filter(|_| self.shared.lock(|state| state.stalled))),
+            error => error,
+        }
     }
 
     #[inline]
@@ -409,6 +450,8 @@ impl Consumer {
             let commit = self.shared.lock(|state| {
                 (ended || reached(state)).then(|| {
                     state.error.take_if(|error| matches!(error, Error::NotCommitted(_)));
+                    // A failure is reported once.
+                    state.progress_lost &= state.commit == CommitStatus::Pending;
                     mem::replace(&mut state.commit, CommitStatus::Settled)
                 })
             });
@@ -439,7 +482,7 @@ fn next_buffer(
     if state.reading_from.is_some() {
         return None;
     }
-    let settled = settings.stops_at_end && state.assigned && !state.revoking;
+    let settled = settings.stops_at_end && state.assigned;
     Some(if settled && state.partitions().iter().all(|partition| partition.is_at_end()) {
         Availability::NoMore
     } else {
@@ -456,9 +499,8 @@ fn take_step(
     step: Step,
     now: Instant,
 ) -> Option<Result<Availability, Error>> {
-    let revoking = state.revoking;
     let mut availability = None;
-    match (state.unless_stale(source).filter(|_| !revoking), step) {
+    match (state.unless_stale(source).filter(|partition| !partition.is_going()), step) {
         (Some(_), Step::FetchStart(_)) => return None,
         (Some(_), Step::Record(_, offset)) => {
             state.current_record = Some((source, offset));
@@ -480,7 +522,7 @@ fn take_step(
 
 impl Drop for Consumer {
     fn drop(&mut self) {
-        self.finished = false;
+        (self.finished, self.batch) = (false, None);
         self.begin_close(self.producer.shared.now() + self.producer.shared.config.request_timeout);
     }
 }

@@ -2,6 +2,10 @@
 
 use crate::common::linked::Feature;
 
+/// `Subscription::group`.
+pub(super) static MEMBERSHIP: Feature = Feature::new();
+/// Records that are unfinished after the handle has moved on: batches, and a listener's.
+pub(super) static HOLDS: Feature = Feature::new();
 /// `Consumer::pause`.
 pub(super) static PAUSES: Feature = Feature::new();
 /// `Consumer::monitor`.

@@ -24,6 +24,7 @@
 //! }
 //! ```
 
+mod batch_buffer;
 mod batch_filter;
 mod completed_fetch;
 mod counters;
@@ -42,6 +43,7 @@ mod memory;
 mod offset_store;
 mod parked;
 mod partition_state;
+mod rebalance_state;
 mod received;
 mod request;
 mod subscription;
@@ -50,8 +52,8 @@ mod topic_names;
 
 #[cfg(heap)]
 pub use self::{
-    heap::{AssignedPartition, ConsumerMetrics, Monitor, OwnedRecord},
-    subscription::heap::Decompress,
+    heap::{AssignedPartition, Batch, ConsumerMetrics, Event, Monitor, OwnedRecord},
+    subscription::heap::{Assignor, Decompress, GroupProtocol},
 };
 pub use crate::common::errors::{CodecId, Flaw, Unreadable};
 pub use handle::{Consumer, Stopper};

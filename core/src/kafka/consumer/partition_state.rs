@@ -70,6 +70,9 @@ pub(super) struct PartitionState {
     pub finished: i64,
     /// The application has stored every record before this offset, or had no such record handed over.
     pub stored: i64,
+    /// The oldest record that the application is still working on, although `finished` has passed it. Neither a commit
+    /// nor a rebalance goes past that record.
+    pub held_from: i64,
     pub committed: i64,
     /// The offset for the next OffsetCommit.
     pub to_commit: i64,
@@ -93,6 +96,10 @@ pub(super) struct PartitionState {
     pub is_paused: bool,
     /// How many of its completed fetches the handle has parked.
     pub parked: u8,
+    /// A rebalance is taking the partition, so no more of its records are fetched or handed over.
+    pub is_revoking: bool,
+    /// The last event about the partition has told the application that it has it.
+    pub is_announced: bool,
 }
 
 impl PartitionState {
@@ -103,6 +110,7 @@ impl PartitionState {
             position,
             finished: if let FetchPosition::At(offset) = position { offset } else { UNKNOWN },
             stored: UNKNOWN,
+            held_from: UNKNOWN,
             committed: UNKNOWN,
             to_commit: UNKNOWN,
             committing: UNKNOWN,
@@ -116,6 +124,8 @@ impl PartitionState {
             in_flight_on: None,
             is_paused: false,
             parked: 0,
+            is_revoking: false,
+            is_announced: false,
         }
     }
 
@@ -123,9 +133,16 @@ impl PartitionState {
     pub fn seek(&mut self, position: FetchPosition) {
         let Self { leader, version, committed, to_commit, committing, has_committed, refresh, .. } = *self;
         let (version, is_paused, stored) = (version.wrapping_add(1), self.is_paused, self.stored);
+        let Self { held_from, is_revoking, is_announced, .. } = *self;
         *self =
             Self { leader, version, committed, to_commit, committing, has_committed, refresh, ..Self::new(position) };
         self.is_paused = linked::PAUSES.is_linked() && is_paused;
+        if linked::HOLDS.is_linked() {
+            self.held_from = held_from;
+        }
+        if linked::MEMBERSHIP.is_linked() {
+            (self.is_revoking, self.is_announced) = (is_revoking, is_announced);
+        }
         if linked::STORED_OFFSETS.is_linked() {
             self.stored = match position {
                 FetchPosition::Unassigned => UNKNOWN,
@@ -142,10 +159,32 @@ impl PartitionState {
         }
     }
 
+    /// Ends the hold, and has the records from there on fetched again.
+    pub fn put_back_held(&mut self) {
+        if self.held_from != UNKNOWN {
+            self.seek(FetchPosition::At(self.done_until()));
+            self.held_from = UNKNOWN;
+        }
+    }
+
+    /// The offset before which the application has no more work on any record.
+    pub fn done_until(&self) -> i64 {
+        if !linked::HOLDS.is_linked() || self.held_from == UNKNOWN {
+            self.finished
+        } else if self.finished == UNKNOWN {
+            self.held_from
+        } else {
+            // A truncation can move the position back behind the hold.
+            self.held_from.min(self.finished)
+        }
+    }
+
     /// Stops reading and committing the partition.
     pub fn unassign(&mut self) {
         self.seek(FetchPosition::Unassigned);
         self.is_paused = false;
+        self.is_revoking = false;
+        self.held_from = UNKNOWN;
         self.committed = UNKNOWN;
         self.to_commit = UNKNOWN;
         self.refresh = Refresh::Idle;
@@ -153,7 +192,7 @@ impl PartitionState {
 
     /// Adds the partition to the request on `link`. Gives `false` if it is in another request, or is pausing.
     pub fn join_request(&mut self, link: usize, now: Instant) -> bool {
-        let is_free = self.in_flight_on.is_none() && self.resume_at <= now && !self.is_held();
+        let is_free = self.in_flight_on.is_none() && self.resume_at <= now && !self.is_held() && !self.is_going();
         if is_free {
             self.in_flight_on = Some(link as u16);
         }
@@ -165,6 +204,12 @@ impl PartitionState {
         linked::PAUSES.is_linked()
             && (self.is_paused || self.parked >= MAX_PARKED)
             && matches!(self.position, FetchPosition::At(_))
+    }
+
+    /// As `is_revoking`, for code that a firmware with no group also links.
+    #[inline]
+    pub fn is_going(&self) -> bool {
+        linked::MEMBERSHIP.is_linked() && self.is_revoking
     }
 
     pub fn is_in_flight_on(&self, link: usize) -> bool {

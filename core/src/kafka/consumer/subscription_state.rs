@@ -5,6 +5,7 @@ use core::ops::Range;
 use super::counters::{self, Counters};
 use super::fetch_buffer::FetchBuffer;
 use super::partition_state::{FetchPosition, PartitionState, TopicPartition, UNKNOWN, VersionedPartition};
+use super::rebalance_state::RebalanceState;
 use super::topic_names::{TableEntry, TopicNames};
 use super::{Subscription, linked};
 use crate::common::heap::{Arc, Box};
@@ -47,8 +48,9 @@ pub(super) struct SubscriptionState {
     pub current_record: Option<(VersionedPartition, i64)>,
     /// The consumer knows which partitions are its own.
     pub assigned: bool,
-    /// The partitions are about to be given up, so no more records are handed over.
+    /// All of the partitions are being revoked. Their fetched records wait, since some partitions may come back.
     pub revoking: bool,
+    pub rebalance: RebalanceState,
     /// Trouble is keeping records from coming. Otherwise a wait that times out has only met a quiet topic.
     pub stalled: bool,
     /// The error that the handle is to return next.
@@ -56,7 +58,9 @@ pub(super) struct SubscriptionState {
     /// The runner has made a change that the handle may be waiting for.
     pub wakes_handle: bool,
     pub commit: CommitStatus,
-    /// A rebalance has taken a partition whose progress was not committed.
+    /// The partition of the last commit that was refused. Once it has been committed, that is no longer reported.
+    pub refused_commit: Option<TopicPartition>,
+    /// A rebalance has taken a partition whose progress was not committed, and no record has been finished since.
     pub progress_lost: bool,
     /// Commits take the offsets that the application has stored, and not those that it has finished with.
     pub stores_on_request: bool,
@@ -85,10 +89,12 @@ impl SubscriptionState {
             current_record: None,
             assigned: false,
             revoking: false,
+            rebalance: RebalanceState::INITIAL,
             stalled: true,
             error: None,
             wakes_handle: false,
             commit: CommitStatus::Settled,
+            refused_commit: None,
             progress_lost: false,
             stores_on_request: false,
             has_stored: false,
@@ -224,9 +230,28 @@ impl SubscriptionState {
     #[inline]
     pub fn finish_record(&mut self) {
         let Some((source, offset)) = self.current_record.take() else { return };
-        match self.unless_stale(source) {
-            Some(partition) => partition.finished = offset + 1,
-            None => self.progress_lost = true,
+        self.progress_lost = self.unless_stale(source).map(|partition| partition.finished = offset + 1).is_none();
+    }
+
+    /// Keeps commits and rebalances from passing the current record, even once the handle has moved on. Gives `false`
+    /// if the record is stale.
+    #[allow(dead_code, reason = "only a consumer on the heap holds records")]
+    pub fn hold_current_record(&mut self) -> bool {
+        linked::HOLDS.link();
+        let Some((source, offset)) = self.current_record else { return false };
+        let Some(partition) = self.unless_stale(source) else { return false };
+        if partition.held_from == UNKNOWN {
+            partition.held_from = offset;
+        }
+        true
+    }
+
+    /// Passes over the changes of a rebalance, for an application that takes no events.
+    #[cold]
+    pub fn skip_rebalance_events(&mut self) {
+        self.rebalance.has_changed = false;
+        if core::mem::take(&mut self.rebalance.is_observed) {
+            self.partitions().iter_mut().for_each(|partition| partition.is_announced = false);
         }
     }
 
@@ -247,7 +272,7 @@ impl SubscriptionState {
             return;
         }
         for partition in self.partitions() {
-            let offset = if takes_stored { partition.stored } else { partition.finished };
+            let offset = if takes_stored { partition.stored } else { partition.done_until() };
             if offset != UNKNOWN {
                 partition.to_commit = offset;
             }

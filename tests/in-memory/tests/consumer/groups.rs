@@ -139,10 +139,10 @@ fn a_leader_assigns_topics_that_it_does_not_read_and_partitions_that_are_added()
 }
 
 #[test]
-fn a_member_that_takes_an_hour_over_a_record_stays_in_the_group() {
+fn a_member_that_takes_an_hour_over_a_record_stays_in_the_group_if_it_is_allowed_to() {
     let cluster = filled(1, &["a", "b"]);
     let (simulation, producer) = start(&cluster);
-    let mut consumer = simulation.consumer(&producer, member());
+    let mut consumer = simulation.consumer(&producer, member().max_poll_interval(Duration::MAX));
     next(&simulation, &mut consumer).unwrap();
     simulation.advance(60 * MINUTE);
     assert_eq!((drain(&simulation, &mut consumer), cluster.rebalances("g")), (vec!["b".into()], 1));
@@ -150,16 +150,17 @@ fn a_member_that_takes_an_hour_over_a_record_stays_in_the_group() {
 
 #[test]
 fn a_rebalance_waits_for_the_record_in_hand_but_not_for_ever() {
-    for (work, commit) in [(8, Ok(())), (20, Err(Error::NotCommitted(Cause::Broker(ErrorCode::REBALANCE_IN_PROGRESS))))]
+    for (work, commit) in [(290, Ok(())), (320, Err(Error::NotCommitted(Cause::Broker(ErrorCode::REBALANCE_IN_PROGRESS))))]
     {
         let cluster = filled(1, &["a", "b"]);
         let (simulation, producer) = start(&cluster);
         let mut slow = simulation.consumer(&producer, member());
         next(&simulation, &mut slow).unwrap();
-        let _newcomer = reader(&simulation, member());
+        let (newcomer, _) = reader(&simulation, member());
         simulation.advance(Duration::from_secs(work));
         assert_eq!(simulation.block_on(slow.commit(MINUTE)), commit);
-        assert_eq!(drain(&simulation, &mut slow), &["a", "b"][usize::from(commit.is_ok())..]);
+        let rest = [drain(&simulation, &mut slow), newcomer.take()].concat();
+        assert_eq!(rest, &["a", "b"][usize::from(commit.is_ok())..]);
         assert_eq!(cluster.members("g").len(), 2);
     }
 }

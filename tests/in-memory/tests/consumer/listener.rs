@@ -208,7 +208,7 @@ fn a_slow_handler_keeps_its_membership_and_one_that_is_cancelled_gets_its_record
     let cluster = cluster();
     cluster.append("t", 0, Foreign::of(["slow", "next"]));
     let (simulation, producer) = start(&cluster);
-    let mut listener = simulation.listener(&producer, member(), Retries::new());
+    let mut listener = simulation.listener(&producer, member().max_poll_interval(30 * MINUTE), Retries::new());
     assert!(simulation.run_for(20 * MINUTE, listener.run(async |_| std::future::pending().await)).is_none());
     assert_eq!(cluster.committed("g", "t", 0), Some(0));
     let log = run(&simulation, &mut listener);

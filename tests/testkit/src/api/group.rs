@@ -2,16 +2,17 @@
 
 use super::{Answer, Call};
 use crate::cluster::{
-    group::{Group, Progress},
+    group::{Catalog, Group, Progress, Sender},
     state::host_and_port,
 };
 use anyhow::Result;
 use kafka_protocol::{
     ResponseError,
     messages::{
-        BrokerId, FindCoordinatorRequest, FindCoordinatorResponse, HeartbeatRequest, HeartbeatResponse,
-        JoinGroupRequest, JoinGroupResponse, LeaveGroupRequest, LeaveGroupResponse, OffsetCommitRequest,
-        OffsetCommitResponse, OffsetFetchRequest, OffsetFetchResponse, SyncGroupRequest, SyncGroupResponse,
+        BrokerId, ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, FindCoordinatorRequest,
+        FindCoordinatorResponse, HeartbeatRequest, HeartbeatResponse, JoinGroupRequest, JoinGroupResponse,
+        LeaveGroupRequest, LeaveGroupResponse, OffsetCommitRequest, OffsetCommitResponse, OffsetFetchRequest,
+        OffsetFetchResponse, SyncGroupRequest, SyncGroupResponse,
         offset_commit_response::{OffsetCommitResponsePartition, OffsetCommitResponseTopic},
         offset_fetch_response::{OffsetFetchResponsePartition, OffsetFetchResponseTopic},
     },
@@ -32,20 +33,16 @@ pub(super) fn find_coordinator(call: &mut Call) -> Result<Answer> {
 pub(super) fn join(call: &mut Call) -> Result<Answer> {
     let request: JoinGroupRequest = call.decode()?;
     let (now, is_first_look) = (call.request.at, call.waiting_since.is_none());
-    // The same each time that a waiting request is looked at.
-    let id = match &*request.member_id {
-        "" => format!("member-{}-{}", call.connection.id, call.correlation_id),
-        known => known.to_owned(),
-    };
-    let gives_id_first = call.request.version >= 4 && request.member_id.is_empty();
-    let joined = coordinated(call, &request.group_id).and_then(|group| {
+    let (id, instance_id) = (member_id(call, &request.member_id), request.group_instance_id.as_deref());
+    let gives_id_first = call.request.version >= 4 && request.member_id.is_empty() && instance_id.is_none();
+    let joined = coordinated(call, &request.group_id).and_then(Group::classic).and_then(|group| {
         if gives_id_first {
             group.expect(&id, &request, now);
             return Err(ResponseError::MemberIdRequired);
         } else if is_first_look {
             group.join(&id, &request, now)?;
         }
-        group.joined(&id, now)
+        group.joined(&id, instance_id, now)
     });
     let response = match joined {
         Ok(Progress::Waiting(until)) => return Ok(Answer::Later(until)),
@@ -60,7 +57,7 @@ pub(super) fn join(call: &mut Call) -> Result<Answer> {
 
 pub(super) fn sync(call: &mut Call) -> Result<Answer> {
     let (request, now) = (call.decode::<SyncGroupRequest>()?, call.request.at);
-    let response = match coordinated(call, &request.group_id).and_then(|group| group.sync(&request, now)) {
+    let response = match coordinated(call, &request.group_id).and_then(|group| group.classic()?.sync(&request, now)) {
         Ok(Progress::Waiting(until)) => return Ok(Answer::Later(until)),
         Ok(Progress::Done(assignment)) => SyncGroupResponse::default().with_assignment(assignment),
         Err(error) => SyncGroupResponse::default().with_error_code(error.code()),
@@ -70,24 +67,37 @@ pub(super) fn sync(call: &mut Call) -> Result<Answer> {
 
 pub(super) fn heartbeat(call: &mut Call) -> Result<Answer> {
     let (request, now) = (call.decode::<HeartbeatRequest>()?, call.request.at);
-    let group = coordinated(call, &request.group_id);
-    let code = code(group.and_then(|group| group.heartbeat(&request.member_id, request.generation_id, now)));
+    let instance_id = request.group_instance_id.as_deref();
+    let sender = Sender { member_id: &request.member_id, instance_id, generation: request.generation_id };
+    let code = code(coordinated(call, &request.group_id).and_then(|group| group.classic()?.heartbeat(sender, now)));
     call.encode(&HeartbeatResponse::default().with_error_code(code)).map(Answer::Reply)
 }
 
 pub(super) fn leave(call: &mut Call) -> Result<Answer> {
     let (request, now) = (call.decode::<LeaveGroupRequest>()?, call.request.at);
-    let code = code(coordinated(call, &request.group_id).and_then(|group| group.leave(&request.member_id, now)));
+    let code =
+        code(coordinated(call, &request.group_id).and_then(|group| group.classic()?.leave(&request.member_id, now)));
     call.encode(&LeaveGroupResponse::default().with_error_code(code)).map(Answer::Reply)
+}
+
+pub(super) fn consumer_heartbeat(call: &mut Call) -> Result<Answer> {
+    let (request, now) = (call.decode::<ConsumerGroupHeartbeatRequest>()?, call.request.at);
+    let id = member_id(call, &request.member_id);
+    let topics = call.state.topics.iter();
+    let catalog = Catalog::from_iter(topics.map(|(name, it)| (name.clone(), (it.id, it.partitions.len() as i32))));
+    let response = coordinated(call, &request.group_id)
+        .and_then(|group| group.consumer()?.heartbeat(&id, &request, catalog, now))
+        .unwrap_or_else(|error| ConsumerGroupHeartbeatResponse::default().with_error_code(error.code()));
+    call.encode(&response).map(Answer::Reply)
 }
 
 pub(super) fn commit(call: &mut Call) -> Result<Answer> {
     let (request, now) = (call.decode::<OffsetCommitRequest>()?, call.request.at);
-    let mut existing = request.clone();
+    let (mut existing, version) = (request.clone(), call.request.version);
     for topic in &mut existing.topics {
         topic.partitions.retain(|partition| exists(call, &topic.name, partition.partition_index));
     }
-    let code = code(coordinated(call, &request.group_id).and_then(|group| group.commit(&existing, now)));
+    let code = code(coordinated(call, &request.group_id).and_then(|group| group.commit(&existing, version, now)));
     let topics = request.topics.into_iter().map(|topic| {
         let partitions = topic.partitions.iter().map(|partition| {
             let index = partition.partition_index;
@@ -107,10 +117,15 @@ pub(super) fn committed(call: &mut Call) -> Result<Answer> {
         Ok(group) => {
             let topics = request.topics.into_iter().flatten().map(|topic| {
                 let partitions = topic.partition_indexes.iter().map(|&index| {
-                    OffsetFetchResponsePartition::default()
-                        .with_partition_index(index)
-                        .with_committed_offset(group.committed(&topic.name, index).unwrap_or(-1))
-                        .with_metadata(group.committed_metadata(&topic.name, index))
+                    let none =
+                        OffsetFetchResponsePartition::default().with_partition_index(index).with_committed_offset(-1);
+                    if request.require_stable && group.offsets.is_pending(&topic.name, index) {
+                        return none.with_error_code(ResponseError::UnstableOffsetCommit.code());
+                    }
+                    let Some(committed) = group.offsets.get(&topic.name, index) else { return none };
+                    none.with_committed_offset(committed.offset)
+                        .with_committed_leader_epoch(committed.leader_epoch)
+                        .with_metadata(committed.metadata.clone())
                 });
                 OffsetFetchResponseTopic::default().with_partitions(partitions.collect()).with_name(topic.name)
             });
@@ -118,6 +133,11 @@ pub(super) fn committed(call: &mut Call) -> Result<Answer> {
         }
     };
     call.encode(&response).map(Answer::Reply)
+}
+
+/// The id that a request gives, or a new one. That is the same each time that a waiting request is looked at.
+fn member_id(call: &Call, given: &str) -> String {
+    if given.is_empty() { format!("member-{}-{}", call.connection.id, call.correlation_id) } else { given.into() }
 }
 
 /// The group as of now, if this broker is the coordinator.

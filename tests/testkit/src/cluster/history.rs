@@ -131,8 +131,8 @@ impl Cluster {
         self.state().groups.get(group).map(|group| group.member_ids()).unwrap_or_default()
     }
 
-    /// How many rebalances a group has finished.
+    /// How many rebalances a group has finished. Under the consumer protocol, it is how many have begun.
     pub fn rebalances(&self, group: &str) -> i32 {
-        self.state().groups.get(group).map_or(0, |group| group.generation)
+        self.state().groups.get(group).map_or(0, |group| group.rebalances())
     }
 }

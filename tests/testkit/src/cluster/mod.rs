@@ -31,6 +31,9 @@ use std::{
     task::Waker,
 };
 
+/// A producer id that the cluster never gives out.
+const FOREIGN_PRODUCER: i64 = i64::MAX;
+
 /// An in-memory Kafka cluster. Clones share it, and any thread may use them.
 ///
 /// Brokers are numbered from 1. Methods panic when given a broker, topic or partition that does not exist.
@@ -69,17 +72,15 @@ impl Cluster {
         self.change(|state| state.create_topic(name, partitions));
     }
 
-    /// Deletes a topic, with its records and all that it knew of producers.
+    /// Deletes a topic, with its records, its committed offsets and all that it knew of producers.
     pub fn delete_topic(&self, name: &str) {
-        let deleted = self.change(|state| state.topics.remove(name));
-        assert!(deleted.is_some(), "there is no topic {name:?}");
+        self.change(|state| delete_topic(state, name));
     }
 
     /// Deletes a topic and at once creates it again, empty, with this many partitions and another topic id.
     pub fn recreate_topic(&self, name: &str, partitions: i32) {
         self.change(|state| {
-            state.topic(name);
-            state.topics.remove(name);
+            delete_topic(state, name);
             state.create_topic(name, partitions);
         });
     }
@@ -213,6 +214,26 @@ impl Cluster {
         });
     }
 
+    /// Has another producer's open transaction commit an offset for a group. The offset is pending until
+    /// [`end_foreign_commit`](Self::end_foreign_commit).
+    pub fn begin_foreign_commit(&self, group: &str, topic: &str, partition: i32, offset: i64) {
+        self.change(|state| {
+            state.groups.entry(group.into()).or_default().offsets.add_pending(
+                FOREIGN_PRODUCER,
+                topic,
+                partition,
+                offset,
+            );
+        });
+    }
+
+    /// Commits or aborts the transaction of [`begin_foreign_commit`](Self::begin_foreign_commit).
+    pub fn end_foreign_commit(&self, commits: bool) {
+        self.change(|state| {
+            state.groups.values_mut().for_each(|it| it.offsets.end_transaction(FOREIGN_PRODUCER, commits))
+        });
+    }
+
     /// Queues a fault. Of those that match a request, the first queued strikes.
     pub fn inject(&self, fault: Fault) {
         self.change(|state| state.faults.push(fault));
@@ -235,6 +256,11 @@ impl Cluster {
         }
         result
     }
+}
+
+fn delete_topic(state: &mut State, name: &str) {
+    assert!(state.topics.remove(name).is_some(), "there is no topic {name:?}");
+    state.groups.values_mut().for_each(|group| group.offsets.forget(name));
 }
 
 impl Server for Cluster {

@@ -1,5 +1,7 @@
 //! A consumer whose memory is on the heap.
 
+mod batch;
+mod event;
 mod monitor;
 mod offset_query;
 mod owned_record;
@@ -15,6 +17,8 @@ use core::time::Duration;
 use embassy_sync::blocking_mutex::Mutex;
 use embassy_sync::blocking_mutex::raw::RawMutex;
 
+pub use batch::Batch;
+pub use event::Event;
 pub use monitor::{AssignedPartition, ConsumerMetrics, Monitor};
 use offset_query::{Caller, OffsetQuery, Question};
 pub use owned_record::OwnedRecord;
@@ -47,6 +51,27 @@ impl Consumer {
         consumer.parked = Some(Box::new(ParkedFetches::new(Table::heap(0, usize::MAX), new_parked_buffer)));
         producer.shared.attach(Owned::Heap(Box::new(manager)))?;
         Ok(consumer)
+    }
+
+    /// Waits for up to `max_records` records. The batch is handed over once it is full, `linger` after its first record,
+    /// or when a rebalance begins. Gives `None` where [`next`](Self::next) would.
+    ///
+    /// The whole batch is finished at the next call to this consumer. Until then none of its records is committed, and
+    /// a rebalance waits for it, for up to [`max_poll_interval`](Subscription::max_poll_interval).
+    ///
+    /// The records are copied to the heap. If the future is dropped, the next batch starts with those that it had.
+    pub async fn next_batch(&mut self, max_records: usize, linger: Duration) -> Result<Option<Batch<'_>>, Error> {
+        batch::next(self, max_records, Span::of(linger)).await
+    }
+
+    /// As [`next`](Self::next), but also gives the changes in a member's partitions, in order with the records.
+    pub async fn next_event(&mut self) -> Result<Option<Event<'_>>, Error> {
+        event::next(self, Span::FOREVER).await
+    }
+
+    /// As [`next_event`](Self::next_event), but fails with [`Error::TimedOut`] at `limit`, which may be zero.
+    pub async fn next_event_within(&mut self, limit: Duration) -> Result<Option<Event<'_>>, Error> {
+        event::next(self, Span::of(limit)).await
     }
 
     /// The partitions that this consumer reads now, with the position and the lag of each. It makes no request.

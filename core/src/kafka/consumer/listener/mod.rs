@@ -127,7 +127,7 @@ impl Listener {
                     self.poll_dead_letters(cx)?;
                     match self.consumer.peek()? {
                         Availability::Record if self.dispatch()? => return Poll::Ready(Ok(true)),
-                        Availability::Record => {}
+                        Availability::Record | Availability::Rebalance => {}
                         Availability::NoMore => return Poll::Ready(Ok(false)),
                         Availability::NothingYet => ready!(wait.poll_progress(cx))?,
                     }

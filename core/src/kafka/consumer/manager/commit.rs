@@ -6,15 +6,15 @@ use super::context::Context;
 use super::coordinator::CoordinatorManager;
 use super::membership::MembershipManager;
 use super::partition_list::{self, PartitionsReply};
-use super::request::{InFlight, Request};
+use super::request::{CommitVerdict, InFlight, Request};
 use crate::common::codec::Writer;
 use crate::common::time::Span;
 use crate::kafka::consumer::partition_state::{FetchPosition, Refresh, TopicPartition, UNKNOWN};
 use crate::kafka::consumer::subscription_state::{CommitStatus, SubscriptionState};
-use crate::kafka::wire::Decoder;
 use crate::kafka::wire::consumer::offset_commit;
 use crate::kafka::wire::consumer::offset_fetch::{self, Committed, Partition};
 use crate::kafka::wire::consumer::topic_list::Event;
+use crate::kafka::wire::{Decoder, NO_EPOCH};
 use crate::{Cause, Error, ErrorCode, Instant};
 
 /// How often a consumer that does not join its group writes its offsets again. By default, a broker forgets such an
@@ -96,6 +96,8 @@ impl CommitManager {
                     if code == ErrorCode::NONE {
                         coordinator.answered();
                         take_committed(cx, reply.link, tp, committed.offset);
+                    } else if code == ErrorCode::UNSTABLE_OFFSET_COMMIT {
+                        await_transaction(cx, reply.link, tp);
                     } else {
                         coordinator.refused(cx, code);
                     }
@@ -120,16 +122,19 @@ impl CommitManager {
         link: usize,
         out: &mut Writer<'_>,
     ) -> Option<InFlight> {
-        let (generation_id, member_id) = membership.generation_and_id();
+        let api = cx.client.links.get(link).versions.consumer.offset_commit();
+        let request = offset_commit::Request { api, member: membership.identity(cx) };
         let stores_count = cx.settings.skips_old_records();
-        let is_written = cx.write_request(link, offset_commit::API, Span(0), out, &mut |cx, out| {
-            offset_commit::Request { group_id: cx.settings.group_id(), generation_id, member_id }.write_start(out);
-            partition_list::write(cx, offset_commit::API, out, &mut |partition, metadata, out| {
+        let is_written = cx.write_request(link, api, Span(0), out, &mut |cx, out| {
+            request.write_start(out);
+            let has_partitions = partition_list::write(cx, api, out, &mut |partition, metadata, out| {
                 let original_count = stores_count.then_some(metadata.original_count);
-                offset_commit::write_partition(out, partition.to_commit, original_count);
+                request.write_partition(out, partition.to_commit, NO_EPOCH, original_count);
                 partition.committing = partition.to_commit;
                 partition.awaits_commit()
-            })
+            });
+            request.write_end(out);
+            has_partitions
         });
         is_written.then(|| InFlight::OffsetCommit(PartitionsReply::new(link)))
     }
@@ -150,7 +155,7 @@ impl CommitManager {
                 coordinator.answered();
                 commit_succeeded(cx, tp);
             } else {
-                commit_failed(cx, membership, tp, code);
+                commit_failed(cx, coordinator, membership, tp, code);
             }
         }
         Ok(())
@@ -167,7 +172,7 @@ fn begin_refresh(state: &mut SubscriptionState) {
 fn next_lookup(state: &mut SubscriptionState) -> Option<Instant> {
     let times = state.partitions().iter().filter_map(|partition| match partition.refresh {
         Refresh::Check => Some(Instant::ORIGIN),
-        _ => (partition.position == FetchPosition::Committed).then_some(partition.resume_at),
+        _ => (partition.position == FetchPosition::Committed && !partition.is_going()).then_some(partition.resume_at),
     });
     times.min()
 }
@@ -188,16 +193,41 @@ fn take_committed(cx: &Context<'_>, link: usize, tp: TopicPartition, offset: i64
     });
 }
 
+/// Has a partition's offset asked for again later, because an open transaction is about to move it.
+fn await_transaction(cx: &mut Context<'_>, link: usize, tp: TopicPartition) {
+    if cx.state.with_partition(tp, |partition| partition.is_in_flight_on(link)) == Some(true) {
+        cx.back_off(tp, ErrorCode::UNSTABLE_OFFSET_COMMIT);
+        cx.client.report(Cause::Broker(ErrorCode::UNSTABLE_OFFSET_COMMIT));
+    }
+}
+
 fn commit_succeeded(cx: &Context<'_>, tp: TopicPartition) {
-    cx.state.with_partition(tp, |partition| {
+    cx.state.lock(|state| {
+        // A partition that has been lost meanwhile has no more use for the answer.
+        let Some(partition) = state.partition(tp).filter(|it| it.position != FetchPosition::Unassigned) else { return };
         partition.refresh = Refresh::Idle;
         partition.committed = partition.committing;
         partition.has_committed = true;
+        state.counters.count(|counts| counts.commits += 1);
+        if state.refused_commit == Some(tp) {
+            state.error.take_if(|error| matches!(error, Error::NotCommitted(_)));
+        }
     });
 }
 
-/// Gives up a partition's commit, which the coordinator has refused for good.
-fn commit_failed(cx: &mut Context<'_>, membership: &mut MembershipManager, tp: TopicPartition, code: ErrorCode) {
+/// Acts on an error that sending the same commit again would not mend.
+fn commit_failed(
+    cx: &mut Context<'_>,
+    coordinator: &mut CoordinatorManager,
+    membership: &mut MembershipManager,
+    tp: TopicPartition,
+    code: ErrorCode,
+) {
+    let was_pending = cx.state.lock(|state| state.commit == CommitStatus::Pending);
+    let verdict = membership.take_commit_error(cx, code);
+    if verdict == CommitVerdict::Retry {
+        return coordinator.pause(cx);
+    }
     let was_refresh = cx.state.with_partition(tp, |partition| {
         let offset = mem::replace(&mut partition.to_commit, UNKNOWN);
         mem::replace(&mut partition.refresh, Refresh::Idle) == Refresh::Write && offset == partition.committed
@@ -208,11 +238,13 @@ fn commit_failed(cx: &mut Context<'_>, membership: &mut MembershipManager, tp: T
         return cx.client.report(cause);
     }
     cx.state.lock(|state| {
-        if state.commit == CommitStatus::Pending {
+        state.counters.count(|counts| counts.failed_commits += 1);
+        if was_pending {
             state.commit = CommitStatus::Failed(cause);
         }
+        if verdict == CommitVerdict::Refused {
+            state.refused_commit = Some(tp);
+            state.report(Error::NotCommitted(cause));
+        }
     });
-    if !(cx.settings.joins && membership.take_rebalance_error(cx, code)) {
-        cx.report(Error::NotCommitted(cause));
-    }
 }

@@ -80,15 +80,19 @@ impl CoordinatorManager {
         self.failures = 0;
     }
 
+    /// Puts off the next request. One reply can fail for many partitions, and that counts as one failure.
+    pub fn pause(&mut self, cx: &mut Context<'_>) {
+        if self.retry_at <= cx.now() {
+            self.retry_at = cx.retry_time(&mut self.failures);
+        }
+    }
+
     /// Notes that a request to the coordinator, or the search for it, has failed with `code`.
     pub fn refused(&mut self, cx: &mut Context<'_>, code: ErrorCode) {
         if matches!(code, ErrorCode::COORDINATOR_NOT_AVAILABLE | ErrorCode::NOT_COORDINATOR) {
             self.broker = None;
         }
-        // One reply can give the same code for many partitions. That counts as one failure.
-        if self.retry_at <= cx.now() {
-            self.retry_at = cx.retry_time(&mut self.failures);
-        }
+        self.pause(cx);
         cx.client.report(Cause::Broker(code));
         if !code.is_retriable() {
             cx.report(Error::Unavailable(Cause::Broker(code)));

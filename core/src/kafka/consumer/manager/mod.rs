@@ -10,7 +10,7 @@
 //! | [`fetcher`] | Fetch |
 //! | [`coordinator`] | FindCoordinator |
 //! | [`commit`] | OffsetFetch and OffsetCommit |
-//! | [`membership`] | JoinGroup, SyncGroup, Heartbeat and LeaveGroup |
+//! | [`membership`] | JoinGroup, SyncGroup, Heartbeat and LeaveGroup, or ConsumerGroupHeartbeat |
 //!
 //! A new request needs a variant in [`Request`] and in [`InFlight`]. The compiler then shows where to route it.
 
@@ -90,13 +90,13 @@ impl ConsumerManager {
     pub fn new(settings: Subscription, state: SharedState, memory: ManagerMemory) -> Self {
         Self {
             rest: RequestManagers::default(),
+            membership: MembershipManager::new(&settings),
             inputs: Inputs { settings, state, topics: memory.topics },
             leases: Leases::new(memory.leases),
             metadata: ConsumerMetadata::default(),
             fetcher: Fetcher::new(memory.new_buffer),
             coordinator: CoordinatorManager::default(),
             commits: CommitManager::default(),
-            membership: MembershipManager::default(),
             is_paused: false,
         }
     }
@@ -110,15 +110,13 @@ impl ConsumerManager {
     fn poll_group(&mut self, client: &mut Client, is_closing: bool) -> bool {
         let cx = &mut self.inputs.context(client);
         self.coordinator.begin_turn(cx);
-        let mut request = self.commits.poll(cx, is_closing);
+        self.membership.begin_turn(cx, is_closing);
+        let for_offsets = self.commits.poll(cx, is_closing);
         // The coordinator gets one request at a time.
-        if !self.leases.any(|lease| lease.role == Role::Coordinator && lease.in_flight.is_some()) {
-            if cx.settings.joins {
-                request = self.membership.poll(cx, request, is_closing);
-            }
-            if let Some(request) = request {
-                self.coordinator.reserve(cx, &mut self.leases, request);
-            }
+        if !self.leases.any(|lease| lease.role == Role::Coordinator && lease.in_flight.is_some())
+            && let Some(request) = self.membership.poll(cx, for_offsets)
+        {
+            self.coordinator.reserve(cx, &mut self.leases, request);
         }
         cx.is_stalled
     }
@@ -145,11 +143,11 @@ impl ConsumerManager {
     fn poll_close(&mut self, client: &mut Client, deadline: Instant) -> bool {
         let cx = &mut self.inputs.context(client);
         let is_late = cx.state.lock(|state| state.closed) || cx.is_past_or_arm(deadline);
-        let may_be_member = self.membership.may_be_member();
+        let has_to_leave = self.membership.has_to_leave();
         let is_closed = cx.state.lock(|state| {
-            if !state.closed && (is_late || !may_be_member && state.commit != CommitStatus::Pending) {
+            if !state.closed && (is_late || !has_to_leave && state.commit != CommitStatus::Pending) {
                 state.closed = true;
-                state.failed_to_leave = may_be_member;
+                state.failed_to_leave = has_to_leave;
                 state.wakes_handle = true;
             }
             state.closed
@@ -244,7 +242,7 @@ fn poll_partition(
         metadata::report_trouble(cx, tp.topic, partition.last_error);
     }
     let needs_leader = !matches!(partition.position, FetchPosition::Unassigned | FetchPosition::Committed);
-    if !needs_leader || partition.in_flight_on.is_some() {
+    if !needs_leader || partition.is_going() || partition.in_flight_on.is_some() {
         return None;
     }
     if !cx.is_past_or_arm(partition.resume_at) {
@@ -305,7 +303,7 @@ impl RequestManager for ConsumerManager {
             Request::FindCoordinator => CoordinatorManager::write(cx, link, out),
             Request::OffsetFetch => CommitManager::write_offset_fetch(cx, link, out),
             Request::OffsetCommit => CommitManager::write_commit(cx, &self.membership, link, out),
-            Request::Group => self.membership.write(cx, link, out).then_some(InFlight::Group),
+            Request::Group => self.membership.write(cx, &mut self.coordinator, link, out).then_some(InFlight::Group),
         };
         lease.in_flight.is_some()
     }

@@ -2,20 +2,27 @@
 
 use super::context::Context;
 use super::coordinator::CoordinatorManager;
-use super::request::Request;
+use super::request::{CommitVerdict, Request};
 use crate::common::codec::Writer;
+use crate::kafka::consumer::Subscription;
 use crate::kafka::wire::Decoder;
+use crate::kafka::wire::consumer::member::MemberIdentity;
 use crate::{Cause, ErrorCode};
 
-#[derive(Default)]
 pub(super) struct MembershipManager(());
 
 impl MembershipManager {
-    pub fn poll(&mut self, _: &mut Context<'_>, for_offsets: Option<Request>, _is_closing: bool) -> Option<Request> {
+    pub fn new(_: &Subscription) -> Self {
+        Self(())
+    }
+
+    pub fn begin_turn(&mut self, _: &mut Context<'_>, _is_closing: bool) {}
+
+    pub fn poll(&mut self, _: &mut Context<'_>, for_offsets: Option<Request>) -> Option<Request> {
         for_offsets
     }
 
-    pub fn write(&mut self, _: &mut Context<'_>, _link: usize, _: &mut Writer<'_>) -> bool {
+    pub fn write(&mut self, _: &mut Context<'_>, _: &mut CoordinatorManager, _link: usize, _: &mut Writer<'_>) -> bool {
         false
     }
 
@@ -30,15 +37,15 @@ impl MembershipManager {
 
     pub fn request_lost(&mut self) {}
 
-    pub fn take_rebalance_error(&mut self, _: &Context<'_>, _: ErrorCode) -> bool {
-        false
+    pub fn take_commit_error(&mut self, _: &mut Context<'_>, _: ErrorCode) -> CommitVerdict {
+        CommitVerdict::Refused
     }
 
-    pub fn generation_and_id(&self) -> (i32, &str) {
-        (-1, "")
+    pub fn identity<'a>(&self, cx: &Context<'a>) -> MemberIdentity<'a> {
+        MemberIdentity::outside(cx.settings.group_id())
     }
 
-    pub fn may_be_member(&self) -> bool {
+    pub fn has_to_leave(&self) -> bool {
         false
     }
 

@@ -27,3 +27,14 @@ pub(super) enum InFlight {
     OffsetCommit(PartitionsReply),
     Group,
 }
+
+/// What becomes of a commit that the coordinator has not taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[allow(dead_code, reason = "without a heap, no consumer joins a group")]
+pub(super) enum CommitVerdict {
+    /// It is sent again once the member has caught up with its group.
+    Retry,
+    /// A rebalance has come first. Only a caller that waits for the commit is told.
+    Overtaken,
+    Refused,
+}

@@ -1,6 +1,11 @@
 //! The settings that need a heap: joining a group, and reading compressed batches.
 
+mod group;
+
 use alloc::vec::Vec;
+
+pub(crate) use group::GroupSettings;
+pub use group::{Assignor, GroupProtocol};
 
 use crate::Error;
 use crate::common::errors::{CodecId, Flaw};
@@ -9,15 +14,21 @@ use crate::common::time::Span;
 /// Appends what a batch's records decompress to, or fails with [`Flaw::ExpandsTooFar`] past the given number of bytes.
 pub type Decompress = fn(CodecId, &[u8], usize, &mut Vec<u8>) -> Result<(), Flaw>;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct HeapSettings {
+    pub group: GroupSettings,
     pub session_timeout: Span,
     pub max_batch_size: usize,
     pub decompress: Option<Decompress>,
 }
 
 impl HeapSettings {
-    pub const DEFAULT: Self = Self { session_timeout: Span::seconds(30), max_batch_size: 64 << 20, decompress: None };
+    pub const DEFAULT: Self = Self {
+        group: GroupSettings::DEFAULT,
+        session_timeout: Span::seconds(30),
+        max_batch_size: 64 << 20,
+        decompress: None,
+    };
 
     pub fn check(&self) -> Result<(), Error> {
         if !(128..=1 << 30).contains(&self.max_batch_size) {
@@ -25,7 +36,7 @@ impl HeapSettings {
         } else if !(Span(100)..=Span::seconds(86_400)).contains(&self.session_timeout) {
             Err(Error::Config("session.timeout.ms must be 100 ms to a day"))
         } else {
-            Ok(())
+            self.group.check(self.session_timeout)
         }
     }
 }

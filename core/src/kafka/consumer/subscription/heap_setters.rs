@@ -2,15 +2,58 @@
 
 use core::time::Duration;
 
-use super::heap::{Decompress, HeapSettings};
+use super::heap::{Assignor, Decompress, GroupProtocol, HeapSettings};
 use super::{Given, Subscription};
 use crate::Text;
 use crate::common::time::Span;
+use crate::kafka::consumer::linked;
 
 impl Subscription {
     /// `group.id`: shares the partitions with the group's other members, and keeps offsets under its name.
     pub fn group(self, id: impl Into<Text>) -> Self {
+        linked::MEMBERSHIP.link();
         Self { group: Some(id.into()), joins: true, ..self }
+    }
+
+    /// `group.protocol`: the default is [`GroupProtocol::Classic`].
+    pub fn group_protocol(mut self, protocol: GroupProtocol) -> Self {
+        self.heap.group.protocol = Some(protocol);
+        self
+    }
+
+    /// `partition.assignment.strategy`: the assignors that a classic member offers, best first. The group takes one that
+    /// all of its members offer. The default is [`Assignor::Range`] and then [`Assignor::CooperativeSticky`], as in Java.
+    pub fn assignors(mut self, assignors: &[Assignor]) -> Self {
+        self.heap.group.assignors = Some(assignors.into());
+        self
+    }
+
+    /// `group.remote.assignor`: which of the broker's assignors to use under [`GroupProtocol::Consumer`]. Kafka has
+    /// `uniform`, which is its default, and `range`.
+    pub fn remote_assignor(mut self, name: impl Into<Text>) -> Self {
+        self.heap.group.remote_assignor = Some(name.into());
+        self
+    }
+
+    /// `group.instance.id`: makes this a static member. If it restarts within its session, it gets its partitions back
+    /// without a rebalance. Each member of a group needs an id of its own. Kafka has static members from 2.3 on.
+    pub fn instance_id(mut self, id: impl Into<Text>) -> Self {
+        self.heap.group.instance_id = Some(id.into());
+        self
+    }
+
+    /// `max.poll.interval.ms`: how long the application may take between two calls for records. After that the member
+    /// loses its partitions, and it rejoins at the next call. The default is 5 minutes.
+    pub fn max_poll_interval(mut self, limit: Duration) -> Self {
+        self.heap.group.max_poll_interval = Some(Span::of(limit));
+        self
+    }
+
+    /// `heartbeat.interval.ms`: how often a classic member tells the group that it is alive, and so how soon it hears of
+    /// a rebalance. The default is 3 s, or a third of the session's timeout if that is less.
+    pub fn heartbeat_interval(mut self, interval: Duration) -> Self {
+        self.heap.group.heartbeat_interval = Some(Span::of(interval));
+        self
     }
 
     /// `session.timeout.ms`: how long the group waits for a member that has gone silent. The default is 30 s.
@@ -30,7 +73,7 @@ impl Subscription {
     }
 
     /// Takes from `defaults` each of these that has not been set here: `start_at`, `read_committed`, `commit_interval`,
-    /// `fetch_wait` and `session_timeout`. `batchling-std` applies a producer's properties in this way.
+    /// `fetch_wait` and the settings of a member. `batchling-std` applies a producer's properties in this way.
     pub fn with_defaults(self, defaults: &Self) -> Self {
         let given = self.given;
         let source = |is_given| if is_given { &self } else { defaults };
@@ -39,7 +82,11 @@ impl Subscription {
             read_committed: source(given.read_committed).read_committed,
             commit_interval: source(given.commit_interval).commit_interval,
             fetch_wait: source(given.fetch_wait).fetch_wait,
-            heap: HeapSettings { session_timeout: source(given.session_timeout).heap.session_timeout, ..self.heap },
+            heap: HeapSettings {
+                group: self.heap.group.or(&defaults.heap.group),
+                session_timeout: source(given.session_timeout).heap.session_timeout,
+                ..self.heap
+            },
             ..self
         }
     }

@@ -5,6 +5,7 @@ pub mod find_coordinator;
 #[cfg(heap)]
 pub mod group;
 pub mod list_offsets;
+pub mod member;
 pub mod offset_commit;
 pub mod offset_fetch;
 pub mod offset_for_leader_epoch;

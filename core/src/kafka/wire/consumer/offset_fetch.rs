@@ -4,7 +4,7 @@ use super::offset_commit::{ORIGINAL_COUNT_LEN, parse_original_count};
 use super::topic_list::{self, AFTER_TOPICS, Event, OWN_STEPS, PARTITIONS};
 use crate::ErrorCode;
 use crate::common::codec::Writer;
-use crate::kafka::wire::{Api, Decoder, Encoding, Step};
+use crate::kafka::wire::{Api, Decoder, Encoding, NO_EPOCH, Step};
 
 const KEY: u8 = 9;
 pub const V3: Api = Api::classic(KEY, 3);
@@ -30,7 +30,8 @@ impl Request<'_> {
     /// Writes the fields after the list of topics.
     pub fn write_end(&self, out: &mut Writer<'_>) {
         if self.api.version >= WITH_REQUIRE_STABLE {
-            out.i8(false.into()); // require_stable
+            // While a transaction has offsets pending, the old ones would have their records read again.
+            out.i8(true.into()); // require_stable
         }
         self.api.encoding.end_struct(out);
     }
@@ -48,6 +49,8 @@ pub struct Committed {
     pub index: i32,
     /// It is negative if the group has no offset for the partition.
     pub offset: i64,
+    /// The leader epoch of the record before the offset, or -1.
+    pub leader_epoch: i32,
     /// The number of partitions that the topic had when the group began to read it, if the commit says.
     pub original_count: Option<u16>,
 }
@@ -59,12 +62,10 @@ pub fn read<'a>(reply: &mut Decoder<'a>) -> Option<Event<'a, Partition>> {
         let event = match reply.next_step()? {
             PARTITIONS if reply.next_item() => {
                 let (index, offset) = (reply.i32(), reply.i64());
-                if reply.version() >= WITH_LEADER_EPOCH {
-                    let _leader_epoch = reply.i32();
-                }
+                let leader_epoch = if reply.version() >= WITH_LEADER_EPOCH { reply.i32() } else { NO_EPOCH };
                 let original_count = read_original_count(reply);
                 reply.go_to(PARTITION_STATUS);
-                Event::Partition(Partition::Committed(Committed { index, offset, original_count }))
+                Event::Partition(Partition::Committed(Committed { index, offset, leader_epoch, original_count }))
             }
             PARTITION_STATUS => {
                 let code = reply.error_code();

@@ -1,6 +1,6 @@
 //! Choosing the version of each of a consumer's requests.
 
-use super::{METADATA_V10, fetch, list_offsets, offset_fetch, offset_for_leader_epoch};
+use super::{METADATA_V10, fetch, list_offsets, offset_commit, offset_fetch, offset_for_leader_epoch};
 use crate::kafka::wire::{Api, ApiVersionRange};
 
 /// Which of the newer versions of a consumer's requests one broker offers. The older ones are taken for granted.
@@ -15,6 +15,8 @@ pub struct ConsumerVersions {
     pub has_metadata_10: bool,
     pub has_offset_for_leader_epoch: bool,
     has_offset_fetch_7: bool,
+    /// An index in [`offset_commit::VERSIONS`].
+    offset_commit: u8,
     #[cfg(heap)]
     pub group: super::group::GroupVersions,
 }
@@ -30,6 +32,9 @@ impl ConsumerVersions {
         self.has_metadata_10 |= range.offers(METADATA_V10);
         self.has_offset_for_leader_epoch |= range.offers(offset_for_leader_epoch::API);
         self.has_offset_fetch_7 |= range.offers(offset_fetch::V7);
+        if let Some(index) = offset_commit::VERSIONS.iter().rposition(|&api| range.offers(api)) {
+            self.offset_commit = index as u8;
+        }
         #[cfg(heap)]
         self.group.add(range);
     }
@@ -57,6 +62,10 @@ impl ConsumerVersions {
     /// The version of Fetch that only a leader serves.
     pub fn fetch(self) -> Api {
         if self.has_fetch_10 { fetch::V10 } else { fetch::V4 }
+    }
+
+    pub fn offset_commit(self) -> Api {
+        offset_commit::VERSIONS.get(usize::from(self.offset_commit)).copied().unwrap_or(offset_commit::V3)
     }
 
     pub fn offset_fetch(self) -> Api {

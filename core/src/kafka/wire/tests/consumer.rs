@@ -5,6 +5,7 @@ use kafka_protocol::messages::offset_fetch_response::*;
 use kafka_protocol::messages::*;
 
 use super::*;
+use crate::kafka::wire::consumer::member::MemberIdentity;
 use crate::kafka::wire::consumer::topic_list::{Event, TopicList};
 use crate::kafka::wire::consumer::{find_coordinator, offset_commit, offset_fetch};
 
@@ -68,20 +69,27 @@ pub fn describe<P>(event: Event<'_, P>, describe_partition: impl FnOnce(P) -> St
 #[test]
 fn offset_commit_agrees() {
     for_seeds(|rng| {
-        let (group_id, generation_id, member_id, mut listed) = (&name(rng), rng.i32(..), &name(rng), Vec::new());
-        let found: OffsetCommitRequest = decode_request(offset_commit::API, |out| {
-            offset_commit::Request { group_id, generation_id, member_id }.write_start(out);
-            listed = write_topics(rng, offset_commit::API, out, |rng, out| {
-                let (offset, count) = (rng.i64(..), rng.bool().then(|| rng.u16(..)));
-                offset_commit::write_partition(out, offset, count);
-                (offset, Some(count.map_or(String::new(), |count| format!("partitions={count:05}")).into()))
+        let (api, mut listed) = (rng.choice(offset_commit::VERSIONS).unwrap(), Vec::new());
+        let (group_id, generation, member_id, instance_id) = (&name(rng), rng.i32(..), &name(rng), name(rng));
+        let instance_id = Some(instance_id.as_str()).filter(|_| api.version >= 7 && rng.bool());
+        let found: OffsetCommitRequest = decode_request(api, |out| {
+            let request =
+                offset_commit::Request { api, member: MemberIdentity { group_id, generation, member_id, instance_id } };
+            request.write_start(out);
+            listed = write_topics(rng, api, out, |rng, out| {
+                let (offset, epoch, count) = (rng.i64(..), rng.i32(..), rng.bool().then(|| rng.u16(..)));
+                request.write_partition(out, offset, epoch, count);
+                let metadata = count.map_or(String::new(), |count| format!("partitions={count:05}"));
+                (offset, if api.version >= 6 { epoch } else { -1 }, Some(metadata.into()))
             });
+            request.write_end(out);
         });
         assert_eq!((found.group_id.as_str(), found.member_id.as_str()), (group_id.as_str(), member_id.as_str()));
-        assert_eq!((found.generation_id_or_member_epoch, found.retention_time_ms), (generation_id, -1));
+        assert_eq!((found.generation_id_or_member_epoch, found.retention_time_ms), (generation, -1));
+        assert_eq!(found.group_instance_id.as_deref(), instance_id);
         let topics = found.topics.iter().map(|it| {
             topic(&it.name, &it.partitions, |it| {
-                (it.partition_index, (it.committed_offset, it.committed_metadata.clone()))
+                (it.partition_index, (it.committed_offset, it.committed_leader_epoch, it.committed_metadata.clone()))
             })
         });
         assert_eq!(Vec::from_iter(topics), listed);
@@ -91,11 +99,14 @@ fn offset_commit_agrees() {
         let topics = reply_topics(rng, &mut expected, |rng, expected| {
             let (index, code) = (rng.i32(..), rng.i16(..));
             expected.push(format!("{index} {code}"));
-            OffsetCommitResponsePartition::default().with_partition_index(index).with_error_code(code)
+            OffsetCommitResponsePartition::default()
+                .with_partition_index(index)
+                .with_error_code(code)
+                .with_unknown_tagged_fields(unknown_tags(rng))
         });
         let topics = topics.map(|(name, it)| OffsetCommitResponseTopic::default().with_name(name).with_partitions(it));
         let reply = OffsetCommitResponse::default().with_throttle_time_ms(throttle).with_topics(topics.collect());
-        check_reply(rng, offset_commit::API, &reply, &expected, |reply| {
+        check_reply(rng, api, &reply, &expected, |reply| {
             Some(describe(offset_commit::read(reply)?, |it| format!("{} {}", it.index, it.code.0)))
         });
     });
@@ -112,7 +123,7 @@ fn offset_fetch_requests_agree() {
                 listed = write_topics(rng, api, out, |_, _| ());
                 request.write_end(out);
             });
-            assert_eq!((found.group_id.as_str(), found.require_stable), (group_id.as_str(), false));
+            assert_eq!((found.group_id.as_str(), found.require_stable), (group_id.as_str(), api == offset_fetch::V7));
             let topics =
                 found.topics.iter().flatten().map(|it| topic(&it.name, &it.partition_indexes, |&index| (index, ())));
             assert_eq!(Vec::from_iter(topics), listed);
@@ -135,13 +146,14 @@ fn a_flexible_request_that_overflows_its_buffer_stays_too_long() {
     });
 }
 
-fn committed_partition(rng: &mut Rng, expected: &mut Vec<String>) -> OffsetFetchResponsePartition {
+fn committed_partition(rng: &mut Rng, api: Api, expected: &mut Vec<String>) -> OffsetFetchResponsePartition {
     let (index, offset, code, count) = (rng.i32(..), rng.i64(..), rng.i16(..), rng.bool().then(|| rng.u16(..)));
-    expected.extend([format!("{index} {offset} {count:?}"), format!("{code}")]);
+    let epoch = if api == offset_fetch::V7 { rng.i32(..) } else { -1 };
+    expected.extend([format!("{index} {offset} {epoch} {count:?}"), format!("{code}")]);
     OffsetFetchResponsePartition::default()
         .with_partition_index(index)
         .with_committed_offset(offset)
-        .with_committed_leader_epoch(rng.i32(..))
+        .with_committed_leader_epoch(epoch)
         .with_metadata(count.map(|count| format!("partitions={count:05}").into()).or(long_text(rng)))
         .with_error_code(code)
         .with_unknown_tagged_fields(unknown_tags(rng))
@@ -153,7 +165,9 @@ fn offset_fetch_replies_agree() {
         for_seeds(|rng| {
             let (throttle, code) = (rng.i32(0..), rng.i16(..));
             let mut expected = vec![format!("throttle {throttle}")];
-            let topics = Vec::from_iter(reply_topics(rng, &mut expected, committed_partition));
+            let topics = Vec::from_iter(reply_topics(rng, &mut expected, |rng, expected| {
+                committed_partition(rng, api, expected)
+            }));
             let topics = topics.into_iter().map(|(name, partitions)| {
                 let topic = OffsetFetchResponseTopic::default().with_name(name).with_partitions(partitions);
                 topic.with_unknown_tagged_fields(unknown_tags(rng))
@@ -167,7 +181,7 @@ fn offset_fetch_replies_agree() {
             check_reply(rng, api, &reply, &expected, |reply| {
                 Some(describe(offset_fetch::read(reply)?, |partition| match partition {
                     offset_fetch::Partition::Committed(it) => {
-                        format!("{} {} {:?}", it.index, it.offset, it.original_count)
+                        format!("{} {} {} {:?}", it.index, it.offset, it.leader_epoch, it.original_count)
                     }
                     offset_fetch::Partition::Status(code) => format!("{}", code.0),
                 }))

@@ -6,13 +6,16 @@ use alloc::vec::Vec;
 
 use super::assignor;
 use crate::kafka::consumer::manager::context::Context;
+use crate::kafka::consumer::subscription::heap::Assignor;
+use crate::kafka::wire::consumer::group::embedded::Assignment;
 use crate::kafka::wire::consumer::group::join_group::Member;
-use crate::kafka::wire::consumer::group::sync_group::Assignment;
 use crate::{Cause, Error, ErrorCode, Topic};
 
-/// It is empty for a member that does not lead.
+/// A member that does not lead has no list of members.
 #[derive(Default)]
 pub(super) struct GroupLeader {
+    /// The assignor that the group has chosen.
+    assignor: Option<Assignor>,
     members: Vec<Member>,
     topics: BTreeMap<String, GroupTopic>,
 }
@@ -26,43 +29,47 @@ struct GroupTopic {
 }
 
 /// What the leader knows of the group's topics in one turn.
-pub(super) struct GroupMetadata<'a> {
+pub(super) struct GroupTopics<'a> {
     /// The cluster has answered for each topic.
-    pub is_complete: bool,
+    pub are_known: bool,
     /// Some topic's count of partitions has changed since they were assigned.
-    pub has_changed: bool,
+    pub have_changed: bool,
     /// A topic that another member reads and that this member cannot assign, and why.
     pub omitted: Option<(&'a str, Error)>,
 }
 
 impl GroupLeader {
-    pub fn new(cx: &mut Context<'_>, members: Vec<Member>, own_id: &str) -> Self {
+    pub fn new(cx: &mut Context<'_>, assignor: Assignor, members: Vec<Member>, own_id: &str) -> Self {
+        let of_members = members
+            .iter()
+            .flat_map(|member| member.subscription.topics.iter().map(move |name| (name.as_str(), member.id != own_id)));
+        // A static member that restarts is not told if it leads. Nobody else would see its topics grow.
+        let is_static = cx.settings.heap.group.instance_id.is_some();
+        let own = cx.settings.topics().filter(|_| is_static).map(|name| (name, false));
         let mut topics = BTreeMap::<String, GroupTopic>::new();
-        for member in &members {
-            for name in &member.topics {
-                let topic = topics.entry(name.clone()).or_insert_with(|| GroupTopic {
-                    handle: cx.producer().topic(name),
-                    is_read_by_others: false,
-                    assigned_count: 0,
-                });
-                topic.is_read_by_others |= member.id != own_id;
-            }
+        for (name, is_another_members) in of_members.chain(own) {
+            let topic = topics.entry(name.into()).or_insert_with(|| GroupTopic {
+                handle: cx.producer().topic(name),
+                is_read_by_others: false,
+                assigned_count: 0,
+            });
+            topic.is_read_by_others |= is_another_members;
         }
         for handle in topics.values().flat_map(|topic| &topic.handle) {
             if cx.client.follow_topic(handle.id).0 > 0 {
                 cx.client.metadata.outdate(handle.id);
             }
         }
-        Self { members, topics }
+        Self { assignor: Some(assignor), members, topics }
     }
 
     /// Tells the client that the group's topics are needed in this turn.
-    pub fn follow_topics(&self, cx: &mut Context<'_>) -> GroupMetadata<'_> {
-        let mut metadata = GroupMetadata { is_complete: true, has_changed: false, omitted: None };
+    pub fn follow_topics(&self, cx: &mut Context<'_>) -> GroupTopics<'_> {
+        let mut metadata = GroupTopics { are_known: true, have_changed: false, omitted: None };
         for (name, topic) in &self.topics {
             let (count, error) = topic.follow(cx);
-            metadata.is_complete &= count > 0 || error.is_some();
-            metadata.has_changed |= count != topic.assigned_count;
+            metadata.are_known &= count > 0 || error.is_some();
+            metadata.have_changed |= count != topic.assigned_count;
             if let Some(error) = error.filter(|&error| topic.is_read_by_others && another_might_assign(error)) {
                 metadata.omitted = Some((name, error));
             }
@@ -76,7 +83,13 @@ impl GroupLeader {
     }
 
     pub fn assignments(&self) -> Vec<(String, Assignment)> {
-        assignor::assign(&self.members, |name| self.topics.get(name).map_or(0, |topic| topic.assigned_count))
+        let count_of = |name: &str| self.topics.get(name).map_or(0, |topic| topic.assigned_count);
+        self.assignor.map(|assignor| assignor::assign(assignor, &self.members, count_of)).unwrap_or_default()
+    }
+
+    /// Whether a partition may take two rounds to move.
+    pub fn is_cooperative(&self) -> bool {
+        self.assignor == Some(Assignor::CooperativeSticky)
     }
 
     /// Frees the list of members, which is needed only until the assignments have been sent.

@@ -1,168 +1,115 @@
-//! Being a member of a group: joining, leading if chosen, heartbeats, and giving partitions back.
+//! Being a member of a group. The rest of the consumer knows only [`MembershipManager`], and none of its requests.
 //!
-//! This is the classic group protocol with eager rebalancing. The rest of the consumer knows only the public methods of
-//! [`MembershipManager`], and none of the protocol's requests.
+//! | part | job |
+//! |---|---|
+//! | [`classic`], with [`leader`] and [`assignor`] | the classic protocol |
+//! | [`consumer_protocol`] | the protocol of KIP-848 |
+//! | [`owned`] | starting to read partitions, and giving them up once the application has finished with them |
+//! | [`poll_timer`] | finding out that the application has hung |
 //!
 //! The runner does all of it, so heartbeats go on while the application is busy.
 
 mod assignor;
+mod classic;
+mod consumer_protocol;
 mod leader;
+mod owned;
+mod poll_timer;
+mod protocol;
 
-use alloc::string::String;
+use alloc::boxed::Box;
 use alloc::vec::Vec;
-use core::mem;
 
-use leader::{GroupLeader, GroupMetadata};
+use classic::ClassicProtocol;
+use consumer_protocol::ConsumerProtocol;
+use owned::OwnedPartitions;
+use poll_timer::PollTimer;
+use protocol::{Intent, Parts, Protocol};
 
 use super::context::Context;
 use super::coordinator::CoordinatorManager;
-use super::request::Request;
+use super::request::{CommitVerdict, Request};
 use crate::common::codec::Writer;
 use crate::common::logging::emit;
-use crate::common::time::Span;
-use crate::kafka::consumer::partition_state::{FetchPosition, PartitionState, TopicPartition, UNKNOWN};
+use crate::kafka::consumer::subscription::heap::GroupProtocol;
+use crate::kafka::consumer::{Subscription, linked};
 use crate::kafka::wire::Decoder;
-use crate::kafka::wire::consumer::group::sync_group::{self, Assignment};
-use crate::kafka::wire::consumer::group::{self, heartbeat, join_group, leave_group};
-use crate::{Cause, ErrorCode, Instant};
+use crate::kafka::wire::consumer::group;
+use crate::kafka::wire::consumer::member::MemberIdentity;
+use crate::{Cause, ErrorCode};
 
-const MAX_HEARTBEAT_INTERVAL: Span = Span::seconds(3);
-/// How long the group waits for this member to rejoin.
-const REBALANCE_TIMEOUT: Span = Span::seconds(60);
-/// How long a rebalance waits for the current record, and then again for the last commit.
-const REVOKE_WAIT: Span = Span::seconds(10);
-/// A join is answered once every member has rejoined. A Java member may take five minutes to do so.
-const JOIN_WAIT: Span = Span::seconds(300);
-/// How long a leader waits for a topic's metadata. If that comes later, the leader assigns again.
-const METADATA_WAIT: Span = Span::seconds(2);
+/// It is empty for a consumer that joins no group.
+pub(super) struct MembershipManager(Option<Box<Member>>);
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum MemberState {
-    #[default]
-    Joining,
-    /// The member has joined. If it leads, it waits for the metadata of the group's topics.
-    Assigning {
-        deadline: Instant,
-    },
-    /// The member cannot lead, so it leaves. The coordinator picks another leader, who stays when this one rejoins.
-    SteppingDown,
-    Syncing,
-    Stable,
-    /// The member is giving its partitions back.
-    Revoking {
-        since: Instant,
-        has_begun_commit: bool,
-    },
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum GroupRequest {
-    #[default]
-    Join,
-    Sync,
-    Heartbeat,
-    Leave,
-}
-
-#[derive(Default)]
-pub(super) struct MembershipManager {
-    state: MemberState,
-    /// It is empty until the coordinator has given one.
-    member_id: String,
-    generation: i32,
-    heartbeat_at: Instant,
-    leader: GroupLeader,
-    /// The member has stepped down since the last assignment. Doing so again could keep the group from ever settling.
-    has_stepped_down: bool,
-    /// The application has been told that this generation's assignment leaves out a topic.
-    has_reported_omission: bool,
-    /// The request that is due or in flight.
-    request: GroupRequest,
-    is_in_flight: bool,
+struct Member {
+    protocol: Box<dyn Protocol>,
+    owned: OwnedPartitions,
+    poll_timer: PollTimer,
+    intent: Intent,
     /// The bytes of the reply so far.
     reply: Vec<u8>,
 }
 
 impl MembershipManager {
+    pub fn new(settings: &Subscription) -> Self {
+        Self((linked::MEMBERSHIP.is_linked() && settings.joins).then(|| {
+            let protocol: Box<dyn Protocol> = match settings.heap.group.protocol.unwrap_or_default() {
+                GroupProtocol::Classic => Box::new(ClassicProtocol::new(settings)),
+                GroupProtocol::Consumer => Box::<ConsumerProtocol>::default(),
+            };
+            let (owned, poll_timer, reply) = Default::default();
+            Box::new(Member { protocol, owned, poll_timer, intent: Intent::Read, reply })
+        }))
+    }
+
+    /// Acts on the deadlines, which also pass while a request is in flight.
+    pub fn begin_turn(&mut self, cx: &mut Context<'_>, is_closing: bool) {
+        let Some(Member { protocol, owned, poll_timer, intent, .. }) = self.member_mut() else { return };
+        if protocol.is_unsupported() {
+            emit!(
+                warn,
+                "the broker lacks the consumer protocol, so {} is joined as a classic group",
+                cx.settings.group_id()
+            );
+            owned.lose(cx, "the protocol has changed");
+            *protocol = Box::new(ClassicProtocol::new(cx.settings));
+        }
+        if is_closing {
+            *intent = Intent::Close;
+            return;
+        }
+        *intent = if poll_timer.has_expired(cx) { Intent::StayOut } else { Intent::Read };
+        let reason = if *intent == Intent::StayOut || owned.is_revocation_overdue(cx) {
+            "the application has taken longer than max.poll.interval.ms"
+        } else if !protocol.waits_for_group() && owned.has_session_ended(cx) {
+            "the coordinator has not answered within session.timeout.ms"
+        } else {
+            return owned.poll_settled(cx);
+        };
+        owned.lose(cx, reason);
+        protocol.restart();
+    }
+
     /// Chooses the next request for the coordinator. `for_offsets` is the one that the commit manager wants.
     ///
     /// It must not be called while a request to the coordinator is in flight.
-    pub fn poll(&mut self, cx: &mut Context<'_>, for_offsets: Option<Request>, is_closing: bool) -> Option<Request> {
-        if is_closing {
-            return if for_offsets.is_none() && self.has_id() { self.choose(GroupRequest::Leave) } else { for_offsets };
-        }
-        let GroupMetadata { is_complete, has_changed, omitted } = self.leader.follow_topics(cx);
-        match self.state {
-            MemberState::Joining => return self.choose(GroupRequest::Join),
-            MemberState::Assigning { deadline } if !is_complete && !cx.is_past_or_arm(deadline) => return None,
-            MemberState::Assigning { .. } => {
-                let error = omitted.map(|(topic, error)| {
-                    emit!(warn, "cannot lead group {}, which also reads {}: {}", cx.settings.group_id(), topic, error);
-                    error
-                });
-                if error.is_some() && !mem::replace(&mut self.has_stepped_down, true) {
-                    self.state = MemberState::SteppingDown;
-                    return self.choose(GroupRequest::Leave);
-                }
-                self.leader.fix_counts(cx);
-                self.has_reported_omission = error.inspect(|&error| cx.report(error)).is_some();
-                self.state = MemberState::Syncing;
-                return self.choose(GroupRequest::Sync);
-            }
-            MemberState::SteppingDown => return self.choose(GroupRequest::Leave),
-            MemberState::Syncing => return self.choose(GroupRequest::Sync),
-            MemberState::Stable if has_changed || omitted.is_some() && !self.has_reported_omission => {
-                self.begin_revoking(cx);
-            }
-            MemberState::Stable | MemberState::Revoking { .. } => {}
-        }
-        let mut next = for_offsets;
-        if let MemberState::Revoking { since, has_begun_commit } = self.state
-            && (cx.state.lock(|state| state.current_record.is_none()) || cx.is_past_or_arm(since + REVOKE_WAIT))
-        {
-            self.state = MemberState::Revoking { since, has_begun_commit: true };
-            let needs_commit = cx.state.lock(|state| {
-                if !has_begun_commit && cx.settings.auto_commits() {
-                    state.begin_commit();
-                }
-                state.poll_commit()
-            });
-            if !needs_commit || cx.is_past_or_arm(since + REVOKE_WAIT + REVOKE_WAIT) {
-                self.give_up_partitions(cx);
-                return self.choose(GroupRequest::Join);
-            }
-            next = Some(Request::OffsetCommit);
-        }
-        if cx.is_past_or_arm(self.heartbeat_at) { self.choose(GroupRequest::Heartbeat) } else { next }
+    pub fn poll(&mut self, cx: &mut Context<'_>, for_offsets: Option<Request>) -> Option<Request> {
+        let Some(member) = self.member_mut() else { return for_offsets };
+        let request = member.protocol.poll(cx, &mut member.owned, for_offsets, member.intent);
+        member.owned.poll_settled(cx);
+        request
     }
 
     /// Writes the request that [`Self::poll`] has chosen.
-    pub fn write(&mut self, cx: &mut Context<'_>, link: usize, out: &mut Writer<'_>) -> bool {
-        let (api, wait) = match self.request {
-            GroupRequest::Join => (cx.client.links.get(link).versions.consumer.group.join_group(), JOIN_WAIT),
-            GroupRequest::Sync => (sync_group::API, JOIN_WAIT),
-            GroupRequest::Heartbeat => (heartbeat::API, Span(0)),
-            GroupRequest::Leave => (leave_group::API, Span(0)),
-        };
-        self.is_in_flight = cx.write_request(link, api, wait, out, &mut |cx, out| {
-            let (group_id, generation_id, member_id) =
-                (cx.settings.group_id(), self.generation, self.member_id.as_str());
-            match self.request {
-                GroupRequest::Join => {
-                    let session_timeout = cx.settings.heap.session_timeout;
-                    join_group::Request { group_id, session_timeout, rebalance_timeout: REBALANCE_TIMEOUT, member_id }
-                        .write(out, cx.settings.topics());
-                }
-                GroupRequest::Sync => {
-                    let assignments = &self.leader.assignments();
-                    sync_group::Request { group_id, generation_id, member_id, assignments }.write(out);
-                }
-                GroupRequest::Heartbeat => heartbeat::Request { group_id, generation_id, member_id }.write(out),
-                GroupRequest::Leave => leave_group::Request { group_id, member_id }.write(out),
-            }
-            true
-        });
-        self.is_in_flight
+    pub fn write(
+        &mut self,
+        cx: &mut Context<'_>,
+        coordinator: &mut CoordinatorManager,
+        link: usize,
+        out: &mut Writer<'_>,
+    ) -> bool {
+        self.member_mut()
+            .is_some_and(|it| it.protocol.write(cx, Parts { owned: &mut it.owned, coordinator }, link, out))
     }
 
     /// Collects the reply, and acts on it once it is whole.
@@ -172,153 +119,54 @@ impl MembershipManager {
         coordinator: &mut CoordinatorManager,
         decoder: &mut Decoder<'_>,
     ) -> Result<(), Cause> {
-        if let Some(body) = group::collect(decoder, &mut self.reply) {
-            self.take_reply(cx, coordinator, &mut group::decoder(&body)).ok_or(Cause::Malformed)?;
-            self.is_in_flight = false;
-        }
-        Ok(())
+        let Member { protocol, owned, reply, .. } = self.member_mut().ok_or(Cause::Malformed)?;
+        let Some(body) = group::collect(decoder, reply) else { return Ok(()) };
+        protocol.take_reply(cx, Parts { owned, coordinator }, &body).ok_or(Cause::Malformed)
     }
 
     /// The link of the request in flight has closed.
     pub fn request_lost(&mut self) {
-        self.is_in_flight = false;
-        self.reply = Vec::new();
-        // The group may have moved on, and only a join finds that out for certain.
-        if self.request == GroupRequest::Sync {
-            self.state = MemberState::Joining;
+        if let Some(member) = self.member_mut() {
+            member.reply = Vec::new();
+            member.protocol.request_lost();
         }
     }
 
-    /// Acts on `code` if it says that the group is rebalancing or has done so. Gives whether it does.
-    pub fn take_rebalance_error(&mut self, cx: &Context<'_>, code: ErrorCode) -> bool {
-        match (code, self.state) {
-            (ErrorCode::REBALANCE_IN_PROGRESS, MemberState::Stable) => self.begin_revoking(cx),
-            (ErrorCode::REBALANCE_IN_PROGRESS, MemberState::Revoking { .. }) => {}
-            (ErrorCode::REBALANCE_IN_PROGRESS | ErrorCode::ILLEGAL_GENERATION, _) => self.give_up_partitions(cx),
-            (ErrorCode::UNKNOWN_MEMBER_ID, _) if self.has_id() => {
-                self.member_id.clear();
-                self.give_up_partitions(cx);
-            }
-            // The reply to a commit repeats the code for each partition.
-            (ErrorCode::UNKNOWN_MEMBER_ID, _) => {}
-            _ => return false,
+    /// Acts on an error in the reply to a commit, and gives what is to become of the commit.
+    pub fn take_commit_error(&mut self, cx: &mut Context<'_>, code: ErrorCode) -> CommitVerdict {
+        self.member_mut().map_or(CommitVerdict::Refused, |it| it.protocol.take_commit_error(cx, &mut it.owned, code))
+    }
+
+    /// Tells the group that the subscription's topics have changed.
+    pub fn resubscribe(&mut self) {
+        if let Some(member) = self.member_mut() {
+            member.protocol.resubscribe();
         }
-        true
     }
 
-    /// The generation and the member id that a commit carries.
-    pub fn generation_and_id(&self) -> (i32, &str) {
-        (if self.has_id() { self.generation } else { -1 }, &self.member_id)
+    /// Under which name, generation and ids the consumer has its partitions. Any commit of their offsets carries it.
+    pub fn identity<'a>(&'a self, cx: &Context<'a>) -> MemberIdentity<'a> {
+        match self.protocol() {
+            Some(member) => protocol::identity(cx, member.generation_and_id()),
+            None => MemberIdentity::outside(cx.settings.group_id()),
+        }
     }
 
-    /// Whether the coordinator may count this consumer among the group's members.
-    pub fn may_be_member(&self) -> bool {
-        self.has_id() || self.waits_for_group()
+    /// Whether the coordinator may count this consumer among the members, and has yet to be told that it leaves.
+    pub fn has_to_leave(&self) -> bool {
+        self.protocol().is_some_and(Protocol::has_to_leave)
     }
 
     /// Whether a consumer that is closing should hang up rather than wait for the reply.
     pub fn should_abandon_request(&self, is_closed: bool) -> bool {
-        // A member cannot leave without its id, and only the reply to its first join gives that.
-        self.waits_for_group() && (is_closed || self.has_id())
+        self.protocol().is_some_and(|it| it.waits_for_group() && (is_closed || it.can_close_without_reply()))
     }
 
-    fn has_id(&self) -> bool {
-        !self.member_id.is_empty()
+    fn protocol(&self) -> Option<&dyn Protocol> {
+        self.0.as_ref().filter(|_| linked::MEMBERSHIP.is_linked()).map(|member| &*member.protocol)
     }
 
-    /// Whether a request is in flight that the coordinator may hold until the other members have sent theirs.
-    fn waits_for_group(&self) -> bool {
-        self.is_in_flight && matches!(self.request, GroupRequest::Join | GroupRequest::Sync)
-    }
-
-    fn choose(&mut self, request: GroupRequest) -> Option<Request> {
-        self.request = request;
-        Some(Request::Group)
-    }
-
-    /// Gives `None` if the reply is malformed.
-    fn take_reply(
-        &mut self,
-        cx: &mut Context<'_>,
-        coordinator: &mut CoordinatorManager,
-        decoder: &mut Decoder<'_>,
-    ) -> Option<()> {
-        let code = group::read_status(decoder)?;
-        match (self.request, code) {
-            (GroupRequest::Leave, _) if !code.is_retriable() => {
-                self.member_id.clear();
-                self.state = MemberState::Joining;
-            }
-            (GroupRequest::Join, ErrorCode::MEMBER_ID_REQUIRED) if !self.has_id() => {
-                self.member_id = join_group::read(decoder)?.member_id;
-            }
-            (GroupRequest::Join, ErrorCode::NONE) => self.take_joined(cx, join_group::read(decoder)?),
-            (GroupRequest::Sync, ErrorCode::NONE) => self.take_assignment(cx, &sync_group::read(decoder)?)?,
-            (_, ErrorCode::NONE) => {}
-            (GroupRequest::Join, ErrorCode::UNKNOWN_MEMBER_ID) if self.has_id() => self.member_id.clear(),
-            (GroupRequest::Heartbeat | GroupRequest::Sync, _) if self.take_rebalance_error(cx, code) => {}
-            (request, _) => {
-                if request == GroupRequest::Sync {
-                    self.state = MemberState::Joining;
-                }
-                coordinator.refused(cx, code);
-                return Some(());
-            }
-        }
-        self.heartbeat_at = cx.now() + Span(cx.settings.heap.session_timeout.0 / 3).min(MAX_HEARTBEAT_INTERVAL);
-        coordinator.answered();
-        Some(())
-    }
-
-    fn take_joined(&mut self, cx: &mut Context<'_>, reply: join_group::Reply) {
-        self.state = MemberState::Assigning { deadline: cx.now() + METADATA_WAIT };
-        self.leader = GroupLeader::new(cx, reply.members, &reply.member_id);
-        self.member_id = reply.member_id;
-        self.generation = reply.generation_id;
-        self.has_reported_omission = false;
-    }
-
-    /// Gives `None` if a partition's index is out of range.
-    fn take_assignment(&mut self, cx: &Context<'_>, assignment: &Assignment) -> Option<()> {
-        for (name, partitions) in assignment {
-            let Some(topic) = cx.settings.find(name.as_bytes()) else { continue };
-            for &index in partitions {
-                let partition = index.try_into().ok().filter(|&index| index < u16::MAX)?;
-                cx.state.lock(|state| {
-                    // A table that is too small is reported with the topic's metadata.
-                    _ = state.grow(topic, partition + 1, FetchPosition::Unassigned);
-                    if let Some(partition) = state.partition(TopicPartition { topic, partition }) {
-                        partition.seek(FetchPosition::Committed);
-                    }
-                });
-            }
-            emit!(debug, "{} partitions of {} are assigned", partitions.len(), name.as_str());
-        }
-        cx.state.lock(|state| {
-            state.assigned = true;
-            state.wakes_handle = true;
-        });
-        self.leader.forget_members();
-        self.has_stepped_down = false;
-        self.state = MemberState::Stable;
-        Some(())
-    }
-
-    fn begin_revoking(&mut self, cx: &Context<'_>) {
-        self.state = MemberState::Revoking { since: cx.now(), has_begun_commit: false };
-        cx.state.lock(|state| state.revoking = true);
-    }
-
-    fn give_up_partitions(&mut self, cx: &Context<'_>) {
-        cx.state.lock(|state| {
-            let is_uncommitted = |it: &PartitionState| it.finished != UNKNOWN && it.finished != it.committed;
-            state.progress_lost |= state.partitions().iter().any(is_uncommitted);
-            state.partitions().iter_mut().for_each(PartitionState::unassign);
-            state.assigned = false;
-            state.revoking = false;
-            state.wakes_handle = true;
-            state.poll_commit();
-        });
-        self.state = MemberState::Joining;
+    fn member_mut(&mut self) -> Option<&mut Member> {
+        self.0.as_deref_mut().filter(|_| linked::MEMBERSHIP.is_linked())
     }
 }

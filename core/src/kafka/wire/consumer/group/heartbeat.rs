@@ -1,20 +1,16 @@
-//! Heartbeat, version 1. The reply holds only what [`read_status`](super::read_status) reads.
+//! Heartbeat, versions 1 and 3. The reply holds only what [`read_status`](super::read_status) reads.
 
 use crate::common::codec::Writer;
 use crate::kafka::wire::Api;
+use crate::kafka::wire::consumer::member::MemberIdentity;
 
-pub const API: Api = Api::classic(12, 1);
+const KEY: u8 = 12;
 
-pub struct Request<'a> {
-    pub group_id: &'a str,
-    pub generation_id: i32,
-    pub member_id: &'a str,
+/// Only a static member needs version 3, which came with JoinGroup 5.
+pub fn api(member: MemberIdentity<'_>) -> Api {
+    Api::classic(KEY, if member.instance_id.is_some() { 3 } else { 1 })
 }
 
-impl Request<'_> {
-    pub fn write(&self, out: &mut Writer<'_>) {
-        out.string(self.group_id);
-        out.i32(self.generation_id);
-        out.string(self.member_id);
-    }
+pub fn write(out: &mut Writer<'_>, member: MemberIdentity<'_>) {
+    member.write(out, api(member).encoding, member.instance_id.is_some());
 }

@@ -2,17 +2,11 @@
 
 use crate::common::codec::Writer;
 use crate::kafka::wire::Api;
+use crate::kafka::wire::consumer::member::MemberIdentity;
 
 pub const API: Api = Api::classic(13, 1);
 
-pub struct Request<'a> {
-    pub group_id: &'a str,
-    pub member_id: &'a str,
-}
-
-impl Request<'_> {
-    pub fn write(&self, out: &mut Writer<'_>) {
-        out.string(self.group_id);
-        out.string(self.member_id);
-    }
+pub fn write(out: &mut Writer<'_>, member: MemberIdentity<'_>) {
+    out.string(member.group_id);
+    out.string(member.member_id);
 }

@@ -1,8 +1,10 @@
-//! The requests of the classic group protocol.
+//! The requests of the two group protocols.
 //!
 //! Their replies are collected and then read whole. A leader needs every member's subscription at once, and a member's
 //! id can be longer than the receive buffer.
 
+pub mod consumer_group_heartbeat;
+pub mod embedded;
 pub mod heartbeat;
 pub mod join_group;
 pub mod leave_group;
@@ -16,8 +18,9 @@ pub use versions::GroupVersions;
 
 use crate::ErrorCode;
 use crate::common::codec::Writer;
-use crate::kafka::wire::Decoder;
+use crate::common::time::Span;
 use crate::kafka::wire::decoder::{Position, Stage};
+use crate::kafka::wire::{Decoder, Encoding};
 
 /// A longer reply counts as malformed.
 const MAX_REPLY_LEN: usize = 16 << 20;
@@ -37,10 +40,11 @@ pub fn collect(reply: &mut Decoder<'_>, body: &mut Vec<u8>) -> Option<Vec<u8>> {
     reply.is_finished().then(|| core::mem::take(body))
 }
 
-/// Gives a decoder for classic fields that are all at hand. Running short of bytes then means that they are malformed.
-pub fn decoder(body: &[u8]) -> Decoder<'_> {
+/// Gives a decoder for fields that are all at hand. Running short of bytes then means that they are malformed.
+pub fn decoder(body: &[u8], encoding: Encoding) -> Decoder<'_> {
     let mut position = Position::default();
     position.stage = Stage::Body;
+    position.encoding = encoding;
     position.remaining = body.len() as u32;
     Decoder::new(position, body)
 }
@@ -51,20 +55,8 @@ pub fn read_status(reply: &mut Decoder<'_>) -> Option<ErrorCode> {
     reply.emit(code)
 }
 
-/// Writes version 0 of a subscription or an assignment. The group protocol carries these as opaque bytes.
-fn write_embedded(out: &mut Writer<'_>, write_fields: impl FnOnce(&mut Writer<'_>)) {
-    let len_at = out.later_i32();
-    out.i16(0); // version
-    write_fields(out);
-    out.i32(-1); // user_data: null
-    out.patch_i32(len_at, (out.len() - len_at - 4) as i32);
-}
-
-/// Gives a decoder for the fields of a subscription or an assignment. Every version starts as version 0 does.
-fn read_embedded<'a>(reply: &mut Decoder<'a>) -> Option<Decoder<'a>> {
-    let len = reply.array_len();
-    let after_version = reply.bytes(len as usize).get(2..).unwrap_or_default();
-    reply.emit(decoder(after_version))
+fn write_timeout(out: &mut Writer<'_>, timeout: Span) {
+    out.i32(timeout.0.try_into().unwrap_or(i32::MAX));
 }
 
 fn read_text(reply: &mut Decoder<'_>) -> Option<String> {

@@ -1,51 +1,31 @@
-//! SyncGroup, version 1.
+//! SyncGroup, versions 1 and 3.
 
 use alloc::string::String;
-use alloc::vec::Vec;
 
-use super::{read_array, read_embedded, read_text, write_embedded};
+use super::embedded::{Assignment, read_bytes};
 use crate::common::codec::Writer;
+use crate::kafka::wire::consumer::member::MemberIdentity;
 use crate::kafka::wire::{Api, Decoder};
 
-pub const API: Api = Api::classic(14, 1);
+const KEY: u8 = 14;
 
-/// The partitions of one member, by the names of their topics.
-pub type Assignment = Vec<(String, Vec<i32>)>;
-
-pub struct Request<'a> {
-    pub group_id: &'a str,
-    pub generation_id: i32,
-    pub member_id: &'a str,
-    /// Each member's id and partitions. Only the leader sends any.
-    pub assignments: &'a [(String, Assignment)],
+/// Only a static member needs version 3, which came with JoinGroup 5.
+pub fn api(member: MemberIdentity<'_>) -> Api {
+    Api::classic(KEY, if member.instance_id.is_some() { 3 } else { 1 })
 }
 
-impl Request<'_> {
-    pub fn write(&self, out: &mut Writer<'_>) {
-        out.string(self.group_id);
-        out.i32(self.generation_id);
-        out.string(self.member_id);
-        out.i32(self.assignments.len() as i32);
-        for (member_id, assignment) in self.assignments {
-            out.string(member_id);
-            write_embedded(out, |out| {
-                out.i32(assignment.len() as i32);
-                for (topic, partitions) in assignment {
-                    out.string(topic);
-                    out.i32(partitions.len() as i32);
-                    partitions.iter().for_each(|&partition| out.i32(partition));
-                }
-            });
-        }
+/// `assignments` has each member's id and partitions. Only the leader sends any.
+pub fn write(out: &mut Writer<'_>, member: MemberIdentity<'_>, assignments: &[(String, Assignment)]) {
+    member.write(out, api(member).encoding, member.instance_id.is_some());
+    out.i32(assignments.len() as i32);
+    for (member_id, assignment) in assignments {
+        out.string(member_id);
+        assignment.write(out);
     }
 }
 
 /// Reads the fields after the status. Gives `None` if they are malformed.
 pub fn read(reply: &mut Decoder<'_>) -> Option<Assignment> {
-    let assignment = &mut read_embedded(reply)?;
-    // A member that the leader has left out gets no bytes.
-    if assignment.remaining() == 0 {
-        return Some(Assignment::new());
-    }
-    read_array(assignment, |topic| Some((read_text(topic)?, read_array(topic, |index| Some(index.i32()))?)))
+    let bytes = read_bytes(reply);
+    Assignment::read(reply.emit(bytes)?)
 }
