@@ -38,7 +38,7 @@ fn an_address_is_checked_but_is_not_sent_as_a_name() {
     for (host, address) in [("127.0.0.1", "127.0.0.1:9092"), ("::1", "[::1]:9092"), ("one.test", "one.test:9092")] {
         for (name, expected) in [(host, Ok(())), ("127.0.0.2", Err(Cause::Tls(TlsFailure::WrongName)))] {
             let cluster = cluster();
-            cluster.move_broker(1, address);
+            cluster.move_broker(1, &format!("{host}:9092"));
             for server in servers(&cluster, &ca.issue_for(&[name]), None) {
                 let (simulation, written) = (Simulation::new(&server), Default::default());
                 let transport = streams::Tapped { transport: simulation.transport(), written: &written };

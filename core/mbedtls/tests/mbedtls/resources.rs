@@ -36,10 +36,9 @@ fn connections_that_end_at_any_point_leak_nothing() {
             {
                 let simulation = Simulation::new(&server);
                 fault(&simulation, bytes);
-                assert_eq!(
-                    run(&simulation, Config::new(Cluster::BOOTSTRAP), tls.over(simulation.transport()), send),
-                    Ok(())
-                );
+                // A cut costs one connection. A stall lasts, so each connection times out and is dropped.
+                _ = run(&simulation, Config::new(Cluster::BOOTSTRAP), tls.over(simulation.transport()), send);
+                assert_eq!(send_to(&server, &tls), Ok(()));
             }
         }
         assert!(tls.heap_peak() < peak + 512, "the peak has risen from {peak} to {}", tls.heap_peak());
