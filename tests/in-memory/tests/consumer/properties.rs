@@ -57,10 +57,33 @@ fn what_a_consumer_cannot_honour_is_refused_by_name_and_does_not_stop_the_produc
         "session.timeout.ms=1",
         "fetch.max.wait.ms=700000",
         "group.id=billing",
+        "group.protocol=streams",
+        "group.instance.id=two words",
+        "partition.assignment.strategy=range,com.example.Assignor",
+        "max.poll.interval.ms=1",
+        "heartbeat.interval.ms=30000",
     ] {
         let refusal = Consumer::new(&producer(&ports.bootstrap(), property), Subscription::new("t")).err();
         let name = property.split('=').next().unwrap();
         assert!(matches!(refusal, Some(Error::Config(why)) if why.contains(name)), "{property}: {refusal:?}");
+    }
+}
+
+#[test]
+fn a_members_properties_choose_its_protocol_its_assignors_and_its_instance_id() {
+    for (properties, joins, members_after_close) in [
+        ("group.protocol=CONSUMER\ngroup.remote.assignor=range", false, 0),
+        ("partition.assignment.strategy=org.apache.kafka.clients.consumer.RoundRobinAssignor, range", true, 0),
+        ("partition.assignment.strategy=cooperative-sticky\ngroup.instance.id=pod-0", true, 1),
+    ] {
+        let cluster = cluster();
+        let ports = cluster.listen().unwrap();
+        let mut consumer = Consumer::new(&producer(&ports.bootstrap(), properties), member()).unwrap();
+        let batch = consumer.next_batch(10, MINUTE).unwrap().unwrap();
+        assert_eq!(Vec::from_iter(batch.iter().copied().map(text)), ["old"]);
+        consumer.close(MINUTE).unwrap();
+        let has_joined = crate::requests(&cluster, batchling_testkit::ApiKey::JoinGroup) > 0;
+        assert_eq!((has_joined, cluster.members("g").len()), (joins, members_after_close), "{properties}");
     }
 }
 

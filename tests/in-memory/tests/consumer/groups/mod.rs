@@ -1,7 +1,13 @@
+//! Members of a group, and their commits.
+
+mod batches;
+mod events;
+mod protocols;
+
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use batchling::consumer::Position;
+use batchling::consumer::{Assignor, GroupProtocol, Position};
 use batchling::{Cause, ErrorCode, Size};
 use batchling_testkit::{Fault, Foreign, ResponseError};
 
@@ -9,6 +15,34 @@ use crate::*;
 
 fn member() -> Subscription {
     Subscription::new("t").group("g")
+}
+
+/// A member for each assignor, and one for the consumer protocol.
+fn protocols() -> [Subscription; 4] {
+    let [round_robin, sticky] = [Assignor::RoundRobin, Assignor::CooperativeSticky].map(|it| member().assignors(&[it]));
+    [member(), round_robin, sticky, member().group_protocol(GroupProtocol::Consumer)]
+}
+
+fn for_each_protocol(check: impl Fn(Subscription)) {
+    for (name, member) in ["range", "roundrobin", "cooperative-sticky", "consumer"].into_iter().zip(protocols()) {
+        println!("under {name}");
+        check(member);
+    }
+}
+
+/// One value for each of two partitions.
+fn round(name: &str) -> Vec<String> {
+    vec![format!("{name}0"), format!("{name}1")]
+}
+
+fn write_round(cluster: &Cluster, name: &str) {
+    (0..).zip(round(name)).for_each(|(partition, value)| cluster.append("t", partition, Foreign::of([value])));
+}
+
+fn two_partitions() -> Cluster {
+    let cluster = Cluster::new(3).with_topic("t", 2);
+    write_round(&cluster, "old");
+    cluster
 }
 
 fn filled(partitions: i32, values: &[&str]) -> Cluster {
@@ -150,7 +184,8 @@ fn a_member_that_takes_an_hour_over_a_record_stays_in_the_group_if_it_is_allowed
 
 #[test]
 fn a_rebalance_waits_for_the_record_in_hand_but_not_for_ever() {
-    for (work, commit) in [(290, Ok(())), (320, Err(Error::NotCommitted(Cause::Broker(ErrorCode::REBALANCE_IN_PROGRESS))))]
+    for (work, commit) in
+        [(290, Ok(())), (320, Err(Error::NotCommitted(Cause::Broker(ErrorCode::REBALANCE_IN_PROGRESS))))]
     {
         let cluster = filled(1, &["a", "b"]);
         let (simulation, producer) = start(&cluster);

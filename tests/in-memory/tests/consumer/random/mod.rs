@@ -1,18 +1,20 @@
-//! Listeners and requests under random traffic, faults and crashes. `BATCHLING_SEEDS=FIRST..END` picks the runs.
+//! Groups, listeners and requests under random traffic, faults and crashes. `BATCHLING_SEEDS=FIRST..END` picks the runs.
+
+mod member;
+mod setup;
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use batchling::Record;
-use batchling::consumer::{HandlerError, Listener, ListenerMemory, Replies, Responder, Retries};
+use batchling::consumer::{Replies, Responder};
 use batchling_testkit::{Fault, Foreign, ResponseError};
-use embassy_futures::select::select;
 use fastrand::Rng;
+use member::{Fate, Member, Store};
+use setup::{Setup, Sharing};
 
 use crate::*;
-
-const ATTEMPTS: u32 = 3;
 
 struct World {
     simulation: Simulation,
@@ -20,70 +22,40 @@ struct World {
     random: Rng,
     brokers: i32,
     partitions: i32,
-    is_group: bool,
-    /// Ending one of these kills its listener.
-    lives: Vec<Rc<Cell<bool>>>,
-    handled: Rc<RefCell<BTreeSet<String>>>,
+    setup: Setup,
+    members: Vec<Member>,
+    store: Rc<RefCell<Store>>,
     written: usize,
 }
 
 impl World {
-    fn start_listener(&mut self) {
-        let is_device = self.random.bool();
-        let sockets = self.random.usize(1..=4);
-        let capacity = if is_device {
-            Capacity { sockets, ..DEVICE }
+    fn start_member(&mut self) {
+        self.members.retain(|member| member.fate.get() != Fate::Dead);
+        let seat = (0..).find(|&seat| self.members.iter().all(|member| member.seat != seat)).unwrap();
+        self.members.push(Member::start(&self.simulation, &mut self.random, self.setup, seat, &self.store));
+    }
+
+    fn with_fate(&self, fate: Fate) -> Vec<Member> {
+        self.members.iter().filter(|member| member.fate.get() == fate).cloned().collect()
+    }
+
+    /// Gives a member that is running another `fate`. If it `is_replaced` or was the last, a new one starts.
+    fn befall(&mut self, fate: Fate, is_replaced: bool) {
+        let running = self.with_fate(Fate::Running);
+        self.random.choice(&running).unwrap().fate.set(fate);
+        if is_replaced || running.len() == 1 {
+            self.simulation.advance(ms(200));
+            self.start_member();
+        }
+    }
+
+    fn rebalance_cleanly(&mut self) {
+        if self.with_fate(Fate::Running).len() < 3 && self.random.u8(..3) > 0 {
+            self.start_member();
         } else {
-            Capacity { buffer: 1024, ..Capacity::host(1 << 14) }
-        };
-        let (producer, mut runner) = self.simulation.producer_and_runner(config().request_timeout(ms(5000)), capacity);
-        let subscription =
-            Subscription::new("t").commit_interval(ms(self.random.u64(1..3000))).session_timeout(ms(6000));
-        let subscription = if self.is_group { subscription.group("g") } else { subscription.commit_as("g") };
-        let retries = Retries::new().attempts(ATTEMPTS);
-        let mut listener = match is_device {
-            true => Listener::new(&producer, subscription, retries, leak(ListenerMemory::<400, 4>::new())).unwrap(),
-            false => self.simulation.listener(&producer, subscription, retries),
-        };
-        let (alive, handled, clock) = (Rc::new(Cell::new(true)), self.handled.clone(), self.simulation.clock());
-        let (duplex, turn_taking) = (self.simulation.transport(), self.simulation.turn_taking_transport());
-        let (takes_turns, pace, is_alone) = (self.random.u8(..4) == 0, self.random.u64(..40), !self.is_group);
-        self.lives.push(alive.clone());
-        self.simulation.spawn(async move {
-            let mut attempts = BTreeMap::<String, u32>::new();
-            let mut handler = async |record: Received<'_>| {
-                let value = text(record);
-                assert!(!value.starts_with("aborted"), "{value} was handed over");
-                clock.sleep(ms(pace)).await;
-                let count = attempts.entry(value.clone()).and_modify(|count| *count += 1).or_insert(1);
-                let is_bad = value.starts_with("bad");
-                // Only a rebalance or a crash may bring a record back.
-                assert!(!is_alone || *count <= if is_bad { ATTEMPTS } else { 1 }, "{value} came {count} times");
-                if is_bad {
-                    return Err(HandlerError::retry("it is bad"));
-                }
-                handled.borrow_mut().insert(value);
-                Ok(())
-            };
-            let listening = async {
-                while let Err(error) = listener.run(&mut handler).await {
-                    assert!(matches!(error, Error::DeadLetter { .. }), "{error}");
-                }
-            };
-            let running = async {
-                if takes_turns {
-                    runner.run_with(|| turn_taking.clone()).await
-                } else {
-                    runner.run_with(|| duplex.clone()).await
-                }
-            };
-            let death = async {
-                while alive.get() {
-                    clock.sleep(ms(197)).await;
-                }
-            };
-            select(select(running, listening), death).await;
-        });
+            let is_replaced = self.random.bool();
+            self.befall(Fate::Closing, is_replaced);
+        }
     }
 
     fn write(&mut self) {
@@ -114,11 +86,15 @@ impl World {
     fn strike(&mut self) {
         use ApiKey::*;
         let broker = self.random.i32(1..=self.brokers);
+        let of_member = match self.setup.sharing {
+            Sharing::ConsumerProtocol if !self.setup.is_old => [ConsumerGroupHeartbeat; 4],
+            _ => [JoinGroup, SyncGroup, Heartbeat, LeaveGroup],
+        };
         let of_group =
-            self.random.choice([FindCoordinator, JoinGroup, SyncGroup, Heartbeat, OffsetCommit, OffsetFetch]).unwrap();
+            self.random.choice([&of_member[..], &[FindCoordinator, OffsetCommit, OffsetFetch]].concat()).unwrap();
         let of_log = self.random.choice([Fetch, ListOffsets, Produce]).unwrap();
         let api = if self.random.bool() { of_group } else { of_log };
-        match self.random.u8(..14) {
+        match self.random.u8(..18) {
             0 => self.simulation.cut_connections(),
             1 => self.simulation.cut_after_receiving(self.random.usize(1..2000)),
             2 => self.simulation.go_offline(),
@@ -130,12 +106,10 @@ impl World {
             9 => self.cluster.inject(Fault::delay(ms(self.random.u64(..8000))).on(api)),
             10 => self.cluster.inject(Fault::error(ResponseError::CoordinatorNotAvailable).on(of_group).times(2)),
             11 => self.cluster.inject(Fault::error(ResponseError::NotLeaderOrFollower).on(of_log).times(2)),
-            12 if self.is_group && self.lives.len() < 3 => self.start_listener(),
-            _ => {
-                self.lives.swap_remove(self.random.usize(..self.lives.len())).set(false);
-                self.simulation.advance(ms(200));
-                self.start_listener();
-            }
+            12 => self.with_fate(Fate::Hung).iter().for_each(|member| member.fate.set(Fate::Running)),
+            13 if self.setup.is_group() => self.befall(Fate::Hung, false),
+            14..=16 if self.setup.is_group() => self.rebalance_cleanly(),
+            _ => self.befall(Fate::Dead, true),
         }
     }
 
@@ -146,13 +120,12 @@ impl World {
 
     /// Checks that nothing is committed before it is dealt with. Gives whether all is committed.
     fn audit(&self) -> bool {
-        let (handled, letters) = (self.handled.borrow(), BTreeSet::from_iter(self.cluster.values("t-dlt")));
+        let (store, letters) = (self.store.borrow(), BTreeSet::from_iter(self.cluster.values("t-dlt")));
         let mut is_all = true;
         for (record, value) in self.cluster.records("t").iter().zip(self.cluster.values("t")) {
             let is_committed =
                 self.cluster.committed("g", "t", record.partition).is_some_and(|next| next > record.offset);
-            let is_done = value.starts_with("aborted")
-                || if value.starts_with("bad") { &letters } else { &*handled }.contains(&value);
+            let is_done = value.starts_with("aborted") || letters.contains(&value) || store.values.contains(&value);
             assert!(is_done || !is_committed, "{value} was committed, but not dealt with");
             is_all &= is_committed;
         }
@@ -189,22 +162,23 @@ impl World {
 /// Gives how many records there were.
 fn run(seed: u64) -> usize {
     let mut random = Rng::with_seed(seed);
-    let (brokers, partitions, is_group) = (random.i32(1..=3), random.i32(1..=4), random.u8(..3) > 0);
+    let (brokers, partitions, setup) = (random.i32(1..=3), random.i32(1..=4), Setup::draw(&mut random));
     let cluster = Cluster::new(brokers).with_topic("t", partitions).with_topic("t-dlt", random.i32(1..=4));
     let cluster = cluster.with_topic("asks", 2).with_topic("replies", 1);
+    setup.apply(&cluster);
     let simulation = Simulation::with_seed(&cluster, seed);
     simulation.set_latency(ms(random.u64(1..30)));
     if random.u8(..4) == 0 {
         simulation.set_max_transfer(random.usize(8..200));
     }
-    let (lives, handled) = Default::default();
-    let mut world = World { simulation, cluster, random, brokers, partitions, is_group, lives, handled, written: 0 };
-    world.start_listener();
+    let (members, store) = Default::default();
+    let mut world = World { simulation, cluster, random, brokers, partitions, setup, members, store, written: 0 };
+    world.start_member();
     let streak = world.start_requests();
     for _ in 0..25 {
         world.write();
         if world.random.bool() {
-            world.strike();
+            if setup.is_clean { world.rebalance_cleanly() } else { world.strike() }
         }
         world.simulation.advance(ms(world.random.u64(..2500)));
         world.audit();
@@ -216,14 +190,14 @@ fn run(seed: u64) -> usize {
         world.simulation.advance(ms(5000));
         world.audit() && streak.get() >= 2
     });
-    assert!(recovered, "no recovery; {} requests in a row were answered", streak.get());
+    assert!(recovered, "no recovery with {setup:?}; {} requests in a row were answered", streak.get());
     assert_eq!(world.cluster.violations(), [""; 0]);
     world.written
 }
 
 #[test]
 fn nothing_is_missed_under_random_faults_and_crashes() {
-    let seeds = std::env::var("BATCHLING_SEEDS").unwrap_or("0..4".into());
+    let seeds = std::env::var("BATCHLING_SEEDS").unwrap_or("0..8".into());
     let (first, end) = seeds.split_once("..").expect("FIRST..END");
     let (mut records, mut failed) = (0, Vec::new());
     for seed in first.parse().unwrap()..end.parse().unwrap() {
