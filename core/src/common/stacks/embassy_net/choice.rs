@@ -7,6 +7,7 @@ use embassy_net::dns::{self, DnsQueryType};
 use embassy_net::{IpAddress, Ipv4Address, Stack};
 use heapless::Vec;
 
+use crate::Cause;
 use crate::common::crc32c;
 use crate::common::gated::Gated;
 
@@ -39,15 +40,16 @@ trait WithoutIpv6 {
 impl WithoutIpv6 for Stack<'_> {}
 
 /// The queries that can give an address of `host` which the stack can reach.
-pub(super) fn queries_for(host: &str, stack: Stack<'_>) -> Vec<DnsQueryType, 2> {
-    match HAS_IPV6.then(|| host.parse()) {
+pub(super) fn queries_for(host: &str, stack: Stack<'_>) -> Result<Vec<DnsQueryType, 2>, Cause> {
+    let has_ipv6 = stack.config_v6().is_some();
+    Ok(match HAS_IPV6.then(|| host.parse()) {
+        // smoltcp would report this as a reset by the peer.
+        Some(Ok(IpAddr::V6(_))) if !has_ipv6 => return Err(Cause::Unreachable),
         Some(Ok(IpAddr::V6(_))) => [DnsQueryType::Aaaa].into(),
-        Some(Err(_)) if stack.config_v6().is_some() => match stack.config_v4() {
-            Some(_) => [DnsQueryType::A, DnsQueryType::Aaaa].into(),
-            None => [DnsQueryType::Aaaa].into(),
-        },
+        Some(Err(_)) if has_ipv6 && stack.config_v4().is_some() => [DnsQueryType::A, DnsQueryType::Aaaa].into(),
+        Some(Err(_)) if has_ipv6 => [DnsQueryType::Aaaa].into(),
         _ => [DnsQueryType::A].into(),
-    }
+    })
 }
 
 /// Something to try, such as an address or a name's query for one version of IP. Two that collide only lose their order.

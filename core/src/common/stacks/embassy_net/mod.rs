@@ -52,7 +52,7 @@ impl Transport for EmbassyNet<'_> {
             return Err(Cause::Unreachable);
         }
         let mut addresses = {
-            let mut queries = WithChoice::new(if HAS_CHOICE { queries_for(host, self.stack) } else { Vec::new() });
+            let mut queries = WithChoice::new(if HAS_CHOICE { queries_for(host, self.stack)? } else { Vec::new() });
             loop {
                 let mut query = pin!(match self.failures.get_mut().zip(queries.get_mut()) {
                     Some((failures, queries)) => {
