@@ -14,15 +14,22 @@ pub enum TlsFailure {
     /// The broker's certificate, or one that it rests on, has expired.
     #[error("the broker's certificate has expired; renew it, or check this machine's clock")]
     Expired,
-    /// The broker's certificate, or one that it rests on, is not valid yet.
-    #[error("the broker's certificate is not valid yet; check this machine's clock")]
-    NotYetValid,
     /// The broker's certificate is unsound in some other way.
     #[error("the broker's certificate is invalid; it must be a version 3 server certificate, no CA, and signed by one")]
     BadCertificate,
     /// The broker got no client certificate, or did not accept the one that it got.
     #[error("the broker wants a client certificate that it trusts; give one, or check its CA and dates")]
     ClientCertificate,
+    /// On a device, the broker's certificates or one of its records did not fit in the transport's buffer.
+    #[error("the TLS buffer is too small; 17 KiB holds any record")]
+    BufferTooSmall,
+    /// On a device, the heap that TLS was given ran out.
+    #[error("the TLS heap is too small for this broker's certificates; enlarge it")]
+    HeapTooSmall,
+    // The outages come last, so that a device tells them from the refusals with one comparison.
+    /// The broker's certificate, or one that it rests on, is not valid yet.
+    #[error("the broker's certificate is not valid yet; check this machine's clock")]
+    NotYetValid,
     /// There is no wall clock to check certificates by.
     #[error("certificates cannot be checked until the clock is set")]
     NoClock,
@@ -30,12 +37,6 @@ pub enum TlsFailure {
     /// does not support its kind of key.
     #[error("the peer did not answer in TLS; check whether this is a plaintext port, or its key is of a rare kind")]
     NotTls,
-    /// On a device, the broker's certificates or one of its records did not fit in the transport's buffer.
-    #[error("the TLS buffer is too small; 17 KiB holds any record")]
-    BufferTooSmall,
-    /// On a device, the heap that TLS was given ran out.
-    #[error("the TLS heap is too small for this broker's certificates; enlarge it")]
-    HeapTooSmall,
     /// On a device, the random number generator gave no bytes.
     #[error("TLS got no random bytes; check that the generator is running")]
     NoRandomness,
