@@ -4,6 +4,8 @@
 //! granted: `host` for a block marked `rust`, and `firmware` for one marked `rust firmware`.
 #![allow(dead_code, unused_imports, unused_mut, unused_variables, reason = "a fragment shows only part of a program")]
 
+mod hardware;
+
 mod host {
     pub use std::time::Duration;
 
@@ -43,6 +45,8 @@ mod firmware {
     pub use batchling::stacks::*;
     pub use batchling::*;
     pub use static_cell::ConstStaticCell;
+
+    pub use crate::hardware::*;
 
     #[cfg(feature = "embassy")]
     type Stack = embassy_net::Stack<'static>;
