@@ -4,6 +4,7 @@
 
 need go golang-go
 step go vet -C tests/bench/peers/franz-go
+step go vet -C tests/clients/franz-go
 
 # Linting links nothing, so it can do without the minutes of compiling librdkafka.
 no_librdkafka="target.$(rustc --print host-tuple).rdkafka.rustc-link-lib=[]"

@@ -3,6 +3,7 @@
 mod groups;
 mod listener;
 mod reading;
+mod rebalances;
 mod requests;
 
 use std::io::{BufRead, BufReader, Write};
@@ -30,11 +31,16 @@ impl Program {
 
     /// Runs a class of `tests/java/spring`, with the brokers as its first argument.
     fn java(class: &str, kafka: &Kafka, arguments: &[&str]) -> Self {
+        Self::start(Self::java_command(class).arg(kafka.bootstrap()).args(arguments))
+    }
+
+    fn java_command(class: &str) -> Command {
         let classes = std::env::var("BATCHLING_SPRING_CLASSPATH").expect("run this through `tests/run kafka-consumer`");
         let mut java = Command::new("java");
         java.args(["-Xmx256m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:TieredStopAtLevel=1"]);
         java.arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=off");
-        Self::start(java.args(["-cp", &classes, class, kafka.bootstrap()]).args(arguments))
+        java.args(["-cp", &classes, class]);
+        java
     }
 
     fn press_enter(&mut self) {

@@ -16,6 +16,8 @@ use setup::{Setup, Sharing};
 
 use crate::*;
 
+const MAX_DELAY_MS: u64 = 8000;
+
 struct World {
     simulation: Simulation,
     cluster: Cluster,
@@ -26,6 +28,8 @@ struct World {
     members: Vec<Member>,
     store: Rc<RefCell<Store>>,
     written: usize,
+    /// A commit may reach the coordinator after a later one.
+    has_delayed_commit: bool,
 }
 
 impl World {
@@ -103,7 +107,10 @@ impl World {
             6 => self.cluster.set_leader("t", self.random.i32(0..self.partitions), broker),
             7 => self.cluster.set_coordinator(broker),
             8 => self.cluster.inject(Fault::disconnect().on(api).after_append()),
-            9 => self.cluster.inject(Fault::delay(ms(self.random.u64(..8000))).on(api)),
+            9 => {
+                self.has_delayed_commit |= api == OffsetCommit;
+                self.cluster.inject(Fault::delay(ms(self.random.u64(..MAX_DELAY_MS))).on(api));
+            }
             10 => self.cluster.inject(Fault::error(ResponseError::CoordinatorNotAvailable).on(of_group).times(2)),
             11 => self.cluster.inject(Fault::error(ResponseError::NotLeaderOrFollower).on(of_log).times(2)),
             12 => self.with_fate(Fate::Hung).iter().for_each(|member| member.fate.set(Fate::Running)),
@@ -172,7 +179,18 @@ fn run(seed: u64) -> usize {
         simulation.set_max_transfer(random.usize(8..200));
     }
     let (members, store) = Default::default();
-    let mut world = World { simulation, cluster, random, brokers, partitions, setup, members, store, written: 0 };
+    let mut world = World {
+        simulation,
+        cluster,
+        random,
+        brokers,
+        partitions,
+        setup,
+        members,
+        store,
+        written: 0,
+        has_delayed_commit: false,
+    };
     world.start_member();
     let streak = world.start_requests();
     for _ in 0..25 {
@@ -185,6 +203,12 @@ fn run(seed: u64) -> usize {
     }
     world.heal();
     world.cluster.clear_faults();
+    if world.has_delayed_commit {
+        // A commit that is overtaken puts the offset back, even if its sender has died. The next commit mends that.
+        world.simulation.advance(ms(MAX_DELAY_MS));
+        (0..partitions)
+            .for_each(|partition| world.cluster.append("t", partition, Foreign::of([format!("last {partition}")])));
+    }
     streak.set(0);
     let recovered = (0..120).any(|_| {
         world.simulation.advance(ms(5000));
