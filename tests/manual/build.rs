@@ -8,6 +8,8 @@ use std::{env, fs, io};
 const ROOT: &str = "../..";
 const READMES: [&str; 5] =
     ["README.md", "core/README.md", "std-adapter/README.md", "examples/cli/README.md", "tests/testkit/README.md"];
+/// That crate needs a C toolchain. So the manual only quotes its example, which its own doctest compiles.
+const MBEDTLS_DOCS: &str = include_str!("../../core/mbedtls/src/lib.rs");
 
 fn main() -> io::Result<()> {
     let mut pages = Vec::from(READMES.map(PathBuf::from));
@@ -39,7 +41,11 @@ fn modules_of(page: &Path, text: &str) -> String {
         let setting = match tag {
             "" => "host",
             " firmware" => "firmware",
-            _ => panic!("{name}: a Rust block starts with ```rust or ```rust firmware"),
+            " mbedtls" => {
+                assert!(code.lines().all(|line| MBEDTLS_DOCS.contains(line)), "{name} is not in that crate's example");
+                continue;
+            }
+            _ => panic!("{name}: a Rust block starts with ```rust, ```rust firmware or ```rust mbedtls"),
         };
         if code.contains("Embassy") {
             modules += "#[cfg(feature = \"embassy\")]\n";

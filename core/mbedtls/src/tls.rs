@@ -40,7 +40,7 @@ unsafe impl Zeroable for Settings {}
 impl<'a> Tls<'a> {
     /// Sets TLS up.
     ///
-    /// - `heap` is all the memory that Mbed TLS gets. 36 KiB serves one connection with most chains, and
+    /// - `heap` is all the memory that Mbed TLS gets. 36 KiB serves one connection with a P-256 or RSA-2048 chain.
     ///   [`heap_peak`](Self::heap_peak) tells what yours needs.
     /// - `cas` holds the certificates of the trusted CAs in DER, one after another. They are not copied.
     /// - `random` fills its argument from a true random number generator, and says whether it could.

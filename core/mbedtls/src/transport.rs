@@ -2,6 +2,7 @@
 
 use core::mem;
 
+use batchling::stacks::Uptime;
 use batchling::{Cause, Stream, TlsFailure, Transport, WriteChunks};
 use embassy_futures::yield_now;
 use embedded_io_async::{ErrorKind, ErrorType, Read, Write};
@@ -42,7 +43,11 @@ async fn handshake(session: &Session<'_>, host: &str, mut stream: (impl Read, im
         // SAFETY: each `Progress` ends with its turn of the loop.
         match unsafe { session.handshake_step(host) }? {
             // A step can compute for a second, so other tasks get a turn, unless that would split a flight.
-            Progress::Done(_) if !has_written => yield_now().await,
+            Progress::Done(_) if !has_written => {
+                // A super-loop has no waker that could be woken.
+                Uptime::wake();
+                yield_now().await;
+            }
             Progress::Done(_) => {}
             Progress::HasOutput(bytes) => {
                 send(session, &mut stream.1, bytes).await.map_err(|_| lost)?;

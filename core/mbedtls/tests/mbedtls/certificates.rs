@@ -67,6 +67,19 @@ fn a_client_logs_in_by_each_kind_of_certificate_and_is_told_when_it_has_none_tha
 }
 
 #[test]
+fn a_running_producer_takes_a_new_ca_and_keeps_its_records() {
+    let (mut heap, cluster, [old, new]) = (heap(), cluster(), ["old", "new"].map(Authority::new));
+    let simulation = Simulation::new(&servers(&cluster, &new.issue(), None)[0]);
+    let (producer, mut runner) =
+        simulation.producer_and_runner(Config::new(Cluster::BOOTSTRAP), Memory::<16, 8>::CAPACITY);
+    for (ca, values) in [(old, 0), (new, 2)] {
+        producer.topic("t").unwrap().try_send(Record::new("value")).unwrap();
+        simulation.run_for(PATIENCE, runner.run(trusting(&mut *heap, &ca).over(simulation.transport())));
+        assert_eq!(cluster.values("t").len(), values);
+    }
+}
+
+#[test]
 fn records_wait_while_the_clock_is_not_set_or_is_behind() {
     let (mut heap, ca) = (heap(), Authority::new("root"));
     let tls = trusting(&mut *heap, &ca);

@@ -5,7 +5,7 @@ mod mishaps;
 
 use std::sync::LazyLock;
 
-use batchling_kafka::product::schema::{READINGS, Settings};
+use batchling_kafka::product::schema::{STATUS, Settings};
 use batchling_kafka::product::{self, TOPICS};
 use batchling_kafka::qemu::{Footprint, Image};
 use batchling_security::{Authority, Flaw};
@@ -37,10 +37,9 @@ fn with_full_records_it_refuses_logs_in_and_delivers_through_resets_and_cuts() {
     assert!(image.flash_bytes() <= product::FLASH_TARGET, "{} bytes of flash", image.flash_bytes());
     let broker = &Broker::start();
     // The metadata of so many partitions fills a TLS record of 16 KiB.
-    TOPICS.iter().for_each(|&topic| broker.cluster.create_topic(topic, if topic == READINGS { 600 } else { 4 }, &[]));
-    assert_refused(small, broker, "ECDSA", logging_in("refused", &broker.ecdsa), "Tls(BufferTooSmall)");
-
+    TOPICS.iter().for_each(|&topic| broker.cluster.create_topic(topic, if topic == STATUS { 600 } else { 4 }, &[]));
     refuses_each_flaw(&image, broker);
+    assert_refused(small, broker, "ECDSA", logging_in("refused", &broker.ecdsa), "Tls(BufferTooSmall)");
     logs_in_by_certificate_and_over_tls_1_2(&image, broker);
     let round = [Reset(Unheard), Cut(Handshake), Reset(Any), ResetOffline, Cut(Unheard), Reset(Handshake), Cut(Any)];
     for (listener, ca) in broker.sound() {
