@@ -19,8 +19,9 @@ use kafka_protocol::{
 };
 
 pub(super) fn find_coordinator(call: &mut Call) -> Result<Answer> {
-    call.decode::<FindCoordinatorRequest>()?;
-    let (code, broker) = (call.injected_code(), call.state.coordinator);
+    let is_for_group = call.decode::<FindCoordinatorRequest>()?.key_type == 0;
+    let broker = if is_for_group { call.state.coordinator } else { call.state.transactions.broker };
+    let code = call.injected_code();
     let (host, port) = host_and_port(&call.state.broker(broker).advertised);
     let response = FindCoordinatorResponse::default()
         .with_error_code(code)
@@ -141,7 +142,7 @@ fn member_id(call: &Call, given: &str) -> String {
 }
 
 /// The group as of now, if this broker is the coordinator.
-fn coordinated<'a>(call: &'a mut Call, id: &str) -> Result<&'a mut Group, ResponseError> {
+pub(super) fn coordinated<'a>(call: &'a mut Call, id: &str) -> Result<&'a mut Group, ResponseError> {
     if let Some(injected) = call.injected(None, None) {
         return Err(injected.error);
     } else if call.connection.broker != call.state.coordinator {
@@ -152,7 +153,7 @@ fn coordinated<'a>(call: &'a mut Call, id: &str) -> Result<&'a mut Group, Respon
     Ok(group)
 }
 
-fn exists(call: &Call, topic: &str, partition: i32) -> bool {
+pub(super) fn exists(call: &Call, topic: &str, partition: i32) -> bool {
     call.state.topics.get(topic).is_some_and(|topic| topic.partitions.get(partition as usize).is_some())
 }
 

@@ -7,6 +7,7 @@ mod offsets;
 mod produce;
 mod producer_id;
 pub(crate) mod sasl;
+mod transaction;
 mod versions;
 
 use crate::{
@@ -32,7 +33,7 @@ use std::{
 type Handler = fn(&mut Call) -> Result<Answer>;
 
 const APIS: &[(ApiKey, RangeInclusive<i16>, Handler)] = &[
-    (ApiKey::Produce, 3..=9, produce::handle),
+    (ApiKey::Produce, 3..=12, produce::handle),
     (ApiKey::Metadata, 1..=12, metadata::handle),
     (ApiKey::ApiVersions, 0..=3, versions::handle),
     (ApiKey::InitProducerId, 0..=4, producer_id::handle),
@@ -47,6 +48,10 @@ const APIS: &[(ApiKey, RangeInclusive<i16>, Handler)] = &[
     (ApiKey::LeaveGroup, 0..=2, group::leave),
     (ApiKey::SyncGroup, 0..=3, group::sync),
     (ApiKey::ConsumerGroupHeartbeat, 0..=1, group::consumer_heartbeat),
+    (ApiKey::AddPartitionsToTxn, 0..=3, transaction::add_partitions),
+    (ApiKey::AddOffsetsToTxn, 0..=4, transaction::add_offsets),
+    (ApiKey::TxnOffsetCommit, 0..=5, transaction::commit_offsets),
+    (ApiKey::EndTxn, 0..=5, transaction::end),
     (ApiKey::SaslHandshake, 1..=1, sasl::handshake),
     (ApiKey::SaslAuthenticate, 0..=2, sasl::authenticate),
 ];

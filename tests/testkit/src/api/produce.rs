@@ -1,12 +1,13 @@
 //! Produce.
 
-use super::{Answer, Call};
+use super::{Answer, Call, transaction};
 use crate::{
     Batch,
     cluster::{
         access::Denial,
         batch::Decoded,
         content::{self, Rejection},
+        coordinator::Producer,
         partition::Acknowledged,
     },
 };
@@ -36,12 +37,12 @@ pub(super) fn handle(call: &mut Call) -> Result<Answer> {
 
     // Like Kafka's, the reply names each topic once, and not in the order of the request.
     let mut results = BTreeMap::<_, Vec<_>>::new();
-    let mut seen = BTreeSet::new();
+    let (mut seen, transactional_id) = (BTreeSet::new(), request.transactional_id.as_ref().map(|id| &***id));
     for topic in &request.topic_data {
         for data in &topic.partition_data {
             let is_first = seen.insert((&topic.name, data.index));
             ensure!(is_first, "one partition twice in a Produce request");
-            let result = respond(data.index, call.request.version, produce(call, &topic.name, data));
+            let result = respond(data.index, call.request.version, produce(call, transactional_id, &topic.name, data));
             results.entry(&topic.name).or_default().insert(0, result);
         }
     }
@@ -86,17 +87,26 @@ fn respond(index: i32, version: i16, result: Result<Acknowledged, Rejection>) ->
     .with_log_start_offset(0)
 }
 
-fn produce(call: &mut Call, topic: &str, data: &PartitionProduceData) -> Result<Acknowledged, Rejection> {
+fn produce(
+    call: &mut Call,
+    transactional_id: Option<&str>,
+    topic: &str,
+    data: &PartitionProduceData,
+) -> Result<Acknowledged, Rejection> {
     let bytes = data.records.clone().unwrap_or_default();
     let batch = Decoded::new(bytes).map_err(|(error, why)| {
         let violation = format!("bad batch for {topic}-{}: {why:#}", data.index);
         call.state.violations.push(violation);
         error
     })?;
+    if batch.header.transactional != transactional_id.is_some() {
+        call.state.violations.push(format!("a batch for {topic} and its request differ on being transactional"));
+        return Err(ResponseError::TransactionalIdAuthorizationFailed.into());
+    }
     let injected = call.injected(Some(topic), Some(data.index));
     let stored = match injected {
         Some(injected) if !injected.after_append => Err(injected.error.into()),
-        _ => append(call, topic, data.index, &batch),
+        _ => append(call, transactional_id, topic, data.index, &batch),
     };
     let appended = stored.as_ref().is_ok_and(|done| !done.is_repeat);
     let result = stored.and_then(|done| injected.map_or(Ok(done), |it| Err(it.error.into())));
@@ -115,7 +125,13 @@ fn produce(call: &mut Call, topic: &str, data: &PartitionProduceData) -> Result<
     result
 }
 
-fn append(call: &mut Call, topic: &str, index: i32, batch: &Decoded) -> Result<Acknowledged, Rejection> {
+fn append(
+    call: &mut Call,
+    transactional_id: Option<&str>,
+    topic: &str,
+    index: i32,
+    batch: &Decoded,
+) -> Result<Acknowledged, Rejection> {
     if matches!(call.state.denials.get(topic), Some(Denial::Write | Denial::Describe)) {
         return Err(ResponseError::TopicAuthorizationFailed.into());
     }
@@ -130,6 +146,11 @@ fn append(call: &mut Call, topic: &str, index: i32, batch: &Decoded) -> Result<A
     if partition.leader != Some(call.connection.broker) {
         return Err(ResponseError::NotLeaderOrFollower.into());
     }
+    if let Some(name) = transactional_id {
+        let producer = Producer { id: batch.header.producer_id, epoch: batch.header.producer_epoch };
+        transaction::admit_batch(call, name, producer, topic, index)?;
+    }
     content::check(batch, compacted, &call.state.settings, now_ms)?;
+    let partition = &mut call.state.topics.get_mut(topic).expect("found above").partitions[index as usize];
     Ok(partition.append(batch, &call.state.settings, now_ms)?)
 }

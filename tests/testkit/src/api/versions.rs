@@ -4,12 +4,20 @@ use super::{Answer, Call, offered};
 use anyhow::Result;
 use kafka_protocol::{
     ResponseError,
-    messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse, api_versions_response::ApiVersion},
+    messages::{
+        ApiKey, ApiVersionsRequest, ApiVersionsResponse,
+        api_versions_response::{ApiVersion, FinalizedFeatureKey, SupportedFeatureKey},
+    },
 };
+
+const WITH_FEATURES: i16 = 3;
 
 pub(super) fn handle(call: &mut Call) -> Result<Answer> {
     call.decode::<ApiVersionsRequest>()?;
-    let response = response(call).with_error_code(call.injected_code());
+    let mut response = response(call).with_error_code(call.injected_code());
+    if call.request.version >= WITH_FEATURES {
+        response = add_features(response, call.state.transactions.level);
+    }
     call.encode(&response).map(Answer::Reply)
 }
 
@@ -33,4 +41,20 @@ fn response(call: &Call) -> ApiVersionsResponse {
             .with_max_version(*versions.end())
     });
     ApiVersionsResponse::default().with_api_keys(apis.collect())
+}
+
+/// The brokers support level 2 of `transaction.version`, whatever `level` the cluster has. Kafka leaves out a level of 0.
+fn add_features(response: ApiVersionsResponse, level: i16) -> ApiVersionsResponse {
+    let supported = SupportedFeatureKey::default().with_name("transaction.version".into()).with_max_version(2);
+    let levels = [("metadata.version", 27), ("transaction.version", level)].into_iter().filter(|&(_, level)| level > 0);
+    let finalized = levels.map(|(name, level)| {
+        FinalizedFeatureKey::default()
+            .with_name(name.into())
+            .with_min_version_level(level)
+            .with_max_version_level(level)
+    });
+    response
+        .with_supported_features(vec![supported])
+        .with_finalized_features_epoch(1)
+        .with_finalized_features(finalized.collect())
 }

@@ -31,6 +31,7 @@ pub(crate) enum Effect {
     Error(ResponseError),
     Disconnect,
     Hang,
+    Withhold,
     Delay(Duration),
 }
 
@@ -57,6 +58,12 @@ impl Fault {
     /// The broker pauses, and then carries on even if the client has gone.
     pub fn delay(pause: Duration) -> Self {
         Self::new(Effect::Delay(pause))
+    }
+
+    /// The connection ends, but the request is still on its way. It takes effect at
+    /// [`Cluster::release_withheld`](crate::Cluster::release_withheld).
+    pub fn withhold() -> Self {
+        Self::new(Effect::Withhold)
     }
 
     /// Strikes after the request has taken effect, so that its records are in the log.

@@ -135,6 +135,15 @@ impl Transactions {
         noted.iter().filter(|(_, offset)| *offset < end).for_each(|(first, offset)| self.note(first, *offset));
     }
 
+    pub fn is_open(&self, producer: i64) -> bool {
+        self.open.contains_key(&producer)
+    }
+
+    /// Whether the batch of `producer` at `offset` belongs to a transaction that has been aborted.
+    pub fn is_aborted(&self, producer: i64, offset: i64) -> bool {
+        self.aborted.iter().any(|&(id, first, marker)| id == producer && (first..marker).contains(&offset))
+    }
+
     pub fn first_open(&self) -> Option<i64> {
         self.open.values().copied().min()
     }

@@ -22,6 +22,12 @@ pub struct StoredRecord {
     pub headers: Vec<(String, Option<Vec<u8>>)>,
 }
 
+impl StoredRecord {
+    fn text(&self) -> String {
+        String::from_utf8_lossy(self.value.as_deref().unwrap_or_default()).into_owned()
+    }
+}
+
 /// A request that a broker took up.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -84,9 +90,24 @@ impl Cluster {
 
     /// The values of [`records`](Self::records) as text. A null value is an empty string.
     pub fn values(&self, topic: &str) -> Vec<String> {
-        let text =
-            |record: &StoredRecord| String::from_utf8_lossy(record.value.as_deref().unwrap_or_default()).into_owned();
-        self.records(topic).iter().map(text).collect()
+        self.records(topic).iter().map(StoredRecord::text).collect()
+    }
+
+    /// Whether a transaction of this id is open, or its markers are not written yet.
+    pub fn has_open_transaction(&self, transactional_id: &str) -> bool {
+        self.state().transactions.is_under_way(transactional_id)
+    }
+
+    /// The [`records`](Self::records) that a `read_committed` consumer gets.
+    pub fn committed_records(&self, topic: &str) -> Vec<StoredRecord> {
+        let mut state = self.state();
+        let partitions = (0..).zip(&state.topic(topic).partitions);
+        partitions.flat_map(|(index, partition)| partition.committed_records(index)).collect()
+    }
+
+    /// The values of [`committed_records`](Self::committed_records) as text.
+    pub fn committed_values(&self, topic: &str) -> Vec<String> {
+        self.committed_records(topic).iter().map(StoredRecord::text).collect()
     }
 
     /// Every request that a broker has taken up, in that order.

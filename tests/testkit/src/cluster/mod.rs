@@ -4,6 +4,7 @@ pub(crate) mod access;
 pub(crate) mod batch;
 pub(crate) mod codec;
 pub(crate) mod content;
+pub(crate) mod coordinator;
 mod epochs;
 pub(crate) mod fault;
 pub(crate) mod fetch_session;
@@ -242,6 +243,19 @@ impl Cluster {
     /// Drops the faults that have not struck yet.
     pub fn clear_faults(&self) {
         self.change(|state| state.faults.clear());
+    }
+
+    /// Carries out the requests that [`Fault::withhold`](crate::Fault::withhold) has kept, oldest first. Gives how many
+    /// there were.
+    pub fn release_withheld(&self) -> usize {
+        self.change(|state| {
+            let withheld = std::mem::take(&mut state.withheld);
+            let count = withheld.len();
+            for (connection, frame) in withheld {
+                KafkaSession::new(self.clone(), connection).carry_out(state, frame);
+            }
+            count
+        })
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {

@@ -1,7 +1,8 @@
 //! One partition's log, and its rules for idempotent producers.
 
 use super::{
-    Foreign, StoredRecord, UnknownProducer, batch::Decoded, epochs::Epochs, foreign::Transactions, settings::Settings,
+    Foreign, StoredRecord, UnknownProducer, batch::Decoded, coordinator::Producer, epochs::Epochs,
+    foreign::Transactions, settings::Settings,
 };
 use bytes::Bytes;
 use kafka_protocol::{
@@ -14,6 +15,7 @@ use std::{
 };
 
 const BATCHES_REMEMBERED: usize = 5;
+const PRODUCER_ID_AT: usize = 43;
 
 #[derive(Default)]
 pub(crate) struct Partition {
@@ -117,6 +119,7 @@ impl Partition {
                 });
             }
             self.remember(&batch.header, timestamp);
+            self.transactions.note(&batch.records[0], base_offset);
         }
         self.end_offset += i64::from(batch.header.record_count);
         if settings.keep_history {
@@ -132,6 +135,22 @@ impl Partition {
         self.transactions.note(&batch.records[0], base_offset);
         let foreign = Some(batch.records.into_iter().filter(|record| !record.control).collect());
         self.log.push(Entry { bytes, base_offset, end_offset: self.end_offset, append_time: None, foreign });
+    }
+
+    /// Ends a transaction. A marker with a higher epoch has the partition refuse the older one.
+    pub fn append_marker(&mut self, producer: Producer, commits: bool, now_ms: i64) {
+        self.append_foreign(if commits { Foreign::commit(producer.id) } else { Foreign::abort(producer.id) });
+        let known = self.producers.entry(producer.id).or_default();
+        if producer.epoch > known.epoch {
+            *known = ProducerState { epoch: producer.epoch, ..ProducerState::default() };
+        }
+        known.last_timestamp = now_ms;
+    }
+
+    /// Whether the partition holds a batch of the open transaction of `producer`.
+    pub fn is_in_transaction(&self, producer: Producer) -> bool {
+        self.transactions.is_open(producer.id)
+            && self.producers.get(&producer.id).is_some_and(|it| it.epoch == producer.epoch)
     }
 
     /// The offset after the last record that a consumer may see.
@@ -214,7 +233,8 @@ impl Partition {
 
     /// Returns how many it forgot.
     pub fn forget_producers_before(&mut self, timestamp: i64) -> usize {
-        let expired = |_: &i64, known: &mut ProducerState| known.last_timestamp < timestamp;
+        let expired =
+            |&id: &i64, known: &mut ProducerState| known.last_timestamp < timestamp && !self.transactions.is_open(id);
         let count = self.producers.extract_if(.., expired).count();
         self.forgot_at.extend((count > 0).then_some(self.end_offset));
         count
@@ -223,12 +243,26 @@ impl Partition {
     /// Keeps only what a snapshot holds: each producer's newest batch.
     pub fn forget_older_batches(&mut self) {
         for producer in self.producers.values_mut() {
-            producer.recent.drain(..producer.recent.len() - 1);
+            producer.recent.drain(..producer.recent.len().saturating_sub(1));
         }
     }
 
     pub fn records(&self, partition: i32) -> impl Iterator<Item = StoredRecord> {
-        self.log.iter().flat_map(move |entry| {
+        Self::records_of(self.log.iter(), partition)
+    }
+
+    /// The records that a `read_committed` consumer gets.
+    pub fn committed_records(&self, partition: i32) -> impl Iterator<Item = StoredRecord> {
+        let stable = self.log.iter().take_while(|entry| entry.base_offset < self.visible_end(true));
+        let producer_of = |entry: &Entry| bytes::Buf::get_i64(&mut &entry.bytes[PRODUCER_ID_AT..]);
+        Self::records_of(
+            stable.filter(move |entry| !self.transactions.is_aborted(producer_of(entry), entry.base_offset)),
+            partition,
+        )
+    }
+
+    fn records_of<'a>(entries: impl Iterator<Item = &'a Entry>, partition: i32) -> impl Iterator<Item = StoredRecord> {
+        entries.flat_map(move |entry| {
             let decode = || Decoded::new(entry.bytes.clone()).expect("checked before it was stored").records;
             entry.foreign.clone().unwrap_or_else(decode).into_iter().map(move |record| StoredRecord {
                 partition,

@@ -54,6 +54,14 @@ impl KafkaSession {
         }
     }
 
+    /// Handles a request whose reply nobody will read.
+    pub fn carry_out(mut self, state: &mut State, frame: Bytes) {
+        let now = state.now.expect("a request has been withheld");
+        self.handle(state, now, frame, false, &mut Vec::new()).map(drop).unwrap_or_else(|why| {
+            state.violations.push(format!("bad request: {why:#}"));
+        });
+    }
+
     /// Handles one request, or says what it is waiting for.
     fn step(
         &mut self,
@@ -112,6 +120,11 @@ impl KafkaSession {
         let fault = may_fail.then(|| state.faults.take(api, broker, None)).flatten();
         let skipped = fault.as_ref().is_some_and(|fault| !fault.after_append);
         let effect = fault.map(|fault| fault.effect);
+        if effect == Some(Effect::Withhold) {
+            let login = std::mem::take(&mut self.connection.login);
+            state.withheld.push((Connection { login, ..self.connection }, frame));
+            return Ok(Break(Next::Close));
+        }
         if let Some(Effect::Delay(pause)) = effect {
             self.paused_until = now + pause;
             if skipped {
@@ -168,6 +181,7 @@ impl Session for KafkaSession {
     fn serve(&mut self, now: SystemTime, input: &mut Vec<u8>, output: &mut Vec<u8>) -> Next {
         let cluster = self.cluster.clone();
         let mut state = cluster.state();
+        state.advance_transactions(now);
         loop {
             match self.step(&mut state, now, input, output) {
                 Ok(Continue(())) => {}

@@ -196,3 +196,38 @@ impl Cluster {
         self.change(|state| state.denials.remove(topic));
     }
 }
+
+/// Transactions. A cluster starts as Kafka 4 does, at `transaction.version` 2.
+impl Cluster {
+    /// Sets the level of `transaction.version`. The brokers offer the same versions of each request at any level.
+    pub fn set_transaction_version(&self, level: i16) {
+        self.change(|state| state.transactions.level = level);
+    }
+
+    /// Runs transactions as Kafka 2.5 to 3.5 do. A leader then takes a batch without asking the coordinator, so a late
+    /// one can join the next transaction.
+    pub fn act_as_kafka_2_8(&self) {
+        self.set_transaction_version(0);
+        self.cap_version(ApiKey::Produce, 9);
+        self.cap_version(ApiKey::EndTxn, 3);
+        self.cap_version(ApiKey::TxnOffsetCommit, 3);
+    }
+
+    /// Has another broker coordinate the transactions, which lose nothing. At first broker 1 does.
+    pub fn set_transaction_coordinator(&self, broker: i32) {
+        self.change(|state| {
+            state.broker(broker);
+            state.transactions.broker = broker;
+        });
+    }
+
+    /// Has a transaction's markers take this long to write. Until then its id gets `CONCURRENT_TRANSACTIONS`.
+    pub fn set_marker_delay(&self, delay: Duration) {
+        self.change(|state| state.transactions.marker_delay = delay);
+    }
+
+    /// Forgets each transactional id that has no transaction under way, as the cluster does after a week.
+    pub fn expire_transactional_ids(&self) {
+        self.change(|state| state.transactions.expire_ids());
+    }
+}

@@ -3,6 +3,7 @@
 use super::{
     Cluster, Request,
     access::{Accounts, Denial},
+    coordinator::{Coordinator, Marker, Participant},
     fault::Faults,
     fetch_session::FetchSessions,
     group::Group,
@@ -11,7 +12,8 @@ use super::{
     settings::Settings,
 };
 use crate::{Refusal, api::sasl::Login};
-use std::{collections::BTreeMap, task::Waker};
+use bytes::Bytes;
+use std::{collections::BTreeMap, task::Waker, time::SystemTime};
 use uuid::Uuid;
 
 const SWEEP_INTERVAL_MS: i64 = 10 * 60 * 1000;
@@ -24,10 +26,15 @@ pub(crate) struct State {
     pub topics: BTreeMap<String, Topic>,
     pub groups: BTreeMap<String, Group>,
     pub coordinator: i32,
+    pub transactions: Coordinator,
     pub settings: Settings,
     pub accounts: Accounts,
     pub denials: BTreeMap<String, Denial>,
     pub faults: Faults,
+    /// Requests that are still on their way, although their connections have ended.
+    pub withheld: Vec<(Connection, Bytes)>,
+    /// The latest time at which a broker has looked at a connection.
+    pub now: Option<SystemTime>,
     pub stale_metadata: Option<Metadata>,
     pub producer_ids: i64,
     pub producers_forgotten: usize,
@@ -170,6 +177,25 @@ impl State {
         let brokers = self.brokers.iter().map(|broker| &broker.address);
         let mut known = brokers.chain(&self.aliases);
         if known.any(|known| host_and_port(known).0 == host) { Refusal::NotListening } else { Refusal::UnknownHost }
+    }
+
+    /// Times transactions out, and writes the markers that are due.
+    pub fn advance_transactions(&mut self, now: SystemTime) {
+        self.now = Some(now);
+        for Marker { producer, commits, participants } in self.transactions.advance(now) {
+            for participant in participants {
+                match participant {
+                    Participant::Group(id) => {
+                        self.groups.entry(id).or_default().offsets.end_transaction(producer.id, commits)
+                    }
+                    Participant::Partition(topic, index) => {
+                        let partition =
+                            self.topics.get_mut(&topic).and_then(|it| it.partitions.get_mut(index as usize));
+                        partition.into_iter().for_each(|it| it.append_marker(producer, commits, self.latest_ms));
+                    }
+                }
+            }
+        }
     }
 
     /// Runs the latest expiry sweep that is due. Like Kafka's, it goes by the records' timestamps.
