@@ -92,3 +92,5 @@ pub(crate) static SPOOL: Feature = Feature::new();
 pub(crate) static ONLY_LATE: Feature = Feature::new();
 /// A memory for more than one socket.
 pub(crate) static SOCKETS: Feature = Feature::new();
+/// A consumer or a listener. A requester in static memory needs no epochs, no topic ids and no flexible encoding.
+pub(crate) static READERS: Feature = Feature::new();

@@ -207,7 +207,7 @@ impl Protocol for KafkaProtocol {
                 }
                 _ => _ = self.sender.receive(&mut self.client, link, reply),
             }
-            if !reply.end()? {
+            if self.is_held(link) || !reply.end()? {
                 break;
             }
             if key == api_versions::KEY {
@@ -219,6 +219,16 @@ impl Protocol for KafkaProtocol {
         }
         *input = self.client.links.get(link).replies.suspend(reply);
         Ok(())
+    }
+
+    #[inline(always)]
+    fn is_held(&mut self, link: usize) -> bool {
+        linked::HAS_CONSUMER && linked::READERS.is_linked() && self.client.links.get(link).is_held()
+    }
+
+    #[inline(always)]
+    fn take_resumed(&mut self, link: usize) -> bool {
+        linked::HAS_CONSUMER && linked::READERS.is_linked() && self.client.links.get(link).take_resumed()
     }
 
     fn hangup(&mut self, link: usize) -> Option<Hangup> {

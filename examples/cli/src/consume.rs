@@ -127,7 +127,9 @@ impl Consume {
                 }
                 Ok(None) => break,
                 Err(Error::TimedOut(trouble)) => trouble_timer.update(trouble)?,
-                Err(moved @ Error::OutOfRange { .. }) => say(moved),
+                Err(moved @ (Error::OutOfRange { .. } | Error::Truncated { .. } | Error::TopicRecreated(_))) => {
+                    say(moved)
+                }
                 Err(error) => return Err(error.into()),
             }
             unflushed = 0;

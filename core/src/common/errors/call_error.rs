@@ -96,6 +96,26 @@ pub enum Error {
         /// Where the consumer was.
         offset: u64,
     },
+    /// The log has lost records that the consumer had read, as after an unclean election. Reading goes on with the
+    /// records that have taken their offsets.
+    #[cfg(feature = "consumer")]
+    #[error(
+        "partition {partition} of {topic} was cut back from offset {offset} to {resumes_at}; reading goes on from there"
+    )]
+    Truncated {
+        /// The topic.
+        topic: super::TopicLabel,
+        /// The partition.
+        partition: u32,
+        /// Where the consumer was.
+        offset: u64,
+        /// The first offset whose record is gone.
+        resumes_at: u64,
+    },
+    /// A topic has been deleted and made again. The consumer reads the new one from its start.
+    #[cfg(feature = "consumer")]
+    #[error("topic {0} has been deleted and made again; reading goes on from its start")]
+    TopicRecreated(super::TopicLabel),
     /// The consumer does not read that partition.
     #[cfg(feature = "consumer")]
     #[error("this consumer does not read that partition")]

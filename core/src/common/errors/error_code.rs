@@ -102,6 +102,8 @@ codes! {
         51 CONCURRENT_TRANSACTIONS,
         56 KAFKA_STORAGE_ERROR,
         58 SASL_AUTHENTICATION_FAILED,
+        70 FETCH_SESSION_ID_NOT_FOUND,
+        71 INVALID_FETCH_SESSION_EPOCH,
         72 LISTENER_NOT_FOUND,
         74 FENCED_LEADER_EPOCH,
         75 UNKNOWN_LEADER_EPOCH,
@@ -110,6 +112,7 @@ codes! {
         90 PRODUCER_FENCED,
         100 UNKNOWN_TOPIC_ID,
         103 INCONSISTENT_TOPIC_ID,
+        106 FETCH_SESSION_TOPIC_ID_ERROR,
         113 STALE_MEMBER_EPOCH,
     }
 }
@@ -158,6 +161,13 @@ impl ErrorCode {
             Self::UNKNOWN_TOPIC_ID,
             Self::INCONSISTENT_TOPIC_ID,
         ])
+    }
+
+    /// The error in a leader's answer that gives no offset. A new leader cannot give offsets until it has caught up,
+    /// and an old broker says so with no code at all.
+    #[allow(dead_code, reason = "only a consumer asks for offsets")]
+    pub(crate) fn or_leader_not_available(self) -> Self {
+        if matches!(self, Self::NONE | Self::OFFSET_NOT_AVAILABLE) { Self::LEADER_NOT_AVAILABLE } else { self }
     }
 
     /// Whether the same request may succeed later.

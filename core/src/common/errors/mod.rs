@@ -26,4 +26,4 @@ pub use tls_failure::TlsFailure;
 pub(crate) use trouble::{LastTrouble, TopicName};
 pub use trouble::{LinkState, Trouble};
 pub(crate) use unreadable::TopicPartition;
-pub use unreadable::{CodecId, Flaw, Unreadable};
+pub use unreadable::{CodecId, Flaw, TopicLabel, Unreadable};

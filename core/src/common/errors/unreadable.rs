@@ -2,12 +2,39 @@
 
 use core::fmt;
 
+use super::TopicName;
+
 /// A partition, of a topic that is given by its index in the subscription.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub(crate) struct TopicPartition {
     pub topic: u16,
     pub partition: u16,
+}
+
+/// The name of the topic that an error is about. Errors are kept small, so it holds only the first 63 bytes, or 23
+/// where there is no operating system.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TopicLabel(pub(crate) TopicName);
+
+impl TopicLabel {
+    /// The name, or its start.
+    pub fn as_str(&self) -> &str {
+        self.0.get().unwrap_or_default()
+    }
+}
+
+impl fmt::Display for TopicLabel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for TopicLabel {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "{=str}", self.as_str());
+    }
 }
 
 /// Records that cannot be handed over. Their partition stays at them, and they are tried and reported again until
@@ -62,6 +89,9 @@ pub enum Flaw {
     /// This consumer cannot decompress the batch.
     #[error("the batch is compressed with {0}, which this consumer cannot undo; send to it uncompressed")]
     Compressed(CodecId),
+    /// An lz4 block does not fit the buffer that was given to `with_lz4`.
+    #[error("an lz4 block does not fit; give with_lz4 room for the block both compressed and decompressed")]
+    BlockTooLarge,
     /// The batch does not match its checksum.
     #[error("the batch fails its CRC; if that lasts, the broker's copy is damaged")]
     Corrupt,

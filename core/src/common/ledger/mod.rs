@@ -136,6 +136,12 @@ impl Ledger {
         if self.control.close_by.is_some() { Err(Error::Closed) } else { Ok(()) }
     }
 
+    /// Whether some task waits for the runner.
+    #[allow(dead_code, reason = "only a consumer asks")]
+    pub fn is_awaited(&mut self) -> bool {
+        !self.waiters.is_empty() || self.receipts.is_any_awaited()
+    }
+
     /// Takes in the runner's status. Gives whether waiters may go on.
     pub fn update(&mut self, status: &Status) -> bool {
         let link = match status.link {

@@ -62,6 +62,11 @@ impl Receipts {
         linked::RECEIPTS.is_linked() && self.stubs.is_full() && self.abandoned > 0
     }
 
+    /// Whether a task waits for some receipt.
+    pub fn is_any_awaited(&mut self) -> bool {
+        (0..self.stubs.span()).any(|id| matches!(self.stubs.get_mut(id), Some(Stub::Pending { waker: Some(_), .. })))
+    }
+
     /// Whether [`Self::issue`] will succeed.
     pub fn check_room(&self) -> Result<(), Error> {
         match self.stubs.is_full() {

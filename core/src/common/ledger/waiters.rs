@@ -81,6 +81,10 @@ impl Waiters {
         Self { earliest: Instant::NEVER, places, live: 0, wanting_progress: 0, free: 0 }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.live == 0
+    }
+
     /// Exchanges `waker` with that of the waiter `id`, or of a new one. Gives its number, unless there is no place.
     pub fn swap_waker(&mut self, id: Option<Number>, waker: &mut Option<Waker>) -> Option<Number> {
         let number = id.unwrap_or(self.free);

@@ -100,6 +100,16 @@ impl Outgoing {
         (Writer::new(&mut self.buffer, &mut self.len), &mut self.loans)
     }
 
+    /// Has a buffer on the heap grow to hold at least `len` bytes.
+    #[allow(dead_code, reason = "only a consumer's requests grow")]
+    pub fn reserve(&mut self, len: usize) {
+        if let Buffer::Heap(bytes) = &mut self.buffer
+            && bytes.len() < len
+        {
+            bytes.resize(len, 0);
+        }
+    }
+
     /// The size that the buffer would need, if it was too small.
     pub fn overflow(&self) -> Option<usize> {
         Some(self.len).filter(|&len| len > self.buffer.len())

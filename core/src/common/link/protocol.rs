@@ -45,6 +45,16 @@ pub(crate) trait Protocol {
     /// Takes what it can off the front of `input`. The rest is offered again, with more after it.
     fn received(&mut self, link: usize, input: &mut &[u8]) -> Result<(), Cause>;
 
+    /// Whether the link must not read, because the protocol has no room for the rest of a reply.
+    fn is_held(&mut self, _link: usize) -> bool {
+        false
+    }
+
+    /// Whether a hold has just ended. The bytes that were left over are then offered again, without a read.
+    fn take_resumed(&mut self, _link: usize) -> bool {
+        false
+    }
+
     /// Whether the link should end now.
     fn hangup(&mut self, link: usize) -> Option<Hangup>;
 

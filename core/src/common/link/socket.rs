@@ -48,6 +48,11 @@ impl<P: Protocol> Link<'_, '_, P> {
         }
     }
 
+    #[inline(always)]
+    fn is_held(&self) -> bool {
+        self.driver.ask(|protocol| protocol.is_held(self.index))
+    }
+
     /// Finishes once the protocol wants the link to end.
     fn ended(&self) -> impl Future<Output = ()> {
         poll_fn(move |_| if self.is_ending() { Poll::Ready(()) } else { Poll::Pending })
@@ -144,14 +149,23 @@ fn read<S: Stream>(
             let mut is_new_turn = false;
             poll_fn(move |_| match mem::replace(&mut is_new_turn, true) {
                 false => Poll::Pending,
+                true if link.is_held() => Poll::Pending,
                 true if S::DUPLEX => Poll::Ready(()),
                 true => link.take::<S>(|protocol| protocol.awaits_reply(link.index)),
             })
             .await;
-            let Ok(len @ 1..) = reader.read(incoming.room()).await else { return };
+            let len = if link.driver.ask(|protocol| protocol.take_resumed(link.index)) {
+                0
+            } else {
+                let Ok(len @ 1..) = reader.read(incoming.room()).await else { return };
+                len
+            };
             link.release::<S>();
             let offer = |input: &mut &[u8]| link.driver.tell(|protocol| protocol.received(link.index, input));
-            if let Err(cause) = incoming.offer(len, offer) {
+            // A held reply may leave the buffer full.
+            if let Err(cause) = incoming.offer(len, offer)
+                && !link.is_held()
+            {
                 return link.fail(cause);
             }
         }

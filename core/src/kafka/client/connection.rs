@@ -5,6 +5,7 @@ use core::mem;
 use super::brokers::{NO_LEADER, NodeId};
 use super::session::{self, Session};
 use crate::common::codec::Writer;
+use crate::common::gated::Gated;
 use crate::common::link::Hangup;
 use crate::common::peer::Peer;
 use crate::common::{heap, linked};
@@ -29,6 +30,15 @@ pub(super) enum Phase {
     AwaitingVersions,
     LoggingIn,
     Ready,
+}
+
+/// Whether a link reads. A consumer holds a reply whose records it has no room for yet.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Flow {
+    #[default]
+    Reading,
+    Held,
+    Resumed,
 }
 
 /// Who reads the reply to a request.
@@ -114,6 +124,7 @@ pub(crate) struct Connection {
     /// It takes no more requests, and closes once it is idle.
     pub(super) is_draining: bool,
     is_dedicated: bool,
+    pub(super) flow: Gated<Flow, { linked::HAS_CONSUMER as usize }>,
     pub versions: Versions,
     pub(super) unanswered: u8,
     /// The correlation id of the oldest unanswered request. The others count up from it.
@@ -173,6 +184,18 @@ impl Connection {
             && !self.is_draining
             && !self.is_throttled
             && self.ending.is_none()
+            && !self.is_held()
+    }
+
+    #[inline(always)]
+    pub fn is_held(&self) -> bool {
+        linked::READERS.is_linked() && self.flow.get() == Some(&Flow::Held)
+    }
+
+    /// Whether a hold has ended since the last call.
+    #[inline(always)]
+    pub fn take_resumed(&mut self) -> bool {
+        self.flow.get_mut().is_some_and(|flow| mem::take(flow) == Flow::Resumed)
     }
 
     /// Whether the link belongs to one request manager, and carries nothing else.

@@ -138,6 +138,7 @@ impl Links {
             link.is_throttled &= !timer.is_past(link.since);
             let (limit, cause) = match link.phase {
                 Phase::Closed => continue,
+                Phase::Ready if link.is_held() => continue,
                 Phase::Ready if link.is_idle() => {
                     // This needs no timer. It is enough to notice before the link is used.
                     let is_unused = link.is_bootstrapping && link.served == 0;
@@ -352,7 +353,7 @@ impl Links {
     }
 
     /// Takes in a broker that a Metadata reply on `link` has listed.
-    pub(super) fn take_broker(
+    pub fn take_broker(
         &mut self,
         link: usize,
         id: NodeId,

@@ -7,9 +7,10 @@ use core::mem;
 
 use super::Client;
 use super::brokers::{NO_LEADER, NodeId};
-use super::connection::{Owner, Phase};
+use super::connection::{Flow, Owner, Phase};
 use super::links::REQUESTS_PER_LEASE;
 use crate::common::codec::Writer;
+use crate::common::gated::Gated;
 use crate::common::link::Hangup;
 use crate::common::peer::Peer;
 use crate::common::time::Span;
@@ -109,6 +110,17 @@ impl Client {
             connection.postpone(self.context.timer.after(wait));
         }
         true
+    }
+
+    /// Has `link` read nothing more of its reply, and take no request, until [`Self::resume_reply`].
+    pub fn hold_reply(&mut self, link: usize) {
+        self.links.get(link).flow = Gated::new(Flow::Held);
+    }
+
+    pub fn resume_reply(&mut self, link: usize) {
+        let connection = self.links.get(link);
+        connection.flow = Gated::new(Flow::Resumed);
+        connection.postpone(self.context.timer.now);
     }
 
     /// Notes that a manager has read from its reply, so the time that the broker was allowed to wait is over.

@@ -268,7 +268,9 @@ impl MetadataCache {
     /// The version for the next request, to a broker that offers these `versions`.
     #[inline(always)]
     pub(super) fn choose_version(&mut self, versions: Versions) -> Api {
-        let Some(ids) = self.ids.get_mut().filter(|ids| **ids != Ids::Unneeded) else { return metadata::API };
+        let Some(ids) = self.ids.get_mut().filter(|ids| linked::READERS.is_linked() && **ids != Ids::Unneeded) else {
+            return metadata::API;
+        };
         *ids = Ids::Asked;
         versions.metadata_with_ids()
     }
@@ -316,7 +318,7 @@ impl MetadataCache {
     /// Takes in the id of that topic.
     #[inline(always)]
     pub(super) fn take_uuid(&mut self, uuid: TopicUuid) {
-        if let Some(topic) = self.listing.filter(|_| linked::HAS_CONSUMER) {
+        if let Some(topic) = self.listing.filter(|_| linked::HAS_CONSUMER && linked::READERS.is_linked()) {
             self.state(topic).uuid = Gated::new(uuid);
         }
     }

@@ -143,6 +143,15 @@ impl Config {
         Self { reconnect_backoff: Backoff { first: Span::of(first), max: Span::of(max) }, ..self }
     }
 
+    /// How late a record may reach this producer's consumers and listeners. One that has caught up stays silent, and
+    /// asks again just before that much time has passed. Replies to requests are always prompt.
+    ///
+    /// The default is zero, with which consumers fetch all the time. [`Config::battery`] sets 15 minutes.
+    #[inline]
+    pub fn command_latency(self, latency: Duration) -> Self {
+        Self { command_latency: Gated::new((!latency.is_zero()).then_some(Span::of(latency))), ..self }
+    }
+
     /// What happens when the pool fills up. The default is [`WhenFull::Wait`].
     #[inline]
     pub fn when_full(self, policy: WhenFull) -> Self {

@@ -69,6 +69,7 @@ pub struct Config {
     stores_only_late: SpoolField<bool>,
     /// It is the default for the memory's kind unless it is set.
     pub(crate) log_search_bytes: Gated<Option<u32>, { (linked::HAS_CONSUMER && heap::IS_PRESENT) as usize }>,
+    pub(crate) command_latency: Gated<Option<Span>, { linked::HAS_CONSUMER as usize }>,
     pub(crate) sasl: Gated<Option<Sasl>, { sasl::IS_ENABLED as usize }>,
     pub(crate) interceptor: Gated<Option<Ref<dyn Interceptor>>, { HAS_INTERCEPTORS as usize }>,
 }
@@ -107,6 +108,7 @@ impl Config {
             sync_interval: SpoolField::default(),
             stores_only_late: SpoolField::default(),
             log_search_bytes: Gated::default(),
+            command_latency: Gated::default(),
             sasl: Gated::default(),
             interceptor: Gated::default(),
         }
@@ -116,7 +118,8 @@ impl Config {
     ///
     /// Keyless records stick to one partition, so that one wake talks to one broker. Records linger for a second.
     /// Connecting may take a minute and a request two. Reconnecting backs off from 2 s to 10 minutes, and retrying from
-    /// 1 s to a minute. Metadata is asked for again only when it proves wrong.
+    /// 1 s to a minute. Metadata is asked for again only when it proves wrong. A consumer's records may come
+    /// [15 minutes late](Self::command_latency).
     #[inline]
     pub fn battery(bootstrap: impl Into<Text>) -> Self {
         Self {
@@ -127,6 +130,7 @@ impl Config {
             metadata_max_age: Span::FOREVER,
             retry_backoff: Backoff { first: Span::seconds(1), max: Span::seconds(60) },
             reconnect_backoff: Backoff { first: Span::seconds(2), max: Span::seconds(600) },
+            command_latency: Gated::new(Some(Span::seconds(15 * 60))),
             ..Self::new(bootstrap).partitioner(partitioner::sticky)
         }
     }

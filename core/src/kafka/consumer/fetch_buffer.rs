@@ -2,7 +2,6 @@
 //!
 //! The buffer passes whole from the runner to the handle and back, so neither holds a lock while it works on the bytes.
 
-use super::batch_filter::{AbortedTransaction, BatchFilter};
 use crate::common::storage::Table;
 use crate::kafka::client::{NO_LEADER, NodeId};
 
@@ -11,11 +10,10 @@ pub(super) struct FetchBuffer {
     /// batches. Each batch has passed its CRC. None is a control batch or part of an aborted transaction.
     pub bytes: Table<u8>,
     pub broker: NodeId,
-    pub filter: BatchFilter,
 }
 
 impl FetchBuffer {
-    pub fn new(bytes: Table<u8>, aborted: Table<AbortedTransaction>) -> Self {
-        Self { bytes, broker: NO_LEADER, filter: BatchFilter::new(aborted) }
+    pub fn new(bytes: Table<u8>) -> Self {
+        Self { bytes, broker: NO_LEADER }
     }
 }

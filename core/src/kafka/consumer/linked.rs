@@ -14,3 +14,7 @@ pub(super) static METRICS: Feature = Feature::new();
 pub(super) static TIMES: Feature = Feature::new();
 /// `Subscription::store_on_request`.
 pub(super) static STORED_OFFSETS: Feature = Feature::new();
+/// `Subscription::group` and `Subscription::commit_as`.
+pub(super) static GROUPS: Feature = Feature::new();
+/// `with_lz4`.
+pub(super) static LZ4: Feature = Feature::new();

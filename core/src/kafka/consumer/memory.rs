@@ -5,12 +5,13 @@ use core::mem::MaybeUninit;
 use embassy_sync::blocking_mutex::CriticalSectionMutex;
 use heapless::Vec;
 
-use super::batch_filter::AbortedTransaction;
+use super::batch_filter::{AbortedTransaction, BatchFilter, HAS_LZ4};
 use super::fetch_buffer::FetchBuffer;
-use super::manager::{ConnectionLease, ConsumerManager, ManagerMemory};
+use super::manager::{ConnectionLease, ConsumerManager, Download, ManagerMemory};
 use super::partition_state::PartitionState;
 use super::subscription_state::{SharedState, SubscribedTopic, SubscriptionState};
 use super::{Consumer, Subscription, linked};
+use crate::common::linked::READERS;
 use crate::common::storage::{Grid, Item, Node, Owned, Ref, Row, Stack, Table};
 use crate::{Error, Producer, Topic};
 
@@ -31,7 +32,13 @@ const ABORTS: usize = 8;
 /// The producer's [`Memory`](struct@crate::Memory) must have room for these topics too. Their partitions take none of
 /// its slots.
 pub struct ConsumerMemory<const BYTES: usize, const PARTITIONS: usize = 1, const TOPICS: usize = 1> {
-    parts: Parts<BYTES, PARTITIONS, TOPICS>,
+    fetch: FetchMemory<BYTES>,
+    download: MaybeUninit<Node<Download>>,
+    topics: Vec<Row<SubscribedTopic>, TOPICS>,
+    handles: Vec<Topic, TOPICS>,
+    partitions: Vec<PartitionState, PARTITIONS>,
+    leases: Vec<ConnectionLease, LEASES>,
+    state: MaybeUninit<CriticalSectionMutex<SubscriptionState>>,
     manager: MaybeUninit<ConsumerManager>,
 }
 
@@ -58,56 +65,53 @@ impl<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> ConsumerM
     /// Memory that is not in use. Sizes that can never work fail the build.
     #[expect(clippy::new_without_default, reason = "it belongs in a static, and should never be made on the stack")]
     pub const fn new() -> Self {
-        Self { parts: Parts::new(), manager: MaybeUninit::uninit() }
-    }
-}
-
-/// A consumer's memory, except for its manager. A requester has a manager of another type.
-pub(super) struct Parts<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> {
-    bytes: Vec<u8, BYTES>,
-    aborted: Vec<AbortedTransaction, ABORTS>,
-    buffer: MaybeUninit<Node<FetchBuffer>>,
-    topics: Vec<Row<SubscribedTopic>, TOPICS>,
-    handles: Vec<Topic, TOPICS>,
-    partitions: Vec<PartitionState, PARTITIONS>,
-    leases: Vec<ConnectionLease, LEASES>,
-    state: MaybeUninit<CriticalSectionMutex<SubscriptionState>>,
-}
-
-impl<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> Parts<BYTES, PARTITIONS, TOPICS> {
-    pub const fn new() -> Self {
-        const {
-            assert!(BYTES >= 128, "BYTES must be at least 128");
-            assert!(PARTITIONS > 0 && TOPICS > 0, "PARTITIONS and TOPICS must be at least 1");
-        }
+        const { assert!(PARTITIONS > 0 && TOPICS > 0, "PARTITIONS and TOPICS must be at least 1") };
         Self {
-            bytes: Vec::new(),
-            aborted: Vec::new(),
-            buffer: MaybeUninit::uninit(),
+            fetch: FetchMemory::new(),
+            download: MaybeUninit::uninit(),
             topics: Vec::new(),
             handles: Vec::new(),
             partitions: Vec::new(),
             leases: Vec::new(),
             state: MaybeUninit::uninit(),
+            manager: MaybeUninit::uninit(),
         }
     }
 
-    pub fn build(
-        &'static mut self,
-        producer: &Producer,
-        settings: Subscription,
-    ) -> Result<(Consumer, ConsumerManager), Error> {
-        let buffer = FetchBuffer::new(Table::Fixed(&mut self.bytes), Table::Fixed(&mut self.aborted));
-        let mut buffers = Stack::default();
-        buffers.push(Item(Owned::Static(self.buffer.write(Node::new(buffer)))));
-        let topics = Grid::new(Table::Fixed(&mut self.topics), Table::Fixed(&mut self.partitions));
-        let state = self.state.write(CriticalSectionMutex::new(SubscriptionState::new(topics, buffers)));
-        let memory = ManagerMemory {
-            topics: Table::Fixed(&mut self.handles),
-            leases: Table::Fixed(&mut self.leases),
-            new_buffer: None,
-        };
-        assemble(producer, settings, SharedState(Ref::Static(state)), memory)
+    /// Has lz4 batches read, with no allocator. It needs the feature `lz4`.
+    ///
+    /// `buffer` must hold one lz4 block both compressed and decompressed. A block is a producer's whole batch, up to
+    /// 64 KiB decompressed. The fetch buffer still needs to hold only one record.
+    #[must_use]
+    pub fn with_lz4(&'static mut self, buffer: &'static mut [u8]) -> &'static mut Self {
+        self.fetch.set_lz4_buffer(buffer);
+        self
+    }
+}
+
+/// The static memory that one fetch at a time is read into. A requester has one too.
+pub(super) struct FetchMemory<const BYTES: usize> {
+    bytes: Vec<u8, BYTES>,
+    aborted: Vec<AbortedTransaction, ABORTS>,
+    buffer: MaybeUninit<Node<FetchBuffer>>,
+    lz4_buffer: Option<&'static mut [u8]>,
+}
+
+impl<const BYTES: usize> FetchMemory<BYTES> {
+    pub const fn new() -> Self {
+        const { assert!(BYTES >= 128, "BYTES must be at least 128") };
+        Self { bytes: Vec::new(), aborted: Vec::new(), buffer: MaybeUninit::uninit(), lz4_buffer: None }
+    }
+
+    pub fn set_lz4_buffer(&mut self, buffer: &'static mut [u8]) {
+        const { assert!(HAS_LZ4 || BYTES == 0, "with_lz4 needs the feature `lz4`") };
+        linked::LZ4.link();
+        self.lz4_buffer = Some(buffer);
+    }
+
+    pub fn build(&'static mut self) -> (Item<FetchBuffer>, BatchFilter) {
+        let buffer = self.buffer.write(Node::new(FetchBuffer::new(Table::Fixed(&mut self.bytes))));
+        (Item(Owned::Static(buffer)), BatchFilter::new(Table::Fixed(&mut self.aborted), self.lz4_buffer.take()))
     }
 }
 
@@ -118,7 +122,14 @@ impl Consumer {
         subscription: Subscription,
         memory: &'static mut ConsumerMemory<BYTES, PARTITIONS, TOPICS>,
     ) -> Result<Self, Error> {
-        let (consumer, manager) = memory.parts.build(producer, subscription)?;
+        let ((buffer, filter), mut buffers, mut downloads) = (memory.fetch.build(), Stack::default(), Stack::default());
+        buffers.push(buffer);
+        downloads.push(Item(Owned::Static(memory.download.write(Node::new(Download::new(filter))))));
+        let topics = Grid::new(Table::Fixed(&mut memory.topics), Table::Fixed(&mut memory.partitions));
+        let state = memory.state.write(CriticalSectionMutex::new(SubscriptionState::new(topics, buffers)));
+        let (topics, leases) = (Table::Fixed(&mut memory.handles), Table::Fixed(&mut memory.leases));
+        let for_manager = ManagerMemory { topics, leases, downloads, allocator: None };
+        let (consumer, manager) = assemble(producer, subscription, SharedState(Ref::Static(state)), for_manager)?;
         producer.shared.attach(Owned::Static(memory.manager.write(manager)))?;
         Ok(consumer)
     }
@@ -131,6 +142,7 @@ pub(super) fn assemble(
     shared: SharedState,
     mut memory: ManagerMemory,
 ) -> Result<(Consumer, ConsumerManager), Error> {
+    READERS.link();
     settings.check()?;
     if linked::STORED_OFFSETS.is_linked() {
         shared.lock(|state| state.stores_on_request = settings.stores_on_request);
@@ -140,6 +152,7 @@ pub(super) fn assemble(
         shared.lock(|state| state.add_topic(&settings))?;
         memory.topics.push(topic);
     }
-    let manager = ConsumerManager::new(settings.clone(), shared.clone(), memory);
+    let latency = producer.shared.config.command_latency.as_ref().copied();
+    let manager = ConsumerManager::new(settings.clone(), shared.clone(), memory, latency);
     Ok((Consumer::from_parts(producer, settings, shared), manager))
 }

@@ -43,6 +43,7 @@ mod memory;
 mod offset_store;
 mod parked;
 mod partition_state;
+mod position_epoch;
 mod rebalance_state;
 mod received;
 mod request;
@@ -55,7 +56,7 @@ pub use self::{
     heap::{AssignedPartition, Batch, ConsumerMetrics, Event, Monitor, OwnedRecord},
     subscription::heap::{Assignor, Decompress, GroupProtocol},
 };
-pub use crate::common::errors::{CodecId, Flaw, Unreadable};
+pub use crate::common::errors::{CodecId, Flaw, TopicLabel, Unreadable};
 pub use handle::{Consumer, Stopper};
 pub use listener::{HandlerError, Listener, ListenerMemory, Retries};
 pub use memory::ConsumerMemory;

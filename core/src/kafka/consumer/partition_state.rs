@@ -1,8 +1,10 @@
 //! What a consumer knows of one partition: its leader, its position and its committed offset.
 
+use super::position_epoch::{Check, PositionEpoch};
 use super::{Position, linked};
 pub(super) use crate::common::errors::TopicPartition;
 use crate::kafka::client::{NO_LEADER, NodeId};
+use crate::kafka::wire::NO_EPOCH;
 use crate::{ErrorCode, Instant};
 
 /// An offset that is not known.
@@ -59,10 +61,39 @@ pub(super) enum Refresh {
     Write,
 }
 
+/// What the fetches of one partition pass on to each other, apart from the offset.
+#[derive(Clone, Copy)]
+pub(super) struct FetchHistory {
+    pub epoch: PositionEpoch,
+    /// The CRC of a batch that has passed its check, and of which only a part has been kept.
+    pub checked_crc: Option<u32>,
+}
+
+impl FetchHistory {
+    pub const NONE: Self = Self { epoch: PositionEpoch::NONE, checked_crc: None };
+}
+
+/// How far a broker is believed that has called the position out of range. It may be a former leader.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum RangeDoubt {
+    None,
+    AwaitsMetadata,
+    /// A Metadata reply has named the same leader since, so its next answer stands.
+    LeaderConfirmed,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct PartitionState {
     /// The leader in the last Metadata reply that listed the partition.
     pub leader: NodeId,
+    /// That leader's epoch, unless the broker is too old to give one that can be trusted.
+    pub leader_epoch: i32,
+    /// The follower that the leader has sent this consumer to, or [`NO_LEADER`].
+    pub follower: NodeId,
+    pub history: FetchHistory,
+    pub range_doubt: RangeDoubt,
+    /// The partition has caught up, and is not fetched until the command latency calls for it.
+    pub is_resting: bool,
     /// Rises at each seek. Records that were fetched under an older version are stale.
     pub version: u32,
     pub position: FetchPosition,
@@ -106,6 +137,11 @@ impl PartitionState {
     pub fn new(position: FetchPosition) -> Self {
         Self {
             leader: NO_LEADER,
+            leader_epoch: NO_EPOCH,
+            follower: NO_LEADER,
+            history: FetchHistory::NONE,
+            range_doubt: RangeDoubt::None,
+            is_resting: false,
             version: 0,
             position,
             finished: if let FetchPosition::At(offset) = position { offset } else { UNKNOWN },
@@ -133,9 +169,13 @@ impl PartitionState {
     pub fn seek(&mut self, position: FetchPosition) {
         let Self { leader, version, committed, to_commit, committing, has_committed, refresh, .. } = *self;
         let (version, is_paused, stored) = (version.wrapping_add(1), self.is_paused, self.stored);
-        let Self { held_from, is_revoking, is_announced, .. } = *self;
+        let Self { held_from, is_revoking, is_announced, leader_epoch, follower, mut history, .. } = *self;
+        if !matches!(position, FetchPosition::At(offset) if self.has_reached(offset)) {
+            history.epoch = PositionEpoch::NONE;
+        }
         *self =
             Self { leader, version, committed, to_commit, committing, has_committed, refresh, ..Self::new(position) };
+        (self.leader_epoch, self.follower, self.history) = (leader_epoch, follower, history);
         self.is_paused = linked::PAUSES.is_linked() && is_paused;
         if linked::HOLDS.is_linked() {
             self.held_from = held_from;
@@ -150,6 +190,37 @@ impl PartitionState {
                 _ => stored,
             };
         }
+    }
+
+    /// Moves the position to an offset that a broker has given with its leader `epoch`.
+    pub fn seek_with_epoch(&mut self, offset: i64, epoch: i32) {
+        self.seek(FetchPosition::At(offset));
+        self.history.epoch = PositionEpoch::new(epoch, i64::MAX);
+        if epoch != self.leader_epoch {
+            self.history.epoch.doubt();
+        }
+    }
+
+    /// The leader epoch to commit with `offset`. If the log still reaches `offset` in the position's epoch, it holds
+    /// every record before that.
+    pub fn epoch_for_commit(&self, offset: i64) -> i32 {
+        if self.has_reached(offset) { self.history.epoch.number } else { NO_EPOCH }
+    }
+
+    fn has_reached(&self, offset: i64) -> bool {
+        matches!(self.position, FetchPosition::At(position) if offset <= position)
+    }
+
+    /// The offset to fetch from, unless the partition rests or its position is yet to be found or checked.
+    pub fn fetch_offset(&self) -> Option<i64> {
+        let FetchPosition::At(offset) = self.position else { return None };
+        let is_sound = self.history.epoch.check == Check::None && self.range_doubt != RangeDoubt::AwaitsMetadata;
+        (is_sound && !self.is_resting).then_some(offset)
+    }
+
+    /// The broker to fetch from, once the leader is known.
+    pub fn source(&self) -> NodeId {
+        if self.follower == NO_LEADER { self.leader } else { self.follower }
     }
 
     /// Drops the records that have been fetched and are not finished. They are fetched again.

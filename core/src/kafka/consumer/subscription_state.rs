@@ -11,6 +11,7 @@ use super::{Subscription, linked};
 use crate::common::heap::{Arc, Box};
 use crate::common::storage::{Grid, Lock, Ref, Stack};
 use crate::kafka::client::NodeId;
+use crate::kafka::wire::TopicUuid;
 use crate::{Cause, Error, ErrorCode, Instant, Size};
 
 /// What a consumer knows of one topic.
@@ -24,6 +25,27 @@ pub(super) struct SubscribedTopic {
     pub is_count_doubted: bool,
     /// A Metadata reply has listed the topic's leaders since this consumer started.
     pub has_leaders: bool,
+    /// The id of the topic that the positions are in.
+    pub uuid: TopicUuid,
+    /// The last fetch by that id has succeeded, so a Metadata reply that gives another is not believed yet.
+    pub is_uuid_confirmed: bool,
+    /// The cluster has kept calling the topic unknown since it was last listed.
+    pub was_deleted: bool,
+    /// The topic has been made again, and the application is yet to be told.
+    pub is_recreation_untold: bool,
+}
+
+impl SubscribedTopic {
+    pub const UNKNOWN: Self = Self {
+        count: 0,
+        original_count: u16::MAX,
+        is_count_doubted: false,
+        has_leaders: false,
+        uuid: TopicUuid::NONE,
+        is_uuid_confirmed: false,
+        was_deleted: false,
+        is_recreation_untold: false,
+    };
 }
 
 /// The state of the commit that a caller waits for.
@@ -111,8 +133,7 @@ impl SubscriptionState {
     /// Adds the next topic of the subscription, with its fixed partitions if it has any.
     pub fn add_topic(&mut self, settings: &Subscription) -> Result<(), Error> {
         let topic = self.topics.rows().end;
-        let new = SubscribedTopic { count: 0, original_count: u16::MAX, is_count_doubted: false, has_leaders: false };
-        self.topics.push_row(new);
+        self.topics.push_row(SubscribedTopic::UNKNOWN);
         if self.topics.rows().end == topic {
             return Err(Error::TooSmall { size: Size::Topics, needed: usize::from(topic) + 1 });
         }
@@ -209,6 +230,11 @@ impl SubscriptionState {
     /// Every partition of every topic.
     pub fn partitions(&mut self) -> &mut [PartitionState] {
         self.topics.cells_mut()
+    }
+
+    /// Every partition of `topic`, with its index.
+    pub fn partitions_of(&mut self, topic: u16) -> impl Iterator<Item = (u16, &mut PartitionState)> {
+        (self.first_partition..u16::MAX).zip(self.topics.row_mut(topic).1)
     }
 
     /// Ends the request on `link`. The partitions that are still in it are asked for again at `retry_at`.

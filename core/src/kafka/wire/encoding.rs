@@ -1,6 +1,7 @@
 //! Writing the fields that differ between Kafka's two encodings.
 
 use super::Writer;
+use crate::common::linked;
 
 /// The most bytes of an unsigned varint.
 const MAX_UVARINT_LEN: usize = 5;
@@ -22,7 +23,7 @@ pub enum Encoding {
 impl Encoding {
     #[inline(always)]
     pub(super) fn is_flexible(self) -> bool {
-        !matches!(self, Self::Classic)
+        !matches!(self, Self::Classic) && linked::READERS.is_linked()
     }
 
     pub(super) fn string(self, out: &mut Writer<'_>, text: &str) {

@@ -301,6 +301,7 @@ fn a_partition_that_is_gone_is_an_error_once() {
     simulation.advance(MINUTE);
     cluster.delete_topic("t");
     cluster.create_topic("t", 1);
+    assert!(matches!(next(&simulation, &mut consumer), Err(Error::TopicRecreated(_))));
     assert_eq!(next(&simulation, &mut consumer), Err(Error::NoSuchPartition { partition: 1, count: 1 }));
     assert_eq!(next(&simulation, &mut consumer), Ok(None));
 }

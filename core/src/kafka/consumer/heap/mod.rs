@@ -23,8 +23,9 @@ pub use monitor::{AssignedPartition, ConsumerMetrics, Monitor};
 use offset_query::{Caller, OffsetQuery, Question};
 pub use owned_record::OwnedRecord;
 
+use super::batch_filter::BatchFilter;
 use super::fetch_buffer::FetchBuffer;
-use super::manager::{ConsumerManager, ManagerMemory};
+use super::manager::{ConsumerManager, Download, FetchAllocator, ManagerMemory};
 use super::memory::assemble;
 use super::parked::ParkedFetches;
 use super::subscription_state::{SharedState, SubscriptionState};
@@ -175,15 +176,20 @@ pub(super) fn build<M: RawMutex + Send + Sync + 'static>(
     let memory = ManagerMemory {
         topics: Table::heap(0, usize::MAX),
         leases: Table::heap(0, usize::MAX),
-        new_buffer: Some(new_buffer),
+        downloads: Stack::default(),
+        allocator: Some(FetchAllocator { buffer: new_buffer, download: new_download }),
     };
     assemble(producer, settings, SharedState(Ref::Heap(Arc::new(Mutex::<M, _>::new(state)))), memory)
 }
 
 fn new_parked_buffer(bytes: usize) -> Item<FetchBuffer> {
-    Item::boxed(FetchBuffer::new(Table::heap(bytes, bytes), Table::heap(0, 0)))
+    Item::boxed(FetchBuffer::new(Table::heap(bytes, bytes)))
 }
 
 fn new_buffer(settings: &Subscription) -> Item<FetchBuffer> {
-    Item::boxed(FetchBuffer::new(Table::heap(0, settings.heap.max_batch_size), Table::heap(0, ABORTS)))
+    Item::boxed(FetchBuffer::new(Table::heap(0, settings.heap.max_batch_size)))
+}
+
+fn new_download() -> Item<Download> {
+    Item::boxed(Download::new(BatchFilter::new(Table::heap(0, ABORTS), None)))
 }

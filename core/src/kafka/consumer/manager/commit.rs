@@ -11,10 +11,10 @@ use crate::common::codec::Writer;
 use crate::common::time::Span;
 use crate::kafka::consumer::partition_state::{FetchPosition, Refresh, TopicPartition, UNKNOWN};
 use crate::kafka::consumer::subscription_state::{CommitStatus, SubscriptionState};
+use crate::kafka::wire::Decoder;
 use crate::kafka::wire::consumer::offset_commit;
 use crate::kafka::wire::consumer::offset_fetch::{self, Committed, Partition};
 use crate::kafka::wire::consumer::topic_list::Event;
-use crate::kafka::wire::{Decoder, NO_EPOCH};
 use crate::{Cause, Error, ErrorCode, Instant};
 
 /// How often a consumer that does not join its group writes its offsets again. By default, a broker forgets such an
@@ -95,7 +95,7 @@ impl CommitManager {
                     let tp = reply.partition(committed.index)?;
                     if code == ErrorCode::NONE {
                         coordinator.answered();
-                        take_committed(cx, reply.link, tp, committed.offset);
+                        take_committed(cx, reply.link, tp, committed);
                     } else if code == ErrorCode::UNSTABLE_OFFSET_COMMIT {
                         await_transaction(cx, reply.link, tp);
                     } else {
@@ -129,7 +129,8 @@ impl CommitManager {
             request.write_start(out);
             let has_partitions = partition_list::write(cx, api, out, &mut |partition, metadata, out| {
                 let original_count = stores_count.then_some(metadata.original_count);
-                request.write_partition(out, partition.to_commit, NO_EPOCH, original_count);
+                let epoch = partition.epoch_for_commit(partition.to_commit);
+                request.write_partition(out, partition.to_commit, epoch, original_count);
                 partition.committing = partition.to_commit;
                 partition.awaits_commit()
             });
@@ -178,11 +179,20 @@ fn next_lookup(state: &mut SubscriptionState) -> Option<Instant> {
 }
 
 /// Takes in the group's offset for a partition. It is negative if the group has none.
-fn take_committed(cx: &Context<'_>, link: usize, tp: TopicPartition, offset: i64) {
+fn take_committed(
+    cx: &Context<'_>,
+    link: usize,
+    tp: TopicPartition,
+    &Committed { offset, leader_epoch, .. }: &Committed,
+) {
     cx.state.with_partition(tp, |partition| {
         if partition.position == FetchPosition::Committed && partition.is_in_flight_on(link) {
             let is_used = offset >= 0 && (partition.has_committed || !cx.settings.ignores_committed);
-            partition.seek(if is_used { FetchPosition::At(offset) } else { FetchPosition::Start });
+            if is_used {
+                partition.seek_with_epoch(offset, leader_epoch)
+            } else {
+                partition.seek(FetchPosition::Start)
+            }
             partition.committed = if is_used { offset } else { UNKNOWN };
             if is_used && !cx.settings.joins {
                 partition.begin_refresh();

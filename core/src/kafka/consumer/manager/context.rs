@@ -1,10 +1,12 @@
 //! What every part of a consumer's manager works with: the client, the settings and the shared state.
 
 use crate::common::codec::Writer;
+use crate::common::errors::{TopicLabel, TopicName};
+use crate::common::logging::emit;
 use crate::common::time::Span;
 use crate::kafka::client::Client;
 use crate::kafka::consumer::Subscription;
-use crate::kafka::consumer::partition_state::TopicPartition;
+use crate::kafka::consumer::partition_state::{PartitionState, TopicPartition, VersionedPartition};
 use crate::kafka::consumer::subscription_state::SharedState;
 use crate::kafka::wire::{Api, TopicUuid};
 use crate::{Cause, Error, ErrorCode, Instant, Producer, Topic};
@@ -68,6 +70,10 @@ impl Context<'_> {
         self.client.metadata.name(self.topic_id(topic))
     }
 
+    pub fn topic_label(&self, topic: u16) -> TopicLabel {
+        TopicLabel(TopicName::new(self.topic_name(topic)))
+    }
+
     /// Whether the last Metadata reply listed the topic's partitions. If it did not, their leaders must not be used.
     pub fn is_listed(&self, topic: u16) -> bool {
         self.client.metadata.is_listed(self.topic_id(topic))
@@ -92,16 +98,32 @@ impl Context<'_> {
 
     /// Acts on an error in a leader's answer to Fetch or ListOffsets.
     pub fn leader_refused(&mut self, tp: TopicPartition, code: ErrorCode) {
-        // A new leader cannot give offsets until it has caught up. An old broker says so with no code and no offset.
-        let code = if matches!(code, ErrorCode::NONE | ErrorCode::OFFSET_NOT_AVAILABLE) {
-            ErrorCode::LEADER_NOT_AVAILABLE
-        } else {
-            code
-        };
+        let code = code.or_leader_not_available();
         self.back_off(tp, code);
         self.state.with_partition(tp, |partition| partition.last_error = code);
         if !code.is_retriable() {
             self.report(Error::Unavailable(Cause::Broker(code)));
+        }
+    }
+
+    /// Reports an error at a partition's position, and then has `react` move the partition.
+    ///
+    /// It does neither while earlier records are unfinished or another error is waiting. A later request finds it again.
+    pub fn report_in_order(&mut self, source: VersionedPartition, error: Error, react: &dyn Fn(&mut PartitionState)) {
+        let is_reported = self.state.lock(|state| {
+            let is_next = state.error.is_none();
+            let partition = state.unless_stale(source)?;
+            if !is_next || !partition.is_drained() {
+                return Some(false);
+            }
+            react(partition);
+            state.report(error);
+            Some(true)
+        });
+        let Some(is_reported) = is_reported else { return };
+        self.back_off(source.tp, ErrorCode::NONE);
+        if is_reported {
+            emit!(warn, "{}: {}", self.topic_name(source.tp.topic), error);
         }
     }
 

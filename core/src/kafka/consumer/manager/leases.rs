@@ -100,6 +100,10 @@ impl Leases {
         self.leases.iter().any(condition)
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut ConnectionLease> {
+        self.leases.iter_mut()
+    }
+
     /// Closes the link of each lease that meets `condition`.
     pub fn hang_up(&self, client: &mut Client, condition: impl Fn(&ConnectionLease) -> bool) {
         self.leases.iter().filter(|lease| condition(lease)).for_each(|lease| client.hang_up(lease.link));

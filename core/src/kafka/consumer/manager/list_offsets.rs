@@ -9,6 +9,7 @@ use crate::common::codec::Writer;
 use crate::common::time::Span;
 use crate::kafka::client::NodeId;
 use crate::kafka::consumer::partition_state::{FetchPosition, PartitionState, TopicPartition, UNKNOWN};
+use crate::kafka::consumer::position_epoch::PositionEpoch;
 use crate::kafka::consumer::{Position, linked};
 use crate::kafka::wire::Decoder;
 use crate::kafka::wire::consumer::list_offsets::{self, EARLIEST, LATEST, Partition};
@@ -28,10 +29,11 @@ pub(super) fn choose_start(cx: &Context<'_>, tp: TopicPartition, original_count:
 }
 
 pub(super) fn write(cx: &mut Context<'_>, link: usize, broker: NodeId, out: &mut Writer<'_>) -> Option<InFlight> {
-    let now = cx.now();
-    let is_written = cx.write_request(link, list_offsets::API, Span(0), out, &mut |cx, out| {
+    let (now, api) = (cx.now(), cx.client.links.get(link).versions.consumer.list_offsets());
+    let is_written = cx.write_request(link, api, Span(0), out, &mut |cx, out| {
         list_offsets::write_start(out, cx.settings.read_committed);
-        partition_list::write(cx, list_offsets::API, out, &mut |partition, metadata, out| {
+        partition_list::write(cx, api, out, &mut |partition, metadata, out| {
+            list_offsets::write_leader_epoch(out, api, partition.leader_epoch);
             match partition.position {
                 FetchPosition::Earliest | FetchPosition::OutOfRange(_) => list_offsets::write_partition(out, EARLIEST),
                 FetchPosition::Latest => list_offsets::write_partition(out, LATEST),
@@ -52,13 +54,13 @@ pub(super) fn receive(
     decoder: &mut Decoder<'_>,
 ) -> Result<(), Cause> {
     while let Some(event) = reply.next(cx, decoder, list_offsets::read) {
-        let Event::Partition(Partition { index, code, offset, .. }) = event else { continue };
+        let Event::Partition(Partition { index, code, offset, leader_epoch }) = event else { continue };
         let tp = reply.partition(index)?;
         if code == ErrorCode::NONE && linked::TIMES.is_linked() && take_offset_for_time(cx, reply.link, tp, offset) {
             continue;
         }
         if code == ErrorCode::NONE && offset >= 0 {
-            take_offset(cx, reply.link, tp, offset);
+            take_offset(cx, reply.link, tp, offset, leader_epoch);
         } else {
             cx.leader_refused(tp, code);
         }
@@ -86,19 +88,24 @@ fn take_offset_for_time(cx: &Context<'_>, link: usize, tp: TopicPartition, offse
     is_taken == Some(true)
 }
 
-fn take_offset(cx: &Context<'_>, link: usize, tp: TopicPartition, offset: i64) {
+fn take_offset(cx: &Context<'_>, link: usize, tp: TopicPartition, offset: i64, leader_epoch: i32) {
     cx.state.with_partition(tp, |partition| {
         if !partition.is_in_flight_on(link) {
             return;
         }
         let skips_ahead = partition.position == FetchPosition::Latest;
-        partition.seek(match partition.position {
+        match partition.position {
             // The old position is not before the log's start, so it was past the log's end.
             FetchPosition::OutOfRange(old) if old >= offset && cx.settings.start != Position::Earliest => {
-                FetchPosition::Latest
+                partition.seek(FetchPosition::Latest);
             }
-            _ => FetchPosition::At(offset),
-        });
+            // No record can be lost before the start of a log, so that position needs no epoch.
+            _ if !skips_ahead => partition.seek(FetchPosition::At(offset)),
+            _ => {
+                partition.seek(FetchPosition::At(offset));
+                partition.history.epoch = PositionEpoch::new(leader_epoch, i64::MAX);
+            }
+        }
         // Without this commit, the next consumer would skip ahead again, over what has been written since.
         if skips_ahead && cx.settings.auto_commits() {
             partition.to_commit = offset;

@@ -1,9 +1,13 @@
-//! Keeping the counts and the leaders of the subscription's partitions up to date.
+//! Keeping the ids, the counts and the leaders of the subscription's partitions up to date.
 
 use super::context::Context;
+use crate::common::logging::emit;
 use crate::kafka::client::{NO_LEADER, NodeId};
-use crate::kafka::consumer::partition_state::{PartitionState, TopicPartition};
+use crate::kafka::consumer::partition_state::{
+    FetchHistory, FetchPosition, PartitionState, RangeDoubt, Refresh, TopicPartition, UNKNOWN,
+};
 use crate::kafka::consumer::subscription_state::{SubscribedTopic, SubscriptionState};
+use crate::kafka::wire::{NO_EPOCH, TopicUuid};
 use crate::{Cause, Error, ErrorCode, Instant};
 
 /// How many Metadata replies must lack a partition before it counts as missing. It may be newer than the first reply.
@@ -19,12 +23,22 @@ impl ConsumerMetadata {
     /// Tells the client that the topics are needed, and takes in their counts and errors.
     pub fn poll(&mut self, cx: &mut Context<'_>) {
         for topic in cx.state.topics() {
+            report_recreation(cx, topic);
             if let Err(error) = poll_topic(cx, topic)
                 && cx.tick(&mut self.report_at, cx.client.context.config.retry_backoff.max)
             {
                 cx.report(error);
             }
         }
+    }
+}
+
+/// Tells the application that a topic has been made again, once no other error is waiting.
+fn report_recreation(cx: &Context<'_>, topic: u16) {
+    if cx.state.lock(|state| state.error.is_none() && core::mem::take(&mut state.topic(topic).is_recreation_untold)) {
+        let error = Error::TopicRecreated(cx.topic_label(topic));
+        cx.report(error);
+        emit!(warn, "{}", error);
     }
 }
 
@@ -43,6 +57,8 @@ fn poll_topic(cx: &mut Context<'_>, topic: u16) -> Result<(), Error> {
     cx.state.lock(|state| {
         if is_unknown {
             state.lower_original_count(topic, 0);
+            let known = state.topic(topic);
+            known.was_deleted |= known.has_leaders && refusal.is_some();
         }
         state.set_count(topic, if refusal.is_some() { 0 } else { count }, cx.settings)
     })?;
@@ -51,24 +67,85 @@ fn poll_topic(cx: &mut Context<'_>, topic: u16) -> Result<(), Error> {
 
 /// Takes in one partition of a Metadata reply. `id` is the client's number for its topic.
 pub(super) fn set_leader(cx: &mut Context<'_>, id: u16, partition: u16, leader: NodeId) {
-    let Some(topic) = cx.topics.iter().position(|topic| topic.id == id).map(|index| index as u16) else { return };
-    if !cx.is_listed(topic) {
+    let metadata = &mut cx.client.metadata;
+    let Some(topic) = cx.settings.find(metadata.name(id).as_bytes()) else { return };
+    // A reply to a request from before the consumer started lacks the topic's id.
+    if !metadata.is_listed(id) || !metadata.has_asked_for_ids() {
         return;
     }
-    let count = cx.client.metadata.state(id).count;
+    let (count, uuid) = (metadata.state(id).count, metadata.uuid(id));
+    let epoch = metadata.leader_epoch.get().copied().unwrap_or(NO_EPOCH);
     cx.state.lock(|state| {
+        let is_same_topic = take_uuid(state, topic, uuid);
         // The next turn reports a table that is too small.
         _ = state.set_count(topic, count, cx.settings);
         state.topic(topic).has_leaders = true;
-        if let Some(partition) = state.partition(TopicPartition { topic, partition }) {
-            partition.leader = leader;
+        let Some(partition) = state.partition(TopicPartition { topic, partition }) else { return };
+        if is_same_topic {
+            take_leader(partition, leader, epoch);
+        } else {
+            // The epochs of two topics cannot be compared. A fetch by the old id will show which of them is the present one.
+            (partition.leader, partition.leader_epoch, partition.follower) = (leader, NO_EPOCH, NO_LEADER);
+            partition.range_doubt = RangeDoubt::None;
         }
     });
 }
 
+/// Takes in the id that a reply gives for a topic. Gives whether the positions are in that topic now.
+fn take_uuid(state: &mut SubscriptionState, topic: u16, uuid: Option<TopicUuid>) -> bool {
+    let known = state.topic(topic);
+    let was_deleted = core::mem::take(&mut known.was_deleted);
+    let is_other = uuid.zip(known.uuid.known()).map_or(was_deleted, |(new, old)| new != old);
+    if is_other && known.is_uuid_confirmed && !was_deleted {
+        return false;
+    }
+    known.uuid = uuid.unwrap_or(known.uuid);
+    if is_other {
+        start_over(state, topic);
+    }
+    true
+}
+
+fn take_leader(partition: &mut PartitionState, leader: NodeId, epoch: i32) {
+    // A broker that lags may still name a former leader. It is believed only if the later one keeps refusing.
+    let is_refused = partition.last_error != ErrorCode::NONE && partition.failures >= ANSWERS_TO_CONFIRM;
+    let is_outdated = (0..partition.leader_epoch).contains(&epoch) && partition.leader != NO_LEADER && !is_refused;
+    if is_outdated || (leader, epoch) == (partition.leader, partition.leader_epoch) {
+        if partition.range_doubt == RangeDoubt::AwaitsMetadata {
+            partition.range_doubt = RangeDoubt::LeaderConfirmed;
+        }
+        return;
+    }
+    (partition.leader, partition.leader_epoch, partition.follower) = (leader, epoch, NO_LEADER);
+    partition.range_doubt = RangeDoubt::None;
+    if epoch != partition.history.epoch.number {
+        partition.history.epoch.doubt();
+    }
+    if let FetchPosition::OutOfRange(offset) = partition.position {
+        partition.seek(FetchPosition::At(offset));
+    }
+}
+
+/// Has a topic that was made again read from its start. The broker has dropped the group's offsets with the old one.
+pub(super) fn start_over(state: &mut SubscriptionState, topic: u16) {
+    let known = state.topic(topic);
+    (known.original_count, known.is_uuid_confirmed, known.is_recreation_untold) = (0, false, true);
+    for (_, partition) in state.partitions_of(topic) {
+        if let FetchPosition::At(_) | FetchPosition::OutOfRange(_) = partition.position {
+            partition.seek(FetchPosition::At(0));
+        }
+        (partition.leader_epoch, partition.follower, partition.history) = (NO_EPOCH, NO_LEADER, FetchHistory::NONE);
+        (partition.committed, partition.to_commit, partition.refresh) = (UNKNOWN, UNKNOWN, Refresh::Idle);
+    }
+}
+
 pub(super) fn forget_leader(state: &mut SubscriptionState, broker: NodeId) {
-    for partition in state.partitions().iter_mut().filter(|partition| partition.leader == broker) {
-        partition.leader = NO_LEADER;
+    for partition in state.partitions() {
+        if partition.leader == broker {
+            partition.leader = NO_LEADER;
+        } else if partition.follower == broker {
+            partition.follower = NO_LEADER;
+        }
     }
 }
 
@@ -85,6 +162,8 @@ pub(super) fn need_leader(
         }
         let resume_at = cx.back_off(tp, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
         cx.is_past_or_arm(resume_at);
+    } else if partition.range_doubt == RangeDoubt::AwaitsMetadata {
+        cx.outdate(tp.topic);
     } else if partition.leader != NO_LEADER && cx.is_listed(tp.topic) {
         return Some(partition.leader);
     } else {

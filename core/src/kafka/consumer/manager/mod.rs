@@ -7,7 +7,8 @@
 //! |---|---|
 //! | [`metadata`] | none of its own; it has the client ask for Metadata |
 //! | [`list_offsets`] | ListOffsets |
-//! | [`fetcher`] | Fetch |
+//! | [`epoch_check`] | OffsetForLeaderEpoch |
+//! | [`fetcher`] | Fetch, whose reply a [`Download`] reads |
 //! | [`coordinator`] | FindCoordinator |
 //! | [`commit`] | OffsetFetch and OffsetCommit |
 //! | [`membership`] | JoinGroup, SyncGroup, Heartbeat and LeaveGroup, or ConsumerGroupHeartbeat |
@@ -17,46 +18,52 @@
 mod commit;
 mod context;
 mod coordinator;
+mod download;
+mod epoch_check;
+#[cfg_attr(not(heap), path = "no_fetch_session.rs")]
+mod fetch_session;
 mod fetcher;
+mod followers;
 mod leases;
 mod list_offsets;
 #[cfg_attr(not(heap), path = "no_membership.rs")]
 mod membership;
 mod metadata;
 mod partition_list;
+mod partitions;
 mod request;
 
 use commit::CommitManager;
 use context::Context;
 use coordinator::CoordinatorManager;
-use fetcher::{Fetcher, NewBuffer};
+pub(super) use download::Download;
+use fetcher::Fetcher;
+pub(super) use fetcher::{FetchAllocator, SHORT_WAIT, comes_sooner};
 pub(super) use leases::ConnectionLease;
 use leases::{Leases, Role};
 use membership::MembershipManager;
 use metadata::ConsumerMetadata;
+use partitions::Rounds;
 use request::{InFlight, Request};
 
-use super::Subscription;
-use super::partition_state::{FetchPosition, TopicPartition};
-use super::subscription_state::{CommitStatus, SharedState, SubscribedTopic};
+use super::subscription_state::{CommitStatus, SharedState};
+use super::{Subscription, linked};
 use crate::common::link::Outgoing;
-use crate::common::storage::Table;
+use crate::common::storage::{Stack, Table};
 use crate::common::time::Span;
 use crate::kafka::client::{Client, ClosedLink, MetadataUpdate, Refusal};
 use crate::kafka::request_manager::{Attached, PollContext, RequestManager, RequestManagers};
 use crate::kafka::wire::Decoder;
-use crate::{Cause, Error, ErrorCode, Instant, Topic};
-
-/// The longest that a fetch waits at a broker while a paused partition has more records.
-const WAIT_BESIDE_PAUSED: Span = Span(100);
+use crate::{Cause, Error, Instant, Topic};
 
 /// The memory that a [`ConsumerManager`] is given.
 pub(super) struct ManagerMemory {
     /// The subscription's topics, in its order.
     pub topics: Table<Topic>,
     pub leases: Table<ConnectionLease>,
-    /// Makes more fetch buffers, if the memory can grow.
-    pub new_buffer: Option<NewBuffer>,
+    pub downloads: Stack<Download>,
+    /// It is `None` unless the memory can grow.
+    pub allocator: Option<FetchAllocator>,
 }
 
 pub(super) struct ConsumerManager {
@@ -68,8 +75,9 @@ pub(super) struct ConsumerManager {
     coordinator: CoordinatorManager,
     commits: CommitManager,
     membership: MembershipManager,
-    /// No metadata, positions or records are asked for.
-    pub is_paused: bool,
+    rounds: Rounds,
+    /// The command latency, unless records are to come at once.
+    pub latency: Option<Span>,
 }
 
 /// What a [`Context`] borrows from the manager.
@@ -87,21 +95,23 @@ impl Inputs {
 }
 
 impl ConsumerManager {
-    pub fn new(settings: Subscription, state: SharedState, memory: ManagerMemory) -> Self {
+    pub fn new(settings: Subscription, state: SharedState, memory: ManagerMemory, latency: Option<Span>) -> Self {
         Self {
             rest: RequestManagers::default(),
             membership: MembershipManager::new(&settings),
             inputs: Inputs { settings, state, topics: memory.topics },
             leases: Leases::new(memory.leases),
             metadata: ConsumerMetadata::default(),
-            fetcher: Fetcher::new(memory.new_buffer),
+            fetcher: Fetcher::new(memory.allocator, memory.downloads),
             coordinator: CoordinatorManager::default(),
             commits: CommitManager::default(),
-            is_paused: false,
+            rounds: Rounds::default(),
+            latency,
         }
     }
 
     /// The subscription's topics, in its order.
+    #[allow(dead_code, reason = "only a requester on the heap asks")]
     pub fn topics(&self) -> &[Topic] {
         &self.inputs.topics
     }
@@ -119,24 +129,6 @@ impl ConsumerManager {
             self.coordinator.reserve(cx, &mut self.leases, request);
         }
         cx.is_stalled
-    }
-
-    /// Reserves the next requests for the partitions' leaders. Gives whether the consumer is stalled.
-    fn poll_partitions(&mut self, client: &mut Client) -> bool {
-        let cx = &mut self.inputs.context(client);
-        let mut knows_all_topics = true;
-        for topic in cx.state.topics() {
-            let (known, partitions) = cx.state.topic(topic);
-            knows_all_topics &= known.count > 0;
-            for partition in partitions.filter(|_| known.count > 0) {
-                poll_partition(cx, &mut self.leases, &mut self.fetcher, TopicPartition { topic, partition }, known);
-            }
-        }
-        self.fetcher.end_turn(cx, &mut self.leases);
-        if !cx.settings.joins {
-            cx.state.lock(|state| state.assigned |= knows_all_topics);
-        }
-        cx.is_stalled || !knows_all_topics
     }
 
     /// Closes the links that a closing consumer does not need. Gives whether the close is over.
@@ -170,8 +162,10 @@ impl ConsumerManager {
         let cx = &mut self.inputs.context(client);
         let coordinator = &mut self.coordinator;
         match request {
-            InFlight::Fetch(reply, buffer) => self.fetcher.receive(cx, reply, buffer, decoder),
+            InFlight::Fetch(reply, download) => self.fetcher.receive(cx, reply, download, decoder),
             InFlight::ListOffsets(reply) => list_offsets::receive(cx, reply, decoder),
+            InFlight::OffsetForLeaderEpoch(reply) => epoch_check::receive(cx, reply, decoder),
+            _ if !linked::GROUPS.is_linked() => Ok(()),
             InFlight::FindCoordinator => coordinator.receive(cx, &self.leases, decoder),
             InFlight::OffsetFetch(reply, committed) => {
                 CommitManager::receive_offset_fetch(cx, coordinator, reply, committed, decoder)
@@ -184,16 +178,17 @@ impl ConsumerManager {
     }
 
     /// Ends a request that has been answered, or has been lost with its link.
-    fn end_request(&mut self, link: usize, request: InFlight, end: RequestEnd) {
-        let Inputs { settings, state, .. } = &self.inputs;
+    fn end_request(&mut self, client: &mut Client, link: usize, request: InFlight, end: RequestEnd) {
+        let state = &self.inputs.state;
         match (request, end) {
-            (InFlight::Fetch(_, buffer), _) => {
-                return fetcher::end_fetch(state, settings, link, buffer, end == RequestEnd::Lost);
+            (InFlight::Fetch(_, download), _) => {
+                return self.fetcher.end_fetch(&self.inputs.context(client), link, download, end == RequestEnd::Lost);
             }
             (InFlight::Group, RequestEnd::Lost) => return self.membership.request_lost(),
             (InFlight::Group | InFlight::FindCoordinator, _) => return,
             (InFlight::OffsetFetch(..), RequestEnd::Lost) => state.lock(CommitManager::offset_fetch_lost),
-            (InFlight::ListOffsets(_) | InFlight::OffsetFetch(..) | InFlight::OffsetCommit(_), _) => {}
+            (InFlight::ListOffsets(_) | InFlight::OffsetForLeaderEpoch(_), _) => {}
+            (InFlight::OffsetFetch(..) | InFlight::OffsetCommit(_), _) => {}
         }
         state.lock(|state| {
             state.end_request(
@@ -214,49 +209,6 @@ enum RequestEnd {
     Lost,
 }
 
-/// Asks for what one partition needs next: its leader, its position or its records.
-fn poll_partition(
-    cx: &mut Context<'_>,
-    leases: &mut Leases,
-    fetcher: &mut Fetcher,
-    tp: TopicPartition,
-    topic: SubscribedTopic,
-) -> Option<()> {
-    let mut partition = cx.state.with_partition(tp, |partition| *partition)?;
-    if partition.position == FetchPosition::Start && tp.partition < topic.count {
-        // The rest of an OffsetFetch reply may yet show that the partition is new.
-        if leases.any(|lease| matches!(lease.in_flight, Some(InFlight::OffsetFetch(..)))) {
-            return None;
-        }
-        partition = list_offsets::choose_start(cx, tp, topic.original_count)?;
-    }
-    if partition.is_held() {
-        // A resume must not wait long behind a fetch for the leader's other partitions.
-        if partition.finished < partition.log_end {
-            fetcher.note_pause(cx.now() + WAIT_BESIDE_PAUSED);
-        }
-        return None;
-    }
-    cx.is_stalled |= partition.failures > 0 || partition.was_interrupted;
-    if partition.last_error != ErrorCode::NONE {
-        metadata::report_trouble(cx, tp.topic, partition.last_error);
-    }
-    let needs_leader = !matches!(partition.position, FetchPosition::Unassigned | FetchPosition::Committed);
-    if !needs_leader || partition.is_going() || partition.in_flight_on.is_some() {
-        return None;
-    }
-    if !cx.is_past_or_arm(partition.resume_at) {
-        fetcher.note_pause(partition.resume_at);
-        return None;
-    }
-    let leader = metadata::need_leader(cx, tp, topic, &partition)?;
-    match partition.position {
-        FetchPosition::At(offset) => fetcher.need_fetch(cx, leases, leader, offset < partition.log_end),
-        _ => leases.reserve(cx, leader, Role::Leader, Request::ListOffsets),
-    }
-    Some(())
-}
-
 impl Attached for ConsumerManager {
     fn rest(&mut self) -> &mut RequestManagers {
         &mut self.rest
@@ -266,13 +218,16 @@ impl Attached for ConsumerManager {
 impl RequestManager for ConsumerManager {
     fn advance(&mut self, poll: &mut PollContext<'_>) -> bool {
         self.leases.begin_turn(poll.offline);
-        self.fetcher.begin_turn(poll.producing);
         let cx = &mut self.inputs.context(poll.client);
         if let Some(cause) = poll.refusal.and_then(Refusal::general_cause) {
             cx.report(Error::Unavailable(cause));
         }
         let (close_by, was_closed) = cx.state.lock(|state| (state.close_by, state.closed));
-        let is_reading = close_by.is_none() && !self.is_paused;
+        self.fetcher.rests = self.latency.is_some();
+        self.fetcher.begin_turn(cx, &mut self.leases, poll.producing, close_by.is_none() && !poll.offline);
+        // A suspended producer sets no timer. The round that has come due meanwhile begins when it resumes.
+        let is_resting = self.latency.is_some_and(|latency| poll.offline || self.rounds.poll(cx, latency));
+        let is_reading = close_by.is_none() && !is_resting;
         if is_reading {
             self.metadata.poll(cx);
         }
@@ -282,7 +237,7 @@ impl RequestManager for ConsumerManager {
         }
         let is_closed = close_by.is_some_and(|deadline| self.poll_close(poll.client, deadline));
         if is_reading {
-            is_stalled |= self.poll_partitions(poll.client);
+            is_stalled |= partitions::poll(&mut self.inputs.context(poll.client), &mut self.leases, &mut self.fetcher);
         }
         poll.result.stalled |= is_stalled;
         poll.result.progress |= self.inputs.state.lock(|state| {
@@ -293,13 +248,21 @@ impl RequestManager for ConsumerManager {
     }
 
     fn write(&mut self, client: &mut Client, link: usize, out: &mut Outgoing) -> bool {
-        let (cx, out) = (&mut self.inputs.context(client), &mut out.split().0);
-        self.coordinator.reserve_lookup(cx, &mut self.leases, link);
+        let cx = &mut self.inputs.context(client);
+        if linked::GROUPS.is_linked() {
+            self.coordinator.reserve_lookup(cx, &mut self.leases, link);
+        }
         let Some(lease) = self.leases.on_link(link) else { return false };
         let Some(request) = lease.due.take().filter(|_| cx.client.takes_managed_request(link)) else { return false };
+        if request == Request::Fetch {
+            out.reserve(self.fetcher.room_needed(cx));
+        }
+        let out = &mut out.split().0;
         lease.in_flight = match request {
             Request::Fetch => self.fetcher.write(cx, link, lease.broker, lease.is_dedicated, out),
             Request::ListOffsets => list_offsets::write(cx, link, lease.broker, out),
+            Request::OffsetForLeaderEpoch => epoch_check::write(cx, link, lease.broker, out),
+            _ if !linked::GROUPS.is_linked() => None,
             Request::FindCoordinator => CoordinatorManager::write(cx, link, out),
             Request::OffsetFetch => CommitManager::write_offset_fetch(cx, link, out),
             Request::OffsetCommit => CommitManager::write_commit(cx, &self.membership, link, out),
@@ -317,7 +280,7 @@ impl RequestManager for ConsumerManager {
         let is_answered = read.is_ok() && reply.is_finished();
         if is_answered {
             let retry_at = client.now() + client.context.config.retry_backoff.first;
-            self.end_request(link, request, RequestEnd::Answered { retry_at });
+            self.end_request(client, link, request, RequestEnd::Answered { retry_at });
         } else if let Some(lease) = self.leases.on_link(link) {
             lease.in_flight = Some(request);
         }
@@ -337,9 +300,9 @@ impl RequestManager for ConsumerManager {
         }
     }
 
-    fn closed(&mut self, _: &mut Client, &ClosedLink { link, .. }: &ClosedLink) {
+    fn closed(&mut self, client: &mut Client, &ClosedLink { link, .. }: &ClosedLink) {
         if let Some(request) = self.leases.remove(link).and_then(|lease| lease.in_flight) {
-            self.end_request(link, request, RequestEnd::Lost);
+            self.end_request(client, link, request, RequestEnd::Lost);
         }
     }
 }

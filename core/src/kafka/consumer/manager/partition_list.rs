@@ -7,7 +7,8 @@ use crate::Cause;
 use crate::common::codec::Writer;
 use crate::kafka::client::{NO_LEADER, NodeId};
 use crate::kafka::consumer::partition_state::{PartitionState, TopicPartition};
-use crate::kafka::wire::consumer::topic_list::{Event, TopicList};
+use crate::kafka::wire::consumer::fetch;
+use crate::kafka::wire::consumer::topic_list::{Event, PartitionList, TopicList};
 use crate::kafka::wire::{Api, Decoder};
 
 /// Writes the fields that follow a partition's index, and gives whether the partition belongs in the request. It runs
@@ -16,6 +17,7 @@ type WritePartition<'a> = dyn FnMut(&mut PartitionState, PartitionMetadata, &mut
 
 #[derive(Clone, Copy)]
 pub(super) struct PartitionMetadata {
+    pub tp: TopicPartition,
     /// The leader, if the last Metadata reply listed the partition.
     pub leader: NodeId,
     /// The topic's [`original_count`](crate::kafka::consumer::subscription_state::SubscribedTopic::original_count).
@@ -34,15 +36,20 @@ pub(super) fn write(
     for topic in rotated(cx.state.topics(), cx) {
         let (known, partitions) = cx.state.topic(topic);
         let listed = if cx.is_listed(topic) { known.count } else { 0 };
-        let mut partition_list = topic_list.begin_topic(out, cx.topic_name(topic));
+        let mut partition_list = begin_topic(cx, api, topic, &topic_list, out);
         for index in rotated(partitions, cx) {
             if !topic_list.has_room(out, &partition_list) {
                 break;
             }
             partition_list.add(out, index, |out| {
-                let is_included = cx.state.with_partition(TopicPartition { topic, partition: index }, |partition| {
+                let tp = TopicPartition { topic, partition: index };
+                let is_included = cx.state.with_partition(tp, |partition| {
                     let leader = if index < listed { partition.leader } else { NO_LEADER };
-                    write_partition(partition, PartitionMetadata { leader, original_count: known.original_count }, out)
+                    write_partition(
+                        partition,
+                        PartitionMetadata { tp, leader, original_count: known.original_count },
+                        out,
+                    )
                 });
                 is_included == Some(true)
             });
@@ -50,6 +57,20 @@ pub(super) fn write(
         topic_list.end_topic(out, partition_list);
     }
     topic_list.end(out)
+}
+
+/// Starts a topic of the list, under its name or its id.
+pub(super) fn begin_topic(
+    cx: &Context<'_>,
+    api: Api,
+    topic: u16,
+    list: &TopicList,
+    out: &mut Writer<'_>,
+) -> PartitionList {
+    match api {
+        fetch::V13 => list.begin_topic_by_uuid(out, cx.state.topic(topic).0.uuid),
+        _ => list.begin_topic(out, cx.topic_name(topic)),
+    }
 }
 
 fn rotated(range: Range<u16>, cx: &mut Context<'_>) -> impl Iterator<Item = u16> + use<> {
@@ -80,6 +101,11 @@ impl PartitionsReply {
         match event {
             Event::Throttle(pause) => cx.client.throttle(self.link, pause),
             Event::Topic { name } => self.topic = cx.settings.find(name),
+            Event::TopicUuid(uuid) => {
+                // A reply lists its topics in the request's order, so the search starts at the last one.
+                let (topics, last) = (cx.state.topics(), self.topic.unwrap_or(0));
+                self.topic = (last..topics.end).chain(0..last).find(|&topic| cx.state.topic(topic).0.uuid == uuid);
+            }
             _ => {}
         }
         Some(event)

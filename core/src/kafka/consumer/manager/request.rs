@@ -1,14 +1,15 @@
 //! The kinds of request that a consumer makes, and the state of one that is in flight.
 
+use super::download::Download;
 use super::partition_list::PartitionsReply;
 use crate::common::storage::Item;
-use crate::kafka::consumer::fetch_buffer::FetchBuffer;
 use crate::kafka::wire::consumer::offset_fetch::Committed;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Request {
     Fetch,
     ListOffsets,
+    OffsetForLeaderEpoch,
     FindCoordinator,
     OffsetFetch,
     OffsetCommit,
@@ -19,8 +20,9 @@ pub(super) enum Request {
 
 /// A request that has been sent, and how far its reply has been read.
 pub(super) enum InFlight {
-    Fetch(PartitionsReply, Item<FetchBuffer>),
+    Fetch(PartitionsReply, Item<Download>),
     ListOffsets(PartitionsReply),
+    OffsetForLeaderEpoch(PartitionsReply),
     FindCoordinator,
     /// With the last offset that was read, whose status comes later.
     OffsetFetch(PartitionsReply, Committed),

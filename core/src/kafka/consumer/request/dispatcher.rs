@@ -1,60 +1,70 @@
-//! The runner's side of a requester: it reads the replies, hands each to its request, and keeps their deadlines.
+//! The runner's side of a requester: it hands each reply to its request, and keeps the requests' deadlines.
 
 use super::pending::{Request, SharedRequests};
 use crate::common::ledger::Access;
-use crate::common::link::Outgoing;
-use crate::common::time::Span;
 use crate::common::wake;
-use crate::kafka::client::{Client, ClosedLink, MetadataUpdate, Purpose};
-use crate::kafka::consumer::handle::Availability;
-use crate::kafka::consumer::manager::ConsumerManager;
-use crate::kafka::consumer::partition_state::FetchPosition;
 use crate::kafka::consumer::received::Origin;
-use crate::kafka::consumer::{Consumer, Flaw, Unreadable};
-use crate::kafka::request_manager::{Attached, PollContext, RequestManager, RequestManagers};
-use crate::kafka::wire::Decoder;
-use crate::{Error, Instant, Text};
+use crate::kafka::consumer::{Flaw, Received, Unreadable};
+use crate::kafka::request_manager::PollContext;
+use crate::{Error, Producer, Text};
 
-/// After so long without a request, finding the log's end again is cheaper than reading others' replies up to it.
-const POSITION_KEPT: Span = Span::seconds(1);
-
-pub(super) struct ReplyDispatcher {
-    pub manager: ConsumerManager,
-    pub consumer: Consumer,
+pub(super) struct Dispatcher {
+    pub producer: Producer,
     pub pending_requests: SharedRequests,
     pub id_header: Text,
     pub needs_producer_id: bool,
-    /// Whether it fetches only while a request is pending, to spare a battery and a shared socket.
-    pub on_demand: bool,
-    /// When a request was last pending.
-    pub last_wanted: Instant,
     /// Tells this requester's ids from those of another requester on the same producer.
     pub salt: Option<u32>,
 }
 
-impl ReplyDispatcher {
-    fn dispatch_replies(&mut self) {
-        loop {
-            match self.consumer.peek() {
-                Ok(Availability::Record) => self.dispatch_reply(),
-                Ok(_) | Err(Error::Closed) => return,
-                Err(Error::Unreadable(unreadable)) => self.skip_unreadable(unreadable),
-                // The log has been cut, and the consumer has moved by itself.
-                Err(Error::OutOfRange { .. }) => {}
-                Err(error) => self.settle_all(&mut |_| Some(Err(error))),
-            }
+/// What the requests need of whoever reads the replies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Demand {
+    Idle,
+    Replies,
+    /// The requester is gone, and no request is pending.
+    Closed,
+}
+
+impl Dispatcher {
+    /// Acts on the deadlines, and lets requests leave if the reader `has_position`, so that no reply can be missed.
+    ///
+    /// A reader that reads only `on_demand` may give up its position once this has given [`Demand::Idle`].
+    pub fn poll(&mut self, poll: &mut PollContext<'_>, has_position: bool, on_demand: bool) -> Demand {
+        while let Some((deadline, number)) = self.pending_requests.lock(|pending| pending.first_deadline())
+            && poll.client.context.timer.is_past_or_arm(deadline)
+        {
+            let timed_out = Error::TimedOut(self.producer.shared.ledger(|ledger| ledger.obstacle()));
+            // The place may have gone to a new request since the look.
+            self.settle(number, &mut |request| {
+                (request.deadline == deadline).then(|| Err(request.suspect.map_or(timed_out, Error::Unreadable)))
+            });
+            poll.result.progress = true;
         }
+        let producer_id = if self.needs_producer_id { poll.producer_id } else { Some(0) };
+        let salt = *self.salt.get_or_insert_with(|| poll.client.context.random.next());
+        let demand = self.pending_requests.lock(|pending| {
+            let demand = match pending.open {
+                0 if pending.closed => Demand::Closed,
+                0 if on_demand => Demand::Idle,
+                _ => Demand::Replies,
+            };
+            let ready = producer_id.filter(|_| has_position && demand == Demand::Replies).map(|id| (id, salt));
+            poll.result.progress |= core::mem::replace(&mut pending.ready, ready).is_none() && ready.is_some();
+            demand
+        });
+        poll.result.needs_producer_id |= demand == Demand::Replies && self.needs_producer_id;
+        demand
     }
 
-    fn dispatch_reply(&mut self) {
-        let reply = self.consumer.record();
+    pub fn dispatch(&self, reply: Received<'_>) {
         let id = reply.header(self.id_header.as_str());
         let waker = self.pending_requests.lock(|pending| {
             let Some(number) = id.and_then(|id| pending.find(id)) else {
                 pending.dropped += 1;
                 return None;
             };
-            pending.settle(number, |request| {
+            pending.settle(number, &mut |request| {
                 if reply.body.len() > request.body.room() {
                     let (Origin { tp, offset, .. }, flaw) =
                         (reply.origin, Flaw::ReplyTooLarge(reply.body.len() as u32));
@@ -65,130 +75,37 @@ impl ReplyDispatcher {
             })
         });
         waker.into_iter().for_each(wake::task);
-        self.consumer.finished = true;
     }
 
-    /// The record could be any pending request's reply, so each of them names it if it times out.
-    fn skip_unreadable(&mut self, unreadable: Unreadable) {
+    /// Gives whether to skip records that cannot be read. They could hold any pending request's reply, so each of those
+    /// names them if it times out.
+    pub fn take_unreadable(&self, unreadable: Unreadable) -> bool {
         self.settle_all(&mut |request| {
             request.suspect = Some(unreadable);
             None
         });
         // A batch that was damaged in transit may be whole in the next fetch.
-        if unreadable.flaw != Flaw::Corrupt {
-            self.pending_requests.lock(|pending| pending.dropped += 1);
-            _ = self.consumer.skip(&unreadable);
-        }
+        let skips = unreadable.flaw != Flaw::Corrupt;
+        self.pending_requests.lock(|pending| pending.dropped += u64::from(skips));
+        skips
     }
 
-    fn expire(&mut self, client: &mut Client) {
-        let now = client.now();
-        if self.pending_requests.lock(|pending| pending.earliest) <= now {
-            self.pending_requests.lock(|pending| pending.earliest = Instant::NEVER);
-            let timed_out = Error::TimedOut(self.consumer.producer.shared.ledger(|ledger| ledger.obstacle()));
-            let mut earliest = Instant::NEVER;
-            self.settle_all(&mut |request| {
-                if request.deadline > now {
-                    earliest = earliest.min(request.deadline);
-                    return None;
-                }
-                Some(Err(request.suspect.map_or(timed_out, Error::Unreadable)))
-            });
-            self.pending_requests.lock(|pending| pending.earliest = pending.earliest.min(earliest));
-        }
-        client.context.timer.is_past_or_arm(
-            self.pending_requests.lock(|pending| if pending.open > 0 { pending.earliest } else { Instant::NEVER }),
-        );
+    pub fn fail_all(&self, error: Error) {
+        self.settle_all(&mut |_| Some(Err(error)));
     }
 
-    fn settle_all(&mut self, decide: &mut dyn FnMut(&mut Request) -> Option<Result<Origin, Error>>) {
-        for number in 0..self.pending_requests.lock(|pending| pending.requests.span()) {
-            let waker = self.pending_requests.lock(|pending| pending.settle(number, &mut *decide));
-            waker.into_iter().for_each(wake::task);
-        }
-        self.consumer.producer.shared.wake_runner_for_waiters();
-    }
-
-    /// What default ids start with, once the replies' position is known.
-    fn id_prefix(&mut self, context: &mut PollContext<'_>) -> Option<[u8; 12]> {
-        let has_position = self.consumer.shared.lock(|state| {
-            state.assigned
-                && state
-                    .partitions()
-                    .iter()
-                    .all(|partition| matches!(partition.position, FetchPosition::At(_) | FetchPosition::Unassigned))
-        });
-        let producer_id = if self.needs_producer_id { context.producer_id? } else { 0 };
-        let salt = *self.salt.get_or_insert_with(|| context.client.context.random.next());
-        let mut start = [0; 12];
-        start[..8].copy_from_slice(&producer_id.to_be_bytes());
-        start[8..].copy_from_slice(&salt.to_be_bytes());
-        has_position.then_some(start)
-    }
-}
-
-impl RequestManager for ReplyDispatcher {
-    fn advance(&mut self, context: &mut PollContext<'_>) -> bool {
-        self.dispatch_replies();
-        self.expire(context.client);
-        let now = context.client.now();
-        let is_stale = self.manager.is_paused && self.last_wanted + POSITION_KEPT <= now;
-        let ready = self.id_prefix(context).filter(|_| !is_stale);
-        // This takes the lock once, so that no request is sent between the check and the loss of the position.
-        let (wanted, closed, has_changed) = self.pending_requests.lock(|pending| {
-            let wanted = pending.open > 0 || !self.on_demand;
-            let ready = ready.filter(|_| wanted);
-            (wanted, pending.closed && pending.open == 0, core::mem::replace(&mut pending.ready, ready) != ready)
-        });
-        if wanted && is_stale {
-            self.consumer.shared.lock(|state| {
-                let read =
-                    state.partitions().iter_mut().filter(|partition| partition.position != FetchPosition::Unassigned);
-                read.for_each(|partition| partition.seek(FetchPosition::Latest));
-            });
-        }
-        if wanted || !self.manager.is_paused {
-            self.last_wanted = now;
-        }
-        self.manager.is_paused = !wanted;
-        if closed && self.consumer.shared.lock(|state| state.close_by.is_none()) {
-            self.consumer.begin_close(now);
-        }
-        context.result.progress |= has_changed;
-        if wanted && !closed {
-            // No request leaves before the reply topic exists, so no responder would ever create it.
-            context.client.need_topic(self.manager.topics()[0].id, Purpose::Writing);
-            if self.needs_producer_id {
-                context.result.needs_producer_id = true;
-            }
-        }
-        self.manager.advance(context)
-    }
-
-    fn write(&mut self, client: &mut Client, link: usize, out: &mut Outgoing) -> bool {
-        self.manager.write(client, link, out)
-    }
-
-    fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> bool {
-        self.manager.receive(client, link, reply)
-    }
-
-    fn update_metadata(&mut self, client: &mut Client, update: MetadataUpdate) {
-        self.manager.update_metadata(client, update);
-    }
-
-    fn closed(&mut self, client: &mut Client, link: &ClosedLink) {
-        self.manager.closed(client, link);
-    }
-}
-
-impl Attached for ReplyDispatcher {
-    fn rest(&mut self) -> &mut RequestManagers {
-        self.manager.rest()
-    }
-
-    fn end(&mut self) {
+    /// The runner has ended.
+    pub fn end(&self) {
         self.pending_requests.lock(|pending| pending.closed = true);
-        self.settle_all(&mut |_| Some(Err(Error::Closed)));
+        self.fail_all(Error::Closed);
+    }
+
+    fn settle_all(&self, decide: &mut dyn FnMut(&mut Request) -> Option<Result<Origin, Error>>) {
+        (0..self.pending_requests.lock(|pending| pending.span())).for_each(|number| self.settle(number, decide));
+        self.producer.shared.wake_runner_for_waiters();
+    }
+
+    fn settle(&self, number: u32, decide: &mut dyn FnMut(&mut Request) -> Option<Result<Origin, Error>>) {
+        self.pending_requests.lock(|pending| pending.settle(number, decide)).into_iter().for_each(wake::task);
     }
 }

@@ -1,6 +1,10 @@
 //! Request and reply, with the headers that Spring Kafka uses.
+//!
+//! In the runner, a `Dispatcher` hands each reply to its request. On the heap, a consumer reads the replies for it. In
+//! static memory the smaller `ReplyFetcher` does, so that a firmware which only asks links no consumer.
 
 mod dispatcher;
+mod fetcher;
 #[cfg(heap)]
 mod heap;
 mod memory;

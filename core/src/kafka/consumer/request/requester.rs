@@ -21,7 +21,6 @@ use crate::{Error, Header, Instant, Receipt, Record, Topic};
 /// The runner reads the replies and keeps the deadlines, so requests work on any executor, and in any order.
 pub struct Requester {
     pub(super) topic: Topic,
-    pub(super) reply_topic: TopicNames,
     pub(super) settings: Replies,
     pub(super) pending_requests: SharedRequests,
 }
@@ -44,7 +43,7 @@ impl Requester {
         let deadline = shared.now() + timeout.into().map_or(self.settings.timeout, Span::of);
         let number = self.pending_requests.lock(|pending| pending.add(deadline))?;
         let mut pending = PendingReply {
-            topic: self.reply_topic.clone(),
+            topic: TopicNames::List(self.settings.topic.clone()),
             pending_requests: self.pending_requests.clone(),
             number: Some(number),
             receipt: None,
@@ -55,7 +54,7 @@ impl Requester {
         let (names, partition) = (self.settings.headers.get(), self.settings.partition.to_be_bytes());
         let added = [
             Header::new(names.correlation_id, &id),
-            Header::new(names.reply_topic, self.reply_topic.get(0).unwrap_or_default()),
+            Header::new(names.reply_topic, self.settings.topic.as_str()),
             Header::new(names.reply_partition, &partition),
         ];
         let added = added.into_iter().filter(|header| last_header(&record, header.name).is_none());
@@ -84,13 +83,14 @@ impl Requester {
         let mut wait = Wait::new(&*self.topic.producer().shared, Span::FOREVER);
         loop {
             let id = self.pending_requests.lock(|pending| {
-                if let Some(Err(error)) = pending.requests.get_mut(number).and_then(|request| request.outcome) {
+                if let Some(Err(error)) = pending.get_mut(number).and_then(|request| request.outcome) {
                     return Err(error);
                 }
-                Ok(pending.ready.map(|start| {
+                Ok(pending.ready.map(|(producer_id, salt)| {
                     pending.count = pending.count.wrapping_add(1);
                     let mut id = [0; 16];
-                    id[..12].copy_from_slice(&start);
+                    id[..8].copy_from_slice(&producer_id.to_be_bytes());
+                    id[8..12].copy_from_slice(&salt.to_be_bytes());
                     id[12..].copy_from_slice(&pending.count.to_be_bytes());
                     id
                 }))
@@ -120,7 +120,7 @@ impl Requester {
             if may_repeat && pending.find(&id).is_some() {
                 return Err(Error::Config("a request with this correlation id is still pending"));
             }
-            pending.requests.get_mut(number).ok_or(Error::Closed)?.id = Some(id.clone());
+            pending.identify(number, &id);
             Ok(id)
         })
     }
@@ -167,7 +167,7 @@ impl Future for PendingReply {
         }
         let mut waker = Some(cx.waker().clone());
         let ended = this.pending_requests.lock(|pending| {
-            let request = pending.requests.get_mut(number)?;
+            let request = pending.get_mut(number)?;
             mem::swap(&mut request.waker, &mut waker);
             // A reply proves that the request arrived, whatever became of its acknowledgement.
             let outcome = request.outcome.filter(Result::is_ok).or(failure.map(Err)).or(request.outcome)?;

@@ -5,6 +5,7 @@ use core::time::Duration;
 
 use crate::common::time::Span;
 use crate::kafka::consumer::{Position, Subscription};
+use crate::kafka::topic_registry::is_topic_name;
 use crate::{Error, Text};
 
 /// The names of the three headers that tie a reply to its request. The defaults are Spring Kafka's. A name is
@@ -69,9 +70,10 @@ impl fmt::Debug for HeaderNames {
 /// # let serial_number = 1234;
 /// let replies = Replies::on("device-replies").partition(serial_number % 8);
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct Replies {
+    pub(super) topic: Text,
     pub(super) subscription: Subscription,
     pub(super) partition: u32,
     pub(super) reads_all: bool,
@@ -89,8 +91,10 @@ impl Replies {
     /// Replies on partition 0 of this topic. Any number of requesters can share a partition.
     #[inline]
     pub fn on(topic: impl Into<Text>) -> Self {
+        let topic = topic.into();
         Self {
-            subscription: Subscription::new(topic).start_at(Position::Latest),
+            subscription: Subscription::new(topic.clone()).start_at(Position::Latest),
+            topic,
             partition: 0,
             reads_all: false,
             timeout: Span::seconds(5),
@@ -139,12 +143,23 @@ impl Replies {
         self.ids.is_some()
     }
 
-    pub(super) fn subscription(&self) -> Result<Subscription, Error> {
-        if self.subscription.topics().nth(1).is_some() {
-            return Err(Error::Config("replies come back on one topic"));
+    pub(super) fn check(&self) -> Result<(), Error> {
+        if !is_topic_name(self.topic.as_str()) {
+            Err(Error::InvalidTopicName)
+        } else if self.partition >= u16::MAX.into() {
+            Err(Error::Config("the reply partition must be below 65535"))
+        } else {
+            Ok(())
         }
-        let one = self.subscription.clone().partition(self.partition);
-        one.check()?;
-        Ok(if self.reads_all { self.subscription.clone() } else { one })
+    }
+}
+
+impl fmt::Debug for Replies {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Replies")
+            .field("topic", &self.topic.as_str())
+            .field("partition", &self.partition)
+            .field("headers", &self.headers)
+            .finish_non_exhaustive()
     }
 }

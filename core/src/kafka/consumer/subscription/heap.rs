@@ -1,4 +1,4 @@
-//! The settings that need a heap: joining a group, and reading compressed batches.
+//! The settings that need a heap: joining a group, tuning fetches, and reading compressed batches.
 
 mod group;
 
@@ -7,6 +7,7 @@ use alloc::vec::Vec;
 pub(crate) use group::GroupSettings;
 pub use group::{Assignor, GroupProtocol};
 
+use super::fetch::FetchSettings;
 use crate::Error;
 use crate::common::errors::{CodecId, Flaw};
 use crate::common::time::Span;
@@ -17,6 +18,7 @@ pub type Decompress = fn(CodecId, &[u8], usize, &mut Vec<u8>) -> Result<(), Flaw
 #[derive(Clone)]
 pub(crate) struct HeapSettings {
     pub group: GroupSettings,
+    pub fetch: FetchSettings,
     pub session_timeout: Span,
     pub max_batch_size: usize,
     pub decompress: Option<Decompress>,
@@ -25,10 +27,15 @@ pub(crate) struct HeapSettings {
 impl HeapSettings {
     pub const DEFAULT: Self = Self {
         group: GroupSettings::DEFAULT,
+        fetch: FetchSettings::DEFAULT,
         session_timeout: Span::seconds(30),
         max_batch_size: 64 << 20,
         decompress: None,
     };
+
+    pub fn fetch(&self) -> &FetchSettings {
+        &self.fetch
+    }
 
     pub fn check(&self) -> Result<(), Error> {
         if !(128..=1 << 30).contains(&self.max_batch_size) {

@@ -2,6 +2,7 @@
 
 use core::time::Duration;
 
+use super::fetch::FetchSettings;
 use super::heap::{Assignor, Decompress, GroupProtocol, HeapSettings};
 use super::{Given, Subscription};
 use crate::Text;
@@ -11,6 +12,7 @@ use crate::kafka::consumer::linked;
 impl Subscription {
     /// `group.id`: shares the partitions with the group's other members, and keeps offsets under its name.
     pub fn group(self, id: impl Into<Text>) -> Self {
+        linked::GROUPS.link();
         linked::MEMBERSHIP.link();
         Self { group: Some(id.into()), joins: true, ..self }
     }
@@ -62,6 +64,33 @@ impl Subscription {
         Self { heap, given: Given { session_timeout: true, ..self.given }, ..self }
     }
 
+    /// `client.rack`: where this consumer runs. A leader in another rack then sends it to a follower in this one, if the
+    /// brokers have `broker.rack` and `replica.selector.class` set. Kafka can do that from 2.4 on.
+    pub fn rack(mut self, rack: impl Into<Text>) -> Self {
+        self.heap.fetch.rack = Some(rack.into());
+        self
+    }
+
+    /// `fetch.min.bytes`: a broker holds a fetch until it has this much, or for [`fetch_wait`](Self::fetch_wait). The
+    /// default is 1.
+    pub fn fetch_min_bytes(mut self, bytes: usize) -> Self {
+        self.heap.fetch.min_bytes = Some(byte_count(bytes));
+        self
+    }
+
+    /// `fetch.max.bytes`: the most that one fetch brings, unless its first batch is larger. The default is 1 MiB, or
+    /// [`partition_fetch_bytes`](Self::partition_fetch_bytes) if that is more.
+    pub fn fetch_max_bytes(mut self, bytes: usize) -> Self {
+        self.heap.fetch.max_bytes = Some(byte_count(bytes));
+        self
+    }
+
+    /// `max.partition.fetch.bytes`: the same limit for each partition of a fetch. The default is 1 MiB.
+    pub fn partition_fetch_bytes(mut self, bytes: usize) -> Self {
+        self.heap.fetch.partition_max_bytes = Some(byte_count(bytes));
+        self
+    }
+
     /// The cap on a batch once it is decompressed and, on the heap, on each fetch buffer. The default is 64 MiB.
     pub fn max_batch_size(self, bytes: usize) -> Self {
         Self { heap: HeapSettings { max_batch_size: bytes, ..self.heap }, ..self }
@@ -73,9 +102,16 @@ impl Subscription {
     }
 
     /// Takes from `defaults` each of these that has not been set here: `start_at`, `read_committed`, `commit_interval`,
-    /// `fetch_wait` and the settings of a member. `batchling-std` applies a producer's properties in this way.
+    /// `rack`, the limits of a fetch and the settings of a member. `batchling-std` applies a producer's properties in this way.
     pub fn with_defaults(self, defaults: &Self) -> Self {
         let given = self.given;
+        let (own, other) = (&self.heap.fetch, &defaults.heap.fetch);
+        let fetch = FetchSettings {
+            rack: own.rack.as_ref().or(other.rack.as_ref()).cloned(),
+            min_bytes: own.min_bytes.or(other.min_bytes),
+            max_bytes: own.max_bytes.or(other.max_bytes),
+            partition_max_bytes: own.partition_max_bytes.or(other.partition_max_bytes),
+        };
         let source = |is_given| if is_given { &self } else { defaults };
         Self {
             start: source(given.start).start,
@@ -84,10 +120,16 @@ impl Subscription {
             fetch_wait: source(given.fetch_wait).fetch_wait,
             heap: HeapSettings {
                 group: self.heap.group.or(&defaults.heap.group),
+                fetch,
                 session_timeout: source(given.session_timeout).heap.session_timeout,
                 ..self.heap
             },
             ..self
         }
     }
+}
+
+/// A limit of a fetch. With a minimum of zero a broker would never wait, and an idle consumer would never pause.
+fn byte_count(bytes: usize) -> u32 {
+    bytes.clamp(1, i32::MAX as usize) as u32
 }

@@ -1,5 +1,6 @@
 //! What a consumer reads, and how.
 
+mod fetch;
 #[cfg_attr(not(heap), path = "no_heap.rs")]
 pub(super) mod heap;
 #[cfg(heap)]
@@ -117,6 +118,7 @@ impl Subscription {
     /// The offsets are written again at the start and every ten minutes, so that the broker does not expire them.
     #[inline]
     pub fn commit_as(self, id: impl Into<Text>) -> Self {
+        linked::GROUPS.link();
         Self { group: Some(id.into()), joins: false, ..self }
     }
 
@@ -172,7 +174,7 @@ impl Subscription {
 
     /// Whether it keeps offsets under a group's name, as a member or by [`commit_as`](Self::commit_as).
     pub fn has_group(&self) -> bool {
-        self.group.is_some()
+        linked::GROUPS.is_linked() && self.group.is_some()
     }
 
     /// Whether every partition that exists is this consumer's.
@@ -199,11 +201,12 @@ impl Subscription {
     }
 
     pub(super) fn auto_commits(&self) -> bool {
-        self.group.is_some() && self.commit_interval != Span::FOREVER
+        self.has_group() && self.commit_interval != Span::FOREVER
     }
 
     pub(super) fn check(&self) -> Result<(), Error> {
         self.heap.check()?;
+        self.heap.fetch().check()?;
         let is_first = |(index, name): (u16, &str)| self.find(name.as_bytes()) == Some(index);
         Err(Error::Config(if !(0..).zip(self.topics()).all(is_first) {
             "a subscription must name each topic once"

@@ -1,5 +1,6 @@
 //! The stand-in for `heap.rs` where there is no heap.
 
+use super::fetch::FetchSettings;
 use crate::Error;
 
 #[derive(Clone, Copy)]
@@ -7,6 +8,10 @@ pub(crate) struct HeapSettings;
 
 impl HeapSettings {
     pub const DEFAULT: Self = Self;
+
+    pub fn fetch(&self) -> &FetchSettings {
+        &FetchSettings::DEFAULT
+    }
 
     pub fn check(&self) -> Result<(), Error> {
         Ok(())

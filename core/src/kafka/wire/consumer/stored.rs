@@ -15,14 +15,15 @@ pub struct Preamble {
     pub offset: i64,
     /// The bytes of the whole batch.
     pub len: u32,
+    pub leader_epoch: i32,
     pub magic: u8,
 }
 
 impl Preamble {
     pub fn read(bytes: &[u8]) -> Option<Self> {
         let mut reader = Reader::new(bytes);
-        let (offset, counted, _leader_epoch) = (reader.i64()?, reader.i32()?.max(0) as u32, reader.i32()?);
-        Some(Self { offset, len: counted + COUNTED_FROM as u32, magic: *reader.bytes(1)?.first()? })
+        let (offset, counted, leader_epoch) = (reader.i64()?, reader.i32()?.max(0) as u32, reader.i32()?);
+        Some(Self { offset, len: counted + COUNTED_FROM as u32, leader_epoch, magic: *reader.bytes(1)?.first()? })
     }
 }
 
