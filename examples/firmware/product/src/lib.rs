@@ -31,7 +31,7 @@ use series::Series;
 const WAKE_LIMIT: Duration = Duration::from_secs(120);
 /// How long the flash or a last reply may hold up a wake.
 const STEP_LIMIT: Duration = Duration::from_secs(10);
-/// The measured peak with RSA-2048 chains, and some to spare.
+/// The measured peak with RSA-2048 chains and a client key on P-256, and some to spare.
 const TLS_HEAP_LEN: usize = if cfg!(feature = "input-4k") { 24 * 1024 } else { 36 * 1024 };
 
 /// Each topic has one key, and so needs one partition. Hosted clusters have long names.

@@ -34,7 +34,9 @@ fn main() -> ExitCode {
 fn run(image: &Image, ca: &Authority, version: &'static SupportedProtocolVersion, is_mutual: bool) -> (Footprint, u64) {
     let cluster = TOPICS.iter().fold(Cluster::new(1), |cluster, topic| cluster.with_topic(topic, 8));
     cluster.inject(Fault::disconnect().after_append());
-    let (chain, key) = ca.issue().to_der();
+    // The product's heap is sized for a client key on P-256.
+    let clients = Authority::new("clients");
+    let (chain, key) = clients.issue().to_der();
     let mut settings = product::settings("meter", &ca.der);
     if is_mutual {
         settings = Settings { certificate: Some((&chain, &key)), ..settings };
@@ -43,7 +45,7 @@ fn run(image: &Image, ca: &Authority, version: &'static SupportedProtocolVersion
         cluster.set_password("meter", "its password");
         settings = Settings { login: Some(("meter", "its password")), ..settings };
     }
-    let listener = Secured::new(&cluster, version, &ca.intermediate().issue(), is_mutual.then_some(ca)).listen();
+    let listener = Secured::new(&cluster, version, &ca.intermediate().issue(), is_mutual.then_some(&clients)).listen();
     let mut device = product::machine(image, &settings, &listener.bootstrap()).start();
     for _ in 0..3 {
         assert_eq!(device.wait_for("asleep: "), "asleep: delivered");
