@@ -12,8 +12,20 @@ fn main() {
     }
 
     println!("cargo::rustc-check-cfg=cfg(all_features)");
-    let features =
-        ["AMQP", "CONSUMER", "INTERCEPTORS", "LOG", "LZ4", "METADATA", "METRICS", "SCRAM", "SPOOL", "TLS", "TYPED"];
+    let features = [
+        "AMQP",
+        "CONSUMER",
+        "INTERCEPTORS",
+        "LOG",
+        "LZ4",
+        "METADATA",
+        "METRICS",
+        "PROVISIONING",
+        "SCRAM",
+        "SPOOL",
+        "TLS",
+        "TYPED",
+    ];
     if features.iter().all(|name| env::var_os(format!("CARGO_FEATURE_{name}")).is_some()) {
         println!("cargo::rustc-cfg=all_features");
     }

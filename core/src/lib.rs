@@ -74,6 +74,8 @@ pub use kafka::memory::{Memory, new};
 pub use kafka::metrics::{Metrics, Volume};
 pub use kafka::partitioner;
 pub use kafka::producer::{Producer, Receipt, Topic, Undelivered};
+#[cfg(feature = "provisioning")]
+pub use kafka::profile::Profile;
 #[cfg(all(feature = "metadata", heap))]
 pub use kafka::query::{BrokerMetadata, Metadata, TopicMetadata};
 pub use kafka::record::{Header, Record};

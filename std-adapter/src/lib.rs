@@ -59,7 +59,7 @@ mod topic;
 
 pub use batchling::{
     Acks, Bytes, Cause, Config, Delivery, Error, ErrorCode, Failures, Header, Limit, LinkState, Outcome, PoolUsage,
-    Record, Settled, SettledRecord, Size, Timestamp, TlsFailure, Trouble, Undelivered, WhenFull, partitioner,
+    Profile, Record, Settled, SettledRecord, Size, Timestamp, TlsFailure, Trouble, Undelivered, WhenFull, partitioner,
 };
 #[cfg(feature = "metadata")]
 pub use batchling::{BrokerMetadata, Metadata, TopicMetadata};

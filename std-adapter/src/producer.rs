@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use batchling::{Config, Error, LinkState, PoolUsage, Trouble, Undelivered};
+use batchling::{Config, Error, LinkState, PoolUsage, Profile, Trouble, Undelivered};
 
 use crate::reactor::{Blocker, Reactor};
 use crate::{Builder, Topic};
@@ -75,6 +75,12 @@ impl Producer {
     /// As [`close`](Self::close), to be awaited. Once polled, the close goes on even if the future is dropped.
     pub async fn close_async(&self, limit: Duration) -> Result<(), Undelivered> {
         self.0.core.close(limit).await
+    }
+
+    /// Gives the producer other brokers, another client id or other credentials, without blocking. It keeps its records,
+    /// its topics and its TLS settings. [The core's call](batchling::Producer::provision) has the details.
+    pub fn provision(&self, profile: Profile<'_>) -> Result<(), Error> {
+        self.0.core.provision(profile)
     }
 
     /// The state of the connections.

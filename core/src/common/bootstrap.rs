@@ -25,7 +25,15 @@ impl Bootstrap {
     }
 
     pub fn get_or(&self, index: u16, default_port: u16) -> Option<(&str, u16)> {
-        let text = self.0.as_str();
+        Self::find(self.0.as_str(), index, default_port)
+    }
+
+    /// As [`Self::get`], in a list that is kept elsewhere.
+    pub fn address(text: &str, index: u16) -> Option<(&str, u16)> {
+        Self::find(text, index, DEFAULT_PORT)
+    }
+
+    fn find(text: &str, index: u16, default_port: u16) -> Option<(&str, u16)> {
         let mut scanner = Scanner { text: text.as_bytes(), at: 0 };
         let mut ahead = index;
         let mut found = None;

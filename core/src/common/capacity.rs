@@ -29,6 +29,8 @@ pub struct Capacity {
     pub buffer: usize,
     /// Bytes in the longest name of a topic or a broker's host.
     pub name: usize,
+    /// Bytes in the brokers, the client id, the user and the password of a profile: at most 65,535.
+    pub profile: usize,
 }
 
 impl Capacity {
@@ -51,6 +53,7 @@ impl Capacity {
             sockets: 4096,
             buffer: 128 * 1024,
             name: 255,
+            profile: u16::MAX as usize,
         }
     }
 
@@ -71,6 +74,8 @@ impl Capacity {
             "PARTITIONS, TOPICS, BROKERS, WAITS and SOCKETS must be at least 1"
         } else if self.topics > 65_535 || self.brokers > 65_535 || self.sockets > 65_535 || self.name > 255 {
             "TOPICS, BROKERS and SOCKETS must be at most 65535, and NAME at most 255"
+        } else if self.profile > 65_535 {
+            "PROFILE must be at most 65535"
         } else if !heap::IS_PRESENT && self.exceeds_device_limits() {
             "WAITS must be at most 255, and PARTITIONS at most 65535, without an allocator"
         } else {

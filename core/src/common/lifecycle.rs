@@ -64,6 +64,10 @@ impl Lifecycle {
         LinkState::Closed
     }
 
+    pub fn reopen(&mut self) {
+        self.state = RunState::Running;
+    }
+
     /// What to tell the ledger at the end of a turn.
     pub fn status(&self, link: LinkState, trouble: Option<Trouble>, trouble_until: Instant) -> Status {
         Status { link, resumes: self.resumes, trouble, trouble_until }

@@ -13,6 +13,13 @@ pub(crate) const IS_BARE_METAL: bool = cfg!(target_os = "none");
 
 pub(crate) const HAS_SPOOL: bool = cfg!(feature = "spool");
 pub(crate) const HAS_CONSUMER: bool = cfg!(feature = "consumer");
+pub(crate) const HAS_PROVISIONING: bool = cfg!(feature = "provisioning");
+
+/// Whether the program can meet another cluster while it still has batches that were numbered for the last one.
+#[inline(always)]
+pub(crate) fn tracks_cluster() -> bool {
+    HAS_PROVISIONING || HAS_SPOOL && SPOOL.is_linked()
+}
 
 /// Whether a program uses one feature.
 pub(crate) struct Feature(AtomicBool);

@@ -2,7 +2,6 @@
 
 use crate::Instant;
 use crate::common::backoff::{Backoff, Random};
-use crate::common::bootstrap::Bootstrap;
 use crate::common::time::Timer;
 
 /// Which of the configured addresses to try next, and when.
@@ -23,9 +22,9 @@ impl Reconnect {
     }
 
     /// Moves on to the address after the one that has `failed`, or from the last to the first.
-    pub fn skip_address(&mut self, failed: u16, addresses: &Bootstrap) {
+    pub fn skip_address(&mut self, failed: u16, is_listed: impl FnOnce(u16) -> bool) {
         let next = failed.wrapping_add(1);
-        self.address = addresses.get(next).map_or(0, |_| next);
+        self.address = if is_listed(next) { next } else { 0 };
     }
 
     /// Ends the pause, and forgets the failures.

@@ -4,6 +4,7 @@ use crate::common::backoff::Random;
 use crate::common::linked;
 use crate::common::storage::Ref;
 use crate::common::time::Timer;
+use crate::kafka::config::ActiveConfig;
 use crate::{Config, Instant, Timestamp};
 
 #[repr(C)]
@@ -13,7 +14,7 @@ pub(crate) struct Context {
     pub needs_turn: bool,
     /// This turn has done something that waiting callers may be waiting for.
     has_progress: bool,
-    pub config: Ref<Config>,
+    pub config: ActiveConfig,
     pub random: Random,
     /// The wall time at the monotonic clock's origin, once the wall clock is known.
     pub wall_origin: Option<Timestamp>,
@@ -25,7 +26,7 @@ impl Context {
             timer: Timer::new(Instant::ORIGIN),
             needs_turn: false,
             has_progress: false,
-            config,
+            config: ActiveConfig::new(config),
             random: Random::new(entropy),
             wall_origin: None,
         }

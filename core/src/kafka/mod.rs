@@ -12,7 +12,9 @@ pub(crate) mod memory;
 pub(crate) mod metrics;
 pub mod partitioner;
 pub(crate) mod producer;
+pub(crate) mod profile;
 pub(crate) mod protocol;
+pub(crate) mod provisioning;
 #[cfg(all(feature = "metadata", heap))]
 pub(crate) mod query;
 pub(crate) mod record;

@@ -4,7 +4,7 @@
 
 use core::task::Waker;
 
-use crate::common::ledger::{Access, ControlRequests};
+use crate::common::ledger::{Access, ControlRequests, Ledger};
 use crate::common::lifecycle::Lifecycle;
 use crate::common::link::{Hangup, Outgoing, Protocol, Rest};
 use crate::common::linked;
@@ -12,8 +12,9 @@ use crate::common::time::Timer;
 use crate::kafka::client::{Client, HAS_MANAGERS, MetadataUpdate, Owner, Refusal};
 use crate::kafka::request_manager::{PollContext, RequestManager, RequestManagers};
 use crate::kafka::sender::Sender;
+use crate::kafka::shared::State;
 use crate::kafka::wire::api_versions::{self, Versions};
-use crate::{Acks, Cause, Instant, LinkState, Trouble};
+use crate::{Acks, Cause, Error, Instant, LinkState, Trouble};
 
 #[repr(C)]
 pub(crate) struct KafkaProtocol {
@@ -35,6 +36,25 @@ impl KafkaProtocol {
         self.advance(self.sender.shared().now());
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.lifecycle.is_closed()
+    }
+
+    /// Frees all that a closed producer still holds. It stays closed until [`Self::reopen`].
+    pub fn clear(&mut self) -> Result<(), Error> {
+        let left = self.sender.shared().lock(State::take_what_close_left)?;
+        self.sender.clear(left, &mut self.client);
+        self.client.leave_brokers();
+        Ok(())
+    }
+
+    pub fn reopen(&mut self) {
+        // A spool that has been opened since `clear` may have lowered the limits.
+        self.sender.publish_topics(&mut self.client);
+        self.lifecycle.reopen();
+        self.sender.shared().ledger(Ledger::reopen);
+    }
+
     fn take_turn(&mut self, now: Instant) {
         let Self { client, lifecycle, sender, managers } = self;
         client.begin_turn(now);
@@ -54,7 +74,8 @@ impl KafkaProtocol {
             });
         }
         if !is_last {
-            poll.offline = control.suspend_by.is_some() || control.close_by.is_some();
+            poll.offline =
+                control.suspend_by.is_some() || control.close_by.is_some() || sender.shared().has_next_profile.is_set();
             managers.advance(&mut poll);
         }
         // A new manager is first polled in the next turn, when the client is sure to know its topics.
@@ -97,8 +118,26 @@ impl KafkaProtocol {
             }
             self.sender.carry_on();
         }
-        client.plan();
-        client.link_state()
+        if !linked::HAS_PROVISIONING || self.follow_profile() {
+            self.client.plan();
+        }
+        self.client.link_state()
+    }
+
+    /// Takes up a new profile, once the links that went by the old one are closed. Gives whether links may be opened.
+    fn follow_profile(&mut self) -> bool {
+        let (client, shared) = (&mut self.client, self.sender.shared());
+        if shared.has_next_profile.is_set() {
+            if client.leave_brokers() {
+                client.context.config.profile.as_mut().into_iter().for_each(|active| shared.take_profile(active));
+                client.context.needs_turn = true;
+            }
+        } else if client.context.config.is_unprovisioned() {
+            client.report(Cause::Unprovisioned);
+        } else {
+            return true;
+        }
+        false
     }
 
     /// Tells callers what the turn has changed, and wakes those that it may concern.
@@ -177,6 +216,9 @@ impl Protocol for KafkaProtocol {
     #[inline(never)]
     fn next_write(&mut self, link: usize, out: &mut Outgoing) -> bool {
         let client = &mut self.client;
+        if client.cluster.is_in_doubt() {
+            return client.write_own(link, &mut out.split().0);
+        }
         self.managers.any(&mut |manager| manager.write(client, link, out))
             || self.sender.write_init_producer_id(client, link, out)
             || client.write_own(link, &mut out.split().0)

@@ -5,7 +5,7 @@ use crate::common::heap;
 use crate::common::link::{self, Buffers};
 use crate::common::storage::{Owned, Ref, Table};
 use crate::kafka::protocol::KafkaProtocol;
-use crate::{Platform, Transport};
+use crate::{Error, Platform, Transport};
 
 /// Connects, sends, retries, keeps deadlines and calls the outcome callback. Run it in one task, from the start: it
 /// copes with a network that is not up yet.
@@ -46,6 +46,21 @@ impl Runner {
         let BufferSizes { each, scratch } = self.buffer_sizes.get().copied().unwrap_or_default();
         let new_socket = || (new_transport(), link::allocate::heap_buffers(each, scratch));
         link::allocate::run_growing(&mut *self.protocol, &*self.platform, self.buffers.limit(), new_socket).await;
+    }
+
+    /// Opens a closed producer again, in the same memory and with the same settings. Then run the runner again.
+    ///
+    /// The pool is empty, and the producer takes a new id. Its handles, topics and consumers all work again.
+    ///
+    /// Fails with [`Error::Config`] until a call of [`close`](crate::Producer::close) has returned, and any
+    /// [`Undelivered`](crate::Undelivered) from it has been dropped. A producer with a spool needs `reopen_with_spool`.
+    pub fn reopen(&mut self) -> Result<(), Error> {
+        if self.protocol.sender.was_spooled() {
+            return Err(Error::Config("the producer had a spool; use reopen_with_spool"));
+        }
+        self.protocol.clear()?;
+        self.protocol.reopen();
+        Ok(())
     }
 
     /// Memory on the heap gets its buffers only when it is known how many sockets there are.
@@ -97,7 +112,7 @@ impl Runner {
 
         let shared = self.protocol.sender.shared();
         let longest_write = shared.config.max_request_size.min(shared.limits.pool) as usize;
-        let framing = produce::framing_len(shared.config.client_id.as_str());
+        let framing = produce::framing_len(shared.config.first_client_id());
         if let Some(sizes) = self.buffer_sizes.get_mut() {
             sizes.scratch = Compressor::scratch_len(longest_write);
         }

@@ -2,14 +2,17 @@
 
 use crate::common::admission::{Share, Supplier, Supply};
 use crate::common::capacity::ByteLimit;
+use crate::common::gated::Gated;
 use crate::common::ledger::{Access, Flush, Ledger};
 use crate::common::linked;
 use crate::common::spool::{IfSpooled, Mailbox, Spooled};
-use crate::common::storage::{Lock, Names, Ref, Stack};
+use crate::common::storage::{Lock, Names, Owned, Ref, Stack};
 use crate::common::tuning::Tuning;
 use crate::kafka::accumulator::{Accumulator, Batch};
 use crate::kafka::metrics::Counters;
-use crate::kafka::request_manager::RequestManagers;
+use crate::kafka::profile::{Profile, StoredProfile};
+use crate::kafka::provisioning::{NextProfile, ProfileSignal};
+use crate::kafka::request_manager::{Attached, RequestManagers};
 use crate::{Config, Error, Failures, Instant, Platform, Timestamp, Trouble};
 
 pub(crate) struct Shared {
@@ -17,6 +20,7 @@ pub(crate) struct Shared {
     pub platform: Ref<dyn Platform>,
     pub config: Ref<Config>,
     pub limits: Limits,
+    pub has_next_profile: ProfileSignal,
 }
 
 /// Sizes that follow from the settings and the memory, in bytes.
@@ -51,6 +55,7 @@ pub(crate) struct State {
     pub arrivals: RequestManagers,
     pub counters: Counters,
     pub mailbox: IfSpooled<Mailbox>,
+    pub next_profile: Gated<Option<NextProfile>, { linked::HAS_PROVISIONING as usize }>,
 }
 
 impl State {
@@ -64,7 +69,18 @@ impl State {
             arrivals: RequestManagers::default(),
             counters: Counters::default(),
             mailbox: IfSpooled::default(),
+            next_profile: Gated::default(),
         }
+    }
+
+    /// Takes the batches that a close has cut short. Fails while the application or a spool's task may still want them.
+    pub fn take_what_close_left(&mut self) -> Result<Stack<Batch>, Error> {
+        if !self.ledger.is_close_reported || self.names.is_none() {
+            return Err(Error::Config("reopen only after close has returned, and its Undelivered has been dropped"));
+        } else if self.mailbox.get().is_some_and(|mailbox| !mailbox.is_stopped()) {
+            return Err(Error::Config("reopen only after Spool::run has finished"));
+        }
+        Ok(self.leftovers.take())
     }
 
     pub fn topic_name(&self, topic: u16) -> &str {
@@ -87,16 +103,32 @@ impl Shared {
     }
 
     /// Has the runner take on `manager`.
-    #[cfg(any(feature = "consumer", all(feature = "metadata", heap)))]
-    pub fn attach(
-        &self,
-        manager: crate::common::storage::Owned<dyn crate::kafka::request_manager::Attached>,
-    ) -> Result<(), Error> {
+    pub fn attach(&self, manager: Owned<dyn Attached>) -> Result<(), Error> {
         // A manager that is turned away must be dropped outside the lock.
         let mut manager = Some(manager);
         self.lock(|state| state.ledger.check_open().map(|()| manager.take().map(|it| state.arrivals.add(it))))?;
         self.wake_runner();
         Ok(())
+    }
+
+    /// Leaves a copy of `profile` for the runner.
+    pub fn provision<'a>(&'a self, mut profile: Profile<'a>) -> Result<(), Error> {
+        let limits = self.lock(|state| Some(state.next_profile.as_ref()?.limits)).unwrap_or_default();
+        let client_id = profile.check(self.config.first_client_id(), limits)?;
+        self.lock(|State { next_profile, names, .. }| {
+            let (next, topics) = next_profile.as_mut().zip(names.as_ref()).ok_or(Error::Closed)?;
+            next.put(&mut profile, client_id, topics).inspect(|()| self.has_next_profile.set(true))
+        })?;
+        self.wake_runner();
+        Ok(())
+    }
+
+    /// For the runner: replaces its `active` profile with the one that waits.
+    pub fn take_profile(&self, active: &mut StoredProfile) {
+        let _old_mechanism = self.lock(|state| {
+            self.has_next_profile.set(false);
+            state.next_profile.as_mut()?.exchange(active)
+        });
     }
 
     /// Whether the memory is for several topics, which then have to share the pool.

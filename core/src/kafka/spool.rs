@@ -16,7 +16,9 @@ impl Runner {
     pub async fn spool<S: Storage>(&mut self, storage: S) -> Result<Spool<S>, Error> {
         let shared = self.protocol.sender.shared_ref();
         let limits = &shared.limits;
-        let is_unused = shared.lock(|state| state.accumulator.topics.rows().is_empty() && !state.mailbox.is_some());
+        let is_cleared = self.protocol.is_closed();
+        let is_unused =
+            shared.lock(|state| (is_cleared || state.accumulator.topics.rows().is_empty()) && !state.mailbox.is_some());
         if !is_unused {
             return Err(Error::Config("turn the spool on once, before any topic is made"));
         }
@@ -46,5 +48,20 @@ impl Runner {
         let protocol = &mut *self.protocol;
         protocol.sender.use_spool(journal, opened, &shares, pages, &mut protocol.client);
         Ok(Spool::new(log, shared))
+    }
+
+    /// As [`reopen`](Self::reopen), with a spool on `storage`. It sends what that holds, as a new producer would. To keep
+    /// the storage for this, give the first spool a `&mut` of it.
+    ///
+    /// The last [`Spool::run`] must have finished. If this fails, the producer stays closed, and it can be called again.
+    pub async fn reopen_with_spool<S: Storage>(&mut self, storage: S) -> Result<Spool<S>, Error> {
+        self.protocol.clear()?;
+        self.protocol.sender.shared().lock(|state| {
+            // The records that were left are counted again as the spool opens.
+            state.counters.uncount_accepted(state.mailbox.take().map_or(0, |mailbox| mailbox.records()));
+        });
+        let spool = self.spool(storage).await?;
+        self.protocol.reopen();
+        Ok(spool)
     }
 }

@@ -84,6 +84,7 @@ impl Setup {
         let forgets = dice.one_in(6) && memory::FORGETS_TOPICS;
         let capacity = Capacity {
             pages: if bulk { 600 } else { dice.scaled(3, 80) },
+            profile: 0,
             page_size: if bulk { 4096 } else { dice.pick(&[64, 64, 100, 256, 256, 1024]) },
             partitions: if dice.one_in(3) { dice.scaled(1, 8) } else { TOPICS.len() * MAX_PARTITIONS as usize },
             topics: if forgets { topics + 1 } else { dice.pick(&[topics, TOPICS.len()]) },

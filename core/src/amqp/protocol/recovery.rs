@@ -111,7 +111,7 @@ impl Recovery {
         }
         let config = &context.shared.config;
         self.reconnect.back_off(&config.reconnect_backoff, &context.timer, &mut self.random);
-        self.reconnect.skip_address(self.reconnect.address, &config.brokers);
+        self.reconnect.skip_address(self.reconnect.address, |next| config.brokers.get(next).is_some());
     }
 
     /// Judges a refusal of the connection that has come since the last turn. Gives `None` if there is nothing to do.

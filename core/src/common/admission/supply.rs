@@ -47,6 +47,13 @@ impl Supply {
         self.headroom = 0;
     }
 
+    /// Gives the senders `pages` that were [set aside](Self::set_aside).
+    pub fn end_set_aside(&mut self, mut pages: Pool) {
+        self.reserves.capacity += pages.free_pages();
+        self.fewest_free += pages.free_pages();
+        pages.give(u32::MAX, &mut self.pool);
+    }
+
     /// Whether a send may take `pages`, which it must then do. Adds to `reasons` if the runner should be woken.
     #[cfg_attr(for_speed, inline(always))]
     pub fn grant(&mut self, pages: u32, share: &mut Share, rank: Rank, reasons: &mut WakeReasons) -> bool {

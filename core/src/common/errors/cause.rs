@@ -90,6 +90,12 @@ pub enum Cause {
     /// The application has suspended the producer.
     #[error("the producer is suspended; resume it")]
     Suspended,
+    /// The producer has no broker to ask yet.
+    #[error("the producer has no brokers yet; provision it")]
+    Unprovisioned,
+    /// The brokers are those of another cluster than before, where a consumer's offsets mean nothing.
+    #[error("the brokers belong to another cluster; reading starts again, as for a new consumer")]
+    OtherCluster,
     /// The producer was closed first.
     #[error("the producer was closed first")]
     Closed,
@@ -97,10 +103,10 @@ pub enum Cause {
 
 impl From<super::SpoolFailure> for Cause {
     fn from(_failure: super::SpoolFailure) -> Self {
-        #[cfg(feature = "spool")]
-        return Self::Spool(_failure);
-        #[cfg(not(feature = "spool"))]
-        unreachable!()
+        cfg_select! {
+            feature = "spool" => Self::Spool(_failure),
+            _ => unreachable!(),
+        }
     }
 }
 
@@ -151,6 +157,8 @@ pub enum Size {
     Buffer,
     /// Bytes in a topic's or a host's name.
     Name,
+    /// Bytes in the brokers, the client id, the user and the password of a profile.
+    Profile,
 }
 
 impl fmt::Display for Size {
@@ -161,6 +169,7 @@ impl fmt::Display for Size {
             Self::Waits => "WAITS",
             Self::Buffer => "BUFFER",
             Self::Name => "NAME",
+            Self::Profile => "PROFILE",
         })
     }
 }

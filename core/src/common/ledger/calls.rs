@@ -40,7 +40,8 @@ pub(crate) fn begin_close(access: &impl Access, limit: Duration) -> Flush {
 }
 
 pub(crate) fn closed(access: &impl Access) -> impl Future<Output = ()> {
-    until(access, |ledger| ledger.link == LinkState::Closed)
+    // Another call of `close` may have returned first, and the client may have been opened again since.
+    until(access, |ledger| ledger.link == LinkState::Closed || ledger.control.close_by.is_none())
 }
 
 pub(crate) async fn suspend(access: &impl Access, limit: Duration) {

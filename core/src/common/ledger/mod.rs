@@ -84,6 +84,8 @@ pub(crate) struct Flushed {
 pub(crate) struct Ledger {
     pub link: LinkState,
     pub tuning: Tuning,
+    /// A call of `close` has returned.
+    pub is_close_reported: bool,
     has_left_records: Gated<bool, { linked::HAS_SPOOL as usize }>,
     pub signal: RunnerSignal,
     pub control: ControlRequests,
@@ -115,6 +117,7 @@ impl Ledger {
         Self {
             control: ControlRequests::default(),
             tuning: Tuning::Device,
+            is_close_reported: false,
             has_left_records: Gated::default(),
             signal: RunnerSignal::default(),
             waiters: Waiters::new(waiters),
@@ -140,6 +143,15 @@ impl Ledger {
     #[allow(dead_code, reason = "only a consumer asks")]
     pub fn is_awaited(&mut self) -> bool {
         !self.waiters.is_empty() || self.receipts.is_any_awaited()
+    }
+
+    /// Lets callers send again, after a close that has been reported.
+    pub fn reopen(&mut self) {
+        self.control = ControlRequests { close_by: None, suspend_by: None, ..self.control };
+        (self.link, self.trouble) = (LinkState::Idle, None);
+        (self.is_close_reported, self.has_left_records) = Default::default();
+        // A spool may have records, so a flush must ask the runner.
+        self.signal.is_idle = false;
     }
 
     /// Takes in the runner's status. Gives whether waiters may go on.

@@ -65,6 +65,10 @@ impl<T> IfSpooled<T> {
         self.0.if_linked_mut()?.as_mut()
     }
 
+    pub fn take(&mut self) -> Option<T> {
+        self.0.if_linked_mut()?.take()
+    }
+
     #[inline(always)]
     pub fn is_some(&self) -> bool {
         self.get().is_some()

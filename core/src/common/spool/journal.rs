@@ -316,13 +316,15 @@ impl Journal {
         let (job, is_stopped) = client.mailbox(|mailbox, _| {
             self.syncs_begun = mailbox.syncs_begun;
             let is_back = mem::take(&mut mailbox.is_done) || mailbox.is_stopped;
-            (mailbox.job.take_if(|_| is_back), mailbox.is_stopped)
+            // A read that the task's end has overtaken stays here with its pages, until the journal is dismantled.
+            let is_stopped = mailbox.is_stopped;
+            (mailbox.job.take_if(|job| is_back && (!is_stopped || matches!(job, Job::Commit(_)))), is_stopped)
         })?;
         if is_stopped {
             if !matches!(mem::replace(&mut self.activity, Activity::Stopped), Activity::Stopping | Activity::Stopped) {
                 self.set_failure(Some(SpoolFailure::Stopped));
             }
-            return job.filter(|job| matches!(job, Job::Commit(_)));
+            return job;
         }
         if job.is_some() && self.activity != Activity::Stopping {
             self.activity = Activity::Idle;
@@ -483,6 +485,24 @@ impl Journal {
             self.activity = Activity::Stopping;
             post(client, None);
         }
+    }
+
+    /// Gives all the journal's pages, once the task has ended. The records of a commit that was cut short come second.
+    pub fn dismantle(&mut self, client: &impl Spooled) -> (Pool, Chain) {
+        let (mut pages, mut records) = (self.control_pages.take_all(), Chain::default());
+        self.reading_pages.give(u32::MAX, &mut pages);
+        match client.mailbox(|mailbox, _| mailbox.job.take()).flatten() {
+            Some(Job::Commit(commit)) => {
+                commit.control.free(&mut pages);
+                records = commit.records;
+            }
+            Some(Job::Read(mut read)) => {
+                read.pages.give(u32::MAX, &mut pages);
+                read.payload.free(&mut pages);
+            }
+            None => {}
+        }
+        (pages, records)
     }
 
     /// What keeps the spool from working.

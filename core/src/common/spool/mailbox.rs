@@ -55,6 +55,16 @@ pub(crate) struct Gauges {
 }
 
 impl Mailbox {
+    /// Whether the task has ended, and let go of the storage.
+    pub fn is_stopped(&self) -> bool {
+        self.is_stopped
+    }
+
+    /// The records that are stored and have no outcome yet.
+    pub fn records(&self) -> u32 {
+        self.gauges.records
+    }
+
     pub fn status(&self, now: Instant) -> Status {
         let Gauges { records, damage, lost, room, oldest } = self.gauges;
         let age = oldest.filter(|_| records > 0).map(|oldest| (now.as_millis() as i64).saturating_sub(oldest).max(0));

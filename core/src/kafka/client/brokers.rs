@@ -4,8 +4,9 @@ use crate::common::bootstrap::MAX_HOST_LEN;
 use crate::common::link::Throughput;
 use crate::common::peer::Peer;
 use crate::common::storage::{Names, Table};
+use crate::kafka::config::ActiveConfig;
 use crate::kafka::context::Context;
-use crate::{Cause, Config, Instant, Size};
+use crate::{Cause, Instant, Size};
 
 /// A broker's id.
 pub(crate) type NodeId = i32;
@@ -45,17 +46,22 @@ impl Brokers {
         self.known.iter_mut().find(|broker| broker.id == id)
     }
 
-    pub(super) fn address<'a>(&'a self, peer: Peer, config: &'a Config) -> Option<(&'a str, u16)> {
+    pub(super) fn address<'a>(&'a self, peer: Peer, config: &'a ActiveConfig) -> Option<(&'a str, u16)> {
         let id = match peer.broker() {
             Ok(id) => id,
-            Err(index) => return config.bootstrap.get(index),
+            Err(index) => return config.bootstrap_address(index),
         };
         let index = self.place(id);
         self.known.get(index).filter(|broker| broker.id == id).map(|broker| (self.hosts.get(index as u16), broker.port))
     }
 
-    pub(super) fn is_at(&self, peer: Peer, host: &[u8], port: u16, config: &Config) -> bool {
+    pub(super) fn is_at(&self, peer: Peer, host: &[u8], port: u16, config: &ActiveConfig) -> bool {
         self.address(peer, config).is_some_and(|known| known.0.as_bytes() == host && known.1 == port)
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.known.truncate(0);
+        self.sought = NO_LEADER;
     }
 
     pub(super) fn end_back_offs(&mut self) {

@@ -9,9 +9,10 @@ use crate::common::gated::Gated;
 use crate::common::link::Hangup;
 use crate::common::peer::Peer;
 use crate::common::{heap, linked};
+use crate::kafka::config::ActiveConfig;
 use crate::kafka::wire::api_versions::{self, Versions};
 use crate::kafka::wire::{self, Api, Decoder, ReplyStream};
-use crate::{Acks, Cause, Config, Instant};
+use crate::{Acks, Cause, Instant};
 
 /// Whether this build has any request manager but the sender.
 pub(crate) const HAS_MANAGERS: bool = cfg!(any(feature = "consumer", feature = "metadata"));
@@ -245,8 +246,8 @@ impl Connection {
     }
 
     /// Writes a request's header, and gives the place of its length.
-    pub(super) fn begin_request(&self, api: Api, config: &Config, out: &mut Writer<'_>) -> usize {
-        wire::begin_request(out, api, self.next_correlation().into(), config.client_id.as_str())
+    pub(super) fn begin_request(&self, api: Api, config: &ActiveConfig, out: &mut Writer<'_>) -> usize {
+        wire::begin_request(out, api, self.next_correlation().into(), config.active_client_id())
     }
 
     /// Notes that a request is on its way.

@@ -123,10 +123,10 @@ impl Client {
                         .unwrap_or_else(|cause| reply.fail(cause));
                     None
                 }
-                metadata::Event::Cluster { id } => {
-                    self.metadata.take_cluster(id);
-                    None
-                }
+                metadata::Event::Cluster { id } => self.cluster.take(id).then(|| {
+                    self.metadata.forget_all();
+                    MetadataUpdate::NewCluster
+                }),
                 metadata::Event::Topic { code, name, uuid, partitions } => {
                     let update = self.metadata.begin_topic(name, code, partitions, &self.context);
                     self.metadata.take_uuid(uuid);

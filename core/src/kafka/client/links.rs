@@ -27,7 +27,7 @@ const LONGEST_STALL: Span = Span::seconds(15);
 #[repr(C)]
 pub(crate) struct Links {
     /// Something is to be asked of any broker in this turn.
-    needs_any_broker: bool,
+    pub(super) needs_any_broker: bool,
     /// Requests are timed. Only a large pool can hold more than a slow link carries in time.
     times_requests: bool,
     /// The link that takes this turn's requests for any broker.
@@ -287,6 +287,26 @@ impl Links {
         }
     }
 
+    /// Has every link close once its records are answered, and gives whether all have. Other requests are not waited for,
+    /// because a fetch may be held for minutes.
+    pub(super) fn close_all(&mut self) -> bool {
+        let mut are_all_closed = true;
+        for link in self.connections.iter_mut().filter(|link| link.phase != Phase::Closed) {
+            are_all_closed = false;
+            link.is_draining = true;
+            if link.hangup().is_none() && link.bytes_in_flight() == 0 && !link.is_writing {
+                link.ending = Some(Hangup::Abandoned);
+            }
+        }
+        are_all_closed
+    }
+
+    /// Has the next link go to the first bootstrap address, at once.
+    pub(super) fn forget_brokers(&mut self) {
+        self.brokers.clear();
+        self.bootstrap = Reconnect::AT_ONCE;
+    }
+
     /// Cuts the link to `broker` short if its oldest request is overdue, so that what is in flight can be given up.
     /// A link that keeps answering is left alone, because cutting it would waste all that it is carrying.
     pub fn abandon_if_stalled(&mut self, broker: NodeId, context: &mut Context) {
@@ -322,7 +342,7 @@ impl Links {
         let is_scarce = usize::from(self.limit) < self.brokers.known.len();
         let wasted = Span(if is_scarce && !is_proven { timer.now.tick().wrapping_sub(since.tick()) } else { 0 });
         if let Err(address) = peer.broker() {
-            self.bootstrap.skip_address(address, &config.bootstrap);
+            self.bootstrap.skip_address(address, |next| config.bootstrap_address(next).is_some());
         } else if let Some(broker) = self.brokers.get(peer.0) {
             let pause = config.reconnect_backoff.after(&mut broker.failures, random);
             broker.retry_at = timer.after(pause.max(wasted.min(config.connect_timeout)));

@@ -10,9 +10,9 @@ use crate::common::time::Span;
 use crate::common::troubles::Troubles;
 use crate::kafka::context::Context;
 use crate::kafka::sasl::scram::{Exchange, SaltedPassword};
-use crate::kafka::sasl::{Mechanism, Message, Piece, TokenAnswer, ask_for_token};
+use crate::kafka::sasl::{Login, Mechanism, Message, Piece, TokenAnswer, ask_for_token};
 use crate::kafka::wire::{self, sasl_authenticate, sasl_handshake};
-use crate::{Cause, ErrorCode, Sasl, SaslFailure};
+use crate::{Cause, ErrorCode, SaslFailure};
 
 /// How often a callback that has no token yet is asked again.
 const TOKEN_POLL: Span = Span(50);
@@ -45,7 +45,7 @@ impl Logins {
 
     /// Does one slice of the hashing for the links that wait for it. If their salts differ, they go one by one.
     fn hash_password(&mut self, links: &mut [Connection], context: &mut Context) {
-        let Some(Sasl(Mechanism::Scram(scram))) = context.config.sasl.as_ref() else { return };
+        let Some(Login { mechanism: Mechanism::Scram(scram), account }) = context.config.login() else { return };
         let waiting = links.iter_mut().filter(|link| link.session.step == Step::Hashing && link.ending.is_none());
         let next = waiting.fold(None, |next: Option<&mut Connection>, link| {
             // The time that a slow device takes is not the broker's fault.
@@ -53,7 +53,7 @@ impl Logins {
             next.filter(|next| next.session.scram.needs(&self.salted)).or(Some(link))
         });
         let Some(link) = next else { return };
-        match link.session.scram.work(scram, &mut self.salted) {
+        match link.session.scram.work(scram, account, &mut self.salted) {
             Ok(true) => link.session.step = Step::Final,
             Ok(false) => {}
             Err(cause) => link.ending = Some(Hangup::Failed(cause)),
@@ -74,10 +74,10 @@ impl Logins {
             return false;
         }
         let Context { config, timer, .. } = context;
-        let (Some(Sasl(mechanism)), false) = (config.sasl.as_ref(), link.session.step == Step::Handshake) else {
+        let (Some(Login { mechanism, account }), false) = (config.login(), link.session.step == Step::Handshake) else {
             let start = link.begin_request(sasl_handshake::API, config, out);
             // With no credentials, the point is to see how this is refused.
-            sasl_handshake::write(out, config.sasl.as_ref().map_or("NONE", Sasl::mechanism));
+            sasl_handshake::write(out, config.login().map_or("NONE", |login| login.mechanism.name()));
             wire::end_request(out, start, 0);
             link.sent(Request::new(sasl_handshake::API, Owner::Client), timer.now);
             return true;
@@ -94,11 +94,11 @@ impl Logins {
         let mut send = |message: Message<'_>| piece = Some(pieces.write(message, out, &mut begin));
         let Session { step, token_due, scram: exchange, .. } = &link.session;
         match (mechanism, step) {
-            (Mechanism::Plain(account), _) => send(&|sink| account.tell_plain(sink)),
+            (Mechanism::Plain, _) => send(&|sink| account.tell_plain(sink)),
             (Mechanism::Bearer(source), _) if token_due.is_none_or(|due| timer.is_past_or_arm(due)) => {
                 token = Some(ask_for_token(&**source, mem::take(&mut self.is_token_refused), &mut send));
             }
-            (Mechanism::Scram(scram), Step::First) => send(&|sink| exchange.tell_first(scram, sink)),
+            (Mechanism::Scram(_), Step::First) => send(&|sink| exchange.tell_first(account, sink)),
             (Mechanism::Scram(_), Step::Final) => send(&|sink| exchange.tell_final(sink)),
             _ => {}
         }
@@ -125,7 +125,7 @@ impl Logins {
 
     /// Acts on a whole reply to ApiVersions or to a step of the login. Gives whether the link is now ready.
     pub fn advance(&mut self, link: &mut Connection, context: &Context) -> Result<bool, Cause> {
-        let mechanism = context.config.sasl.as_ref().map(|sasl| &sasl.0);
+        let mechanism = context.config.login().map(|login| login.mechanism);
         if link.phase == Phase::LoggingIn {
             return self.take_answer(&mut link.session, mechanism, context);
         }

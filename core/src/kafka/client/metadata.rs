@@ -9,7 +9,6 @@ use super::brokers::NodeId;
 use crate::common::codec::Writer;
 use crate::common::gated::Gated;
 use crate::common::linked;
-use crate::common::spool::SpoolField;
 use crate::common::storage::{Names, Table};
 use crate::common::time::{Span, Timer};
 use crate::kafka::context::Context;
@@ -44,6 +43,8 @@ pub(crate) enum MetadataUpdate {
     Leader { topic: u16, partition: u16, leader: NodeId },
     /// The reply did not list this broker, so it leads no partition.
     BrokerGone(NodeId),
+    /// The reply is from another cluster than the last one was. This comes before its topics.
+    NewCluster,
 }
 
 /// What a topic's metadata is for. Only writing may create the topic.
@@ -180,8 +181,6 @@ pub(crate) struct MetadataCache {
     names: Names,
     /// When metadata that has merely aged may be asked for again.
     refresh_at: Instant,
-    /// A hash of the cluster's id, or zero until a reply has given one.
-    pub cluster: SpoolField<u32>,
     ids: ForConsumers<Ids>,
     /// The leader epoch that goes with the last [`MetadataUpdate::Leader`].
     pub leader_epoch: ForConsumers<i32>,
@@ -197,7 +196,6 @@ impl MetadataCache {
             topics,
             names,
             refresh_at: Instant::ORIGIN,
-            cluster: SpoolField::default(),
             ids: Gated::default(),
             leader_epoch: Gated::default(),
         }
@@ -290,13 +288,15 @@ impl MetadataCache {
         self.listing = None;
     }
 
-    /// Takes in the cluster's id. Spools store its FNV-1a hash, so that must never change.
-    #[inline(always)]
-    pub(super) fn take_cluster(&mut self, id: &[u8]) {
-        if let Some(cluster) = self.cluster.if_linked_mut().filter(|_| !id.is_empty()) {
-            *cluster =
-                id.iter().fold(0x811c_9dc5_u32, |hash, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)) | 1;
-        }
+    /// Has every topic asked for when it is next needed, without a pause.
+    pub(super) fn ask_all_again(&mut self) {
+        self.outdate_all();
+        self.topics.iter_mut().for_each(|state| (state.attempts, state.ask_at) = (0, Instant::ORIGIN));
+    }
+
+    /// Forgets all that the last cluster has said.
+    pub(super) fn forget_all(&mut self) {
+        self.topics.iter_mut().for_each(|state| *state = TopicState::default());
     }
 
     /// Takes in the start of a topic's entry in a reply.

@@ -9,24 +9,26 @@
 //! | [`Links`] | the connections, and which of them talks to which broker |
 //! | [`MetadataCache`] | each topic's name, its count of partitions, and when to ask again |
 //! | [`Health`] | the last failure, and whether it is a refusal |
+//! | [`ClusterId`] | which cluster the brokers belong to |
 //! | `login` | SASL |
 //!
 //! `exchange.rs` has what a link writes and reads. `managed.rs` has what consumers and metadata queries need beyond that.
 
 mod brokers;
+mod cluster_id;
 mod connection;
 mod exchange;
 mod health;
 mod links;
 #[cfg_attr(not(feature = "sasl"), path = "no_login.rs")]
 mod login;
-#[cfg_attr(not(feature = "consumer"), expect(dead_code, reason = "only consumers use all of it"))]
 mod managed;
 mod metadata;
 #[cfg_attr(not(feature = "sasl"), path = "no_session.rs")]
 mod session;
 
 pub(crate) use brokers::{Broker, Brokers, NO_LEADER, NodeId};
+use cluster_id::ClusterId;
 pub(crate) use connection::{ClosedLink, Connection, HAS_MANAGERS, Owner, Request};
 use health::Health;
 pub(crate) use health::Refusal;
@@ -48,11 +50,19 @@ pub(crate) struct Client {
     pub metadata: MetadataCache,
     pub health: Health,
     logins: Logins,
+    pub cluster: ClusterId,
 }
 
 impl Client {
     pub fn new(context: Context, links: Links, metadata: MetadataCache) -> Self {
-        Self { context, links, metadata, health: Health::default(), logins: Logins::default() }
+        Self {
+            context,
+            links,
+            metadata,
+            health: Health::default(),
+            logins: Logins::default(),
+            cluster: ClusterId::default(),
+        }
     }
 
     pub fn now(&self) -> Instant {
@@ -78,12 +88,26 @@ impl Client {
 
     /// Opens and hands over links for what has been needed in this turn.
     pub fn plan(&mut self) {
-        let lacks_address = self.links.lacks_address();
-        self.metadata.is_needed = (self.metadata.is_needed || lacks_address) && !self.links.awaits(wire::metadata::KEY);
+        let lacks_answer = self.links.lacks_address() || self.cluster.is_in_doubt() && self.links.needs_any_broker;
+        self.metadata.is_needed = (self.metadata.is_needed || lacks_answer) && !self.links.awaits(wire::metadata::KEY);
         if self.metadata.is_needed {
             self.links.need_any_broker();
         }
         self.links.plan(&mut self.context);
+    }
+
+    /// Closes the links, for a change of profile. Once they are all closed, this forgets the brokers and what they have
+    /// refused, and gives `true`.
+    pub fn leave_brokers(&mut self) -> bool {
+        if !self.links.close_all() {
+            return false;
+        }
+        self.links.forget_brokers();
+        self.metadata.ask_all_again();
+        self.health = Health::default();
+        self.logins = Logins::default();
+        self.cluster.cast_doubt();
+        true
     }
 
     /// Ends the turn. Gives what keeps requests from succeeding, and when that is no longer worth reporting.

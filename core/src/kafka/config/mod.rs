@@ -1,8 +1,11 @@
 //! The producer's settings, with Kafka's meanings.
 
+mod active;
 mod builder;
 
 use core::fmt;
+
+pub(crate) use active::ActiveConfig;
 
 use crate::common::backoff::Backoff;
 use crate::common::bootstrap::Bootstrap;
@@ -13,6 +16,7 @@ use crate::common::time::Span;
 use crate::common::{heap, linked};
 use crate::kafka::interceptor::Interceptor;
 use crate::kafka::partitioner::{self, Route};
+use crate::kafka::profile::check_names;
 use crate::kafka::record::HAS_INTERCEPTORS;
 use crate::kafka::sasl::{self, Sasl};
 use crate::{Error, Platform, Record, Settled, Text};
@@ -48,8 +52,9 @@ pub struct Config {
     discard_refused: bool,
     pub(crate) auto_create_topics: bool,
     retries: u16,
-    pub(crate) bootstrap: Bootstrap,
-    pub(crate) client_id: Text,
+    /// A profile replaces these two and `sasl`, so the runner reads them through [`ActiveConfig`].
+    bootstrap: Bootstrap,
+    client_id: Text,
     pub(crate) batch_size: u32,
     pub(crate) max_request_size: u32,
     pub(crate) linger: Span,
@@ -70,11 +75,15 @@ pub struct Config {
     /// It is the default for the memory's kind unless it is set.
     pub(crate) log_search_bytes: Gated<Option<u32>, { (linked::HAS_CONSUMER && heap::IS_PRESENT) as usize }>,
     pub(crate) command_latency: Gated<Option<Span>, { linked::HAS_CONSUMER as usize }>,
-    pub(crate) sasl: Gated<Option<Sasl>, { sasl::IS_ENABLED as usize }>,
+    sasl: Gated<Option<Sasl>, { sasl::IS_ENABLED as usize }>,
     pub(crate) interceptor: Gated<Option<Ref<dyn Interceptor>>, { HAS_INTERCEPTORS as usize }>,
 }
 
 impl Config {
+    /// Takes the place of the brokers, for a producer that is to be provisioned later. It needs the feature
+    /// `provisioning`. Such a producer accepts records, and connects to nobody until it has a profile.
+    pub const UNPROVISIONED: &'static str = "(unprovisioned)";
+
     /// The default settings, with the brokers to ask first: `host:port`, or several with commas between.
     /// The port is 9092 unless given, and an IPv6 address goes in brackets.
     #[inline]
@@ -133,6 +142,17 @@ impl Config {
             command_latency: Gated::new(Some(Span::seconds(15 * 60))),
             ..Self::new(bootstrap).partitioner(partitioner::sticky)
         }
+    }
+
+    /// The client id, until a profile gives another.
+    #[inline(always)]
+    pub(crate) fn first_client_id(&self) -> &str {
+        self.client_id.as_str()
+    }
+
+    #[inline(always)]
+    fn awaits_profile(&self) -> bool {
+        linked::HAS_PROVISIONING && self.bootstrap.0.as_str() == Self::UNPROVISIONED
     }
 
     #[inline(always)]
@@ -205,9 +225,7 @@ impl Config {
     /// Inlined, so that a firmware's constant settings are checked by the compiler.
     #[inline(always)]
     pub(crate) fn check(&self) -> Result<(), Error> {
-        if self.sasl.as_ref().is_some_and(|sasl| !sasl.is_valid()) {
-            return Err(Error::Config("a SASL user name and password must not be empty or hold a zero byte"));
-        }
+        self.sasl.as_ref().map_or(Ok(()), |sasl| sasl.login().check())?;
         let problem = if self.is_idempotent && self.acks != Acks::All {
             "idempotence needs acks=all"
         } else if !(1..=MAX_IN_FLIGHT).contains(&self.max_in_flight) {
@@ -216,12 +234,8 @@ impl Config {
             "max.request.size must be 128 B to 1 GiB"
         } else if self.connect_timeout.min(self.request_timeout).min(self.expiry) == Span(0) {
             "timeouts must be above zero"
-        } else if self.client_id.as_str().len() > 255 {
-            "client.id must be at most 255 bytes"
-        } else if !self.bootstrap.is_valid() {
-            "bootstrap.servers must be host:port, or several with commas between"
         } else {
-            return Ok(());
+            return check_names(self.client_id.as_str(), self.awaits_profile() || self.bootstrap.is_valid());
         };
         Err(Error::Config(problem))
     }

@@ -8,14 +8,17 @@ use heapless::{String, Vec};
 use crate::common::gated::Gated;
 use crate::common::ledger::{Ledger, Stub, Waiter};
 use crate::common::link::Buffers;
+use crate::common::linked::HAS_PROVISIONING;
 use crate::common::pool::{PAGE_SIZE, Page, Pool};
 use crate::common::socket_memory::SocketMemory;
-use crate::common::storage::{FixedNames, Grid, Item, Lock, Names, Node, Owned, Ref, Row, Slot, Stack, Table};
+use crate::common::storage::{Buffer, FixedNames, Grid, Item, Lock, Names, Node, Owned, Ref, Row, Slot, Stack, Table};
 use crate::common::tuning::Tuning;
 use crate::kafka::accumulator::{Accumulator, Batch, PartitionBuffer, TopicBuffer};
 use crate::kafka::client::{Broker, Brokers, Client, Connection, Links, MetadataCache, TopicState};
 use crate::kafka::context::Context;
+use crate::kafka::profile::StoredProfile;
 use crate::kafka::protocol::KafkaProtocol;
+use crate::kafka::provisioning::NextProfile;
 use crate::kafka::runner::BufferSizes;
 use crate::kafka::sender::{Partition, Sender, TopicQueue};
 use crate::kafka::shared::{Limits, Shared, State};
@@ -36,6 +39,7 @@ const LOANS: usize = 4;
 /// | `SOCKETS` | connections that can be open at once |
 /// | `BUFFER` | bytes in each of a socket's two buffers; records do not pass through them |
 /// | `NAME` | bytes in the longest name of a topic or a broker's host |
+/// | `PROFILE` | bytes in a profile's brokers, client id, user and password, with the feature `provisioning` |
 ///
 /// A size that proves too small is reported as `TooSmall`, with what to raise it to.
 #[repr(C)] // The pages come last, so that all else is within a short offset.
@@ -48,6 +52,7 @@ pub struct Memory<
     const SOCKETS: usize = 1,
     const BUFFER: usize = 512,
     const NAME: usize = 63,
+    const PROFILE: usize = 0,
 > {
     protocol: MaybeUninit<KafkaProtocol>,
     state: MaybeUninit<CriticalSectionMutex<State>>,
@@ -65,6 +70,8 @@ pub struct Memory<
     topics: Vec<TopicState, TOPICS>,
     queues: FixedGrid<TopicQueue, Partition, TOPICS, PARTITIONS>,
     sockets: [SocketMemory<BUFFER, NAME, LOANS>; SOCKETS],
+    /// Callers fill one while the runner goes by the other.
+    profiles: [[u8; PROFILE]; 2],
     pages: [PageMemory; PAGES],
 }
 
@@ -72,7 +79,7 @@ pub struct Memory<
 #[macro_export]
 macro_rules! __producer_memory {
     ($($size:ident: $value:expr),+ $(,)?) => {
-        $crate::__sized!(Memory, { pages: 0, partitions: 0, topics: 1, brokers: 3, waits: 4, sockets: 1, buffer: 512, name: 63 }, { $($size: $value,)+ })
+        $crate::__sized!(Memory, { pages: 0, partitions: 0, topics: 1, brokers: 3, waits: 4, sockets: 1, buffer: 512, name: 63, profile: 0 }, { $($size: $value,)+ })
     };
 }
 
@@ -115,7 +122,8 @@ impl<
     const SOCKETS: usize,
     const BUFFER: usize,
     const NAME: usize,
-> Memory<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME>
+    const PROFILE: usize,
+> Memory<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME, PROFILE>
 {
     /// These sizes as a value.
     pub const CAPACITY: Capacity = Capacity {
@@ -128,6 +136,7 @@ impl<
         sockets: SOCKETS,
         buffer: BUFFER,
         name: NAME,
+        profile: PROFILE,
     };
 
     /// Memory that is not in use. Sizes that can never work fail the build.
@@ -137,6 +146,7 @@ impl<
             if let Err(Error::Config(problem)) = Self::CAPACITY.check() {
                 panic!("{}", problem);
             }
+            assert!(HAS_PROVISIONING || PROFILE == 0, "PROFILE needs the feature provisioning");
         }
         Self {
             protocol: MaybeUninit::uninit(),
@@ -154,6 +164,7 @@ impl<
             topics: Vec::new(),
             queues: FixedGrid::new(),
             sockets: [const { SocketMemory::new() }; _],
+            profiles: [[0; _]; _],
             pages: [const { PageMemory { page: MaybeUninit::uninit(), batch: MaybeUninit::uninit(), bytes: [0; _] } };
                 _],
         }
@@ -172,16 +183,27 @@ impl<
         let (supply, reserve) = Self::CAPACITY.share_out(&config, pool);
         let (config, platform) = (Ref::Static(&*self.config.write(config)), Ref::Static(platform));
         let [sender_names, runner_names] = &mut self.topic_names;
-        let state = Ref::<Lock<State>>::Static(self.state.write(CriticalSectionMutex::new(State::new(
+        let [next_profile, active_profile] = &mut self.profiles;
+        let mut state = State::new(
             Accumulator::new(supply, blanks, self.partition_buffers.lend()),
             Ledger::new(Table::Fixed(&mut self.waiters), Table::Fixed(&mut self.receipts)),
             Names::Fixed(sender_names),
-        ))));
-        let shared = Shared { state, platform: platform.clone(), config: config.clone(), limits };
+        );
+        state.next_profile = Gated::new(Some(NextProfile::new(Buffer::Static(next_profile), &Self::CAPACITY)));
+        let state = Ref::<Lock<State>>::Static(self.state.write(CriticalSectionMutex::new(state)));
+        let shared = Shared {
+            state,
+            platform: platform.clone(),
+            config: config.clone(),
+            limits,
+            has_next_profile: Default::default(),
+        };
         let shared = Ref::Static(&*self.shared.write(shared));
         let brokers = Brokers::new(Table::Fixed(&mut self.brokers), Names::Fixed(&mut self.hosts));
+        let mut context = Context::new(config, platform.entropy());
+        context.config.profile = Gated::new(Some(StoredProfile::blank(Buffer::Static(active_profile))));
         let client = Client::new(
-            Context::new(config, platform.entropy()),
+            context,
             Links::new(Table::Fixed(&mut self.connections), brokers, Self::CAPACITY.has_large_pool()),
             MetadataCache::new(Names::Fixed(runner_names), Table::Fixed(&mut self.topics)),
         );
@@ -207,13 +229,14 @@ pub fn new<
     const SOCKETS: usize,
     const BUFFER: usize,
     const NAME: usize,
+    const PROFILE: usize,
 >(
     config: Config,
-    memory: &'static mut Memory<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME>,
+    memory: &'static mut Memory<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME, PROFILE>,
     platform: &'static dyn Platform,
 ) -> Result<(Producer, Runner), Error> {
     config.check()?;
-    let limits = Memory::<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME>::CAPACITY
+    let limits = Memory::<PAGES, PARTITIONS, TOPICS, BROKERS, WAITS, SOCKETS, BUFFER, NAME, PROFILE>::CAPACITY
         .limits(&config, Tuning::Device);
     Ok(memory.split(config, limits, platform))
 }

@@ -6,14 +6,17 @@ use alloc::sync::Arc;
 use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 
 use crate::common::gated::Gated;
+use crate::common::heap::BytesMut;
 use crate::common::ledger::allocate::heap_ledger;
 use crate::common::pool::allocate::heap_pool;
-use crate::common::storage::{Grid, Item, Names, Owned, Ref, Stack, Table};
+use crate::common::storage::{Buffer, Grid, Item, Names, Owned, Ref, Stack, Table};
 use crate::common::tuning::Tuning;
 use crate::kafka::accumulator::{Accumulator, Batch};
 use crate::kafka::client::{Brokers, Client, Links, MetadataCache};
 use crate::kafka::context::Context;
+use crate::kafka::profile::StoredProfile;
 use crate::kafka::protocol::KafkaProtocol;
+use crate::kafka::provisioning::NextProfile;
 use crate::kafka::runner::BufferSizes;
 use crate::kafka::sender::Sender;
 use crate::kafka::shared::{Shared, State};
@@ -37,8 +40,9 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
     let limits = capacity.limits(&config, Tuning::of_heap(&capacity));
     let (supply, reserve) = capacity.share_out(&config, heap_pool(capacity.pages, capacity.page_size));
     let names = |count| Names::heap(count, capacity.name);
-    let state =
+    let mut state =
         State::new(Accumulator::new(supply, blanks, grid(&capacity)), heap_ledger(&capacity), names(capacity.topics));
+    state.next_profile = Gated::new(Some(NextProfile::new(Buffer::Heap(BytesMut::new()), &capacity)));
 
     let (config, platform) = (Ref::Heap(Arc::new(config)), Ref::Heap(platform));
     let shared = Ref::Heap(Arc::new(Shared {
@@ -46,10 +50,13 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
         platform: platform.clone(),
         config: config.clone(),
         limits,
+        has_next_profile: Default::default(),
     }));
     let brokers = Brokers::new(Table::heap(0, capacity.brokers), names(capacity.brokers));
+    let mut context = Context::new(config, platform.entropy());
+    context.config.profile = Gated::new(Some(StoredProfile::blank(Buffer::Heap(BytesMut::new()))));
     let client = Client::new(
-        Context::new(config, platform.entropy()),
+        context,
         Links::new(Table::heap(0, capacity.sockets), brokers, capacity.has_large_pool()),
         MetadataCache::new(names(capacity.topics), Table::heap(0, capacity.topics)),
     );

@@ -30,6 +30,10 @@ impl Counters {
     pub const IS_ENABLED: bool = true;
 
     #[inline(always)]
+    pub fn uncount_accepted(&mut self, records: u32) {
+        self.accepted = self.accepted.saturating_sub(records.into());
+    }
+
     pub fn count_accepted(&mut self, records: u32) {
         self.accepted += u64::from(records);
     }

@@ -11,6 +11,8 @@ impl Counters {
 
     pub fn count_accepted(&mut self, _records: u32) {}
 
+    pub fn uncount_accepted(&mut self, _records: u32) {}
+
     pub fn count_sent(&mut self, _batch: &mut Batch, _bytes: u32) {}
 
     pub fn count_settled(&mut self, _batch: &Batch, _now: Instant) {}

@@ -42,11 +42,19 @@ impl Producer {
         calls::closed(&*self.shared).await;
         self.shared
             .lock(|state| {
+                state.ledger.is_close_reported = state.ledger.link == LinkState::Closed;
+                state.ledger.is_close_reported.then_some(())?;
                 let failures = state.ledger.end_flush(&flush, true, state.names.as_ref()).err()?;
                 Some((failures, state.ledger.obstacle(), state.leftovers.take(), state.names.take()))
             })
             .map_or(Ok(()), |(failures, trouble, newest_first, names)| {
-                Err(Undelivered { failures, trouble, batches: newest_first.reversed(), names })
+                Err(Undelivered {
+                    failures,
+                    trouble,
+                    batches: newest_first.reversed(),
+                    names,
+                    shared: self.shared.clone(),
+                })
             })
     }
 
@@ -64,6 +72,19 @@ impl Producer {
     pub fn resume(&self) {
         linked::CONTROL.link();
         calls::resume(&*self.shared);
+    }
+
+    /// Gives the producer other brokers, another client id or other credentials. It keeps its records and its topics.
+    ///
+    /// The text is copied, and static memory needs room for it in its size `profile`. If this fails, nothing has changed.
+    /// Records that are in flight get their answers, and then every connection is closed. All other records, and all
+    /// that are sent from now on, go by the new profile.
+    ///
+    /// If the brokers are another cluster's, the producer takes a new id there and its consumers start again. A record
+    /// whose answer was lost may then be in both clusters, and its outcome says that it may repeat.
+    #[cfg(feature = "provisioning")]
+    pub fn provision(&self, profile: crate::Profile<'_>) -> Result<(), Error> {
+        self.shared.provision(profile)
     }
 
     /// Tells the time, on a [`Platform`](crate::Platform) that has no wall clock. Call it again to correct for drift.

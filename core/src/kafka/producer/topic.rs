@@ -65,13 +65,14 @@ impl Producer {
             return Err(Error::InvalidTopicName);
         }
         let Shared { config, limits, .. } = &*self.shared;
-        let needed = produce::framing_len(config.client_id.as_str()) + name.len();
+        let needed = produce::framing_len(config.first_client_id()) + name.len();
         if needed > limits.buffer as usize {
             return Err(Error::TooSmall { size: Size::Buffer, needed });
         }
         let forgets = self.shared.forgets_topics();
-        let (id, _shared_name) = self.shared.lock(|State { names, accumulator, ledger, .. }| {
+        let (id, _shared_name) = self.shared.lock(|State { names, accumulator, ledger, next_profile, .. }| {
             let names = names.as_mut().ok_or(Error::Closed)?;
+            next_profile.as_ref().map_or(Ok(()), |profile| profile.check_topic(name))?;
             topic_registry::open(name, Router::new(limits.batch.get()), forgets, names, accumulator, ledger)
                 .map(|id| (id, names.share(id)))
         })?;

@@ -1,8 +1,9 @@
 //! What a close hands back.
 
 use crate::common::errors::close_report;
-use crate::common::storage::{Names, Stack};
+use crate::common::storage::{Names, Ref, Stack};
 use crate::kafka::accumulator::Batch;
+use crate::kafka::shared::Shared;
 use crate::{Failures, Settled, Trouble};
 
 /// The failures that a close reports, and the records that it cut short.
@@ -11,6 +12,7 @@ pub struct Undelivered {
     pub(super) trouble: Option<Trouble>,
     pub(super) batches: Stack<Batch>,
     pub(super) names: Option<Names>,
+    pub(super) shared: Ref<Shared>,
 }
 
 impl Undelivered {
@@ -28,6 +30,16 @@ impl Undelivered {
     pub fn batches(&self) -> impl Iterator<Item = Settled<'_>> {
         let name = |topic| self.names.as_ref().map_or("", |names| names.get(topic));
         self.batches.iter().map(move |batch| Settled { topic: name(batch.tp.topic()), batch })
+    }
+}
+
+/// The records' memory goes back to the producer, which may be [opened again](crate::Runner::reopen).
+impl Drop for Undelivered {
+    fn drop(&mut self) {
+        // Of several calls of `close`, only the first gets the names and the records.
+        if self.names.is_some() {
+            self.shared.lock(|state| (state.names, state.leftovers) = (self.names.take(), self.batches.take()));
+        }
     }
 }
 

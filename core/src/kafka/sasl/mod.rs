@@ -9,14 +9,14 @@ pub(crate) mod scram;
 
 use core::fmt;
 
-use account::Account;
+pub(crate) use account::Account;
 pub use bearer::TokenRequest;
 pub(crate) use bearer::{TokenAnswer, TokenSource, ask_for_token};
 pub(crate) use message::{Message, Sink};
 pub(crate) use pieces::{Piece, Pieces};
 
-use crate::Text;
 use crate::common::storage::Ref;
+use crate::{Error, Text};
 
 pub(crate) const IS_ENABLED: bool = cfg!(feature = "sasl");
 
@@ -31,47 +31,77 @@ pub(crate) const IS_ENABLED: bool = cfg!(feature = "sasl");
 /// ```
 #[derive(Clone)]
 #[must_use]
-pub struct Sasl(pub(crate) Mechanism);
+pub struct Sasl {
+    mechanism: Mechanism,
+    user: Text,
+    password: Text,
+}
 
 #[derive(Clone)]
 pub(crate) enum Mechanism {
-    Plain(Account),
+    Plain,
     Scram(scram::Scram),
     Bearer(Ref<TokenSource>),
+}
+
+impl Mechanism {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Plain => "PLAIN",
+            Self::Scram(scram) => scram.name(),
+            Self::Bearer(_) => "OAUTHBEARER",
+        }
+    }
+}
+
+/// Credentials, wherever they are kept.
+#[derive(Clone, Copy)]
+pub(crate) struct Login<'a> {
+    pub mechanism: &'a Mechanism,
+    pub account: Account<'a>,
+}
+
+impl Login<'_> {
+    #[inline(always)]
+    pub fn check(&self) -> Result<(), Error> {
+        Err(Error::Config(if !IS_ENABLED {
+            "credentials need the feature sasl"
+        } else if !matches!(self.mechanism, Mechanism::Bearer(_)) && !self.account.is_valid() {
+            "a SASL user name and password must not be empty or hold a zero byte"
+        } else {
+            return Ok(());
+        }))
+    }
 }
 
 impl Sasl {
     /// PLAIN: sends the password as it is.
     pub fn plain(user: impl Into<Text>, password: impl Into<Text>) -> Self {
-        Self(Mechanism::Plain(Account { user: user.into(), password: password.into() }))
+        Self::new(Mechanism::Plain, user, password)
     }
 
     /// OAUTHBEARER. The runner calls `callback` whenever it needs a token, so that must neither block nor panic.
     #[cfg(heap)]
     pub fn oauth_bearer(callback: impl Fn(TokenRequest<'_>) + Send + Sync + 'static) -> Self {
-        Self(Mechanism::Bearer(Ref::Heap(alloc::sync::Arc::new(callback))))
+        Self::new(Mechanism::Bearer(Ref::Heap(alloc::sync::Arc::new(callback))), "", "")
     }
 
     /// As `oauth_bearer`, with no allocator: pass a reference to a function.
     pub fn oauth_bearer_static(callback: &'static (dyn Fn(TokenRequest<'_>) + Send + Sync)) -> Self {
-        Self(Mechanism::Bearer(Ref::Static(callback)))
+        Self::new(Mechanism::Bearer(Ref::Static(callback)), "", "")
     }
 
     /// The mechanism's name, as `sasl.mechanism` spells it.
     pub fn mechanism(&self) -> &'static str {
-        match &self.0 {
-            Mechanism::Plain(_) => "PLAIN",
-            Mechanism::Scram(scram) => scram.name(),
-            Mechanism::Bearer(_) => "OAUTHBEARER",
-        }
+        self.mechanism.name()
     }
 
-    pub(crate) fn is_valid(&self) -> bool {
-        match &self.0 {
-            Mechanism::Plain(account) => account.is_valid(),
-            Mechanism::Scram(scram) => scram.is_valid(),
-            Mechanism::Bearer(_) => true,
-        }
+    fn new(mechanism: Mechanism, user: impl Into<Text>, password: impl Into<Text>) -> Self {
+        Self { mechanism, user: user.into(), password: password.into() }
+    }
+
+    pub(crate) fn login(&self) -> Login<'_> {
+        Login { mechanism: &self.mechanism, account: Account::new(self.user.as_str(), self.password.as_str()) }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Stands in for `scram` in a build without it. No `Scram` can exist there, so no login reaches these methods.
 
-use super::Sink;
+use super::{Account, Sink};
 use crate::Cause;
 
 #[derive(Clone)]
@@ -8,10 +8,6 @@ pub(crate) enum Scram {}
 
 impl Scram {
     pub fn name(&self) -> &'static str {
-        match *self {}
-    }
-
-    pub fn is_valid(&self) -> bool {
         match *self {}
     }
 }
@@ -27,15 +23,13 @@ impl Exchange {
         match *scram {}
     }
 
-    pub fn tell_first(&self, scram: &Scram, _: Sink<'_>) {
-        match *scram {}
-    }
+    pub fn tell_first(&self, _: Account<'_>, _: Sink<'_>) {}
 
     pub fn check_challenge(&mut self, scram: &Scram) -> Result<(), Cause> {
         match *scram {}
     }
 
-    pub fn work(&mut self, scram: &Scram, _: &mut SaltedPassword) -> Result<bool, Cause> {
+    pub fn work(&mut self, scram: &Scram, _: Account<'_>, _: &mut SaltedPassword) -> Result<bool, Cause> {
         match *scram {}
     }
 

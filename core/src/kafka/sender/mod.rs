@@ -43,10 +43,11 @@ pub(crate) use topic::TopicQueue;
 use crate::Cause;
 use crate::common::ledger::WakeReasons;
 use crate::common::link::Outgoing;
+use crate::common::linked;
 use crate::common::pool::Pool;
 use crate::common::spool::{IfSpooled, Journal, Opened, PoolShares};
-use crate::common::storage::{Grid, Ref};
-use crate::kafka::accumulator::TopicPartition;
+use crate::common::storage::{Grid, Ref, Stack};
+use crate::kafka::accumulator::{Batch, BatchState, TopicPartition};
 use crate::kafka::client::{Client, ClosedLink, MetadataUpdate, NO_LEADER};
 use crate::kafka::compression::Compressor;
 use crate::kafka::request_manager::{PollContext, RequestManager};
@@ -82,6 +83,41 @@ impl Sender {
         journal.close_state(opened, shares, &mut pages);
         journal.end_turn(&*pipeline.intake.shared);
         pipeline.reserve.add_for_spool(pages);
+    }
+
+    /// Whether the producer has ever had a spool.
+    pub fn was_spooled(&self) -> bool {
+        self.pipeline.spool.is_some()
+    }
+
+    /// After a close: frees the batches that it has `left`, and the pages of a spool. Only the topics' names are kept.
+    pub fn clear(&mut self, mut left: Stack<Batch>, client: &mut Client) {
+        let Self { pipeline, queues, spooler, .. } = self;
+        if let Some(spooler) = spooler.take() {
+            spooler.dismantle(&mut Parts { pipeline, queues, client });
+        }
+        while let Some(mut batch) = left.pop() {
+            batch.state = BatchState::Routed;
+            let queue = queues.grid.head_mut(batch.tp.topic());
+            pipeline.reserve.recycle(batch, queue);
+        }
+        for id in queues.grid.rows() {
+            queues.activate(id);
+            queues.topic(id).clear();
+        }
+        pipeline.sequencer.forget_producer_id();
+        self.publish_topics(client);
+        self.end_turn(client, false);
+    }
+
+    /// Has callers leave their records unrouted, in batches that fit the limits as they are now.
+    pub fn publish_topics(&mut self, client: &mut Client) {
+        let intake = &self.pipeline.intake;
+        for id in self.queues.grid.rows() {
+            let topic = &mut self.queues.topic(id);
+            topic.queue.router.batch_limit = topic.queue.router.batch_limit.min(intake.shared.limits.batch.get());
+            intake.publish_topic(topic, 0, None, &mut client.context);
+        }
     }
 
     /// Every link is closed, for a close or else for a suspension. Gives whether a spool has written all that it must.
@@ -261,6 +297,10 @@ impl RequestManager for Sender {
                 let slots = self.queues.grid.cells_mut().iter_mut();
                 slots.filter(|slot| slot.leader == broker).for_each(|slot| slot.leader = NO_LEADER);
             }
+            MetadataUpdate::NewCluster if linked::tracks_cluster() => {
+                self.pipeline.leave_cluster(&mut self.queues, client)
+            }
+            MetadataUpdate::NewCluster => {}
         }
     }
 

@@ -233,6 +233,10 @@ impl Pipeline {
             // The piece may be older than the broker's dedup window, and must then wait for the batches in flight.
             next = self.next_batch(topic, slot, &mut client.context);
         }
+        // The batch may have records that were sent after a call of `provision`, which must not go to the old brokers.
+        if self.intake.shared.has_next_profile.is_set() {
+            return None;
+        }
         if next == NextBatch::New && !self.may_number(topic.partition(slot), &mut client.context) {
             return None;
         }

@@ -82,11 +82,11 @@ impl<'a, 'w> ProduceWrite<'a, 'w> {
         self.request_len = 0;
         self.lent = 0;
 
-        let (connection, config) = (client.links.get(self.link), &*client.context.config);
+        let (connection, config) = (client.links.get(self.link), &client.context.config);
         self.request_id = connection.next_correlation() as u8;
         let correlation = if acks == Acks::None { wire::UNANSWERED } else { connection.next_correlation().into() };
         let api = produce::api(connection.versions.produce);
-        self.start = wire::begin_request(self.out, api, correlation, config.client_id.as_str());
+        self.start = wire::begin_request(self.out, api, correlation, config.active_client_id());
         Some(produce::Request { acks: acks as i16, timeout: config.request_timeout }.begin(self.out))
     }
 

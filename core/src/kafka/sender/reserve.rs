@@ -78,28 +78,40 @@ pub(super) struct Reserve {
     /// Only a host lets them add up here.
     blanks: Gated<Stack<Batch>, { heap::IS_PRESENT as usize }>,
     size: u32,
-    /// The reserve has the pages of all batches that a spool's reader makes, and takes none from the callers.
-    is_spooled: SpoolField<bool>,
+    /// The pages for all batches that a spool's reader makes. While the reserve has those, it takes none from the callers.
+    for_spool: SpoolField<u32>,
     /// The fewest pages with which a move has run short in this turn.
     short_with: u32,
 }
 
 impl Reserve {
     pub fn new(shared: Ref<Shared>, pages: Pool) -> Self {
-        let (size, blanks, is_spooled) = (pages.free_pages(), Default::default(), Default::default());
-        Self { shared, size, pages, blanks, is_spooled, short_with: u32::MAX }
+        let (size, blanks, for_spool) = (pages.free_pages(), Default::default(), Default::default());
+        Self { shared, size, pages, blanks, for_spool, short_with: u32::MAX }
     }
 
     /// Adds the `pages` that a spool's reader fills.
     pub fn add_for_spool(&mut self, mut pages: Pool) {
         self.size += pages.free_pages();
+        *self.for_spool = pages.free_pages();
         pages.give(u32::MAX, &mut self.pages);
-        *self.is_spooled = true;
+    }
+
+    /// Gives the callers the pages that were added for a spool, and the spool's `own`.
+    pub fn end_spool(&mut self, mut own: Pool) {
+        let count = mem::take(&mut *self.for_spool);
+        self.size -= count;
+        self.pages.give(count, &mut own);
+        while own.free_pages() > 0 {
+            let mut some = Pool::empty(own.page_size());
+            own.give(self.shared.limits.tuning.pages_at_once(), &mut some);
+            self.with_supply(|supply, _| supply.end_set_aside(some));
+        }
     }
 
     #[inline(always)]
     fn is_spooled(&self) -> bool {
-        self.is_spooled.if_linked() == Some(&true)
+        self.for_spool.if_linked().is_some_and(|&pages| pages > 0)
     }
 
     pub fn surplus(&self) -> u32 {

@@ -103,6 +103,25 @@ impl Pipeline {
         }
     }
 
+    /// The brokers are those of another cluster. Every batch is numbered anew there, under a new producer id.
+    pub fn leave_cluster(&mut self, queues: &mut Queues, client: &mut Client) {
+        queues.grid.cells_mut().iter_mut().for_each(|partition| partition.leave_cluster(&client.context));
+        self.sequencer.forget_producer_id();
+        // A spool routes its records itself.
+        if linked::HAS_PROVISIONING && !self.spool.is_some() {
+            queues.grid.rows().for_each(|id| self.route_anew(&mut queues.topic(id), client));
+        }
+    }
+
+    /// Puts the records of `topic` back in its backlog, because it may have any count of partitions in a new cluster.
+    fn route_anew(&mut self, topic: &mut TopicView<'_>, client: &mut Client) {
+        self.intake.publish_count(topic, 0, None, &mut client.context);
+        (0..topic.slots.len()).for_each(|slot| self.resolve(topic, slot, None, client));
+        if unroute(topic, client.metadata.state(topic.id()), self.flushes.settled, &mut client.context) {
+            topic.queue.placed_for = 0;
+        }
+    }
+
     /// For `discard_refused`: why the topic's records must fail now, given this turn's `refusal`.
     fn discard_cause(&self, topic: &TopicView<'_>, refusal: Option<Refusal>, client: &mut Client) -> Option<Cause> {
         let (state, context) = (client.metadata.state(topic.id()), &client.context);

@@ -113,6 +113,13 @@ impl TopicView<'_> {
         !self.queue.backlog.waiting.is_empty()
     }
 
+    /// Forgets all that is known of the topic, which holds no records. It keeps its slots, and its place among the active.
+    pub fn clear(&mut self) {
+        let TopicQueue { is_active, next_active, freed, router, .. } = *self.queue;
+        *self.queue = TopicQueue { is_active, next_active, freed, ..TopicQueue::new(self.id(), router.batch_limit) };
+        self.slots.iter_mut().for_each(|partition| *partition = Partition::new(partition.tp));
+    }
+
     /// Whether a link has one of the topic's batches.
     pub fn has_batch_out(&self) -> bool {
         self.slots.iter().any(|partition| partition.held_by().is_some())

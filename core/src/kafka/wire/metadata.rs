@@ -55,7 +55,6 @@ impl Request {
 }
 
 /// Writes the body of a request for one topic or, given none, for all. It creates no topic.
-#[cfg(all(feature = "metadata", heap))]
 pub fn write_query(out: &mut Writer<'_>, topic: Option<&str>) {
     out.i32(if topic.is_some() { 1 } else { -1 });
     topic.into_iter().for_each(|topic| out.string(topic));
@@ -70,7 +69,7 @@ pub enum Event<'a> {
         host: &'a [u8],
         port: i32,
     },
-    /// The start of the cluster's id, which is empty if it has none. Only a build with a spool reads it.
+    /// The start of the cluster's id, which is empty if it has none. Only a program that tracks it reads it.
     Cluster {
         id: &'a [u8],
     },
@@ -110,7 +109,7 @@ pub fn read<'a>(reply: &mut Decoder<'a>) -> Option<Event<'a>> {
                 reply.end_struct();
                 return reply.emit(broker);
             }
-            BROKERS if linked::HAS_SPOOL && linked::SPOOL.is_linked() => {
+            BROKERS if linked::tracks_cluster() => {
                 let id = reply.start_of_string(CLUSTER_ID_LEN);
                 reply.go_to(CONTROLLER);
                 return reply.emit(Event::Cluster { id });

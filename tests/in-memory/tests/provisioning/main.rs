@@ -1,3 +1,7 @@
 //! Setting a producer up: sizing its memory, giving it a profile at run time, and opening it again after a close.
 
+mod moving;
+mod profiles;
+mod reopening;
+mod rig;
 mod sizes;

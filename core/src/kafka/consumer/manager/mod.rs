@@ -290,7 +290,7 @@ impl RequestManager for ConsumerManager {
 
     fn update_metadata(&mut self, client: &mut Client, update: MetadataUpdate) {
         match update {
-            MetadataUpdate::Topic { .. } => {}
+            MetadataUpdate::Topic { .. } | MetadataUpdate::NewCluster => {}
             MetadataUpdate::Leader { topic, partition, leader } => {
                 metadata::set_leader(&mut self.inputs.context(client), topic, partition, leader);
             }

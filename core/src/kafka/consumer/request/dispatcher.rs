@@ -96,7 +96,6 @@ impl Dispatcher {
 
     /// The runner has ended.
     pub fn end(&self) {
-        self.pending_requests.lock(|pending| pending.closed = true);
         self.fail_all(Error::Closed);
     }
 

@@ -8,6 +8,7 @@ use super::Replies;
 use super::dispatcher::{Demand, Dispatcher};
 use crate::common::codec::Writer;
 use crate::common::link::{Hangup, Outgoing};
+use crate::common::linked;
 use crate::common::storage::{Item, Table};
 use crate::common::time::Span;
 use crate::kafka::client::{Client, ClosedLink, MetadataUpdate, NO_LEADER, NodeId, Refusal};
@@ -374,6 +375,13 @@ impl RequestManager for ReplyFetcher {
     fn update_metadata(&mut self, client: &mut Client, update: MetadataUpdate) {
         if matches!(update, MetadataUpdate::BrokerGone(broker) if broker == self.broker) {
             self.fail(client, ErrorCode::LEADER_NOT_AVAILABLE);
+        } else if linked::tracks_cluster() && matches!(update, MetadataUpdate::NewCluster) {
+            self.partitions.truncate(0);
+            self.listed_until = Instant::ORIGIN;
+            if self.progress == Progress::Due {
+                self.progress = Progress::Idle;
+            }
+            self.dispatcher.fail_all(Error::Unavailable(Cause::OtherCluster));
         }
     }
 

@@ -47,7 +47,7 @@ pub(super) struct PendingRequests {
     pub ready: Option<(i64, u32)>,
     pub count: u32,
     pub dropped: u64,
-    /// The requester is gone, or the runner is.
+    /// The requester is gone.
     pub closed: bool,
 }
 

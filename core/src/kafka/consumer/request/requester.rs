@@ -48,6 +48,8 @@ impl Requester {
             number: Some(number),
             receipt: None,
         };
+        // A runner that ends later fails the request, and one that has ended cannot.
+        shared.ledger(|ledger| ledger.check_open())?;
         shared.wake_runner();
         let id = self.identify(number, self.until_ready(number).await?, &record)?;
 

@@ -1,12 +1,10 @@
 //! What a SCRAM login is configured with.
 
 use super::hash::Hash;
-use crate::kafka::sasl::Account;
 
 #[derive(Clone)]
 pub(crate) struct Scram {
     pub name: &'static str,
-    pub account: Account,
     /// Behind a pointer, so that the linker drops the hash that is not chosen.
     pub(super) hash: &'static dyn Hash,
     pub(super) random: fn(&mut [u8]) -> bool,
@@ -15,9 +13,5 @@ pub(crate) struct Scram {
 impl Scram {
     pub fn name(&self) -> &'static str {
         self.name
-    }
-
-    pub fn is_valid(&self) -> bool {
-        self.account.is_valid()
     }
 }

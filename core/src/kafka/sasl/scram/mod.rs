@@ -28,14 +28,22 @@ impl Sasl {
     /// `random` fills its argument from a cryptographically secure source, such as a hardware generator, and gives
     /// whether it could. On a host, `batchling_std::sasl` supplies it.
     pub fn scram_sha_256(user: impl Into<Text>, password: impl Into<Text>, random: fn(&mut [u8]) -> bool) -> Self {
-        let account = Account { user: user.into(), password: password.into() };
-        Self(Mechanism::Scram(Scram { name: "SCRAM-SHA-256", account, hash: &PhantomData::<fn() -> Sha256>, random }))
+        Self::new(Mechanism::scram_sha_256(random), user, password)
     }
 
     /// SCRAM-SHA-512: as [`scram_sha_256`](Self::scram_sha_256). A 32-bit device takes about four times as long.
     pub fn scram_sha_512(user: impl Into<Text>, password: impl Into<Text>, random: fn(&mut [u8]) -> bool) -> Self {
-        let account = Account { user: user.into(), password: password.into() };
-        Self(Mechanism::Scram(Scram { name: "SCRAM-SHA-512", account, hash: &PhantomData::<fn() -> Sha512>, random }))
+        Self::new(Mechanism::scram_sha_512(random), user, password)
+    }
+}
+
+impl Mechanism {
+    pub fn scram_sha_256(random: fn(&mut [u8]) -> bool) -> Self {
+        Self::Scram(Scram { name: "SCRAM-SHA-256", hash: &PhantomData::<fn() -> Sha256>, random })
+    }
+
+    pub fn scram_sha_512(random: fn(&mut [u8]) -> bool) -> Self {
+        Self::Scram(Scram { name: "SCRAM-SHA-512", hash: &PhantomData::<fn() -> Sha512>, random })
     }
 }
 
@@ -64,9 +72,9 @@ impl Exchange {
         Ok(exchange)
     }
 
-    pub fn tell_first(&self, scram: &Scram, sink: Sink<'_>) {
+    pub fn tell_first(&self, account: Account<'_>, sink: Sink<'_>) {
         sink(b"n,,");
-        self.tell_first_bare(scram, sink);
+        self.tell_first_bare(account, sink);
     }
 
     /// Makes room for the broker's next message.
@@ -93,14 +101,14 @@ impl Exchange {
     }
 
     /// Does one slice of the hashing that the challenge calls for, and gives whether the final message is ready.
-    pub fn work(&mut self, scram: &Scram, salted: &mut SaltedPassword) -> Result<bool, Cause> {
+    pub fn work(&mut self, scram: &Scram, account: Account<'_>, salted: &mut SaltedPassword) -> Result<bool, Cause> {
         if !self.needs(salted) {
-            *salted = SaltedPassword::begin(scram, &Challenge::parse(&self.reply)?)?;
+            *salted = SaltedPassword::begin(scram, account.password, &Challenge::parse(&self.reply)?)?;
         }
-        let Some(salted) = salted.work(scram) else { return Ok(false) };
+        let Some(salted) = salted.work(scram, account.password) else { return Ok(false) };
         let sign = |key: &[u8]| {
             scram.hash.hmac(key, &|sink| {
-                self.tell_first_bare(scram, sink);
+                self.tell_first_bare(account, sink);
                 [b",", &*self.reply, b","].into_iter().for_each(&mut *sink);
                 self.tell_final_without_proof(sink);
             })
@@ -128,9 +136,9 @@ impl Exchange {
         }
     }
 
-    fn tell_first_bare(&self, scram: &Scram, sink: Sink<'_>) {
+    fn tell_first_bare(&self, account: Account<'_>, sink: Sink<'_>) {
         sink(b"n=");
-        for byte in scram.account.user.as_str().as_bytes() {
+        for byte in account.user {
             sink(match byte {
                 b',' => b"=2C",
                 b'=' => b"=3D",

@@ -19,23 +19,19 @@ pub(crate) struct SaltedPassword {
 }
 
 impl SaltedPassword {
-    pub(super) fn begin(scram: &Scram, challenge: &Challenge<'_>) -> Result<Self, Cause> {
+    pub(super) fn begin(scram: &Scram, password: &[u8], challenge: &Challenge<'_>) -> Result<Self, Cause> {
         let mut salt = [0; MAX_REPLY_LEN / 4 * 3];
         let salt = Base64::decode(challenge.salt, &mut salt).map_err(|_| Cause::Malformed)?;
-        let first = scram.hash.hmac(password(scram), &|sink| [salt, &[0, 0, 0, 1]].into_iter().for_each(sink));
+        let first = scram.hash.hmac(password, &|sink| [salt, &[0, 0, 0, 1]].into_iter().for_each(sink));
         let salting = Some(challenge.salting(scram.hash));
         Ok(Self { salting, rounds_left: challenge.iterations - 1, last: first.clone(), sum: first })
     }
 
     /// Does one slice, and gives the salted password once there is no more to do.
-    pub(super) fn work(&mut self, scram: &Scram) -> Option<&[u8]> {
+    pub(super) fn work(&mut self, scram: &Scram, password: &[u8]) -> Option<&[u8]> {
         let rounds = self.rounds_left.min(SLICE);
-        scram.hash.iterate(password(scram), rounds, &mut self.last, &mut self.sum);
+        scram.hash.iterate(password, rounds, &mut self.last, &mut self.sum);
         self.rounds_left -= rounds;
         (self.rounds_left == 0).then_some(&self.sum)
     }
-}
-
-fn password(scram: &Scram) -> &[u8] {
-    scram.account.password.as_str().as_bytes()
 }

@@ -7,9 +7,10 @@ use crate::kafka::sasl::Message;
 const NONCE: &str = "rOprNGfwEbeRWgbNEkqO";
 const CHALLENGE: &str = "r=rOprNGfwEbeRWgbNEkqO%hvYDpWUa2RaTCAfuxFIlj)hNlF$k0,s=W22ZaJ0SNY7soEsUEjb6gQ==,i=4096";
 const FINAL: &str = "c=biws,r=rOprNGfwEbeRWgbNEkqO%hvYDpWUa2RaTCAfuxFIlj)hNlF$k0,p=";
+const ACCOUNT: Account<'_> = Account { user: b"user", password: b"pencil" };
 
 fn scram(sasl: Sasl) -> Scram {
-    let Mechanism::Scram(scram) = sasl.0 else { unreachable!() };
+    let Mechanism::Scram(scram) = sasl.mechanism else { unreachable!() };
     scram
 }
 
@@ -29,14 +30,14 @@ fn answer(scram: &Scram, salted: &mut SaltedPassword, challenge: &str) -> (Excha
     let mut exchange = Exchange { nonce: NONCE.as_bytes().try_into().unwrap(), ..Exchange::default() };
     hear(&mut exchange, challenge);
     exchange.check_challenge(scram).unwrap();
-    let slices = (1..).find(|_| exchange.work(scram, salted).unwrap()).unwrap();
+    let slices = (1..).find(|_| exchange.work(scram, ACCOUNT, salted).unwrap()).unwrap();
     (exchange, slices)
 }
 
 fn check(sasl: Sasl, proof: &str, signature: &str) {
     let scram = scram(sasl);
     let (mut exchange, _) = answer(&scram, &mut SaltedPassword::default(), CHALLENGE);
-    assert_eq!(text(&|sink| exchange.tell_first(&scram, sink)), "n,,n=user,r=rOprNGfwEbeRWgbNEkqO");
+    assert_eq!(text(&|sink| exchange.tell_first(ACCOUNT, sink)), "n,,n=user,r=rOprNGfwEbeRWgbNEkqO");
     assert_eq!(text(&|sink| exchange.tell_final(sink)), [FINAL, proof].concat());
     hear(&mut exchange, signature);
     assert_eq!(exchange.check_signature(), Ok(()));
@@ -77,7 +78,10 @@ fn commas_and_equals_signs_in_a_name_are_escaped() {
         true
     }));
     let exchange = Exchange::new(&scram).unwrap();
-    assert_eq!(text(&|sink| exchange.tell_first(&scram, sink)), "n,,n=a=3Db=2Cc,r=////////////////////////");
+    assert_eq!(
+        text(&|sink| exchange.tell_first(Account::new("a=b,c", "pencil"), sink)),
+        "n,,n=a=3Db=2Cc,r=////////////////////////"
+    );
 }
 
 #[test]

@@ -13,6 +13,7 @@ use super::lane::Lane;
 use super::search::Search;
 use super::sent::{Attempt, SentBatches, SentSummary, is_out, is_unresolved};
 use crate::common::link::Hangup;
+use crate::common::linked;
 use crate::common::spool::SpoolField;
 use crate::common::storage::{Item, Queue};
 use crate::common::time::{Span, Timer};
@@ -458,6 +459,34 @@ impl Partition {
             }
             _ => self.limit_to_one(),
         }
+    }
+
+    /// The brokers are those of another cluster, where neither the leader nor the numbering holds.
+    pub(super) fn leave_cluster(&mut self, context: &Context) {
+        // A later batch that the old cluster has taken shows that it holds those before it. See `recover`.
+        if linked::HAS_PROVISIONING && self.sent.room_before_delivered(self.next_offset) == Some(true) {
+            let earlier = self.sent.iter_mut().take_while(|batch| !matches!(batch.state, BatchState::Delivered(_)));
+            let is_held =
+                |batch: &&mut Batch| batch.is_in_doubt() && !is_out(batch) && within_dedup_window(batch, context);
+            earlier.filter(is_held).for_each(|batch| batch.deliver(-1, true));
+        }
+        self.leader = UNKNOWN_LEADER;
+        self.needs_keys = false;
+        self.abandon_numbering();
+    }
+
+    /// Gives up the producer id. Batches that were in doubt under it may be repeated.
+    fn abandon_numbering(&mut self) {
+        let lane = self.lane.if_linked_mut().filter(|lane| lane.is_restoring());
+        if self.producer.is_none() && self.sent.is_empty() && lane.is_none() {
+            return;
+        }
+        if let Some(lane) = lane {
+            *lane = Lane { may_repeat: true, in_doubt: Default::default(), rebuilt: 0, ..*lane };
+        }
+        self.sent.iter_mut().chain(self.waiting.items_mut()).for_each(|batch| batch.drop_sequence(false));
+        self.numbering = Numbering::Gap;
+        self.next_restart = Restart::NewProducerId;
     }
 
     /// The oldest sealed batch that no link has.

@@ -105,19 +105,6 @@ impl Partition {
         self.waiting.items_mut().filter(|batch| batch.is_open()).for_each(|batch| batch.drop_sequence(false));
     }
 
-    /// Gives up the producer id. Batches that were in doubt under it may be repeated.
-    pub(in crate::kafka::sender) fn abandon_numbering(&mut self) {
-        if self.producer.is_none() && !self.lane.is_restoring() {
-            return;
-        }
-        self.lane.may_repeat |= self.lane.is_restoring();
-        self.lane.in_doubt = Default::default();
-        self.lane.rebuilt = 0;
-        self.sent.iter_mut().chain(self.waiting.items_mut()).for_each(|batch| batch.drop_sequence(false));
-        self.numbering = Numbering::Gap;
-        self.next_restart = Restart::NewProducerId;
-    }
-
     /// The waiting batches that a state has named will get other sequence numbers, so another state must name them.
     pub(in crate::kafka::sender) fn forget_recorded(&mut self) {
         for batch in self.waiting.items_mut() {

@@ -56,8 +56,6 @@ pub(super) struct Spooler {
     tail: Tail,
     /// The run that has been read back from the storage, and its topic.
     loaded: Option<(StoredRun, u16)>,
-    /// A hash of the id of the cluster that gave out the producer ids in use, or zero.
-    cluster: u32,
     /// The generation of flushes in which the whole cluster last refused the producer, until a record is settled.
     refused_in: Option<Generation>,
     wind_down: WindDown,
@@ -74,6 +72,7 @@ pub(super) struct Parts<'a> {
 impl Spooler {
     pub fn new(journal: Journal, opened: &Opened, Parts { pipeline, queues, client }: Parts<'_>) -> Self {
         let (cursor, cluster) = restore(opened, &journal, pipeline, queues, client);
+        client.cluster.restore(cluster);
         Self {
             lacks_room: false,
             is_full: false,
@@ -82,7 +81,6 @@ impl Spooler {
             cursor,
             tail: Tail::default(),
             loaded: None,
-            cluster,
             refused_in: None,
             wind_down: WindDown::default(),
             journal,
@@ -95,12 +93,6 @@ impl Spooler {
             Some(Job::Commit(commit)) => self.end_commit(commit, parts),
             Some(Job::Read(read)) => self.end_read(read, parts),
             None => {}
-        }
-        // Producer ids start from zero in every cluster, so another cluster's id may be a stranger's here.
-        let cluster = *parts.client.metadata.cluster;
-        if cluster != 0 && ![0, cluster].contains(&mem::replace(&mut self.cluster, cluster)) {
-            parts.queues.grid.cells_mut().iter_mut().for_each(|partition| partition.abandon_numbering());
-            parts.pipeline.sequencer.forget_producer_id();
         }
     }
 
@@ -315,7 +307,7 @@ impl Spooler {
         let may_repeat = |topic| queues.grid.row(topic).1.iter().any(|it| state::may_repeat_after_crash(it, client));
         let repeats_until = if queues.active().any(may_repeat) { cursor.frontier } else { journal.floor };
         let repeats_until = repeats_until.max(cursor.repeats_until);
-        Summary { frontier: cursor.frontier, repeats_until, cluster: self.cluster }.write(&mut control);
+        Summary { frontier: cursor.frontier, repeats_until, cluster: client.cluster.hash() }.write(&mut control);
         let mut next = queues.first_active();
         while let Some(topic) = next {
             has_changed |= state::write_topic(&mut queues.topic(topic), cursor.frontier, &mut control, client);
@@ -393,6 +385,16 @@ impl Spooler {
         while let Some(run) = newest_first.pop() {
             queues.grid.head_mut(run.tp.topic()).backlog.waiting.push_front(run);
         }
+    }
+
+    /// Gives the spool's pages back to the callers, once it is closed and its task has ended.
+    pub fn dismantle(mut self, parts: &mut Parts<'_>) {
+        self.free_loaded(parts.queues);
+        let (pages, mut records) = self.journal.dismantle(&*parts.pipeline.intake.shared);
+        while let Some(run) = self.tail.take_back(&mut records) {
+            free_run(run, parts);
+        }
+        parts.pipeline.reserve.end_spool(pages);
     }
 
     /// What keeps records from being stored or read back.
