@@ -33,6 +33,30 @@ mod host {
         Ok(())
     }
 
+    pub fn insert_rows<'a>(values: impl Iterator<Item = Option<&'a [u8]>>) -> std::io::Result<()> {
+        Ok(())
+    }
+
+    pub struct Totals;
+
+    impl Totals {
+        pub fn open() -> std::io::Result<Self> {
+            Ok(Self)
+        }
+
+        pub fn add(&mut self, record: consumer::Received<'_>) {}
+
+        pub fn load(&mut self, topic: &str, partition: u32) -> std::io::Result<u64> {
+            Ok(0)
+        }
+
+        pub fn save_and_unload(&mut self, partitions: &[(String, u32)]) -> std::io::Result<()> {
+            Ok(())
+        }
+
+        pub fn discard(&mut self, partitions: &[(String, u32)]) {}
+    }
+
     pub fn ask_identity_provider() -> std::io::Result<(String, Duration)> {
         Ok(Default::default())
     }

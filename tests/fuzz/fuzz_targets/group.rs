@@ -3,9 +3,18 @@
 
 use batchling_fuzz::{Aim, consumer};
 use batchling_testkit::ApiKey::{
-    FindCoordinator, Heartbeat, JoinGroup, LeaveGroup, OffsetCommit, OffsetFetch, SyncGroup,
+    ConsumerGroupHeartbeat, FindCoordinator, Heartbeat, JoinGroup, LeaveGroup, OffsetCommit, OffsetFetch, SyncGroup,
 };
 
-const AIM: Aim = Aim::Kafka(&[FindCoordinator, JoinGroup, SyncGroup, Heartbeat, LeaveGroup, OffsetCommit, OffsetFetch]);
+const AIM: Aim = Aim::Kafka(&[
+    FindCoordinator,
+    JoinGroup,
+    SyncGroup,
+    Heartbeat,
+    LeaveGroup,
+    ConsumerGroupHeartbeat,
+    OffsetCommit,
+    OffsetFetch,
+]);
 
 batchling_fuzz::target!(AIM, |case| consumer::scenario(case, true));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use batchling::consumer::{Consumer, Subscription};
+use batchling::consumer::{Assignor, Consumer, GroupProtocol, Subscription};
 use batchling::{Capacity, Config, Error, Instant, Memory, Platform, Producer};
 use batchling_testkit::{Cluster, Foreign, Simulation};
 use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
@@ -13,6 +13,9 @@ use crate::{Case, MAX_FORGERIES};
 
 /// Longer than a forged reply can throttle for, and then time out.
 const ROUND: Duration = Duration::from_secs(400);
+
+/// Longer than a forged reply can put off the next heartbeat.
+const VISIT: Duration = Duration::from_secs(70);
 
 /// Reads a topic that holds every kind of batch. Whatever is answered, each record can be walked, no request is
 /// malformed, and once the broker is honest again new records arrive.
@@ -34,12 +37,13 @@ pub fn scenario(case: &Case, in_group: bool) {
     let subscription = Subscription::new("t").read_committed(case.flag(2)).fetch_wait(ROUND / 8);
     let subscription = match (in_group, case.flag(3)) {
         (false, _) => subscription,
-        (true, false) => subscription.group("g").session_timeout(ROUND),
+        (true, false) => as_member(case, subscription),
         (true, true) => subscription.commit_as("g"),
     };
     // The smaller buffer has the last batch read a few records at a time.
     let buffer = if case.flag(4) { 1 << 16 } else { 256 };
-    let mut consumer = simulation.consumer(&producer, subscription.clone().max_batch_size(buffer));
+    let mut consumer =
+        simulation.consumer(&producer, with_instance_id(case, subscription.clone()).max_batch_size(buffer));
 
     let recovered = (0..if blind { 1 } else { 2 * MAX_FORGERIES }).any(|round| {
         let fresh = format!("round {round}");
@@ -47,7 +51,7 @@ pub fn scenario(case: &Case, in_group: bool) {
         if round % 4 == 3 && in_group && !case.flag(3) {
             // A forged assignment stands until the next rebalance.
             let visitor = simulation.consumer(&producer, subscription.clone());
-            simulation.advance(Duration::from_secs(5));
+            simulation.advance(VISIT);
             drop(visitor);
         }
         simulation.run_for(ROUND, read_until(&mut consumer, fresh.as_bytes())).is_some()
@@ -55,6 +59,21 @@ pub fn scenario(case: &Case, in_group: bool) {
     assert!(recovered || blind, "no recovery");
     _ = simulation.block_on(consumer.close(ROUND));
     assert_eq!(cluster.violations(), [""; 0]);
+}
+
+fn as_member(case: &Case, subscription: Subscription) -> Subscription {
+    let member = subscription.group("g").session_timeout(ROUND);
+    match (case.flag(5), case.flag(6)) {
+        (false, false) => member,
+        (false, true) => member.assignors(&[Assignor::RoundRobin]),
+        (true, false) => member.assignors(&[Assignor::CooperativeSticky]),
+        (true, true) => member.group_protocol(GroupProtocol::Consumer),
+    }
+}
+
+/// It has no effect on a consumer that joins no group.
+fn with_instance_id(case: &Case, subscription: Subscription) -> Subscription {
+    if case.flag(7) { subscription.instance_id("i") } else { subscription }
 }
 
 async fn read_until(consumer: &mut Consumer, value: &[u8]) {

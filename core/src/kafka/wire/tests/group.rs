@@ -91,8 +91,9 @@ fn join_group_requests_agree() {
         assert_eq!((found.session_timeout_ms, found.protocol_type.as_str()), (session, "consumer"));
         assert_eq!(found.rebalance_timeout_ms, rebalance.try_into().unwrap_or(i32::MAX));
         assert_eq!(Vec::from_iter(found.protocols.iter().map(|it| it.name.as_str())), assignors);
+        let version = if subscription.owned.is_empty() && subscription.generation < 0 { 0 } else { 2 };
         for protocol in found.protocols {
-            assert_eq!(as_in_java(subscription.clone()), decode_embedded(&protocol.metadata, 2));
+            assert_eq!(as_in_java(subscription.clone()), decode_embedded(&protocol.metadata, version));
         }
     });
 }

@@ -193,7 +193,8 @@ fn an_old_broker_gets_the_classic_protocol_and_refuses_a_static_member() {
     let mut consumer = simulation.consumer(&producer, consumer_protocol());
     assert_eq!(simulation.block_on(consumer.next_within(ms(200))).unwrap().map(text), Some("a".into()));
     let mut consumer = simulation.consumer(&producer, member().instance_id("one"));
-    assert_eq!(next(&simulation, &mut consumer), unavailable(ErrorCode::UNSUPPORTED_VERSION));
+    let first = simulation.block_on(consumer.next_within(ms(200))).map(|record| record.map(text));
+    assert_eq!(first, unavailable(ErrorCode::UNSUPPORTED_VERSION));
     assert_eq!(cluster.violations(), [""; 0]);
 }
 

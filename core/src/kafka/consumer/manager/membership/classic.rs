@@ -11,6 +11,7 @@ use super::leader::{GroupLeader, GroupTopics};
 use super::owned::{OwnedPartitions, Partitions, Progress, partitions_of};
 use super::protocol::{Intent, Parts, Protocol, identity};
 use crate::common::codec::Writer;
+use crate::common::ledger::Access;
 use crate::common::logging::emit;
 use crate::common::time::Span;
 use crate::kafka::consumer::Subscription;
@@ -251,6 +252,7 @@ impl Protocol for ClassicProtocol {
         let versions = cx.client.links.get(link).versions.consumer.group;
         if self.is_static && !versions.has_static_members {
             parts.coordinator.refused(cx, ErrorCode::UNSUPPORTED_VERSION);
+            cx.producer().shared.wake_runner();
             return false;
         }
         let member = identity(cx, (self.generation, &self.member_id));

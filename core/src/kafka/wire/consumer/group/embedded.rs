@@ -30,13 +30,17 @@ pub struct MemberSubscription {
 
 impl MemberSubscription {
     pub(super) fn write(&self, out: &mut Writer<'_>) {
-        write_embedded(out, WITH_GENERATION, |out| {
+        // A join holds one subscription for each assignor, and must fit a device's buffer.
+        let version = if self.generation < 0 && self.owned.is_empty() { 0 } else { WITH_GENERATION };
+        write_embedded(out, version, |out| {
             out.i32(self.topics.len() as i32);
             self.topics.iter().for_each(|topic| out.string(topic));
-            // Java's assignor before Kafka 3.4 looks for the generation in the user data.
+            // Older versions of Java's assignor look for the generation in the user data.
             write_bytes(out, (self.generation >= 0).then_some(&self.generation.to_be_bytes()));
-            write_partitions(out, &self.owned);
-            out.i32(self.generation);
+            if version == WITH_GENERATION {
+                write_partitions(out, &self.owned);
+                out.i32(self.generation);
+            }
         });
     }
 
