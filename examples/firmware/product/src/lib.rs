@@ -14,7 +14,7 @@ use core::time::Duration;
 
 use batchling::spool::Flash;
 use batchling::stacks::EmbassyTime;
-use batchling::{Config, Error, Memory, Producer, Sasl, Settled, Timestamp, Transport};
+use batchling::{Config, Error, Memory, Producer, Profile, Settled, Timestamp, Transport};
 use batchling_mbedtls::Tls;
 use defmt::{error, info, warn};
 use embassy_futures::select::select4;
@@ -32,10 +32,10 @@ const WAKE_LIMIT: Duration = Duration::from_secs(120);
 /// How long the flash or a last reply may hold up a wake.
 const STEP_LIMIT: Duration = Duration::from_secs(10);
 /// The measured peak with RSA-2048 chains and a client key on P-256, and some to spare.
-const TLS_HEAP_LEN: usize = if cfg!(feature = "input-4k") { 24 * 1024 } else { 36 * 1024 };
+const TLS_HEAP_LEN: usize = if cfg!(feature = "input-4k") { 23 * 1024 } else { 35 * 1024 };
 
-/// Each topic has one key, and so needs one partition. Hosted clusters have long names.
-type ProducerMemory = Memory!(pages: 16, partitions: 3, topics: 3, waits: 2, buffer: 256, name: 95);
+/// Each topic has one key, and so needs one partition. Hosted clusters have long names and passwords.
+type ProducerMemory = Memory!(pages: 16, partitions: 3, topics: 3, waits: 2, buffer: 256, name: 95, profile: 224);
 
 static MEMORY: ConstStaticCell<ProducerMemory> = ConstStaticCell::new(Memory::new());
 static TLS_HEAP: ConstStaticCell<[u8; TLS_HEAP_LEN]> = ConstStaticCell::new([0; _]);
@@ -104,7 +104,10 @@ async fn serve(board: Board<impl Transport, impl NorFlash>) -> Result<Infallible
     if let Some((chain, key)) = settings.certificate {
         tls = tls.client_certificate(chain, key).map_err(Fault::Tls)?;
     }
-    let (producer, mut runner) = batchling::new(config(&settings), MEMORY.take(), &EmbassyTime)?;
+    let config = Config::battery(Config::UNPROVISIONED).on_outcome_static(&count_outcomes);
+    let (producer, mut runner) = batchling::new(config, MEMORY.take(), &EmbassyTime)?;
+    // The same call moves a running producer to new brokers or a new password.
+    producer.provision(profile(&settings))?;
     let spool = runner.spool(Flash::new(flash, spool)).await?;
 
     let mut boot = [0; 4];
@@ -146,11 +149,11 @@ async fn serve(board: Board<impl Transport, impl NorFlash>) -> Result<Infallible
     Err(Error::Closed.into())
 }
 
-fn config(settings: &Settings<'static>) -> Config {
-    let config = Config::battery(settings.brokers).client_id(settings.device).on_outcome_static(&count_outcomes);
+fn profile<'a>(settings: &Settings<'a>) -> Profile<'a> {
+    let profile = Profile::new(settings.brokers).client_id(settings.device);
     match settings.login {
-        Some((user, password)) => config.sasl(Sasl::plain(user, password)),
-        None => config,
+        Some((user, password)) => profile.sasl_plain(user, password),
+        None => profile,
     }
 }
 
