@@ -11,8 +11,8 @@ use defmt::{info, unwrap, warn};
 use embassy_executor::Spawner;
 use static_cell::ConstStaticCell;
 
-/// A pool of 8 pages (2 KiB), and room for 8 partitions of 2 topics: that of the requests, and that of the replies.
-static MEMORY: ConstStaticCell<Memory!(pages: 8, partitions: 8, topics: 2)> = ConstStaticCell::new(Memory::new());
+/// A pool of 8 pages (2 KiB), and room for 8 partitions of the requests' topic. The reply topic takes no room here.
+static MEMORY: ConstStaticCell<Memory!(pages: 8, partitions: 8)> = ConstStaticCell::new(Memory::new());
 /// Room for one request at a time, whose reply takes up to 256 bytes.
 static REQUESTER: ConstStaticCell<RequesterMemory> = ConstStaticCell::new(RequesterMemory::new());
 static SOCKET_BUFFERS: ConstStaticCell<[[u8; 1024]; 2]> = ConstStaticCell::new([[0; _]; _]);

@@ -3,10 +3,14 @@
 use crate::simulation::START_UNIX_MS;
 use bytes::Bytes;
 use kafka_protocol::records::{Compression, Record, RecordBatchEncoder, RecordEncodeOptions, TimestampType};
-use std::collections::BTreeMap;
+use lz4_flex::frame::{FrameEncoder, FrameInfo};
+use std::{collections::BTreeMap, io::Write};
 
+const LENGTH_AT: usize = 8;
 const CRC_AT: usize = 17;
+const CODEC_AT: usize = 22;
 const LAST_OFFSET_DELTA_AT: usize = 23;
+const HEADER_LEN: usize = 61;
 
 /// A batch from some other producer. Pass it to [`Cluster::append`](crate::Cluster::append).
 ///
@@ -24,6 +28,7 @@ pub struct Foreign {
     /// The offsets that it takes up.
     pub(crate) span: i64,
     is_corrupt: bool,
+    lz4_block: Option<usize>,
 }
 
 impl Foreign {
@@ -47,7 +52,7 @@ impl Foreign {
         let values = values.into_iter().map(|value| Bytes::copy_from_slice(value.as_ref()));
         let records: Vec<Record> = (0..).zip(values).map(record).collect();
         assert!(!records.is_empty(), "a batch needs a record");
-        Self { span: records.len() as i64, records, is_corrupt: false }
+        Self { span: records.len() as i64, records, is_corrupt: false, lz4_block: None }
     }
 
     /// The marker that commits this producer's transaction.
@@ -80,6 +85,11 @@ impl Foreign {
         Self { span: offsets.max(self.span), ..self }
     }
 
+    /// Compresses it with lz4, in blocks of this many bytes and with every checksum that a frame can have.
+    pub fn lz4(self, block_bytes: usize) -> Self {
+        Self { lz4_block: Some(block_bytes), ..self }
+    }
+
     /// Flips a bit of its last record, so that it fails its checksum.
     pub fn corrupt(self) -> Self {
         Self { is_corrupt: true, ..self }
@@ -88,6 +98,9 @@ impl Foreign {
     pub(crate) fn encode(&self) -> Bytes {
         let (mut bytes, options) = (Vec::new(), RecordEncodeOptions { version: 2, compression: Compression::None });
         RecordBatchEncoder::encode(&mut bytes, &self.records, &options).expect("encoding a batch");
+        if let Some(block_bytes) = self.lz4_block {
+            compress(&mut bytes, block_bytes).expect("compressing a batch");
+        }
         bytes[LAST_OFFSET_DELTA_AT..][..4].copy_from_slice(&(self.span as i32 - 1).to_be_bytes());
         let crc = crc32c::crc32c(&bytes[CRC_AT + 4..]);
         bytes[CRC_AT..][..4].copy_from_slice(&crc.to_be_bytes());
@@ -104,6 +117,21 @@ impl Foreign {
         self.records.iter_mut().for_each(change);
         self
     }
+}
+
+fn compress(batch: &mut Vec<u8>, block_bytes: usize) -> anyhow::Result<()> {
+    let records = batch.split_off(HEADER_LEN);
+    let frame = FrameInfo::new().content_size(Some(records.len() as u64)).block_checksums(true).content_checksum(true);
+    let mut encoder = FrameEncoder::with_frame_info(frame, &mut *batch);
+    for block in records.chunks(block_bytes) {
+        encoder.write_all(block)?;
+        encoder.flush()?;
+    }
+    encoder.finish()?;
+    let counted = (batch.len() - LENGTH_AT - 4) as u32;
+    batch[LENGTH_AT..][..4].copy_from_slice(&counted.to_be_bytes());
+    batch[CODEC_AT] |= Compression::Lz4 as u8;
+    Ok(())
 }
 
 /// One partition's transactions.

@@ -121,21 +121,22 @@ impl Download {
         self.filter.is_full()
     }
 
-    /// Whether the held batch is no longer wanted, or has kept other work off a shared link for too long.
-    pub(super) fn must_give_up(&mut self, cx: &mut Context<'_>, is_dedicated: bool, is_producing: bool) -> bool {
-        let source = self.filter.source();
-        if !cx.state.lock(|state| state.unless_stale(source).is_some_and(|it| !it.is_held() && !it.is_going())) {
-            return true;
-        } else if is_dedicated {
-            return false;
-        }
+    /// Whether the held batch is still to be read.
+    pub(super) fn is_wanted(&self, cx: &Context<'_>) -> bool {
+        cx.state
+            .lock(|state| state.unless_stale(self.filter.source()).is_some_and(|it| !it.is_held() && !it.is_going()))
+    }
+
+    /// Whether the held batch has kept other work off a shared link for too long. With `has_room` it can go on now.
+    pub(super) fn holds_up_others(&mut self, cx: &mut Context<'_>, is_producing: bool, has_room: bool) -> bool {
         if is_producing || cx.settings.joins {
             self.blocks_since = self.blocks_since.min(cx.now());
         }
         // A member's heartbeats cannot wait as long as records can.
         let limit = if cx.settings.joins { HOLD_BESIDE_WAITER } else { cx.client.context.config.request_timeout };
         cx.is_past_or_arm(self.held_at.min(self.blocks_since) + limit)
-            || cx.is_past_or_arm(self.held_at + HOLD_BESIDE_WAITER)
+            || !has_room
+                && cx.is_past_or_arm(self.held_at + HOLD_BESIDE_WAITER)
                 && cx.producer().shared.ledger(|ledger| ledger.is_awaited())
     }
 

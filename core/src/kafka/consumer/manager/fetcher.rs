@@ -77,11 +77,13 @@ impl Fetcher {
             if let Some(InFlight::Fetch(reply, download)) = &mut lease.in_flight
                 && download.is_held()
             {
-                if !is_reading || download.must_give_up(cx, lease.is_dedicated, is_producing) {
-                    download.give_up(cx, reply.link);
-                } else if cx.state.lock(|state| state.buffers_from(lease.broker)) == 0
-                    && let Some(buffer) = self.take_buffer(cx)
+                let has_room = cx.state.lock(|state| state.buffers_from(lease.broker)) == 0;
+                if !is_reading
+                    || !download.is_wanted(cx)
+                    || !lease.is_dedicated && download.holds_up_others(cx, is_producing, has_room)
                 {
+                    download.give_up(cx, reply.link);
+                } else if has_room && let Some(buffer) = self.take_buffer(cx) {
                     download.resume(cx, reply.link, buffer);
                 }
             }

@@ -17,6 +17,7 @@ use crate::kafka::consumer::cursor::{Cursor, Step};
 use crate::kafka::consumer::fetch_buffer::FetchBuffer;
 use crate::kafka::consumer::manager::{SHORT_WAIT, comes_sooner};
 use crate::kafka::consumer::partition_state::{TopicPartition, UNKNOWN, VersionedPartition};
+use crate::kafka::consumer::position_epoch::PositionEpoch;
 use crate::kafka::consumer::{Received, Unreadable};
 use crate::kafka::request_manager::{Attached, PollContext, RequestManager, RequestManagers};
 use crate::kafka::wire::consumer::topic_list::{Event, TopicList};
@@ -233,6 +234,7 @@ impl ReplyFetcher {
                     }
                     _ => self.fail(client, code),
                 }
+                self.filter.history.epoch = PositionEpoch::NONE;
                 self.filter.begin(&mut self.buffer.as_mut()?.bytes, wanted);
             }
             Event::Partition(fetch::Partition::AbortedTransaction { producer_id, first_offset }) => {

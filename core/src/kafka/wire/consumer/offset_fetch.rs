@@ -1,4 +1,4 @@
-//! OffsetFetch, versions 3 and 7. Version 7 is flexible.
+//! OffsetFetch, versions 3, 5 and 7. Version 7 is flexible.
 
 use super::offset_commit::{ORIGINAL_COUNT_LEN, parse_original_count};
 use super::topic_list::{self, AFTER_TOPICS, Event, OWN_STEPS, PARTITIONS};
@@ -8,6 +8,8 @@ use crate::kafka::wire::{Api, Decoder, Encoding, NO_EPOCH, Step};
 
 const KEY: u8 = 9;
 pub const V3: Api = Api::classic(KEY, 3);
+/// This version has leader epochs. Kafka has it from 2.1 on.
+pub const V5: Api = Api::classic(KEY, 5);
 /// Kafka has this version from 2.5 on.
 pub const V7: Api = Api { key: KEY, version: 7, encoding: Encoding::Flexible };
 

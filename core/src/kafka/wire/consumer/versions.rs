@@ -14,6 +14,7 @@ pub struct ConsumerVersions {
     has_fetch_13: bool,
     pub has_metadata_10: bool,
     pub has_offset_for_leader_epoch: bool,
+    has_offset_fetch_5: bool,
     has_offset_fetch_7: bool,
     /// An index in [`offset_commit::VERSIONS`].
     offset_commit: u8,
@@ -31,6 +32,7 @@ impl ConsumerVersions {
         self.has_list_offsets_4 |= range.offers(list_offsets::V4);
         self.has_metadata_10 |= range.offers(METADATA_V10);
         self.has_offset_for_leader_epoch |= range.offers(offset_for_leader_epoch::API);
+        self.has_offset_fetch_5 |= range.offers(offset_fetch::V5);
         self.has_offset_fetch_7 |= range.offers(offset_fetch::V7);
         if let Some(index) = offset_commit::VERSIONS.iter().rposition(|&api| range.offers(api)) {
             self.offset_commit = index as u8;
@@ -69,6 +71,12 @@ impl ConsumerVersions {
     }
 
     pub fn offset_fetch(self) -> Api {
-        if self.has_offset_fetch_7 { offset_fetch::V7 } else { offset_fetch::V3 }
+        if self.has_offset_fetch_7 {
+            offset_fetch::V7
+        } else if self.has_offset_fetch_5 {
+            offset_fetch::V5
+        } else {
+            offset_fetch::V3
+        }
     }
 }

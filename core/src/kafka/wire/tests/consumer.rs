@@ -114,7 +114,7 @@ fn offset_commit_agrees() {
 
 #[test]
 fn offset_fetch_requests_agree() {
-    for api in [offset_fetch::V3, offset_fetch::V7] {
+    for api in [offset_fetch::V3, offset_fetch::V5, offset_fetch::V7] {
         for_seeds(|rng| {
             let (group_id, mut listed) = (&name(rng).repeat(2), Vec::new());
             let found: OffsetFetchRequest = decode_request(api, |out| {
@@ -148,7 +148,7 @@ fn a_flexible_request_that_overflows_its_buffer_stays_too_long() {
 
 fn committed_partition(rng: &mut Rng, api: Api, expected: &mut Vec<String>) -> OffsetFetchResponsePartition {
     let (index, offset, code, count) = (rng.i32(..), rng.i64(..), rng.i16(..), rng.bool().then(|| rng.u16(..)));
-    let epoch = if api == offset_fetch::V7 { rng.i32(..) } else { -1 };
+    let epoch = if api == offset_fetch::V3 { -1 } else { rng.i32(..) };
     expected.extend([format!("{index} {offset} {epoch} {count:?}"), format!("{code}")]);
     OffsetFetchResponsePartition::default()
         .with_partition_index(index)
@@ -161,7 +161,7 @@ fn committed_partition(rng: &mut Rng, api: Api, expected: &mut Vec<String>) -> O
 
 #[test]
 fn offset_fetch_replies_agree() {
-    for api in [offset_fetch::V3, offset_fetch::V7] {
+    for api in [offset_fetch::V3, offset_fetch::V5, offset_fetch::V7] {
         for_seeds(|rng| {
             let (throttle, code) = (rng.i32(0..), rng.i16(..));
             let mut expected = vec![format!("throttle {throttle}")];
