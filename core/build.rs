@@ -24,6 +24,7 @@ fn main() {
         "SCRAM",
         "SPOOL",
         "TLS",
+        "TRANSACTIONS",
         "TYPED",
     ];
     if features.iter().all(|name| env::var_os(format!("CARGO_FEATURE_{name}")).is_some()) {

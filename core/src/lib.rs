@@ -44,7 +44,8 @@ mod kafka;
 
 pub use common::capacity::Capacity;
 pub use common::errors::{
-    Cause, Delivery, Error, ErrorCode, Failures, Limit, LinkState, Outcome, Size, TlsFailure, Trouble,
+    Cause, Delivery, Error, ErrorCode, Failures, Limit, LinkState, Outcome, Size, TlsFailure, TransactionFailure,
+    Trouble,
 };
 #[cfg(feature = "sasl")]
 pub use common::errors::{Mechanisms, SaslFailure};
@@ -73,6 +74,8 @@ pub use kafka::memory::{Memory, new};
 #[cfg(feature = "metrics")]
 pub use kafka::metrics::{Metrics, Volume};
 pub use kafka::partitioner;
+#[cfg(feature = "transactions")]
+pub use kafka::producer::transaction::Transaction;
 pub use kafka::producer::{Producer, Receipt, Topic, Undelivered};
 #[cfg(feature = "provisioning")]
 pub use kafka::profile::Profile;

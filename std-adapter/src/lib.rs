@@ -56,10 +56,13 @@ mod tcp;
 #[cfg(feature = "tls")]
 mod tls;
 mod topic;
+#[cfg(feature = "transactions")]
+mod transaction;
 
 pub use batchling::{
     Acks, Bytes, Cause, Config, Delivery, Error, ErrorCode, Failures, Header, Limit, LinkState, Outcome, PoolUsage,
-    Profile, Record, Settled, SettledRecord, Size, Timestamp, TlsFailure, Trouble, Undelivered, WhenFull, partitioner,
+    Profile, Record, Settled, SettledRecord, Size, Timestamp, TlsFailure, TransactionFailure, Trouble, Undelivered,
+    WhenFull, partitioner,
 };
 #[cfg(feature = "metadata")]
 pub use batchling::{BrokerMetadata, Metadata, TopicMetadata};
@@ -82,3 +85,5 @@ pub use receipt::Receipt;
 #[cfg(feature = "tls")]
 pub use tls::Tls;
 pub use topic::Topic;
+#[cfg(feature = "transactions")]
+pub use transaction::Transaction;

@@ -12,6 +12,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 pub(crate) const IS_BARE_METAL: bool = cfg!(target_os = "none");
 
 pub(crate) const HAS_SPOOL: bool = cfg!(feature = "spool");
+pub(crate) const HAS_TRANSACTIONS: bool = cfg!(feature = "transactions");
 pub(crate) const HAS_CONSUMER: bool = cfg!(feature = "consumer");
 pub(crate) const HAS_PROVISIONING: bool = cfg!(feature = "provisioning");
 
@@ -93,6 +94,8 @@ pub(crate) static HEAP_LISTS: Feature = Feature::new();
 pub(crate) static HOST_TUNING: Feature = Feature::new();
 /// `Config::log_search_bytes`.
 pub(crate) static LOG_SEARCH: Feature = Feature::new();
+/// `Config::transactional_id`.
+pub(crate) static TRANSACTIONS: Feature = Feature::new();
 /// A spool.
 pub(crate) static SPOOL: Feature = Feature::new();
 /// `Config::store_only_late`.

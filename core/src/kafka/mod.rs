@@ -27,4 +27,6 @@ pub(crate) mod shared;
 #[cfg(feature = "spool")]
 mod spool;
 pub(crate) mod topic_registry;
+#[cfg_attr(not(feature = "transactions"), path = "no_transaction_state.rs")]
+pub(crate) mod transaction_state;
 pub(crate) mod wire;

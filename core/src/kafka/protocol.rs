@@ -220,7 +220,7 @@ impl Protocol for KafkaProtocol {
             return client.write_own(link, &mut out.split().0);
         }
         self.managers.any(&mut |manager| manager.write(client, link, out))
-            || self.sender.write_init_producer_id(client, link, out)
+            || self.sender.write_control_request(client, link, out)
             || client.write_own(link, &mut out.split().0)
             || self.sender.write(client, link, out)
     }

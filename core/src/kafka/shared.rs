@@ -13,6 +13,7 @@ use crate::kafka::metrics::Counters;
 use crate::kafka::profile::{Profile, StoredProfile};
 use crate::kafka::provisioning::{NextProfile, ProfileSignal};
 use crate::kafka::request_manager::{Attached, RequestManagers};
+use crate::kafka::transaction_state::TransactionState;
 use crate::{Config, Error, Failures, Instant, Platform, Timestamp, Trouble};
 
 pub(crate) struct Shared {
@@ -55,6 +56,7 @@ pub(crate) struct State {
     pub arrivals: RequestManagers,
     pub counters: Counters,
     pub mailbox: IfSpooled<Mailbox>,
+    pub transaction: TransactionState,
     pub next_profile: Gated<Option<NextProfile>, { linked::HAS_PROVISIONING as usize }>,
 }
 
@@ -69,6 +71,7 @@ impl State {
             arrivals: RequestManagers::default(),
             counters: Counters::default(),
             mailbox: IfSpooled::default(),
+            transaction: TransactionState::default(),
             next_profile: Gated::default(),
         }
     }
@@ -138,10 +141,10 @@ impl Shared {
     }
 
     /// Whether an idle topic's number may go to another topic. Memory with a device's sizes behaves as a device's
-    /// does, so that a firmware can be tested on a host.
+    /// does, so that a firmware can be tested on a host. A transactional producer must keep its sequence numbers.
     #[inline(always)]
     pub fn forgets_topics(&self) -> bool {
-        !self.limits.tuning.is_device() && self.limits.has_topics
+        !self.limits.tuning.is_device() && self.limits.has_topics && !self.config.is_transactional()
     }
 
     /// The platform's wall clock, if it has one that is set.

@@ -17,6 +17,11 @@ impl Runner {
         let shared = self.protocol.sender.shared_ref();
         let limits = &shared.limits;
         let is_cleared = self.protocol.is_closed();
+        if shared.config.is_transactional() {
+            return Err(Error::Config(
+                "a restart aborts a transaction, so a spool cannot resume one; use one or the other",
+            ));
+        }
         let is_unused =
             shared.lock(|state| (is_cleared || state.accumulator.topics.rows().is_empty()) && !state.mailbox.is_some());
         if !is_unused {

@@ -10,7 +10,7 @@ const HONOURED: &str = "
     enable.idempotence linger.ms max.block.ms max.in.flight.requests.per.connection max.request.size
     metadata.max.age.ms partitioner partitioner.ignore.keys reconnect.backoff.max.ms reconnect.backoff.ms
     request.timeout.ms retries retry.backoff.max.ms retry.backoff.ms socket.connection.setup.timeout.ms
-    topic.metadata.propagation.max.ms
+    topic.metadata.propagation.max.ms transaction.timeout.ms transactional.id
 
     discard.refused log.search.max.bytes
 
@@ -53,7 +53,7 @@ pub(super) const POOL_IN_KIB: &str = "queue.buffering.max.kbytes";
 
 /// Names that ask for a protection or a guarantee that is not on offer. They are errors unless empty or false.
 const REFUSED: &[(&str, &str)] = &[
-    ("transactional.id transaction.two.phase.commit.enable", "transactions are not supported"),
+    ("transaction.two.phase.commit.enable", "two-phase commit is not supported"),
     ("enable.gapless.guarantee", "it is not supported: a record that fails does not stop later ones"),
     ("config.providers", "values cannot come from providers; give them directly"),
     (
@@ -82,7 +82,7 @@ const UNUSED: &str = "
     metadata.cluster.check.enable metadata.max.idle.ms metadata.recovery.rebootstrap.trigger.ms
     metadata.recovery.strategy metric.reporters metrics.num.samples metrics.recording.level metrics.sample.window.ms
     partitioner.adaptive.partitioning.enable partitioner.availability.timeout.ms partitioner.rack.aware
-    receive.buffer.bytes send.buffer.bytes socket.connection.setup.timeout.max.ms transaction.timeout.ms
+    receive.buffer.bytes send.buffer.bytes socket.connection.setup.timeout.max.ms
     value.serializer
 
     api.version.fallback.ms api.version.request api.version.request.timeout.ms batch.num.messages

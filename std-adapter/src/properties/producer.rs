@@ -36,6 +36,15 @@ const SETTERS: &[(&str, Setter)] = &[
     ("retries", |config, entry| Ok(config.retries(entry.size()? as u32))),
     ("socket.connection.setup.timeout.ms", |config, entry| Ok(config.connect_timeout(entry.millis()?))),
     ("topic.metadata.propagation.max.ms", |config, entry| Ok(config.unknown_topic_timeout(entry.millis()?))),
+    #[cfg(feature = "transactions")]
+    ("transaction.timeout.ms", |config, entry| Ok(config.transaction_timeout(entry.millis()?))),
+    ("transactional.id", |config, entry| match entry.value.as_str() {
+        "" => Ok(config),
+        #[cfg(feature = "transactions")]
+        id => Ok(config.transactional_id(id.to_owned())),
+        #[cfg(not(feature = "transactions"))]
+        _ => Err(entry.error("this build lacks batchling-std's feature `transactions`")),
+    }),
 ];
 
 const ACKS: &[(&str, Acks)] = &[("all", Acks::All), ("-1", Acks::All), ("1", Acks::Leader), ("0", Acks::None)];

@@ -150,6 +150,18 @@ pub enum Error {
         /// How many there is room for.
         limit: usize,
     },
+    /// The Kafka transaction is not committed, and never will be.
+    #[cfg(feature = "transactions")]
+    #[error("the transaction was aborted: {0}")]
+    Aborted(Cause),
+    /// The commit has left, and has no answer. Do not repeat the transaction before that is settled.
+    #[cfg(feature = "transactions")]
+    #[error("the transaction may or may not be committed: {0}")]
+    CommitUnknown(Cause),
+    /// A producer with a transactional id takes records only while a transaction is open.
+    #[cfg(feature = "transactions")]
+    #[error("the producer has a transactional.id, and no transaction is open; begin one")]
+    NoTransaction,
     /// The spool cannot be opened.
     #[cfg(feature = "spool")]
     #[error("{0}")]

@@ -73,6 +73,10 @@ pub enum Cause {
     #[cfg(feature = "spool")]
     #[error("{0}")]
     Spool(super::SpoolFailure),
+    /// A Kafka transaction has ended without a commit, or cannot begin.
+    #[cfg(feature = "transactions")]
+    #[error("{0}")]
+    Transaction(super::TransactionFailure),
     /// One of the memory's sizes is too small for this cluster or program.
     #[error("memory is too small; raise {size} to at least {needed}")]
     TooSmall {

@@ -7,14 +7,14 @@ use core::fmt;
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct ErrorCode(pub i16);
 
-/// A build with no consumer never gets a consumer's codes, so it leaves out their descriptions.
-const DESCRIBES_CONSUMER_CODES: bool = cfg!(feature = "consumer");
+/// Only consumers and transactions get the second group of codes, so other builds leave out their descriptions.
+const DESCRIBES_COORDINATOR_CODES: bool = cfg!(any(feature = "consumer", feature = "transactions"));
 
 /// Defines a constant for each code, and `Display`. Internal codes are not public, and are displayed as numbers.
 macro_rules! codes {
     (
         for_all { $($code:literal $name:ident $meaning:literal,)* }
-        for_consumers { $($consumer_code:literal $consumer_name:ident $consumer_meaning:literal,)* }
+        for_coordinators { $($coordinator_code:literal $coordinator_name:ident $coordinator_meaning:literal,)* }
         internal { $($internal_code:literal $internal_name:ident,)* }
     ) => {
         impl ErrorCode {
@@ -23,8 +23,8 @@ macro_rules! codes {
                 pub const $name: Self = Self($code);
             )*
             $(
-                #[doc = concat!("Code ", $consumer_code, ": ", $consumer_meaning, ".")]
-                pub const $consumer_name: Self = Self($consumer_code);
+                #[doc = concat!("Code ", $coordinator_code, ": ", $coordinator_meaning, ".")]
+                pub const $coordinator_name: Self = Self($coordinator_code);
             )*
             $(
                 #[allow(dead_code, reason = "only optional features use some of these")]
@@ -36,8 +36,8 @@ macro_rules! codes {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 match self.0 {
                     $($code => f.write_str(concat!($meaning, " (", stringify!($name), ")")),)*
-                    $($consumer_code if DESCRIBES_CONSUMER_CODES => {
-                        f.write_str(concat!($consumer_meaning, " (", stringify!($consumer_name), ")"))
+                    $($coordinator_code if DESCRIBES_COORDINATOR_CODES => {
+                        f.write_str(concat!($coordinator_meaning, " (", stringify!($coordinator_name), ")"))
                     })*
                     code => write!(f, "the broker answered with error code {code}"),
                 }
@@ -73,16 +73,22 @@ codes! {
         87 INVALID_RECORD "the broker found the record invalid; a compacted topic needs keys",
         89 THROTTLING_QUOTA_EXCEEDED "the client is over its quota; send less, or raise the quota",
     }
-    for_consumers {
+    for_coordinators {
         1 OFFSET_OUT_OF_RANGE "the offset is not in the log",
-        15 COORDINATOR_NOT_AVAILABLE "the group has no coordinator at present",
-        16 NOT_COORDINATOR "the group's coordinator has moved",
+        15 COORDINATOR_NOT_AVAILABLE "there is no coordinator at present",
+        16 NOT_COORDINATOR "the coordinator has moved",
         22 ILLEGAL_GENERATION "the group has rebalanced without this member",
         23 INCONSISTENT_GROUP_PROTOCOL "the group's other members offer none of this member's assignors; set partition.assignment.strategy to match",
         25 UNKNOWN_MEMBER_ID "the group has members, and this consumer is not one of them",
         26 INVALID_SESSION_TIMEOUT "session.timeout.ms is outside the range that the broker allows",
         27 REBALANCE_IN_PROGRESS "the group is sharing out its partitions anew",
         30 GROUP_AUTHORIZATION_FAILED "this user may not use the group; grant it Read",
+        48 INVALID_TXN_STATE "the coordinator has no open transaction for this request",
+        49 INVALID_PRODUCER_ID_MAPPING "the coordinator has forgotten this producer, as it does after a week of silence",
+        50 INVALID_TRANSACTION_TIMEOUT "transaction.timeout.ms is above the broker's transaction.max.timeout.ms; lower it",
+        51 CONCURRENT_TRANSACTIONS "the coordinator is still ending the last transaction",
+        53 TRANSACTIONAL_ID_AUTHORIZATION_FAILED "this user may not use the transactional.id; grant it Write",
+        120 TRANSACTION_ABORTABLE "the broker cannot go on with this transaction",
         81 GROUP_MAX_SIZE_REACHED "the group is full; raise the broker's group.max.size",
         82 FENCED_INSTANCE_ID "another member has taken this group.instance.id; give each member its own",
         88 UNSTABLE_OFFSET_COMMIT "the group's offsets wait for an open transaction to end",
@@ -97,9 +103,9 @@ codes! {
         21 INVALID_REQUIRED_ACKS,
         33 UNSUPPORTED_SASL_MECHANISM,
         34 ILLEGAL_SASL_STATE,
+        42 INVALID_REQUEST,
         43 UNSUPPORTED_FOR_MESSAGE_FORMAT,
-        49 INVALID_PRODUCER_ID_MAPPING,
-        51 CONCURRENT_TRANSACTIONS,
+        55 OPERATION_NOT_ATTEMPTED,
         56 KAFKA_STORAGE_ERROR,
         58 SASL_AUTHENTICATION_FAILED,
         70 FETCH_SESSION_ID_NOT_FOUND,

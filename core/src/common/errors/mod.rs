@@ -9,6 +9,7 @@ mod outcome;
 mod sasl_failure;
 mod spool_failure;
 mod tls_failure;
+mod transaction_failure;
 pub(super) mod trouble;
 mod unreadable;
 
@@ -23,6 +24,7 @@ pub use outcome::{Delivery, Outcome};
 pub use sasl_failure::{Mechanisms, SaslFailure};
 pub use spool_failure::SpoolFailure;
 pub use tls_failure::TlsFailure;
+pub use transaction_failure::TransactionFailure;
 pub(crate) use trouble::{LastTrouble, TopicName};
 pub use trouble::{LinkState, Trouble};
 pub(crate) use unreadable::TopicPartition;

@@ -201,6 +201,11 @@ impl Ledger {
         self.last_failed_topic = topic;
     }
 
+    /// Has no later flush or close report the records that have failed so far.
+    pub fn dismiss_failures(&mut self) {
+        self.reported = self.failed;
+    }
+
     pub fn begin_flush(&mut self) -> Flush {
         linked::FLUSHES.link();
         // With nothing to wait for, a flush does not need the runner, and succeeds however short its limit.

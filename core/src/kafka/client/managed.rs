@@ -78,6 +78,12 @@ impl Client {
         self.links.get(link).ending.get_or_insert(Hangup::Abandoned);
     }
 
+    /// Whether `link` can take one more request now.
+    pub fn takes_request(&mut self, link: usize) -> bool {
+        let connection = self.links.get(link);
+        connection.takes_requests() && connection.can_await()
+    }
+
     /// Whether `link` can take a manager's request now. It carries one at a time.
     pub fn takes_managed_request(&mut self, link: usize) -> bool {
         let connection = self.links.get(link);
@@ -85,7 +91,7 @@ impl Client {
             self.context.timer.is_past_or_arm(connection.since);
         }
         let is_taken = connection.requests().any(|request| request.owner == Owner::Manager);
-        connection.takes_requests() && connection.can_await() && !is_taken
+        self.takes_request(link) && !is_taken
     }
 
     /// Writes a request, unless `body` finds nothing to ask. The broker may take `wait` over it.

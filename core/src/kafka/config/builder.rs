@@ -235,6 +235,32 @@ impl Config {
     }
 }
 
+#[cfg(feature = "transactions")]
+impl Config {
+    /// `transactional.id`: the producer sends only in [transactions](crate::Producer::begin). The id must be the same
+    /// after a restart, and differ from that of every other producer, because a new holder fences the old.
+    ///
+    /// Records that the cluster refuses then fail, as under [`discard_refused`](Self::discard_refused).
+    #[inline]
+    pub fn transactional_id(mut self, id: impl Into<Text>) -> Self {
+        linked::TRANSACTIONS.link();
+        if let Some(transactions) = self.transactions.get_mut() {
+            transactions.id = Some(id.into());
+        }
+        self
+    }
+
+    /// `transaction.timeout.ms`: how long after its first request the coordinator aborts a transaction. The default is
+    /// 60 s. The producer aborts a sixteenth sooner, because an older cluster also fences it for a timeout.
+    #[inline]
+    pub fn transaction_timeout(mut self, limit: Duration) -> Self {
+        if let Some(transactions) = self.transactions.get_mut() {
+            transactions.timeout = Span::of(limit);
+        }
+        self
+    }
+}
+
 #[cfg(feature = "spool")]
 impl Config {
     /// With a spool: a record is durable this long after it was accepted, plus the time that writing takes. Outcomes

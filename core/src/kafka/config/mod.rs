@@ -2,8 +2,11 @@
 
 mod active;
 mod builder;
+mod transactions;
 
 use core::fmt;
+
+use transactions::Transactions;
 
 pub(crate) use active::ActiveConfig;
 
@@ -75,6 +78,7 @@ pub struct Config {
     /// It is the default for the memory's kind unless it is set.
     pub(crate) log_search_bytes: Gated<Option<u32>, { (linked::HAS_CONSUMER && heap::IS_PRESENT) as usize }>,
     pub(crate) command_latency: Gated<Option<Span>, { linked::HAS_CONSUMER as usize }>,
+    transactions: Gated<Transactions, { linked::HAS_TRANSACTIONS as usize }>,
     sasl: Gated<Option<Sasl>, { sasl::IS_ENABLED as usize }>,
     pub(crate) interceptor: Gated<Option<Ref<dyn Interceptor>>, { HAS_INTERCEPTORS as usize }>,
 }
@@ -118,6 +122,7 @@ impl Config {
             stores_only_late: SpoolField::default(),
             log_search_bytes: Gated::default(),
             command_latency: Gated::default(),
+            transactions: Gated::default(),
             sasl: Gated::default(),
             interceptor: Gated::default(),
         }
@@ -182,7 +187,23 @@ impl Config {
 
     #[inline(always)]
     pub(crate) fn discards_refused(&self) -> bool {
-        linked::DISCARD.is_linked() && self.discard_refused
+        // A transaction has a time limit, so it cannot wait for a refusal to end.
+        linked::DISCARD.is_linked() && self.discard_refused || self.is_transactional()
+    }
+
+    /// The transactional id, if there is one.
+    #[inline(always)]
+    pub(crate) fn transactional_name(&self) -> Option<&str> {
+        Some(self.transactions.get().filter(|_| linked::TRANSACTIONS.is_linked())?.id.as_ref()?.as_str())
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_transactional(&self) -> bool {
+        self.transactional_name().is_some()
+    }
+
+    pub(crate) fn transaction_limit(&self) -> Span {
+        self.transactions.get().map_or(Span::FOREVER, |transactions| transactions.timeout)
     }
 
     #[inline(always)]
@@ -226,6 +247,11 @@ impl Config {
     #[inline(always)]
     pub(crate) fn check(&self) -> Result<(), Error> {
         self.sasl.as_ref().map_or(Ok(()), |sasl| sasl.login().check())?;
+        if let Some(problem) =
+            self.transactions.get().and_then(|it| it.problem(self.is_idempotent, self.max_request_size))
+        {
+            return Err(Error::Config(problem));
+        }
         let problem = if self.is_idempotent && self.acks != Acks::All {
             "idempotence needs acks=all"
         } else if !(1..=MAX_IN_FLIGHT).contains(&self.max_in_flight) {

@@ -132,6 +132,30 @@ impl Producer {
     }
 }
 
+#[cfg(feature = "transactions")]
+impl Producer {
+    /// Opens a transaction, waiting up to `limit` for the last one to end. It needs a
+    /// [`transactional_id`](crate::Config::transactional_id).
+    ///
+    /// The first call fences every earlier producer with that id, and ends its transaction. Fails with
+    /// [`Error::Unavailable`] if the cluster refuses the producer, or has fenced it.
+    pub fn begin(&self, limit: Duration) -> impl Future<Output = Result<crate::Transaction, Error>> {
+        super::transaction::begin(&self.shared, limit)
+    }
+
+    /// Waits up to `limit` for the latest transaction to end, and gives what its commit gives. Call it after
+    /// [`Error::CommitUnknown`] or a commit that was dropped, before the next [`begin`](Self::begin).
+    pub fn transaction_outcome(&self, limit: Duration) -> impl Future<Output = Result<(), Error>> {
+        super::transaction::outcome(&self.shared, limit)
+    }
+
+    /// After a final error, has the next [`begin`](Self::begin) take the transactional id as a new start does. That
+    /// fences any other producer that has the id by now.
+    pub fn reclaim_transactional_id(&self) {
+        super::transaction::reclaim(&self.shared);
+    }
+}
+
 #[cfg(feature = "spool")]
 impl Producer {
     /// Waits until each record accepted so far is durable in the spool, or has its outcome. It needs no broker.

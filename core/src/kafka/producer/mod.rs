@@ -6,6 +6,8 @@ mod handle;
 mod receipt;
 mod sending;
 mod topic;
+#[cfg(feature = "transactions")]
+pub(crate) mod transaction;
 mod undelivered;
 
 pub use handle::Producer;

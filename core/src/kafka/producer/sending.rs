@@ -136,6 +136,8 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
                 self.lacks = Some(Need { pages, receipt: TRACKED });
                 Error::Full
             }
+            _ if shared.config.is_transactional() => shared
+                .lock(|state| state.ledger.check_open().err().unwrap_or_else(|| state.transaction.refuse_record())),
             _ => Error::Closed,
         })
     }
@@ -147,8 +149,11 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
         body: &mut Body<'_>,
         reasons: &mut WakeReasons,
     ) -> Result<(), AppendError> {
-        let State { accumulator, ledger, wall_origin, .. } = state;
+        let State { accumulator, ledger, wall_origin, transaction, .. } = state;
         ledger.check_open().map_err(|_| AppendError::Closed)?;
+        if self.shared.config.is_transactional() && !transaction.is_open() {
+            return Err(AppendError::Closed);
+        }
         let entry = &mut self.entry;
         if let (Clock::Uptime, Some(Timestamp(origin))) = (entry.clock, *wall_origin) {
             entry.clock = Clock::Wall;

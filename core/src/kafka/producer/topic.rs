@@ -65,7 +65,9 @@ impl Producer {
             return Err(Error::InvalidTopicName);
         }
         let Shared { config, limits, .. } = &*self.shared;
-        let needed = produce::framing_len(config.first_client_id()) + name.len();
+        let needed = produce::framing_len(config.first_client_id())
+            + produce::transactional_len(config.transactional_name())
+            + name.len();
         if needed > limits.buffer as usize {
             return Err(Error::TooSmall { size: Size::Buffer, needed });
         }

@@ -8,8 +8,8 @@ use crate::common::codec::Writer;
 use crate::kafka::compression::Compressor;
 use crate::kafka::shared::Shared;
 use crate::kafka::wire::batch::Header;
-use crate::kafka::wire::produce;
 use crate::kafka::wire::record::Prefix;
+use crate::kafka::wire::{Encoding, produce};
 
 #[derive(Default)]
 pub(super) struct Encoder {
@@ -27,17 +27,25 @@ pub(super) struct Written {
 impl Encoder {
     /// Writes a partition's entry in a Produce request, up to its records.
     #[inline(always)]
-    pub fn write(&mut self, attempt: &mut Attempted<'_>, out: &mut Writer<'_>, shared: &Shared) -> Written {
+    pub fn write(
+        &mut self,
+        attempt: &mut Attempted<'_>,
+        encoding: Encoding,
+        out: &mut Writer<'_>,
+        shared: &Shared,
+    ) -> Written {
         let batch = &mut *attempt.batch;
         let (sequence, count) = attempt.probe.map_or((batch.sequence, batch.count), |it| (it.sequence, it.count));
         let (len, latest) = if count < batch.count { batch.measure(count) } else { (batch.len, batch.max_time_delta) };
         let records = batch.chain.view(len);
         let (codec, records_len) = self.compressor.compress(records, out).unwrap_or((0, len));
 
-        produce::write_partition(out, batch.tp.index(), records_len);
+        produce::write_partition(out, encoding, batch.tp.index(), records_len);
         let (base_timestamp, producer) = (batch.base_time, attempt.producer);
         let max_timestamp = Prefix::time_at(base_timestamp, latest);
-        let header = Header { count, codec, records_len, base_timestamp, max_timestamp, producer, sequence };
+        let is_transactional = shared.config.is_transactional();
+        let header =
+            Header { count, codec, is_transactional, records_len, base_timestamp, max_timestamp, producer, sequence };
         header.write(out, records.chunks(), &*shared.platform);
         shared.count(|counters| counters.count_sent(batch, records_len));
         Written { len, lent: if codec == 0 { len } else { 0 } }

@@ -31,6 +31,8 @@ mod slots;
 mod split;
 mod spooling;
 mod topic;
+#[cfg_attr(not(feature = "transactions"), path = "no_transaction.rs")]
+mod transaction;
 
 pub(crate) use partition::Partition;
 use pipeline::Pipeline;
@@ -156,9 +158,10 @@ impl Sender {
         self.pipeline.sequencer.need_producer_id(client);
     }
 
-    /// Writes InitProducerId, if that is due on `link`.
-    pub fn write_init_producer_id(&mut self, client: &mut Client, link: usize, out: &mut Outgoing) -> bool {
-        self.pipeline.sequencer.write_request(client, link, &mut out.split().0)
+    /// Writes InitProducerId or a transaction's request, if one is due on `link`.
+    pub fn write_control_request(&mut self, client: &mut Client, link: usize, out: &mut Outgoing) -> bool {
+        let (Pipeline { sequencer, transaction, .. }, out) = (&mut self.pipeline, &mut out.split().0);
+        transaction.write(&mut self.queues, client, link, out) || sequencer.write_request(client, link, out)
     }
 
     /// What callers must wake the runner for.
@@ -226,6 +229,7 @@ impl Sender {
 impl RequestManager for Sender {
     fn advance(&mut self, poll: &mut PollContext<'_>) -> bool {
         let Self { pipeline, queues, spooler, .. } = self;
+        pipeline.transaction.begin_turn(poll);
         let (client, is_last) = (&mut *poll.client, poll.refusal.is_some_and(|refusal| refusal.cause == Cause::Closed));
         if let Some(spooler) = spooler.get_mut() {
             let parts = &mut Parts { pipeline, queues, client };
@@ -249,6 +253,7 @@ impl RequestManager for Sender {
         } else if client.context.config.drops_oldest() {
             self.drop_oldest(client);
         }
+        self.pipeline.transaction.advance(&mut self.queues, &mut self.pipeline.sequencer, poll);
         poll.producer_id = self.pipeline.sequencer.producer_id();
         true
     }
@@ -260,10 +265,13 @@ impl RequestManager for Sender {
         if self.pipeline.searcher.write(&mut self.queues, client, link, broker, &mut writer) {
             return true;
         }
-        let mut write = ProduceWrite::new(link, broker, &mut writer, loans);
+        let mut write = ProduceWrite::new(link, broker, self.pipeline.transaction.produce_api(), &mut writer, loans);
         while let Some(topics) = write.begin_request(client) {
             self.fill_request(&mut write, client);
             write.end_request(topics, client);
+        }
+        if !write.is_empty() {
+            self.pipeline.transaction.note_produce(client, link);
         }
         !write.is_empty()
     }
@@ -271,6 +279,7 @@ impl RequestManager for Sender {
     fn receive(&mut self, client: &mut Client, link: usize, reply: &mut Decoder<'_>) -> bool {
         let key = client.links.get(link).oldest().api.key;
         match key {
+            _ if self.pipeline.transaction.receive(&mut self.queues, client, link, reply) => {}
             init_producer_id::KEY => self.pipeline.sequencer.receive(client, reply),
             _ if self.pipeline.searcher.receive(&mut self.queues, client, link, reply) => {}
             _produce => self.responses.receive(&mut self.queues, &mut self.pipeline, client, link, reply),
@@ -294,6 +303,7 @@ impl RequestManager for Sender {
                 }
             }
             MetadataUpdate::BrokerGone(broker) => {
+                self.pipeline.transaction.broker_gone(broker);
                 let slots = self.queues.grid.cells_mut().iter_mut();
                 slots.filter(|slot| slot.leader == broker).for_each(|slot| slot.leader = NO_LEADER);
             }
@@ -305,6 +315,7 @@ impl RequestManager for Sender {
     }
 
     fn closed(&mut self, client: &mut Client, link: &ClosedLink) {
+        self.pipeline.transaction.closed(&mut self.queues, client, link);
         for partition in self.queues.grid.cells_mut() {
             self.pipeline.searcher.link_lost(partition, link, &mut client.context);
             partition.link_lost(link, &mut client.context);

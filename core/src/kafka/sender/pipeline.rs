@@ -27,6 +27,7 @@ use super::sequencer::Sequencer;
 use super::slots::SlotAllocator;
 use super::split::Split;
 use super::topic::{BACKLOG, Slot, TopicQueue, TopicView};
+use super::transaction::TransactionManager;
 use crate::Timestamp;
 use crate::common::linked;
 use crate::common::pool::Pool;
@@ -49,6 +50,7 @@ pub(super) struct Pipeline {
     pub flushes: Flushes,
     pub room: RoomWakeups,
     pub searcher: Searcher,
+    pub transaction: TransactionManager,
     pub spool: IfSpooled<SpoolSignals>,
 }
 
@@ -57,6 +59,7 @@ impl Pipeline {
         Self {
             reserve: Reserve::new(shared.clone(), reserve),
             searcher: Searcher::new(&shared),
+            transaction: TransactionManager::new(&shared),
             intake: Intake::new(shared),
             slots: SlotAllocator::default(),
             encoder: Encoder::default(),
@@ -132,6 +135,7 @@ impl Pipeline {
     pub fn provide_slots(&mut self, queues: &mut Queues, topic: u16, count: u16, client: &mut Client) {
         if self.slots.provide(queues, topic, count, &mut client.context.random) {
             self.intake.shared.lock(|state| state.accumulator.defers_routing = true);
+            self.transaction.note_slots_shared();
             // The records that callers have routed must not be overtaken by those that they leave unrouted.
             for topic in if linked::TOPICS.is_linked() { queues.grid.rows() } else { 0..1 } {
                 self.intake.seal_all(&mut queues.topic(topic));
@@ -161,8 +165,14 @@ impl Pipeline {
 
     /// Gives `tp` a slot that holds no records, if there is one.
     pub fn take_slot(&mut self, queues: &mut Queues, tp: TopicPartition, client: &mut Client) -> Option<()> {
-        let old = self.slots.reassign(queues, tp)?;
-        self.sequencer.release(old);
+        let config = &*client.context.config;
+        let Some(old) = self.slots.reassign(queues, tp, config) else {
+            self.transaction.note_slots_full(queues.grid.cells_mut().len());
+            return None;
+        };
+        if !config.is_transactional() {
+            self.sequencer.release(old);
+        }
         client.metadata.skip_back_off(tp.topic(), client.now());
         Some(())
     }
@@ -206,7 +216,11 @@ impl Pipeline {
         for step in 0..count {
             let slot = (first + step) % count;
             let partition = topic.partition(slot);
-            if !write.is_request_full && partition.leader == write.broker && partition.is_busy() {
+            if !write.is_request_full
+                && partition.leader == write.broker
+                && partition.is_busy()
+                && self.transaction.admits(partition)
+            {
                 self.send_batch(topic, slot, write, client);
             }
         }
@@ -296,6 +310,7 @@ impl Pipeline {
     /// Gives each record of `batch` its outcome, and frees the batch. Every record ends here.
     pub fn settle(&mut self, mut batch: Item<Batch>, topic: &mut TopicView<'_>, client: &mut Client) {
         let shared = &*self.intake.shared;
+        self.transaction.note_settled(&batch);
         self.outcomes.report(&mut batch, shared, client);
         let context = &mut client.context;
         if let Some(spool) = self.spool.get_mut() {

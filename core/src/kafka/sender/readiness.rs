@@ -63,7 +63,7 @@ impl TopicView<'_> {
         let is_corrupt = partition.trouble == ErrorCode::CORRUPT_MESSAGE && next.is_in_doubt();
         let is_too_large = next.len > limit;
         match choice {
-            NextBatch::Numbered if (is_too_large || is_corrupt) && partition.shrink_resend() => {
+            NextBatch::Numbered if (is_too_large || is_corrupt) && partition.shrink_resend(&context.config) => {
                 context.needs_turn = true;
                 NextBatch::Nothing
             }

@@ -6,12 +6,13 @@ use super::encoder::Encoder;
 use super::partition::Partition;
 use crate::Acks;
 use crate::common::codec::Writer;
+use crate::common::gated::Gated;
 use crate::common::link::Loans;
 use crate::common::linked;
-use crate::kafka::client::{Client, NodeId, Owner, Request};
+use crate::kafka::client::{Client, Connection, NodeId, Owner, Request};
 use crate::kafka::shared::Shared;
 use crate::kafka::wire::batch::HEADER_LEN;
-use crate::kafka::wire::{self, OpenArray, produce};
+use crate::kafka::wire::{self, Api, Encoding, OpenArray, produce};
 
 /// One write to a link, which holds one Produce request or several.
 #[repr(C)]
@@ -25,6 +26,8 @@ pub(super) struct ProduceWrite<'a, 'w> {
     /// How many topics and partitions the request has.
     topics: u16,
     partitions: u16,
+    /// The version of Produce, if a transaction needs a particular one.
+    api: Gated<Option<Api>, { linked::HAS_TRANSACTIONS as usize }>,
     link: usize,
     pub broker: NodeId,
     /// The bytes of batches in the write and in the request, before compression.
@@ -48,7 +51,7 @@ pub(super) struct OpenTopic {
 }
 
 impl<'a, 'w> ProduceWrite<'a, 'w> {
-    pub fn new(link: usize, broker: NodeId, out: &'a mut Writer<'w>, loans: &'a mut Loans) -> Self {
+    pub fn new(link: usize, broker: NodeId, api: Option<Api>, out: &'a mut Writer<'w>, loans: &'a mut Loans) -> Self {
         Self {
             request_id: 0,
             takes_open: true,
@@ -56,6 +59,7 @@ impl<'a, 'w> ProduceWrite<'a, 'w> {
             is_write_full: false,
             topics: 0,
             partitions: 0,
+            api: Gated::new(api),
             link,
             broker,
             write_len: 0,
@@ -72,6 +76,16 @@ impl<'a, 'w> ProduceWrite<'a, 'w> {
         self.write_len == 0
     }
 
+    #[inline(always)]
+    fn api(&self, connection: &Connection) -> Api {
+        self.api.as_ref().copied().unwrap_or(produce::api(connection.versions.produce))
+    }
+
+    #[inline(always)]
+    fn encoding(&self) -> Encoding {
+        self.api.as_ref().map_or(Encoding::Classic, |api| api.encoding)
+    }
+
     /// Begins another request, if the write and the link can take one. Gives its array of topics.
     pub fn begin_request(&mut self, client: &mut Client) -> Option<OpenArray> {
         let acks = client.context.config.required_acks();
@@ -85,9 +99,10 @@ impl<'a, 'w> ProduceWrite<'a, 'w> {
         let (connection, config) = (client.links.get(self.link), &client.context.config);
         self.request_id = connection.next_correlation() as u8;
         let correlation = if acks == Acks::None { wire::UNANSWERED } else { connection.next_correlation().into() };
-        let api = produce::api(connection.versions.produce);
+        let api = self.api(connection);
         self.start = wire::begin_request(self.out, api, correlation, config.active_client_id());
-        Some(produce::Request { acks: acks as i16, timeout: config.request_timeout }.begin(self.out))
+        let (transactional_id, timeout) = (config.transactional_name(), config.request_timeout);
+        Some(produce::Request { transactional_id, acks: acks as i16, timeout }.begin(self.out, self.encoding()))
     }
 
     /// Ends the request. One that has no batch is taken out again, and ends the write.
@@ -97,9 +112,9 @@ impl<'a, 'w> ProduceWrite<'a, 'w> {
             self.is_write_full = true;
             return;
         }
-        topics.end(self.out, self.topics.into());
+        topics.end_in_place(self.out, self.topics.into());
         wire::end_request(self.out, self.start, self.lent);
-        let api = produce::api(client.links.get(self.link).versions.produce);
+        let api = self.api(client.links.get(self.link));
         let len = self.request_len.max((self.out.len() - self.start + self.lent) as u32);
         let request = match client.context.config.required_acks() {
             Acks::None => Request::default(),
@@ -111,7 +126,8 @@ impl<'a, 'w> ProduceWrite<'a, 'w> {
 
     pub fn begin_topic(&mut self, name: &str) -> OpenTopic {
         let start = self.out.len();
-        OpenTopic { start, partitions_before: self.partitions, partitions: produce::begin_topic(self.out, name) }
+        let partitions = produce::begin_topic(self.out, self.encoding(), name);
+        OpenTopic { start, partitions_before: self.partitions, partitions }
     }
 
     /// Ends a topic's entry. One that has no batch is taken out again.
@@ -119,7 +135,7 @@ impl<'a, 'w> ProduceWrite<'a, 'w> {
         match self.partitions - topic.partitions_before {
             0 => self.out.truncate(topic.start),
             added => {
-                topic.partitions.end(self.out, added.into());
+                topic.partitions.end_in_place(self.out, added.into());
                 self.topics += 1;
             }
         }
@@ -129,8 +145,9 @@ impl<'a, 'w> ProduceWrite<'a, 'w> {
     pub fn has_room(&mut self, records_len: u32, encoder: &Encoder, client: &Client) -> bool {
         let (len, config) = (HEADER_LEN as u32 + records_len, &*client.context.config);
         let is_too_long = self.write_len + len > config.max_request_size || !encoder.compressor.has_room(len, self.out);
-        self.is_write_full =
-            !self.is_empty() && is_too_long || self.loans.is_full() || self.out.room() < produce::PARTITION_LEN;
+        self.is_write_full = !self.is_empty() && is_too_long
+            || self.loans.is_full()
+            || self.out.room() < produce::PARTITION_LEN + produce::trailer_len(self.encoding());
         let framed = (self.out.len() - self.start + self.lent + produce::PARTITION_LEN - HEADER_LEN) as u32;
         let is_over = self.request_len + len > self.request_limit
             || linked::LARGE_POOL.is_linked() && framed + len > config.max_framed_request();
@@ -141,8 +158,9 @@ impl<'a, 'w> ProduceWrite<'a, 'w> {
     /// Adds the oldest numbered batch of `partition` to the request. The batch lends its pages to the write.
     pub fn add_batch(&mut self, partition: &mut Partition, encoder: &mut Encoder, shared: &Shared) -> Option<()> {
         let mut attempt = partition.begin_attempt(self.broker, self.request_id)?;
-        let written = encoder.write(&mut attempt, self.out, shared);
+        let written = encoder.write(&mut attempt, self.encoding(), self.out, shared);
         self.loans.borrow(self.out.len(), attempt.batch.tp.0, mem::take(&mut attempt.batch.chain), written.lent);
+        produce::end_partition(self.out, self.encoding());
         self.lent += written.lent as usize;
         self.write_len += HEADER_LEN as u32 + written.len;
         self.request_len += HEADER_LEN as u32 + written.len;

@@ -274,7 +274,9 @@ impl Reserve {
             return blanks.push(batch);
         }
         self.shared.lock(|state| {
-            if let BatchState::Failed(cause) = batch.state {
+            if let BatchState::Failed(cause) = batch.state
+                && (!self.shared.config.is_transactional() || state.transaction.reports_failures())
+            {
                 state.ledger.count_failed(batch.count.into(), batch.tp.topic(), cause, batch.may_be_written());
             }
             if is_left_over { &mut state.leftovers } else { &mut state.accumulator.blanks.0 }.push(batch);

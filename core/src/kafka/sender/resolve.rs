@@ -107,6 +107,7 @@ impl Pipeline {
     pub fn leave_cluster(&mut self, queues: &mut Queues, client: &mut Client) {
         queues.grid.cells_mut().iter_mut().for_each(|partition| partition.leave_cluster(&client.context));
         self.sequencer.forget_producer_id();
+        self.transaction.leave_cluster();
         // A spool routes its records itself.
         if linked::HAS_PROVISIONING && !self.spool.is_some() {
             queues.grid.rows().for_each(|id| self.route_anew(&mut queues.topic(id), client));
@@ -139,6 +140,7 @@ impl Pipeline {
         if self.spool.is_some() && slot == BACKLOG && fail_with != Some(Cause::Closed) {
             return;
         }
+        let fail_with = fail_with.or(self.transaction.discards(topic.partition(slot)));
         if fail_with.is_some() {
             self.intake.seal(topic, slot);
         }
@@ -152,6 +154,9 @@ impl Pipeline {
                 None if self.searcher.advance(partition, placed_for, self.spool.get_mut(), client) => return,
                 None => match partition.recover(&client.context) {
                     Recovery::Done => return,
+                    Recovery::Restarted(_) if client.context.config.is_transactional() => {
+                        return self.transaction.note_numbering_broken(partition);
+                    }
                     Recovery::Restarted(restart) => return self.sequencer.restart(&mut partition.producer, restart),
                     Recovery::Resolved => {}
                 },
@@ -233,7 +238,7 @@ impl Pipeline {
         if is_ready && slot == BACKLOG {
             self.intake.seal(topic, BACKLOG);
             context.needs_turn = true;
-        } else if is_ready {
+        } else if is_ready && self.transaction.need_admission(topic.partition(slot)) {
             client.links.need_broker(leader, context);
         }
         true

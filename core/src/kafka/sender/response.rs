@@ -151,7 +151,11 @@ fn judge(
     let (is_repeated, is_probing, is_probed) = (partition.trouble == code, partition.is_probing(), partition.is_probed);
     let batch = partition.sent.get_mut(attempt)?;
     let (has_one_record, in_doubt, len) = (batch.count == 1 || is_probing, batch.is_in_doubt(), batch.len);
+    let is_transactional = client.context.config.is_transactional();
     Some(match code.class() {
+        // Only the coordinator can give a transaction's producer a new epoch, and that ends the transaction.
+        ErrorClass::Sequence if is_transactional && !in_doubt => Verdict::Fail,
+        ErrorClass::Fenced if is_transactional => Verdict::Fail,
         ErrorClass::Sequence => Verdict::Renumber,
         // Renumbering a batch in doubt may repeat it, so one answer is not enough.
         ErrorClass::Fenced if in_doubt && !is_repeated => Verdict::Retry,

@@ -74,6 +74,11 @@ impl Sequencer {
         self.next = ProducerIdAndEpoch::NONE;
     }
 
+    /// Has partitions start under what a transaction coordinator has given.
+    pub fn use_producer(&mut self, producer: ProducerIdAndEpoch) {
+        self.next = producer;
+    }
+
     pub fn begin_turn(&mut self) {
         self.is_due = false;
     }
@@ -82,6 +87,7 @@ impl Sequencer {
     pub fn need_producer_id(&mut self, client: &mut Client) {
         if self.next.is_none()
             && client.context.config.is_idempotent()
+            && !client.context.config.is_transactional()
             && !client.links.awaits(init_producer_id::KEY)
             && client.context.timer.is_past_or_arm(self.retry_at)
         {

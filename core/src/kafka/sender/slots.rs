@@ -4,9 +4,11 @@
 //! spare, each partition keeps its slot, and callers route their own records. Once a topic may find none, the slots are
 //! *shared* for good. Callers then leave every record unrouted, and the runner gives a partition a slot when it routes a record
 //! there. Only a slot that holds no records changes hands, so no batch in doubt ever loses its numbering.
+//! Under a transactional id, a slot also stays with its partition until the coordinator has given a new epoch.
 
 use super::partition::Partition;
 use super::queues::Queues;
+use crate::Config;
 use crate::common::backoff::Random;
 use crate::common::{heap, linked};
 use crate::kafka::accumulator::TopicPartition;
@@ -65,12 +67,12 @@ impl SlotAllocator {
 
     /// Gives `tp` the next idle slot, if any slot is idle. The search goes round the slots in turn.
     /// Gives what the slot's last partition numbered its batches under.
-    pub fn reassign(&mut self, queues: &mut Queues, tp: TopicPartition) -> Option<ProducerIdAndEpoch> {
+    pub fn reassign(&mut self, queues: &mut Queues, tp: TopicPartition, config: &Config) -> Option<ProducerIdAndEpoch> {
         for _ in 0..queues.grid.cells_mut().len() {
             let slots = queues.grid.cells_mut();
             let cell = (self.last_taken as usize + 1).checked_rem(slots.len())?;
             self.last_taken = cell as heap::Index;
-            let Some(slot) = slots.get_mut(cell).filter(|slot| !slot.is_busy()) else { continue };
+            let Some(slot) = slots.get_mut(cell).filter(|slot| !slot.keeps_slot(config)) else { continue };
             let (old_topic, old_producer) = (slot.tp.topic(), slot.producer);
             *slot = Partition::new(tp);
             if old_topic != tp.topic() {

@@ -1,5 +1,6 @@
 //! ApiVersions, version 0, which every broker answers. The request has no body.
 
+use super::transaction::TransactionVersions;
 use super::{Api, ApiVersionRange, Decoder, START, Step, init_producer_id, metadata, produce};
 use crate::ErrorCode;
 
@@ -19,6 +20,7 @@ pub struct Versions {
     pub produce: u8,
     pub has_metadata: bool,
     pub has_init_producer_id: bool,
+    pub transactions: TransactionVersions,
     #[cfg(feature = "consumer")]
     pub consumer: super::consumer::ConsumerVersions,
 }
@@ -30,6 +32,7 @@ impl Versions {
         }
         self.has_metadata |= range.offers(metadata::API);
         self.has_init_producer_id |= range.offers(init_producer_id::API);
+        self.transactions.add(range);
         #[cfg(feature = "consumer")]
         self.consumer.add(range);
     }

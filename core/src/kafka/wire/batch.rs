@@ -2,11 +2,14 @@
 
 use super::Writer;
 use crate::Platform;
+use crate::common::linked::HAS_TRANSACTIONS;
 
 pub const HEADER_LEN: usize = 61;
 const CRC_AT: usize = 17;
 /// The length field counts what follows it.
 const LENGTH_END: usize = 12;
+/// The attribute of a batch that belongs to a transaction.
+const TRANSACTIONAL: i16 = 0x10;
 
 /// The timestamp of a record that has none.
 pub const NO_TIMESTAMP: i64 = -1;
@@ -26,12 +29,19 @@ impl ProducerIdAndEpoch {
     pub fn is_none(&self) -> bool {
         self.epoch < 0
     }
+
+    #[inline(always)]
+    pub(super) fn write(self, out: &mut Writer<'_>) {
+        out.i64(self.id);
+        out.i16(self.epoch);
+    }
 }
 
 pub struct Header {
     pub count: u16,
     /// Zero, or the codec of records that stand compressed in the writer's room, just after the header's place.
     pub codec: u8,
+    pub is_transactional: bool,
     pub records_len: u32,
     pub base_timestamp: i64,
     pub max_timestamp: i64,
@@ -48,12 +58,11 @@ impl Header {
         out.i32(-1); // and so is the leader's epoch.
         out.i8(2);
         out.later_i32();
-        out.i16(self.codec.into()); // No other attribute is set.
+        out.i16(i16::from(self.codec) | if HAS_TRANSACTIONS && self.is_transactional { TRANSACTIONAL } else { 0 });
         out.i32(i32::from(self.count) - 1);
         out.i64(self.base_timestamp);
         out.i64(self.max_timestamp);
-        out.i64(self.producer.id);
-        out.i16(self.producer.epoch);
+        self.producer.write(out);
         out.i32(if self.producer.is_none() { -1 } else { self.sequence });
         out.i32(self.count.into());
         let compressed = cfg!(feature = "compression") && self.codec != 0;

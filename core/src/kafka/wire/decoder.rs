@@ -208,7 +208,7 @@ impl<'a> Decoder<'a> {
         Span(self.i32().max(0) as u32)
     }
 
-    fn uvarint(&mut self) -> u32 {
+    pub(super) fn uvarint(&mut self) -> u32 {
         let mut value = 0;
         for shift in [0, 7, 14, 21, 28] {
             let byte = self.u8();

@@ -6,9 +6,12 @@ use crate::common::linked;
 /// The most bytes of an unsigned varint.
 const MAX_UVARINT_LEN: usize = 5;
 
+/// The highest length that [`Encoding::padded_len`] can hold.
+pub const MAX_PADDED_LEN: u32 = (1 << 28) - 2;
+
 /// How a version of a request, and of its reply, encodes lengths and ends structs.
 ///
-/// Only a consumer uses flexible versions. In other builds this type has one value, so it takes no memory, and the
+/// Only consumers and transactions use flexible versions. In other builds this type has one value, so it takes no memory, and the
 /// compiler drops all code for the flexible encoding.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Encoding {
@@ -16,7 +19,7 @@ pub enum Encoding {
     #[default]
     Classic,
     /// A length is an unsigned varint of the length plus one, and 0 means null. Every struct ends with tagged fields.
-    #[cfg(feature = "consumer")]
+    #[cfg(any(feature = "consumer", feature = "transactions"))]
     Flexible,
 }
 
@@ -33,6 +36,16 @@ impl Encoding {
         } else {
             out.string(text);
         }
+    }
+
+    /// A length in four bytes, as in the classic encoding. A varint may have leading zeros, and brokers read them.
+    #[inline(always)]
+    pub(super) fn padded_len(self, len: u32) -> i32 {
+        if !self.is_flexible() {
+            return len as i32;
+        }
+        let group = |index: u32| ((len + 1) >> (7 * index)) as u8 & 0x7f;
+        i32::from_be_bytes([group(0) | 0x80, group(1) | 0x80, group(2) | 0x80, group(3)])
     }
 
     /// Starts an array whose length is not known yet.
@@ -56,6 +69,14 @@ pub struct OpenArray {
 }
 
 impl OpenArray {
+    /// As [`Self::end`], for items that must not move because pages are lent between them. Also ends the struct that
+    /// holds the array.
+    #[inline(always)]
+    pub fn end_in_place(self, out: &mut Writer<'_>, len: u32) {
+        out.patch_i32(self.len_at, self.encoding.padded_len(len));
+        self.encoding.end_struct(out);
+    }
+
     /// Fills in the number of items. A flexible length is shorter than the room left for it, so the items move up.
     pub fn end(self, out: &mut Writer<'_>, len: u32) {
         if self.encoding.is_flexible() {

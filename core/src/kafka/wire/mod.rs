@@ -9,6 +9,7 @@ pub mod batch;
 pub mod consumer;
 mod decoder;
 mod encoding;
+pub mod find_coordinator;
 pub mod init_producer_id;
 pub mod metadata;
 pub mod produce;
@@ -21,11 +22,13 @@ pub mod sasl_handshake;
 #[cfg(all(test, heap, feature = "consumer", feature = "metadata", feature = "sasl"))]
 mod tests;
 mod topic_uuid;
+#[cfg_attr(not(feature = "transactions"), path = "no_transaction.rs")]
+pub mod transaction;
 mod version_range;
 
 pub use decoder::Decoder;
 use decoder::{START, Step};
-pub use encoding::{Encoding, OpenArray};
+pub use encoding::{Encoding, MAX_PADDED_LEN, OpenArray};
 pub use reply_stream::ReplyStream;
 pub use topic_uuid::TopicUuid;
 pub use version_range::ApiVersionRange;

@@ -1,9 +1,10 @@
-//! Produce, versions 3 to 8, whose requests share one layout.
+//! Produce, versions 3 to 8, whose requests share one layout. Transactions also use version 12, its flexible form.
 
 use core::ops::RangeInclusive;
 
 use super::{Api, Decoder, Encoding, OpenArray, START, Step, Writer, batch};
 use crate::ErrorCode;
+use crate::common::linked::HAS_TRANSACTIONS;
 use crate::common::time::Span;
 
 pub const KEY: u8 = 0;
@@ -34,32 +35,55 @@ pub fn framing_len(client_id: &str) -> usize {
     super::REQUEST_HEADER_LEN + client_id.len() + START_LEN + TOPIC_LEN + PARTITION_LEN
 }
 
+/// The bytes that follow a batch: in the flexible encoding, the ends of its partition, its topic and its request.
+#[inline(always)]
+pub fn trailer_len(encoding: Encoding) -> usize {
+    if encoding.is_flexible() { 3 } else { 0 }
+}
+
+/// What a transactional id adds to [`framing_len`], at most.
+#[inline(always)]
+pub fn transactional_len(id: Option<&str>) -> usize {
+    id.map_or(0, |id| id.len() + 4)
+}
+
 /// The fields of a request that come before its topics.
-pub struct Request {
+pub struct Request<'a> {
+    pub transactional_id: Option<&'a str>,
     pub acks: i16,
     pub timeout: Span,
 }
 
-impl Request {
+impl Request<'_> {
     /// Starts the body, and opens its array of topics.
-    pub fn begin(self, out: &mut Writer<'_>) -> OpenArray {
-        out.i16(-1); // transactional_id: null
+    #[inline(always)]
+    pub fn begin(self, out: &mut Writer<'_>, encoding: Encoding) -> OpenArray {
+        match self.transactional_id {
+            Some(id) => encoding.string(out, id),
+            None => out.i16(-1),
+        }
         out.i16(self.acks);
         out.i32(self.timeout.0.min(i32::MAX as u32) as i32);
-        Encoding::Classic.begin_array(out)
+        encoding.begin_array(out)
     }
 }
 
 /// Starts a topic, and opens its array of partitions.
-pub fn begin_topic(out: &mut Writer<'_>, name: &str) -> OpenArray {
-    out.string(name);
-    Encoding::Classic.begin_array(out)
+pub fn begin_topic(out: &mut Writer<'_>, encoding: Encoding, name: &str) -> OpenArray {
+    encoding.string(out, name);
+    encoding.begin_array(out)
 }
 
 /// Starts a partition, whose one batch follows with `records_len` bytes of records.
-pub fn write_partition(out: &mut Writer<'_>, partition: u16, records_len: u32) {
+pub fn write_partition(out: &mut Writer<'_>, encoding: Encoding, partition: u16, records_len: u32) {
     out.i32(partition.into());
-    out.i32(batch::HEADER_LEN as i32 + records_len as i32);
+    out.i32(encoding.padded_len(batch::HEADER_LEN as u32 + records_len));
+}
+
+/// Ends a partition, after its records.
+#[inline(always)]
+pub fn end_partition(out: &mut Writer<'_>, encoding: Encoding) {
+    encoding.end_struct(out);
 }
 
 pub enum Event<'a> {
@@ -117,15 +141,27 @@ pub fn read<'a>(reply: &mut Decoder<'a>) -> Option<Event<'a>> {
                 }
                 return reply.emit(Event::Partition(response));
             }
-            PARTITIONS => reply.go_to(TOPICS),
+            PARTITIONS => {
+                end_struct(reply);
+                reply.go_to(TOPICS);
+            }
             _ => {
                 let batch_index = reply.next_item().then(|| reply.i32());
                 if batch_index.is_none() {
                     reply.go_to(PARTITIONS);
                 }
                 reply.skip_string(); // The error message of the record, or of the partition.
+                end_struct(reply);
                 return reply.emit(Event::RecordError { batch_index });
             }
         }
+    }
+}
+
+/// Only transactions use a flexible version, so other builds need no check.
+#[inline(always)]
+fn end_struct(reply: &mut Decoder<'_>) {
+    if HAS_TRANSACTIONS {
+        reply.end_struct();
     }
 }

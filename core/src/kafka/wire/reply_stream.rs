@@ -3,6 +3,7 @@
 use super::decoder::{Cursor, Position, Stage};
 use super::{Api, Decoder, START, UNANSWERED, api_versions};
 use crate::Cause;
+use crate::common::linked::HAS_TRANSACTIONS;
 
 /// The bytes of a reply's length and correlation id.
 const HEADER_LEN: u32 = 8;
@@ -91,8 +92,8 @@ impl Decoder<'_> {
             _ if len < CORRELATION_ID_LEN => return Err(unexpected),
             UNANSWERED => Stage::Unwanted,
             _ if id != i32::from(correlation) || api == Api::NONE => return Err(unexpected),
-            // The header of a flexible reply ends with tagged fields.
-            _ if api.encoding.is_flexible() => Stage::TagCount,
+            // The header of a flexible reply ends with tagged fields, except that of ApiVersions.
+            _ if api.encoding.is_flexible() && !(HAS_TRANSACTIONS && api.key == api_versions::KEY) => Stage::TagCount,
             _ => Stage::Body,
         };
         position.remaining = (len - CORRELATION_ID_LEN) as u32;

@@ -182,6 +182,7 @@ impl State {
     /// Times transactions out, and writes the markers that are due.
     pub fn advance_transactions(&mut self, now: SystemTime) {
         self.now = Some(now);
+        let now_ms = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
         for Marker { producer, commits, participants } in self.transactions.advance(now) {
             for participant in participants {
                 match participant {
@@ -191,7 +192,7 @@ impl State {
                     Participant::Partition(topic, index) => {
                         let partition =
                             self.topics.get_mut(&topic).and_then(|it| it.partitions.get_mut(index as usize));
-                        partition.into_iter().for_each(|it| it.append_marker(producer, commits, self.latest_ms));
+                        partition.into_iter().for_each(|it| it.append_marker(producer, commits, now_ms));
                     }
                 }
             }

@@ -12,6 +12,7 @@ mod spooled;
 use super::lane::Lane;
 use super::search::Search;
 use super::sent::{Attempt, SentBatches, SentSummary, is_out, is_unresolved};
+use crate::common::gated::Gated;
 use crate::common::link::Hangup;
 use crate::common::linked;
 use crate::common::spool::SpoolField;
@@ -21,7 +22,7 @@ use crate::kafka::accumulator::{Batch, BatchState, Generation, Mark, RecordCurso
 use crate::kafka::client::{ClosedLink, NodeId};
 use crate::kafka::context::Context;
 use crate::kafka::wire::batch::ProducerIdAndEpoch;
-use crate::{Cause, ErrorCode, Instant};
+use crate::{Cause, Config, ErrorCode, Instant};
 
 /// A batch in doubt is sent as it is until this many attempts in a row have not got through.
 const LOSSES_BEFORE_PROBE: u8 = 4;
@@ -39,9 +40,10 @@ const DEDUP_WINDOW_MILLIS: i64 = 23 * 3_600_000;
 /// The leader of a partition that has taken its slot since the last Metadata reply.
 const UNKNOWN_LEADER: NodeId = -2;
 
-/// Whether a broker that has appended `batch` still knows the producer by it.
+/// Whether a broker that has appended `batch` still knows the producer by it. It does while a transaction is open.
 pub(super) fn within_dedup_window(batch: &Batch, context: &Context) -> bool {
-    batch.has_wall_time() && context.wall_time().is_some_and(|now| batch.max_time() > now - DEDUP_WINDOW_MILLIS)
+    context.config.is_transactional()
+        || batch.has_wall_time() && context.wall_time().is_some_and(|now| batch.max_time() > now - DEDUP_WINDOW_MILLIS)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -141,6 +143,8 @@ pub(crate) struct Partition {
     /// The first batch of this epoch had one record. A second probe with one record would have the same sequence range,
     /// so the broker would take it for a duplicate.
     began_with_one: bool,
+    /// The coordinator has added the partition to the open transaction.
+    pub(super) is_added: Gated<bool, { linked::HAS_TRANSACTIONS as usize }>,
     /// Failed attempts of the oldest batch.
     failures: u16,
     /// The most records that a new batch may have. It halves while a bad record is sought, and doubles on success.
@@ -178,6 +182,7 @@ impl Partition {
             losses: 0,
             is_probed: false,
             began_with_one: false,
+            is_added: Gated::default(),
             failures: 0,
             max_records: u16::MAX,
             trouble: ErrorCode::NONE,
@@ -200,6 +205,12 @@ impl Partition {
     #[inline(always)]
     pub(super) fn is_busy(&self) -> bool {
         self.has_batches() || self.open.is_some() || self.lane.if_linked().is_some_and(Lane::is_busy)
+    }
+
+    /// Whether the slot may not go to another partition. A transaction's producer cannot number its batches anew.
+    #[inline(always)]
+    pub(super) fn keeps_slot(&self, config: &Config) -> bool {
+        self.is_busy() || config.is_transactional() && self.next_sequence > 0
     }
 
     /// Whether the runner holds any of its batches.
@@ -275,8 +286,9 @@ impl Partition {
 
     /// The batch that is to go again is too large for the link, or keeps being found corrupt. Gives whether it has been
     /// withdrawn, to be split after a restart.
-    pub(super) fn shrink_resend(&mut self) -> bool {
-        let may_probe = self.numbering != Numbering::Gap && !self.producer.is_none();
+    pub(super) fn shrink_resend(&mut self, config: &Config) -> bool {
+        // A probe that succeeds is followed by a new epoch, which would end a transaction anyway.
+        let may_probe = self.numbering != Numbering::Gap && !self.producer.is_none() && !config.is_transactional();
         let Some((index, batch)) =
             self.sent.iter_mut().enumerate().find(|(_, it)| matches!(it.state, BatchState::Numbered))
         else {
@@ -553,7 +565,33 @@ impl Partition {
             oldest.state = BatchState::Failed(Cause::Dropped);
             return Recovery::Resolved;
         }
+        if context.config.is_transactional() && self.rewind() {
+            return Recovery::Done;
+        }
         self.restart()
+    }
+
+    /// Has the sent batches numbered anew under the same epoch, if the broker holds none of them. Gives whether it has.
+    fn rewind(&mut self) -> bool {
+        let is_clear = self.is_numbering_sound() && !self.sent.iter().any(Batch::may_be_written);
+        let Some(oldest) = self.sent.oldest().filter(|_| is_clear) else { return false };
+        self.next_sequence = oldest.sequence;
+        self.sent.return_to(&mut self.waiting);
+        true
+    }
+
+    /// Whether `broker` has yet to answer for one of its batches.
+    pub(super) fn is_in_flight_to(&self, broker: NodeId) -> bool {
+        self.broker == broker && self.sent.summary().in_flight > 0
+    }
+
+    /// Makes the partition ready for the next transaction. It must hold no batches.
+    pub(super) fn end_transaction(&mut self, is_new_epoch: bool) {
+        self.is_added = Gated::default();
+        if is_new_epoch {
+            self.producer = ProducerIdAndEpoch::NONE;
+            self.restart();
+        }
     }
 
     fn restart(&mut self) -> Recovery {
@@ -585,7 +623,6 @@ mod tests {
     use alloc::sync::Arc;
 
     use super::*;
-    use crate::Config;
     use crate::common::pool::{Draft, allocate::heap_pool};
     use crate::common::storage::Ref;
 

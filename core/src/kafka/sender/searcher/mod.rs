@@ -37,7 +37,9 @@ pub(super) struct Searcher {
 impl Searcher {
     pub fn new(shared: &Shared) -> Self {
         let default = if shared.limits.tuning.is_device() { 0 } else { HOST_MAX_BYTES };
-        Self { max_bytes: shared.config.log_search_bytes.as_ref().copied().unwrap_or(default), has_query: false }
+        let max_bytes = shared.config.log_search_bytes.as_ref().copied().unwrap_or(default);
+        // A broker remembers a producer while its transaction is open.
+        Self { max_bytes: if shared.config.is_transactional() { 0 } else { max_bytes }, has_query: false }
     }
 
     #[inline(always)]

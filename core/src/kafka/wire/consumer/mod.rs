@@ -1,7 +1,6 @@
 //! The requests that only a consumer makes, and the batches that it fetches.
 
 pub mod fetch;
-pub mod find_coordinator;
 #[cfg(heap)]
 pub mod group;
 pub mod list_offsets;
@@ -13,6 +12,7 @@ pub mod stored;
 pub mod topic_list;
 mod versions;
 
+pub use super::find_coordinator;
 pub use versions::ConsumerVersions;
 
 use super::{Api, Decoder, Encoding, metadata};

@@ -10,7 +10,9 @@ use super::*;
 use crate::common::time::Span;
 use crate::kafka::wire::batch::{Header, ProducerIdAndEpoch};
 use crate::kafka::wire::consumer::METADATA_V10;
-use crate::kafka::wire::{api_versions, init_producer_id, metadata, produce, sasl_authenticate, sasl_handshake};
+use crate::kafka::wire::{
+    Encoding, api_versions, init_producer_id, metadata, produce, sasl_authenticate, sasl_handshake,
+};
 
 #[test]
 fn api_versions_agrees() {
@@ -154,6 +156,7 @@ fn write_partition(rng: &mut Rng, out: &mut Writer<'_>) -> String {
     let (id, epoch, count) = (rng.i64(0..), rng.i16(0..), records.len() as u16);
     let records = records.as_flattened();
     let header = Header {
+        is_transactional: false,
         count,
         codec: 0,
         records_len: records.len() as u32,
@@ -162,7 +165,7 @@ fn write_partition(rng: &mut Rng, out: &mut Writer<'_>) -> String {
         producer: ProducerIdAndEpoch { id, epoch },
         sequence,
     };
-    produce::write_partition(out, index, header.records_len);
+    produce::write_partition(out, Encoding::Classic, index, header.records_len);
     header.write(out, records.chunks(5), &Platform);
     out.bytes(records);
     format!("{index} {count} {timestamp} {id} {epoch} {sequence}")
@@ -173,10 +176,11 @@ fn produce_requests_and_batch_headers_agree() {
     for_seeds(|rng| {
         let (acks, timeout, mut expected) = (rng.i16(-1..=1), rng.i32(0..), Vec::new());
         let request: ProduceRequest = decode_request(produce::api(rng.u8(produce::VERSIONS)), |out| {
-            let topic_array = produce::Request { acks, timeout: Span(timeout as u32) }.begin(out);
+            let topic_array = produce::Request { transactional_id: None, acks, timeout: Span(timeout as u32) }
+                .begin(out, Encoding::Classic);
             let topics = list(rng, 3, |rng| {
                 let name = name(rng);
-                let partition_array = produce::begin_topic(out, &name);
+                let partition_array = produce::begin_topic(out, Encoding::Classic, &name);
                 expected.push(name);
                 let partitions = list(rng, 3, |rng| expected.push(write_partition(rng, out)));
                 partition_array.end(out, partitions.len() as u32);

@@ -11,6 +11,11 @@ pub fn write(out: &mut Writer<'_>, group_id: &str) {
     out.i8(0); // key_type: group
 }
 
+pub fn write_for_transaction(out: &mut Writer<'_>, transactional_id: &str) {
+    out.string(transactional_id);
+    out.i8(1); // key_type: transaction
+}
+
 pub enum Reply<'a> {
     Coordinator { id: i32, host: &'a [u8], port: i32 },
     Error(ErrorCode),

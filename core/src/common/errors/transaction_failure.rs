@@ -1,0 +1,43 @@
+//! Why a Kafka transaction has ended without a commit, or cannot begin.
+
+/// Why a Kafka transaction has ended without a commit, or cannot begin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum TransactionFailure {
+    /// The application has aborted or dropped the transaction.
+    #[error("the application gave it up")]
+    Abandoned,
+    /// The record was still waiting when its transaction was aborted.
+    #[error("the record's transaction was aborted")]
+    Aborted,
+    /// The transaction has outlasted `transaction.timeout.ms`.
+    #[error("it outlasted transaction.timeout.ms; commit sooner, or raise that")]
+    TimedOut,
+    /// The brokers have turned out to be those of another cluster.
+    #[error("the producer has moved to another cluster")]
+    NewCluster,
+    /// Another producer has started with the same transactional id. This is final.
+    #[error("this producer is fenced, because another has taken its transactional.id; stop this one")]
+    Fenced,
+    /// The coordinator has fenced the producer after a transaction outlasted its timeout. Below `transaction.version`
+    /// 2, a cluster does not say whether another producer has the id by now. This is final.
+    #[error(
+        "this producer is fenced, because a transaction outlasted transaction.timeout.ms; \
+         unless another has its transactional.id, reclaim the id or restart"
+    )]
+    FencedAfterTimeout,
+    /// A batch may still be on its way to a broker older than Kafka 3.7, which could add it to the next transaction.
+    /// This is final.
+    #[error("a lost batch could still join the next transaction; reclaim the transactional.id or restart")]
+    BatchInDoubt,
+    /// The coordinator cannot give a producer a new epoch without fencing its successor.
+    #[error("the broker is too old for safe transactions; Kafka 2.5 or later is needed")]
+    BrokerTooOld,
+    /// The cluster keeps saying that the transactional id has no coordinator.
+    #[error(
+        "the cluster has no transaction coordinator; it cannot create its transaction log with fewer brokers than \
+         transaction.state.log.replication.factor"
+    )]
+    NoCoordinator,
+}

@@ -1,0 +1,20 @@
+//! Stands in for `transaction_state` in a build without transactions.
+
+use crate::Error;
+
+#[derive(Default)]
+pub(crate) struct TransactionState {}
+
+impl TransactionState {
+    pub fn is_open(&self) -> bool {
+        false
+    }
+
+    pub fn refuse_record(&self) -> Error {
+        Error::Closed
+    }
+
+    pub fn reports_failures(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,11 @@
+//! Kafka transactions, in both dialects and on a broker that checks nothing.
+
+mod basics;
+mod device;
+mod failures;
+mod fencing;
+mod host;
+mod late_requests;
+mod outcomes;
+mod random;
+mod rig;
