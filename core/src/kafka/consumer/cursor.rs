@@ -83,6 +83,24 @@ impl Cursor {
         }
     }
 
+    /// Passes the current record and goes to the next, if that is in the same batch, is sound and has an offset that
+    /// the caller `accepts`. Otherwise the cursor stays where it is.
+    #[inline(always)]
+    pub fn advance_if(&mut self, accepts: impl FnOnce(i64) -> bool) -> bool {
+        let start = self.body.end;
+        let rest = self.batch_bytes().get(start..self.records.end).unwrap_or_default();
+        let Some(prefix) = self.batch.read_prefix(rest) else { return false };
+        let body = prefix.body_at as usize..prefix.len as usize;
+        let is_next = prefix.offset > self.origin.offset && rest.get(body.clone()).is_some_and(stored::is_whole);
+        if !is_next || !accepts(prefix.offset) {
+            return false;
+        }
+        self.pass_record();
+        (self.origin.offset, self.origin.timestamp) = (prefix.offset, prefix.timestamp);
+        self.body = start + body.start..start + body.end;
+        true
+    }
+
     /// The record that the cursor is at.
     #[inline]
     pub fn record(&self) -> (Origin, &[u8]) {

@@ -71,6 +71,9 @@ impl Consumer {
     #[inline]
     pub async fn next_within(&mut self, limit: Duration) -> Result<Option<Received<'_>>, Error> {
         self.end_batch();
+        if self.advance_unlocked() {
+            return Ok(Some(self.record()));
+        }
         let mut availability = self.peek()?;
         if availability == Availability::NothingYet {
             let shared = self.producer.shared.clone();
@@ -225,8 +228,14 @@ impl Consumer {
         }
     }
 
+    /// Goes from a finished record to the next of its batch, unless that needs [`Self::peek`].
+    #[inline(always)]
+    pub(super) fn advance_unlocked(&mut self) -> bool {
+        let Some(progress) = self.shared.progress.as_ref().filter(|_| self.finished) else { return false };
+        self.cursor.advance_if(|offset| progress.advance(offset))
+    }
+
     /// As [`Self::peek`], but a change in the partitions comes before any record, until it has been dealt with.
-    #[inline]
     pub(super) fn peek_or_rebalance(&mut self) -> Result<Availability, Error> {
         let is_member = linked::MEMBERSHIP.is_linked();
         let mut finishing = self.pass_finished();
@@ -263,7 +272,11 @@ impl Consumer {
                     | Step::FetchEnd(source, _)
                     | Step::Flawed(source, ..) => source,
                 };
-                take_step(&mut self.cursor, state, source, step, now)
+                let availability = take_step(&mut self.cursor, state, source, step, now);
+                if let (Some(progress), Some((_, offset))) = (&self.shared.progress, state.current_record) {
+                    progress.begin(offset);
+                }
+                availability
             });
             if wakes_runner {
                 self.producer.shared.wake_runner();

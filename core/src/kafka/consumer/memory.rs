@@ -129,7 +129,8 @@ impl Consumer {
         let state = memory.state.write(CriticalSectionMutex::new(SubscriptionState::new(topics, buffers)));
         let (topics, leases) = (Table::Fixed(&mut memory.handles), Table::Fixed(&mut memory.leases));
         let for_manager = ManagerMemory { topics, leases, downloads, allocator: None };
-        let (consumer, manager) = assemble(producer, subscription, SharedState(Ref::Static(state)), for_manager)?;
+        let shared = SharedState { state: Ref::Static(state), progress: None };
+        let (consumer, manager) = assemble(producer, subscription, shared, for_manager)?;
         producer.shared.attach(Owned::Static(memory.manager.write(manager)))?;
         Ok(consumer)
     }

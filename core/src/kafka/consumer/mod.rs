@@ -44,6 +44,7 @@ mod offset_store;
 mod parked;
 mod partition_state;
 mod position_epoch;
+mod progress;
 mod rebalance_state;
 mod received;
 mod request;

@@ -5,6 +5,7 @@ use core::ops::Range;
 use super::counters::{self, Counters};
 use super::fetch_buffer::FetchBuffer;
 use super::partition_state::{FetchPosition, PartitionState, TopicPartition, UNKNOWN, VersionedPartition};
+use super::progress::Progress;
 use super::rebalance_state::RebalanceState;
 use super::topic_names::{TableEntry, TopicNames};
 use super::{Subscription, linked};
@@ -329,12 +330,21 @@ fn first_position(settings: &Subscription) -> FetchPosition {
 
 /// A [`SubscriptionState`] behind its lock.
 #[derive(Clone)]
-pub(super) struct SharedState(pub Ref<Lock<SubscriptionState>>);
+pub(super) struct SharedState {
+    pub state: Ref<Lock<SubscriptionState>>,
+    /// Static memory has none, since a critical section costs little.
+    pub progress: Option<Arc<Progress>>,
+}
 
 impl SharedState {
     #[inline(always)]
     pub fn lock<R>(&self, work: impl FnOnce(&mut SubscriptionState) -> R) -> R {
-        self.0.lock(work)
+        self.state.lock(|state| {
+            if let Some(progress) = &self.progress {
+                progress.catch_up(state);
+            }
+            work(state)
+        })
     }
 
     pub fn with_partition<R>(&self, tp: TopicPartition, work: impl FnOnce(&mut PartitionState) -> R) -> Option<R> {

@@ -93,7 +93,8 @@ fn fill(consumer: &mut Consumer, max_records: usize, linger: Span) -> Result<boo
         if batch.records.len() >= max_records || batch.bytes.len() >= consumer.settings.heap.max_batch_size {
             break Ok(true);
         }
-        match consumer.peek_or_rebalance() {
+        let next = if consumer.advance_unlocked() { Ok(Availability::Record) } else { consumer.peek_or_rebalance() };
+        match next {
             Ok(Availability::Record) => take_record(consumer, &mut batch, linger),
             Ok(Availability::NothingYet) => break Ok(false),
             Ok(Availability::NoMore) => break Ok(true),

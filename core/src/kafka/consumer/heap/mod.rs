@@ -179,7 +179,8 @@ pub(super) fn build<M: RawMutex + Send + Sync + 'static>(
         downloads: Stack::default(),
         allocator: Some(FetchAllocator { buffer: new_buffer, download: new_download }),
     };
-    assemble(producer, settings, SharedState(Ref::Heap(Arc::new(Mutex::<M, _>::new(state)))), memory)
+    let state = Arc::new(Mutex::<M, _>::new(state));
+    assemble(producer, settings, SharedState { state: Ref::Heap(state), progress: Some(Arc::default()) }, memory)
 }
 
 fn new_parked_buffer(bytes: usize) -> Item<FetchBuffer> {
