@@ -30,6 +30,7 @@ impl BatchBuffer {
         }
         let is_finished = mem::take(&mut self.is_handed_over);
         shared.lock(|state| {
+            state.rebalance.wakes_runner |= state.partitions().iter().any(|partition| partition.is_revoking);
             if is_finished {
                 state.progress_lost = state.rebalance.losses != self.losses;
                 state.partitions().iter_mut().for_each(|partition| partition.held_from = UNKNOWN);

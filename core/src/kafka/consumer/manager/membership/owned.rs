@@ -150,8 +150,10 @@ impl OwnedPartitions {
         if revocation.commit_deadline.is_none() {
             let expects_commit = !auto_commits && !cx.is_past_or_arm(revocation.since + COMMIT_WAIT);
             let is_in_use = cx.state.lock(|state| {
-                let is_in_use = are_in_use(state, expects_commit);
-                state.rebalance.wakes_runner |= is_in_use;
+                // Asking for a wake-up at a poll that changes nothing would spin a task that also runs the runner.
+                let awaits_poll = are_in_use_until_poll(state);
+                state.rebalance.wakes_runner |= awaits_poll;
+                let is_in_use = awaits_poll || are_held_or_uncommitted(state, expects_commit);
                 if auto_commits && !is_in_use {
                     state.begin_commit();
                 }
@@ -226,15 +228,18 @@ fn revoking(state: &mut SubscriptionState) -> impl Iterator<Item = &PartitionSta
     state.partitions().iter().filter(|partition| partition.is_revoking)
 }
 
-/// Whether the application has yet to finish with some partition that is going.
-fn are_in_use(state: &mut SubscriptionState, expects_commit: bool) -> bool {
+/// Whether the application uses some partition that is going, until it asks for the next record or event.
+fn are_in_use_until_poll(state: &mut SubscriptionState) -> bool {
     let current = state.current_record.map(|(source, _)| source);
-    let expects_commit = expects_commit && !state.rebalance.is_observed;
     state.rebalance.is_in_revoked_event
         || current.and_then(|source| state.unless_stale(source)).is_some_and(|partition| partition.is_revoking)
-        || revoking(state).any(|partition| {
-            partition.held_from != UNKNOWN || partition.is_announced || expects_commit && has_progress(partition)
-        })
+        || revoking(state).any(|partition| partition.is_announced)
+}
+
+/// Whether some partition that is going waits for the end of a hold, or for a commit. Either wakes the runner.
+fn are_held_or_uncommitted(state: &mut SubscriptionState, expects_commit: bool) -> bool {
+    let expects_commit = expects_commit && !state.rebalance.is_observed;
+    revoking(state).any(|partition| partition.held_from != UNKNOWN || expects_commit && has_progress(partition))
 }
 
 /// Whether records have been handed over since the partition's last commit.

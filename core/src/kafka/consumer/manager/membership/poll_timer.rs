@@ -28,9 +28,9 @@ impl PollTimer {
             }
             // A call that waits for records polls whenever it is woken.
             state.wakes_handle |= is_look_due;
-            let has_expired = self.polled_at.min(state.rebalance.busy_since) + interval <= now;
-            state.rebalance.wakes_runner |= has_expired;
-            has_expired
+            // Polls go on beside a handler that hangs, so only the next look finds that it has returned.
+            state.rebalance.wakes_runner |= self.polled_at + interval <= now;
+            self.polled_at.min(state.rebalance.busy_since) + interval <= now
         })
     }
 }
