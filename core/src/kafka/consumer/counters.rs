@@ -15,6 +15,9 @@ pub(super) struct Counts {
     pub commits: u64,
     pub failed_commits: u64,
     pub errors: u64,
+    pub failed_attempts: u64,
+    pub dead_letters: u64,
+    pub skipped: u64,
 }
 
 #[derive(Default)]

@@ -77,7 +77,7 @@ impl Cursor {
                 return Step::Flawed(source, Flaw::Malformed, offset + 1);
             }
             let stamped_by_broker = self.batch.is_stamped_by_broker();
-            self.origin = Origin { tp: source.tp, offset, timestamp: prefix.timestamp, stamped_by_broker };
+            self.origin = Origin { tp: source.tp, offset, timestamp: prefix.timestamp, stamped_by_broker, failures: 0 };
             self.body = start + body.start..start + body.end;
             return Step::Record(source, offset);
         }

@@ -6,7 +6,7 @@ use core::{fmt, mem};
 use super::batch_buffer::BatchBuffer;
 use super::cursor::{Cursor, Step};
 use super::parked::ParkedFetches;
-use super::partition_state::{FetchPosition, PartitionState, TopicPartition, VersionedPartition};
+use super::partition_state::{FetchPosition, PartitionState, TopicPartition, UNKNOWN, VersionedPartition};
 use super::subscription_state::{CommitStatus, SharedState, SubscriptionState};
 use super::{OffsetStore, Position, Received, Subscription, Unreadable, linked};
 use crate::common::heap::Box;
@@ -95,7 +95,10 @@ impl Consumer {
     pub fn seek(&mut self, topic: &str, partition: u32, to: Position) -> Result<(), Error> {
         to.link();
         let tp = self.find(topic, partition)?;
-        self.move_to(tp, to.into())
+        self.move_to(tp, to.into())?;
+        // A listener's work on the records before the seek is void.
+        self.shared.with_partition(tp, |partition| partition.held_from = UNKNOWN);
+        Ok(())
     }
 
     /// The offset after a partition's last record that was handed over, or else where reading starts. It makes no
@@ -289,18 +292,6 @@ impl Consumer {
                 None => {}
             }
         }
-    }
-
-    /// Leaves the current record unfinished, to be fetched again at `resume_at`. Other partitions carry on.
-    pub(super) fn put_back(&mut self, resume_at: Instant) {
-        self.update(|state| {
-            if let Some((source, offset)) = state.current_record.take()
-                && let Some(partition) = state.unless_stale(source)
-            {
-                partition.seek(FetchPosition::At(offset));
-                partition.resume_at = resume_at;
-            }
-        });
     }
 
     /// Pauses or resumes a partition. If its current record is unfinished, a resume hands that over again.

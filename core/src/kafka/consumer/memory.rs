@@ -32,7 +32,7 @@ const ABORTS: usize = 8;
 /// The producer's [`Memory`](struct@crate::Memory) must have room for these topics too. Their partitions take none of
 /// its slots.
 pub struct ConsumerMemory<const BYTES: usize, const PARTITIONS: usize = 1, const TOPICS: usize = 1> {
-    fetch: FetchMemory<BYTES>,
+    pub(super) fetch: FetchMemory<BYTES>,
     download: MaybeUninit<Node<Download>>,
     topics: Vec<Row<SubscribedTopic>, TOPICS>,
     handles: Vec<Topic, TOPICS>,

@@ -55,6 +55,7 @@ mod topic_names;
 #[cfg(heap)]
 pub use self::{
     heap::{AssignedPartition, Batch, ConsumerMetrics, Event, Monitor, OwnedRecord},
+    listener::heap::Workers,
     subscription::heap::{Assignor, Decompress, GroupProtocol},
 };
 pub use crate::common::errors::{CodecId, Flaw, TopicLabel, Unreadable};

@@ -14,6 +14,8 @@ pub(super) struct Origin {
     pub offset: i64,
     pub timestamp: i64,
     pub stamped_by_broker: bool,
+    /// How often a listener's handler has failed on the record.
+    pub failures: u32,
 }
 
 /// One record from a topic. It borrows its bytes from the consumer's buffer, and its batch's CRC has been checked.
@@ -47,6 +49,12 @@ impl<'a> Received<'a> {
     #[inline]
     pub fn timestamp(&self) -> Option<Timestamp> {
         (self.origin.timestamp >= 0).then_some(Timestamp(self.origin.timestamp))
+    }
+
+    /// Which attempt of a [`Listener`](super::Listener)'s handler this is, from 1. Outside a listener it is 1.
+    #[inline]
+    pub fn attempt(&self) -> u32 {
+        self.origin.failures.saturating_add(1)
     }
 
     /// Its key, or `None` if that is null.

@@ -50,6 +50,12 @@ pub struct ConsumerMetrics {
     pub failed_commits: u64,
     /// Errors that the runner has passed on for `next` to give.
     pub errors: u64,
+    /// Calls of a listener's handler that have failed.
+    pub failed_attempts: u64,
+    /// A listener's dead letters that the broker has acknowledged.
+    pub dead_letters: u64,
+    /// Records that a listener has given up on under [`then_skip`](crate::consumer::Retries::then_skip).
+    pub skipped: u64,
     /// How many partitions the consumer reads.
     pub partitions: u32,
     /// How many of them are paused.
@@ -106,6 +112,9 @@ impl Monitor {
             commits: counts.commits,
             failed_commits: counts.failed_commits,
             errors: counts.errors,
+            failed_attempts: counts.failed_attempts,
+            dead_letters: counts.dead_letters,
+            skipped: counts.skipped,
             partitions: assignment.len() as u32,
             paused: assignment.iter().filter(|partition| partition.is_paused).count() as u32,
             lag: lags.clone().fold(0, u64::saturating_add),

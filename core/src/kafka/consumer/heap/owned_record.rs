@@ -52,6 +52,11 @@ impl OwnedRecord {
         self.as_received().timestamp()
     }
 
+    /// As [`Received::attempt`].
+    pub fn attempt(&self) -> u32 {
+        self.as_received().attempt()
+    }
+
     /// Its key, or `None` if that is null.
     pub fn key(&self) -> Option<&[u8]> {
         self.as_received().key()

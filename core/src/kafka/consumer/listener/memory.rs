@@ -2,18 +2,21 @@
 
 use heapless::Vec;
 
-use super::{FailedRecord, Listener, Retries};
+use super::destinations::Destination;
+use super::dispatcher::Dispatcher;
+use super::queue::PartitionQueue;
+use super::{Listener, Retries};
 use crate::common::storage::Table;
 use crate::kafka::consumer::{Consumer, ConsumerMemory, Subscription};
-use crate::{Error, Producer, Topic};
+use crate::{Error, Producer};
 
 /// All the memory of one [`Listener`]. The sizes are those of [`ConsumerMemory`](struct@ConsumerMemory).
 ///
 /// The producer's [`Memory`](struct@crate::Memory) must have room for the dead-letter topics too.
 pub struct ListenerMemory<const BYTES: usize, const PARTITIONS: usize = 1, const TOPICS: usize = 1> {
     consumer: ConsumerMemory<BYTES, PARTITIONS, TOPICS>,
-    failed_records: Vec<FailedRecord, PARTITIONS>,
-    dead_letter_topics: Vec<Topic, TOPICS>,
+    queues: Vec<PartitionQueue, PARTITIONS>,
+    destinations: Vec<Destination, TOPICS>,
 }
 
 #[doc(hidden)]
@@ -39,7 +42,14 @@ impl<const BYTES: usize, const PARTITIONS: usize, const TOPICS: usize> ListenerM
     /// Memory that is not in use. Sizes that can never work fail the build.
     #[expect(clippy::new_without_default, reason = "it belongs in a static, and should never be made on the stack")]
     pub const fn new() -> Self {
-        Self { consumer: ConsumerMemory::new(), failed_records: Vec::new(), dead_letter_topics: Vec::new() }
+        Self { consumer: ConsumerMemory::new(), queues: Vec::new(), destinations: Vec::new() }
+    }
+
+    /// As [`ConsumerMemory::with_lz4`].
+    #[must_use]
+    pub fn with_lz4(&'static mut self, buffer: &'static mut [u8]) -> &'static mut Self {
+        self.consumer.fetch.set_lz4_buffer(buffer);
+        self
     }
 }
 
@@ -52,17 +62,7 @@ impl Listener {
         memory: &'static mut ListenerMemory<BYTES, PARTITIONS, TOPICS>,
     ) -> Result<Self, Error> {
         let consumer = Consumer::new(producer, subscription, &mut memory.consumer)?;
-        Self::assemble(
-            consumer,
-            retries,
-            Table::Fixed(&mut memory.failed_records),
-            Table::Fixed(&mut memory.dead_letter_topics),
-        )
-    }
-
-    /// Makes a listener of `consumer`, on the heap. The consumer's producer sends the dead letters.
-    #[cfg(heap)]
-    pub fn with_heap(consumer: Consumer, retries: Retries) -> Result<Self, Error> {
-        Self::assemble(consumer, retries, Table::heap(0, usize::MAX), Table::heap(0, usize::MAX))
+        let (queues, destinations) = (Table::Fixed(&mut memory.queues), Table::Fixed(&mut memory.destinations));
+        Dispatcher::new(consumer, retries, queues, destinations).map(Self)
     }
 }

@@ -3,8 +3,12 @@
 use core::fmt;
 use core::time::Duration;
 
+use super::HandlerError;
 use crate::common::backoff::Backoff;
+use crate::common::logging::emit;
+use crate::common::storage::Ref;
 use crate::common::time::Span;
+use crate::kafka::consumer::Received;
 use crate::{Error, Producer, Text, Topic};
 
 /// How often a [`Listener`](super::Listener) tries a record, and where the record goes then.
@@ -20,7 +24,10 @@ pub struct Retries {
     pub(super) attempts: u32,
     pub(super) backoff: Backoff,
     afterwards: Afterwards,
+    pub(super) hook: Option<Ref<Hook>>,
 }
+
+type Hook = dyn Fn(Received<'_>, &HandlerError) + Send + Sync;
 
 #[derive(Clone)]
 enum Afterwards {
@@ -34,7 +41,7 @@ impl Retries {
     #[inline]
     pub fn new() -> Self {
         let backoff = Backoff { first: Span(100), max: Span::seconds(1) };
-        Self { attempts: 10, backoff, afterwards: Afterwards::Suffix("-dlt".into()) }
+        Self { attempts: 10, backoff, afterwards: Afterwards::Suffix("-dlt".into()), hook: None }
     }
 
     /// How often the handler is called for one record at most, the first time included.
@@ -43,7 +50,8 @@ impl Retries {
         Self { attempts, ..self }
     }
 
-    /// The pause between attempts doubles from `first` to `max`, less up to a quarter at random.
+    /// The pause between attempts doubles from `first` to `max`, less up to a quarter at random. With a `max` of zero
+    /// there is no pause.
     #[inline]
     pub fn backoff(self, first: Duration, max: Duration) -> Self {
         Self { backoff: Backoff { first: Span::of(first), max: Span::of(max) }, ..self }
@@ -67,19 +75,49 @@ impl Retries {
         Self { afterwards: Afterwards::Skip, ..self }
     }
 
-    /// Where the dead letters of `source` go, if anywhere.
-    pub(super) fn destination(&self, producer: &Producer, source: &str) -> Result<Option<Topic>, Error> {
+    /// As `on_dead_letter`, with no allocator: pass a reference to a function.
+    #[inline]
+    pub fn on_dead_letter_static(self, hook: &'static (dyn Fn(Received<'_>, &HandlerError) + Send + Sync)) -> Self {
+        Self { hook: Some(Ref::Static(hook)), ..self }
+    }
+
+    /// Logs a failed attempt. If it was the record's last, this makes the error final and calls the hook.
+    #[cold]
+    pub(super) fn review(&self, record: Received<'_>, mut error: HandlerError) -> HandlerError {
+        let (attempt, topic, message) = (record.attempt(), record.topic(), error.message.as_str());
+        emit!(
+            warn,
+            "attempt {} at {}/{} offset {} failed: {}",
+            attempt,
+            topic,
+            record.partition(),
+            record.offset(),
+            message
+        );
+        error.is_final |= attempt >= self.attempts;
+        if let Some(hook) = self.hook.as_ref().filter(|_| error.is_final) {
+            hook(record, &error);
+        }
+        error
+    }
+
+    pub(super) fn skips(&self) -> bool {
+        matches!(self.afterwards, Afterwards::Skip)
+    }
+
+    /// Where the dead letters of `source` go.
+    pub(super) fn destination(&self, producer: &Producer, source: &str) -> Result<Topic, Error> {
         let parts = match &self.afterwards {
             Afterwards::Suffix(suffix) => [source, suffix.as_str()],
             Afterwards::Topic(topic) => [topic.as_str(), ""],
-            Afterwards::Skip => return Ok(None),
+            Afterwards::Skip => return Err(Error::InvalidTopicName),
         };
         let mut name = heapless::String::<249, u8>::new();
         parts.iter().try_for_each(|part| name.push_str(part)).map_err(|_| Error::InvalidTopicName)?;
         if name == source {
             return Err(Error::Config("a dead letter must not go back to its own topic, or it would fail for ever"));
         }
-        producer.topic(&name).map(Some)
+        producer.topic(&name)
     }
 }
 

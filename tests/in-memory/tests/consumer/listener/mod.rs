@@ -1,3 +1,9 @@
+mod dead_letters;
+mod errors;
+mod host;
+mod random;
+mod workers;
+
 use batchling::consumer::{HandlerError, Listener, ListenerMemory, Retries};
 use batchling::{Cause, ErrorCode, Header, Record};
 use batchling_testkit::{Fault, Foreign, ResponseError};
@@ -65,7 +71,7 @@ fn bad_records_on_two_partitions_each_get_their_own_count() {
         for n in 0..2 {
             let (bad, good) = (log.times(&format!("bad{n}")), log.times(&format!("good{n}")));
             assert_eq!((bad.len(), good.len(), cluster.committed("g", "t", n)), (15, 1, Some(2)));
-            assert!(good[0] > bad[14]);
+            assert_eq!(log.calls.iter().rfind(|call| call.0.ends_with(&n.to_string())).unwrap().0, format!("good{n}"));
         }
         assert_eq!((cluster.values("t-dlt"), log.errors), (vec!["bad0".into(), "bad1".into()], vec![]));
     }
@@ -114,17 +120,18 @@ fn a_dead_letter_that_cannot_be_written_holds_its_partition_and_is_reported() {
         let (simulation, producer) = start(&cluster);
         let mut listener = simulation.listener(&producer, member(), Retries::new().attempts(2));
         let mut log = run(&simulation, &mut listener);
+        cluster.append("t", 0, Foreign::of(["later"]));
         cluster.append("t", 1, Foreign::of(["elsewhere"]));
         log.run(&simulation, &mut listener, MINUTE);
-        assert_eq!(["bad", "after", "elsewhere"].map(|value| log.times(value).len()), [2, 0, 1]);
+        assert_eq!(["bad", "later", "elsewhere"].map(|value| log.times(value).len()), [2, 0, 1]);
         assert_eq!(cluster.committed("g", "t", 0), Some(1));
         let stuck = Error::DeadLetter { partition: 0, offset: 1, cause: Cause::Broker(code) };
         assert!((10..200).contains(&log.errors.len()) && log.errors.iter().all(|&it| it == stuck), "{:?}", log.errors);
 
         cluster.clear_faults();
         log.run(&simulation, &mut listener, MINUTE);
-        assert_eq!(["bad", "after"].map(|value| log.times(value).len()), [2, 1]);
-        assert_eq!((cluster.values("t-dlt"), cluster.committed("g", "t", 0)), (vec!["bad".into()], Some(3)));
+        assert_eq!(["bad", "after", "later"].map(|value| log.times(value).len()), [2, 1, 1]);
+        assert_eq!((cluster.values("t-dlt"), cluster.committed("g", "t", 0)), (vec!["bad".into()], Some(4)));
     }
 }
 
@@ -245,7 +252,7 @@ fn a_dead_letter_that_is_refused_is_reported_at_once_and_written_once() {
         log.run(&simulation, &mut listener, ms(500));
         let cause = Cause::Broker(ErrorCode::TOPIC_AUTHORIZATION_FAILED);
         assert_eq!(log.errors.first(), Some(&Error::DeadLetter { partition: 0, offset: 0, cause }));
-        assert_eq!(log.times("after"), []);
+        assert!(cluster.committed("g", "t", 0).is_none_or(|offset| offset == 0));
         log.run(&simulation, &mut listener, MINUTE);
         assert_eq!((cluster.values("t-dlt"), cluster.committed("g", "t", 0)), (vec!["fatal".into()], Some(2)));
     }

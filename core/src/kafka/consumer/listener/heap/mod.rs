@@ -1,0 +1,41 @@
+//! The parts of a listener that need a heap.
+
+mod workers;
+
+use alloc::sync::Arc;
+
+use embassy_sync::blocking_mutex::raw::RawMutex;
+pub use workers::Workers;
+
+use super::dispatcher::Dispatcher;
+use super::{HandlerError, Listener, Retries};
+use crate::Error;
+use crate::common::storage::{Ref, Table};
+use crate::kafka::consumer::{Consumer, Received};
+
+impl Listener {
+    /// Makes a listener of `consumer`, on the heap. The consumer's producer sends the dead letters.
+    pub fn with_heap(consumer: Consumer, retries: Retries) -> Result<Self, Error> {
+        Dispatcher::new(consumer, retries, Table::heap(0, usize::MAX), Table::heap(0, usize::MAX)).map(Self)
+    }
+
+    /// Begins a run in which several partitions are handled at once. The workers share a lock of kind `M`. They
+    /// decompress and copy records under it, so it should not be a critical section.
+    ///
+    /// Fails with [`Error::Config`] if the listener is in static memory.
+    pub fn workers<M: RawMutex>(&mut self) -> Result<Workers<'_, M>, Error> {
+        if !self.0.queues.grows() {
+            return Err(Error::Config("workers copy their records to the heap; use Listener::with_heap"));
+        }
+        Ok(Workers::new(&mut self.0))
+    }
+}
+
+impl Retries {
+    /// Has `hook` called with each record whose attempts are over, and its last error. The call comes before the dead
+    /// letter is sent, on the handler's thread or task. It also comes under [`then_skip`](Self::then_skip).
+    pub fn on_dead_letter(mut self, hook: impl Fn(Received<'_>, &HandlerError) + Send + Sync + 'static) -> Self {
+        self.hook = Some(Ref::Heap(Arc::new(hook)));
+        self
+    }
+}
