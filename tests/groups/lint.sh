@@ -25,6 +25,7 @@ need_mbedtls
 cd examples/firmware || exit
 step cargo fmt --all --check
 step cargo clippy -q --release --workspace --exclude runtimes -- -D warnings
+step cargo clippy -q --release -p features --all-features -- -D warnings
 # Clippy would compile Mbed TLS once more, so the group mbedtls runs it.
 step cargo fmt --manifest-path ../../core/mbedtls/Cargo.toml --check
 step cargo clippy -q --release -p runtimes --target thumbv6m-none-eabi --features rtic -- -D warnings

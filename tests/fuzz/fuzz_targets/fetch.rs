@@ -1,7 +1,9 @@
-//! Replies to Fetch and ListOffsets, with the batches and records in them.
+//! Replies to Metadata, Fetch, ListOffsets and OffsetForLeaderEpoch, with the batches and records in them.
 #![no_main]
 
-use batchling_fuzz::{Aim, consumer};
-use batchling_testkit::ApiKey::{Fetch, ListOffsets};
+use batchling_fuzz::{Aim, consumer, fetching};
+use batchling_testkit::ApiKey::{Fetch, ListOffsets, Metadata, OffsetForLeaderEpoch};
 
-batchling_fuzz::target!(Aim::Kafka(&[Fetch, ListOffsets]), |case| consumer::scenario(case, false));
+batchling_fuzz::target!(Aim::Kafka(&[Metadata, Fetch, ListOffsets, OffsetForLeaderEpoch]), |case| {
+    if case.flag(7) { fetching::scenario(case) } else { consumer::scenario(case, false) }
+});

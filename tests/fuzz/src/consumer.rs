@@ -12,7 +12,7 @@ use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
 use crate::{Case, MAX_FORGERIES};
 
 /// Longer than a forged reply can throttle for, and then time out.
-const ROUND: Duration = Duration::from_secs(400);
+pub(crate) const ROUND: Duration = Duration::from_secs(400);
 
 /// Longer than a forged reply can put off the next heartbeat.
 const VISIT: Duration = Duration::from_secs(70);
@@ -76,7 +76,7 @@ fn with_instance_id(case: &Case, subscription: Subscription) -> Subscription {
     if case.flag(7) { subscription.instance_id("i") } else { subscription }
 }
 
-async fn read_until(consumer: &mut Consumer, value: &[u8]) {
+pub(crate) async fn read_until(consumer: &mut Consumer, value: &[u8]) {
     loop {
         match consumer.next().await {
             Ok(Some(record)) if record.value() == Some(value) => return,
@@ -88,7 +88,7 @@ async fn read_until(consumer: &mut Consumer, value: &[u8]) {
     }
 }
 
-fn start(simulation: &Simulation, blind: bool, is_small: bool) -> Producer {
+pub(crate) fn start(simulation: &Simulation, blind: bool, is_small: bool) -> Producer {
     let platform = simulation.platform();
     let platform: Arc<dyn Platform> = if blind { Arc::new(Blind(platform)) } else { Arc::new(platform) };
     let capacity = Capacity { sockets: 8, buffer: if is_small { 160 } else { 1024 }, ..Memory::<4, 8, 4>::CAPACITY };

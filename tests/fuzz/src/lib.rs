@@ -8,6 +8,7 @@
 //! with [`SEPARATOR`] between. The seeds are the honest server's own replies.
 
 pub mod consumer;
+pub mod fetching;
 mod forgery;
 pub mod producer;
 

@@ -60,7 +60,7 @@ impl Node {
             list(&|at| at.address().to_string()),
         );
         for (name, value) in &settings.properties {
-            properties += &format!("{name}={value}\n");
+            properties += &format!("{name}={}\n", value.replace("{id}", &id.to_string()));
         }
         let file = folder.path().join("node.properties");
         fs::write(&file, properties).expect("writing the properties");
@@ -126,6 +126,13 @@ impl Node {
         process.child = process.command.spawn().expect("starting Java");
         drop(process);
         self.wait_until_it_lists(|brokers| brokers.contains(&self.id));
+    }
+
+    /// Kills the process and cuts a partition's log to this many bytes, as a loss of power does to what was not flushed.
+    pub fn lose_log_after(&self, topic: &str, partition: u32, bytes: u64) {
+        self.kill();
+        let segment = self.folder.path().join(format!("data/{topic}-{partition}/{:020}.log", 0));
+        File::options().write(true).open(segment).and_then(|file| file.set_len(bytes)).expect("cutting the log");
     }
 
     /// The warnings and errors that the node has printed.

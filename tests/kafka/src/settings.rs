@@ -14,7 +14,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Sets a property on every node, over any value that the harness would give it.
+    /// Sets a property on every node, over any value that the harness would give it. `{id}` stands for the node's id.
     pub fn property(mut self, name: &str, value: &str) -> Self {
         self.properties.push((name.into(), value.into()));
         self

@@ -7,6 +7,8 @@ use batchling_kafka::shared;
 use batchling_std::Record;
 use batchling_std::consumer::{Listener, Responder, Subscription};
 
+const FLASH_TARGET: u64 = 22 * 1024;
+
 #[test]
 fn firmware_with_one_socket_gets_the_reply_to_each_request() {
     let (asking, sending) = (Image::build("requester", "requester"), Image::build("checks", "sender"));
@@ -35,4 +37,5 @@ fn firmware_with_one_socket_gets_the_reply_to_each_request() {
     let without = device.footprint();
     println!("{:20}{}", "bytes", Footprint::HEADING);
     println!("{:20}{with}\n{:20}{without}\n{:20}{}", "asking", "only sending", "added", with - without);
+    assert!((with - without).flash <= FLASH_TARGET, "request and reply may add {FLASH_TARGET} bytes of flash");
 }

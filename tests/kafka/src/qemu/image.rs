@@ -11,6 +11,10 @@ use super::{Board, Machine};
 /// Where RAM starts. Flash lies below.
 const RAM: u64 = 0x2000_0000;
 
+/// This setting changes the flags of every crate, so builds with it have a folder of their own.
+const COMPACT_HASH: &str = r#"--config=target.thumbv7m-none-eabi.rustflags=["--cfg", 'sha2_backend_soft="compact"']"#;
+const COMPACT_HASH_DIR: &str = "target/compact-hash";
+
 /// A linked firmware.
 #[derive(Clone)]
 pub struct Image {
@@ -35,6 +39,11 @@ impl Image {
         Self::build_in(Board::Lm3s6965, "target/no-logs", "off", package, binary, features)
     }
 
+    /// As [`build_with_features`](Self::build_with_features), with the loops of SHA-2 not unrolled.
+    pub fn build_with_compact_hash(package: &str, binary: &str, features: &str) -> Self {
+        Self::build_in(Board::Lm3s6965, COMPACT_HASH_DIR, "off", package, binary, features)
+    }
+
     /// Builds a package's binary of the same name, with its logs on. Each set of `features` gets a file of its own.
     pub fn build_variant(package: &str, features: &str) -> Self {
         let built = Self::build_in(Board::Lm3s6965, "target", "info", package, package, features);
@@ -54,6 +63,7 @@ impl Image {
         let built = Command::new("cargo")
             .args(["build", "--quiet", "--release", "--target", board.target(), "--target-dir", target_dir])
             .args(["--package", package, "--bin", binary, "--features", features])
+            .args((target_dir == COMPACT_HASH_DIR).then_some(COMPACT_HASH))
             .env("DEFMT_LOG", log_level)
             .current_dir(&workspace)
             .status();
