@@ -88,6 +88,9 @@ impl Consumer {
     /// As [`next`](Self::next), but fails with [`Error::TimedOut`] at `limit`, which may be zero.
     #[inline]
     pub fn next_within(&mut self, limit: Duration) -> Result<Option<Received<'_>>, Error> {
+        if self.core.advance_at_once() {
+            return Ok(Some(self.core.record()));
+        }
         self.producer.blocker().block_on(self.core.next_within(limit))
     }
 

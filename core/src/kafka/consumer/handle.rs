@@ -70,8 +70,7 @@ impl Consumer {
     /// As [`next`](Self::next), but fails with [`Error::TimedOut`] at `limit`, which may be zero.
     #[inline]
     pub async fn next_within(&mut self, limit: Duration) -> Result<Option<Received<'_>>, Error> {
-        self.end_batch();
-        if self.advance_unlocked() {
+        if self.advance_at_once() {
             return Ok(Some(self.record()));
         }
         let mut availability = self.peek()?;
@@ -213,9 +212,18 @@ impl Consumer {
         &self.producer
     }
 
-    /// The record that [`Self::peek`] found.
+    /// Goes to the next [`record`](Self::record) if that takes no lock and no wait. It spares an adapter the future.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn advance_at_once(&mut self) -> bool {
+        self.end_batch();
+        self.advance_unlocked()
+    }
+
+    /// The record that the consumer is at.
+    #[doc(hidden)]
     #[inline]
-    pub(super) fn record(&self) -> Received<'_> {
+    pub fn record(&self) -> Received<'_> {
         let (origin, body) = self.cursor.record();
         Received { topics: &self.settings.topics, origin, body }
     }
