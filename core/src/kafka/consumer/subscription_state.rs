@@ -246,6 +246,32 @@ impl SubscriptionState {
         }
     }
 
+    /// Forgets every position, because the brokers are those of another cluster, and tells the application.
+    pub fn leave_cluster(&mut self, settings: &Subscription) {
+        // A consumer that has learnt nothing from the old cluster keeps the positions that the application gave it.
+        let knows_leaders = self.topics.rows().any(|topic| self.topic(topic).has_leaders);
+        if !knows_leaders && self.partitions().iter().all(|partition| partition.committed == UNKNOWN) {
+            return;
+        }
+        for topic in self.topics.rows() {
+            *self.topic(topic) = SubscribedTopic::UNKNOWN;
+        }
+        let position = if settings.partitions.is_some() { first_position(settings) } else { FetchPosition::Unassigned };
+        for partition in self.partitions() {
+            let PartitionState { version, is_paused, is_announced, .. } = *partition;
+            let version = version.wrapping_add(1);
+            *partition = PartitionState { version, is_paused, is_announced, ..PartitionState::new(position) };
+        }
+        self.rebalance.losses = self.rebalance.losses.wrapping_add(1);
+        self.assigned = false;
+        if self.commit == CommitStatus::Pending {
+            self.commit = CommitStatus::Failed(Cause::OtherCluster);
+        }
+        // Any error that is waiting is about the old cluster, and this one must not be missed.
+        self.error = None;
+        self.report(Error::Unavailable(Cause::OtherCluster));
+    }
+
     /// Has the handle return `error`, unless another error is waiting.
     pub fn report(&mut self, error: Error) {
         self.counters.count(|counts| counts.errors += u64::from(self.error.is_none()));

@@ -69,6 +69,10 @@ impl Fetcher {
         }
     }
 
+    pub fn forget_sessions(&mut self) {
+        self.sessions = FetchSessions::default();
+    }
+
     /// Goes on with the replies that are held for want of room, or gives them up. None is kept unless `is_reading`.
     pub fn begin_turn(&mut self, cx: &mut Context<'_>, leases: &mut Leases, is_producing: bool, is_reading: bool) {
         self.is_producing = is_producing;

@@ -49,6 +49,7 @@ use request::{InFlight, Request};
 use super::subscription_state::{CommitStatus, SharedState};
 use super::{Subscription, linked};
 use crate::common::link::Outgoing;
+use crate::common::linked::tracks_cluster;
 use crate::common::storage::{Stack, Table};
 use crate::common::time::Span;
 use crate::kafka::client::{Client, ClosedLink, MetadataUpdate, Refusal};
@@ -150,6 +151,18 @@ impl ConsumerManager {
                 || abandons_group_request && matches!(lease.in_flight, Some(InFlight::Group))
         });
         is_closed
+    }
+
+    /// The brokers are those of another cluster, which knows neither this member nor its offsets.
+    fn leave_cluster(&mut self, client: &mut Client) {
+        let cx = &mut self.inputs.context(client);
+        self.leases.hang_up(cx.client, |lease| lease.in_flight.is_some());
+        self.leases.iter_mut().for_each(|lease| lease.due = None);
+        self.fetcher.forget_sessions();
+        (self.coordinator, self.commits, self.rounds) = Default::default();
+        // This comes before the partitions are lost, so that it can fail the commit that they were part of.
+        cx.state.lock(|state| state.leave_cluster(cx.settings));
+        self.membership.leave_cluster(cx);
     }
 
     /// Takes in what has arrived of the reply to `request`.
@@ -290,6 +303,7 @@ impl RequestManager for ConsumerManager {
 
     fn update_metadata(&mut self, client: &mut Client, update: MetadataUpdate) {
         match update {
+            MetadataUpdate::NewCluster if tracks_cluster() => self.leave_cluster(client),
             MetadataUpdate::Topic { .. } | MetadataUpdate::NewCluster => {}
             MetadataUpdate::Leader { topic, partition, leader } => {
                 metadata::set_leader(&mut self.inputs.context(client), topic, partition, leader);

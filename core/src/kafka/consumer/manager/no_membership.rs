@@ -37,6 +37,8 @@ impl MembershipManager {
 
     pub fn request_lost(&mut self) {}
 
+    pub fn leave_cluster(&mut self, _: &Context<'_>) {}
+
     pub fn take_commit_error(&mut self, _: &mut Context<'_>, _: ErrorCode) -> CommitVerdict {
         CommitVerdict::Refused
     }

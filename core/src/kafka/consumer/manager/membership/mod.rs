@@ -132,6 +132,14 @@ impl MembershipManager {
         }
     }
 
+    /// Gives up the partitions, and joins the group of the same name in another cluster as a new member.
+    pub fn leave_cluster(&mut self, cx: &Context<'_>) {
+        if let Some(member) = self.member_mut() {
+            member.owned.lose(cx, "the brokers belong to another cluster");
+            *self = Self::new(cx.settings);
+        }
+    }
+
     /// Acts on an error in the reply to a commit, and gives what is to become of the commit.
     pub fn take_commit_error(&mut self, cx: &mut Context<'_>, code: ErrorCode) -> CommitVerdict {
         self.member_mut().map_or(CommitVerdict::Refused, |it| it.protocol.take_commit_error(cx, &mut it.owned, code))
