@@ -1,8 +1,9 @@
 //! The settings that only a host has.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use batchling::{Capacity, Config, Error};
+use batchling::{Capacity, Config, Error, Platform, Runner};
 
 #[cfg(feature = "compression")]
 use crate::Compression;
@@ -12,6 +13,7 @@ use crate::lock::HostLock;
 use crate::producer::Running;
 use crate::reactor::Reactor;
 use crate::settings::HostSettings;
+use crate::simulator::Simulator;
 
 /// A [`Config`], and the settings that only a host has. [`Producer::builder`] makes one.
 ///
@@ -100,21 +102,46 @@ impl Builder {
 
     /// Checks the settings and starts the producer's thread. It connects once there is something to send.
     pub fn connect(self) -> Result<Producer, Error> {
-        let (host, flush_on_drop) = (Host::new(), self.settings.flush_on_drop());
-        let HostSettings { buffer_memory, network, .. } = self.settings;
-        let (core, mut runner) =
-            batchling::with_heap::<HostLock>(self.config, Capacity::host(buffer_memory), host.clone())?;
+        let (host, network) = (Host::new(), self.settings.network.clone());
+        self.start(host.clone(), |mut runner, _settings| {
+            #[cfg(feature = "spool")]
+            crate::spool::attach(&_settings.spool, async |file| runner.spool(file).await)?
+                .map_or(Ok(()), crate::spool::spawn)?;
+            Reactor::spawn(async move || host.keep_time(runner.run_with(|| network.clone())).await)
+        })
+    }
+
+    /// For the test kit's `Simulation::connect`.
+    #[doc(hidden)]
+    pub fn connect_in(self, simulator: &impl Simulator) -> Result<Producer, Error> {
+        self.start(simulator.platform(), |mut runner, _settings| {
+            #[cfg(feature = "spool")]
+            if let Some(spool) = crate::spool::attach(&_settings.spool, async |file| runner.spool(file).await)? {
+                simulator.spawn(spool.run());
+            }
+            let transport = simulator.transport();
+            simulator.spawn(async move { runner.run_with(|| transport.clone()).await });
+            Ok(Reactor::simulated(simulator.driver()))
+        })
+    }
+
+    /// Makes the producer, and has `run` start its runner.
+    fn start(
+        self,
+        platform: Arc<dyn Platform>,
+        run: impl FnOnce(Runner, &HostSettings) -> Result<Reactor, Error>,
+    ) -> Result<Producer, Error> {
+        let capacity = Capacity::host(self.settings.buffer_memory);
+        #[cfg_attr(not(feature = "compression"), expect(unused_mut))]
+        let (core, mut runner) = batchling::with_heap::<HostLock>(self.config, capacity, platform)?;
         #[cfg(feature = "compression")]
         if let Some(codec) = self.compression.codec(self.compression_level)? {
             runner.compress_with(codec);
         }
-        #[cfg(feature = "spool")]
-        crate::spool::start(&self.settings.spool, async |file| runner.spool(file).await)?;
-        let reactor = Reactor::spawn(async move || host.keep_time(runner.run_with(|| network.clone())).await)?;
         Ok(Producer::new(Running {
             core,
-            reactor,
-            flush_on_drop,
+            reactor: run(runner, &self.settings)?,
+            flush_on_drop: self.settings.flush_on_drop(),
             #[cfg(feature = "consumer")]
             consumer_defaults: self.consumer_defaults,
         }))

@@ -50,6 +50,8 @@ mod receipt;
 #[cfg(feature = "sasl")]
 pub mod sasl;
 mod settings;
+#[doc(hidden)]
+pub mod simulator;
 #[cfg(feature = "spool")]
 pub mod spool;
 mod tcp;

@@ -10,6 +10,7 @@ use std::time::Duration;
 use batchling::Error;
 
 use crate::logging::emit;
+use crate::simulator::Driver;
 
 /// A name lookup cannot be cancelled. One that takes longer than this to end is left to end by itself.
 const LOOKUP_GRACE: Duration = Duration::from_millis(100);
@@ -34,9 +35,14 @@ impl Reactor {
             Err(error) => _ = report.send(Err(error)),
         };
         let thread = thread::Builder::new().name("batchling".into()).spawn(run).map_err(no_resources)?;
-        let reactor = Self { blocker: Blocker(thread.thread().id()), thread: Some(thread) };
+        let reactor = Self { blocker: Blocker { thread: thread.thread().id(), driver: None }, thread: Some(thread) };
         started.recv().map_err(io::Error::other).flatten().map_err(no_resources)?;
         Ok(reactor)
+    }
+
+    /// Stands for a simulation on this thread, which `driver` runs.
+    pub fn simulated(driver: Driver) -> Self {
+        Self { thread: None, blocker: Blocker { thread: thread::current().id(), driver: Some(driver) } }
     }
 }
 
@@ -55,12 +61,16 @@ pub(crate) fn no_resources(error: io::Error) -> Error {
 
 /// Blocks on futures that a reactor's task completes.
 #[derive(Clone, Copy)]
-pub(crate) struct Blocker(ThreadId);
+pub(crate) struct Blocker {
+    /// The thread that runs the task.
+    thread: ThreadId,
+    driver: Option<Driver>,
+}
 
 impl Blocker {
     /// False on the reactor's own thread, where callbacks run. Waiting for the reactor there would never end.
     pub fn may_block(self) -> bool {
-        thread::current().id() != self.0
+        thread::current().id() != self.thread
     }
 
     /// Blocks until `future` is ready. In a callback it polls once, and gives `None` if that was not enough.
@@ -70,7 +80,7 @@ impl Blocker {
         futures_lite::future::block_on(poll_fn(|cx| match future.as_mut().poll(cx) {
             Poll::Ready(output) => Poll::Ready(Some(output)),
             Poll::Pending if self.may_block() => Poll::Pending,
-            Poll::Pending => Poll::Ready(None),
+            Poll::Pending => Poll::Ready(self.driver.and_then(|driver| driver.run(future.as_mut()))),
         }))
     }
 

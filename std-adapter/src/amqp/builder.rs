@@ -9,6 +9,7 @@ use crate::host::Host;
 use crate::lock::HostLock;
 use crate::reactor::Reactor;
 use crate::settings::HostSettings;
+use crate::simulator::Simulator;
 
 /// A [`Config`], and the settings that only a host has. [`Publisher::builder`] or [`from_url`](Self::from_url) makes
 /// one.
@@ -96,8 +97,22 @@ impl Builder {
         let (core, mut runner) =
             batchling::amqp::with_heap::<HostLock>(self.config, Capacity::host(buffer_memory), host.clone())?;
         #[cfg(feature = "spool")]
-        crate::spool::start(&self.settings.spool, async |file| runner.spool(file).await)?;
+        crate::spool::attach(&self.settings.spool, async |file| runner.spool(file).await)?
+            .map_or(Ok(()), crate::spool::spawn)?;
         let reactor = Reactor::spawn(async move || host.keep_time(runner.run(network)).await)?;
         Ok(Publisher::new(core, reactor, flush_on_drop))
+    }
+
+    /// For the test kit's `Simulation::connect_publisher`.
+    #[doc(hidden)]
+    pub fn connect_in(self, simulator: &impl Simulator) -> Result<Publisher, Error> {
+        let (capacity, transport) = (Capacity::host(self.settings.buffer_memory), simulator.transport());
+        let (core, mut runner) = batchling::amqp::with_heap::<HostLock>(self.config, capacity, simulator.platform())?;
+        #[cfg(feature = "spool")]
+        if let Some(spool) = crate::spool::attach(&self.settings.spool, async |file| runner.spool(file).await)? {
+            simulator.spawn(spool.run());
+        }
+        simulator.spawn(async move { runner.run(transport).await });
+        Ok(Publisher::new(core, Reactor::simulated(simulator.driver()), self.settings.flush_on_drop()))
     }
 }

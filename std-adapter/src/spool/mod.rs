@@ -9,4 +9,4 @@ mod thread;
 pub use batchling::spool::{Failure, Inspection, Status};
 pub use inspect::{inspect, is_in_use};
 pub(crate) use open::SpoolSettings;
-pub(crate) use thread::start;
+pub(crate) use thread::{attach, spawn};

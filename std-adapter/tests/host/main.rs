@@ -8,6 +8,7 @@ mod executors;
 mod panics;
 mod refusals;
 mod scale;
+mod simulated;
 #[cfg(all(unix, feature = "spool"))]
 mod spool;
 #[path = "../support/mod.rs"]

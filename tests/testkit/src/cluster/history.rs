@@ -18,7 +18,7 @@ pub struct StoredRecord {
     pub key: Option<Vec<u8>>,
     /// The value, unless null.
     pub value: Option<Vec<u8>>,
-    /// The headers in order. The decoder keeps only the last value of a repeated name.
+    /// The headers in order. A name may come more than once.
     pub headers: Vec<(String, Option<Vec<u8>>)>,
 }
 

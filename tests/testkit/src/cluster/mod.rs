@@ -10,6 +10,7 @@ pub(crate) mod fault;
 pub(crate) mod fetch_session;
 mod foreign;
 pub(crate) mod group;
+mod headers;
 mod history;
 pub(crate) mod partition;
 mod quota;

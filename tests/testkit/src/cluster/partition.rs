@@ -264,15 +264,14 @@ impl Partition {
     fn records_of<'a>(entries: impl Iterator<Item = &'a Entry>, partition: i32) -> impl Iterator<Item = StoredRecord> {
         entries.flat_map(move |entry| {
             let decode = || Decoded::new(entry.bytes.clone()).expect("checked before it was stored").records;
-            entry.foreign.clone().unwrap_or_else(decode).into_iter().map(move |record| StoredRecord {
+            let records = entry.foreign.clone().unwrap_or_else(decode).into_iter();
+            records.zip(super::headers::of_each_record(&entry.bytes)).map(move |(record, headers)| StoredRecord {
                 partition,
                 offset: entry.base_offset + record.offset,
                 timestamp: entry.append_time.unwrap_or(record.timestamp),
                 key: record.key.map(Vec::from),
                 value: record.value.map(Vec::from),
-                headers: (record.headers.into_iter())
-                    .map(|(name, value)| (name.to_string(), value.map(Vec::from)))
-                    .collect(),
+                headers,
             })
         })
     }

@@ -15,6 +15,10 @@ use std::{
 /// Every simulation begins at this time, in January 2027.
 pub(crate) const START_UNIX_MS: u64 = 1_800_000_000_000;
 
+/// The timers from this id on belong to a task, and not to a [`Timer`].
+#[cfg(feature = "embassy-time")]
+const FIRST_ONCE_ID: usize = usize::MAX / 2;
+
 pub(super) fn system_time(millis: u64) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_millis(START_UNIX_MS + millis)
 }
@@ -31,6 +35,8 @@ pub(super) fn millis(duration: Duration) -> u64 {
 #[derive(Default)]
 pub(super) struct Time {
     pub now: u64,
+    #[cfg(feature = "embassy-time")]
+    pub embassy: super::embassy_time::Uptime,
     timers: BTreeMap<usize, (u64, Waker)>,
     timers_made: usize,
 }
@@ -39,6 +45,18 @@ impl Time {
     pub fn fire_timers(&mut self) {
         for (_, (_, waker)) in self.timers.extract_if(.., |_, (at, _)| *at <= self.now) {
             waker.wake();
+        }
+    }
+
+    /// Has `waker` woken once at `at`, unless it is to be woken sooner. That cannot be cancelled.
+    #[cfg(feature = "embassy-time")]
+    pub fn wake_once(&mut self, at: u64, waker: &Waker) {
+        let mut once = self.timers.range_mut(FIRST_ONCE_ID..).map(|(_, timer)| timer);
+        if let Some((known, _)) = once.find(|(_, known)| known.will_wake(waker)) {
+            *known = at.min(*known);
+        } else {
+            self.timers_made += 1;
+            self.timers.insert(FIRST_ONCE_ID + self.timers_made, (at, waker.clone()));
         }
     }
 

@@ -97,6 +97,49 @@ mod producers {
     }
 }
 
+#[cfg(feature = "std")]
+mod hosts {
+    use super::Simulation;
+    use crate::simulation::host::Host;
+    use batchling::Error;
+    use batchling_std::{Builder, Producer};
+
+    /// Clients of `batchling-std`, for code that holds its types. They run on the virtual clock and network, with no
+    /// thread and no TLS.
+    ///
+    /// A call that blocks runs the simulation until it is done, as [`block_on`](Self::block_on) does. In a spawned task
+    /// it cannot, and fails with [`Error::WouldDeadlock`] if it has to wait: await its `_async` twin there.
+    ///
+    /// ```
+    /// # use batchling_std::{Config, Error, Producer, Record};
+    /// # use batchling_testkit::{Cluster, Simulation};
+    /// # use std::time::Duration;
+    /// let simulation = Simulation::new(&Cluster::new(1).with_topic("orders", 1));
+    /// let producer = simulation.connect(Producer::builder(Config::new(Cluster::BOOTSTRAP)))?;
+    /// simulation.go_offline();
+    /// producer.topic("orders")?.send(Record::new("17"))?;
+    /// assert!(matches!(producer.flush(Duration::from_secs(3600)), Err(Error::TimedOut(_))));
+    /// assert_eq!(simulation.elapsed(), Duration::from_secs(3600));
+    /// # simulation.go_online();
+    /// # Ok::<(), Error>(())
+    /// ```
+    impl Simulation {
+        /// As [`Builder::connect`], in this simulation. Consumers, listeners and requesters attach to the producer as usual.
+        pub fn connect(&self, builder: Builder) -> Result<Producer, Error> {
+            builder.connect_in(&Host(self))
+        }
+
+        /// As [`connect`](Self::connect), for a RabbitMQ publisher.
+        #[cfg(feature = "amqp")]
+        pub fn connect_publisher(
+            &self,
+            builder: batchling_std::amqp::Builder,
+        ) -> Result<batchling_std::amqp::Publisher, Error> {
+            builder.connect_in(&Host(self))
+        }
+    }
+}
+
 #[cfg(feature = "consumer")]
 mod consumers {
     use super::Simulation;
@@ -252,6 +295,8 @@ mod power {
             let now = {
                 let world = &mut *self.world();
                 world.power.turn_on();
+                #[cfg(feature = "embassy-time")]
+                world.time.embassy.restart(world.time.now);
                 world.time.now
             };
             self.platform_since(now)

@@ -34,6 +34,12 @@ impl Executor {
         polls
     }
 
+    /// Whether one of the tasks is being polled.
+    #[cfg(feature = "std")]
+    pub fn is_polling(&self) -> bool {
+        self.tasks.try_borrow().is_err()
+    }
+
     pub fn has_woken(&self) -> bool {
         self.tasks.borrow().iter().any(Task::is_woken)
     }

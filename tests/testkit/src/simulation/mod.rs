@@ -4,10 +4,15 @@ mod clock;
 mod conditions;
 mod connection;
 mod device;
+#[cfg(feature = "embassy-time")]
+mod embassy_time;
 mod executor;
+#[cfg(feature = "std")]
+mod host;
 mod network;
 #[cfg(feature = "spool")]
 mod power;
+mod registry;
 mod socket;
 mod uplink;
 
@@ -24,6 +29,7 @@ use network::Network;
 use std::{
     fmt,
     future::pending,
+    rc::Rc,
     sync::{Arc, Mutex, MutexGuard},
     task::Poll,
     time::{Duration, SystemTime},
@@ -45,11 +51,12 @@ struct World {
 /// A virtual clock, a network that leads to one [`Server`], and a single-threaded executor.
 ///
 /// Nothing runs, and no time passes, except inside [`advance`](Self::advance), [`block_on`](Self::block_on)
-/// and [`run_for`](Self::run_for). The same calls always give the same run. It has no global state, so
+/// and [`run_for`](Self::run_for). The same calls always give the same run. It shares nothing with other threads, so
 /// tests run in parallel, and dropping it drops its tasks.
 pub struct Simulation {
+    /// It is dropped first, because a task may read the clock as it ends.
+    executor: Rc<Executor>,
     world: Shared,
-    executor: Executor,
 }
 
 impl Simulation {
@@ -67,7 +74,9 @@ impl Simulation {
             #[cfg(feature = "spool")]
             power: Default::default(),
         };
-        Self { world: Arc::new(Mutex::new(world)), executor: Executor::default() }
+        let simulation = Self { world: Arc::new(Mutex::new(world)), executor: Rc::default() };
+        registry::enter(&simulation);
+        simulation
     }
 
     /// Adds a task, such as firmware logic or a runner.
@@ -90,6 +99,7 @@ impl Simulation {
     ///
     /// Panics if tasks keep waking each other without waiting for time to pass.
     pub fn run_for<T>(&self, limit: Duration, future: impl Future<Output = T>) -> Option<T> {
+        registry::enter(self);
         let end = self.world().time.now + millis(limit);
         let mut main = Task::new(future);
         let mut rounds = 0;
