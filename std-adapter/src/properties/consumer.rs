@@ -31,6 +31,22 @@ const SETTERS: &[(&str, Setter, &str)] = &[
         "fetch.max.wait.ms must be a number of milliseconds",
     ),
     (
+        "fetch.min.bytes",
+        |settings, entry| Ok(settings.fetch_min_bytes(entry.size()?)),
+        "fetch.min.bytes must be a number of bytes",
+    ),
+    (
+        "fetch.max.bytes",
+        |settings, entry| Ok(settings.fetch_max_bytes(entry.size()?)),
+        "fetch.max.bytes must be a number of bytes",
+    ),
+    (
+        "max.partition.fetch.bytes",
+        |settings, entry| Ok(settings.partition_fetch_bytes(entry.size()?)),
+        "max.partition.fetch.bytes must be a number of bytes",
+    ),
+    ("client.rack", |settings, entry| Ok(settings.rack(entry.value.clone())), "client.rack must be text"),
+    (
         "session.timeout.ms",
         |settings, entry| Ok(settings.session_timeout(entry.millis()?)),
         "session.timeout.ms must be a number of milliseconds",

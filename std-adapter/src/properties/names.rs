@@ -17,6 +17,8 @@ const HONOURED: &str = "
     auto.commit.interval.ms auto.offset.reset enable.auto.commit enable.auto.offset.store fetch.max.wait.ms group.id
     isolation.level session.timeout.ms
 
+    client.rack fetch.max.bytes fetch.min.bytes max.partition.fetch.bytes
+
     group.instance.id group.protocol group.remote.assignor heartbeat.interval.ms max.poll.interval.ms
     partition.assignment.strategy
 
@@ -29,6 +31,7 @@ const HONOURED: &str = "
 const ALIASES: &[(&str, &str)] = &[
     ("auto.commit.enable", "enable.auto.commit"),
     ("compression.codec", "compression.type"),
+    ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
     ("fetch.wait.max.ms", "fetch.max.wait.ms"),
     ("max.in.flight", "max.in.flight.requests.per.connection"),
     ("message.max.bytes", "max.request.size"),
@@ -71,14 +74,14 @@ const REFUSED: &[(&str, &str)] = &[
 /// Names that concern a consumer's tuning, another client's workings, or a mechanism that is refused when it is chosen.
 const UNUSED: &str = "
     check.crcs consume.callback.max.messages coordinator.query.interval.ms default.api.timeout.ms
-    enable.partition.eof exclude.internal.topics fetch.error.backoff.ms fetch.max.bytes fetch.message.max.bytes
-    fetch.min.bytes fetch.queue.backoff.ms group.protocol.type key.deserializer max.partition.fetch.bytes
+    enable.partition.eof exclude.internal.topics fetch.error.backoff.ms
+    fetch.queue.backoff.ms group.protocol.type key.deserializer
     max.poll.records offset.store.method offset.store.path offset.store.sync.interval.ms
     queued.max.messages.kbytes queued.min.messages share.acknowledgement.mode
     share.acquire.mode value.deserializer
 
     auto.include.jmx.reporter bootstrap.controllers bootstrap.resolve.timeout.ms buffer.memory.allocation.strategy
-    client.dns.lookup client.rack compression.lz4.level enable.metrics.push key.serializer
+    client.dns.lookup compression.lz4.level enable.metrics.push key.serializer
     metadata.cluster.check.enable metadata.max.idle.ms metadata.recovery.rebootstrap.trigger.ms
     metadata.recovery.strategy metric.reporters metrics.num.samples metrics.recording.level metrics.sample.window.ms
     partitioner.adaptive.partitioning.enable partitioner.availability.timeout.ms partitioner.rack.aware

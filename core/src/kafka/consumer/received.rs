@@ -71,16 +71,17 @@ impl<'a> Received<'a> {
 
     /// Its headers, in order. A name that is not UTF-8 reads as `"\u{fffd}"`.
     pub fn headers(&self) -> impl Iterator<Item = Header<'a>> + use<'a> {
-        let mut rest = self.after_fields(2);
-        (0..varint(&mut rest).unwrap_or(0)).map_while(move |_| {
-            let name = str::from_utf8(field(&mut rest)??).unwrap_or("\u{fffd}");
-            Some(Header { name, value: field(&mut rest)? })
-        })
+        self.raw_headers().map(|(name, value)| Header { name: str::from_utf8(name).unwrap_or("\u{fffd}"), value })
     }
 
     /// The value of the last header with this name, unless there is none or it is null.
     pub fn header(&self, name: &str) -> Option<&'a [u8]> {
-        self.headers().filter(|header| header.name == name).last()?.value
+        self.raw_headers().filter(|(found, _)| *found == name.as_bytes()).last()?.1
+    }
+
+    fn raw_headers(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> + use<'a> {
+        let mut rest = self.after_fields(2);
+        (0..varint(&mut rest).unwrap_or(0)).map_while(move |_| Some((field(&mut rest)??, field(&mut rest)?)))
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! Consumers, groups, requests and listeners, on the test kit and in virtual time.
 
 mod calls;
+mod fetching;
 mod flaws;
 mod groups;
 mod host;

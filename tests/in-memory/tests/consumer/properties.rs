@@ -46,6 +46,24 @@ fn a_consumer_takes_from_properties_what_its_subscription_leaves_unset() {
 }
 
 #[test]
+fn the_rack_and_the_limits_of_a_fetch_come_from_properties() {
+    let cluster = Cluster::new(2).with_topic("t", 1);
+    cluster.set_rack(2, "near");
+    ["a", "b", "c"].into_iter().for_each(|value| cluster.append("t", 0, Foreign::of([value])));
+    let ports = cluster.listen().unwrap();
+    for limit in ["fetch.max.bytes", "max.partition.fetch.bytes", "fetch.message.max.bytes"] {
+        let (producer, before) =
+            (producer(&ports.bootstrap(), &format!("client.rack=near\n{limit}=1")), cluster.requests().len());
+        let mut consumer = Consumer::new(&producer, Subscription::new("t").stop_at_end()).unwrap();
+        assert_eq!(std::iter::from_fn(|| consumer.next_within(MINUTE).unwrap().map(text)).count(), 3);
+        consumer.close(MINUTE).unwrap();
+        let on_follower = cluster.requests().into_iter().skip(before).filter(|request| request.broker == 2);
+        let offsets = Vec::from_iter(on_follower.flat_map(|request| request.fetches).map(|fetch| fetch.2));
+        assert!(offsets.windows(3).any(|offsets| offsets == [0, 1, 2]), "{limit}: {offsets:?}");
+    }
+}
+
+#[test]
 fn what_a_consumer_cannot_honour_is_refused_by_name_and_does_not_stop_the_producer() {
     let ports = cluster().listen().unwrap();
     for property in [
@@ -56,6 +74,7 @@ fn what_a_consumer_cannot_honour_is_refused_by_name_and_does_not_stop_the_produc
         "isolation.level=serializable",
         "session.timeout.ms=1",
         "fetch.max.wait.ms=700000",
+        "fetch.min.bytes=many",
         "group.id=billing",
         "group.protocol=streams",
         "group.instance.id=two words",

@@ -26,7 +26,7 @@ impl FetchSettings {
     }
 
     pub fn max_bytes(&self) -> u32 {
-        self.max_bytes.unwrap_or(DEFAULT_MAX_BYTES.max(self.partition_max_bytes()))
+        self.max_bytes.unwrap_or(DEFAULT_MAX_BYTES.max(self.partition_max_bytes()).max(self.min_bytes()))
     }
 
     pub fn partition_max_bytes(&self) -> u32 {
@@ -37,7 +37,7 @@ impl FetchSettings {
         if self.rack().len() > 255 {
             Err(Error::Config("client.rack must be at most 255 bytes"))
         } else if self.min_bytes() > self.max_bytes() {
-            Err(Error::Config("fetch.min.bytes must not be above fetch.max.bytes, which is 1 MiB by default"))
+            Err(Error::Config("fetch.min.bytes must not be above fetch.max.bytes"))
         } else {
             Ok(())
         }

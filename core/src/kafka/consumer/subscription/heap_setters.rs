@@ -79,7 +79,7 @@ impl Subscription {
     }
 
     /// `fetch.max.bytes`: the most that one fetch brings, unless its first batch is larger. The default is 1 MiB, or
-    /// [`partition_fetch_bytes`](Self::partition_fetch_bytes) if that is more.
+    /// as much as the minimum or the [limit for a partition](Self::partition_fetch_bytes) calls for.
     pub fn fetch_max_bytes(mut self, bytes: usize) -> Self {
         self.heap.fetch.max_bytes = Some(byte_count(bytes));
         self

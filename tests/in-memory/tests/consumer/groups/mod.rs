@@ -89,7 +89,7 @@ fn only_finished_records_are_committed() {
 
 #[test]
 fn committed_offsets_are_read_in_the_newest_version_that_both_sides_have() {
-    for (offered, used) in [(6, 3), (7, 7)] {
+    for (offered, used) in [(4, 3), (6, 5), (7, 7)] {
         let cluster = filled(1, &["a", "b"]);
         cluster.cap_version(ApiKey::OffsetFetch, offered);
         let (simulation, producer) = start(&cluster);
