@@ -10,7 +10,7 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
 /**
  * Writes all that a topic holds to the {@link Pipe}, checking each batch's CRC: for each record its
- * partition, offset and content. Arguments: the brokers and the topic.
+ * partition, offset and content. Arguments: the brokers, the topic and the isolation level.
  */
 public final class ReadBack {
   private static final Duration PATIENCE = Duration.ofSeconds(60);
@@ -19,6 +19,7 @@ public final class ReadBack {
     Map<String, Object> config = Map.of(
         "bootstrap.servers", args[0],
         "check.crcs", true,
+        "isolation.level", args[2],
         "allow.auto.create.topics", false,
         "auto.offset.reset", "none",
         "enable.metrics.push", false,

@@ -66,9 +66,9 @@ pub fn serialize<'a>(values: impl IntoIterator<Item = (&'a str, &'a str)>) -> Ve
     run(&mut command("Serializers"), &input, pipe::read_frame).collect()
 }
 
-pub(crate) fn read_back(brokers: &str, topic: &str) -> impl Iterator<Item = Stored> + use<> {
+pub(crate) fn read_back(brokers: &str, topic: &str, isolation: &str) -> impl Iterator<Item = Stored> + use<> {
     let mut consumer = command("ReadBack");
-    run(consumer.args([brokers, topic]), &[], pipe::read_stored)
+    run(consumer.args([brokers, topic, isolation]), &[], pipe::read_stored)
 }
 
 type Parser<T> = fn(&mut BufReader<ChildStdout>) -> io::Result<T>;

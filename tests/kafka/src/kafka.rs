@@ -119,7 +119,13 @@ impl Kafka {
     /// Streams all that a topic holds through the Java consumer, which checks each batch's CRC.
     /// Each partition's records come in order; partitions are interleaved.
     pub fn read_back(&self, topic: &str) -> impl Iterator<Item = Stored> + use<> {
-        java::read_back(&self.bootstrap, topic)
+        java::read_back(&self.bootstrap, topic, "read_uncommitted")
+    }
+
+    /// The values, as text, that a `read_committed` Java consumer gets. They end at a partition's first open transaction.
+    pub fn committed_values(&self, topic: &str) -> Vec<String> {
+        let values = java::read_back(&self.bootstrap, topic, "read_committed").map(|stored| stored.content.value);
+        values.map(|value| String::from_utf8(value.unwrap_or_default()).expect("text")).collect()
     }
 
     /// The values that a partition holds, through librdkafka, which checks each batch's CRC too.

@@ -8,6 +8,7 @@ mod device;
 mod peers;
 mod records;
 mod topics;
+mod transactions;
 mod typed;
 
 use std::time::UNIX_EPOCH;
