@@ -6,7 +6,7 @@
 use super::queue::{Hold, PartitionQueue};
 use crate::common::ledger::Access;
 use crate::kafka::consumer::Consumer;
-use crate::kafka::consumer::partition_state::{FetchPosition, UNKNOWN};
+use crate::kafka::consumer::partition_state::UNKNOWN;
 
 /// Holds the partition for the consumer's current record, which is about to join `queue`. Gives `false` if a rebalance
 /// or a seek has made the record stale.
@@ -29,6 +29,11 @@ pub(super) fn update(consumer: &Consumer, queue: &mut PartitionQueue) {
     let hold = consumer.shared.lock(|state| {
         let partition = state.partition(queue.tp).filter(|partition| partition.held_from != UNKNOWN)?;
         partition.held_from = oldest.unwrap_or(UNKNOWN);
+        // A truncated log moves the consumer back.
+        if !consumer.finished && partition.finished != UNKNOWN {
+            queue.end = queue.end.min(partition.finished);
+        }
+        queue.end_epoch = partition.epoch_for_commit(queue.end);
         wakes_runner = partition.is_revoking && (oldest.is_none() || !is_busy);
         if oldest.is_none() {
             return Some(Hold::None);
@@ -51,7 +56,7 @@ pub(super) fn update(consumer: &Consumer, queue: &mut PartitionQueue) {
 pub(super) fn seek_to_end(consumer: &mut Consumer, queue: &PartitionQueue) {
     consumer.update(|state| {
         if let Some(partition) = state.partition(queue.tp).filter(|partition| partition.held_from != UNKNOWN) {
-            partition.seek(FetchPosition::At(queue.end));
+            partition.seek_with_epoch(queue.end, queue.end_epoch);
         }
     });
 }

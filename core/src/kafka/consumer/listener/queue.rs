@@ -9,6 +9,7 @@ use crate::common::backoff::{Backoff, Random};
 use crate::common::time::Span;
 use crate::kafka::consumer::partition_state::{TopicPartition, UNKNOWN};
 use crate::kafka::consumer::received::Origin;
+use crate::kafka::wire::NO_EPOCH;
 
 /// The most dead letters of one partition that await their acknowledgement.
 const MAX_LETTERS: usize = 1024;
@@ -24,6 +25,8 @@ pub(super) struct PartitionQueue {
     retry: Option<Retry>,
     /// The offset after the last record that the consumer counts as finished.
     pub end: i64,
+    /// The leader epoch of the log that reaches `end`. It shows a truncation while the partition was given up.
+    pub end_epoch: i32,
     pub hold: Hold,
     /// The listener has paused the partition.
     pub is_paused: bool,
@@ -61,6 +64,7 @@ impl PartitionQueue {
             letters: Fifo::new(),
             retry: None,
             end: UNKNOWN,
+            end_epoch: NO_EPOCH,
             hold: Hold::None,
             is_paused: false,
             running_since: Instant::NEVER,
@@ -175,7 +179,7 @@ impl PartitionQueue {
 
     /// Notes that the hold is gone. The count of failures and the letters stay, because the partition may come back.
     pub fn give_up(&mut self) {
-        self.end = self.records.front().map_or(self.end, offset_of);
+        self.end = self.records.front().map_or(self.end, |first| self.end.min(offset_of(first)));
         self.records.clear();
         self.bytes = 0;
         self.hold = self.letters.front().map_or(Hold::None, |first| {

@@ -96,6 +96,36 @@ fn a_refused_dead_letter_is_written_once_and_no_record_is_repeated_through_rebal
 }
 
 #[test]
+fn a_log_that_is_truncated_behind_a_stuck_dead_letter_is_read_again_after_a_rebalance() {
+    for is_noticed_before in [false, true] {
+        let cluster = Cluster::new(2).with_topic("t", 1).with_topic("t-dlt", 1);
+        [["first", "fatal"], ["cut", "cut too"]].iter().for_each(|batch| cluster.append("t", 0, Foreign::of(batch)));
+        cluster.inject(Fault::error(ResponseError::NotEnoughReplicas).topic("t-dlt").always());
+        let (simulation, producer) = start(&cluster);
+        let mut listener = simulation.listener(&producer, member(), Retries::new());
+        let mut log = run(&simulation, &mut listener);
+        // The visitor's join is held up, so the partition is nobody's for a while.
+        let rebalance = |log: &mut Log, listener: &mut Listener| {
+            cluster.inject(Fault::delay(ms(8000)).on(ApiKey::SyncGroup).times(2));
+            let visitor = simulation.consumer(&producer, Subscription::new("t-dlt").group("g"));
+            log.run(&simulation, listener, ms(5000));
+            visitor
+        };
+        let _visitor = (!is_noticed_before).then(|| rebalance(&mut log, &mut listener));
+        cluster.truncate("t", 0, 3 - cluster.leader("t", 0).unwrap(), 2);
+        cluster.append("t", 0, Foreign::of(numbered("new", 3)));
+        log.run(&simulation, &mut listener, MINUTE);
+        let _visitor = is_noticed_before.then(|| rebalance(&mut log, &mut listener));
+        log.run(&simulation, &mut listener, MINUTE);
+        cluster.clear_faults();
+        log.run(&simulation, &mut listener, MINUTE);
+        assert!(cluster.values("t").iter().all(|value| log.times(value).len() == 1), "{:?}", log.calls);
+        assert!(log.errors.iter().any(|error| matches!(error, Error::Truncated { .. })));
+        assert_eq!((cluster.values("t-dlt"), cluster.committed("g", "t", 0)), (vec!["fatal".into()], Some(5)));
+    }
+}
+
+#[test]
 fn a_seek_takes_a_partition_past_a_dead_letter_that_is_stuck() {
     let cluster = Cluster::new(1).with_topic("t", 1);
     cluster.append("t", 0, Foreign::of(["fatal", "after"]));

@@ -23,6 +23,9 @@ struct Outcomes {
     /// For each partition, the records on which no handler has yet made a last attempt.
     open: BTreeMap<u32, BTreeSet<u64>>,
     handled: BTreeSet<String>,
+    /// Static memory keeps no copy of a record. If the partition goes before the dead letter is sent, the record comes
+    /// to a handler again.
+    given_up_on_device: BTreeSet<(u32, u64)>,
     /// How many handlers are at work in each partition.
     running: BTreeMap<u32, u32>,
 }
@@ -42,6 +45,7 @@ struct Handler {
     clock: batchling_testkit::Clock,
     random: RefCell<Rng>,
     max_pace: u64,
+    is_device: bool,
     is_calm: bool,
     /// For each partition, this member's last failure and its attempt.
     failures: RefCell<BTreeMap<u32, (u64, u32)>>,
@@ -65,7 +69,7 @@ impl Handler {
         let running = *outcomes.running.entry(partition).and_modify(|count| *count += 1).or_insert(1);
         let first_open = outcomes.open[&partition].first();
         assert!(first_open.is_none_or(|&first| offset <= first), "{record:?} came before {first_open:?}");
-        if self.is_calm {
+        if self.is_calm && !outcomes.given_up_on_device.remove(&(partition, offset)) {
             assert_eq!((first_open, running), (Some(&offset), 1), "{record:?} was repeated");
         }
         // A count starts again only if a rebalance or a crash has brought other records in between.
@@ -92,6 +96,9 @@ impl Handler {
             outcomes.handled.insert(value);
         } else {
             self.failures.borrow_mut().insert(record.partition(), (record.offset(), record.attempt()));
+        }
+        if is_last && result.is_err() && self.is_device {
+            outcomes.given_up_on_device.insert((record.partition(), record.offset()));
         }
         if is_last {
             outcomes.open.get_mut(&record.partition()).unwrap().remove(&record.offset());
@@ -134,6 +141,7 @@ impl World {
             clock: self.simulation.clock(),
             random: self.random.fork().into(),
             max_pace: self.random.choice([0, 5, 60, 300]).unwrap(),
+            is_device,
             is_calm: self.is_calm,
             failures: RefCell::default(),
             running: RefCell::default(),

@@ -137,3 +137,26 @@ fn a_listener_in_static_memory_has_no_workers() {
         Listener::new(&producer, member(), Retries::new(), leak(ListenerMemory::<256, 2>::new())).unwrap();
     assert!(matches!(listener.workers::<NoopRawMutex>(), Err(Error::Config(_))));
 }
+
+#[test]
+fn every_record_that_survives_a_truncation_is_handled_before_it_is_committed() {
+    let cluster = Cluster::new(2).with_topic("t", 1).with_topic("t-dlt", 1);
+    ["kept", "cut"].iter().for_each(|prefix| cluster.append("t", 0, Foreign::of(numbered(prefix, 5))));
+    let (simulation, producer) = start(&cluster);
+    let mut listener = simulation.listener(&producer, member().commit_interval(ms(100)), Retries::new());
+    let (handled, clock) = (RefCell::new(Vec::new()), simulation.clock());
+    let handler = async |record: Received<'_>| {
+        if record.offset() == 1 {
+            cluster.truncate("t", 0, 3 - cluster.leader("t", 0).unwrap(), 5);
+            cluster.append("t", 0, Foreign::of(numbered("new", 7)));
+        }
+        clock.sleep(ms(5000)).await;
+        assert!(cluster.committed("g", "t", 0) <= Some(record.offset() as i64));
+        handled.borrow_mut().push(text(record));
+        Ok(())
+    };
+    let ran = simulation.block_on(run_on::<2>(&mut listener, &handler));
+    assert!(matches!(ran, Err(Error::Truncated { .. })), "{ran:?}");
+    assert_eq!(simulation.run_for(2 * MINUTE, run_on::<2>(&mut listener, &handler)), None);
+    assert_eq!((handled.into_inner(), cluster.committed("g", "t", 0)), (cluster.values("t"), Some(12)));
+}
