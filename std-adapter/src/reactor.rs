@@ -73,6 +73,12 @@ impl Blocker {
         thread::current().id() != self.thread
     }
 
+    /// Whether the task runs only while this thread waits for it.
+    #[cfg(feature = "consumer")]
+    pub fn is_simulated(self) -> bool {
+        self.driver.is_some() && !self.may_block()
+    }
+
     /// Blocks until `future` is ready. In a callback it polls once, and gives `None` if that was not enough.
     #[inline(always)]
     pub fn try_block_on<T>(self, future: impl Future<Output = T>) -> Option<T> {

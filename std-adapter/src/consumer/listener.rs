@@ -88,10 +88,14 @@ impl Listener {
         handler: impl Fn(Received<'_>) -> Result<(), HandlerError> + Sync,
     ) -> Result<(), Error> {
         check_workers(threads)?;
-        let (blocker, workers) = (self.producer.blocker(), self.core.workers::<HostLock>()?);
-        if !blocker.may_block() {
+        let blocker = self.producer.blocker();
+        if blocker.is_simulated() {
+            // Virtual time would not wait for other threads.
+            return blocker.block_on(self.run_concurrently(threads, async |record| handler(record)));
+        } else if !blocker.may_block() {
             return Err(Error::WouldDeadlock);
         }
+        let workers = self.core.workers::<HostLock>()?;
         let work = || blocker.try_block_on(workers.work(&async |record| handler(record)));
         thread::scope(|scope| {
             let supervisor = workers.supervise();

@@ -123,6 +123,25 @@ fn a_blocking_listener_retries_for_an_hour_and_its_handler_may_block_too() {
     assert_eq!((cluster.values(TOPIC), cluster.committed("billing", "orders", 0)), (vec!["17".to_owned()], Some(1)));
 }
 
+#[cfg(feature = "consumer")]
+#[test]
+fn a_listener_on_threads_runs_on_the_simulations_own() {
+    use batchling_std::consumer::{Listener, Retries, Subscription};
+
+    let (cluster, _simulation, producer) = start();
+    cluster.create_topic("orders", 2);
+    (0..2).for_each(|partition| cluster.append("orders", partition, batchling_testkit::Foreign::of(["17"])));
+    let mut listener = Listener::new(&producer, Subscription::new("orders").stop_at_end(), Retries::new()).unwrap();
+    let threads = std::sync::Mutex::new(Vec::new());
+    listener
+        .run_on_threads(4, |_| {
+            threads.lock().unwrap().push(std::thread::current().id());
+            Ok(())
+        })
+        .unwrap();
+    assert_eq!(threads.into_inner().unwrap(), [std::thread::current().id(); 2]);
+}
+
 #[cfg(feature = "amqp")]
 #[test]
 fn a_publisher_runs_in_virtual_time_too() {
