@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use batchling_std::{Builder, Cause, ErrorCode, Outcome, Producer, Properties, Settled, Topic};
+use batchling_std::{Builder, Cause, ErrorCode, Outcome, Producer, Properties, Settled, Topic, TransactionFailure};
 
 use crate::client::Client;
 use crate::connection::Connection;
@@ -61,7 +61,8 @@ fn count(settled: &Settled<'_>, own_topic: &str, tally: &Tally) {
     if settled.topic() == own_topic && !is_worth_going_on_after(cause) {
         tally.stop();
     }
-    let message = (cause != Cause::Closed).then(|| format!("topic {}: {cause}", settled.topic()));
+    let is_news = !matches!(cause, Cause::Closed | Cause::Transaction(TransactionFailure::Aborted));
+    let message = is_news.then(|| format!("topic {}: {cause}", settled.topic()));
     tally.fail(count, may_be_written, message);
 }
 

@@ -1,10 +1,10 @@
 //! `batchling produce`: one record for each line.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use batchling_std::{Error, Header, Record, Topic};
+use anyhow::{Context, Result, bail};
+use batchling_std::{Error, Header, Record, Topic, Transaction};
 use clap::value_parser;
 use memchr::memmem::Finder;
 
@@ -22,7 +22,11 @@ const EXAMPLES: &str = r"LF and CRLF end a line, blank lines are skipped, and a 
 Examples:
   echo hello | batchling produce -b localhost:9092 -t greetings
   batchling produce -F client.properties -t readings -K '\t' -z zstd readings.tsv
-  read-sensor | batchling produce -b localhost:9092 -t readings --spool readings.spool";
+  read-sensor | batchling produce -b localhost:9092 -t readings --spool readings.spool
+  batchling produce -b localhost:9092 -t prices -X transactional.id=price-import prices.csv";
+
+/// How long the coordinator gets to hear of an abort. Otherwise readers wait for the transaction's timeout.
+const ABORT_WAIT: Duration = Duration::from_secs(5);
 
 /// Send one record for each line of the files, or of standard input
 #[derive(clap::Args)]
@@ -124,7 +128,10 @@ impl Produce {
         let topic = kafka::open(properties.builder().map_err(misuse)?, &self.target.topic, &self.spooling, &tally)?;
         let partition = self.partition.and_then(|partition| u32::try_from(partition).ok());
         let tracker = Tracker::new(tally.clone(), self.spooling.file().is_some());
-        let sender = Arc::new(RecordSender { topic, partition, tally: tally.clone(), tracker });
+        let is_transactional = properties.get("transactional.id").is_some_and(|id| !id.is_empty());
+        let transaction = is_transactional.then(|| topic.producer().begin(self.watch.timeout)).transpose();
+        let transaction = transaction.context("cannot begin the transaction")?.map(|it| Mutex::new(Some(it)));
+        let sender = Arc::new(RecordSender { topic, partition, tally: tally.clone(), tracker, transaction });
         self.watch.run(&tally, &*sender.clone(), &self.spooling, self.input.is_interactive(), move || {
             self.layout.read(&self.input, kafka::max_record(&properties), &sender.tally, |record, position| {
                 sender.send(record, position)
@@ -138,6 +145,8 @@ struct RecordSender {
     partition: Option<u32>,
     tally: Arc<Tally>,
     tracker: Tracker,
+    /// With a `transactional.id`, the whole input is one transaction. It is taken out to be ended.
+    transaction: Option<Mutex<Option<Transaction>>>,
 }
 
 impl RecordSender {
@@ -162,15 +171,26 @@ impl Sender for RecordSender {
 
     fn poll(&self) {
         self.tracker.check_receipts();
-        if self.tally.failed() > 0 && self.missing_partition().is_some() {
+        let cannot_commit = self.transaction.is_some() && self.tally.failed() + self.tally.refused_lines() > 0;
+        if cannot_commit || self.tally.failed() > 0 && self.missing_partition().is_some() {
             self.tally.stop();
         }
+    }
+
+    fn end_transaction(&self, is_whole: bool, limit: Duration) -> Option<String> {
+        let transaction = self.transaction.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner).take()?;
+        if is_whole {
+            return transaction.commit(limit).err().map(|error| error.to_string());
+        }
+        transaction.abort();
+        Some("the transaction was aborted, so read_committed consumers get none of them".into())
     }
 
     fn close(&self, limit: Duration) -> Option<String> {
         // A record that was sent before the topic was known fails without the count of partitions, so this adds it.
         let missing = self.missing_partition();
-        let trouble = self.client().close(limit);
+        let can_abort = self.transaction.is_some() && self.client().is_connected();
+        let trouble = self.client().close(if can_abort { ABORT_WAIT } else { limit });
         self.tracker.check_receipts();
         missing.map(|error| error.to_string()).or(trouble)
     }

@@ -33,6 +33,12 @@ pub trait Sender {
         self.client().close(limit)
     }
 
+    /// Ends the command's transaction, if it has one. It commits within `limit` if the work `is_whole`. Gives what
+    /// has become of a transaction that is not known to be committed.
+    fn end_transaction(&self, _is_whole: bool, _limit: Duration) -> Option<String> {
+        None
+    }
+
     /// Lets the command look at its outcomes. It is called several times a second.
     fn poll(&self) {}
 }
@@ -76,9 +82,14 @@ impl Watch {
         let has_read_all = matches!(monitor.work_result, Some(Ok(true)));
         let cut_short = tally.is_stopping() && !(spooling.no_wait && has_read_all);
         tally.stop();
+        let is_whole = ending == Ending::Finished && has_read_all && !cut_short && tally.is_clean();
+        let uncommitted = sender.end_transaction(is_whole, self.timeout);
         let trouble = close(sender, ending);
 
         let mut summary = tally.summary();
+        if let Some(uncommitted) = &uncommitted {
+            summary += &format!("; {uncommitted}");
+        }
         let spool = client.spool_status().unwrap_or_default();
         if let Some(file) = spooling.file() {
             summary += &format!(", {} left in the spool {}", counted(spool.records, "record"), file.display());
@@ -100,7 +111,7 @@ impl Watch {
             (.., Ending::LoginRefused) => Err(anyhow!("could not log in: {summary}")),
             (_, Some(Err(error)), _) => Err(anyhow!("{error:#}\nbatchling: stopped: {summary}")),
             _ if cut_short => Err(anyhow!("stopped: {summary}")),
-            _ if spool.damage > 0 || tally.refused_lines() > 0 => Err(anyhow!(summary)),
+            _ if uncommitted.is_some() || spool.damage > 0 || tally.refused_lines() > 0 => Err(anyhow!(summary)),
             _ if tally.failed() == 0 => Ok(()),
             // The input has been durable, so running the command again would only repeat it.
             _ if spooling.no_wait => {

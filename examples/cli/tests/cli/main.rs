@@ -13,3 +13,4 @@ mod publish;
 #[cfg(unix)]
 mod signals;
 mod spool;
+mod transactions;
