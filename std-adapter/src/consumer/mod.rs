@@ -22,6 +22,7 @@ mod calls;
 mod decompress;
 mod defaults;
 mod listener;
+mod pattern;
 mod request;
 
 use std::fmt;
@@ -35,6 +36,7 @@ pub use batchling::consumer::{
 };
 pub(crate) use defaults::Defaults;
 pub use listener::Listener;
+pub use pattern::topics_matching;
 pub use request::{PendingReply, Requester, Responder};
 
 use crate::lock::HostLock;

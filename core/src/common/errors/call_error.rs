@@ -116,6 +116,16 @@ pub enum Error {
     #[cfg(feature = "consumer")]
     #[error("topic {0} has been deleted and made again; reading goes on from its start")]
     TopicRecreated(super::TopicLabel),
+    /// Under `Subscription::never_reset`, a partition has no committed offset, or its position is outside the log. The
+    /// partition waits for a seek.
+    #[cfg(feature = "consumer")]
+    #[error("partition {partition} of {topic} has no offset that is in its log; seek it, or set auto.offset.reset")]
+    NoOffset {
+        /// The topic.
+        topic: super::TopicLabel,
+        /// The partition.
+        partition: u32,
+    },
     /// The consumer does not read that partition.
     #[cfg(feature = "consumer")]
     #[error("this consumer does not read that partition")]

@@ -320,8 +320,15 @@ impl Consumer {
         Ok(())
     }
 
-    /// Lets the parked fetches move the cursor, and gives whether they have.
+    /// Does what is due between two completed fetches. Gives whether the parked fetches have moved the cursor.
     fn redirect_cursor(&mut self, step: Step) -> bool {
+        if let Step::FetchStart(source) = step
+            && self.settings.heap.has_pattern()
+            && self.settings.topics.get(source.tp.topic).is_none()
+            && let Some(names) = self.shared.lock(|state| state.newer_names())
+        {
+            self.settings.topics = names;
+        }
         let parked = self.parked.as_mut().filter(|_| linked::PAUSES.is_linked());
         let has_moved = parked.is_some_and(|parked| parked.redirect(step, &mut self.cursor, &self.shared));
         if has_moved {
@@ -389,7 +396,12 @@ impl Consumer {
         let (reads_all, joins) = (self.settings.reads_all(), self.settings.joins);
         self.update(|state| {
             state.own_partition(tp, reads_all, joins)?.seek(position);
-            state.error.take_if(|error| matches!(error, Error::Unreadable(stale) if stale.tp == tp));
+            state.error.take_if(|error| match error {
+                Error::Unreadable(stale) => stale.tp == tp,
+                // If it is about another topic, it comes again.
+                Error::NoOffset { partition, .. } => *partition == tp.partition.into(),
+                _ => false,
+            });
             Ok(())
         })
     }

@@ -145,6 +145,9 @@ pub(super) fn assemble(
 ) -> Result<(Consumer, ConsumerManager), Error> {
     READERS.link();
     settings.check()?;
+    if settings.heap.has_pattern() && !memory.topics.grows() {
+        return Err(Error::Config("a pattern of topics needs a consumer on the heap"));
+    }
     if linked::STORED_OFFSETS.is_linked() {
         shared.lock(|state| state.stores_on_request = settings.stores_on_request);
     }

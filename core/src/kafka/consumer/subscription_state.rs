@@ -34,6 +34,8 @@ pub(super) struct SubscribedTopic {
     pub was_deleted: bool,
     /// The topic has been made again, and the application is yet to be told.
     pub is_recreation_untold: bool,
+    /// A pattern has matched the topic, which has been deleted since. It is not read or asked for.
+    pub is_dropped: bool,
 }
 
 impl SubscribedTopic {
@@ -46,6 +48,7 @@ impl SubscribedTopic {
         is_uuid_confirmed: false,
         was_deleted: false,
         is_recreation_untold: false,
+        is_dropped: false,
     };
 }
 
@@ -350,7 +353,7 @@ impl SubscriptionState {
 }
 
 /// Where a partition starts when it becomes the consumer's.
-fn first_position(settings: &Subscription) -> FetchPosition {
+pub(super) fn first_position(settings: &Subscription) -> FetchPosition {
     if settings.has_group() { FetchPosition::Committed } else { FetchPosition::Start }
 }
 

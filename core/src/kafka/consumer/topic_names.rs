@@ -18,6 +18,8 @@ pub(super) struct TableEntry {
     pub name: Text,
     /// The index of the name that would be in this place if the table were sorted.
     pub sorted: u16,
+    /// The topic has been deleted, so a pattern no longer subscribes to it.
+    pub is_dropped: bool,
 }
 
 impl TopicNames {
@@ -28,8 +30,11 @@ impl TopicNames {
         }
     }
 
+    /// The names in order, without those that are dropped.
     pub fn iter(&self) -> impl Iterator<Item = &str> + Clone {
-        (0..u16::MAX).map_while(|index| self.get(index))
+        let is_dropped =
+            |index| matches!(self, Self::Table(table) if table.get(index).is_some_and(|it: &TableEntry| it.is_dropped));
+        (0..u16::MAX).filter(move |&index| !is_dropped(usize::from(index))).map_while(|index| self.get(index))
     }
 
     /// The index of the first topic with this name.

@@ -79,7 +79,8 @@ fn announce(
     changed: fn(&PartitionState) -> bool,
 ) -> Option<Vec<(String, u32)>> {
     let mut partitions = Vec::new();
-    for (topic, name) in (0..).zip(settings.topics()) {
+    let newer_names = state.newer_names();
+    for (topic, name) in (0..).zip(newer_names.as_ref().unwrap_or(&settings.topics).iter()) {
         for index in 0.. {
             let Some(partition) = state.partition(TopicPartition { topic, partition: index }) else { break };
             if changed(partition) {

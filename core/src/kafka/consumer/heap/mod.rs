@@ -5,6 +5,7 @@ mod event;
 mod monitor;
 mod offset_query;
 mod owned_record;
+mod pattern;
 mod topic_table;
 
 use alloc::borrow::ToOwned;
@@ -22,6 +23,7 @@ pub use event::Event;
 pub use monitor::{AssignedPartition, ConsumerMetrics, Monitor};
 use offset_query::{Caller, OffsetQuery, Question};
 pub use owned_record::OwnedRecord;
+use pattern::PatternManager;
 
 use super::batch_filter::BatchFilter;
 use super::fetch_buffer::FetchBuffer;
@@ -50,7 +52,13 @@ impl Consumer {
     ) -> Result<Self, Error> {
         let (mut consumer, manager) = build::<M>(producer, subscription)?;
         consumer.parked = Some(Box::new(ParkedFetches::new(Table::heap(0, usize::MAX), new_parked_buffer)));
-        producer.shared.attach(Owned::Heap(Box::new(manager)))?;
+        producer.shared.attach(Owned::Heap(match consumer.settings.heap.pattern.clone() {
+            Some(pattern) if linked::PATTERNS.is_linked() => {
+                let (shared, settings) = (consumer.shared.clone(), consumer.settings.clone());
+                Box::new(PatternManager::new(manager, producer.clone(), shared, settings, pattern))
+            }
+            _ => Box::new(manager),
+        }))?;
         Ok(consumer)
     }
 

@@ -79,6 +79,10 @@ impl Context<'_> {
         self.client.metadata.is_listed(self.topic_id(topic))
     }
 
+    pub fn no_offset(&self, tp: TopicPartition) -> Error {
+        Error::NoOffset { topic: self.topic_label(tp.topic), partition: tp.partition.into() }
+    }
+
     /// Has the topic's metadata asked for again.
     pub fn outdate(&mut self, topic: u16) {
         self.client.metadata.outdate(self.topic_id(topic));

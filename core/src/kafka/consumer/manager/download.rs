@@ -291,7 +291,9 @@ fn take_out_of_range(cx: &mut Context<'_>, source: VersionedPartition, offset: i
         }
         partition.range_doubt == RangeDoubt::LeaderConfirmed
     });
-    if is_believed == Some(true) {
+    if is_believed == Some(true) && !cx.settings.resets() {
+        cx.report_in_order(source, cx.no_offset(source.tp), &|partition| partition.seek(FetchPosition::Start));
+    } else if is_believed == Some(true) {
         let error = Error::OutOfRange { partition: source.tp.partition.into(), offset: offset as u64 };
         cx.report_in_order(source, error, &|partition| partition.seek(FetchPosition::OutOfRange(offset)));
     }

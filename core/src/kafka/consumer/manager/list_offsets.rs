@@ -16,8 +16,16 @@ use crate::kafka::wire::consumer::list_offsets::{self, EARLIEST, LATEST, Partiti
 use crate::kafka::wire::consumer::topic_list::Event;
 use crate::{Cause, ErrorCode};
 
-/// Decides where a partition with no committed offset starts, and gives the partition's new state.
-pub(super) fn choose_start(cx: &Context<'_>, tp: TopicPartition, original_count: u16) -> Option<PartitionState> {
+/// How often the application is told of a partition that waits for a seek.
+const NO_OFFSET_INTERVAL: Span = Span::seconds(1);
+
+/// Decides where a partition with no committed offset starts, and gives the partition's new state. Gives `None` if
+/// that is left to the application.
+pub(super) fn choose_start(cx: &mut Context<'_>, tp: TopicPartition, original_count: u16) -> Option<PartitionState> {
+    if !cx.settings.resets() {
+        ask_for_seek(cx, tp);
+        return None;
+    }
     let is_new = tp.partition >= original_count;
     let start = if is_new { FetchPosition::Earliest } else { cx.settings.start.into() };
     cx.state.with_partition(tp, |partition| {
@@ -26,6 +34,19 @@ pub(super) fn choose_start(cx: &Context<'_>, tp: TopicPartition, original_count:
         }
         *partition
     })
+}
+
+fn ask_for_seek(cx: &mut Context<'_>, tp: TopicPartition) {
+    let (error, shared) = (cx.no_offset(tp), cx.state);
+    shared.lock(|state| {
+        let has_room = state.error.is_none();
+        // The application may have moved the partition since the runner looked.
+        let partition = state.partition(tp).filter(|partition| partition.position == FetchPosition::Start)?;
+        if !has_room {
+            cx.is_past_or_arm(cx.now() + NO_OFFSET_INTERVAL);
+        }
+        (has_room && cx.tick(&mut partition.resume_at, NO_OFFSET_INTERVAL)).then(|| state.report(error))
+    });
 }
 
 pub(super) fn write(cx: &mut Context<'_>, link: usize, broker: NodeId, out: &mut Writer<'_>) -> Option<InFlight> {

@@ -23,6 +23,9 @@ impl ConsumerMetadata {
     /// Tells the client that the topics are needed, and takes in their counts and errors.
     pub fn poll(&mut self, cx: &mut Context<'_>) {
         for topic in cx.state.topics() {
+            if cx.settings.heap.has_pattern() && cx.state.topic(topic).0.is_dropped {
+                continue;
+            }
             report_recreation(cx, topic);
             if let Err(error) = poll_topic(cx, topic)
                 && cx.tick(&mut self.report_at, cx.client.context.config.retry_backoff.max)
@@ -62,6 +65,9 @@ fn poll_topic(cx: &mut Context<'_>, topic: u16) -> Result<(), Error> {
         }
         state.set_count(topic, if refusal.is_some() { 0 } else { count }, cx.settings)
     })?;
+    // A pattern has not named the topic, so its absence is no error.
+    let unknown = Cause::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
+    let refusal = refusal.filter(|&cause| !(cx.settings.heap.has_pattern() && cause == unknown));
     refusal.map_or(Ok(()), |cause| Err(Error::Unavailable(cause)))
 }
 
@@ -70,7 +76,10 @@ pub(super) fn set_leader(cx: &mut Context<'_>, id: u16, partition: u16, leader: 
     let metadata = &mut cx.client.metadata;
     let Some(topic) = cx.settings.find(metadata.name(id).as_bytes()) else { return };
     // A reply to a request from before the consumer started lacks the topic's id.
-    if !metadata.is_listed(id) || !metadata.has_asked_for_ids() {
+    if !metadata.is_listed(id)
+        || !metadata.has_asked_for_ids()
+        || cx.settings.heap.has_pattern() && cx.state.topic(topic).0.is_dropped
+    {
         return;
     }
     let (count, uuid) = (metadata.state(id).count, metadata.uuid(id));

@@ -47,6 +47,7 @@ use partitions::Rounds;
 use request::{InFlight, Request};
 
 use super::subscription_state::{CommitStatus, SharedState};
+use super::topic_names::TopicNames;
 use super::{Subscription, linked};
 use crate::common::link::Outgoing;
 use crate::common::linked::tracks_cluster;
@@ -115,6 +116,14 @@ impl ConsumerManager {
     #[allow(dead_code, reason = "only a requester on the heap asks")]
     pub fn topics(&self) -> &[Topic] {
         &self.inputs.topics
+    }
+
+    /// Takes in the topics that a pattern has `added`, and the `names` of all, and tells the group.
+    #[allow(dead_code, reason = "a pattern needs a heap")]
+    pub fn resubscribe(&mut self, names: TopicNames, added: impl IntoIterator<Item = Topic>) {
+        added.into_iter().for_each(|topic| _ = self.inputs.topics.push(topic));
+        self.inputs.settings.topics = names;
+        self.membership.resubscribe();
     }
 
     /// Reserves the next request for the coordinator. Gives whether the consumer is stalled.

@@ -35,6 +35,8 @@ impl MembershipManager {
         Err(Cause::Malformed)
     }
 
+    pub fn resubscribe(&mut self) {}
+
     pub fn request_lost(&mut self) {}
 
     pub fn leave_cluster(&mut self, _: &Context<'_>) {}

@@ -49,7 +49,7 @@ pub(super) fn poll(cx: &mut Context<'_>, leases: &mut Leases, fetcher: &mut Fetc
     fetcher.followers.poll(cx);
     for topic in cx.state.topics() {
         let (known, mut from, mut sources) = (cx.state.topic(topic).0, 0, Sources::new());
-        knows_all_topics &= known.count > 0;
+        knows_all_topics &= known.count > 0 || known.is_dropped;
         // Thousands of partitions may be quiet, so those are passed over under one hold of the lock.
         while known.count > 0
             && let Some((skipped, index, partition)) = cx.state.lock(|state| {

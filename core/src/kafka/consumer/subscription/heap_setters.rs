@@ -115,6 +115,7 @@ impl Subscription {
         let source = |is_given| if is_given { &self } else { defaults };
         Self {
             start: source(given.start).start,
+            never_resets: self.never_resets || source(given.start).never_resets,
             read_committed: source(given.read_committed).read_committed,
             commit_interval: source(given.commit_interval).commit_interval,
             fetch_wait: source(given.fetch_wait).fetch_wait,

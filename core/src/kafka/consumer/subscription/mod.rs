@@ -59,6 +59,7 @@ pub struct Subscription {
     pub(super) joins: bool,
     pub(super) start: Position,
     pub(super) ignores_committed: bool,
+    pub(super) never_resets: bool,
     pub(super) stops_at_end: bool,
     pub(super) stores_on_request: bool,
     pub(super) read_committed: bool,
@@ -90,6 +91,7 @@ impl Subscription {
             joins: false,
             start: Position::Earliest,
             ignores_committed: false,
+            never_resets: false,
             stops_at_end: false,
             stores_on_request: false,
             read_committed: true,
@@ -129,6 +131,14 @@ impl Subscription {
     pub fn start_at(self, start: Position) -> Self {
         start.link();
         Self { start, given: Given { start: true, ..self.given }, ..self }
+    }
+
+    /// `auto.offset.reset=none`: a partition that has no committed offset, or whose position is outside the log, is not
+    /// read. The consumer gives [`Error::NoOffset`] every second, until the application seeks that partition.
+    #[inline]
+    pub fn never_reset(self) -> Self {
+        linked::NO_RESETS.link();
+        Self { never_resets: true, ..self }
     }
 
     /// Has [`start_at`](Self::start_at) win over the group's offset for a partition, until this consumer has committed
@@ -180,6 +190,11 @@ impl Subscription {
     /// Whether every partition that exists is this consumer's.
     pub(super) fn reads_all(&self) -> bool {
         self.partitions.is_none() && !self.joins
+    }
+
+    #[inline]
+    pub(super) fn resets(&self) -> bool {
+        !(linked::NO_RESETS.is_linked() && self.never_resets)
     }
 
     /// Whether a partition's start depends on whether it is new.

@@ -9,6 +9,10 @@ pub(crate) struct HeapSettings;
 impl HeapSettings {
     pub const DEFAULT: Self = Self;
 
+    pub fn has_pattern(&self) -> bool {
+        false
+    }
+
     pub fn fetch(&self) -> &FetchSettings {
         &FetchSettings::DEFAULT
     }

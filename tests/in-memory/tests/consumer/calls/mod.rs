@@ -4,7 +4,9 @@ mod commits;
 mod host;
 mod offsets;
 mod pauses;
+mod resets;
 mod times;
+mod topics;
 
 use batchling_testkit::{Cluster, Foreign};
 
