@@ -68,6 +68,8 @@ impl Consume {
         let mut properties = self.connection.properties()?;
         // The property file may belong to a service. Joining that service's group would take records away from it.
         properties.set("group.id", "")?;
+        // The command commits what it has printed, however that service stores its offsets.
+        properties.set("enable.auto.offset.store", "")?;
         let is_off = |value: &str| value == "0" || value.eq_ignore_ascii_case("false");
         self.commits = self.group.is_some() && !properties.get("enable.auto.commit").is_some_and(is_off);
         // Reading a topic that is misspelt should not create it.

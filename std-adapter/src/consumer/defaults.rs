@@ -5,6 +5,9 @@ use std::time::Duration;
 use super::Subscription;
 use crate::Error;
 
+/// The subscriptions for which a property cannot be honoured, and why.
+pub(crate) type Refusal = (fn(&Subscription) -> bool, &'static str);
+
 /// What each consumer of a producer gets, unless its subscription says otherwise.
 #[derive(Clone, Debug)]
 pub(crate) struct Defaults {
@@ -12,12 +15,21 @@ pub(crate) struct Defaults {
     pub settings: Result<Subscription, &'static str>,
     /// The properties leave commits to the application.
     pub commits_on_request: bool,
+    /// The properties leave it to the application which records may be committed.
+    pub stores_on_request: bool,
     pub has_group_id: bool,
+    pub refusals: Vec<Refusal>,
 }
 
 impl Default for Defaults {
     fn default() -> Self {
-        Self { settings: Ok(Subscription::new("")), commits_on_request: false, has_group_id: false }
+        Self {
+            settings: Ok(Subscription::new("")),
+            commits_on_request: false,
+            stores_on_request: false,
+            has_group_id: false,
+            refusals: Vec::new(),
+        }
     }
 }
 
@@ -25,6 +37,7 @@ impl Defaults {
     pub fn for_consumer(&self, subscription: Subscription) -> Result<Subscription, Error> {
         let settings = self.settings_for(&subscription)?;
         let settings = if self.commits_on_request { settings.commit_interval(Duration::MAX) } else { settings };
+        let subscription = if self.stores_on_request { subscription.store_on_request() } else { subscription };
         Ok(subscription.with_defaults(&settings))
     }
 
@@ -40,6 +53,9 @@ impl Defaults {
             return Err(Error::Config(
                 "the properties have a group.id, but the subscription has no group; give it one, or empty group.id",
             ));
+        }
+        if let Some((_, reason)) = self.refusals.iter().find(|(applies, _)| applies(subscription)) {
+            return Err(Error::Config(reason));
         }
         self.settings.clone().map_err(Error::Config)
     }

@@ -54,7 +54,8 @@ impl Listener {
     /// It takes the producer's properties as [`Consumer::new`](super::Consumer::new) does. Like Spring's container, it
     /// commits the records that it has handled under `enable.auto.commit=false` too.
     pub fn new(producer: &Producer, subscription: Subscription, retries: Retries) -> Result<Self, Error> {
-        let consumer = attach(producer, producer.consumer_defaults().for_listener(subscription)?)?;
+        let subscription = producer.consumer_defaults().for_listener(subscription)?;
+        let consumer = attach(producer, retries.exclude_dead_letters(subscription))?;
         let (stopper, monitor) = (consumer.stopper(), consumer.monitor());
         Ok(Self { core: core::Listener::with_heap(consumer, retries)?, stopper, monitor, producer: producer.clone() })
     }

@@ -35,6 +35,8 @@ pub use batchling::consumer::{
     Unreadable,
 };
 pub(crate) use defaults::Defaults;
+#[cfg(feature = "properties")]
+pub(crate) use defaults::Refusal;
 pub use listener::Listener;
 pub use pattern::topics_matching;
 pub use request::{PendingReply, Requester, Responder};

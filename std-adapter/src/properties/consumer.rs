@@ -5,14 +5,19 @@ use std::time::Duration;
 use super::Properties;
 use super::entry::Entry;
 use super::group::{self, Setter};
-use crate::consumer::{Defaults, Position};
+use crate::consumer::{Defaults, Position, Refusal, Subscription};
 
 /// Each property, how it is set, and what a consumer is told if that fails.
 const SETTERS: &[(&str, Setter, &str)] = &[
     (
         "auto.offset.reset",
-        |settings, entry| Ok(settings.start_at(entry.choice(RESETS)?)),
-        "auto.offset.reset must be earliest or latest",
+        |settings, entry| {
+            Ok(match entry.choice(RESETS)? {
+                Some(start) => settings.start_at(start),
+                None => settings.never_reset(),
+            })
+        },
+        "auto.offset.reset must be earliest, latest or none; for by_duration, use start_at with Position::Time",
     ),
     (
         "isolation.level",
@@ -53,20 +58,32 @@ const SETTERS: &[(&str, Setter, &str)] = &[
     ),
 ];
 
-/// With either of these off, no offset is committed unless the application asks.
-const COMMIT_FLAGS: [(&str, &str); 2] = [
-    ("enable.auto.commit", "enable.auto.commit must be true or false"),
-    ("enable.auto.offset.store", "enable.auto.offset.store must be true or false"),
+/// Properties of which only the default can be honoured: the name, its default, and what another value leads to.
+const FIXED: &[(&str, &str, Refusal)] = &[
+    ("group.protocol.type", "consumer", (Subscription::has_group, "group.protocol.type must be consumer")),
+    ("offset.store.method", "broker", (Subscription::has_group, "offset.store.method must be broker")),
+    (
+        "exclude.internal.topics",
+        "true",
+        (Subscription::has_pattern, "exclude.internal.topics must be true; to read an internal topic, name it"),
+    ),
+    (
+        "topic.blacklist",
+        "",
+        (Subscription::has_pattern, "topic.blacklist is not supported; leave topics out with Subscription::matching"),
+    ),
 ];
 
 /// In Java's spelling and in librdkafka's.
-const RESETS: &[(&str, Position)] = &[
-    ("earliest", Position::Earliest),
-    ("latest", Position::Latest),
-    ("beginning", Position::Earliest),
-    ("end", Position::Latest),
-    ("smallest", Position::Earliest),
-    ("largest", Position::Latest),
+const RESETS: &[(&str, Option<Position>)] = &[
+    ("earliest", Some(Position::Earliest)),
+    ("latest", Some(Position::Latest)),
+    ("none", None),
+    ("beginning", Some(Position::Earliest)),
+    ("end", Some(Position::Latest)),
+    ("smallest", Some(Position::Earliest)),
+    ("largest", Some(Position::Latest)),
+    ("error", None),
 ];
 
 const ISOLATION_LEVELS: &[(&str, bool)] = &[("read_committed", true), ("read_uncommitted", false)];
@@ -78,11 +95,19 @@ pub(super) fn defaults(properties: &Properties) -> Defaults {
             defaults.settings = defaults.settings.and_then(|settings| set(settings, entry).map_err(|_| problem));
         }
     }
-    for (name, problem) in COMMIT_FLAGS {
+    for (name, is_off, problem) in [
+        ("enable.auto.commit", &mut defaults.commits_on_request, "enable.auto.commit must be true or false"),
+        ("enable.auto.offset.store", &mut defaults.stores_on_request, "enable.auto.offset.store must be true or false"),
+    ] {
         match properties.text(name).map(Entry::flag) {
-            Some(Ok(is_on)) => defaults.commits_on_request |= !is_on,
+            Some(Ok(is_on)) => *is_off = !is_on,
             Some(Err(_)) => defaults.settings = Err(problem),
             None => {}
+        }
+    }
+    for &(name, default, refusal) in FIXED {
+        if properties.text(name).is_some_and(|entry| !entry.value.eq_ignore_ascii_case(default)) {
+            defaults.refusals.push(refusal);
         }
     }
     defaults

@@ -17,6 +17,8 @@ const HONOURED: &str = "
     auto.commit.interval.ms auto.offset.reset enable.auto.commit enable.auto.offset.store fetch.max.wait.ms group.id
     isolation.level session.timeout.ms
 
+    exclude.internal.topics group.protocol.type offset.store.method topic.blacklist
+
     client.rack fetch.max.bytes fetch.min.bytes max.partition.fetch.bytes
 
     group.instance.id group.protocol group.remote.assignor heartbeat.interval.ms max.poll.interval.ms
@@ -74,11 +76,9 @@ const REFUSED: &[(&str, &str)] = &[
 /// Names that concern a consumer's tuning, another client's workings, or a mechanism that is refused when it is chosen.
 const UNUSED: &str = "
     check.crcs consume.callback.max.messages coordinator.query.interval.ms default.api.timeout.ms
-    enable.partition.eof exclude.internal.topics fetch.error.backoff.ms
-    fetch.queue.backoff.ms group.protocol.type key.deserializer
-    max.poll.records offset.store.method offset.store.path offset.store.sync.interval.ms
-    queued.max.messages.kbytes queued.min.messages share.acknowledgement.mode
-    share.acquire.mode value.deserializer
+    enable.partition.eof fetch.error.backoff.ms fetch.queue.backoff.ms key.deserializer max.poll.records
+    offset.store.path offset.store.sync.interval.ms queued.max.messages.kbytes queued.min.messages
+    share.acknowledgement.mode share.acquire.mode value.deserializer
 
     auto.include.jmx.reporter bootstrap.controllers bootstrap.resolve.timeout.ms buffer.memory.allocation.strategy
     client.dns.lookup compression.lz4.level enable.metrics.push key.serializer
@@ -95,8 +95,7 @@ const UNUSED: &str = "
     queue.buffering.backpressure.threshold queue.buffering.max.messages queuing.strategy receive.message.max.bytes
     reconnect.backoff.jitter.ms socket.blocking.max.ms socket.keepalive.enable socket.max.fails socket.nagle.disable
     socket.receive.buffer.bytes socket.send.buffer.bytes statistics.interval.ms sticky.partitioning.linger.ms
-    topic.blacklist topic.metadata.refresh.fast.cnt topic.metadata.refresh.fast.interval.ms
-    topic.metadata.refresh.sparse
+    topic.metadata.refresh.fast.cnt topic.metadata.refresh.fast.interval.ms topic.metadata.refresh.sparse
 
     enable.sasl.oauthbearer.unsecure.jwt https.ca.location https.ca.pem ssl.key.password ssl.keymanager.algorithm
     ssl.keystore.password ssl.protocol ssl.secure.random.implementation ssl.trustmanager.algorithm

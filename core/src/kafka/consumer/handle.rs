@@ -413,11 +413,10 @@ impl Consumer {
 
     fn begin_commit(&mut self, awaited: CommitStatus) -> Result<(), Error> {
         self.check_group()?;
-        let has_record = self.finished;
         self.update(|state| {
             state.check_open()?;
             // Otherwise a program that does not know of the setting would commit nothing, in silence.
-            if linked::STORED_OFFSETS.is_linked() && state.stores_on_request && !state.has_stored && has_record {
+            if state.lacks_stored_offsets() {
                 return Err(Error::Config(
                     "no offset is stored; use offset_store, or leave enable.auto.offset.store on",
                 ));

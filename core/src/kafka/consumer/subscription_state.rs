@@ -257,7 +257,8 @@ impl SubscriptionState {
             return;
         }
         for topic in self.topics.rows() {
-            *self.topic(topic) = SubscribedTopic::UNKNOWN;
+            let known = self.topic(topic);
+            *known = SubscribedTopic { is_dropped: known.is_dropped, ..SubscribedTopic::UNKNOWN };
         }
         let position = if settings.partitions.is_some() { first_position(settings) } else { FetchPosition::Unassigned };
         for partition in self.partitions() {
@@ -319,6 +320,12 @@ impl SubscriptionState {
         partition.stored = partition.stored.max(offset);
         self.has_stored = true;
         Ok(())
+    }
+
+    /// Whether records have been finished, but the application has never stored one although it has to.
+    pub fn lacks_stored_offsets(&mut self) -> bool {
+        let is_waiting = linked::STORED_OFFSETS.is_linked() && self.stores_on_request && !self.has_stored;
+        is_waiting && self.partitions().iter().any(|partition| partition.finished > partition.stored)
     }
 
     /// Has the records committed that are finished or stored by now, and no later ones.

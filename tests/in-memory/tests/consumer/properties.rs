@@ -1,6 +1,6 @@
 //! Properties: a consumer's, which reach it through its producer, and batchling's own.
 
-use batchling_std::consumer::{Consumer, Listener, Position, Retries, Subscription};
+use batchling_std::consumer::{Consumer, Listener, Position, Retries, Subscription, topics_matching};
 use batchling_std::{Error, Producer, Properties, Record};
 use batchling_testkit::{Cluster, Fault, Foreign, ResponseError};
 
@@ -67,7 +67,6 @@ fn the_rack_and_the_limits_of_a_fetch_come_from_properties() {
 fn what_a_consumer_cannot_honour_is_refused_by_name_and_does_not_stop_the_producer() {
     let ports = cluster().listen().unwrap();
     for property in [
-        "auto.offset.reset=none",
         "auto.offset.reset=by_duration:PT1H",
         "enable.auto.commit=maybe",
         "auto.commit.interval.ms=0",
@@ -103,6 +102,42 @@ fn a_members_properties_choose_its_protocol_its_assignors_and_its_instance_id() 
         consumer.close(MINUTE).unwrap();
         let has_joined = crate::requests(&cluster, batchling_testkit::ApiKey::JoinGroup) > 0;
         assert_eq!((has_joined, cluster.members("g").len()), (joins, members_after_close), "{properties}");
+    }
+}
+
+#[test]
+fn a_property_that_bears_on_groups_or_patterns_is_refused_only_there() {
+    let ports = cluster().listen().unwrap();
+    for (property, subscription) in [
+        ("offset.store.method=file", member()),
+        ("group.protocol.type=connect", member()),
+        ("exclude.internal.topics=false", topics_matching(".*").unwrap()),
+        ("topic.blacklist=^secret.*", topics_matching(".*").unwrap()),
+    ] {
+        let (producer, name) = (producer(&ports.bootstrap(), property), property.split('=').next().unwrap());
+        let refusal = Consumer::new(&producer, subscription).err();
+        assert!(matches!(refusal, Some(Error::Config(why)) if why.contains(name)), "{property}: {refusal:?}");
+        assert!(Consumer::new(&producer, Subscription::new("t")).is_ok(), "{property}");
+    }
+    let defaults = "offset.store.method=broker\ngroup.protocol.type=consumer\nexclude.internal.topics=true";
+    assert!(Consumer::new(&producer(&ports.bootstrap(), defaults), topics_matching("t").unwrap().group("g")).is_ok());
+}
+
+#[test]
+fn properties_can_leave_resets_and_stored_offsets_to_the_application() {
+    for reset in ["none", "error"] {
+        let cluster = cluster();
+        let ports = cluster.listen().unwrap();
+        let properties = format!("auto.offset.reset={reset}\nenable.auto.offset.store=false");
+        let mut consumer = Consumer::new(&producer(&ports.bootstrap(), &properties), member()).unwrap();
+        assert!(matches!(consumer.next_within(MINUTE), Err(Error::NoOffset { partition: 0, .. })));
+        consumer.seek("t", 0, Position::Earliest).unwrap();
+        let record = consumer.next_within(MINUTE).unwrap().unwrap().detach();
+        assert!(consumer.next_within(MINUTE).unwrap().is_none());
+        assert!(matches!(consumer.commit(MINUTE), Err(Error::Config(_))));
+        consumer.offset_store().unwrap().store(record.as_received()).unwrap();
+        consumer.close(MINUTE).unwrap();
+        assert_eq!(cluster.committed("g", "t", 0), Some(1));
     }
 }
 

@@ -1,5 +1,6 @@
 //! Consumers, request/reply and listeners, against real Kafka and the clients that others wrote.
 
+mod calls;
 mod fetching;
 mod groups;
 mod listener;

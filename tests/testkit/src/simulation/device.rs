@@ -160,7 +160,7 @@ mod consumers {
         /// Starts a listener. Nothing is handled until it is run.
         #[track_caller]
         pub fn listener(&self, producer: &Producer, subscription: Subscription, retries: Retries) -> Listener {
-            valid(Listener::with_heap(self.consumer(producer, subscription), retries))
+            valid(Listener::with_heap(self.consumer(producer, retries.exclude_dead_letters(subscription)), retries))
         }
 
         /// Starts a requester.

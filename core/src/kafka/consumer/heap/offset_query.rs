@@ -139,10 +139,9 @@ impl OffsetQuery {
         while let Some(event) = list_offsets::read(reply) {
             let Event::Partition(list_offsets::Partition { code, offset, .. }) = event else { continue };
             self.offset = offset;
-            // A log always has a start and an end. An old broker gives none while a new leader catches up.
-            let lacks_offset = code == ErrorCode::NONE && offset < 0 && timestamp < 0;
-            let is_catching_up = lacks_offset || code == ErrorCode::OFFSET_NOT_AVAILABLE;
-            self.take_status(client, if is_catching_up { ErrorCode::LEADER_NOT_AVAILABLE } else { code });
+            // A time may have no offset, but a log always has a start and an end.
+            let is_answer = code == ErrorCode::NONE && (offset >= 0 || timestamp >= 0);
+            self.take_status(client, if is_answer { code } else { code.or_leader_not_available() });
         }
     }
 
@@ -233,6 +232,9 @@ impl RequestManager for OffsetQuery {
     }
 
     fn update_metadata(&mut self, client: &mut Client, update: MetadataUpdate) {
+        if let MetadataUpdate::NewCluster = update {
+            self.broker = NO_LEADER;
+        }
         let (Question::Listed { .. }, None) = (&self.question, self.in_flight) else { return };
         match update {
             MetadataUpdate::Topic { topic, partitions, .. } if topic == self.topic.id => {

@@ -264,8 +264,10 @@ impl RequestManager for PatternManager {
 
     fn update_metadata(&mut self, client: &mut Client, update: MetadataUpdate) {
         self.manager.update_metadata(client, update);
-        if let MetadataUpdate::Topic { topic, partitions: 0, .. } = update {
-            self.drop_if_deleted(client, topic);
+        match update {
+            MetadataUpdate::Topic { topic, partitions: 0 } => self.drop_if_deleted(client, topic),
+            MetadataUpdate::NewCluster => (self.list_at, self.has_listed) = (Instant::ORIGIN, false),
+            _ => {}
         }
     }
 

@@ -77,6 +77,8 @@ impl Dispatcher {
     ) -> Result<Self, Error> {
         if retries.attempts == 0 {
             return Err(Error::Config("a listener needs at least one attempt"));
+        } else if consumer.settings.stores_on_request {
+            return Err(Error::Config("a listener commits what it has handled, so it cannot store_on_request"));
         }
         // Making the handles now reports a bad name or a full table before any record fails.
         let mut destinations = Destinations(destinations);

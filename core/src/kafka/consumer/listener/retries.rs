@@ -101,6 +101,15 @@ impl Retries {
         error
     }
 
+    /// Whether the topic `name` takes the dead letters of a topic that `is_read`.
+    pub(super) fn is_destination(&self, name: &str, is_read: impl Fn(&str) -> bool) -> bool {
+        match &self.afterwards {
+            Afterwards::Suffix(suffix) => name.strip_suffix(suffix.as_str()).is_some_and(is_read),
+            Afterwards::Topic(topic) => name == topic.as_str(),
+            Afterwards::Skip => false,
+        }
+    }
+
     pub(super) fn skips(&self) -> bool {
         matches!(self.afterwards, Afterwards::Skip)
     }

@@ -47,8 +47,8 @@ fn a_monitor_counts_fetches_commits_and_errors() {
     simulation.advance(MINUTE);
     let metrics = monitor.metrics();
     assert_eq!((metrics.records, metrics.partitions, metrics.paused, metrics.lag), (30, 2, 2, 0));
-    assert_eq!((metrics.fetches, metrics.errors), (requests(&cluster, ApiKey::Fetch) as u64, 1));
-    assert!(metrics.bytes > 40 * 5, "{metrics:?}");
+    assert_eq!((metrics.fetches, metrics.commits, metrics.errors), (requests(&cluster, ApiKey::Fetch) as u64, 2, 1));
+    assert!(metrics.failed_commits > 0 && metrics.bytes > 40 * 5, "{metrics:?}");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use batchling::consumer::{Consumer, ConsumerMemory, GroupProtocol, Position, Subscription};
+use batchling::consumer::{Consumer, ConsumerMemory, GroupProtocol, Position, Retries, Subscription};
 use batchling::{Error, Producer};
 use batchling_std::consumer::topics_matching;
 use batchling_testkit::{ApiKey, Cluster, Fault, Foreign, Simulation};
@@ -117,4 +117,18 @@ fn a_pattern_with_no_match_ends_and_closes_and_a_bad_one_is_refused() {
     let in_static_memory = Consumer::new(&producer, subscription, leak(ConsumerMemory::<128>::new()));
     assert!(matches!(in_static_memory, Err(Error::Config(_))));
     assert!(["t(", "a)|(b", "(?!x).*"].iter().all(|pattern| matches!(topics_matching(pattern), Err(Error::Config(_)))));
+}
+
+#[test]
+fn a_listener_on_a_pattern_writes_dead_letters_and_does_not_read_them_back() {
+    let (cluster, simulation, producer) = start(&["t1"]);
+    cluster.create_topic("t1-dlt", 2);
+    let mut listener = simulation.listener(&producer, topics_matching("t.*").unwrap(), Retries::new().attempts(1));
+    let mut seen = Vec::new();
+    let run = listener.run(async |record| {
+        seen.push(record.topic().to_owned());
+        Err(Error::Full.into())
+    });
+    assert_eq!(simulation.run_for(2 * MINUTE, run), None);
+    assert_eq!((seen, cluster.values("t1-dlt")), (vec!["t1".into(); 2], vec!["0".into(), "1".into()]));
 }

@@ -11,7 +11,7 @@ use super::dispatcher::Dispatcher;
 use super::{HandlerError, Listener, Retries};
 use crate::Error;
 use crate::common::storage::{Ref, Table};
-use crate::kafka::consumer::{Consumer, Received};
+use crate::kafka::consumer::{Consumer, Received, Subscription};
 
 impl Listener {
     /// Makes a listener of `consumer`, on the heap. The consumer's producer sends the dead letters.
@@ -37,5 +37,16 @@ impl Retries {
     pub fn on_dead_letter(mut self, hook: impl Fn(Received<'_>, &HandlerError) + Send + Sync + 'static) -> Self {
         self.hook = Some(Ref::Heap(Arc::new(hook)));
         self
+    }
+
+    /// Keeps a [pattern](Subscription::matching) from matching the topics that these dead letters go
+    /// to, so that a listener does not read its own. `batchling-std` and the test kit do this for each listener.
+    pub fn exclude_dead_letters(&self, mut subscription: Subscription) -> Subscription {
+        if let Some(matches) = subscription.heap.pattern.take() {
+            let retries = self.clone();
+            let narrower = move |name: &str| matches(name) && !retries.is_destination(name, &*matches);
+            subscription.heap.pattern = Some(Arc::new(narrower));
+        }
+        subscription
     }
 }
