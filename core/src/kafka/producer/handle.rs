@@ -7,7 +7,7 @@ use super::Undelivered;
 use crate::common::ledger::{Access, calls};
 use crate::common::linked;
 use crate::common::storage::Ref;
-use crate::kafka::shared::Shared;
+use crate::kafka::shared::{Shared, State};
 use crate::{Cause, Error, LinkState, PoolUsage, Timestamp, Trouble};
 
 /// The handle that tasks, threads and interrupts share. A clone is one more pointer to the same producer.
@@ -40,22 +40,15 @@ impl Producer {
         linked::CONTROL.link();
         let flush = calls::begin_close(&*self.shared, limit);
         calls::closed(&*self.shared).await;
-        self.shared
-            .lock(|state| {
-                state.ledger.is_close_reported = state.ledger.link == LinkState::Closed;
-                state.ledger.is_close_reported.then_some(())?;
-                let failures = state.ledger.end_flush(&flush, true, state.names.as_ref()).err()?;
-                Some((failures, state.ledger.obstacle(), state.leftovers.take(), state.names.take()))
-            })
-            .map_or(Ok(()), |(failures, trouble, newest_first, names)| {
-                Err(Undelivered {
-                    failures,
-                    trouble,
-                    batches: newest_first.reversed(),
-                    names,
-                    shared: self.shared.clone(),
-                })
-            })
+        let left = self.shared.lock(|State { ledger, leftovers, names, .. }| {
+            // After another call of `close`, the producer may be open again already.
+            ledger.is_close_reported = ledger.link == LinkState::Closed;
+            ledger.is_close_reported.then_some(())?;
+            let failures = ledger.end_flush(&flush, true, names.as_ref()).err()?;
+            Some((failures, ledger.obstacle(), leftovers.take(), names.take()))
+        });
+        let Some((failures, trouble, newest_first, names)) = left else { return Ok(()) };
+        Err(Undelivered { failures, trouble, batches: newest_first.reversed(), names, shared: self.shared.clone() })
     }
 
     /// Closes every socket, and opens none until [`resume`](Self::resume). Records are still accepted, and metadata and
