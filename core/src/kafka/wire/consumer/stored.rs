@@ -82,7 +82,7 @@ impl Header {
     }
 
     /// Reads the start of one of this batch's records. `bytes` need hold no more than that.
-    #[inline]
+    #[inline(always)]
     pub fn read_prefix(&self, bytes: &[u8]) -> Option<Prefix> {
         let mut rest = bytes;
         let counted = u32::try_from(varint(&mut rest)?).ok()?;
@@ -108,15 +108,17 @@ pub struct Prefix {
 
 /// Whether `body` is exactly a key, a value and headers.
 #[inline]
-pub fn is_whole(mut body: &[u8]) -> bool {
-    let mut walk = || {
-        let (_key, _value) = (field(&mut body)?, field(&mut body)?);
-        for _ in 0..u32::try_from(varint(&mut body)?).ok()? {
-            let (_name, _value) = (field(&mut body)??, field(&mut body)?);
-        }
-        Some(())
-    };
-    walk().is_some() && body.is_empty()
+pub fn is_whole(body: &[u8]) -> bool {
+    after_headers(body).is_some_and(<[u8]>::is_empty)
+}
+
+#[inline]
+fn after_headers(mut body: &[u8]) -> Option<&[u8]> {
+    let (_key, _value) = (field(&mut body)?, field(&mut body)?);
+    for _ in 0..u32::try_from(varint(&mut body)?).ok()? {
+        let (_name, _value) = (field(&mut body)??, field(&mut body)?);
+    }
+    Some(body)
 }
 
 /// A run of bytes after its length, which may be null.
