@@ -4,6 +4,7 @@ mod changed_logs;
 mod commands;
 mod followers;
 mod large_batches;
+mod random;
 mod scale;
 
 use batchling_testkit::Foreign;
