@@ -63,6 +63,8 @@ fn take_answer(cx: &mut Context<'_>, tp: TopicPartition, partition: &PartitionSt
     // If the leader never had the position's epoch, then it lacks every record of that epoch too.
     let lacks_epoch = answer.leader_epoch < epoch.number;
     let end = answer.end_offset.min(if lacks_epoch { epoch.since } else { i64::MAX });
+    // An old broker's metadata gives no epoch. The one that ends here serves as well, at the cost of one more check.
+    let epoch_at_end = partition.leader_epoch.max(answer.leader_epoch.min(epoch.number));
     let checked = match (answer.code, epoch.check) {
         // Before Kafka 2.3, access rules leave this request to brokers.
         (ErrorCode::CLUSTER_AUTHORIZATION_FAILED, _) => PositionEpoch::NONE,
@@ -71,10 +73,10 @@ fn take_answer(cx: &mut Context<'_>, tp: TopicPartition, partition: &PartitionSt
             return take_other_log(cx, source, partition, position);
         }
         (_, Check::None) => epoch,
-        (_, Check::Successor { end }) => return truncate(cx, source, position, end, partition.leader_epoch),
-        _ if end < position && lacks_epoch => return truncate(cx, source, position, end, partition.leader_epoch),
+        (_, Check::Successor { end }) => return truncate(cx, source, position, end, epoch_at_end),
+        _ if end < position && lacks_epoch => return truncate(cx, source, position, end, epoch_at_end),
         _ if end < position => PositionEpoch { check: Check::Successor { end }, ..epoch },
-        (_, Check::End { next: NO_EPOCH }) if end == position => PositionEpoch::new(partition.leader_epoch, position),
+        (_, Check::End { next: NO_EPOCH }) if end == position => PositionEpoch::new(epoch_at_end, position),
         (_, Check::End { next: NO_EPOCH }) => PositionEpoch::new(answer.leader_epoch, epoch.since),
         (_, Check::End { next }) => PositionEpoch::new(next, position),
     };
