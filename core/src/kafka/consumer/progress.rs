@@ -7,8 +7,6 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32};
 
-use super::subscription_state::SubscriptionState;
-
 /// It has cache lines to itself, because the handle writes it for each record.
 #[derive(Default)]
 #[repr(align(128))]
@@ -36,15 +34,9 @@ impl Progress {
         is_undisturbed
     }
 
-    /// Called by everyone who takes the lock, before they look at the state.
-    pub fn catch_up(&self, state: &mut SubscriptionState) {
+    /// Called by everyone who takes the lock. Gives the handle's offset, where the state has it at `known`.
+    pub fn interrupt(&self, known: i64) -> i64 {
         self.is_undisturbed.store(false, Relaxed);
-        let Some((source, known)) = state.current_record else { return };
-        let offset = known + i64::from(self.offset.load(Acquire).wrapping_sub(known as u32));
-        if offset != known {
-            state.current_record = Some((source, offset - 1));
-            state.finish_record();
-            state.current_record = Some((source, offset));
-        }
+        known + i64::from(self.offset.load(Acquire).wrapping_sub(known as u32))
     }
 }

@@ -283,6 +283,17 @@ impl SubscriptionState {
         self.wakes_handle = true;
     }
 
+    /// Takes in the records that the handle has passed without the lock. It passes none unless there is a current one.
+    fn catch_up(&mut self, progress: &Progress) {
+        let Some((source, known)) = self.current_record else { return };
+        let offset = progress.interrupt(known);
+        if offset != known {
+            self.current_record = Some((source, offset - 1));
+            self.finish_record();
+            self.current_record = Some((source, offset));
+        }
+    }
+
     /// Notes that the application has finished with the current record.
     #[inline]
     pub fn finish_record(&mut self) {
@@ -377,7 +388,7 @@ impl SharedState {
     pub fn lock<R>(&self, work: impl FnOnce(&mut SubscriptionState) -> R) -> R {
         self.state.lock(|state| {
             if let Some(progress) = &self.progress {
-                progress.catch_up(state);
+                state.catch_up(progress);
             }
             work(state)
         })

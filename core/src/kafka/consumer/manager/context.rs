@@ -105,6 +105,10 @@ impl Context<'_> {
         let code = code.or_leader_not_available();
         self.back_off(tp, code);
         self.state.with_partition(tp, |partition| partition.last_error = code);
+        // The broker may lag, but a topic that is made again also begins its epochs again.
+        if code == ErrorCode::UNKNOWN_LEADER_EPOCH {
+            self.outdate(tp.topic);
+        }
         if !code.is_retriable() {
             self.report(Error::Unavailable(Cause::Broker(code)));
         }

@@ -118,7 +118,6 @@ fn take_other_log(cx: &mut Context<'_>, source: VersionedPartition, partition: &
         // Failures of any other kind do not count.
         cx.state
             .with_partition(source.tp, |it| it.failures *= u16::from(it.last_error == ErrorCode::UNKNOWN_LEADER_EPOCH));
-        cx.outdate(topic);
         cx.leader_refused(source.tp, ErrorCode::UNKNOWN_LEADER_EPOCH);
     } else if has_uuid {
         // The id has not changed, so the position was committed for an earlier topic of this name.

@@ -221,15 +221,5 @@ fn run(seed: u64) -> usize {
 
 #[test]
 fn nothing_is_missed_under_random_faults_and_crashes() {
-    let seeds = std::env::var("BATCHLING_SEEDS").unwrap_or("0..8".into());
-    let (first, end) = seeds.split_once("..").expect("FIRST..END");
-    let (mut records, mut failed) = (0, Vec::new());
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
-        match std::panic::catch_unwind(|| run(seed)) {
-            Ok(written) => records += written,
-            Err(_) => failed.push(seed),
-        }
-    }
-    assert_eq!(failed, [0; 0], "these seeds failed");
-    println!("seeds {seeds}: {records} records, none missed");
+    for_each_seed(run);
 }
