@@ -30,6 +30,12 @@ pub(crate) fn registered(mut registration: WakerRegistration) {
     registration.wake();
 }
 
+/// Lets the executor, and the task's other futures, run before this future goes on.
+pub(crate) async fn after_others() {
+    note();
+    embassy_futures::yield_now().await;
+}
+
 // The flag only asks for a poll. The lock orders what that poll then sees.
 
 #[inline(always)]

@@ -8,7 +8,6 @@ use core::future::poll_fn;
 use core::task::{Context, Poll, Waker};
 use core::{fmt, mem};
 
-use embassy_futures::yield_now;
 use embassy_sync::blocking_mutex::Mutex;
 use embassy_sync::blocking_mutex::raw::RawMutex;
 
@@ -99,7 +98,7 @@ impl<'a, M: RawMutex> Workers<'a, M> {
             (member.running, finished) = (None, Some((job, result)));
             if count == 0 {
                 self.lock(|run| finished.take().map(|(job, result)| run.finish(job, result)));
-                yield_now().await;
+                wake::after_others().await;
             }
         }
     }
