@@ -229,7 +229,7 @@ impl Dispatcher {
             hold::update(&self.consumer, queue);
         }
         if !queue.has_room(limit, now) {
-            return Ok(self.pause(index));
+            return Ok(self.pause(index, now));
         }
         if queue.letters.back().is_some_and(DeadLetter::needs_record) {
             self.send_letter(index, self.queues[index].letters.len() - 1, now)?;
@@ -250,12 +250,18 @@ impl Dispatcher {
     }
 
     /// Has the consumer's current record wait, so that other partitions keep flowing.
-    fn pause(&mut self, index: usize) -> Taken {
+    fn pause(&mut self, index: usize, now: Instant) -> Taken {
         // Static memory would fetch the record again, which is a waste where no other partition can be waiting.
         if !self.queues.grows() && self.queues.limit() == 1 {
             return Taken::NotYet;
         }
         let queue = &mut self.queues[index];
+        // Workers may empty a full queue in a moment. The time of the pause keeps other partitions' fetches short.
+        if !queue.is_blocked(now) {
+            self.consumer
+                .shared
+                .with_partition(queue.tp, |partition| partition.resume_at = partition.resume_at.max(now));
+        }
         queue.is_paused = self.consumer.set_paused(queue.tp, true).is_ok();
         Taken::Elsewhere
     }

@@ -107,7 +107,9 @@ fn poll_partition(
     if partition.is_held() {
         // A resume must not wait long behind a fetch for the leader's other partitions.
         if partition.finished < partition.log_end {
-            fetcher.note_pause(cx.now() + SHORT_WAIT);
+            // A pause that has only just begun may end as soon.
+            let paused_for = cx.now().as_millis().saturating_sub(partition.resume_at.as_millis());
+            fetcher.note_pause(cx.now() + Span((paused_for / 2).clamp(2, SHORT_WAIT.0.into()) as u32));
         }
         return None;
     }

@@ -82,6 +82,23 @@ fn a_slow_partition_is_not_read_far_ahead_and_nothing_is_fetched_twice() {
 }
 
 #[test]
+fn a_fast_partition_does_not_wait_behind_the_fetches_of_idle_ones() {
+    let cluster = cluster();
+    (0..100).for_each(|_| cluster.append("t", 0, Foreign::of([[b'v'; 50_000]; 2])));
+    let (simulation, producer) = start(&cluster);
+    let mut listener = simulation.listener(&producer, member(), Retries::new());
+    let (times, clock) = (RefCell::new(Vec::new()), simulation.clock());
+    let handler = async |_: Received<'_>| {
+        times.borrow_mut().push(clock.elapsed());
+        clock.sleep(ms(1)).await;
+        Ok(())
+    };
+    simulation.run_for(MINUTE, run_on::<2>(&mut listener, handler));
+    let times = times.into_inner();
+    assert!(times.len() == 200 && times[199] - times[0] < ms(250), "{:?}", times[times.len() - 1] - times[0]);
+}
+
+#[test]
 fn a_run_that_is_cancelled_commits_no_running_record_and_any_next_run_gets_it() {
     let cluster = filled(2, 3);
     let (simulation, producer) = start(&cluster);

@@ -166,13 +166,17 @@ impl Run<'_> {
     }
 
     fn finish(&mut self, job: Job, result: Result<(), HandlerError>) {
-        self.stop_running(job.origin.tp);
-        // A failure brings a timer or a receipt for the supervisor to wait for.
-        if result.is_err() {
-            self.due.extend(self.supervisor.take());
-        }
+        let (tp, has_failed) = (job.origin.tp, result.is_err());
+        self.stop_running(tp);
         if let Err(error) = self.dispatcher.finish_job(job, result) {
             self.end(Err(error));
+        }
+        // A failure brings a timer or a receipt for the supervisor to wait for, unless it only adds to a row of letters.
+        if has_failed && let Ok(index) = self.dispatcher.position(tp) {
+            let queue = &self.dispatcher.queues[index];
+            if queue.letters.len() <= 1 || queue.is_blocked(self.dispatcher.polled_at) {
+                self.due.extend(self.supervisor.take());
+            }
         }
     }
 
