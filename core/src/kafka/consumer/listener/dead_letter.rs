@@ -7,7 +7,7 @@ use core::time::Duration;
 use embassy_futures::poll_once;
 
 use super::HandlerError;
-use super::copies::RecordCopy;
+use super::heap::RecordCopy;
 use crate::common::backoff::Random;
 use crate::common::ledger::Access;
 use crate::common::logging::emit;

@@ -2,9 +2,9 @@
 
 use core::task::Context;
 
-use super::copies::{self, RecordCopy};
 use super::dead_letter::{DeadLetter, LetterContext};
 use super::destinations::{Destination, Destinations};
+use super::heap::{self, RecordCopy};
 use super::queue::{Hold, PartitionQueue};
 use super::{HandlerError, Retries, hold};
 use crate::common::backoff::{Backoff, Random};
@@ -42,7 +42,6 @@ pub(super) enum Caller {
     /// The listener does, so the handler can borrow the consumer's current record.
     Listener,
     /// Workers do, so each record is copied to its partition's queue.
-    #[allow(dead_code, reason = "workers need a heap")]
     Workers,
 }
 
@@ -236,7 +235,7 @@ impl Dispatcher {
         } else if caller == Caller::Listener {
             let origin = Origin { failures: queue.failures(origin.offset), ..origin };
             return Ok(Taken::ForHandler(Job { copy: None, origin }));
-        } else if let Some(copy) = copies::copy(self.consumer.record())
+        } else if let Some(copy) = heap::copy(self.consumer.record())
             && hold::begin(&self.consumer, queue)
         {
             queue.push_record(copy);
@@ -309,7 +308,7 @@ impl Dispatcher {
             queue.schedule_retry(job.origin.offset, Backoff { first: Span(0), max: Span(0) }, &mut self.random, now);
             return Ok(());
         }
-        let copy = job.copy.clone().or_else(|| keeps_copies.then(|| copies::copy(self.consumer.record()))?);
+        let copy = job.copy.clone().or_else(|| keeps_copies.then(|| heap::copy(self.consumer.record()))?);
         let (place, has_copy) = (queue.letters.len(), copy.is_some());
         _ = queue.letters.push_back(DeadLetter::new(job.origin, copy, error, now));
         if has_copy {

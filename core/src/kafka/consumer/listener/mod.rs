@@ -4,12 +4,11 @@
 //! that has to wait pauses its partition, so other partitions keep flowing. A partition whose records are with workers,
 //! or whose dead letters are unacknowledged, is *held*: neither a commit nor a rebalance passes the oldest of them.
 
-mod copies;
 mod dead_letter;
 mod destinations;
 mod dispatcher;
 mod handler_error;
-#[cfg(heap)]
+#[cfg_attr(not(heap), path = "no_heap.rs")]
 pub(super) mod heap;
 mod hold;
 mod memory;

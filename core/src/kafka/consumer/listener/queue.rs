@@ -2,8 +2,8 @@
 
 use core::ptr;
 
-use super::copies::{Fifo, RecordCopy};
 use super::dead_letter::DeadLetter;
+use super::heap::{Fifo, RecordCopy};
 use crate::Instant;
 use crate::common::backoff::{Backoff, Random};
 use crate::common::time::Span;

@@ -1,9 +1,11 @@
 //! The parts of a listener that need a heap.
 
+mod copies;
 mod workers;
 
 use alloc::sync::Arc;
 
+pub(super) use copies::{Fifo, RecordCopy, copy};
 use embassy_sync::blocking_mutex::raw::RawMutex;
 pub use workers::Workers;
 
