@@ -323,11 +323,10 @@ impl SubscriptionState {
         }
     }
 
-    /// Lets commits include the records before `offset`. Fails unless the partition has been fetched that far.
+    /// Lets commits include the records before `offset`. Fails unless they have all been handed over.
     pub fn store(&mut self, tp: TopicPartition, offset: i64) -> Result<(), Error> {
-        let partition = if self.topics.rows().contains(&tp.topic) { self.partition(tp) } else { None };
-        let partition = partition.filter(|it| matches!(it.position, FetchPosition::At(fetched) if offset <= fetched));
-        let partition = partition.ok_or(Error::NotAssigned)?;
+        let is_handed_over = self.topics.rows().contains(&tp.topic) && self.position(tp) >= Some(offset as u64);
+        let partition = is_handed_over.then(|| self.partition(tp)).flatten().ok_or(Error::NotAssigned)?;
         partition.stored = partition.stored.max(offset);
         self.has_stored = true;
         Ok(())

@@ -77,6 +77,7 @@ fn only_stored_records_are_committed_and_an_older_one_changes_nothing() {
     simulation.block_on(consumer.commit(MINUTE)).unwrap();
     assert_eq!(committed(&cluster)[0], Some(7));
     consumer.seek("t", 0, Position::Offset(3)).unwrap();
+    simulation.advance(MINUTE);
     assert_eq!(store.store(records[9].as_received()), Err(Error::NotAssigned));
     simulation.block_on(consumer.close(MINUTE)).unwrap();
     assert_eq!(committed(&cluster)[0], Some(3));
