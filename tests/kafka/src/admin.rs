@@ -7,7 +7,7 @@ use std::time::Duration;
 use kafka_protocol::messages::{
     AlterClientQuotasRequest, ApiVersionsRequest, CreateAclsRequest, CreatePartitionsRequest, CreateTopicsRequest,
     DeleteAclsRequest, DeleteTopicsRequest, DescribeProducersRequest, FetchRequest, ListOffsetsRequest,
-    MetadataRequest, MetadataResponse, RequestHeader, ResponseHeader, TopicName,
+    MetadataRequest, MetadataResponse, OffsetFetchRequest, RequestHeader, ResponseHeader, TopicName,
     alter_client_quotas_request::{EntityData, EntryData, OpData},
     create_acls_request::AclCreation,
     create_partitions_request::CreatePartitionsTopic,
@@ -17,6 +17,7 @@ use kafka_protocol::messages::{
     fetch_request::{FetchPartition, FetchTopic},
     list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic},
     metadata_request::MetadataRequestTopic,
+    offset_fetch_request::OffsetFetchRequestTopic,
 };
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
 use kafka_protocol::{ResponseError, error::ParseResponseErrorCode};
@@ -88,6 +89,13 @@ pub fn end_offset(address: &str, topic: &str, partition: i32) -> Option<u64> {
     let request = ListOffsetsRequest::default().with_replica_id((-1).into()).with_topics(vec![topic]);
     let reply = call(address, &request, 5, QUERY_LIMIT)?;
     reply.topics[0].partitions[0].offset.try_into().ok()
+}
+
+/// A group's offset for a partition, or `None` if it has none or this broker is not its coordinator.
+pub fn committed(address: &str, group: &str, topic: &str, partition: i32) -> Option<u64> {
+    let topic = OffsetFetchRequestTopic::default().with_name(name(topic)).with_partition_indexes(vec![partition]);
+    let request = OffsetFetchRequest::default().with_group_id(text(group).into()).with_topics(Some(vec![topic]));
+    call(address, &request, 5, QUERY_LIMIT)?.topics.first()?.partitions.first()?.committed_offset.try_into().ok()
 }
 
 /// A partition's log as its leader stores it, up to the broker's limit of 55 MiB.

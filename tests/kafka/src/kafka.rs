@@ -110,6 +110,11 @@ impl Kafka {
         })
     }
 
+    /// The offset that a group has committed for a partition, if any.
+    pub fn committed(&self, group: &str, topic: &str, partition: u32) -> Option<u64> {
+        self.bootstrap.split(',').find_map(|address| admin::committed(address, group, topic, partition as i32))
+    }
+
     /// Waits until a topic has taken at least `count` records. Short of `acks=all`, a record can
     /// be acknowledged before it can be read.
     pub fn wait_for_records(&self, topic: &str, count: u64) {

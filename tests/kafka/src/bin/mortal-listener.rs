@@ -1,11 +1,11 @@
-//! A listener for a test to kill: `mortal-listener BROKERS TOPIC group|alone`. It prints each value once it has handled
-//! it, and fails those that begin with `bad`. It ends when its standard input does.
+//! A listener for a test to kill: `mortal-listener BROKERS TOPIC group|alone|threads`. It prints each value once it has
+//! handled it, and fails those that begin with `bad`. It ends when its standard input does.
 
 use std::io::{self, Read};
 use std::time::Duration;
 use std::{env, process, thread};
 
-use batchling_std::consumer::{HandlerError, Listener, Retries, Subscription};
+use batchling_std::consumer::{HandlerError, Listener, Received, Retries, Subscription};
 use batchling_std::{Error, Producer};
 
 fn main() -> Result<(), Error> {
@@ -21,7 +21,7 @@ fn main() -> Result<(), Error> {
     };
     let retries = Retries::new().attempts(2).backoff(Duration::from_millis(5), Duration::from_millis(5));
     let mut listener = Listener::new(&Producer::connect(brokers)?, subscription, retries)?;
-    while let Err(error) = listener.run(|record| {
+    let handler = |record: Received<'_>| {
         let value = str::from_utf8(record.value().unwrap_or_default())?;
         thread::sleep(Duration::from_millis(2));
         if value.starts_with("bad") {
@@ -29,7 +29,8 @@ fn main() -> Result<(), Error> {
         }
         println!("{value}");
         Ok(())
-    }) {
+    };
+    while let Err(error) = if mode == "threads" { listener.run_on_threads(3, handler) } else { listener.run(handler) } {
         eprintln!("{error}");
     }
     Ok(())

@@ -42,12 +42,10 @@ fn a_bad_record_on_each_of_two_partitions_gets_fifteen_attempts_and_the_dead_let
     let (mut listener, mut calls) = (Listener::new(&producer, subscription, retries).unwrap(), [vec![], vec![]]);
     let handle = |record: Received<'_>| {
         calls[record.partition() as usize].push(text(record));
-        if text(record).starts_with("good") {
-            assert_eq!(kafka.end_offsets(&ours)[record.partition() as usize], 1, "the dead letter comes first");
-        }
         if text(record).starts_with("bad") { Err(HandlerError::retry("it is bad")) } else { Ok(()) }
     };
     listener.run(handle).unwrap();
+    assert_eq!(kafka.end_offsets(&ours), [1, 1], "the run ends only after its dead letters");
     listener.close(PATIENCE).unwrap();
     assert_eq!(calls[0], [&["bad 0"; 15][..], &["good 0"]].concat());
     assert_eq!(calls[1], [&["first"][..], &["bad 1"; 15], &["good 1"]].concat());
@@ -57,6 +55,43 @@ fn a_bad_record_on_each_of_two_partitions_gets_fifteen_attempts_and_the_dead_let
     let letters_of_ours = letters(&kafka, &ours);
     assert_eq!((kafka.end_offsets(&ours), letters_of_ours[0].3.len()), (vec![1, 1], 7));
     assert_eq!(letters_of_ours, letters(&kafka, &springs));
+}
+
+#[test]
+fn a_tenth_of_dead_letters_beside_idle_partitions_fetches_each_record_once() {
+    const RECORDS: u64 = 20_000;
+    let kafka = shared();
+    let topic = kafka.new_topic(3, &[]);
+    kafka.create_topic(&format!("{topic}-dlt"), 3, &[]);
+    let producer = Producer::connect(kafka.bootstrap()).unwrap();
+    let busy = producer.topic(&topic).unwrap();
+    (0..RECORDS).for_each(|_| busy.send(Record::new(&[b'v'; 100]).partition(0)).unwrap());
+    producer.flush(PATIENCE).unwrap();
+    let retries = Retries::new().attempts(2).backoff(Duration::ZERO, Duration::ZERO);
+    let mut listener =
+        Listener::new(&producer, Subscription::new(&topic).group(&topic).stop_at_end(), retries).unwrap();
+    listener.run(|record| if record.offset() % 10 == 9 { Err("it is bad".into()) } else { Ok(()) }).unwrap();
+    listener.close(PATIENCE).unwrap();
+    let metrics = listener.monitor().metrics();
+    assert_eq!((metrics.records, metrics.dead_letters), (RECORDS, RECORDS / 10));
+    assert_eq!(kafka.end_offsets(&format!("{topic}-dlt")), [RECORDS / 10, 0, 0]);
+    assert_eq!(kafka.committed(&topic, &topic, 0), Some(RECORDS));
+}
+
+#[test]
+fn a_record_that_only_just_fits_its_topic_gets_a_dead_letter_with_fewer_headers() {
+    let (kafka, limit) = (shared(), [("max.message.bytes", "2000")]);
+    let topic = kafka.new_topic(1, &limit);
+    kafka.create_topic(&format!("{topic}-dlt"), 1, &limit);
+    let values = ["x".repeat(1740), "y".repeat(1920)];
+    values.iter().for_each(|value| write_to(&kafka, &topic, 0, value));
+    let mut listener = Listener::connect(kafka.bootstrap(), Subscription::new(&topic).stop_at_end()).unwrap();
+    listener.run(|_| Err(HandlerError::give_up("it is hopeless"))).unwrap();
+    let letters = letters(&kafka, &format!("{topic}-dlt"));
+    assert_eq!(
+        Vec::from_iter(letters.iter().map(|letter| (&letter.2, letter.3.len()))),
+        [(&values[0], 3), (&values[1], 0)]
+    );
 }
 
 /// Kills a listener so many times, each after a random number of records, and then lets one finish.
@@ -100,6 +135,11 @@ fn survive(mode: &str, kills: usize) {
 #[test]
 fn a_listener_that_is_killed_at_random_misses_no_record() {
     survive("alone", 25);
+}
+
+#[test]
+fn a_listener_on_threads_that_is_killed_at_random_misses_no_record() {
+    survive("threads", 15);
 }
 
 #[test]
