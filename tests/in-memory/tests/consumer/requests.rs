@@ -294,3 +294,20 @@ fn a_broker_that_creates_topics_creates_the_reply_topic() {
         assert_eq!(ask(&simulation, &make(&simulation, Replies::on("replies")), "a"), Ok("A".into()));
     }
 }
+
+#[test]
+fn a_reply_partition_that_loses_its_leader_is_named_and_then_followed() {
+    let cluster = cluster();
+    let simulation = Simulation::new(&cluster);
+    serve(&simulation, ReplyHeaders::default());
+    let requester = on_device(&simulation, Replies::on("replies"));
+    assert_eq!(ask(&simulation, &requester, "a"), Ok("A".into()));
+    cluster.set_leader("replies", 0, None);
+    let asked = requests(&cluster, ApiKey::Metadata);
+    let Err(Error::TimedOut(Some(trouble))) = ask(&simulation, &requester, "b") else { panic!() };
+    assert_eq!(trouble.cause(), Cause::Broker(ErrorCode::LEADER_NOT_AVAILABLE));
+    assert!(requests(&cluster, ApiKey::Metadata) - asked < 30, "it pauses between its attempts");
+    cluster.set_leader("replies", 0, 2);
+    cluster.move_broker(2, "elsewhere.test:9092");
+    assert_eq!(ask(&simulation, &requester, "c"), Ok("C".into()));
+}

@@ -176,11 +176,9 @@ impl ReplyFetcher {
                     taken.unwrap_or_else(|cause| reply.fail(cause));
                 }
                 metadata::Event::Topic { code, partitions, .. } => self.take_topic(client, code, partitions),
-                metadata::Event::Partition { index, leader, .. } => match self.partition(index) {
-                    Some(partition) if leader >= 0 => partition.leader = leader,
-                    Some(_) => self.fail(client, ErrorCode::LEADER_NOT_AVAILABLE),
-                    None => {}
-                },
+                metadata::Event::Partition { index, leader, .. } => {
+                    self.partition(index).into_iter().for_each(|partition| partition.leader = leader);
+                }
                 metadata::Event::Cluster { .. } => {}
             },
             Request::ListOffsets => match list_offsets::read(reply)? {
@@ -370,6 +368,10 @@ impl RequestManager for ReplyFetcher {
         while self.read(client, reply).is_some() {}
         if reply.is_finished() {
             (self.progress, self.last_reply_at) = (Progress::Idle, client.now());
+            let is_led = self.listed_until != Instant::ORIGIN && self.partitions.iter().all(|it| it.leader >= 0);
+            if self.request == Request::Metadata && !is_led && client.context.timer.is_past(self.retry_at) {
+                self.fail(client, ErrorCode::LEADER_NOT_AVAILABLE);
+            }
         }
         true
     }

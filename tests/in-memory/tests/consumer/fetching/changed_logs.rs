@@ -204,3 +204,20 @@ fn a_broker_that_cannot_or_may_not_check_epochs_is_still_read_through_elections(
         }
     }
 }
+
+#[test]
+fn a_second_cut_is_found_although_nothing_has_been_read_since_the_last_election() {
+    for first_cut in [10, 8] {
+        everywhere(1, |cluster, simulation, start| {
+            append_each(cluster, 0, &numbered("old", 10));
+            let mut consumer = start(simulation, Subscription::new("t"));
+            assert_eq!(history(simulation, &mut consumer).len(), 10);
+            cluster.truncate("t", 0, 2, first_cut);
+            assert_eq!(history(simulation, &mut consumer).len(), usize::from(first_cut < 10));
+            cluster.truncate("t", 0, 3, 6);
+            append_each(cluster, 0, &numbered("new", 9));
+            let event = format!("[t/0 cut from {first_cut} to 6]");
+            assert_eq!(history(simulation, &mut consumer), after(&event, &numbered("new", 9)));
+        });
+    }
+}
