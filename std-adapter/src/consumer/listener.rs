@@ -103,7 +103,9 @@ impl Listener {
             let spawn = |_| thread::Builder::new().name("batchling-worker".into()).spawn_scoped(scope, work);
             let threads = (0..threads).map(spawn).collect::<Result<Vec<_>, _>>().map_err(no_resources)?;
             let result = blocker.block_on(supervisor);
-            threads.into_iter().filter_map(|thread| thread.join().err()).for_each(|panic| resume_unwind(panic));
+            for thread in threads {
+                thread.join().unwrap_or_else(|panic| resume_unwind(panic));
+            }
             result
         })
     }

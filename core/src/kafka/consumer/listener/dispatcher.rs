@@ -310,7 +310,7 @@ impl Dispatcher {
         }
         let copy = job.copy.clone().or_else(|| keeps_copies.then(|| heap::copy(self.consumer.record()))?);
         let (place, has_copy) = (queue.letters.len(), copy.is_some());
-        _ = queue.letters.push_back(DeadLetter::new(job.origin, copy, error, now));
+        heap::push(&mut queue.letters, DeadLetter::new(job.origin, copy, error, now));
         if has_copy {
             self.pass(index, &job);
         } else {

@@ -5,6 +5,11 @@ use crate::kafka::consumer::Received;
 
 pub(crate) type Fifo<T> = heapless::Deque<T, 1>;
 
+/// There is room, because a partition waits for its dead letter.
+pub(crate) fn push<T>(fifo: &mut Fifo<T>, item: T) {
+    _ = fifo.push_back(item);
+}
+
 pub(crate) type RecordCopy = Arc<NoRecord>;
 
 pub(crate) fn copy(_: Received<'_>) -> Option<RecordCopy> {

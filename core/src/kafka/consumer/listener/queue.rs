@@ -3,7 +3,7 @@
 use core::ptr;
 
 use super::dead_letter::DeadLetter;
-use super::heap::{Fifo, RecordCopy};
+use super::heap::{self, Fifo, RecordCopy};
 use crate::Instant;
 use crate::common::backoff::{Backoff, Random};
 use crate::common::time::Span;
@@ -144,7 +144,7 @@ impl PartitionQueue {
 
     pub fn push_record(&mut self, record: RecordCopy) {
         self.bytes += size_of_copy(&record);
-        _ = self.records.push_back(record);
+        heap::push(&mut self.records, record);
     }
 
     /// Whether `record` is still the first. A rebalance may have emptied the queue while a handler had the record.

@@ -7,6 +7,10 @@ use crate::kafka::consumer::{OwnedRecord, Received};
 
 pub(crate) type Fifo<T> = VecDeque<T>;
 
+pub(crate) fn push<T>(fifo: &mut Fifo<T>, item: T) {
+    fifo.push_back(item);
+}
+
 /// A worker shares the copy with the queue, so a handler that is cancelled loses no record.
 pub(crate) type RecordCopy = Arc<OwnedRecord>;
 

@@ -5,7 +5,7 @@ mod workers;
 
 use alloc::sync::Arc;
 
-pub(super) use copies::{Fifo, RecordCopy, copy};
+pub(super) use copies::{Fifo, RecordCopy, copy, push};
 use embassy_sync::blocking_mutex::raw::RawMutex;
 pub use workers::Workers;
 
