@@ -3,6 +3,7 @@
 use alloc::vec::Vec;
 
 use crate::common::time::Span;
+use crate::kafka::consumer::linked;
 use crate::{Error, Text};
 
 /// How a group's members agree on their partitions.
@@ -103,6 +104,9 @@ impl GroupSettings {
     }
 
     pub fn check(&self, session_timeout: Span) -> Result<(), Error> {
+        if !linked::MEMBERSHIP.is_linked() {
+            return Ok(());
+        }
         let is_name = |name: &Text| {
             let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
             (1..=249).contains(&name.as_str().len()) && name.as_str().bytes().all(is_allowed)

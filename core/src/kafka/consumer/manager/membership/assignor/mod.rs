@@ -23,7 +23,7 @@ pub(super) fn assign(
 ) -> Vec<(String, Assignment)> {
     // A static member gets a new id at each start, so its instance id decides its place.
     let mut members = Vec::from_iter(members);
-    members.sort_by_key(|member| (member.instance_id.is_none(), &member.instance_id, &member.id));
+    members.sort_unstable_by_key(|member| (member.instance_id.is_none(), &member.instance_id, &member.id));
     let mut topics = shared_topics(&members, count_of);
     let mut assignments = vec![Assignment::default(); members.len()];
     match assignor {

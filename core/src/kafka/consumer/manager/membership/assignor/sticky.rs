@@ -80,7 +80,7 @@ impl Plan<'_> {
             }
         }
         // A topic with few readers leaves the least choice.
-        free.sort_by_key(|&(topic, _)| self.topics[topic].readers.len());
+        free.sort_unstable_by_key(|&partition| (self.topics[partition.0].readers.len(), partition));
         for partition in free {
             self.give(partition, self.least_loaded(partition.0));
         }
@@ -89,7 +89,7 @@ impl Plan<'_> {
     /// Takes a partition from the busiest member that can pass one to a member with at least two fewer.
     fn move_one(&mut self) -> Option<()> {
         let mut members = Vec::from_iter(0..self.shares.len());
-        members.sort_by_key(|&member| Reverse(self.shares[member].len));
+        members.sort_unstable_by_key(|&member| (Reverse(self.shares[member].len), member));
         let (member, topic) = members.into_iter().find_map(|member| Some((member, self.topic_to_pass_on(member)?)))?;
         let share = &mut self.shares[member];
         let index = share.partitions.get_mut(&topic)?.pop()?;
