@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use batchling_kafka::qemu::{Device, Image, Traffic};
-use batchling_kafka::{Cluster, Listener, java, wait_for};
+use batchling_kafka::qemu::{Board, Device, Footprint, Image, Traffic};
+use batchling_kafka::{Cluster, Listener, java, shared, wait_for};
 
 const TOPIC: &str = "readings";
 const SENSORS: [&str; 3] = ["pressure", "pulses", "temperature"];
@@ -175,4 +175,24 @@ fn a_record_of_a_16_kib_batch_takes_under_2000_instructions_and_the_lock_is_held
         assert!(counts.longest_lock <= lock_limit, "the lock is held for {} instructions", counts.longest_lock);
         assert!(counts.send_stack <= 1536, "a send takes {} bytes of stack", counts.send_stack);
     }
+}
+
+#[test]
+fn java_reads_the_transactions_that_firmware_commits_over_one_socket() {
+    let (image, kafka) = (Image::build_for(Board::Lm3s6965, "checks", "teller", "transactions"), shared());
+    let topics = [kafka.new_topic(6, &[]), kafka.new_topic(6, &[])];
+    let machine =
+        image.machine().reaching(kafka.bootstrap()).storing("debits", &topics[0]).storing("credits", &topics[1]);
+    let mut device = machine.start();
+    for amount in ["10", "20", "30"] {
+        device.wait_for(&format!("ended: {amount}"));
+    }
+    for topic in &topics {
+        // Each transaction has left a record and a marker.
+        kafka.wait_for_records(topic, 6);
+        let mut values = kafka.committed_values(topic);
+        values.sort();
+        assert_eq!(values, ["10", "30"]);
+    }
+    println!("{:20}{}\n{:20}{}", "bytes", Footprint::HEADING, "with transactions", device.footprint());
 }

@@ -54,9 +54,11 @@ fn main() -> ExitCode {
         println!("batchling should not bring in {symbol}");
         passed = false;
     }
-    for symbol in with.symbols().iter().filter(|symbol| symbol.to_lowercase().contains("spool")) {
-        println!("a firmware without the feature `spool` should not have {symbol}");
-        passed = false;
+    for (feature, word) in [("spool", "spool"), ("transactions", "transaction")] {
+        for symbol in with.symbols().iter().filter(|symbol| symbol.to_lowercase().contains(word)) {
+            println!("a firmware without the feature `{feature}` should not have {symbol}");
+            passed = false;
+        }
     }
     if with.section_bytes(".data") > without.section_bytes(".data") {
         println!("batchling's memory should be in .bss, not in .data");
