@@ -30,7 +30,7 @@ use crate::{Producer, Topic};
 /// ```
 #[must_use = "a transaction that is dropped aborts"]
 pub struct Transaction {
-    pub(crate) core: batchling::Transaction,
+    core: batchling::Transaction,
     producer: Producer,
 }
 
@@ -88,6 +88,15 @@ impl Transaction {
     #[inline]
     pub fn try_send(&self, topic: &Topic, record: Record<'_>) -> Result<(), Error> {
         self.core.try_send(&topic.core, record)
+    }
+
+    /// Has the commit also commit every record that `consumer` has handed over so far. It makes no request.
+    ///
+    /// The consumer must be [transactional](crate::consumer::Subscription::transactional), and attached to this
+    /// transaction's producer. If it has lost a partition whose records it has handed over, the transaction aborts.
+    #[cfg(feature = "consumer")]
+    pub fn add_offsets(&self, consumer: &mut crate::consumer::Consumer) -> Result<(), Error> {
+        self.core.add_offsets(&mut consumer.core)
     }
 
     /// Delivers the records that are left, and commits.

@@ -3,4 +3,4 @@
 # default: yes
 
 shared_kafka
-test_target kafka_producer --skip chaos:: "$@"
+test_target kafka_producer --skip chaos:: --skip transactions::own_cluster "$@"

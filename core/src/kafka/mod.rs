@@ -27,6 +27,7 @@ pub(crate) mod shared;
 #[cfg(feature = "spool")]
 mod spool;
 pub(crate) mod topic_registry;
+pub(crate) mod transaction_offsets;
 #[cfg_attr(not(feature = "transactions"), path = "no_transaction_state.rs")]
 pub(crate) mod transaction_state;
 pub(crate) mod wire;

@@ -1,6 +1,7 @@
 //! Stands in for `transaction_state` in a build without transactions.
 
 use crate::Error;
+use crate::kafka::transaction_offsets::TransactionOffsets;
 
 #[derive(Default)]
 pub(crate) struct TransactionState {}
@@ -8,6 +9,10 @@ pub(crate) struct TransactionState {}
 impl TransactionState {
     pub fn is_open(&self) -> bool {
         false
+    }
+
+    pub fn offsets(&mut self) -> Option<&mut TransactionOffsets> {
+        None
     }
 
     pub fn refuse_record(&self) -> Error {

@@ -1,5 +1,6 @@
 //! What callers and the runner tell each other of the transaction. All of it lives under the lock.
 
+use crate::kafka::transaction_offsets::TransactionOffsets;
 use crate::{Cause, Error};
 
 /// ```text
@@ -50,12 +51,18 @@ pub(crate) struct TransactionState {
     pub ending: Option<Ending>,
     /// Why the coordinator gives no epoch. The runner asks again once a new `begin` has cleared this.
     pub refusal: Option<Cause>,
+    pub offsets: TransactionOffsets,
 }
 
 impl TransactionState {
     #[inline(always)]
     pub fn is_open(&self) -> bool {
         matches!(self.phase, Phase::Open)
+    }
+
+    /// The part that consumers use. They are compiled without transactions too, and then get none.
+    pub fn offsets(&mut self) -> Option<&mut TransactionOffsets> {
+        Some(&mut self.offsets)
     }
 
     /// The error for a record that is sent while no transaction is open.

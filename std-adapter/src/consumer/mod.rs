@@ -56,7 +56,7 @@ const CLOSE_ON_DROP: Duration = Duration::from_secs(5);
 /// No error ends a consumer: after any but [`Error::Closed`] it can be asked again. Dropping it without a
 /// [`close`](Self::close) blocks for up to 5 seconds to commit, and leaves the last record unfinished.
 pub struct Consumer {
-    core: core::Consumer,
+    pub(crate) core: core::Consumer,
     producer: Producer,
 }
 

@@ -11,6 +11,7 @@ pub mod consumer;
 pub mod fetching;
 mod forgery;
 pub mod producer;
+pub mod transaction;
 
 use std::sync::{Arc, Mutex};
 use std::{env, fs, path::Path};

@@ -14,6 +14,9 @@ pub enum TransactionFailure {
     /// The transaction has outlasted `transaction.timeout.ms`.
     #[error("it outlasted transaction.timeout.ms; commit sooner, or raise that")]
     TimedOut,
+    /// The consumer has lost a partition, or has been moved back, since it handed over the transaction's records.
+    #[error("the consumer no longer stands where it read the records; read them again")]
+    ConsumerMoved,
     /// The brokers have turned out to be those of another cluster.
     #[error("the producer has moved to another cluster")]
     NewCluster,
@@ -27,9 +30,9 @@ pub enum TransactionFailure {
          unless another has its transactional.id, reclaim the id or restart"
     )]
     FencedAfterTimeout,
-    /// A batch may still be on its way to a broker older than Kafka 3.7, which could add it to the next transaction.
-    /// This is final.
-    #[error("a lost batch could still join the next transaction; reclaim the transactional.id or restart")]
+    /// A batch or offsets may still be on their way to a broker older than Kafka 3.7, which could add them to the next
+    /// transaction. This is final.
+    #[error("a lost request could still join the next transaction; reclaim the transactional.id or restart")]
     BatchInDoubt,
     /// The coordinator cannot give a producer a new epoch without fencing its successor.
     #[error("the broker is too old for safe transactions; Kafka 2.5 or later is needed")]

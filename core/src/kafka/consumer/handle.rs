@@ -8,6 +8,7 @@ use super::cursor::{Cursor, Step};
 use super::parked::ParkedFetches;
 use super::partition_state::{FetchPosition, PartitionState, TopicPartition, UNKNOWN, VersionedPartition};
 use super::subscription_state::{CommitStatus, SharedState, SubscriptionState};
+use super::transactional::Setbacks;
 use super::{OffsetStore, Position, Received, Subscription, Unreadable, linked};
 use crate::common::heap::Box;
 use crate::common::ledger::{Access, Wait};
@@ -34,6 +35,7 @@ pub struct Consumer {
     pub(super) batch: Option<Box<BatchBuffer>>,
     /// The record that the cursor is at counts as finished at the next call.
     pub(super) finished: bool,
+    pub(super) setbacks: Setbacks,
 }
 
 /// What there is to read.
@@ -56,6 +58,7 @@ impl Consumer {
             parked: None,
             batch: None,
             finished: false,
+            setbacks: Setbacks::so_far(&producer.shared),
         }
     }
 
@@ -155,7 +158,7 @@ impl Consumer {
         offsets: &[(impl AsRef<str>, u32, u64)],
         limit: Duration,
     ) -> Result<(), Error> {
-        self.check_group()?;
+        self.check_own_commits()?;
         let deadline = self.producer.shared.now() + Span::of(limit);
         for (topic, partition, _) in offsets {
             let tp = self.find(topic.as_ref(), *partition)?;
@@ -242,12 +245,14 @@ impl Consumer {
     /// Goes from a finished record to the next of its batch, unless that needs [`Self::peek`].
     #[inline(always)]
     pub(super) fn advance_unlocked(&mut self) -> bool {
+        self.follow_transactions();
         let Some(progress) = self.shared.progress.as_ref().filter(|_| self.finished) else { return false };
         self.cursor.advance_if(|offset| progress.advance(offset))
     }
 
     /// As [`Self::peek`], but a change in the partitions comes before any record, until it has been dealt with.
     pub(super) fn peek_or_rebalance(&mut self) -> Result<Availability, Error> {
+        self.follow_transactions();
         let is_member = linked::MEMBERSHIP.is_linked();
         let mut finishing = self.pass_finished();
         loop {
@@ -337,8 +342,21 @@ impl Consumer {
         has_moved
     }
 
+    /// Moves a transactional consumer back if a transaction has failed since the last call. Gives whether it has.
+    #[inline]
+    pub(super) fn follow_transactions(&mut self) -> bool {
+        let has_moved = self.settings.is_transactional()
+            && self.setbacks.follow(&self.producer.shared, &self.shared, self.batch.as_deref_mut());
+        if has_moved {
+            self.pass_finished();
+            self.producer.shared.wake_runner();
+        }
+        has_moved
+    }
+
     /// Changes the state and wakes the runner. If the current record counts as finished, that is noted first.
     pub(super) fn update<R>(&mut self, change: impl FnOnce(&mut SubscriptionState) -> R) -> R {
+        self.follow_transactions();
         self.end_batch();
         let finishing = self.pass_finished();
         let result = self.shared.lock(|state| {
@@ -411,8 +429,15 @@ impl Consumer {
         self.settings.has_group().then_some(()).ok_or(missing)
     }
 
+    fn check_own_commits(&self) -> Result<(), Error> {
+        if self.settings.is_transactional() {
+            return Err(Error::Config("a transactional consumer commits only through Transaction::add_offsets"));
+        }
+        self.check_group()
+    }
+
     fn begin_commit(&mut self, awaited: CommitStatus) -> Result<(), Error> {
-        self.check_group()?;
+        self.check_own_commits()?;
         self.update(|state| {
             state.check_open()?;
             // Otherwise a program that does not know of the setting would commit nothing, in silence.

@@ -1,6 +1,12 @@
 //! The consumer's features that a firmware links only if it uses them. See [`crate::common::linked`].
 
-use crate::common::linked::Feature;
+use crate::common::linked::{Feature, HAS_TRANSACTIONS};
+
+/// Whether some consumer may be transactional.
+#[inline(always)]
+pub(super) fn has_transactions() -> bool {
+    HAS_TRANSACTIONS && TRANSACTIONAL.is_linked()
+}
 
 /// `Subscription::group`.
 pub(super) static MEMBERSHIP: Feature = Feature::new();
@@ -21,5 +27,7 @@ pub(super) static TIMES: Feature = Feature::new();
 pub(super) static STORED_OFFSETS: Feature = Feature::new();
 /// `Subscription::group` and `Subscription::commit_as`.
 pub(super) static GROUPS: Feature = Feature::new();
+/// `Subscription::transactional`.
+pub(super) static TRANSACTIONAL: Feature = Feature::new();
 /// `with_lz4`.
 pub(super) static LZ4: Feature = Feature::new();

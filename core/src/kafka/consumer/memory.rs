@@ -145,6 +145,9 @@ pub(super) fn assemble(
 ) -> Result<(Consumer, ConsumerManager), Error> {
     READERS.link();
     settings.check()?;
+    if linked::TRANSACTIONAL.is_linked() && settings.transactional && !producer.shared.config.is_transactional() {
+        return Err(Error::Config("a transactional consumer needs a producer with a transactional.id"));
+    }
     if settings.heap.has_pattern() && !memory.topics.grows() {
         return Err(Error::Config("a pattern of topics needs a consumer on the heap"));
     }

@@ -24,6 +24,8 @@
 //! }
 //! ```
 
+#[cfg(feature = "transactions")]
+mod add_offsets;
 mod batch_buffer;
 mod batch_filter;
 mod completed_fetch;
@@ -51,6 +53,7 @@ mod request;
 mod subscription;
 mod subscription_state;
 mod topic_names;
+mod transactional;
 
 #[cfg(heap)]
 pub use self::{

@@ -257,6 +257,11 @@ impl PartitionState {
         self.is_revoking = false;
         self.held_from = UNKNOWN;
         self.committed = UNKNOWN;
+        self.end_commit();
+    }
+
+    /// Gives up the commit that is yet to be made.
+    pub fn end_commit(&mut self) {
         self.to_commit = UNKNOWN;
         self.refresh = Refresh::Idle;
     }

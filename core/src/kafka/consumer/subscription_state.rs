@@ -88,6 +88,11 @@ pub(super) struct SubscriptionState {
     pub refused_commit: Option<TopicPartition>,
     /// A rebalance has taken a partition whose progress was not committed, and no record has been finished since.
     pub progress_lost: bool,
+    /// A rebalance has taken records that were handed over and are in no transaction's offsets. No transaction can take
+    /// this consumer's offsets until one has failed, and so has moved it back.
+    pub is_transaction_overtaken: bool,
+    /// A transaction has the offsets, and its commit has yet to be answered.
+    pub is_transaction_ending: bool,
     /// Commits take the offsets that the application has stored, and not those that it has finished with.
     pub stores_on_request: bool,
     pub has_stored: bool,
@@ -122,6 +127,8 @@ impl SubscriptionState {
             commit: CommitStatus::Settled,
             refused_commit: None,
             progress_lost: false,
+            is_transaction_overtaken: false,
+            is_transaction_ending: false,
             stores_on_request: false,
             has_stored: false,
             names: None,
@@ -391,6 +398,11 @@ impl SharedState {
             }
             work(state)
         })
+    }
+
+    /// Tells this consumer from any other.
+    pub fn address(&self) -> usize {
+        core::ptr::from_ref(&*self.state).addr()
     }
 
     pub fn with_partition<R>(&self, tp: TopicPartition, work: impl FnOnce(&mut PartitionState) -> R) -> Option<R> {

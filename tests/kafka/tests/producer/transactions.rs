@@ -4,6 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use batchling_kafka::{Cluster, Kafka, Listener, shared};
+use batchling_std::consumer::{Consumer, Subscription};
 use batchling_std::{Cause, Compression, Config, Error, Producer, Record, Topic, TransactionFailure};
 
 use crate::{config, connect};
@@ -130,4 +131,36 @@ fn own_cluster_that_cannot_create_its_transaction_log_is_named() {
     let cluster = Cluster::with_brokers(1).property("transaction.state.log.replication.factor", "3").start();
     let error = connect(transactional(&cluster, "any"), "any").producer().begin(Duration::from_secs(10)).unwrap_err();
     assert!(error.to_string().contains("transaction.state.log.replication.factor"), "{error}");
+}
+
+#[test]
+fn java_reads_each_input_once_from_a_copier_that_aborts_and_is_started_again() {
+    let kafka = shared();
+    let [input, output] = [(); 2].map(|()| kafka.new_topic(3, &[]));
+    let (source, values) =
+        (connect(config(&kafka), &input), Vec::from_iter((0..300).map(|number| format!("{number:03}"))));
+    values.iter().for_each(|value| source.send(Record::new(value).key(value)).unwrap());
+    source.producer().flush(PATIENCE).unwrap();
+    let mut copied = 0;
+    for goal in [100, values.len()] {
+        let topic = connect(transactional(&kafka, &output), &output);
+        let mut consumer =
+            Consumer::new(topic.producer(), Subscription::new(&*input).group(&*output).transactional()).unwrap();
+        let mut round = 0;
+        while copied < goal {
+            round += 1;
+            let batch = consumer.next_batch(10, Duration::ZERO).unwrap().unwrap();
+            let (transaction, count) = (topic.producer().begin(PATIENCE).unwrap(), batch.len());
+            batch.iter().for_each(|record| transaction.send(&topic, Record::new(record.value().unwrap())).unwrap());
+            transaction.add_offsets(&mut consumer).unwrap();
+            if round % 7 == 1 {
+                topic.producer().flush(PATIENCE).unwrap();
+            } else {
+                transaction.commit(PATIENCE).unwrap();
+                copied += count;
+            }
+        }
+        consumer.close(PATIENCE).unwrap();
+    }
+    assert_eq!(committed(&kafka, &output, &output), values);
 }

@@ -87,13 +87,19 @@ pub(super) async fn next(
 
 /// Takes the records that there are. Gives whether the batch is complete.
 fn fill(consumer: &mut Consumer, max_records: usize, linger: Span) -> Result<bool, Error> {
+    consumer.follow_transactions();
     let mut batch = consumer.batch.take().unwrap_or_else(new_buffer);
     let is_complete = loop {
         let has_records = !batch.records.is_empty();
         if batch.records.len() >= max_records || batch.bytes.len() >= consumer.settings.heap.max_batch_size {
             break Ok(true);
         }
+        let setbacks = consumer.setbacks;
         let next = if consumer.advance_unlocked() { Ok(Availability::Record) } else { consumer.peek_or_rebalance() };
+        if consumer.setbacks != setbacks {
+            batch.clear();
+            continue;
+        }
         match next {
             Ok(Availability::Record) => take_record(consumer, &mut batch, linger),
             Ok(Availability::NothingYet) => break Ok(false),

@@ -32,7 +32,7 @@ impl CommitManager {
     pub fn poll(&mut self, cx: &mut Context<'_>, is_closing: bool) -> Option<Request> {
         let auto_commits = cx.settings.auto_commits() && !is_closing;
         let is_commit_due = auto_commits && cx.tick(&mut self.auto_commit_at, cx.settings.commit_interval);
-        let is_refresh_due = !cx.settings.joins && !is_closing && cx.tick(&mut self.refresh_at, REFRESH_INTERVAL);
+        let is_refresh_due = refreshes(cx) && !is_closing && cx.tick(&mut self.refresh_at, REFRESH_INTERVAL);
         let (needs_commit, lookup_at) = cx.state.lock(|state| {
             if is_refresh_due {
                 begin_refresh(state);
@@ -124,18 +124,9 @@ impl CommitManager {
     ) -> Option<InFlight> {
         let api = cx.client.links.get(link).versions.consumer.offset_commit();
         let request = offset_commit::Request { api, member: membership.identity(cx) };
-        let stores_count = cx.settings.skips_old_records();
         let is_written = cx.write_request(link, api, Span(0), out, &mut |cx, out| {
             request.write_start(out);
-            let has_partitions = partition_list::write(cx, api, out, &mut |partition, metadata, out| {
-                let original_count = stores_count.then_some(metadata.original_count);
-                let epoch = partition.epoch_for_commit(partition.to_commit);
-                request.write_partition(out, partition.to_commit, epoch, original_count);
-                partition.committing = partition.to_commit;
-                partition.awaits_commit()
-            });
-            request.write_end(out);
-            has_partitions
+            write_offsets(cx, &request, out)
         });
         is_written.then(|| InFlight::OffsetCommit(PartitionsReply::new(link)))
     }
@@ -161,6 +152,25 @@ impl CommitManager {
         }
         Ok(())
     }
+}
+
+/// Whether the consumer writes its offsets again from time to time. A transactional one does so with each transaction.
+fn refreshes(cx: &Context<'_>) -> bool {
+    !cx.settings.joins && !cx.settings.is_transactional()
+}
+
+/// Writes the offsets that are to be committed, and the end of `request`. Gives whether there are any.
+pub(super) fn write_offsets(cx: &mut Context<'_>, request: &offset_commit::Request<'_>, out: &mut Writer<'_>) -> bool {
+    let (api, stores_count) = (request.api, cx.settings.skips_old_records());
+    let has_partitions = partition_list::write(cx, api, out, &mut |partition, metadata, out| {
+        let original_count = stores_count.then_some(metadata.original_count);
+        let epoch = partition.epoch_for_commit(partition.to_commit);
+        request.write_partition(out, partition.to_commit, epoch, original_count);
+        partition.committing = partition.to_commit;
+        partition.awaits_commit()
+    });
+    request.write_end(out);
+    has_partitions
 }
 
 fn begin_refresh(state: &mut SubscriptionState) {
@@ -190,11 +200,14 @@ fn take_committed(
             let is_used = offset >= 0 && (partition.has_committed || !cx.settings.ignores_committed);
             if is_used {
                 partition.seek_with_epoch(offset, leader_epoch)
+            } else if cx.settings.is_transactional() && partition.stored != UNKNOWN {
+                // The consumer has been moved back, and the end of the log may have moved on.
+                partition.seek(FetchPosition::At(partition.stored))
             } else {
                 partition.seek(FetchPosition::Start)
             }
             partition.committed = if is_used { offset } else { UNKNOWN };
-            if is_used && !cx.settings.joins {
+            if is_used && refreshes(cx) {
                 partition.begin_refresh();
             }
         } else if partition.refresh == Refresh::Checking && (offset < 0 || offset == partition.committed) {
@@ -211,7 +224,7 @@ fn await_transaction(cx: &mut Context<'_>, link: usize, tp: TopicPartition) {
     }
 }
 
-fn commit_succeeded(cx: &Context<'_>, tp: TopicPartition) {
+pub(super) fn commit_succeeded(cx: &Context<'_>, tp: TopicPartition) {
     cx.state.lock(|state| {
         // A partition that has been lost meanwhile has no more use for the answer.
         let Some(partition) = state.partition(tp).filter(|it| it.position != FetchPosition::Unassigned) else { return };

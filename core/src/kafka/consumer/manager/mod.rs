@@ -11,6 +11,7 @@
 //! | [`fetcher`] | Fetch, whose reply a [`Download`] reads |
 //! | [`coordinator`] | FindCoordinator |
 //! | [`commit`] | OffsetFetch and OffsetCommit |
+//! | [`txn_commit`] | TxnOffsetCommit, in place of OffsetCommit |
 //! | [`membership`] | JoinGroup, SyncGroup, Heartbeat and LeaveGroup, or ConsumerGroupHeartbeat |
 //!
 //! A new request needs a variant in [`Request`] and in [`InFlight`]. The compiler then shows where to route it.
@@ -32,6 +33,7 @@ mod metadata;
 mod partition_list;
 mod partitions;
 mod request;
+mod txn_commit;
 
 use commit::CommitManager;
 use context::Context;
@@ -45,6 +47,7 @@ use membership::MembershipManager;
 use metadata::ConsumerMetadata;
 use partitions::Rounds;
 use request::{InFlight, Request};
+use txn_commit::TxnCommitManager;
 
 use super::subscription_state::{CommitStatus, SharedState};
 use super::topic_names::TopicNames;
@@ -76,6 +79,7 @@ pub(super) struct ConsumerManager {
     fetcher: Fetcher,
     coordinator: CoordinatorManager,
     commits: CommitManager,
+    txn_commits: TxnCommitManager,
     membership: MembershipManager,
     rounds: Rounds,
     /// The command latency, unless records are to come at once.
@@ -107,6 +111,7 @@ impl ConsumerManager {
             fetcher: Fetcher::new(memory.allocator, memory.downloads),
             coordinator: CoordinatorManager::default(),
             commits: CommitManager::default(),
+            txn_commits: TxnCommitManager::default(),
             rounds: Rounds::default(),
             latency,
         }
@@ -131,7 +136,10 @@ impl ConsumerManager {
         let cx = &mut self.inputs.context(client);
         self.coordinator.begin_turn(cx);
         self.membership.begin_turn(cx, is_closing);
-        let for_offsets = self.commits.poll(cx, is_closing);
+        let mut for_offsets = self.commits.poll(cx, is_closing);
+        if cx.settings.is_transactional() {
+            for_offsets = self.txn_commits.poll(cx, for_offsets.filter(|&request| request == Request::OffsetFetch));
+        }
         // The coordinator gets one request at a time.
         if !self.leases.any(|lease| lease.role == Role::Coordinator && lease.in_flight.is_some())
             && let Some(request) = self.membership.poll(cx, for_offsets)
@@ -192,6 +200,9 @@ impl ConsumerManager {
             InFlight::OffsetFetch(reply, committed) => {
                 CommitManager::receive_offset_fetch(cx, coordinator, reply, committed, decoder)
             }
+            InFlight::OffsetCommit(reply) if cx.settings.is_transactional() => {
+                txn_commit::receive(cx, coordinator, reply, decoder)
+            }
             InFlight::OffsetCommit(reply) => {
                 CommitManager::receive_commit(cx, coordinator, &mut self.membership, reply, decoder)
             }
@@ -210,6 +221,9 @@ impl ConsumerManager {
             (InFlight::Group | InFlight::FindCoordinator, _) => return,
             (InFlight::OffsetFetch(..), RequestEnd::Lost) => state.lock(CommitManager::offset_fetch_lost),
             (InFlight::ListOffsets(_) | InFlight::OffsetForLeaderEpoch(_), _) => {}
+            (InFlight::OffsetCommit(_), _) if self.inputs.settings.is_transactional() => {
+                txn_commit::end_request(&self.inputs.context(client), end == RequestEnd::Lost);
+            }
             (InFlight::OffsetFetch(..) | InFlight::OffsetCommit(_), _) => {}
         }
         state.lock(|state| {
@@ -287,6 +301,9 @@ impl RequestManager for ConsumerManager {
             _ if !linked::GROUPS.is_linked() => None,
             Request::FindCoordinator => CoordinatorManager::write(cx, link, out),
             Request::OffsetFetch => CommitManager::write_offset_fetch(cx, link, out),
+            Request::OffsetCommit if cx.settings.is_transactional() => {
+                txn_commit::write(cx, &self.membership, link, out)
+            }
             Request::OffsetCommit => CommitManager::write_commit(cx, &self.membership, link, out),
             Request::Group => self.membership.write(cx, &mut self.coordinator, link, out).then_some(InFlight::Group),
         };

@@ -62,6 +62,7 @@ pub struct Subscription {
     pub(super) never_resets: bool,
     pub(super) stops_at_end: bool,
     pub(super) stores_on_request: bool,
+    pub(super) transactional: bool,
     pub(super) read_committed: bool,
     pub(super) commit_interval: Span,
     pub(super) fetch_wait: Span,
@@ -94,6 +95,7 @@ impl Subscription {
             never_resets: false,
             stops_at_end: false,
             stores_on_request: false,
+            transactional: false,
             read_committed: true,
             commit_interval: Span::seconds(5),
             fetch_wait: Span(500),
@@ -175,6 +177,19 @@ impl Subscription {
         Self { stores_on_request: true, ..self }
     }
 
+    /// Has the offsets committed only by transactions of the consumer's producer, through `Transaction::add_offsets`.
+    /// It needs a group, and a producer with a transactional id.
+    ///
+    /// Each transaction that is not known to be committed moves the consumer back to the group's offsets. The consumer
+    /// reads nothing until the producer has fenced the earlier holders of its id.
+    #[inline]
+    pub fn transactional(self) -> Self {
+        linked::TRANSACTIONAL.link();
+        // The stored offset is where a partition goes back to while the group has none for it.
+        linked::STORED_OFFSETS.link();
+        Self { transactional: true, ..self }
+    }
+
     /// `fetch.max.wait.ms`: how long a broker may hold a fetch while it has nothing new. The default is 500 ms. On a
     /// socket that is shared with the producer it is at most 100 ms.
     #[inline]
@@ -216,7 +231,12 @@ impl Subscription {
     }
 
     pub(super) fn auto_commits(&self) -> bool {
-        self.has_group() && self.commit_interval != Span::FOREVER
+        self.has_group() && self.commit_interval != Span::FOREVER && !self.is_transactional()
+    }
+
+    #[inline(always)]
+    pub(super) fn is_transactional(&self) -> bool {
+        linked::has_transactions() && self.transactional
     }
 
     pub(super) fn check(&self) -> Result<(), Error> {
@@ -231,6 +251,8 @@ impl Subscription {
             "a group shares out the partitions itself; use commit_as to keep offsets for fixed ones"
         } else if self.group.is_some() && !(1..=255).contains(&self.group_id().len()) {
             "group.id must be 1 to 255 bytes"
+        } else if self.is_transactional() && (!self.has_group() || self.stores_on_request || self.ignores_committed) {
+            "a transactional consumer needs a group, starts at its offsets, and cannot store on request"
         } else if !(Span(1)..=Span::seconds(600)).contains(&self.fetch_wait) || self.commit_interval == Span(0) {
             "fetch.max.wait.ms must be 1 ms to 10 minutes, and auto.commit.interval.ms above zero"
         } else {

@@ -80,6 +80,9 @@ impl Drop for Transaction {
         self.shared.lock(|State { transaction, ledger, .. }| {
             transaction.has_handle = false;
             transaction.abort(Cause::Transaction(TransactionFailure::Abandoned));
+            if transaction.ending != Some(Ending::Committed) {
+                transaction.offsets.note_setback();
+            }
             ledger.dismiss_failures();
         });
         self.shared.wake_runner_for_waiters();

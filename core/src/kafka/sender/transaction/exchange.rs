@@ -14,7 +14,7 @@ use crate::kafka::wire::transaction::{
     Dialect, Holder, add_offsets_to_txn, add_partitions_to_txn, end_txn, features, init_producer_id,
 };
 use crate::kafka::wire::{Decoder, find_coordinator, produce};
-use crate::{Cause, ErrorCode, TransactionFailure};
+use crate::{Cause, ErrorCode, Text, TransactionFailure};
 
 /// The feature level is kept at least this long, however soon metadata ages.
 const MIN_FEATURE_AGE: Span = Span::seconds(60);
@@ -55,7 +55,11 @@ impl TransactionManager {
             Request::Features => features::write(out),
             Request::InitProducerId => init_producer_id::write(out, holder, config.transaction_limit()),
             Request::AddPartitions => partitions::write(queues, client, holder, out),
-            Request::AddOffsets => add_offsets_to_txn::write(out, holder, ""),
+            Request::AddOffsets => {
+                self.progress.has_unverified_write |= !client.links.get(link).versions.transactions.verifies_batches;
+                let group_id = self.shared.lock(|state| state.transaction.offsets.group_id.clone());
+                add_offsets_to_txn::write(out, holder, group_id.as_ref().map_or("", Text::as_str));
+            }
             Request::Commit | Request::Abort => end_txn::write(out, api, holder, request == Request::Commit),
             Request::AwaitMarkers => {
                 let Some(LastEnd { producer, commits }) = self.markers.pending else { unreachable!() };
@@ -132,7 +136,11 @@ impl TransactionManager {
                 self.markers = Markers::default();
                 producer.into_iter().for_each(|producer| self.epoch.renew(producer));
             }
-            Request::AddPartitions | Request::AddOffsets => self.progress.is_confirmed = true,
+            Request::AddPartitions => self.progress.is_confirmed = true,
+            Request::AddOffsets => {
+                self.progress.is_confirmed = true;
+                self.permit_offsets();
+            }
             Request::Commit | Request::Abort => {
                 let is_commit = request == Request::Commit;
                 match producer {

@@ -30,6 +30,7 @@ use crate::kafka::accumulator::Batch;
 use crate::kafka::client::{Client, Refusal};
 use crate::kafka::request_manager::PollContext;
 use crate::kafka::shared::{Shared, State};
+use crate::kafka::transaction_offsets::{IdStatus, OffsetsStage, Permit};
 use crate::kafka::transaction_state::{Ending, Phase, TransactionState};
 use crate::kafka::wire::Api;
 use crate::kafka::wire::transaction::{Dialect, PRODUCE_V12};
@@ -44,6 +45,9 @@ pub(super) struct TransactionManager {
     /// The coordinator gives no epoch, and no caller has asked for one since.
     is_refused: bool,
     is_closing: bool,
+    /// How far a consumer's offsets had got when the turn began, and whether a request for them was unanswered.
+    offsets: OffsetsStage,
+    are_offsets_in_flight: bool,
     /// A batch is ready in this turn, and its partition is not admitted.
     needs_admission: bool,
     /// Slots may change hands, which they can do only between epochs.
@@ -63,6 +67,8 @@ impl TransactionManager {
             is_wanted: false,
             is_refused: false,
             is_closing: false,
+            offsets: OffsetsStage::None,
+            are_offsets_in_flight: false,
             needs_admission: false,
             frees_slots: shared.limits.tuning.is_device(),
             coordinator: Coordinator::default(),
@@ -124,7 +130,7 @@ impl TransactionManager {
     pub fn note_produce(&mut self, client: &mut Client, link: usize) {
         if self.is_on() {
             let is_verified = client.links.get(link).versions.transactions.verifies_batches;
-            self.progress.has_unverified_batch |= !is_verified;
+            self.progress.has_unverified_write |= !is_verified;
             self.progress.note_at_broker(client.now());
         }
     }
@@ -193,8 +199,21 @@ impl TransactionManager {
             if self.is_closing && transaction.is_open() {
                 transaction.abort(Cause::Closed);
             }
+            if let OffsetsStage::Refused(cause) = transaction.offsets.stage {
+                transaction.abort(cause);
+                context.note_progress(true);
+            }
+            let offsets = &mut transaction.offsets;
+            if transaction.phase == Phase::Aborting {
+                offsets.stage = OffsetsStage::None;
+            }
+            if mem::take(&mut offsets.was_lost) {
+                self.progress.note_offsets_lost();
+            }
+            (self.offsets, self.are_offsets_in_flight) = (offsets.stage, offsets.is_in_flight);
+            transaction.refusal.take_if(|_| offsets.is_id_wanted);
             self.phase = transaction.phase;
-            self.is_wanted = transaction.waiting > 0;
+            self.is_wanted = transaction.waiting > 0 || offsets.is_id_wanted;
             self.is_refused = transaction.refusal.is_some();
         });
     }
@@ -213,8 +232,11 @@ impl TransactionManager {
             Some(cause) if self.is_wanted => return self.refuse(cause),
             _ => {}
         }
+        let has_offsets = matches!(self.offsets, OffsetsStage::Sendable(_)) || self.are_offsets_in_flight;
         if !self.coordinator.is_awaited() {
-            let Some(request) = self.next_request(queues, sequencer, poll) else { return };
+            let Some(request) = self.next_request(queues, sequencer, poll) else {
+                return poll.producing |= has_offsets;
+            };
             self.coordinator.need(request, poll.client);
         }
         // A close waits for a transaction to end, but not for a new epoch.
@@ -242,8 +264,8 @@ impl TransactionManager {
                 self.become_ready(queues, sequencer);
                 None
             }
-            Phase::Aborting if !is_drained => None,
-            Phase::Aborting if self.progress.has_stray_batch => {
+            Phase::Aborting if !is_drained || self.are_offsets_in_flight => None,
+            Phase::Aborting if self.progress.has_stray_write() => {
                 // An abort would keep the epoch. The next start's abort raises it, which stops the late batch.
                 self.give_up(Cause::Transaction(TransactionFailure::BatchInDoubt));
                 None
@@ -261,6 +283,16 @@ impl TransactionManager {
             _ if self.progress.has_failed => None,
             _ if self.needs_admission && self.epoch.dialect == Dialect::V1 => Some(Request::AddPartitions),
             _ if self.needs_admission => Some(Request::AwaitMarkers),
+            Phase::CommitWanted if matches!(self.offsets, OffsetsStage::Added) => match self.epoch.dialect {
+                Dialect::V1 => Some(Request::AddOffsets),
+                Dialect::V2 if self.markers.holds_batches() => Some(Request::AwaitMarkers),
+                Dialect::V2 => {
+                    self.progress.note_at_broker(poll.client.now());
+                    self.permit_offsets();
+                    None
+                }
+            },
+            Phase::CommitWanted if matches!(self.offsets, OffsetsStage::Sendable(_)) => None,
             Phase::CommitWanted if is_drained && self.progress.is_at_broker() => Some(Request::Commit),
             // The coordinator refuses to end a transaction that it has never heard of.
             Phase::CommitWanted if is_drained => {
@@ -278,7 +310,21 @@ impl TransactionManager {
         let is_new_epoch = mem::take(&mut self.epoch.is_new);
         sequencer.use_producer(self.epoch.producer);
         queues.grid.cells_mut().iter_mut().for_each(|partition| partition.end_transaction(is_new_epoch));
-        self.publish(|transaction| transaction.phase = Phase::Ready);
+        self.publish(|transaction| {
+            transaction.phase = Phase::Ready;
+            transaction.offsets.id = IdStatus::Held;
+            transaction.offsets.is_id_wanted = false;
+        });
+    }
+
+    /// Lets the consumer send the transaction's offsets.
+    fn permit_offsets(&mut self) {
+        let permit = Permit { producer: self.epoch.producer, adds_group: self.epoch.dialect == Dialect::V2 };
+        self.publish(|transaction| {
+            if transaction.phase == Phase::CommitWanted {
+                transaction.offsets.stage = OffsetsStage::Sendable(permit);
+            }
+        });
     }
 
     /// Passes the point of no return, unless the transaction has been aborted since the turn began.
@@ -311,7 +357,13 @@ impl TransactionManager {
 
     /// Ends the waits of `begin`. The next call tries again.
     fn refuse(&mut self, cause: Cause) {
-        self.publish(|transaction| transaction.refusal = Some(cause));
+        self.publish(|transaction| {
+            transaction.refusal = Some(cause);
+            transaction.offsets.is_id_wanted = false;
+            if transaction.offsets.id != IdStatus::Held {
+                transaction.offsets.id = IdStatus::Refused(cause);
+            }
+        });
     }
 
     /// The coordinator has no open transaction. The `ending` is for a caller that has none yet.
@@ -320,6 +372,7 @@ impl TransactionManager {
         self.phase = Phase::Unready;
         self.publish(|transaction| {
             transaction.refusal = None;
+            transaction.offsets.end_transaction();
             transaction.ending = transaction.ending.or(ending);
             transaction.phase = Phase::Unready;
         });
@@ -345,6 +398,13 @@ impl TransactionManager {
                 transaction.ending = Some(ending);
             }
             transaction.phase = phase;
+            transaction.offsets.end_transaction();
+            transaction.offsets.id =
+                if phase == Phase::Unready { IdStatus::Unclaimed } else { IdStatus::Refused(cause) };
+            // Another holder of the id may move the group's offsets. A handle counts its setback when it is dropped.
+            if !transaction.has_handle {
+                transaction.offsets.note_setback();
+            }
         });
     }
 }

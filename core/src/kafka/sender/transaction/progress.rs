@@ -15,10 +15,11 @@ pub(super) struct Progress {
     pub has_failed: bool,
     /// A request was left unanswered, so a broker may still carry it out.
     pub has_lost_request: bool,
-    /// A batch has gone to a broker that would add a late copy of it to the next transaction.
-    pub has_unverified_batch: bool,
+    /// A batch or offsets have gone to a broker that would add a late copy to the next transaction.
+    pub has_unverified_write: bool,
     /// Such a batch has been given up while a late copy may be on its way.
-    pub has_stray_batch: bool,
+    has_stray_batch: bool,
+    has_lost_offsets: bool,
     /// The coordinator may have accepted a commit without saying so.
     pub is_commit_in_doubt: bool,
 }
@@ -45,7 +46,18 @@ impl Progress {
 
     /// Whether batches in doubt must be sent until they succeed, even to abort. A late copy is then only a repeat.
     pub fn must_resolve_doubts(&self) -> bool {
-        self.has_lost_request && self.has_unverified_batch
+        self.has_lost_request && self.has_unverified_write
+    }
+
+    pub fn note_offsets_lost(&mut self) {
+        self.has_lost_request = true;
+        self.has_lost_offsets = true;
+    }
+
+    /// Whether a late request could bring something of this transaction into the next, if this one were aborted.
+    /// Offsets have no sequence numbers, so sending them again does not make a late copy harmless.
+    pub fn has_stray_write(&self) -> bool {
+        self.has_stray_batch || self.has_lost_offsets && self.has_unverified_write
     }
 
     /// Takes in a batch that has its outcome. Gives the cause, if it has failed.

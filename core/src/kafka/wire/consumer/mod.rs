@@ -10,6 +10,7 @@ pub mod offset_fetch;
 pub mod offset_for_leader_epoch;
 pub mod stored;
 pub mod topic_list;
+pub mod txn_offset_commit;
 mod versions;
 
 pub use super::find_coordinator;

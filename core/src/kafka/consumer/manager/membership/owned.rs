@@ -164,7 +164,9 @@ impl OwnedPartitions {
             }
         }
         let deadline = *revocation.commit_deadline.get_or_insert(cx.now() + COMMIT_WAIT);
-        let needs_commit = cx.state.lock(|state| revoking(state).any(PartitionState::awaits_commit));
+        // On a shared socket, a transaction's commit must not queue behind a join.
+        let needs_commit =
+            cx.state.lock(|state| state.is_transaction_ending || revoking(state).any(PartitionState::awaits_commit));
         if needs_commit && !cx.is_past_or_arm(deadline) {
             return Progress::AwaitsCommit;
         }
@@ -248,8 +250,10 @@ fn has_progress(partition: &PartitionState) -> bool {
 }
 
 fn release(state: &mut SubscriptionState, tp: TopicPartition) {
+    let is_in_hand = state.current_record.is_some_and(|(source, _)| source.tp == tp);
     let Some(partition) = state.partition(tp) else { return };
     let is_lost = has_progress(partition) || partition.awaits_commit();
     partition.unassign();
     state.progress_lost |= is_lost;
+    state.is_transaction_overtaken |= is_lost || is_in_hand;
 }
