@@ -67,9 +67,13 @@ impl Handler {
         let (partition, offset, outcomes) = (record.partition(), record.offset(), &mut *self.outcomes.borrow_mut());
         assert!(self.running.borrow_mut().insert(partition), "{record:?} ran beside another of its partition");
         let running = *outcomes.running.entry(partition).and_modify(|count| *count += 1).or_insert(1);
+        if self.is_calm && outcomes.given_up_on_device.remove(&(partition, offset)) {
+            // The record's attempts start again.
+            outcomes.open.get_mut(&partition).unwrap().insert(offset);
+        }
         let first_open = outcomes.open[&partition].first();
         assert!(first_open.is_none_or(|&first| offset <= first), "{record:?} came before {first_open:?}");
-        if self.is_calm && !outcomes.given_up_on_device.remove(&(partition, offset)) {
+        if self.is_calm {
             assert_eq!((first_open, running), (Some(&offset), 1), "{record:?} was repeated");
         }
         // A count starts again only if a rebalance or a crash has brought other records in between.
