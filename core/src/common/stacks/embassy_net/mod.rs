@@ -51,36 +51,32 @@ impl Transport for EmbassyNet<'_> {
         if !self.stack.is_link_up() {
             return Err(Cause::Unreachable);
         }
-        let mut addresses = {
-            let mut queries = WithChoice::new(if HAS_CHOICE { queries_for(host, self.stack)? } else { Vec::new() });
-            loop {
-                let mut query = pin!(match self.failures.get_mut().zip(queries.get_mut()) {
-                    Some((failures, queries)) => {
-                        self.stack
-                            .dns_query(host, failures.next_query(queries, host, port).ok_or(Cause::NameNotResolved)?)
-                    }
-                    None => self.stack.dns_query(host, DnsQueryType::A),
-                });
-                match poll_fn(|cx| poll_apart(query.as_mut(), cx)).await {
-                    Ok(addresses) => break addresses,
-                    Err(_) if HAS_CHOICE => {}
-                    Err(_) => return Err(Cause::NameNotResolved),
-                }
+        let mut queries = WithChoice::new(if HAS_CHOICE { queries_for(host, self.stack)? } else { Vec::new() });
+        let mut others = WithChoice::new(Vec::new());
+        let mut address = loop {
+            let kind = match self.failures.get_mut().zip(queries.get_mut()) {
+                Some((failures, queries)) => failures.next_query(queries, host, port).ok_or(Cause::NameNotResolved)?,
+                None => DnsQueryType::A,
+            };
+            let answer = {
+                let mut query = pin!(self.stack.dns_query(host, kind));
+                poll_fn(|cx| poll_apart(query.as_mut(), cx)).await
+            };
+            let Some((failures, others)) = self.failures.get_mut().zip(others.get_mut()) else {
+                break answer.ok().and_then(|mut all| all.pop()).ok_or(Cause::NameNotResolved)?;
+            };
+            *others = answer.unwrap_or_default();
+            if let Some(address) = failures.next_address(others, port) {
+                break address;
             }
         };
         let mut socket = new_socket(self.stack, self.receive, self.transmit);
-        loop {
-            let address = match self.failures.get_mut() {
-                Some(failures) => failures.next_address(&mut addresses, port),
-                None => addresses.pop(),
-            };
-            match socket.connect((address.ok_or(Cause::NameNotResolved)?, port)).await {
-                Ok(()) => return Ok(Connection { socket, failures: Gated::new(self.failures.get_mut()) }),
-                Err(_) if HAS_CHOICE && !addresses.is_empty() => {}
-                Err(ConnectError::ConnectionReset) => return Err(Cause::Refused),
-                Err(_) => return Err(Cause::Unreachable),
-            }
+        while let Err(error) = socket.connect((address, port)).await {
+            let cause = if error == ConnectError::ConnectionReset { Cause::Refused } else { Cause::Unreachable };
+            let (failures, others) = self.failures.get_mut().zip(others.get_mut()).ok_or(cause)?;
+            address = failures.next_address(others, port).ok_or(cause)?;
         }
+        Ok(Connection { socket, failures: Gated::new(self.failures.get_mut()) })
     }
 }
 
