@@ -11,6 +11,8 @@ use core::sync::atomic::{AtomicBool, Ordering};
 /// Whether the target has no operating system.
 pub(crate) const IS_BARE_METAL: bool = cfg!(target_os = "none");
 
+pub(crate) const HAS_LOGS: bool = cfg!(logs);
+pub(crate) const HAS_COMPRESSION: bool = cfg!(feature = "compression");
 pub(crate) const HAS_SPOOL: bool = cfg!(feature = "spool");
 pub(crate) const HAS_TRANSACTIONS: bool = cfg!(feature = "transactions");
 pub(crate) const HAS_CONSUMER: bool = cfg!(feature = "consumer");

@@ -1,10 +1,9 @@
 //! Logs the start and the end of an outage, rather than every attempt in between.
 
+use crate::common::linked::HAS_LOGS;
 use crate::common::logging::emit;
 use crate::common::time::Span;
 use crate::{Cause, Instant};
-
-const HAS_LOGS: bool = cfg!(logs);
 
 /// An outage with more causes than this logs only the first ones. A build without logs remembers none.
 const CAUSES: usize = if HAS_LOGS { 4 } else { 0 };

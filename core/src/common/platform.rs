@@ -43,7 +43,6 @@ pub trait Platform: Send + Sync {
 /// The part of a [`Platform`] that every protocol needs.
 ///
 /// A `dyn Platform` links all of its methods. AMQP holds this instead, so its firmware has no Kafka checksum.
-#[cfg_attr(not(feature = "amqp"), expect(dead_code))]
 pub(crate) trait BasicPlatform: Send + Sync {
     fn now(&self) -> Instant;
     fn wake_at(&self, at: Instant, waker: &Waker);

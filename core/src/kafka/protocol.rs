@@ -182,7 +182,6 @@ impl Protocol for KafkaProtocol {
         self.client.links.set_limit(limit);
     }
 
-    #[cfg(heap)]
     fn links(&self) -> usize {
         self.client.links.len()
     }

@@ -2,13 +2,15 @@
 
 use core::fmt;
 
+use crate::common::linked::{HAS_CONSUMER, HAS_TRANSACTIONS};
+
 /// An error code from a Kafka broker.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct ErrorCode(pub i16);
 
 /// Only consumers and transactions get the second group of codes, so other builds leave out their descriptions.
-const DESCRIBES_COORDINATOR_CODES: bool = cfg!(any(feature = "consumer", feature = "transactions"));
+const DESCRIBES_COORDINATOR_CODES: bool = HAS_CONSUMER || HAS_TRANSACTIONS;
 
 /// Defines a constant for each code, and `Display`. Internal codes are not public, and are displayed as numbers.
 macro_rules! codes {

@@ -6,10 +6,10 @@ use super::Table;
 use crate::common::linked;
 
 // Sums of small numbers need no checks.
-#[cfg(heap)]
-type CellIndex = u32;
-#[cfg(not(heap))]
-type CellIndex = u16;
+cfg_select! {
+    heap => { type CellIndex = u32; }
+    _ => { type CellIndex = u16; }
+}
 
 #[repr(C)]
 pub(crate) struct Row<R> {

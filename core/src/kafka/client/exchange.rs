@@ -185,7 +185,7 @@ impl Client {
     }
 
     fn log_connected(&self, peer: Peer) {
-        if cfg!(logs)
+        if linked::HAS_LOGS
             && let Some((host, port)) = self.links.brokers.address(peer, &self.context.config)
         {
             emit!(debug, "connected to {}:{}", host, port);

@@ -353,7 +353,6 @@ impl MetadataCache {
 }
 
 /// Topic ids and leader epochs.
-#[cfg(feature = "consumer")]
 impl MetadataCache {
     /// Has every later request ask for them.
     pub(super) fn need_ids(&mut self) {

@@ -9,6 +9,7 @@ pub(crate) mod lz4;
 use crate::Bytes;
 use crate::common::codec::Writer;
 use crate::common::gated::Gated;
+use crate::common::linked::HAS_COMPRESSION;
 use crate::common::storage::Owned;
 use crate::common::unwind::contain;
 use crate::kafka::wire::produce::PARTITION_LEN;
@@ -33,7 +34,7 @@ const fn room_for(len: usize) -> usize {
 
 /// The runner's codec, if it has one. Without the `compression` feature it never has, and this takes no space.
 #[derive(Default)]
-pub(crate) struct Compressor(Gated<Option<Chosen>, { cfg!(feature = "compression") as usize }>);
+pub(crate) struct Compressor(Gated<Option<Chosen>, { HAS_COMPRESSION as usize }>);
 
 struct Chosen {
     codec: Owned<dyn Codec>,

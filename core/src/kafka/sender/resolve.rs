@@ -140,10 +140,7 @@ impl Pipeline {
         if self.spool.is_some() && slot == BACKLOG && fail_with != Some(Cause::Closed) {
             return;
         }
-        let fail_with = match client.context.config.is_transactional() {
-            true => fail_with.or(self.transaction.discards(topic.partition(slot))),
-            false => fail_with,
-        };
+        let fail_with = fail_with.or(self.transaction.discards(topic.partition(slot)));
         if fail_with.is_some() {
             self.intake.seal(topic, slot);
         }
@@ -241,9 +238,7 @@ impl Pipeline {
         if is_ready && slot == BACKLOG {
             self.intake.seal(topic, BACKLOG);
             context.needs_turn = true;
-        } else if is_ready
-            && (!context.config.is_transactional() || self.transaction.need_admission(topic.partition(slot)))
-        {
+        } else if is_ready && self.transaction.need_admission(topic.partition(slot)) {
             client.links.need_broker(leader, context);
         }
         true

@@ -99,22 +99,27 @@ impl Routing<'_, '_> {
             return router.has_partition(*route).then(|| router.partition_of(number));
         }
         // A new slot costs a Metadata reply, so keyless records keep to the slots that the topic has.
-        // A transaction cannot free a slot, so they take no second one while slots are shared.
-        let config = &*self.context.config;
-        let takes_no_slot = config.is_transactional()
-            && self.allowance != usize::MAX
-            && self.topic.slots.iter().any(|partition| partition.keeps_slot(config));
         let is_usable = |partition: &&Partition| {
             partition.leader != NO_LEADER
                 && partition.tp.index() < router.count
                 && (!linked::TOPICS.is_linked() || self.allowance > 0 || partition.is_busy())
-                && (!takes_no_slot || partition.keeps_slot(config))
+                && !self.spares(partition)
         };
         let usable = |slot: u16| self.topic.slots.get(usize::from(slot)).filter(is_usable);
         Some(match usable(router.next_keyless(self.topic.slots.len() as u16, |slot| usable(slot).is_some())) {
             Some(partition) => partition.tp.index(),
             None => self.context.random.below(router.count.into()) as u16,
         })
+    }
+
+    /// A transaction cannot free a slot, so keyless records take no second one while slots are shared.
+    #[inline(always)]
+    fn spares(&self, partition: &Partition) -> bool {
+        let config = &*self.context.config;
+        config.is_transactional()
+            && self.allowance != usize::MAX
+            && !partition.keeps_slot(config)
+            && self.topic.slots.iter().any(|other| other.keeps_slot(config))
     }
 
     /// Whether the topic may put a record in `slot` or, given none, take another slot.

@@ -2,7 +2,7 @@
 
 use super::Writer;
 use crate::Platform;
-use crate::common::linked::HAS_TRANSACTIONS;
+use crate::common::linked::{HAS_COMPRESSION, HAS_TRANSACTIONS};
 
 pub const HEADER_LEN: usize = 61;
 const CRC_AT: usize = 17;
@@ -65,7 +65,7 @@ impl Header {
         self.producer.write(out);
         out.i32(if self.producer.is_none() { -1 } else { self.sequence });
         out.i32(self.count.into());
-        let compressed = cfg!(feature = "compression") && self.codec != 0;
+        let compressed = HAS_COMPRESSION && self.codec != 0;
         if compressed {
             out.skip(self.records_len as usize);
         }

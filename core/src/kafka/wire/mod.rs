@@ -15,9 +15,7 @@ pub mod metadata;
 pub mod produce;
 pub mod record;
 mod reply_stream;
-#[cfg(feature = "sasl")]
 pub mod sasl_authenticate;
-#[cfg(feature = "sasl")]
 pub mod sasl_handshake;
 #[cfg(all(test, heap, feature = "consumer", feature = "metadata", feature = "sasl"))]
 mod tests;

@@ -1,4 +1,5 @@
-//! Random transactions under random faults, restarts and late requests. `BATCHLING_SEEDS=FIRST..END` chooses the seeds.
+//! Random transactions under random faults, restarts and late requests. `BATCHLING_SEEDS=FIRST..END` chooses the seeds,
+//! and `BATCHLING_TRACE=1` prints their requests.
 //!
 //! Each run ends on a healed cluster, where a transaction must commit. The log must then hold every record of each
 //! committed transaction once and in order, none of an aborted one, and all or none of any other.
@@ -27,7 +28,7 @@ struct Attempt {
     result: Option<Result<(), Error>>,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct Journal {
     attempts: Vec<Attempt>,
     final_errors: Vec<Cause>,
@@ -52,11 +53,17 @@ struct World {
 fn no_transaction_is_torn_or_misreported() {
     let seeds = env::var("BATCHLING_SEEDS").unwrap_or("0..150".into());
     let (first, end) = seeds.split_once("..").expect("BATCHLING_SEEDS is FIRST..END");
-    let mut counts = BTreeMap::new();
+    let (mut counts, mut failed) = (BTreeMap::new(), Vec::<u64>::new());
     for seed in first.parse().unwrap()..end.parse().unwrap() {
-        let ran = catch_unwind(AssertUnwindSafe(|| World::new(seed).run(&mut counts)));
-        assert!(ran.is_ok(), "seed {seed} has failed");
+        let mut world = World::new(seed);
+        let ran = catch_unwind(AssertUnwindSafe(|| world.run(&mut counts)));
+        if env::var_os("BATCHLING_TRACE").is_some() {
+            world.cluster.requests().iter().for_each(|request| println!("{request:?}"));
+            println!("{:?}", world.journal.borrow());
+        }
+        failed.extend(ran.is_err().then_some(seed));
     }
+    assert_eq!(failed, [0; 0], "these seeds failed");
     println!("seeds {seeds}: {counts:?}");
 }
 
@@ -77,7 +84,7 @@ impl World {
         Self { random, kafka, cluster, simulation, journal: Rc::default(), lives: Vec::new() }
     }
 
-    fn run(mut self, counts: &mut BTreeMap<&'static str, usize>) {
+    fn run(&mut self, counts: &mut BTreeMap<&'static str, usize>) {
         self.start_life();
         for _ in 0..self.random.usize(..25) {
             let longest = [20, 200, 3000][self.random.usize(..3)];
@@ -151,6 +158,8 @@ impl World {
             23 => cluster.set_transaction_coordinator(broker),
             24 => cluster.set_leader(TOPIC, 0, broker),
             25 => cluster.expire_transactional_ids(),
+            // Such a leader would then take a late batch of any epoch, which no client can prevent.
+            26 if self.kafka == Kafka::Unverified => {}
             26 => cluster.forget_producers(),
             27..30 => {
                 simulation.set_outage_everywhere([Outage::Unreachable, Outage::BlackHole][random.usize(..2)]);

@@ -14,7 +14,6 @@ pub(super) enum Request {
     OffsetFetch,
     OffsetCommit,
     /// The request of the group protocol that the membership manager has chosen.
-    #[cfg_attr(not(heap), expect(dead_code, reason = "joining a group needs a heap"))]
     Group,
 }
 

@@ -10,6 +10,7 @@ use embassy_sync::blocking_mutex::raw::RawMutex;
 use super::dispatcher::{Demand, Dispatcher};
 use super::pending::{Id, PendingRequests, ReplyBuffers, Request, RequestIndex, SharedRequests};
 use super::{Replies, Requester};
+use crate::common::gated::Gated;
 use crate::common::link::Outgoing;
 use crate::common::storage::{Owned, Ref, Slab, Table};
 use crate::kafka::client::{Client, ClosedLink, MetadataUpdate, Purpose};
@@ -24,7 +25,8 @@ use crate::{Error, Instant, Topic};
 impl Requester {
     /// Attaches a requester on the heap to the producer of `requests`, with locks of kind `M`. It fetches all the time.
     pub fn with_heap<M: RawMutex + Send + Sync + 'static>(requests: &Topic, replies: Replies) -> Result<Self, Error> {
-        let (slab, index) = (Slab::new(Table::heap(0, replies.max_pending)), Box::new(SortedIndex::default()));
+        let max_pending = replies.max_pending.get().copied().unwrap_or_default();
+        let (slab, index) = (Slab::new(Table::heap(0, max_pending)), Box::new(SortedIndex::default()));
         let pending = PendingRequests::new(slab, Some(index), ReplyBuffers::Heap);
         let pending_requests: SharedRequests = Ref::Heap(Arc::new(Mutex::<M, _>::new(pending)));
         let (requester, dispatcher) = Self::assemble(requests, replies, pending_requests)?;
@@ -40,7 +42,7 @@ impl Requester {
 impl Replies {
     /// How many requests can be pending at once, on the heap. The default is 4,096.
     pub fn max_pending(self, requests: usize) -> Self {
-        Self { max_pending: requests, ..self }
+        Self { max_pending: Gated::new(requests), ..self }
     }
 
     /// As [`Subscription::decompress_with`](crate::consumer::Subscription::decompress_with).

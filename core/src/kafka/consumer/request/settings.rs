@@ -3,6 +3,8 @@
 use core::fmt;
 use core::time::Duration;
 
+use crate::common::gated::Gated;
+use crate::common::heap;
 use crate::common::time::Span;
 use crate::kafka::consumer::{Position, Subscription};
 use crate::kafka::topic_registry::is_topic_name;
@@ -80,8 +82,7 @@ pub struct Replies {
     pub(super) timeout: Span,
     pub(super) headers: HeaderNames,
     pub(super) ids: Option<fn(&mut [u8; Self::MAX_ID_LEN]) -> usize>,
-    #[cfg(heap)]
-    pub(super) max_pending: usize,
+    pub(super) max_pending: Gated<usize, { heap::IS_PRESENT as usize }>,
 }
 
 impl Replies {
@@ -100,8 +101,7 @@ impl Replies {
             timeout: Span::seconds(5),
             headers: HeaderNames::new(ReplyHeaders::default()),
             ids: None,
-            #[cfg(heap)]
-            max_pending: 4096,
+            max_pending: Gated::new(4096),
         }
     }
 

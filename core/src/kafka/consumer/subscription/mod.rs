@@ -72,7 +72,6 @@ pub struct Subscription {
 
 /// The settings that have been set, among those that [`Subscription::with_defaults`] fills in.
 #[derive(Clone, Copy, Default)]
-#[cfg_attr(not(heap), expect(dead_code))]
 struct Given {
     start: bool,
     read_committed: bool,
