@@ -382,6 +382,9 @@ impl Links {
         context: &Context,
     ) -> Result<(), Cause> {
         let (has_moved, peer) = (self.brokers.learn(id, host, port, context)?, self.get(link).peer);
+        for old in self.connections.iter_mut().filter(|link| link.is_dedicated() && link.peer == Peer(id)) {
+            old.is_draining |= has_moved;
+        }
         if let Some(old) = self.shared_link(id) {
             old.is_draining |= has_moved;
         } else if !peer.is_broker() && self.brokers.is_at(peer, host, port as u16, &context.config) {
