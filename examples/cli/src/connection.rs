@@ -17,15 +17,16 @@ pub struct Connection {
     #[arg(short = 'F', long = "config", value_name = "FILE")]
     property_files: Vec<PathBuf>,
 
-    /// Set one of Kafka's properties, over those of -F
+    /// Set one of Kafka's properties, over those of -F and of variables such as BATCHLING_SASL_PASSWORD
     #[arg(short = 'X', long = "property", value_name = "NAME=VALUE")]
     properties: Vec<String>,
 }
 
 impl Connection {
-    /// The properties of `-F`, `-X` and `-b`. Each of these overrides those before it.
+    /// The properties of the environment, `-F`, `-X` and `-b`. Each of these overrides those before it.
     pub fn properties(&self) -> Result<Properties> {
         let mut properties = Properties::new();
+        properties.load_env("BATCHLING_").map_err(misuse)?;
         for file in &self.property_files {
             properties.load(file).map_err(misuse)?;
         }

@@ -51,9 +51,11 @@ impl Log for Logger {
     }
 
     fn log(&self, record: &Record<'_>) {
-        // Only the log has the system's reason for a fault of the spool's file, so those lines need no -v.
-        let is_about_spool_file = record.module_path().is_some_and(|path| path.starts_with("batchling_std::spool"));
-        if is_about_spool_file || self.enabled(record.metadata()) {
+        // Only the log tells of an ignored property, or why a spool's file or a token endpoint has failed.
+        let is_from = |module| record.module_path().is_some_and(|path| path.starts_with(module));
+        let needs_no_flag =
+            ["batchling_std::spool", "batchling_std::sasl", "batchling_std::properties"].into_iter().any(is_from);
+        if needs_no_flag || self.enabled(record.metadata()) {
             say(format_args!("{}: {}", record.level().as_str().to_lowercase(), record.args()));
         }
     }

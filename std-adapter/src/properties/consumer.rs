@@ -50,6 +50,11 @@ const SETTERS: &[(&str, Setter, &str)] = &[
         |settings, entry| Ok(settings.partition_fetch_bytes(entry.size()?)),
         "max.partition.fetch.bytes must be a number of bytes",
     ),
+    (
+        "max.batch.size",
+        |settings, entry| Ok(settings.max_batch_size(entry.size()?)),
+        "max.batch.size must be a number of bytes",
+    ),
     ("client.rack", |settings, entry| Ok(settings.rack(entry.value.clone())), "client.rack must be text"),
     (
         "session.timeout.ms",

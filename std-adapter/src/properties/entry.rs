@@ -17,13 +17,19 @@ pub(super) struct Entry {
 #[derive(Clone)]
 pub(super) enum Origin {
     Code,
-    Line { file: Option<String>, number: usize },
+    Line {
+        file: Option<String>,
+        number: usize,
+    },
+    /// An environment variable.
+    Variable(String),
 }
 
 impl Origin {
     pub fn error(&self, problem: impl Display) -> PropertyError {
         PropertyError(match self {
             Self::Code => problem.to_string(),
+            Self::Variable(variable) => format!("{variable}: {problem}"),
             Self::Line { file: None, number } => format!("line {number}: {problem}"),
             Self::Line { file: Some(file), number } => format!("{file}: line {number}: {problem}"),
         })

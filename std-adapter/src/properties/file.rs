@@ -12,8 +12,15 @@ use super::entry::{Entry, Origin};
 const MAX_FILE_LEN: usize = 4 << 20;
 
 /// Only librdkafka has these names, so a backslash in their passwords and Windows paths stands for itself.
-const UNESCAPED: [&str; 5] =
-    ["sasl.username", "sasl.password", "ssl.ca.location", "ssl.certificate.location", "ssl.key.location"];
+const UNESCAPED: &[&str] = &[
+    "https.ca.location",
+    "sasl.oauthbearer.client.secret",
+    "sasl.password",
+    "sasl.username",
+    "ssl.ca.location",
+    "ssl.certificate.location",
+    "ssl.key.location",
+];
 
 pub(super) fn read(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -40,7 +47,9 @@ pub(super) fn entries<'a>(
 }
 
 fn parse<'a>(line: &'a str, more: &mut dyn Iterator<Item = &str>) -> Result<(&'a str, String), &'static str> {
-    let name_len = line.find(|c: char| matches!(c, '=' | ':') || c.is_whitespace()).filter(|&len| len > 0);
+    let name_len = line.find(|c: char| matches!(c, '=' | ':') || c.is_whitespace());
+    // As in Java, a name alone has an empty value.
+    let name_len = Some(name_len.unwrap_or(line.len())).filter(|&len| len > 0);
     let (name, rest) = line.split_at(name_len.ok_or("expected name=value")?);
     let rest = rest.trim_start();
     let mut value = rest.strip_prefix(['=', ':']).unwrap_or(rest).trim_start().to_owned();

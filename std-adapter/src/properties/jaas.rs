@@ -1,36 +1,51 @@
-//! The user and password in `sasl.jaas.config`. No error quotes the text.
+//! The login module in `sasl.jaas.config`. No error quotes the text.
 
 use std::iter::Peekable;
 use std::str::Chars;
 
 const SYNTAX: &str = r#"expected a login module, then: required username="..." password="...";"#;
 
-/// Gives the user and the password, which are empty if the text is.
-pub(super) fn credentials(text: &str) -> Result<(String, String), &'static str> {
-    let (mut tokens, mut user, mut password) = (Tokens(text.chars().peekable()), None, None);
-    if tokens.is_at_end() {
-        return Ok(Default::default());
+#[derive(Default)]
+pub(super) struct Module {
+    takes_password: bool,
+    pub options: Vec<(String, String)>,
+}
+
+impl Module {
+    /// An empty text gives a module with no options.
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let (mut tokens, mut options) = (Tokens(text.chars().peekable()), Vec::new());
+        if tokens.is_at_end() {
+            return Ok(Self::default());
+        }
+        // Shaded builds of the Java client move these classes to other packages.
+        let takes_password = match tokens.word().rsplit('.').next() {
+            Some("PlainLoginModule" | "ScramLoginModule") => true,
+            Some("OAuthBearerLoginModule") => false,
+            _ => return Err("only PlainLoginModule, ScramLoginModule and OAuthBearerLoginModule are supported"),
+        };
+        if !matches!(&*tokens.word().to_ascii_lowercase(), "required" | "requisite" | "sufficient" | "optional") {
+            return Err(SYNTAX);
+        }
+        while !tokens.take(';') && !tokens.is_at_end() {
+            let option = tokens.word();
+            options.push((option, tokens.take('=').then(|| tokens.value()).flatten().ok_or(SYNTAX)?));
+        }
+        tokens.is_at_end().then_some(Self { takes_password, options }).ok_or(SYNTAX)
     }
-    // Shaded builds of the Java client move these classes to other packages.
-    if !matches!(tokens.word().rsplit('.').next(), Some("PlainLoginModule" | "ScramLoginModule")) {
-        return Err("only PlainLoginModule and ScramLoginModule are supported");
-    }
-    if !matches!(&*tokens.word().to_ascii_lowercase(), "required" | "requisite" | "sufficient" | "optional") {
-        return Err(SYNTAX);
-    }
-    while !tokens.take(';') && !tokens.is_at_end() {
-        let option = tokens.word();
-        let value = tokens.take('=').then(|| tokens.value()).flatten().ok_or(SYNTAX)?;
-        match option.as_str() {
-            "username" => user = Some(value),
-            "password" => password = Some(value),
-            // This option is for Kerberos, but some providers' files have it anyway.
-            "serviceName" => {}
-            "tokenauth" => return Err("delegation tokens are not supported"),
-            _ => return Err("the login module takes no options but username and password"),
+
+    /// The user and the password, which are empty if the module takes none. As in Java, other options are ignored.
+    pub fn account(&self) -> Result<(String, String), &'static str> {
+        let option = |name| self.options.iter().rfind(|(option, _)| option == name).map(|(_, value)| value.clone());
+        if option("tokenauth").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+            return Err("delegation tokens are not supported");
+        }
+        if self.takes_password {
+            option("username").zip(option("password")).ok_or(SYNTAX)
+        } else {
+            Ok(Default::default())
         }
     }
-    user.zip(password).filter(|_| tokens.is_at_end()).ok_or(SYNTAX)
 }
 
 /// Splits text as Java's `StreamTokenizer` does for Kafka.
@@ -38,8 +53,19 @@ struct Tokens<'a>(Peekable<Chars<'a>>);
 
 impl Tokens<'_> {
     fn is_at_end(&mut self) -> bool {
-        while self.0.next_if(|c| c.is_whitespace()).is_some() {}
+        while self.0.next_if(|c| c.is_whitespace()).is_some() || self.skip_comment() {}
         self.0.peek().is_none()
+    }
+
+    fn skip_comment(&mut self) -> bool {
+        let (mut ahead, mut last) = (self.0.clone(), ' ');
+        match (ahead.next(), ahead.next()) {
+            (Some('/'), Some('/')) => ahead.find(|&c| c == '\n'),
+            (Some('/'), Some('*')) => ahead.find(|&c| (std::mem::replace(&mut last, c), c) == ('*', '/')),
+            _ => return false,
+        };
+        self.0 = ahead;
+        true
     }
 
     fn take(&mut self, mark: char) -> bool {

@@ -7,14 +7,17 @@ mod file;
 mod group;
 mod jaas;
 mod names;
+#[cfg(feature = "oidc")]
+mod oidc;
 mod producer;
 mod security;
 #[cfg(feature = "tls")]
 mod stores;
+mod unknown;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::Path;
+use std::{env, fmt};
 
 use batchling::Config;
 
@@ -33,13 +36,16 @@ use crate::{Builder, Producer};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
-/// A name that neither client knows is an error. So is a setting that bears on security or delivery and cannot be
-/// honoured. Kafka's other properties are accepted and have no effect on the producer. A consumer that is attached to
-/// the producer takes those that say what it reads and commits, unless its subscription sets them.
+/// A name that is likely misspelt is an error. So is a setting that bears on security or delivery and cannot be
+/// honoured. Kafka's other properties are accepted and have no effect on the producer, and other programs' are ignored
+/// in a file. A consumer that is attached to the producer takes those that say what it reads and commits, unless its
+/// subscription sets them.
 #[derive(Clone, Default)]
 pub struct Properties {
     /// By the name that [`names::resolve`] gives.
     entries: BTreeMap<String, Entry>,
+    /// An ignored name that asks for TLS or SASL, such as `spring.kafka.security.protocol`.
+    prefixed_protocol: Option<Entry>,
 }
 
 /// A property that is unknown, invalid or cannot be honoured. It says where, and quotes no value but a file's path.
@@ -70,6 +76,27 @@ impl Properties {
         self.insert_text(text, None)
     }
 
+    /// Sets a property for each environment variable that starts with `prefix`. The rest of its name has `_` for each
+    /// dot: with the prefix `KAFKA_`, `KAFKA_SASL_PASSWORD` sets `sasl.password`. Values have no escapes.
+    ///
+    /// A variable that names no property is ignored, unless it is likely misspelt.
+    pub fn load_env(&mut self, prefix: &str) -> Result<&mut Self, PropertyError> {
+        // Two variables can be aliases. Sorting makes the same one win every time.
+        for (variable, value) in BTreeMap::from_iter(env::vars_os()) {
+            let variable = variable.to_string_lossy();
+            let Some(name) = variable.strip_prefix(prefix).map(str::to_ascii_lowercase) else { continue };
+            // librdkafka's `log_level` has no dot.
+            let name = if names::resolve(&name).is_some() { name } else { name.replace('_', ".") };
+            let entry =
+                Entry::new(name.trim_start_matches('.'), &value.to_string_lossy(), Origin::Variable(variable.into()));
+            if value.to_str().is_none() && names::resolve(&entry.name).is_some() {
+                return Err(entry.error("the value is not UTF-8"));
+            }
+            self.insert(entry)?;
+        }
+        Ok(self)
+    }
+
     /// The value that was set under this name, or under another name for the same property.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.entry(&names::resolve(name)?).map(|entry| entry.value.as_str())
@@ -94,9 +121,20 @@ impl Properties {
     }
 
     fn insert(&mut self, entry: Entry) -> Result<(), PropertyError> {
-        let name = names::resolve(&entry.name).ok_or_else(|| names::unknown(&entry))?;
+        let Some(name) = names::resolve(&entry.name) else {
+            unknown::check(&entry)?;
+            if entry.name.ends_with(".security.protocol") && !entry.value.eq_ignore_ascii_case("PLAINTEXT") {
+                self.prefixed_protocol = Some(entry);
+            }
+            return Ok(());
+        };
+        // In librdkafka, this leaves a topic with the client's codec.
+        if name == "compression.type" && entry.value.eq_ignore_ascii_case("inherit") {
+            return Ok(());
+        }
         if name == "sasl.jaas.config" {
-            let (user, password) = jaas::credentials(&entry.value).map_err(|problem| entry.error(problem))?;
+            let account = jaas::Module::parse(&entry.value).and_then(|module| module.account());
+            let (user, password) = account.map_err(|problem| entry.error(problem))?;
             self.entries.insert("sasl.username".into(), Entry { value: user, ..entry.clone() });
             self.entries.insert("sasl.password".into(), Entry { value: password, ..entry.clone() });
         }

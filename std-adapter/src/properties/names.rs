@@ -1,9 +1,9 @@
 //! The names that the Java client 4.4 and librdkafka 2.16 know, sorted by what becomes of them here.
 
 use super::PropertyError;
-use super::entry::{Entry, Origin};
+use super::entry::Entry;
 
-/// Names that are read. `discard.refused` and `log.search.max.bytes` are batchling's own.
+/// Names that are read. `discard.refused`, `log.search.max.bytes` and `max.batch.size` are batchling's own.
 const HONOURED: &str = "
     acks allow.auto.create.topics batch.size bootstrap.servers buffer.memory client.id compression.gzip.level
     compression.level compression.type compression.zstd.level connections.max.idle.ms delivery.timeout.ms
@@ -12,7 +12,7 @@ const HONOURED: &str = "
     request.timeout.ms retries retry.backoff.max.ms retry.backoff.ms socket.connection.setup.timeout.ms
     topic.metadata.propagation.max.ms transaction.timeout.ms transactional.id
 
-    discard.refused log.search.max.bytes
+    discard.refused log.search.max.bytes max.batch.size
 
     auto.commit.interval.ms auto.offset.reset enable.auto.commit enable.auto.offset.store fetch.max.wait.ms group.id
     isolation.level session.timeout.ms
@@ -26,8 +26,12 @@ const HONOURED: &str = "
 
     enable.ssl.certificate.verification sasl.jaas.config sasl.mechanism sasl.password sasl.username security.protocol
     ssl.certificate.location ssl.enabled.protocols ssl.endpoint.identification.algorithm ssl.key.location
-    ssl.keystore.certificate.chain ssl.keystore.key ssl.keystore.location ssl.keystore.type
-    ssl.truststore.certificates ssl.truststore.location ssl.truststore.type";
+    ssl.key.password ssl.keystore.certificate.chain ssl.keystore.key ssl.keystore.location ssl.keystore.password
+    ssl.truststore.certificates ssl.truststore.location ssl.truststore.password
+
+    https.ca.location https.ca.pem sasl.oauthbearer.client.id sasl.oauthbearer.client.secret sasl.oauthbearer.extensions
+    sasl.oauthbearer.grant.type sasl.oauthbearer.header.urlencode sasl.oauthbearer.jwt.retriever.class
+    sasl.oauthbearer.method sasl.oauthbearer.scope sasl.oauthbearer.token.endpoint.url";
 
 /// Aliases of the names that are read.
 const ALIASES: &[(&str, &str)] = &[
@@ -45,6 +49,8 @@ const ALIASES: &[(&str, &str)] = &[
     ("queue.buffering.max.ms", "linger.ms"),
     ("request.required.acks", "acks"),
     ("sasl.mechanisms", "sasl.mechanism"),
+    ("sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id"),
+    ("sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret"),
     ("socket.timeout.ms", "request.timeout.ms"),
     ("ssl.ca.location", "ssl.truststore.location"),
     ("ssl.ca.pem", "ssl.truststore.certificates"),
@@ -73,7 +79,7 @@ const REFUSED: &[(&str, &str)] = &[
     ),
 ];
 
-/// Names that concern a consumer's tuning, another client's workings, or a mechanism that is refused when it is chosen.
+/// Names that concern a consumer's tuning, another client's workings, a serializer, or a client of long ago.
 const UNUSED: &str = "
     check.crcs consume.callback.max.messages coordinator.query.interval.ms default.api.timeout.ms
     enable.partition.eof fetch.error.backoff.ms fetch.queue.backoff.ms key.deserializer max.poll.records
@@ -97,17 +103,29 @@ const UNUSED: &str = "
     socket.receive.buffer.bytes socket.send.buffer.bytes statistics.interval.ms sticky.partitioning.linger.ms
     topic.metadata.refresh.fast.cnt topic.metadata.refresh.fast.interval.ms topic.metadata.refresh.sparse
 
-    enable.sasl.oauthbearer.unsecure.jwt https.ca.location https.ca.pem ssl.key.password ssl.keymanager.algorithm
-    ssl.keystore.password ssl.protocol ssl.secure.random.implementation ssl.trustmanager.algorithm
-    ssl.truststore.password
+    enable.sasl.oauthbearer.unsecure.jwt ssl.keymanager.algorithm ssl.keystore.type ssl.protocol
+    ssl.secure.random.implementation ssl.trustmanager.algorithm ssl.truststore.type
 
-    application.id auto.register.schemas specific.avro.reader use.latest.version";
+    application.id auto.register.schemas avro.remove.java.properties avro.use.logical.type.converters
+    context.name.strategy deserializer.encoding id.compatibility.strict json.fail.invalid.schema json.key.type
+    json.value.type key.deserializer.encoding key.serializer.encoding key.subject.name.strategy
+    latest.compatibility.strict max.schemas.per.subject normalize.schemas schema.reflection serializer.encoding
+    specific.avro.reader specific.protobuf.key.type specific.protobuf.value.type use.latest.version use.schema.id
+    value.deserializer.encoding value.serializer.encoding value.subject.name.strategy wrapper.for.nullables
+    wrapper.for.raw.primitives
 
-/// Whole families of unused names. The last four are a schema registry's, which providers put in the same file.
-const UNUSED_FAMILIES: &str =
-    "sasl.kerberos. sasl.login. sasl.oauthbearer. basic.auth. bearer.auth. schema.registry. confluent.monitoring.";
+    block.on.buffer.full consumer.id consumer.timeout.ms dual.commit.enabled key.serializer.class
+    metadata.fetch.timeout.ms num.consumer.fetchers offsets.storage producer.type queue.enqueue.timeout.ms
+    queued.max.message.chunks rebalance.backoff.ms rebalance.max.retries refresh.leader.backoff.ms serializer.class
+    timeout.ms topic topics";
 
-fn known() -> impl Iterator<Item = &'static str> {
+/// Java's login handlers for client credentials, whose work batchling does itself.
+const OIDC_HANDLERS: [&str; 2] = [".OAuthBearerLoginCallbackHandler", ".JaasClientOauthLoginCallbackHandler"];
+
+/// Whole families of unused names. Four are a schema registry's, which providers put in the same file.
+const UNUSED_FAMILIES: &str = "sasl.kerberos. sasl.login. sasl.oauthbearer. basic.auth. bearer.auth. schema.registry. confluent.monitoring. zookeeper.";
+
+pub(super) fn known() -> impl Iterator<Item = &'static str> {
     let lists = [HONOURED, UNUSED].into_iter().chain(REFUSED.iter().map(|&(names, _)| names));
     lists.flat_map(str::split_whitespace).chain(ALIASES.iter().map(|&(alias, _)| alias))
 }
@@ -115,7 +133,11 @@ fn known() -> impl Iterator<Item = &'static str> {
 /// The name that a property and all its aliases are stored under, if the property is known.
 pub(super) fn resolve(spelt: &str) -> Option<String> {
     let exactly = |name: &str| {
-        let in_family = UNUSED_FAMILIES.split(' ').any(|family| name.starts_with(family));
+        // A family does not hide a slip in one of its names that are read.
+        let is_near = |known| strsim::damerau_levenshtein(name, known) <= 2;
+        let in_family = UNUSED_FAMILIES
+            .split(' ')
+            .any(|family| name.starts_with(family) && !known().filter(|known| known.starts_with(family)).any(is_near));
         let name = ALIASES.iter().find(|&&(alias, _)| alias == name).map_or(name, |&(_, name)| name);
         (in_family || known().any(|known| known == name)).then(|| name.to_owned())
     };
@@ -128,23 +150,10 @@ pub(super) fn check_support(name: &str, entry: &Entry) -> Result<(), PropertyErr
     let lists = |names: &str| names.split_whitespace().any(|listed| listed == name);
     match REFUSED.iter().find(|(names, _)| lists(names)) {
         Some(_) if entry.value.is_empty() || name.contains("enable") && entry.flag() == Ok(false) => {}
+        Some(_) if name.starts_with("sasl.login.") && OIDC_HANDLERS.iter().any(|it| entry.value.ends_with(it)) => {}
         Some((_, reason)) => return Err(entry.error(reason)),
         None if lists(HONOURED) => {}
         None => log::info!(target: "batchling", "{name} has no effect"),
     }
     Ok(())
-}
-
-pub(super) fn unknown(entry: &Entry) -> PropertyError {
-    const LONGEST: usize = 100;
-    let (spelt, name) = (&entry.name, entry.name.to_ascii_lowercase().replace(['_', '-'], "."));
-    let likeness = |known| (strsim::normalized_damerau_levenshtein(&name, known), known);
-    let nearest = known().filter(|_| name.len() < LONGEST).map(likeness).max_by(|a, b| a.0.total_cmp(&b.0));
-    let is_dotted_words = spelt.contains('.') && spelt.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'.' | b'_'));
-    entry.origin.error(match nearest {
-        Some((0.7.., nearest)) => format!("unknown property {spelt}; did you mean {nearest}?"),
-        Some(_) if is_dotted_words || matches!(entry.origin, Origin::Code) => format!("unknown property {spelt}"),
-        // The name is not quoted, since it may be the rest of a password or a key.
-        _ => r"not one of Kafka's properties; if it continues the line above, end that one with \".to_owned(),
-    })
 }

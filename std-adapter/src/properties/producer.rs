@@ -127,7 +127,11 @@ fn compress(builder: Builder, entry: &Entry, properties: &Properties) -> Result<
     // In Java, gzip's -1 is its default.
     let level = level.map(|level| level.number(-131_072..=22)).transpose()?.filter(|&n| (format, n) != ("gzip", -1));
     match (format, level) {
-        ("none", _) => Ok(builder),
+        // gzip's level 0 only stores.
+        ("none", _) | ("gzip", Some(0)) => Ok(builder),
+        #[cfg(feature = "gzip")]
+        // librdkafka has one range for all codecs, and lowers gzip's to 9.
+        ("gzip", Some(10..=12)) if own_level.is_none() => Ok(with_codec(builder, crate::Compression::Gzip, Some(9))),
         #[cfg(feature = "gzip")]
         ("gzip", _) => Ok(with_codec(builder, crate::Compression::Gzip, level)),
         #[cfg(feature = "snappy")]

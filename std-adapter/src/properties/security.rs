@@ -4,7 +4,7 @@ use super::entry::Entry;
 use super::{Properties, PropertyError};
 use crate::Builder;
 
-const CREDENTIALS: &[&str] = &["sasl.username", "sasl.password"];
+const CREDENTIALS: &[&str] = &["sasl.username", "sasl.password", "sasl.jaas.config", "sasl.oauthbearer.client.secret"];
 
 const CERTIFICATES: &[&str] = &[
     "ssl.truststore.location",
@@ -32,6 +32,9 @@ const PROTOCOLS: &[(&str, Protocol)] = &[
 impl Protocol {
     pub fn of(properties: &Properties) -> Result<Self, PropertyError> {
         let stated = properties.read("security.protocol", |entry| entry.choice(PROTOCOLS))?;
+        if let (None, Some(entry)) = (stated, &properties.prefixed_protocol) {
+            return Err(entry.error("a name with a prefix is not read; set security.protocol"));
+        }
         let Self { sasl, tls } = stated.unwrap_or_default();
         // If `security.protocol` is not set, any `ssl.` or `sasl.` property suggests that it has been forgotten.
         let unused = |family: &str, secrets: &[&str]| {
@@ -53,6 +56,7 @@ impl Protocol {
         let entry = properties.text("bootstrap.servers");
         let entry = entry.ok_or_else(|| PropertyError("bootstrap.servers is not set".into()))?;
         let brokers = entry.value.split(|c: char| c == ',' || c.is_whitespace()).map(|broker| {
+            let broker = broker.strip_suffix('/').unwrap_or(broker);
             let Some((scheme, address)) = broker.split_once("://") else { return Ok(broker) };
             match PROTOCOLS.iter().find(|(name, _)| name.eq_ignore_ascii_case(scheme)) {
                 Some((_, asked)) if (self.sasl || !asked.sasl) && (self.tls || !asked.tls) => Ok(address),
@@ -77,12 +81,17 @@ impl Protocol {
 
 fn log_in(builder: Builder, properties: &Properties) -> Result<Builder, PropertyError> {
     let entry = properties.text("sasl.mechanism");
-    let entry = entry
-        .ok_or_else(|| PropertyError("SASL needs sasl.mechanism: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512".into()))?;
-    if entry.value.eq_ignore_ascii_case("OAUTHBEARER") {
-        return Err(entry.error("OAUTHBEARER needs a token callback, which only code can give: see sasl::oauth_bearer"));
+    let entry = entry.ok_or_else(|| {
+        PropertyError("SASL needs sasl.mechanism: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER".into())
+    })?;
+    let mechanism =
+        entry.choice(&["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"].map(|name| (name, name)))?;
+    if mechanism == "OAUTHBEARER" {
+        #[cfg(feature = "oidc")]
+        return super::oidc::credentials(entry, properties).map(|sasl| builder.configure(|config| config.sasl(sasl)));
+        #[cfg(not(feature = "oidc"))]
+        return Err(entry.error("this build lacks batchling-std's feature `oidc`"));
     }
-    let mechanism = entry.choice(&["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"].map(|name| (name, name)))?;
     let (Some(user), Some(password)) = (properties.text("sasl.username"), properties.text("sasl.password")) else {
         return Err(entry.error("it needs sasl.username and sasl.password, or sasl.jaas.config"));
     };

@@ -6,6 +6,7 @@ use std::{fs, io};
 use super::entry::Entry;
 use super::{Properties, PropertyError, file};
 use crate::Tls;
+use crate::tls::Store;
 
 pub(super) fn tls(properties: &Properties) -> Result<Tls, PropertyError> {
     if let Some(entry) = properties.entry("enable.ssl.certificate.verification")
@@ -31,7 +32,10 @@ pub(super) fn tls(properties: &Properties) -> Result<Tls, PropertyError> {
 fn trust(properties: &Properties) -> Result<Tls, PropertyError> {
     let source = one_of(properties, &["ssl.truststore.certificates", "ssl.truststore.location"])?;
     match source.filter(|entry| entry.value != "probe") {
-        Some(entry) => Tls::ca_pem(pem(entry, properties)?).map_err(|error| entry.error(error)),
+        Some(entry) => {
+            let store = store(entry)?.with_passwords(password(properties, "ssl.truststore.password"), None);
+            Tls::trusting_store(&store).map_err(|error| entry.error(error))
+        }
         None => Tls::system_roots().map_err(|error| PropertyError(error.to_string())),
     }
 }
@@ -40,11 +44,14 @@ fn identify(tls: Tls, properties: &Properties) -> Result<Tls, PropertyError> {
     let chain =
         one_of(properties, &["ssl.keystore.certificate.chain", "ssl.certificate.location", "ssl.keystore.location"])?;
     let key = one_of(properties, &["ssl.keystore.key", "ssl.key.location", "ssl.keystore.location"])?;
+    let open = |entry| {
+        let [of_store, of_key] = ["ssl.keystore.password", "ssl.key.password"].map(|name| password(properties, name));
+        store(entry).map(|store| store.with_passwords(of_store, of_key))
+    };
     match (chain, key) {
         (None, None) => Ok(tls),
-        (Some(chain), Some(key)) => {
-            tls.client_pem(pem(chain, properties)?, pem(key, properties)?).map_err(|error| key.error(error))
-        }
+        (Some(chain), Some(key)) if chain.name == key.name => tls.client_in(&open(key)?).map_err(|it| key.error(it)),
+        (Some(chain), Some(key)) => tls.client(&open(chain)?, &open(key)?).map_err(|error| key.error(error)),
         (Some(chain), None) => {
             Err(chain.error("a client certificate needs its key: ssl.key.location or ssl.keystore.key"))
         }
@@ -62,45 +69,29 @@ fn one_of<'a>(properties: &'a Properties, names: &[&str]) -> Result<Option<&'a E
     }
 }
 
-/// The PEM that an entry holds, or names.
-fn pem(entry: &Entry, properties: &Properties) -> Result<Vec<u8>, PropertyError> {
-    let name = entry.name.to_ascii_lowercase();
-    if !name.ends_with(".location") {
-        return Ok(entry.value.clone().into_bytes());
+fn password<'a>(properties: &'a Properties, name: &str) -> Option<&'a str> {
+    properties.text(name).map(|entry| entry.value.as_str())
+}
+
+/// The store that an entry holds, or names.
+fn store<'a>(entry: &Entry) -> Result<Store<'a>, PropertyError> {
+    if !entry.name.to_ascii_lowercase().ends_with(".location") {
+        return Ok(Store::new("the text", entry.value.as_bytes()));
     }
     // A key that was pasted in place of its path has no dot, and does not start with a slash.
     let is_path = entry.value.contains('.') || entry.value.starts_with('/');
-    let path = if is_path && !entry.value.contains("-----") { &entry.value } else { "FILE" };
-    let is_declared = |kind| properties.text(kind).is_some_and(|kind| !kind.value.eq_ignore_ascii_case("PEM"));
-    let (is_java, advice) = match name.as_str() {
-        "ssl.truststore.location" => (
-            is_declared("ssl.truststore.type"),
-            format!(
-                "`keytool -list -rfc -keystore {path} > ca.pem`, or remove it if a public CA signed for the brokers"
-            ),
-        ),
-        "ssl.keystore.location" => (
-            is_declared("ssl.keystore.type"),
-            format!(
-                "`openssl pkcs12 -nodes -in {path} -out client.pem` or, if it is JKS, `keytool -importkeystore \
-                 -srckeystore {path} -destkeystore new.p12 && openssl pkcs12 -nodes -in new.p12 -out client.pem`"
-            ),
-        ),
-        _ => (false, format!("`openssl x509 -inform der -in {path}` or, for a key, `openssl pkey`")),
-    };
-    let is_java = is_java || [".jks", ".p12", ".pfx"].iter().any(|end| path.to_ascii_lowercase().ends_with(end));
-    match read(Path::new(&entry.value)) {
-        Ok(bytes) if bytes.windows(10).any(|window| window == b"-----BEGIN") => Ok(bytes),
-        Err(error) if !is_java => Err(entry.error(format_args!("cannot read {path}: {error}"))),
-        _ => Err(entry.error(format_args!("only PEM is read, not JKS, PKCS12 or DER; convert the file with {advice}"))),
-    }
+    let name = if is_path && !entry.value.contains("-----") { &entry.value } else { "the file" };
+    let bytes =
+        read(Path::new(&entry.value)).map_err(|error| entry.error(format_args!("cannot read {name}: {error}")))?;
+    Ok(Store::new(name, bytes))
 }
 
-/// Reads a file or, as librdkafka does for CAs, the files of a folder.
+/// Reads a file or, as librdkafka does for CAs, the PEM files of a folder.
 fn read(path: &Path) -> io::Result<Vec<u8>> {
     if !path.is_dir() {
         return file::read(path);
     }
     let files = fs::read_dir(path)?.flatten().map(|entry| entry.path()).filter(|path| path.is_file());
-    Ok(files.filter_map(|path| file::read(&path).ok()).flatten().collect())
+    let is_pem = |bytes: &Vec<u8>| bytes.windows(10).any(|window| window == b"-----BEGIN");
+    Ok(files.filter_map(|path| file::read(&path).ok()).filter(is_pem).flatten().collect())
 }

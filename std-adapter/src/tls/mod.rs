@@ -1,18 +1,23 @@
 //! TLS settings: whom to trust, and how to prove who we are.
 
-mod any_name;
-mod pem;
+mod identities;
+mod provider;
+mod restated;
 mod socket;
+mod store;
+mod verifier;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use any_name::AnyName;
-use pem::Pem;
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{ClientConfig, InconsistentKeys, RootCertStore};
+use identities::Identities;
+use provider::PROVIDER;
+use rustls::{ClientConfig, RootCertStore};
 pub(crate) use socket::Socket;
+use store::Identity;
+pub(crate) use store::Store;
+use verifier::Verifier;
 
 use crate::logging::emit;
 
@@ -28,9 +33,9 @@ use crate::logging::emit;
 #[derive(Clone)]
 #[must_use]
 pub struct Tls {
-    config: Arc<ClientConfig>,
+    pub(crate) config: Arc<ClientConfig>,
     /// `None` for a config of the application's own, whose verifier rustls does not give back.
-    roots: Option<Arc<RootCertStore>>,
+    verifier: Option<Verifier>,
 }
 
 impl Tls {
@@ -47,26 +52,47 @@ impl Tls {
         Self::trusting(roots)
     }
 
-    /// Trusts only the CAs in a PEM file.
+    /// Trusts only the CAs in a file that needs no password: PEM, one certificate in DER, or JKS.
     pub fn ca_file(path: impl AsRef<Path>) -> io::Result<Self> {
-        Self::trusting(Pem::read(path.as_ref())?.roots()?)
+        Self::trusting_store(&Store::read(path.as_ref())?)
     }
 
     /// Trusts only the CAs in PEM text.
     pub fn ca_pem(pem: impl AsRef<[u8]>) -> io::Result<Self> {
-        Self::trusting(Pem::new("the CA's text", pem.as_ref()).roots()?)
+        Self::trusting_store(&Store::new("the CA's text", pem.as_ref()))
+    }
+
+    /// Trusts only the CAs in a PKCS12 or JKS store. The file's content tells which it is, whatever its name.
+    pub fn trust_store(path: impl AsRef<Path>, password: &str) -> io::Result<Self> {
+        Self::trusting_store(&Store::read(path.as_ref())?.with_passwords(Some(password), None))
     }
 
     /// Shows a client certificate to brokers that ask for one. `chain` is a PEM file with that certificate first and
     /// then any intermediates; `key` is one with its unencrypted private key. They may be the same file.
     pub fn client_files(self, chain: impl AsRef<Path>, key: impl AsRef<Path>) -> io::Result<Self> {
-        self.client(&Pem::read(chain.as_ref())?, &Pem::read(key.as_ref())?)
+        self.client(&Store::read(chain.as_ref())?, &Store::read(key.as_ref())?)
+    }
+
+    /// As [`client_files`](Self::client_files), for a key that is encrypted.
+    pub fn client_files_with_password(
+        self,
+        chain: impl AsRef<Path>,
+        key: impl AsRef<Path>,
+        password: &str,
+    ) -> io::Result<Self> {
+        self.client(&Store::read(chain.as_ref())?, &Store::read(key.as_ref())?.with_passwords(None, Some(password)))
     }
 
     /// As [`client_files`](Self::client_files), from PEM text.
     pub fn client_pem(self, chain: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> io::Result<Self> {
-        let chain = Pem::new("the client certificate's text", chain.as_ref());
-        self.client(&chain, &Pem::new("the client key's text", key.as_ref()))
+        let chain = Store::new("the client certificate's text", chain.as_ref());
+        self.client(&chain, &Store::new("the client key's text", key.as_ref()))
+    }
+
+    /// Shows the client certificate in a PKCS12, JKS or PEM store, whose password is also that of its keys.
+    /// Among several, a certificate from a CA that the broker names is preferred.
+    pub fn key_store(self, path: impl AsRef<Path>, password: &str) -> io::Result<Self> {
+        self.client_in(&Store::read(path.as_ref())?.with_passwords(Some(password), None))
     }
 
     /// Accepts a certificate that names another host, as an empty `ssl.endpoint.identification.algorithm` does.
@@ -76,42 +102,40 @@ impl Tls {
     /// A `Tls` that was made from a `ClientConfig` keeps that config's verifier, and logs a warning. To skip the check
     /// there, give the config a verifier that does.
     pub fn danger_accept_any_name(mut self) -> Self {
-        let Some(roots) = self.roots.clone() else {
+        let Some(verifier) = &mut self.verifier else {
             emit!(warn, "danger_accept_any_name cannot change a ClientConfig's own verifier; replace the verifier");
             return self;
         };
-        let algorithms = self.config.crypto_provider().signature_verification_algorithms;
-        let verifier = AnyName { roots, algorithms };
-        Arc::make_mut(&mut self.config).dangerous().set_certificate_verifier(Arc::new(verifier));
+        verifier.checks_name = false;
+        Arc::make_mut(&mut self.config).dangerous().set_certificate_verifier(Arc::new(verifier.clone()));
         self
     }
 
-    fn trusting(roots: RootCertStore) -> io::Result<Self> {
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but builds in seconds with only a C compiler"
-        )]
-        let (roots, provider) = (Arc::new(roots), Arc::new(rustls::crypto::ring::default_provider()));
-        let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-        let config = builder.map_err(io::Error::other)?.with_root_certificates(roots.clone()).with_no_client_auth();
-        Ok(Self { config: Arc::new(config), roots: Some(roots) })
+    pub(crate) fn trusting_store(store: &Store<'_>) -> io::Result<Self> {
+        Self::trusting(store.roots()?)
     }
 
-    fn client(mut self, chain: &Pem, key: &Pem) -> io::Result<Self> {
-        let certified = CertifiedKey::from_der(chain.certificates()?, key.key()?, self.config.crypto_provider());
-        let certified = certified.map_err(|error| match error {
-            rustls::Error::InconsistentKeys(InconsistentKeys::KeyMismatch) => {
-                key.problem("the key does not belong to the client certificate, which must come first in its chain")
-            }
-            rustls::Error::InvalidCertificate(_) => {
-                chain.problem("the certificate is damaged, or older than version 3")
-            }
-            _ => key.problem(
-                "the key must be RSA of 2048 to 4096 bits, ECDSA P-256 or P-384, or Ed25519; \
-                 an ECDSA key from Java's keytool lacks its public half, which `openssl ec` adds",
-            ),
-        })?;
-        Arc::make_mut(&mut self.config).client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(certified));
+    fn trusting(roots: RootCertStore) -> io::Result<Self> {
+        let algorithms = PROVIDER.signature_verification_algorithms;
+        let verifier = Verifier { roots: Arc::new(roots), algorithms, checks_name: true };
+        let builder = ClientConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions();
+        let builder = builder.map_err(io::Error::other)?.dangerous();
+        let config = builder.with_custom_certificate_verifier(Arc::new(verifier.clone())).with_no_client_auth();
+        Ok(Self { config: Arc::new(config), verifier: Some(verifier) })
+    }
+
+    pub(crate) fn client(self, chain: &Store<'_>, key: &Store<'_>) -> io::Result<Self> {
+        self.showing(vec![Identity { chain: chain.certificates()?, key: key.key()? }], key)
+    }
+
+    pub(crate) fn client_in(self, store: &Store<'_>) -> io::Result<Self> {
+        self.showing(store.identities()?, store)
+    }
+
+    fn showing(mut self, identities: Vec<Identity>, source: &Store<'_>) -> io::Result<Self> {
+        let identities = Identities::new(identities, self.config.crypto_provider());
+        let identities = identities.map_err(|problem| source.error(problem))?;
+        Arc::make_mut(&mut self.config).client_auth_cert_resolver = Arc::new(identities);
         Ok(self)
     }
 }
@@ -119,7 +143,7 @@ impl Tls {
 /// For what the constructors do not offer, such as revocation lists, a key in hardware or another crypto provider.
 impl From<ClientConfig> for Tls {
     fn from(config: ClientConfig) -> Self {
-        Self { config: Arc::new(config), roots: None }
+        Self { config: Arc::new(config), verifier: None }
     }
 }
 

@@ -31,6 +31,10 @@ impl Endpoint {
     pub fn address(&self) -> SocketAddr {
         self.proxy.as_ref().map_or(self.port.address(), Proxy::address)
     }
+
+    fn advertised(&self) -> String {
+        if self.listener.is_named { format!("localhost:{}", self.address().port()) } else { self.address().to_string() }
+    }
 }
 
 /// One process of a [`Cluster`](crate::Cluster). It keeps its ports and data across restarts.
@@ -57,7 +61,7 @@ impl Node {
             "{properties}node.id={id}\nlog.dirs={}\nlisteners={}\nadvertised.listeners={}\n",
             folder.path().join("data").display(),
             list(&|at| at.port.address().to_string()),
-            list(&|at| at.address().to_string()),
+            list(&Endpoint::advertised),
         );
         for (name, value) in &settings.properties {
             properties += &format!("{name}={}\n", value.replace("{id}", &id.to_string()));

@@ -51,13 +51,20 @@ pub struct Listener {
     pub(crate) name: &'static str,
     pub(crate) protocol: &'static str,
     pub(crate) is_proxied: bool,
+    pub(crate) is_named: bool,
 }
 
 impl Listener {
     /// A listener that speaks `PLAINTEXT`, `SSL`, `SASL_PLAINTEXT` or `SASL_SSL`. Its keys and
     /// users are properties that begin with `listener.name.` and its name in lower case.
     pub fn new(name: &'static str, protocol: &'static str) -> Self {
-        Self { name, protocol, is_proxied: false }
+        Self { name, protocol, is_proxied: false, is_named: false }
+    }
+
+    /// Advertises the host `localhost` in place of its address.
+    pub fn named(mut self) -> Self {
+        self.is_named = true;
+        self
     }
 
     /// Puts a [`Proxy`](crate::Proxy) in front of each broker, and advertises that instead.

@@ -78,13 +78,13 @@ impl Unreadable {
 #[non_exhaustive]
 pub enum Flaw {
     /// A record, or a compressed batch, is larger than the consumer's buffer.
-    #[error("it does not fit; raise the consumer's buffer (BYTES, or max_batch_size) to at least {0}")]
+    #[error("it does not fit; raise the consumer's buffer (BYTES, max_batch_size or max.batch.size) to at least {0}")]
     TooLarge(u32),
     /// A reply is larger than a requester's room for one.
     #[error("the reply does not fit; raise REPLY to at least {0}")]
     ReplyTooLarge(u32),
     /// The batch grows past [`Subscription::max_batch_size`](crate::consumer::Subscription) as it is decompressed.
-    #[error("the batch decompresses to more than max_batch_size; raise that, if its producer is to be trusted")]
+    #[error("the batch decompresses to more than max_batch_size; raise that, or the property max.batch.size")]
     ExpandsTooFar,
     /// This consumer cannot decompress the batch.
     #[error("the batch is compressed with {0}, which this consumer cannot undo; send to it uncompressed")]

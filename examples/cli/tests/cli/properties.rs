@@ -81,6 +81,7 @@ fn a_login_module_gives_its_user_and_password() {
             "a\"b\\cA",
         ),
         (r#"required serviceName="kafka" username=u password=plain;"#, "plain"),
+        (r#"/* the gateway */ required debug=true username=u /**/ password="a//b"; // since May"#, "a//b"),
     ] {
         let text = format!("sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule {options}");
         assert_eq!([read(&text, "sasl.username"), read(&text, "sasl.password")], ["u", password]);
@@ -131,7 +132,68 @@ fn a_misspelt_name_is_an_error_with_a_suggestion() {
     );
     assert!(refusal("SECURITY_PROTOCOL=SSL").ends_with("did you mean security.protocol?"));
     assert!(refusal("ack=all").ends_with("did you mean acks?"));
-    assert_eq!(refusal("my.own.setting=1"), "line 2: unknown property my.own.setting");
+    assert!(refusal("sasl.oauthbearer.scop=kafka").ends_with("did you mean sasl.oauthbearer.scope?"));
+    assert_eq!(refusal("ssl.pinned.hash=1"), "line 2: unknown property ssl.pinned.hash");
+    assert_eq!(
+        Properties::new().set("my.own.setting", "1").unwrap_err().to_string(),
+        "unknown property my.own.setting"
+    );
+}
+
+#[test]
+fn a_file_that_other_programs_share_is_taken() {
+    let site = Site::new();
+    let leftovers = "zookeeper.connect=zk:2181\nwrapper.for.nullables=true\nclient.id\nauto.offset.reset=error\n\
+                     enable.auto.commit=0\nspring.json.trusted.packages=*\nproducer.ssl.truststore.location=a.jks";
+    for (name, bytes) in as_people_save(&format!("{leftovers}\nbootstrap.servers={}/\n", site.listener.bootstrap())) {
+        let ended = site.write(name, bytes).batchling(&format!("produce -t t -F {name}")).input("1").run().succeeds();
+        ended.saying("spring.json.trusted.packages is not a property").never_saying("zookeeper");
+        assert_eq!(site.cluster.requests().pop().unwrap().client_id.as_deref(), Some(""));
+    }
+}
+
+#[test]
+fn librdkafkas_codecs_and_levels_mean_what_they_mean_there() {
+    for (lines, is_compressed) in [
+        ("compression.codec=inherit", false),
+        ("compression.codec=gzip\ntopic.compression.codec=inherit", true),
+        ("compression.codec=gzip\ncompression.level=0", false),
+        ("compression.codec=gzip\ncompression.level=12", true),
+    ] {
+        let site = Site::new();
+        site.write("p", lines).produce("-F p").input("a".repeat(5000)).run().succeeds();
+        assert_eq!(site.cluster.batches()[0].bytes < 5000, is_compressed, "{lines}");
+    }
+}
+
+#[test]
+fn the_environment_sets_properties_and_files_and_flags_override_it() {
+    let site = Site::new();
+    let run = |flags: &str, variable: &str| {
+        let mut call = site.batchling(&format!("produce -t t {flags}")).input("1");
+        call.command.env("BATCHLING_BOOTSTRAP_SERVERS", site.listener.bootstrap()).env(variable, "Hunter2");
+        call.command.env("BATCHLING_SERVICE_PORT", "80");
+        call.run()
+    };
+    site.write("p", "client.id=file");
+    for (flags, client_id) in [("", "Hunter2"), ("-F p", "file"), ("-X client.id=flag", "flag")] {
+        run(flags, "BATCHLING_CLIENT_ID").succeeds();
+        assert_eq!(site.cluster.requests().pop().unwrap().client_id.as_deref(), Some(client_id));
+    }
+    let misspelt = run("", "BATCHLING_SASL_PASWORD").exits(2).never_saying("Hunter2");
+    misspelt.saying("BATCHLING_SASL_PASWORD: unknown property sasl.pasword; did you mean sasl.password?");
+}
+
+#[test]
+fn a_batch_that_expands_too_far_names_the_property_that_lets_it_be_read() {
+    let site = Site::new();
+    site.produce("-z gzip").input("a".repeat(50_000)).run().succeeds();
+    let consume = |bytes| {
+        let brokers = site.listener.bootstrap();
+        site.batchling(&format!("consume -b {brokers} -t t -e -X max.batch.size={bytes}")).run()
+    };
+    consume(10_000).exits(1).saying("max.batch.size");
+    consume(100_000).succeeds();
 }
 
 #[test]
@@ -149,6 +211,11 @@ fn a_protection_or_guarantee_is_never_dropped() {
         ("security.protocol=SASL_SSL\nsasl.mechanism=PLAIN", "needs sasl.username"),
         ("security.protocol=SASL_SSL\nsasl.mechanism=GSSAPI", "expected one of"),
         ("security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER", "token callback"),
+        ("sasl.oauthbearer.client.secret=s", "set security.protocol"),
+        ("spring.kafka.security.protocol=SSL", "set security.protocol"),
+        ("sasl.jaas.config=ScramLoginModule required username=u password=p tokenauth=true;", "delegation tokens"),
+        ("sasl.jaas.config=ScramLoginModule required username=u pasword=p;", "expected a login module"),
+        ("org.apache.kafka.common.security.plain.PlainLoginModule required", "if it continues the line above"),
         ("sasl.jaas.config=software.amazon.msk.auth.iam.IAMLoginModule required;", "only PlainLoginModule"),
         ("sasl.login.callback.handler.class=a.B", "cannot be loaded"),
         ("security.protocol=SSL\nenable.ssl.certificate.verification=false", "always verified"),
@@ -183,7 +250,7 @@ fn no_error_or_debug_output_holds_a_secret() {
         "bootstrap.servers=amqp://u:Hunter2@127.0.0.1",
         "sasl.jaas.config=Hunter2",
         "sasl.jaas.config=PlainLoginModule required username=u password=\"Hunter2",
-        "sasl.jaas.config=PlainLoginModule required username=u password=a Hunter2=b;",
+        "sasl.jaas.config=PlainLoginModule required username=u password=a Hunter2;",
         "sasl.jaas.config=PlainLoginModule required username=u password=“Hunter2”;",
         "sasl.jaas.config=PlainLoginModule required username=u password=p;\npassword=\"Hunter2\";",
         "security.protocol=SSL\nssl.ca.location=-----BEGIN PRIVATE KEY----- Hunter2.",

@@ -153,13 +153,13 @@ fn the_name_is_checked_unless_the_file_says_otherwise() {
 }
 
 #[test]
-fn a_java_key_store_is_refused_with_the_command_that_converts_it() {
+fn a_store_that_cannot_be_read_is_refused_with_its_line_and_the_cause() {
     let provider = Provider::new(None, false);
     provider.site.write("cacerts", b"\xfe\xed\xfe\xed\0\0\0\x02").write("client.p12", b"\x30\x82\x0a\x00");
     let send =
         |store| provider.send(true, &format!("bootstrap.servers=BROKERS\nsecurity.protocol=SSL\n{store}")).exits(2);
-    send("ssl.truststore.location=./cacerts").saying("line 3").saying("keytool -list -rfc -keystore ./cacerts");
-    send("ssl.keystore.location=client.p12").saying("openssl pkcs12 -nodes -in client.p12");
-    send("ssl.truststore.location=elsewhere.jks").saying("only PEM");
+    send("ssl.truststore.location=./cacerts").saying("line 3").saying("./cacerts: the JKS store is damaged");
+    send("ssl.keystore.location=client.p12").saying("client.p12: this is not a PKCS12 store");
+    send("ssl.truststore.location=elsewhere.jks").saying("cannot read elsewhere.jks");
     send("ssl.ca.location=missing.pem").saying("cannot read missing.pem");
 }

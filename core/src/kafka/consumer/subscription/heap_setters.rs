@@ -93,7 +93,8 @@ impl Subscription {
 
     /// The cap on a batch once it is decompressed and, on the heap, on each fetch buffer. The default is 64 MiB.
     pub fn max_batch_size(self, bytes: usize) -> Self {
-        Self { heap: HeapSettings { max_batch_size: bytes, ..self.heap }, ..self }
+        let heap = HeapSettings { max_batch_size: bytes, ..self.heap };
+        Self { heap, given: Given { max_batch_size: true, ..self.given }, ..self }
     }
 
     /// Reads compressed batches with this function. `batchling-std` sets one for all four codecs.
@@ -123,6 +124,7 @@ impl Subscription {
                 group: self.heap.group.or(&defaults.heap.group),
                 fetch,
                 session_timeout: source(given.session_timeout).heap.session_timeout,
+                max_batch_size: source(given.max_batch_size).heap.max_batch_size,
                 ..self.heap
             },
             ..self

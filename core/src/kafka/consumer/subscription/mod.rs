@@ -78,6 +78,7 @@ struct Given {
     commit_interval: bool,
     fetch_wait: bool,
     session_timeout: bool,
+    max_batch_size: bool,
 }
 
 impl Subscription {

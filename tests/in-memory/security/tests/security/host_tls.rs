@@ -140,13 +140,21 @@ fn a_file_that_cannot_serve_says_why() {
         (Tls::ca_file(folder.path().join("missing.pem")), "missing.pem: "),
         (Tls::ca_file(&huge), "huge.pem: the file is over 16 MiB"),
         (Tls::ca_file(&ca.pem), "PEM text, not a path"),
-        (Tls::ca_pem(""), "no PEM certificate"),
-        (Tls::ca_pem(&ca.der), "convert a JKS, PKCS #12 or DER file"),
+        (Tls::ca_pem(""), "it is empty"),
+        (Tls::ca_pem(&client.key), "there is no certificate"),
+        (Tls::ca_pem("<html>"), "not PEM, PKCS12, JKS or a DER certificate"),
         (Tls::ca_pem(&ca.pem[..200]), "damaged"),
         (Tls::ca_pem(client.key.replace("PRIVATE KEY", "CERTIFICATE")), "damaged"),
         (with_key(&client.chain), "no PEM private key"),
         (with_key(&client.key.replace("PRIVATE", "ENCRYPTED PRIVATE")), "the key is encrypted"),
-        (with_key(&client.key.replacen("KEY-----", "KEY-----\nProc-Type: 4,ENCRYPTED", 1)), "the key is encrypted"),
+        (
+            with_key(&client.key.replacen(
+                "KEY-----",
+                "KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: DES-EDE3-CBC,00",
+                1,
+            )),
+            "the key is encrypted",
+        ),
         (with_key(&ca.issue().key), "does not belong to the client certificate"),
     ];
     for (result, wanted) in cases {

@@ -1,34 +1,11 @@
-//! SASL credentials for [`Config::sasl`](crate::Config::sasl), with what a host can add: randomness and a thread.
-//!
-//! ```no_run
-//! use batchling_std::{Config, Producer, sasl};
-//!
-//! let credentials = sasl::scram_sha_512("gateway-12", std::env::var("KAFKA_PASSWORD")?);
-//! let producer = Producer::builder(Config::new("kafka.example:9093").sasl(credentials)).connect()?;
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+//! Bearer tokens, and when the next is fetched.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 use std::{fmt, thread};
 
-use batchling::{Sasl, Text, TokenRequest};
-
-/// PLAIN: sends the password as it is, so use it over TLS.
-pub fn plain(user: impl Into<Text>, password: impl Into<Text>) -> Sasl {
-    Sasl::plain(user, password)
-}
-
-/// SCRAM-SHA-256: each side proves that it knows the password, and neither sends it.
-pub fn scram_sha_256(user: impl Into<Text>, password: impl Into<Text>) -> Sasl {
-    Sasl::scram_sha_256(user, password, system_random)
-}
-
-/// SCRAM-SHA-512: each side proves that it knows the password, and neither sends it.
-pub fn scram_sha_512(user: impl Into<Text>, password: impl Into<Text>) -> Sasl {
-    Sasl::scram_sha_512(user, password, system_random)
-}
+use batchling::{Sasl, TokenRequest};
 
 /// OAUTHBEARER. `fetch` gets a token, or gives `None` if it cannot. It runs on a thread of its own, so it may block;
 /// give it a time limit, since only one runs at once.
@@ -47,10 +24,6 @@ pub fn scram_sha_512(user: impl Into<Text>, password: impl Into<Text>) -> Sasl {
 pub fn oauth_bearer(fetch: impl Fn() -> Option<Token> + Send + Sync + 'static) -> Sasl {
     let tokens = Arc::new(Tokens { fetch: Box::new(fetch), state: Mutex::default() });
     Sasl::oauth_bearer(move |request| tokens.serve(request))
-}
-
-fn system_random(bytes: &mut [u8]) -> bool {
-    getrandom::fill(bytes).is_ok()
 }
 
 /// A bearer token.
