@@ -6,6 +6,7 @@ use core::time::Duration;
 use super::Settled;
 use crate::common::backoff::Backoff;
 use crate::common::bootstrap::Bootstrap;
+use crate::common::linked;
 use crate::common::spool::SpoolField;
 use crate::common::storage::Ref;
 use crate::common::time::Span;
@@ -28,6 +29,7 @@ pub struct Config {
     pub(super) brokers: Bootstrap,
     pub(super) user: Text,
     pub(super) password: Text,
+    pub(super) is_external: bool,
     pub(super) virtual_host: Text,
     pub(super) connection_name: Text,
     /// In seconds, or zero for none.
@@ -50,6 +52,7 @@ impl Config {
             brokers: Bootstrap(brokers.into()),
             user: "guest".into(),
             password: "guest".into(),
+            is_external: false,
             virtual_host: "/".into(),
             connection_name: "batchling".into(),
             heartbeat: 30,
@@ -67,7 +70,15 @@ impl Config {
     /// machine.
     #[inline]
     pub fn credentials(self, user: impl Into<Text>, password: impl Into<Text>) -> Self {
-        Self { user: user.into(), password: password.into(), ..self }
+        Self { user: user.into(), password: password.into(), is_external: false, ..self }
+    }
+
+    /// Logs in with EXTERNAL, as the user that the TLS client certificate names. RabbitMQ needs its plugin
+    /// `rabbitmq_auth_mechanism_ssl` for that.
+    #[inline]
+    pub fn external_login(self) -> Self {
+        linked::EXTERNAL_LOGIN.link();
+        Self { is_external: true, ..self }
     }
 
     /// The virtual host. The default is `/`.

@@ -98,6 +98,8 @@ pub(crate) static HOST_TUNING: Feature = Feature::new();
 pub(crate) static LOG_SEARCH: Feature = Feature::new();
 /// `Config::transactional_id`.
 pub(crate) static TRANSACTIONS: Feature = Feature::new();
+/// `amqp::Config::external_login`.
+pub(crate) static EXTERNAL_LOGIN: Feature = Feature::new();
 /// A spool.
 pub(crate) static SPOOL: Feature = Feature::new();
 /// `Config::store_only_late`.

@@ -7,12 +7,17 @@ use percent_encoding::percent_decode_str;
 
 use super::{Builder, Config};
 
+/// Parameters of RabbitMQ's own clients, pika and amqplib that tune what this publisher settles for itself.
+const UNUSED: &str = "blocked_connection_timeout channel_max channelMax client_properties connection_attempts depth
+    fail_if_no_peer_cert frame_max frameMax locale retry_delay socket_timeout stack_timeout tcp_options";
+
 impl Builder {
     /// Takes the settings from `amqp://USER:PASSWORD@HOST:PORT/VHOST?NAME=VALUE&..`, of which only the scheme is
     /// needed. The defaults are `guest`, `localhost`, port 5672 and the virtual host `/`.
     ///
     /// `amqps://` means TLS and port 5671, and needs the `tls` feature. The parameters are `heartbeat` (seconds),
-    /// `connection_timeout` (milliseconds) and, with TLS, the PEM files `cacertfile`, `certfile` and `keyfile`.
+    /// `connection_timeout` (milliseconds), `auth_mechanism` and, with TLS, the PEM files `cacertfile`, `certfile` and
+    /// `keyfile`, and the key's `password`. Other clients' tuning parameters, such as `frame_max`, have no effect.
     pub fn from_url(url: impl AsRef<str>) -> Result<Self, Error> {
         let (scheme, rest) = url.as_ref().trim().split_once("://").unwrap_or_default();
         let secure = match &*scheme.to_ascii_lowercase() {
@@ -29,16 +34,17 @@ impl Builder {
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (login, address) = authority.rsplit_once('@').unwrap_or(("", authority));
 
-        let mut config = Config::new(with_defaults(address, if secure { 5671 } else { 5672 })?);
+        let (host, port) = host_and_port(address, if secure { "5671" } else { "5672" })?;
+        let mut config = Config::new(format!("{host}:{port}"));
         if !login.is_empty() {
-            let (user, password) = login.split_once(':').unwrap_or((login, ""));
+            let (user, password) = login.split_once(':').unwrap_or((login, "guest"));
             config = config.credentials(decode(user)?, decode(password)?);
         }
         // By the specification, a bare slash names the virtual host "". People mean the default, so they get that.
         if let Some(name) = path.strip_prefix('/').filter(|name| !name.is_empty()) {
             config = config.virtual_host(decode(name)?);
         }
-        let mut files = Files::default();
+        let (mut files, mut mechanism) = (Files::default(), None);
         for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
             match parameter.split_once('=').unwrap_or_default() {
                 ("heartbeat", seconds) => config = config.heartbeat(Duration::from_secs(number(seconds)?)),
@@ -48,12 +54,33 @@ impl Builder {
                 ("cacertfile", path) => files.ca = Some(decode(path)?),
                 ("certfile", path) => files.certificate = Some(decode(path)?),
                 ("keyfile", path) => files.key = Some(decode(path)?),
+                ("password", password) => files.password = Some(decode(password)?),
+                // The parameter may be repeated, in order of preference.
+                ("auth_mechanism", name) => _ = mechanism.get_or_insert(name.to_ascii_lowercase()),
+                ("verify", "verify_peer") => {}
+                ("server_name_indication", name) if name.eq_ignore_ascii_case(host) => {}
+                ("verify" | "server_name_indication" | "ssl_options", _) => {
+                    return Err(Error::Config(
+                        "the broker's certificate is always verified, for the URL's host; give its CA in cacertfile",
+                    ));
+                }
+                (name, _) if UNUSED.split_whitespace().any(|unused| unused == name) => {
+                    log::info!(target: "batchling", "the URL's {name} has no effect");
+                }
                 _ => {
-                    let known =
-                        "the URL's parameters are heartbeat, connection_timeout, cacertfile, certfile and keyfile";
-                    return Err(Error::Config(known));
+                    return Err(Error::Config(
+                        "a parameter of the URL is unknown; those that are read are heartbeat, connection_timeout, \
+                         auth_mechanism, cacertfile, certfile, keyfile and password",
+                    ));
                 }
             }
+        }
+        match mechanism.as_deref() {
+            // AMQPLAIN carries the same user and password as PLAIN.
+            None | Some("plain" | "amqplain") => {}
+            Some("external") if secure => config = config.external_login(),
+            Some("external") => return Err(Error::Config("auth_mechanism=external needs amqps://")),
+            Some(_) => return Err(Error::Config("the URL's auth_mechanism must be plain or external")),
         }
         match secure {
             true => files.secure(Self::new(config)),
@@ -68,6 +95,7 @@ struct Files {
     ca: Option<String>,
     certificate: Option<String>,
     key: Option<String>,
+    password: Option<String>,
 }
 
 impl Files {
@@ -89,8 +117,16 @@ impl Files {
             None => system_roots()?,
         };
         Ok(builder.tls(match (&self.certificate, &self.key) {
-            (Some(chain), key) => (tls.client_files(chain, key.as_ref().unwrap_or(chain)))
-                .map_err(unusable("certfile and keyfile are not a readable PEM certificate and its unencrypted key"))?,
+            (Some(chain), key) => {
+                let key = key.as_ref().unwrap_or(chain);
+                let tls = match &self.password {
+                    Some(password) => tls.client_files_with_password(chain, key, password),
+                    None => tls.client_files(chain, key),
+                };
+                tls.map_err(unusable(
+                    "certfile and keyfile are not a readable PEM certificate and its key, or the password is wrong",
+                ))?
+            }
             (None, Some(_)) => return Err(Error::Config("keyfile needs a certfile")),
             (None, None) => tls,
         }))
@@ -111,13 +147,12 @@ fn unusable(problem: &'static str) -> impl Fn(std::io::Error) -> Error {
     }
 }
 
-fn with_defaults(address: &str, default_port: u16) -> Result<String, Error> {
+fn host_and_port<'a>(address: &'a str, default_port: &'a str) -> Result<(&'a str, &'a str), Error> {
     if address.contains(',') {
         return Err(Error::Config("a URL names one broker; for several, use Config::new"));
     }
     let (host, port) = address.rsplit_once(':').filter(|_| !address.ends_with(']')).unwrap_or((address, ""));
-    let host = if host.is_empty() { "localhost" } else { host };
-    Ok(if port.is_empty() { format!("{host}:{default_port}") } else { format!("{host}:{port}") })
+    Ok((if host.is_empty() { "localhost" } else { host }, if port.is_empty() { default_port } else { port }))
 }
 
 fn decode(text: &str) -> Result<String, Error> {
@@ -140,6 +175,9 @@ mod tests {
             (" AMQP://rabbit/\r\n", "rabbit:5672", "guest", "/"),
             ("amqp://a%40b:p@ss@rabbit:1/%2f?heartbeat=5&", "rabbit:1", "a@b", "/"),
             ("amqp://[::1]/plant%203", "[::1]:5672", "guest", "plant 3"),
+            ("amqp://me@rabbit?channel_max=8&frameMax=0x1000&locale=en_US&retry_delay=.5", "rabbit:5672", "me", "/"),
+            ("amqp://rabbit?verify=verify_peer&server_name_indication=rabbit", "rabbit:5672", "guest", "/"),
+            ("amqp://rabbit?auth_mechanism=plain&auth_mechanism=external", "rabbit:5672", "guest", "/"),
             ("amqp://me:@[::1]:9//", "[::1]:9", "me", "/"),
         ] {
             let expected = format!("brokers: {brokers:?}, user: {user:?}, virtual_host: {virtual_host:?}");
@@ -160,6 +198,9 @@ mod tests {
             "amqp://me:hush%ff@rabbit",
             "amqp://me:hush@rabbit?verify=verify_none",
             "amqp://me:hush@rabbit?heartbeat=soon",
+            "amqp://me:hush@rabbit?hartbeat=5",
+            "amqp://me:hush@rabbit?auth_mechanism=external",
+            "amqps://me:hush@rabbit?server_name_indication=disable",
             "amqp://me:hush@rabbit?cacertfile=ca.pem",
             "amqps://me:hush@rabbit?cacertfile=missing.pem",
         ] {

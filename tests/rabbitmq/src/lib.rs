@@ -18,10 +18,11 @@ use tempfile::TempDir;
 /// and one who may log in to `/` and do nothing there.
 const DEFINITIONS: &str = r#"{
   "users": [{"name": "guest", "password": "guest", "tags": []}, {"name": "sensor@3", "password": "p/ss", "tags": []},
-    {"name": "newcomer", "password": "new", "tags": []}],
+    {"name": "newcomer", "password": "new", "tags": []}, {"name": "subject", "password": "unused", "tags": []}],
   "vhosts": [{"name": "/"}, {"name": "plant 3"}],
   "permissions": [
     {"user": "guest", "vhost": "/", "configure": ".*", "write": ".*", "read": ".*"},
+    {"user": "subject", "vhost": "/", "configure": "^external$", "write": "^$", "read": "^$"},
     {"user": "newcomer", "vhost": "/", "configure": "^$", "write": "^$", "read": "^$"},
     {"user": "sensor@3", "vhost": "plant 3", "configure": "^$", "write": "^amq.topic$", "read": "^$"}
   ]
@@ -50,7 +51,8 @@ impl RabbitMq {
         Self::start_with(|node| {
             let files = [("cacertfile", ca), ("certfile", chain), ("keyfile", key)];
             let files = files.map(|(name, pem)| format!("ssl_options.{name} = {}\n", node.write(name, pem).display()));
-            let checks = "ssl_options.verify = verify_peer\nssl_options.fail_if_no_peer_cert = true";
+            let checks = "ssl_options.verify = verify_peer\nssl_options.fail_if_no_peer_cert = true\n\
+                          auth_mechanisms.1 = PLAIN\nauth_mechanisms.2 = EXTERNAL\nssl_cert_login_from = common_name";
             format!("listeners.ssl.1 = 127.0.0.1:{}\n{}{checks}", node.tls_port(), files.concat())
         })
     }
@@ -83,7 +85,7 @@ impl RabbitMq {
             // The script then becomes the VM, so that one kill ends it.
             .env("RUNNING_UNDER_SYSTEMD", "true")
             .env("RABBITMQ_CONFIG_FILE", self.write("rabbitmq.conf", &configuration))
-            .env("RABBITMQ_ENABLED_PLUGINS_FILE", self.write("plugins", "[]."))
+            .env("RABBITMQ_ENABLED_PLUGINS_FILE", self.write("plugins", "[rabbitmq_auth_mechanism_ssl]."))
             .env("RABBITMQ_MNESIA_BASE", folder.join("data"))
             .env("RABBITMQ_LOG_BASE", folder.join("log"))
             .env("ERL_CRASH_DUMP_SECONDS", "0")

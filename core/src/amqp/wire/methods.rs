@@ -5,6 +5,7 @@ use super::table::{long_value, short_string};
 use super::{Channel, FRAME_END, HEARTBEAT_FRAME, METHOD_FRAME, frame_start};
 use crate::amqp::Config;
 use crate::common::codec::Writer;
+use crate::common::linked;
 use crate::common::pool::Sink;
 
 /// These ask the broker to say when it refuses a password, and when it blocks publishing. Otherwise it would only close
@@ -50,13 +51,18 @@ pub fn start_ok(out: &mut Writer<'_>, config: &Config) {
             short_string(out, "capabilities");
             long_value(out, b'F', CAPABILITIES);
         });
-        short_string(out, "PLAIN");
-        counted(out, &|out| {
-            for part in [&config.user, &config.password] {
-                out.byte(0);
-                out.bytes(part.as_str().as_bytes());
-            }
-        });
+        if linked::EXTERNAL_LOGIN.is_linked() && config.is_external {
+            short_string(out, "EXTERNAL");
+            counted(out, &|_| {});
+        } else {
+            short_string(out, "PLAIN");
+            counted(out, &|out| {
+                for part in [&config.user, &config.password] {
+                    out.byte(0);
+                    out.bytes(part.as_str().as_bytes());
+                }
+            });
+        }
         short_string(out, "en_US");
     });
 }

@@ -160,6 +160,10 @@ fn amqps_checks_the_broker_and_shows_a_client_certificate() {
     let publisher = connect(&format!("&cacertfile={ca}"));
     publisher.declare(Declaration::queue("secret")).unwrap();
     outcome_of(&publisher, "", "secret", Message::new(&"x".repeat(100_000))).unwrap();
+    // The certificate's user may declare this one queue, where `guest` may declare any.
+    let external = connect(&format!("&cacertfile={ca}&auth_mechanism=external&verify=verify_peer&channel_max=8"));
+    external.declare(Declaration::queue("external")).unwrap();
+    external.declare(Declaration::queue("guests")).unwrap_err();
     let distrustful = connect(&format!("&cacertfile={other}"));
     let (cause, _) = kept(distrustful.declare(Declaration::queue("secret")));
     assert!(matches!(cause, Cause::Tls(_)), "{cause:?}");
