@@ -20,10 +20,11 @@ pub fn scenario(case: &Case) {
         cluster.cap_version(ApiKey::Fetch, 11);
     }
     cluster.set_rack(2, "near");
+    // Static memory is leaked, and keeps the cluster alive. So both are kept small.
+    cluster.discard_history();
     let simulation = case.simulate(&cluster);
     let producer = start(&simulation, blind, case.flag(1));
     let subscription = Subscription::new("t").fetch_wait(ROUND / 8).rack(if case.flag(5) { "near" } else { "" });
-    // Static memory is leaked, so it is kept small.
     let lz4_buffer = || vec![0; 160].leak();
     let mut consumer = match (is_static, has_option) {
         (false, _) => simulation.consumer(&producer, subscription),

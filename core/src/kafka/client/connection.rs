@@ -17,6 +17,9 @@ use crate::{Acks, Cause, Instant};
 /// Whether this build has any request manager but the sender.
 pub(crate) const HAS_MANAGERS: bool = cfg!(any(feature = "consumer", feature = "metadata"));
 
+/// Links that belong to one request manager. A requester in static memory opens none.
+static DEDICATED_LINKS: linked::Feature = linked::Feature::new();
+
 /// Requests that can be unanswered at once. Up to five hold records. It is a power of two, as correlation ids wrap.
 const MAX_UNANSWERED: u16 = 8;
 
@@ -202,10 +205,11 @@ impl Connection {
     /// Whether the link belongs to one request manager, and carries nothing else.
     #[inline(always)]
     pub(super) fn is_dedicated(&self) -> bool {
-        HAS_MANAGERS && self.is_dedicated
+        HAS_MANAGERS && DEDICATED_LINKS.is_linked() && self.is_dedicated
     }
 
     pub(super) fn dedicate(&mut self) {
+        DEDICATED_LINKS.link();
         self.is_dedicated = true;
     }
 

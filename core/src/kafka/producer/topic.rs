@@ -144,8 +144,13 @@ impl Topic {
     /// The same topic, whose sends wait for room at most `limit`, and then fail with [`Error::TimedOut`].
     #[must_use]
     pub fn within(&self, limit: Duration) -> Self {
+        self.with_limit(Span::of(limit))
+    }
+
+    #[inline]
+    pub(crate) fn with_limit(&self, limit: Span) -> Self {
         linked::TIMED_WAITS.link();
-        Self { limit: Span::of(limit), ..self.clone() }
+        Self { limit, ..self.clone() }
     }
 
     /// How many partitions the topic has. If that is not known yet, this asks the cluster and waits up to `limit`.

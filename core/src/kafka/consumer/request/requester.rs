@@ -14,7 +14,7 @@ use crate::kafka::consumer::Received;
 use crate::kafka::consumer::received::Origin;
 use crate::kafka::consumer::topic_names::TopicNames;
 
-use crate::{Error, Header, Instant, Receipt, Record, Topic};
+use crate::{Error, Header, Receipt, Record, Topic};
 
 /// Sends requests to one topic, and gives each its own reply. Tasks share it by reference.
 ///
@@ -61,10 +61,8 @@ impl Requester {
         ];
         let added = added.into_iter().filter(|header| last_header(&record, header.name).is_none());
         let headers = Headers::collect(record.headers.iter().copied().chain(added))?;
-        let topic = self.topic.within(match deadline {
-            Instant::NEVER => Duration::MAX,
-            _ => Duration::from_millis(deadline.as_millis().saturating_sub(shared.now().as_millis())),
-        });
+        let left = deadline.as_millis().saturating_sub(shared.now().as_millis());
+        let topic = self.topic.with_limit(left.try_into().map_or(Span::FOREVER, Span));
         pending.receipt = Some(topic.send_tracked(record.headers(headers.as_slice())).await?);
         flush_in_background(topic.producer());
         Ok(pending)
