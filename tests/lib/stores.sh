@@ -53,6 +53,7 @@ make_certificates() {
   issue expired P-256 localhost ca basicConstraints=CA:FALSE -days -1
   issue overruled P-256 localhost ca subjectAltName=DNS:another.test
   issue client P-256 localhost ca extendedKeyUsage=clientAuth
+  issue sha1 P-256 localhost ca '' -sha1
   issue underling P-256 localhost stranger ''
   issue outside P-256 localhost limited ''
 }

@@ -10,25 +10,28 @@ const LONGEST: usize = 100;
 /// Lets the entry be ignored, or says why it cannot be.
 pub(super) fn check(entry: &Entry) -> Result<(), PropertyError> {
     let (spelt, name) = (&entry.name, entry.name.to_ascii_lowercase().replace(['_', '-'], "."));
-    let problem = match (&entry.origin, likely_meant(&name)) {
-        (_, Some(meant)) => format!("unknown property {spelt}; did you mean {meant}?"),
+    let refuse = |problem: &str| Err(entry.origin.error(problem));
+    if let Some(meant) = likely_meant(&name) {
+        return refuse(&format!("unknown property {spelt}; did you mean {meant}?"));
+    }
+    if name.len() >= LONGEST || matches!(entry.origin, Origin::Line { .. }) && !looks_like_name(spelt) {
         // The name is not quoted, since it may be the rest of a password or a key.
-        (origin, _) if name.len() >= LONGEST || matches!(origin, Origin::Line { .. }) && !looks_like_name(spelt) => {
-            r"not one of Kafka's properties; if it continues the line above, end that one with \".to_owned()
+        return refuse(r"not one of Kafka's properties; if it continues the line above, end that one with \");
+    }
+    let bears_on_security = ["ssl.", "sasl.", "security."].iter().any(|family| name.starts_with(family));
+    match &entry.origin {
+        Origin::Variable(variable) if !bears_on_security => {
+            log::debug!(target: "batchling", "{variable} names no property");
         }
-        (Origin::Code, _) => format!("unknown property {spelt}"),
-        _ if ["ssl.", "sasl.", "security."].iter().any(|family| name.starts_with(family)) => {
-            format!("unknown property {spelt}")
-        }
-        (Origin::Variable(variable), _) => return Ok(log::debug!(target: "batchling", "{variable} names no property")),
-        (origin, _) => {
+        origin @ Origin::Line { .. } if !bears_on_security => {
             // A word alone on its line may be a password.
             let spelt = if entry.value.is_empty() { "this" } else { spelt };
             let notice = origin.error(format_args!("{spelt} is not a property of Kafka's clients, and is ignored"));
-            return Ok(log::warn!(target: "batchling", "{notice}"));
+            log::warn!(target: "batchling", "{notice}");
         }
-    };
-    Err(entry.origin.error(problem))
+        _ => return refuse(&format!("unknown property {spelt}")),
+    }
+    Ok(())
 }
 
 fn likely_meant(name: &str) -> Option<&'static str> {

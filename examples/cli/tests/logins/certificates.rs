@@ -10,7 +10,7 @@ use batchling_std::{Cause, TlsFailure};
 use crate::{KAFKA, STORES, all_deliver, property_file, refused};
 
 /// Each shows the certificate of its name.
-pub const LISTENERS: [&str; 16] = [
+pub const LISTENERS: [&str; 17] = [
     "V1",
     "V1OLD",
     "SELF",
@@ -27,6 +27,7 @@ pub const LISTENERS: [&str; 16] = [
     "UNDERLING",
     "OUTSIDE",
     "SIGNER",
+    "SHA1",
 ];
 
 /// The listener, and the CA that is trusted.
@@ -42,7 +43,7 @@ const SOUND: [(&str, &str); 9] = [
     ("SHA512", "ca-256"),
 ];
 
-const UNSOUND: [(&str, &str, TlsFailure); 12] = [
+const UNSOUND: [(&str, &str, TlsFailure); 13] = [
     ("V1", "ca-256", TlsFailure::UnknownIssuer),
     ("V1", "namesake", TlsFailure::UnknownIssuer),
     ("SELF", "ca", TlsFailure::UnknownIssuer),
@@ -54,6 +55,7 @@ const UNSOUND: [(&str, &str, TlsFailure); 12] = [
     ("CLIENT", "ca", TlsFailure::BadCertificate),
     ("UNDERLING", "ca", TlsFailure::BadCertificate),
     ("OUTSIDE", "ca", TlsFailure::BadCertificate),
+    ("SHA1", "ca", TlsFailure::BadCertificate),
     ("SIGNER", "signer", TlsFailure::BadCertificate),
 ];
 
