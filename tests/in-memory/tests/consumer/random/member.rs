@@ -80,7 +80,7 @@ impl Member {
         let (fate, clock) = (Rc::new(Cell::new(Fate::Running)), simulation.clock());
         let member =
             Self { seat, fate, setup, store: store.clone(), written: Rc::default(), clock, pace: ms(random.u64(..40)) };
-        let (this, subscription) = (member.clone(), setup.subscription(random, seat));
+        let (this, subscription) = (member.clone(), setup.subscription(random, seat, is_device));
         if random.bool() {
             let retries = Retries::new().attempts(ATTEMPTS);
             let mut listener = match is_device {

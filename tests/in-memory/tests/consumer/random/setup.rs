@@ -64,8 +64,10 @@ impl Setup {
     }
 
     /// No two members that run at one time have the same `seat`.
-    pub fn subscription(self, random: &mut Rng, seat: usize) -> Subscription {
-        let base = Subscription::new("t").commit_interval(ms(random.u64(1..3000))).session_timeout(ms(6000));
+    pub fn subscription(self, random: &mut Rng, seat: usize, is_device: bool) -> Subscription {
+        let has_pattern = !is_device && random.u8(..4) == 0;
+        let topics = if has_pattern { Subscription::matching(|name| name == "t") } else { Subscription::new("t") };
+        let base = topics.commit_interval(ms(random.u64(1..3000))).session_timeout(ms(6000));
         let mut member = base.clone().group("g").max_poll_interval(ms(20_000));
         if self.has_static_members && random.u8(..4) > 0 {
             member = member.instance_id(format!("seat-{seat}"));
