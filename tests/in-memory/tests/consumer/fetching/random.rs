@@ -1,6 +1,6 @@
 //! One reader whose log is cut and made again under it, with random faults, pauses, seeks and restarts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use batchling::consumer::Position;
 use batchling_testkit::{Fault, ResponseError};
@@ -20,6 +20,8 @@ struct World {
     is_remade: bool,
     /// The offset that each partition must give next. Only a report may change it to anything but the one after.
     next: Vec<u64>,
+    /// Where each partition was before a seek, until its next record. A report of a cut may have been waiting.
+    sought_from: BTreeMap<u32, u64>,
     paused: BTreeSet<u32>,
     read: BTreeSet<String>,
     written: usize,
@@ -57,11 +59,14 @@ impl World {
                     record.offset() + 1
                 );
                 self.next[partition as usize] += 1;
+                self.sought_from.remove(&partition);
                 self.read.insert(text(record));
             }
             Err(Error::Truncated { partition, offset, resumes_at, .. }) => {
                 assert!(resumes_at < offset);
-                assert_eq!(std::mem::replace(&mut self.next[partition as usize], resumes_at), offset);
+                if self.sought_from.remove(&partition) != Some(offset) {
+                    assert_eq!(std::mem::replace(&mut self.next[partition as usize], resumes_at), offset);
+                }
             }
             Err(Error::TopicRecreated(_)) => {
                 assert!(self.is_remade);
@@ -104,6 +109,7 @@ impl World {
             }
             2 => {
                 self.consumer.seek("t", partition, Position::Earliest).unwrap();
+                self.sought_from.entry(partition).or_insert(self.next[partition as usize]);
                 self.next[partition as usize] = 0;
             }
             3 if !self.is_remade => self.restart(),
@@ -120,6 +126,7 @@ impl World {
         self.next = Vec::from_iter((0..self.next.len() as i32).map(committed));
         self.consumer = start_reader(&self.simulation, &mut self.random, &self.subscription);
         self.paused.clear();
+        self.sought_from.clear();
     }
 
     fn resume(&mut self) {
@@ -149,6 +156,7 @@ fn run(seed: u64) -> usize {
         consumer: start_reader(&simulation, &mut random, &subscription),
         is_remade: !is_old && random.bool(),
         next: vec![0; partitions],
+        sought_from: BTreeMap::new(),
         paused: BTreeSet::new(),
         read: BTreeSet::new(),
         written: 0,

@@ -14,6 +14,7 @@ use super::workers::run_on;
 use super::*;
 
 const ATTEMPTS: u32 = 3;
+const MAX_DELAY_MS: u64 = 8000;
 /// A "large" record fits this, and its dead letter does not.
 const MAX_MESSAGE_BYTES: usize = 900;
 
@@ -121,6 +122,8 @@ struct World {
     written: Vec<Vec<String>>,
     /// Members only join and close, and nothing else goes wrong. Then nothing may happen twice.
     is_calm: bool,
+    /// A commit may reach the coordinator after a later one.
+    has_delayed_commit: bool,
     members: Vec<Rc<Cell<Order>>>,
     outcomes: Rc<RefCell<Outcomes>>,
 }
@@ -187,8 +190,7 @@ impl World {
         });
     }
 
-    fn write(&mut self) {
-        let partition = self.random.usize(..self.written.len());
+    fn write(&mut self, partition: usize) {
         for _ in 0..self.random.usize(1..4) {
             let first = self.written[partition].len();
             let is_large = self.random.u8(..10) == 0;
@@ -229,7 +231,10 @@ impl World {
             2..5 => self.heal(),
             5 => self.cluster.stop_broker(broker),
             6 => self.cluster.inject(Fault::disconnect().on(api).after_append()),
-            7 => self.cluster.inject(Fault::delay(ms(self.random.u64(..8000))).on(api)),
+            7 => {
+                self.has_delayed_commit |= api == OffsetCommit;
+                self.cluster.inject(Fault::delay(ms(self.random.u64(..MAX_DELAY_MS))).on(api));
+            }
             8 => self.cluster.deny_writes("t-dlt"),
             9 => {
                 let error =
@@ -283,10 +288,22 @@ fn run(seed: u64) -> usize {
         _ => member().group_protocol(GroupProtocol::Consumer),
     };
     let (written, members, outcomes) = (vec![Vec::new(); partitions], Vec::new(), Rc::default());
-    let mut world = World { simulation, cluster, random, brokers, subscription, written, is_calm, members, outcomes };
+    let mut world = World {
+        simulation,
+        cluster,
+        random,
+        brokers,
+        subscription,
+        written,
+        is_calm,
+        has_delayed_commit: false,
+        members,
+        outcomes,
+    };
     world.start_member();
     for _ in 0..25 {
-        world.write();
+        let partition = world.random.usize(..partitions);
+        world.write(partition);
         match (world.random.u8(..6), is_calm) {
             (..2, true) => world.change_members(Order::Close),
             (..3, false) => world.strike(),
@@ -299,6 +316,11 @@ fn run(seed: u64) -> usize {
     }
     world.heal();
     world.cluster.clear_faults();
+    if world.has_delayed_commit {
+        // A commit that is overtaken puts the offset back. The next commit mends that.
+        world.simulation.advance(ms(MAX_DELAY_MS));
+        (0..partitions).for_each(|partition| world.write(partition));
+    }
     let recovered = (0..300).any(|_| {
         world.simulation.advance(ms(2000));
         world.audit()
