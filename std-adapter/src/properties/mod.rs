@@ -4,6 +4,7 @@
 mod consumer;
 mod entry;
 mod file;
+#[cfg(feature = "consumer")]
 mod group;
 mod jaas;
 mod names;
