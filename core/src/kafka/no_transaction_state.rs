@@ -7,7 +7,7 @@ use crate::kafka::transaction_offsets::TransactionOffsets;
 pub(crate) struct TransactionState {}
 
 impl TransactionState {
-    pub fn is_open(&self) -> bool {
+    pub fn admit_record(&mut self) -> bool {
         false
     }
 

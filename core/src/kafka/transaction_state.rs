@@ -45,6 +45,8 @@ pub(crate) struct TransactionState {
     pub phase: Phase,
     /// A `Transaction` exists. No other begins until it is dropped, so it can always read its ending.
     pub has_handle: bool,
+    /// A record has been offered since a listener last cleared this.
+    pub has_new_records: bool,
     /// Calls of `begin` that are waiting.
     pub waiting: u16,
     /// How the latest transaction has ended, once that is decided.
@@ -58,6 +60,13 @@ impl TransactionState {
     #[inline(always)]
     pub fn is_open(&self) -> bool {
         matches!(self.phase, Phase::Open)
+    }
+
+    /// Gives whether a record may be sent now.
+    #[inline(always)]
+    pub fn admit_record(&mut self) -> bool {
+        self.has_new_records = true;
+        self.is_open()
     }
 
     /// The part that consumers use. They are compiled without transactions too, and then get none.

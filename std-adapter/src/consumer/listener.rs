@@ -23,6 +23,9 @@ use crate::{Error, Producer};
 /// flowing. Then it goes to a dead-letter topic. Nothing at or after it is committed until the broker has acknowledged
 /// the dead letter.
 ///
+/// Under a [transactional](Subscription::transactional) subscription, the handler runs inside transactions. What it sends
+/// through the listener's producer, the dead letters and the offsets are then committed together, exactly once.
+///
 /// ```no_run
 /// use batchling_std::consumer::{Listener, Subscription};
 ///

@@ -151,7 +151,7 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
     ) -> Result<(), AppendError> {
         let State { accumulator, ledger, wall_origin, transaction, .. } = state;
         ledger.check_open().map_err(|_| AppendError::Closed)?;
-        if self.shared.config.is_transactional() && !transaction.is_open() {
+        if self.shared.config.is_transactional() && !transaction.admit_record() {
             return Err(AppendError::Closed);
         }
         let entry = &mut self.entry;

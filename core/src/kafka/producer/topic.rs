@@ -27,16 +27,19 @@ macro_rules! begin {
     ($sending:ident, $topic:ident, $record:ident, tracked: $tracked:literal, $rank:expr) => {
         let record = &$record;
         let shared = &*$topic.producer.shared;
-        #[cfg(any(feature = "typed", feature = "interceptors"))]
-        let (mut extras, completed);
-        #[cfg(any(feature = "typed", feature = "interceptors"))]
-        let record = if super::extras::Extras::are_due(record, shared) {
-            extras = super::extras::Extras::new();
-            completed = extras.complete(*record, shared, $topic.name.get().map_or("", |name| name))?;
-            &completed
-        } else {
-            record
-        };
+        cfg_select! {
+            any(feature = "typed", feature = "interceptors") => {
+                let (mut extras, completed);
+                let record = if super::extras::Extras::are_due(record, shared) {
+                    extras = super::extras::Extras::new();
+                    completed = extras.complete(*record, shared, $topic.name.get().map_or("", |name| name))?;
+                    &completed
+                } else {
+                    record
+                };
+            }
+            _ => {}
+        }
         let mut $sending = Sending::<$tracked>::new(shared, $topic.id, record, $rank);
     };
 }

@@ -6,6 +6,7 @@ mod failures;
 mod fencing;
 mod host;
 mod late_requests;
+mod listener;
 mod offsets;
 mod outcomes;
 mod random;

@@ -63,6 +63,11 @@ impl DeadLetter {
         Self { origin, copy, error, detail, state, pauses: 0, is_stuck: false, report_at: now + OVERDUE }
     }
 
+    /// Has the letter sent anew, since its last transaction was not committed. It keeps the size that it has shrunk to.
+    pub fn restart(&mut self, now: Instant) {
+        (self.state, self.report_at) = (State::Unsent { until: now }, now + OVERDUE);
+    }
+
     /// When the letter is to be sent, unless the producer has it.
     pub fn send_at(&self) -> Option<Instant> {
         if let State::Unsent { until } = self.state { Some(until) } else { None }

@@ -30,8 +30,8 @@ pub(super) struct Dispatcher {
     pub queues: Table<PartitionQueue>,
     /// The queue that is looked at first. Workers move it on, so that each queue gets its turn.
     pub next_queue: usize,
-    destinations: Destinations,
-    random: Random,
+    pub destinations: Destinations,
+    pub random: Random,
     /// When [`Self::poll_queues`] last ran.
     pub polled_at: Instant,
 }
@@ -178,12 +178,12 @@ impl Dispatcher {
         self.queues.binary_search_by_key(&(tp.topic, tp.partition), |queue| (queue.tp.topic, queue.tp.partition))
     }
 
-    fn count(&self, change: impl FnOnce(&mut Counts)) {
+    pub fn count(&self, change: impl FnOnce(&mut Counts)) {
         self.consumer.shared.lock(|state| state.counters.count(change));
     }
 
     /// Static memory has room for a queue for each of the consumer's partitions.
-    fn open_queue(&mut self, tp: TopicPartition) -> usize {
+    pub fn open_queue(&mut self, tp: TopicPartition) -> usize {
         self.position(tp).unwrap_or_else(|index| {
             self.queues.insert(index, PartitionQueue::new(tp));
             index
@@ -249,7 +249,7 @@ impl Dispatcher {
     }
 
     /// Has the consumer's current record wait, so that other partitions keep flowing.
-    fn pause(&mut self, index: usize, now: Instant) -> Taken {
+    pub fn pause(&mut self, index: usize, now: Instant) -> Taken {
         // Static memory would fetch the record again, which is a waste where no other partition can be waiting.
         if !self.queues.grows() && self.queues.limit() == 1 {
             return Taken::NotYet;
@@ -265,7 +265,7 @@ impl Dispatcher {
         Taken::Elsewhere
     }
 
-    fn resume_if_ready(&mut self, index: usize, now: Instant) {
+    pub fn resume_if_ready(&mut self, index: usize, now: Instant) {
         // Waiting for half the room makes each pause and resume serve many records.
         let (limit, queue) = (self.byte_limit() / 2, &mut self.queues[index]);
         if queue.is_paused && queue.has_room(limit, now) {
@@ -383,7 +383,7 @@ impl Dispatcher {
 }
 
 /// What has become of the consumer's current record.
-enum Taken {
+pub(super) enum Taken {
     ForHandler(Job),
     /// It is in a queue, has its dead letter, is paused or is stale. The consumer has moved on.
     Elsewhere,

@@ -14,6 +14,8 @@ mod hold;
 mod memory;
 mod queue;
 mod retries;
+#[cfg_attr(not(feature = "transactions"), path = "no_transactions.rs")]
+mod transactions;
 mod wait;
 
 use core::fmt;
@@ -36,6 +38,9 @@ use crate::common::time::Span;
 /// A record that fails is retried with back-off, counted for its own partition and offset, while other partitions keep
 /// flowing. Then it goes to a dead-letter topic. Nothing at or after it is committed until the broker has acknowledged
 /// the dead letter.
+///
+/// Under a [transactional](super::Subscription::transactional) subscription, the handler runs inside transactions. What it sends
+/// through the listener's producer, the dead letters and the offsets are then committed together, exactly once.
 pub struct Listener(Dispatcher);
 
 impl Listener {
@@ -48,6 +53,9 @@ impl Listener {
         &mut self,
         mut handler: impl AsyncFnMut(Received<'_>) -> Result<(), HandlerError>,
     ) -> Result<(), Error> {
+        if self.0.consumer.settings.is_transactional() {
+            return transactions::run(&mut self.0, &mut handler).await;
+        }
         while let Some(job) = self.next_job().await? {
             let record = self.0.record(&job);
             let result = handler(record).await.map_err(|error| self.0.retries.review(record, error));

@@ -24,10 +24,12 @@ impl Listener {
     /// Begins a run in which several partitions are handled at once. The workers share a lock of kind `M`. They
     /// decompress and copy records under it, so it should not be a critical section.
     ///
-    /// Fails with [`Error::Config`] if the listener is in static memory.
+    /// Fails with [`Error::Config`] if the listener is in static memory, or transactional.
     pub fn workers<M: RawMutex>(&mut self) -> Result<Workers<'_, M>, Error> {
         if !self.0.queues.grows() {
             return Err(Error::Config("workers copy their records to the heap; use Listener::with_heap"));
+        } else if self.0.consumer.settings.is_transactional() {
+            return Err(Error::Config("a producer has one transaction at a time; run a listener for each worker"));
         }
         Ok(Workers::new(&mut self.0))
     }
