@@ -10,7 +10,7 @@ use std::env;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
-use batchling::{Capacity, Cause, Config, Error, Memory, Producer, Record, TransactionFailure, WhenFull};
+use batchling::{Capacity, Cause, Config, Error, ErrorCode, Memory, Producer, Record, TransactionFailure, WhenFull};
 use batchling_testkit::{ApiKey, Clock, Cluster, Fault, Outage, ResponseError, Simulation};
 use embassy_futures::select::select;
 use fastrand::Rng;
@@ -254,6 +254,8 @@ impl World {
             (Cause::Transaction(TransactionFailure::FencedAfterTimeout), _) => true,
             // An add that lands between a transaction's end and its bump makes that bump fence the producer.
             (Cause::Transaction(TransactionFailure::Fenced), _) => has_rival || self.has_add_before_bump(),
+            // A late InitProducerId makes the coordinator forget how the transaction has ended.
+            (Cause::Broker(ErrorCode::INVALID_TXN_STATE), _) => has_late(ApiKey::InitProducerId),
             _ => false,
         }
     }

@@ -16,6 +16,8 @@ pub(super) struct Epoch {
     pub is_spent: bool,
     /// The partitions have yet to start again under `producer`.
     pub is_new: bool,
+    /// The coordinator has disowned a transaction that it may have timed out. At the last epoch, a timeout changes the id.
+    pub is_overdue: bool,
     records: u32,
     /// When the cluster's feature level is to be asked for again.
     features_until: Instant,
@@ -27,13 +29,14 @@ impl Epoch {
         dialect: Dialect::V1,
         is_spent: true,
         is_new: false,
+        is_overdue: false,
         records: 0,
         features_until: Instant::ORIGIN,
     };
 
     /// Takes what the coordinator has given.
     pub fn renew(&mut self, producer: ProducerIdAndEpoch) {
-        *self = Self { producer, is_spent: false, is_new: true, records: 0, ..*self };
+        *self = Self { producer, is_spent: false, is_new: true, is_overdue: false, records: 0, ..*self };
     }
 
     pub fn count_records(&mut self, count: u16) {

@@ -164,7 +164,7 @@ impl TransactionManager {
             (Request::FindCoordinator | Request::Features, _) => return self.refuse_and_retry(code, client),
             // The coordinator has gone on to a later transaction.
             (Request::AwaitMarkers, _) => self.take_success(request, None),
-            (_, Verdict::Fenced) if is_v1 && is_late => {
+            (_, Verdict::Fenced) if is_v1 && (is_late || self.epoch.is_overdue) => {
                 self.give_up(Cause::Transaction(TransactionFailure::FencedAfterTimeout))
             }
             (_, Verdict::Fenced) => self.give_up(Cause::Transaction(TransactionFailure::Fenced)),
@@ -172,6 +172,7 @@ impl TransactionManager {
             // The id that the next InitProducerId names cannot fence a successor, which has another.
             (Request::Commit | Request::Abort, Verdict::UnknownProducer) => {
                 self.epoch.is_spent = true;
+                self.epoch.is_overdue = is_late;
                 self.end(Some(self.progress.ending_without_commit(cause)));
             }
             (Request::Commit, Verdict::Refused) if !is_in_doubt => self.abort_instead(Some(cause)),
