@@ -197,6 +197,8 @@ impl World {
             }
             errors.push(error);
             assert!(errors.len() <= 3, "no recovery: {errors:?}");
+            // With few retries, a record fails before a request on a half-open connection has timed out.
+            self.simulation.advance(secs(2));
         }
         self.simulation.advance(secs(1));
     }
