@@ -6,9 +6,12 @@ mod console;
 mod consume;
 mod exit;
 mod input;
+mod jsonl;
 mod kafka;
+mod kcat;
 mod metadata;
 mod monitor;
+mod output;
 mod perf;
 mod produce;
 mod publish;
@@ -28,7 +31,7 @@ use clap::{ArgAction, Parser, Subcommand};
 
 /// A Kafka producer for the command line, with kcat's flags
 #[derive(Parser)]
-#[command(name = "batchling", version, propagate_version = true, after_help = exit::HELP)]
+#[command(name = "batchling", version, propagate_version = true, after_help = format!("{}\n\n{}", kcat::HELP, exit::HELP))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -50,6 +53,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    let words = Vec::from_iter(std::env::args_os().skip(1));
+    if kcat::is_kcat_line(&words) {
+        return exit::exit_code(kcat::run(words));
+    }
     let cli = Cli::parse_from(arguments());
     console::start_log(cli.verbose);
     exit::exit_code(match cli.command {
@@ -66,7 +73,7 @@ fn main() -> ExitCode {
 /// As in kcat, the separator of `-K=` is an equals sign. clap would drop it unless it stood apart.
 fn arguments() -> impl Iterator<Item = OsString> {
     std::env::args_os().flat_map(|argument| match argument.to_str().and_then(|text| text.split_at_checked(2)) {
-        Some((flag @ ("-K" | "-D" | "-k"), value)) if value.starts_with('=') => vec![flag.into(), value.into()],
+        Some((flag @ ("-K" | "-D" | "-k" | "-f"), value)) if value.starts_with('=') => vec![flag.into(), value.into()],
         _ => vec![argument],
     })
 }

@@ -1,18 +1,19 @@
-//! `batchling metadata`: brokers, topics, partitions and leaders.
+//! `batchling metadata`: brokers, topics, partitions, leaders and replicas.
 
+use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use batchling_std::{BrokerMetadata, Error, TopicMetadata};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::connection::Connection;
 use crate::console::counted;
 use crate::exit::misuse;
 use crate::watch::seconds;
 
-/// List the cluster's brokers and topics, and each partition's leader
+/// List the cluster's brokers and topics, and each partition's leader and replicas
 #[derive(clap::Args)]
 #[command(after_help = "It never creates a topic.\n\nExample:\n  batchling metadata -b localhost:9092 -t readings")]
 pub struct Metadata {
@@ -63,10 +64,9 @@ fn write_text(out: &mut dyn Write, brokers: &[BrokerMetadata], topics: &[TopicMe
             None => writeln!(out, "  topic {name} with {}", counted(topic.leaders.len() as u64, "partition"))?,
         }
         for (partition, leader) in topic.leaders.iter().enumerate() {
-            match leader {
-                Some(leader) => writeln!(out, "    partition {partition}, leader {leader}")?,
-                None => writeln!(out, "    partition {partition}, no leader")?,
-            }
+            let leader = leader.map_or("no leader".into(), |leader| format!("leader {leader}"));
+            let [all, in_sync] = [&topic.replicas, &topic.in_sync_replicas].map(|ids| comma_separated(&ids[partition]));
+            writeln!(out, "    partition {partition}, {leader}, replicas [{all}], in sync [{in_sync}]")?;
         }
     }
     Ok(())
@@ -76,9 +76,10 @@ fn write_text(out: &mut dyn Write, brokers: &[BrokerMetadata], topics: &[TopicMe
 fn write_json(out: &mut dyn Write, brokers: &[BrokerMetadata], topics: &[TopicMetadata]) -> io::Result<()> {
     let brokers: Vec<_> = brokers.iter().map(|broker| json!({ "id": broker.id, "name": address(broker) })).collect();
     let topics = topics.iter().map(|topic| {
-        let partitions = topic.leaders.iter().enumerate();
-        let partitions =
-            partitions.map(|(index, leader)| json!({ "partition": index, "leader": leader.unwrap_or(-1) }));
+        let partitions = topic.leaders.iter().enumerate().map(|(index, leader)| {
+            let [replicas, isrs] = [&topic.replicas, &topic.in_sync_replicas].map(|ids| id_objects(&ids[index]));
+            json!({ "partition": index, "leader": leader.unwrap_or(-1), "replicas": replicas, "isrs": isrs })
+        });
         let mut fields = json!({ "topic": topic.name, "partitions": partitions.collect::<Vec<_>>() });
         if let Some(error) = topic.error {
             fields["error"] = error.to_string().into();
@@ -86,6 +87,15 @@ fn write_json(out: &mut dyn Write, brokers: &[BrokerMetadata], topics: &[TopicMe
         fields
     });
     writeln!(out, "{}", json!({ "brokers": brokers, "topics": topics.collect::<Vec<_>>() }))
+}
+
+/// Brokers, as kcat's JSON lists them.
+pub fn id_objects(ids: &[i32]) -> Value {
+    ids.iter().map(|id| json!({ "id": id })).collect()
+}
+
+pub fn comma_separated(items: impl IntoIterator<Item: Display>) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(",")
 }
 
 fn address(BrokerMetadata { host, port, .. }: &BrokerMetadata) -> String {

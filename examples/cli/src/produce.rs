@@ -10,7 +10,8 @@ use memchr::memmem::Finder;
 
 use crate::client::Client;
 use crate::exit::{self, misuse};
-use crate::input::{Input, LinePosition, Separator, raw_bytes};
+use crate::input::{Input, KcatInput, LinePosition, Separator, raw_bytes};
+use crate::jsonl;
 use crate::kafka::{self, Target};
 use crate::spooling::Spooling;
 use crate::tally::Tally;
@@ -51,8 +52,8 @@ pub struct Produce {
     #[command(flatten)]
     spooling: Spooling,
 
-    /// kcat needs this to read a file as lines
-    #[arg(short = 'l', hide = true)]
+    /// Read a file as lines; only -P needs this
+    #[arg(short = 'l')]
     lines: bool,
 }
 
@@ -74,6 +75,14 @@ pub struct Layout {
     /// Send an empty key or value as null
     #[arg(short = 'Z', long)]
     null_empty: bool,
+
+    /// Read a whole record from each line of JSON, as `consume --jsonl` prints it
+    #[arg(long, conflicts_with_all = ["key_separator", "key", "null_empty"])]
+    jsonl: bool,
+
+    /// With --jsonl, send each record to the partition that its line names
+    #[arg(long, requires = "jsonl", conflicts_with = "partition")]
+    keep_partitions: bool,
 }
 
 impl Layout {
@@ -86,13 +95,35 @@ impl Layout {
         mut each: impl FnMut(Record<'_>, &LinePosition) -> Result<(), Error>,
     ) -> Result<()> {
         let headers: Vec<_> = self.headers.iter().map(|header| parse_header(header)).collect();
-        let separator = self.key_separator.as_ref().map(|separator| (separator, Finder::new(separator.as_bytes())));
+        let mut send = |record: Record<'_>, position: &LinePosition| {
+            match each(record, position) {
+                Ok(()) => {}
+                Err(error @ Error::TooLarge { .. }) => tally.refuse_line(position, format_args!("too large: {error}")),
+                Err(error @ Error::NoSuchPartition { .. }) if self.keep_partitions => {
+                    tally.refuse_line(position, error)
+                }
+                Err(error) => bail!("{position}: {error}"),
+            }
+            Ok(())
+        };
+        if self.jsonl {
+            return input.read(max_record.saturating_mul(jsonl::MAX_GROWTH), tally, |line, position| {
+                let Ok(line) = jsonl::Line::parse(line).map_err(|reason| tally.refuse_line(position, reason)) else {
+                    return Ok(());
+                };
+                let headers = Vec::from_iter(line.headers().chain(headers.iter().copied()));
+                let (record, partition) = (line.record().headers(&headers), line.partition);
+                send(partition.filter(|_| self.keep_partitions).map_or(record, |it| record.partition(it)), position)
+            });
+        }
+        let separator = self.key_separator.as_ref().filter(|_| !input.has_whole_files());
+        let separator = separator.map(|separator| (separator, Finder::new(separator.as_bytes())));
         input.read(max_record, tally, |line, position| {
             let (key, value) = match &separator {
                 None => (None, line),
                 Some((separator, finder)) => match finder.find(line) {
                     Some(at) => (self.field(&line[..at]), &line[at + finder.needle().len()..]),
-                    None if self.key.is_some() => (None, line),
+                    None if self.key.is_some() || input.is_like_kcat() => (None, line),
                     None => {
                         tally.refuse_line(position, format_args!("it lacks the key separator {separator}"));
                         return Ok(());
@@ -100,12 +131,7 @@ impl Layout {
                 },
             };
             let record = self.field(value).map_or(Record::null(), Record::new).headers(&headers);
-            match each(key.or(self.key.as_deref()).map_or(record, |key| record.key(key)), position) {
-                Ok(()) => {}
-                Err(error @ Error::TooLarge { .. }) => tally.refuse_line(position, format_args!("too large: {error}")),
-                Err(error) => bail!("{position}: {error}"),
-            }
-            Ok(())
+            send(key.or(self.key.as_deref()).map_or(record, |key| record.key(key)), position)
         })
     }
 
@@ -120,14 +146,22 @@ fn parse_header(text: &str) -> Header<'_> {
 }
 
 impl Produce {
+    pub fn like_kcat(mut self, input: KcatInput) -> Self {
+        self.input.like_kcat(input, self.lines || self.layout.jsonl);
+        self
+    }
+
     pub fn run(self) -> Result<()> {
-        let properties = self.target.properties()?;
+        let mut properties = self.target.properties()?;
+        if self.input.is_like_kcat() && ["partitioner", "partitioner.class"].map(|it| properties.get(it)) == [None; 2] {
+            properties.set("partitioner", "consistent_random")?;
+        }
         self.input.check()?;
         self.spooling.check(&self.input)?;
         let tally = Arc::<Tally>::default();
         let topic = kafka::open(properties.builder().map_err(misuse)?, &self.target.topic, &self.spooling, &tally)?;
         let partition = self.partition.and_then(|partition| u32::try_from(partition).ok());
-        let tracker = Tracker::new(tally.clone(), self.spooling.file().is_some());
+        let tracker = Tracker::new(tally.clone(), self.spooling.file().is_some(), self.layout.jsonl);
         let is_transactional = properties.get("transactional.id").is_some_and(|id| !id.is_empty());
         let transaction = is_transactional.then(|| topic.producer().begin(self.watch.timeout)).transpose();
         let transaction = transaction.context("cannot begin the transaction")?.map(|it| Mutex::new(Some(it)));

@@ -27,6 +27,8 @@ pub struct Tracker {
     tally: Arc<Tally>,
     /// A spool must take lines while the broker is away. So lines past the last receipt go without one, and do not wait.
     has_spool: bool,
+    /// Lines that have their own timestamps, headers and partitions can be refused for those, so each needs a receipt.
+    tracks_all: bool,
     /// The size from which a line needs a receipt: first for lines without a key, then for those with one.
     receipt_from: [AtomicUsize; 2],
     lines: Mutex<VecDeque<Line>>,
@@ -40,8 +42,8 @@ struct Line {
 }
 
 impl Tracker {
-    pub fn new(tally: Arc<Tally>, has_spool: bool) -> Self {
-        Self { tally, has_spool, receipt_from: Default::default(), lines: Mutex::default() }
+    pub fn new(tally: Arc<Tally>, has_spool: bool, tracks_all: bool) -> Self {
+        Self { tally, has_spool, tracks_all, receipt_from: Default::default(), lines: Mutex::default() }
     }
 
     #[inline]
@@ -68,6 +70,7 @@ impl Tracker {
         while let Some(line) = lines.front_mut() {
             match Pin::new(&mut line.receipt).poll(&mut Context::from_waker(Waker::noop())) {
                 Poll::Pending | Poll::Ready(Err(Error::Kept(_))) => break,
+                Poll::Ready(Ok(_)) if self.tracks_all => {}
                 Poll::Ready(Ok(_)) => {
                     self.receipt_from[usize::from(line.has_key)].fetch_max(LARGE_LINE.min(line.size + 1), Relaxed);
                 }

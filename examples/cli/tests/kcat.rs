@@ -1,5 +1,6 @@
 //! The command against real Kafka, with kcat as the other party.
 
+mod command_lines;
 mod reading;
 
 use std::io::Write;

@@ -51,6 +51,12 @@ impl<'a> Received<'a> {
         (self.origin.timestamp >= 0).then_some(Timestamp(self.origin.timestamp))
     }
 
+    /// Whether the broker set the timestamp, as it does on a topic with `LogAppendTime`.
+    #[inline]
+    pub fn is_stamped_by_broker(&self) -> bool {
+        self.origin.stamped_by_broker
+    }
+
     /// Which attempt of a [`Listener`](super::Listener)'s handler this is, from 1. Outside a listener it is 1.
     #[inline]
     pub fn attempt(&self) -> u32 {

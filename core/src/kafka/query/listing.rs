@@ -11,6 +11,8 @@ use crate::ErrorCode;
 pub struct Metadata {
     /// The brokers that are up, by id.
     pub brokers: Vec<BrokerMetadata>,
+    /// The broker that takes admin requests. A KRaft cluster names any of its brokers.
+    pub controller: Option<i32>,
     /// The topics, by name.
     pub topics: Vec<TopicMetadata>,
 }
@@ -37,4 +39,8 @@ pub struct TopicMetadata {
     pub error: Option<ErrorCode>,
     /// For each partition from 0, the id of the broker that leads it, if one does.
     pub leaders: Vec<Option<i32>>,
+    /// For each partition from 0, the ids of the brokers that hold it. The preferred leader is first.
+    pub replicas: Vec<Vec<i32>>,
+    /// For each partition from 0, those of its replicas that are in sync.
+    pub in_sync_replicas: Vec<Vec<i32>>,
 }

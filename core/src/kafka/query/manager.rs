@@ -14,7 +14,7 @@ use crate::common::time::Span;
 use crate::kafka::client::{Client, ClosedLink, MetadataUpdate, Refusal};
 use crate::kafka::request_manager::{Attached, PollContext, RequestManager, RequestManagers};
 use crate::kafka::wire::Decoder;
-use crate::kafka::wire::metadata::{self, Event};
+use crate::kafka::wire::metadata::{self, Detail};
 use crate::{Cause, ErrorCode};
 
 /// Enough for two million partitions.
@@ -38,26 +38,43 @@ pub(super) struct MetadataQuery {
     answer: Weak<Answer>,
     progress: Progress,
     found: Metadata,
+    /// The partition whose replicas are being read.
+    partition: usize,
 }
 
 impl MetadataQuery {
     pub fn new(topic: Option<String>, answer: Weak<Answer>) -> Self {
-        Self { rest: RequestManagers::default(), topic, answer, progress: Progress::Due, found: Metadata::default() }
+        Self {
+            rest: RequestManagers::default(),
+            topic,
+            answer,
+            progress: Progress::Due,
+            found: Metadata::default(),
+            partition: 0,
+        }
     }
 
-    fn take(&mut self, event: Event<'_>) -> Option<()> {
+    fn take(&mut self, detail: Detail<'_>) -> Option<()> {
         let text = |bytes| String::from_utf8_lossy(bytes).into();
-        match event {
-            Event::Broker { id, host, port } => {
+        match detail {
+            Detail::Broker { id, host, port } => {
                 self.found.brokers.push(BrokerMetadata { id, host: text(host), port: port as u16 });
             }
-            Event::Cluster { .. } => {}
-            Event::Topic { code, name, partitions, .. } => {
-                let (error, leaders) = ((code != ErrorCode::NONE).then_some(code), vec![None; partitions as usize]);
-                self.found.topics.push(TopicMetadata { name: text(name), error, leaders });
+            Detail::Controller { id } => self.found.controller = (id >= 0).then_some(id),
+            Detail::Topic { code, name, partitions } => self.found.topics.push(TopicMetadata {
+                name: text(name),
+                error: (code != ErrorCode::NONE).then_some(code),
+                leaders: vec![None; partitions as usize],
+                replicas: vec![vec![]; partitions as usize],
+                in_sync_replicas: vec![vec![]; partitions as usize],
+            }),
+            Detail::Partition { index, leader } => {
+                self.partition = index as usize;
+                *self.found.topics.last_mut()?.leaders.get_mut(self.partition)? = (leader >= 0).then_some(leader);
             }
-            Event::Partition { index, leader, .. } => {
-                *self.found.topics.last_mut()?.leaders.get_mut(index as usize)? = (leader >= 0).then_some(leader);
+            Detail::Replica { id } => self.found.topics.last_mut()?.replicas.get_mut(self.partition)?.push(id),
+            Detail::InSyncReplica { id } => {
+                self.found.topics.last_mut()?.in_sync_replicas.get_mut(self.partition)?.push(id);
             }
         }
         Some(())
@@ -107,8 +124,8 @@ impl RequestManager for MetadataQuery {
         if reply.remaining() > MAX_REPLY_LEN {
             reply.fail(Cause::Malformed);
         }
-        while let Some(event) = metadata::read(reply) {
-            self.take(event).unwrap_or_else(|| reply.fail(Cause::Malformed));
+        while let Some(detail) = metadata::read_details(reply) {
+            self.take(detail).unwrap_or_else(|| reply.fail(Cause::Malformed));
         }
         if reply.is_finished() {
             self.progress = Progress::Answered;

@@ -155,3 +155,75 @@ pub fn read<'a>(reply: &mut Decoder<'a>) -> Option<Event<'a>> {
         }
     }
 }
+
+/// What a query keeps of a reply. It has its own parser, so that a device links nothing for replicas.
+#[derive(Clone, Copy)]
+pub enum Detail<'a> {
+    Broker { id: i32, host: &'a [u8], port: i32 },
+    Controller { id: i32 },
+    Topic { code: ErrorCode, name: &'a [u8], partitions: u32 },
+    Partition { index: i32, leader: i32 },
+    Replica { id: i32 },
+    InSyncReplica { id: i32 },
+}
+
+const REPLICAS: Step = 7;
+
+/// Reads the reply to [`write_query`]. A partition's replicas follow it.
+pub fn read_details<'a>(reply: &mut Decoder<'a>) -> Option<Detail<'a>> {
+    loop {
+        match reply.next_step()? {
+            START => {
+                let (_throttle, _brokers) = (reply.throttle(), reply.begin_array());
+                reply.go_to(BROKERS);
+            }
+            BROKERS if reply.next_item() => {
+                let broker = Detail::Broker { id: reply.i32(), host: reply.string(), port: reply.i32() };
+                reply.skip_string(); // rack
+                return reply.emit(broker);
+            }
+            BROKERS => {
+                reply.skip_string(); // cluster_id
+                reply.go_to(CONTROLLER);
+            }
+            CONTROLLER => {
+                let (id, _topics) = (reply.i32(), reply.begin_array());
+                reply.go_to(TOPICS);
+                return reply.emit(Detail::Controller { id });
+            }
+            TOPICS if reply.next_item() => {
+                let (code, name, _is_internal) = (reply.error_code(), reply.string(), reply.u8());
+                let partitions = reply.begin_array();
+                if partitions > reply.remaining() / MIN_PARTITION_LEN {
+                    reply.reject();
+                }
+                reply.go_to(PARTITIONS);
+                return reply.emit(Detail::Topic { code, name, partitions });
+            }
+            PARTITIONS if reply.next_item() => {
+                let (_code, index, leader) = (reply.error_code(), reply.i32(), reply.i32());
+                reply.begin_array();
+                reply.go_to(REPLICAS);
+                return reply.emit(Detail::Partition { index, leader });
+            }
+            PARTITIONS => reply.go_to(TOPICS),
+            step @ (REPLICAS | IN_SYNC_REPLICAS) if reply.next_item() => {
+                let id = reply.i32();
+                return reply.emit(if step == REPLICAS {
+                    Detail::Replica { id }
+                } else {
+                    Detail::InSyncReplica { id }
+                });
+            }
+            REPLICAS => {
+                reply.begin_array();
+                reply.go_to(IN_SYNC_REPLICAS);
+            }
+            IN_SYNC_REPLICAS => {
+                reply.skip_i32_array(); // offline_replicas
+                reply.go_to(PARTITIONS);
+            }
+            _ => reply.finish(),
+        }
+    }
+}

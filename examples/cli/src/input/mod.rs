@@ -3,16 +3,17 @@
 mod separator;
 mod splitter;
 
+use std::cell::Cell;
 use std::fmt;
 use std::fs::{self, File};
-use std::io::{self, Cursor, IsTerminal, Read};
+use std::io::{self, Cursor, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use encoding_rs_io::DecodeReaderBytes;
 
-pub use self::separator::{Separator, raw_bytes};
+pub use self::separator::{Separator, escaped_bytes, raw_bytes};
 use self::splitter::{Piece, Splitter};
 use crate::exit::misuse;
 use crate::tally::Tally;
@@ -30,6 +31,25 @@ pub struct Input {
     /// Files with one record on each line; without any, or for -, standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+
+    #[arg(skip)]
+    kcat: Option<KcatInput>,
+}
+
+/// The flags and rules for input that only `batchling -P` has.
+#[derive(clap::Args)]
+pub struct KcatInput {
+    /// Exit after this many records
+    #[arg(short, value_name = "N")]
+    count: Option<u64>,
+
+    /// Copy each record to standard output, without its delimiter
+    #[arg(short = 'T')]
+    tee: bool,
+
+    /// Whether each file is one record.
+    #[arg(skip)]
+    whole_files: bool,
 }
 
 /// The file and the number of a line.
@@ -47,6 +67,20 @@ impl fmt::Display for LinePosition {
 }
 
 impl Input {
+    /// Reads as kcat does: no byte is dropped, an empty record is skipped, and a file is one record unless `as_lines`.
+    pub fn like_kcat(&mut self, kcat: KcatInput, as_lines: bool) {
+        self.delimiter.get_or_insert_with(Separator::line_feed);
+        self.kcat = Some(KcatInput { whole_files: !as_lines && !self.files.is_empty(), ..kcat });
+    }
+
+    pub fn is_like_kcat(&self) -> bool {
+        self.kcat.is_some()
+    }
+
+    pub fn has_whole_files(&self) -> bool {
+        self.kcat.as_ref().is_some_and(|kcat| kcat.whole_files)
+    }
+
     fn paths(&self) -> impl Iterator<Item = Option<&Path>> {
         let named = self.files.iter().map(|path| (path != Path::new(STDIN)).then_some(path.as_path()));
         named.chain(self.files.is_empty().then_some(None))
@@ -84,18 +118,44 @@ impl Input {
         tally: &Tally,
         mut each: impl FnMut(&[u8], &LinePosition) -> Result<()>,
     ) -> Result<()> {
+        let left = Cell::new(self.kcat.as_ref().and_then(|kcat| kcat.count).unwrap_or(u64::MAX));
         let mut each = |line: &[u8], position: &LinePosition| {
+            if let Some(kcat) = &self.kcat {
+                if line.is_empty() || left.get() == 0 {
+                    return Ok(());
+                }
+                left.set(left.get() - 1);
+                if kcat.tee {
+                    // A closed pipe must not pass for the end of the work, as it does in commands that only print.
+                    let copied = io::stdout().write_all(line).and_then(|()| io::stdout().flush());
+                    copied.map_err(|error| anyhow!("cannot write to standard output: {error}"))?;
+                }
+            }
             tally.note_size(line.len());
             each(line, position)
         };
         let is_text = self.delimiter.is_none();
         let delimiter = self.delimiter.as_ref().map_or(&b"\n"[..], Separator::as_bytes);
         let mut splitter = Splitter::new(delimiter, limit);
-        for path in self.paths() {
+        for path in self.paths().take_while(|_| left.get() > 0) {
             let cannot_read = || format!("cannot read {}", path.unwrap_or(Path::new("standard input")).display());
             let Some(source) = tally.await_input(|| open(path, is_text)) else { break };
             let mut source = source.with_context(cannot_read)?;
             let mut position = LinePosition { file: path.map(Arc::from), line: 0 };
+            let too_large = format!("too large: it is over the limit of {limit} bytes");
+            if self.has_whole_files() {
+                let mut file = Vec::new();
+                let Some(read) = tally.await_input(|| source.take(limit as u64 + 1).read_to_end(&mut file)) else {
+                    break;
+                };
+                position.line = 1;
+                if read.with_context(cannot_read)? > limit {
+                    tally.refuse_line(&position, too_large);
+                } else {
+                    each(&file, &position)?;
+                }
+                continue;
+            }
             // A stop leaves an unfinished line unsent: the same Ctrl-C may have cut its writer short.
             while let Some(more) = tally.await_input(|| splitter.fill(&mut source)) {
                 let more = more.with_context(cannot_read)?;
@@ -109,15 +169,12 @@ impl Input {
                         }
                         Piece::Whole(line) => text_of(line).map_or(Ok(()), |text| each(text, &position)),
                         Piece::TooLong => {
-                            tally.refuse_line(
-                                &position,
-                                format_args!("too large: it is over the limit of {limit} bytes"),
-                            );
+                            tally.refuse_line(&position, &too_large);
                             Ok(())
                         }
                     }
                 })?;
-                if !more {
+                if !more || left.get() == 0 {
                     break;
                 }
             }

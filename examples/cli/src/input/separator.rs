@@ -14,9 +14,20 @@ pub fn raw_bytes() -> impl TypedValueParser<Value = Box<[u8]>> {
     OsStringValueParser::new().map(|text| OsString::into_encoded_bytes(text).into_boxed_slice())
 }
 
+/// Takes a flag's value with a separator's escapes. It may be empty.
+pub fn escaped_bytes() -> impl TypedValueParser<Value = Box<[u8]>> {
+    raw_bytes().try_map(|typed| Separator::unescape(&typed).map(|separator| separator.0))
+}
+
 impl Separator {
+    pub fn line_feed() -> Self {
+        Self(Box::new(*b"\n"))
+    }
+
     pub fn parser() -> impl TypedValueParser<Value = Self> {
-        raw_bytes().try_map(|typed| Self::unescape(&typed))
+        escaped_bytes().try_map(|bytes| {
+            if bytes.is_empty() { Err("a separator needs at least one byte") } else { Ok(Self(bytes)) }
+        })
     }
 
     pub fn as_bytes(&self) -> &[u8] {
@@ -28,7 +39,6 @@ impl Separator {
         let mut bytes = Vec::new();
         loop {
             let (byte, rest) = match typed {
-                [] if bytes.is_empty() => return Err("a separator needs at least one byte"),
                 [] => return Ok(Self(bytes.into())),
                 [b'\\', b'n', rest @ ..] => (b'\n', rest),
                 [b'\\', b'r', rest @ ..] => (b'\r', rest),

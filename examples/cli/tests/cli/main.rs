@@ -4,6 +4,8 @@ mod consume;
 mod failures;
 mod harness;
 mod input;
+mod jsonl;
+mod kcat_modes;
 mod metadata;
 mod perf;
 mod produce;

@@ -27,17 +27,22 @@ fn it_lists_brokers_topics_and_leaders_in_order() {
   broker 2 at {second}
 2 topics
   topic a with 1 partition
-    partition 0, leader 1
+    partition 0, leader 1, replicas [1,2], in sync [1,2]
   topic t with 3 partitions
-    partition 0, leader 1
-    partition 1, leader 2
-    partition 2, no leader
+    partition 0, leader 1, replicas [1,2], in sync [1,2]
+    partition 1, leader 2, replicas [2,1], in sync [2,1]
+    partition 2, no leader, replicas [1,2], in sync []
 "
     );
     assert_eq!(site.batchling("metadata -b BROKERS").run().succeeds().stdout, expected);
 
     let printed = site.batchling("metadata -b BROKERS -t t --json").run().succeeds().stdout;
-    let partitions = [(0, 1), (1, 2), (2, -1)].map(|(index, leader)| json!({ "partition": index, "leader": leader }));
+    let [one, two] = [1, 2].map(|id| json!({ "id": id }));
+    let partitions = json!([
+        { "partition": 0, "leader": 1, "replicas": [one, two], "isrs": [one, two] },
+        { "partition": 1, "leader": 2, "replicas": [two, one], "isrs": [two, one] },
+        { "partition": 2, "leader": -1, "replicas": [one, two], "isrs": [] },
+    ]);
     let brokers = json!([{ "id": 1, "name": first }, { "id": 2, "name": second }]);
     let expected = json!({ "brokers": brokers, "topics": [{ "topic": "t", "partitions": partitions }] });
     assert_eq!(serde_json::from_str::<serde_json::Value>(&printed).unwrap(), expected);
