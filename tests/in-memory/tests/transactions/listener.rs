@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use batchling::consumer::{HandlerError, Listener, ListenerMemory, Received, Retries, Subscription};
-use batchling::{Error, Memory, Record};
+use batchling::{Error, Memory, Record, TransactionFailure};
 use batchling_testkit::{ApiKey, Cluster, Fault, Foreign, ResponseError};
 use embassy_sync::blocking_mutex::raw::NoopRawMutex;
 use futures_lite::future::{or, pending};
@@ -196,6 +196,26 @@ fn a_device_with_fewer_slots_than_partitions_shrinks_its_transactions() {
         rig.simulation.block_on(listener.run(handler)).unwrap();
         assert_once(&rig, 30, &[7]);
         assert_eq!(rig.simulation.stats().peak_sockets, 1);
+    }
+}
+
+#[test]
+fn a_fenced_listener_says_so_until_it_reclaims_its_id() {
+    for (rig, mut listener) in listeners(20, Retries::new()) {
+        let mut successor = Some(rig.simulation.producer(config()));
+        let mut handler = async |record: Received<'_>| {
+            if let Some(successor) = successor.take_if(|_| number(record) == 6) {
+                successor.begin(HOUR).await.unwrap().abort();
+            }
+            copy(&rig, record).await
+        };
+        let fenced = Err(unavailable(TransactionFailure::Fenced));
+        let mut run = || rig.simulation.block_on(listener.run(&mut handler));
+        assert!((0..3).any(|_| run() == fenced));
+        assert_eq!(run(), fenced);
+        rig.producer.reclaim_transactional_id();
+        run().unwrap();
+        assert_once(&rig, 20, &[]);
     }
 }
 

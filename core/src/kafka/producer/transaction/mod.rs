@@ -9,6 +9,7 @@ use crate::common::ledger::{Access, Wait};
 use crate::common::storage::Ref;
 use crate::common::time::Span;
 use crate::kafka::shared::{Shared, State};
+use crate::kafka::transaction_offsets::IdStatus;
 use crate::kafka::transaction_state::{Ending, Phase};
 use crate::{Cause, Error, TransactionFailure};
 
@@ -169,6 +170,7 @@ pub(super) fn reclaim(shared: &Shared) {
     shared.lock(|State { transaction, .. }| {
         if let Phase::Failed(_) = transaction.phase {
             transaction.phase = Phase::Unready;
+            transaction.offsets.id = IdStatus::Unclaimed;
         }
     });
 }
