@@ -115,7 +115,17 @@ public final class Perf {
       config.putAll(
           Map.of("security.protocol", "SSL", "ssl.truststore.type", "PEM", "ssl.truststore.location", job.caFile));
     }
+    if (isTransactional()) {
+      config.put("transactional.id", job.topics[0]);
+    }
     producer = new KafkaProducer<>(config, new ByteArraySerializer(), new ByteArraySerializer());
+    if (isTransactional()) {
+      producer.initTransactions();
+    }
+  }
+
+  private boolean isTransactional() {
+    return job.style.equals("transactions");
   }
 
   private static void settle(RecordMetadata metadata, Exception error) {
@@ -138,6 +148,9 @@ public final class Perf {
     ArrayDeque<Future<RecordMetadata>> window = new ArrayDeque<>();
     int count = 0;
     while (count < limit && (count == 0 || System.nanoTime() < deadline)) {
+      if (isTransactional()) {
+        producer.beginTransaction();
+      }
       for (long end = Math.min(limit, count + job.stride); count < end; count++) {
         if (isOneAtATime) {
           roundTrip(count, pauseMs);
@@ -149,6 +162,9 @@ public final class Perf {
         } else {
           send(count);
         }
+      }
+      if (isTransactional()) {
+        producer.commitTransaction();
       }
     }
     return count;

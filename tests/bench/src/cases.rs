@@ -85,6 +85,8 @@ pub fn all() -> Vec<Case> {
         case("latency", "one record at a time, linger 0", one_at_a_time).of(Headline).on(Kafka).by(PRODUCERS),
         case("trickle", "one record a second, linger 0", trickle).on(Kafka).by(PRODUCERS),
         case("start-up", "a new client's first record", start_up).on(Kafka).by(PRODUCERS),
+        transactions("transactions-10", "transactions of 10 records", 10),
+        transactions("transactions-10k", "transactions of 10,000 records", 10_000),
         consuming("consuming", "reading the records", Codec::None),
         consuming("consuming-gzip", "reading them in gzip", Codec::Gzip),
         consuming("consuming-snappy", "reading them in snappy", Codec::Snappy),
@@ -165,6 +167,14 @@ fn start_up(job: &mut Job) {
 
 fn consuming(name: &'static str, about: &'static str, codec: Codec) -> Case {
     let case = case(name, about, |job| (job.style, job.codec, job.records) = (Style::Consume, codec, 2_000_000));
+    case.of(Kind::Headline).on(Broker::Kafka).by(&[Batchling, FranzGo, Librdkafka, Java])
+}
+
+fn transactions(name: &'static str, about: &'static str, records: u64) -> Case {
+    // A client's first transaction takes its id, which the warm-up keeps off the clock.
+    let mut case =
+        case(name, about, |job| (job.style, job.seconds, job.warm_up_seconds) = (Style::Transactions, 3.0, 1.0));
+    case.job.stride = records;
     case.of(Kind::Headline).on(Broker::Kafka).by(&[Batchling, FranzGo, Librdkafka, Java])
 }
 

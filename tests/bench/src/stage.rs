@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
+use std::ops::RangeInclusive;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -40,7 +41,8 @@ impl Stage {
             self.run_on_kafka(client, case, job)?
         };
         let counted = report.records + report.warm_up_records;
-        ensure!(client == Client::Floor || counted == stored, "it counted {counted} records, and the broker {stored}");
+        let agrees = stored.checked_sub(counted).is_some_and(|extra| markers(&case.job, counted).contains(&extra));
+        ensure!(client == Client::Floor || agrees, "it counted {counted} records, and the broker {stored}");
         Ok(report)
     }
 
@@ -77,6 +79,12 @@ impl Stage {
         }
         Ok(())
     }
+}
+
+/// How many offsets may go to markers. A commit has one in each of its partitions, and the last may be yet to come.
+fn markers(job: &Job, records: u64) -> RangeInclusive<u64> {
+    let commits = if job.style == Style::Transactions { records.div_ceil(job.stride) } else { 0 };
+    commits.saturating_sub(1)..=commits * job.partitions as u64
 }
 
 fn start_kafka() -> Result<Cluster> {

@@ -12,7 +12,7 @@ pub struct Verdict {
 /// A judge gives nothing while a result that it needs is missing.
 type Judge = fn(&Results) -> Option<Verdict>;
 
-pub const TARGETS: [(&str, &str, Judge); 8] = [
+pub const TARGETS: [(&str, &str, Judge); 10] = [
     ("CPU per record", "at most 1/4 of the best peer's, and within 3x of the floor", cpu),
     ("records/s to the discarding broker", "at least 4x the best peer", ceiling),
     ("records/s to Kafka, on defaults", "at least 2x the best peer, or the broker's limit", defaults),
@@ -21,6 +21,8 @@ pub const TARGETS: [(&str, &str, Judge); 8] = [
     ("resident memory", "the pool in use plus 4 MiB", memory),
     ("1,000 partitions, or a full 1 GiB pool", "within 2x of the CPU per record of `base`", scale),
     ("consumer CPU per record", "at most 1/4 of the best peer's, and 2/3 with each codec", consumer),
+    ("commits/s, 10 records in each", "more than the best peer", small_transactions),
+    ("CPU per record, 10,000 in a transaction", "at most 1/4 of the best peer's", large_transactions),
 ];
 
 fn verdict(is_met: bool, measured: String) -> Option<Verdict> {
@@ -106,6 +108,17 @@ fn consumer(results: &Results) -> Option<Verdict> {
         measured += &ratio.map_or(format!(", {codec} not run"), |ratio| format!(", {codec} {ratio:.2}"));
     }
     verdict(is_met, measured)
+}
+
+fn small_transactions(results: &Results) -> Option<Verdict> {
+    let case = results.of("transactions-10");
+    let ratio = case.ratio(Rate)?;
+    verdict(ratio > 1.0, format!("{ratio:.2}x, at {:.0} a second", case.ours(Rate)? / 10.0))
+}
+
+fn large_transactions(results: &Results) -> Option<Verdict> {
+    let ratio = results.of("transactions-10k").ratio(CpuNs)?;
+    verdict(ratio <= 0.25, format!("{ratio:.2}"))
 }
 
 #[cfg(test)]

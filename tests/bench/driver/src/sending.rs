@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::hint::black_box;
+use std::iter;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -26,6 +27,9 @@ pub fn configure(job: &Job) -> Result<Builder> {
     }
     if job.style == Style::Callbacks {
         config = config.on_outcome(|settled| settled.records().for_each(|record| _ = black_box(record.outcome())));
+    }
+    if job.style == Style::Transactions {
+        config = config.transactional_id(job.topics[0].clone());
     }
     let mut builder = Producer::builder(config);
     if let Some(file) = &job.ca_file {
@@ -59,6 +63,15 @@ impl Sender {
     fn send_plain(&self, items: impl Iterator<Item = Item>) -> Result<(), Error> {
         for item in items {
             self.topics[item.topic].send(self.record(item))?;
+        }
+        Ok(())
+    }
+
+    fn send_transactions(&self, items: &mut Items) -> Result<(), Error> {
+        while let Some(first) = items.next() {
+            let transaction = self.producer.begin(PATIENCE)?;
+            self.send_plain(iter::once(first).chain(items.take(self.job.stride as usize - 1)))?;
+            transaction.commit(PATIENCE)?;
         }
         Ok(())
     }
@@ -116,6 +129,7 @@ impl Driver for Sender {
             Style::Awaiting => runtime()?.block_on(self.send_awaiting(items)),
             Style::Backlog => runtime()?.block_on(self.send_backlog(items)),
             Style::Typed => self.send_typed(items),
+            Style::Transactions => self.send_transactions(items),
             _ => self.send_plain(items),
         }?)
     }

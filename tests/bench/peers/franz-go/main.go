@@ -102,6 +102,9 @@ func connect() *kgo.Client {
 	if job.BatchBytes > 0 {
 		options = append(options, kgo.ProducerBatchMaxBytes(job.BatchBytes))
 	}
+	if job.Style == "transactions" {
+		options = append(options, kgo.TransactionalID(job.Topics[0]))
+	}
 	if job.CaFile != "" {
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM(must(os.ReadFile(job.CaFile)))
@@ -151,6 +154,27 @@ func sendAwaiting(client *kgo.Client, records iter.Seq[*kgo.Record]) {
 	}
 }
 
+func sendTransactions(client *kgo.Client, records iter.Seq[*kgo.Record]) {
+	open := 0
+	commit := func() {
+		must(0, client.Flush(context.Background()))
+		must(0, client.EndTransaction(context.Background(), kgo.TryCommit))
+		open = 0
+	}
+	for record := range records {
+		if open == 0 {
+			must(0, client.BeginTransaction())
+		}
+		client.Produce(context.Background(), record, settle)
+		if open++; open == job.Stride {
+			commit()
+		}
+	}
+	if open > 0 {
+		commit()
+	}
+}
+
 func pass(client *kgo.Client, seconds float64, pause time.Duration) (records int64, latencies []time.Duration) {
 	deadline := time.Now().Add(time.Duration(seconds * 1e9))
 	var senders sync.WaitGroup
@@ -161,6 +185,8 @@ func pass(client *kgo.Client, seconds float64, pause time.Duration) (records int
 			switch job.Style {
 			case "awaiting":
 				sendAwaiting(client, records)
+			case "transactions":
+				sendTransactions(client, records)
 			case "one-at-a-time":
 				for record := range records {
 					time.Sleep(pause)

@@ -95,6 +95,8 @@ pub enum Style {
     Consume,
     /// Each record goes to the first topic, is answered in the second, and is timed.
     RequestReply,
+    /// Each `stride` records are one transaction, which is committed before the next begins.
+    Transactions,
 }
 
 /// Kafka's compression formats.

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::hint::black_box;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::thread;
 use std::time::Duration;
+use std::{iter, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::FutureExt;
@@ -27,6 +27,7 @@ fn main() -> Result<()> {
         Style::Awaiting => drive::<Futures>(),
         Style::Consume => measure(consume),
         Style::RequestReply => drive::<Requester>(),
+        Style::Transactions => drive::<Transactions>(),
         _ => drive::<Reports>(),
     }
 }
@@ -142,6 +143,41 @@ impl Driver for Reports {
 fn is_flushed(producer: &BaseProducer<Outcomes>, wait_ms: i32) -> bool {
     // SAFETY: the pointer is valid while the producer is borrowed.
     unsafe { rdkafka::bindings::rd_kafka_flush(producer.client().native_ptr(), wait_ms) == RD_KAFKA_RESP_ERR_NO_ERROR }
+}
+
+struct Transactions(Reports);
+
+impl Driver for Transactions {
+    fn connect(job: &'static Job) -> Result<Self> {
+        let mut config = configure(job);
+        config.set("delivery.report.only.error", "true").set("transactional.id", &job.topics[0]);
+        let producer: BaseProducer<Outcomes> = config.create_with_context(Outcomes)?;
+        producer.init_transactions(Duration::from_secs(60))?;
+        Ok(Self(Reports { job, producer }))
+    }
+
+    fn send(&self, items: &mut Items) -> Result<()> {
+        let Reports { job, producer } = &self.0;
+        while let Some(first) = items.next() {
+            producer.begin_transaction()?;
+            for item in iter::once(first).chain(items.take(job.stride as usize - 1)) {
+                self.0.send_one(item, item.value)?;
+            }
+            // The Rust wrapper's commit would first make its own slow flush.
+            // SAFETY: the pointer is valid while the producer is borrowed.
+            let error = unsafe { rdkafka::bindings::rd_kafka_commit_transaction(producer.client().native_ptr(), -1) };
+            ensure!(error.is_null(), "a commit failed");
+        }
+        Ok(())
+    }
+
+    fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn round_trip(&self, _: Item) -> Result<()> {
+        bail!("transactions are not timed one by one")
+    }
 }
 
 struct Futures {
