@@ -26,7 +26,7 @@ pub enum Encoding {
 impl Encoding {
     #[inline(always)]
     pub(super) fn is_flexible(self) -> bool {
-        !matches!(self, Self::Classic) && linked::READERS.is_linked()
+        !matches!(self, Self::Classic) && (linked::HAS_TRANSACTIONS || linked::READERS.is_linked())
     }
 
     pub(super) fn string(self, out: &mut Writer<'_>, text: &str) {
