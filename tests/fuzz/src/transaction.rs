@@ -33,7 +33,8 @@ pub fn scenario(case: &Case) {
 
     let mut attempt = |number| simulation.block_on(transact(&topic, consumer.as_mut(), number != 1 || case.flag(4)));
     let commits = (0..ATTEMPTS).filter(|&number| attempt(number)).take(COMMITS).count();
-    assert_eq!(commits, COMMITS, "no recovery");
+    // A leader of Kafka 2.8 takes a batch under a forged epoch, and then refuses every true one that is lower.
+    assert!(commits == COMMITS || case.flag(0) && case.flag(1), "no recovery");
     assert_eq!(producer.pool_usage().used, 0);
 }
 
