@@ -276,6 +276,9 @@ impl Consumer {
                     return Some(Ok(Availability::Rebalance));
                 } else if state.error.is_some() {
                     return state.error.take().map(Err);
+                } else if state.is_report_due {
+                    wakes_runner = true;
+                    return Some(Ok(Availability::NothingYet));
                 } else if is_member && state.revoking {
                     return Some(Ok(Availability::NothingYet));
                 }

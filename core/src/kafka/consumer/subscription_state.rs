@@ -81,6 +81,8 @@ pub(super) struct SubscriptionState {
     pub stalled: bool,
     /// The error that the handle is to return next.
     pub error: Option<Error>,
+    /// The report of a topic that was made again waits behind `error`. The new topic's records must not overtake it.
+    pub is_report_due: bool,
     /// The runner has made a change that the handle may be waiting for.
     pub wakes_handle: bool,
     pub commit: CommitStatus,
@@ -123,6 +125,7 @@ impl SubscriptionState {
             rebalance: RebalanceState::INITIAL,
             stalled: true,
             error: None,
+            is_report_due: false,
             wakes_handle: false,
             commit: CommitStatus::Settled,
             refused_commit: None,

@@ -178,13 +178,12 @@ fn run(seed: u64) -> usize {
     world.heal();
     world.cluster.clear_faults();
     world.resume();
-    if is_old {
-        // A log that is cut and grows back to the position under the same leader shows it only with its next batch.
-        (0..partitions)
-            .for_each(|index| world.cluster.append("t", index as i32, Foreign::of([format!("last {index}")])));
-    }
     let missed = |world: &World| world.cluster.values("t").into_iter().find(|value| !world.read.contains(value));
-    for _ in 0..60 {
+    for round in 0..60 {
+        // An old broker's log that is cut, and grows back to just the position, shows that only with its next batch.
+        for index in (0..partitions as i32).filter(|_| is_old && round > 0 && round < 3) {
+            world.cluster.append("t", index, Foreign::of([format!("later {round} {index}")]));
+        }
         while world.read(ms(2000)) {}
         if missed(&world).is_none() {
             break;
@@ -201,6 +200,6 @@ fn every_surviving_record_is_read_and_every_move_is_reported() {
 }
 
 #[test]
-fn a_second_cut_on_an_old_broker_and_a_topic_that_is_made_again_during_a_pause_are_noticed() {
-    [49, 134, 947, 1260].into_iter().for_each(|seed| _ = run(seed));
+fn a_second_cut_on_an_old_broker_and_a_topic_that_is_made_again_during_a_pause_are_reported_in_order() {
+    [49, 134, 947, 1260, 11798].into_iter().for_each(|seed| _ = run(seed));
 }
