@@ -44,7 +44,12 @@ impl Client {
         let sought = mem::replace(&mut brokers.sought, broker);
         let learned = brokers.learn(broker, host, port, &self.context);
         brokers.sought = if sought == broker { NO_LEADER } else { sought };
-        learned.map(drop)
+        // Another broker may have the old address now, and would refuse this one's requests for ever.
+        let has_moved = learned?;
+        for old in self.links.connections.iter_mut().filter(|link| link.peer == Peer(broker)) {
+            old.is_draining |= has_moved;
+        }
+        Ok(())
     }
 
     /// Whether one more link can be dedicated, and still leave the sender one for each broker.

@@ -1,7 +1,7 @@
 //! What aborts a transaction, and what does not.
 
 use batchling::{Cause, Error, ErrorCode, Record, TransactionFailure, WhenFull};
-use batchling_testkit::{ApiKey, Fault, ResponseError};
+use batchling_testkit::{ApiKey, Cluster, Fault, ResponseError};
 
 use crate::rig::*;
 
@@ -173,4 +173,18 @@ fn a_cluster_that_cannot_run_transactions_is_named() {
 
     let rig = Rig::with(Kafka::Level2, Kafka::Level2.cluster(), config().transaction_timeout(HOUR), GATEWAY);
     assert_eq!(rig.try_begin().err(), Some(Error::Unavailable(Cause::Broker(ErrorCode::INVALID_TRANSACTION_TIMEOUT))));
+}
+
+#[test]
+fn a_link_to_the_coordinators_former_address_is_replaced() {
+    let cluster = Cluster::new(2).with_topic(TOPIC, 1);
+    cluster.set_leader(TOPIC, 0, 2);
+    let address = cluster.address(1);
+    cluster.advertise(1, &cluster.address(2));
+    let rig = Rig::with(Kafka::Level2, cluster, config().metadata_max_age(24 * HOUR), GATEWAY);
+    assert!(matches!(rig.simulation.block_on(rig.producer.begin(secs(5))), Err(Error::TimedOut(_))));
+    rig.cluster.advertise(1, &address);
+    let transaction = rig.simulation.block_on(rig.producer.begin(secs(30))).unwrap();
+    rig.send(0, "paid");
+    assert_eq!(rig.commit(transaction), Ok(()));
 }
