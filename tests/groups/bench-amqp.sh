@@ -3,6 +3,5 @@
 # default: no
 
 need_rabbitmq
-peers=tests/bench/peers/amqp
-cargo build -q --release --manifest-path $peers/Cargo.toml --target-dir $peers/target
-run_program local-rabbitmq $peers/target/release/amqp-perf "$@"
+perf=$(tests/bench/prepare amqp-perf)
+run_program local-rabbitmq "$perf" "$@"

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# about: time a listener with 10% dead letters beside Spring Kafka's, in under 2 minutes once it is built
+# about: time a listener with 10% dead letters beside Spring Kafka's, in under a minute once it is built
 # default: no
 
 need_kafka

@@ -4,7 +4,7 @@
 
 need_kafka
 need strace
-bench=$(tests/bench/prepare bench-spool)
+bench=$(program bench-spool)
 # The temporary folder may be in RAM, where a sync costs nothing.
 folder=$(mktemp -d -p "$(target_dir)" bench-spool.XXXXXX)
 trap 'rm -rf "$folder"' EXIT

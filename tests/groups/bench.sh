@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# about: time batchling beside other clients, in about 20 minutes (see: tests/run bench --help; also: bench links, bench topics)
+# about: time batchling beside other clients, with every bench-* group, in about 20 minutes (see: tests/run bench --help; also: bench links, bench topics)
 # default: no
 
 if [[ ${1-} == topics ]]; then
@@ -17,8 +17,4 @@ fi
 need openssl
 need /usr/bin/time time
 mkdir -p target
-status=0
-run_program batchling-bench "$@" || status=$?
-# RabbitMQ has a broker and peers of its own.
-(($# > 0)) || tests/run bench-amqp | tee target/bench-amqp.txt
-exit $status
+run_program bench "$@"

@@ -43,7 +43,7 @@ public final class Perf {
   record Job(
       String broker, String caFile, String[] topics, int partitions, String corpus, int valueBytes, int values,
       int keys, List<List<String>> headers, String style, int threads, int window, long pauseMs, boolean defaults,
-      int batchBytes, long memoryBytes, int lingerMs, String codec, long records, double seconds,
+      int batchBytes, long memoryBytes, int lingerMs, String codec, Integer level, long records, double seconds,
       double warmUpSeconds, long stride) {}
 
   record Event(long time, String device, String metric, double value, boolean ok) {}
@@ -110,6 +110,9 @@ public final class Perf {
       config.putAll(Map.of(
           "batch.size", job.batchBytes, "buffer.memory", job.memoryBytes, "linger.ms", job.lingerMs,
           "compression.type", job.codec, "max.request.size", 8 << 20));
+    }
+    if (job.level != null) {
+      config.put("compression." + job.codec + ".level", job.level);
     }
     if (job.caFile != null) {
       config.putAll(

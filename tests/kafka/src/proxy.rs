@@ -13,6 +13,8 @@ use crate::uplink::Uplink;
 const CHUNK_BYTES: usize = 64 * 1024;
 /// Bounds what a delayed direction holds, so that a slow server still pushes back.
 const CHUNKS_IN_TRANSIT: usize = 256;
+/// A delay has room for this many more in each millisecond, so that it does not limit the rate.
+const CHUNKS_PER_MS: usize = 32;
 
 /// Which way bytes flow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -181,7 +183,8 @@ impl Shared {
 
     /// Carries one direction of a link until its sender closes.
     fn pump(&self, id: usize, flow: Flow, mut from: &TcpStream, mut to: &TcpStream) {
-        let (queue, in_transit) = sync_channel::<(Instant, Vec<u8>)>(CHUNKS_IN_TRANSIT);
+        let room = CHUNKS_IN_TRANSIT + CHUNKS_PER_MS * self.lock().delay.as_millis() as usize;
+        let (queue, in_transit) = sync_channel::<(Instant, Vec<u8>)>(room);
         thread::scope(|scope| {
             scope.spawn(move || {
                 for (due, chunk) in in_transit {

@@ -42,8 +42,9 @@ impl Broker {
         Self { address, partitions, producers: AtomicI64::new(0), topics: Mutex::default() }
     }
 
-    pub fn records(&self) -> i64 {
-        self.topics.lock().unwrap().values().flatten().map(Log::end_offset).sum()
+    /// The sum of one figure over all partitions.
+    pub fn total(&self, figure: fn(&Log) -> i64) -> i64 {
+        self.topics.lock().unwrap().values().flatten().map(figure).sum()
     }
 
     pub fn answer(&self, mut request: &[u8], reply: &mut Vec<u8>) -> Result<()> {

@@ -14,6 +14,7 @@ const NOT_IDEMPOTENT: i64 = -1;
 #[derive(Clone, Default)]
 pub struct Log {
     end_offset: i64,
+    bytes: i64,
     /// By producer id and epoch.
     next_sequences: BTreeMap<(i64, i16), i32>,
 }
@@ -23,9 +24,15 @@ impl Log {
         self.end_offset
     }
 
+    /// The size of its batches, as they were sent.
+    pub fn bytes(&self) -> i64 {
+        self.bytes
+    }
+
     /// Nothing here makes a client retry, so a repeat is refused like a gap.
     pub fn append(&mut self, mut batch: &[u8]) -> Result<()> {
         ensure!(batch.len() >= HEADER_BYTES, "a batch of {} bytes", batch.len());
+        let bytes = batch.len() as i64;
         let (_base_offset, length) = (batch.get_i64(), batch.get_u32());
         ensure!(length as usize == batch.len(), "a batch whose length is wrong");
         let (_leader_epoch, magic, crc) = (batch.get_i32(), batch.get_u8(), batch.get_u32());
@@ -45,6 +52,7 @@ impl Log {
             *next = sequence.wrapping_add(count) & i32::MAX;
         }
         self.end_offset += i64::from(count);
+        self.bytes += bytes;
         Ok(())
     }
 }
@@ -96,6 +104,6 @@ mod tests {
             assert_eq!(log.append(&batch).unwrap_err().to_string(), refusal);
         }
         log.append(&batch(1, RECORD)).unwrap();
-        assert_eq!(log.end_offset(), 2);
+        assert_eq!((log.end_offset(), log.bytes()), (2, 2 * batch(0, RECORD).len() as i64));
     }
 }

@@ -1,8 +1,8 @@
 //! A Kafka broker that checks what it is sent and keeps none of it, to show a client's own ceiling.
 //!
 //! `discarding-broker [PARTITIONS [PORT]]` listens on loopback and prints its address. Every topic exists, with 6
-//! partitions by default. It answers each line of input with the number of records taken so far. A request that breaks
-//! a rule ends it with status 1.
+//! partitions by default. It answers the line `bytes` with the size of the batches taken so far, and any other line of
+//! input with the number of their records. A request that breaks a rule ends it with status 1.
 
 mod api;
 mod log;
@@ -14,6 +14,7 @@ use std::{env, process, thread};
 use anyhow::{Result, ensure};
 
 use api::Broker;
+use log::Log;
 
 /// Kafka's default for `socket.request.max.bytes`.
 const MAX_REQUEST_BYTES: usize = 100 << 20;
@@ -25,7 +26,9 @@ fn main() -> Result<()> {
     let broker: &Broker = Box::leak(Box::new(Broker::new(listener.local_addr()?, partitions)));
     println!("{}", listener.local_addr()?);
 
-    thread::spawn(|| io::stdin().lines().map_while(Result::ok).for_each(|_| println!("{}", broker.records())));
+    let answer =
+        |line: String| println!("{}", broker.total(if line == "bytes" { Log::bytes } else { Log::end_offset }));
+    thread::spawn(move || io::stdin().lines().map_while(Result::ok).for_each(answer));
     loop {
         let (stream, _) = listener.accept()?;
         thread::spawn(move || {

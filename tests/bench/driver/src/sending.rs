@@ -35,9 +35,6 @@ pub fn configure(job: &Job) -> Result<Builder> {
     if let Some(file) = &job.ca_file {
         builder = builder.tls(Tls::ca_file(file)?);
     }
-    if job.defaults {
-        return Ok(builder);
-    }
     let compression = match job.codec {
         Codec::None => Compression::None,
         Codec::Gzip => Compression::Gzip,
@@ -45,6 +42,9 @@ pub fn configure(job: &Job) -> Result<Builder> {
         Codec::Lz4 => Compression::Lz4,
         Codec::Zstd => Compression::Zstd,
     };
+    if job.defaults {
+        return Ok(builder.compression(compression));
+    }
     let builder = builder.configure(|config| config.linger(Duration::from_millis(job.linger_ms)));
     Ok(builder.buffer_memory(job.memory_bytes).compression(compression))
 }

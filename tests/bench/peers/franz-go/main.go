@@ -28,6 +28,7 @@ var job struct {
 	Topics                                         []string
 	Headers                                        [][2]string
 	Values, Keys, Threads, Window, Records, Stride int
+	Level                                          int
 	Defaults                                       bool
 	Seconds                                        float64
 	CaFile                                         string        `json:"ca_file"`
@@ -92,8 +93,12 @@ func connect() *kgo.Client {
 			"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
 			"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 		}
+		codec := codecs[job.Codec]
+		if job.Level != 0 {
+			codec = codec.WithLevel(job.Level)
+		}
 		options = append(options,
-			kgo.ProducerBatchCompression(codecs[job.Codec]),
+			kgo.ProducerBatchCompression(codec),
 			kgo.MaxBufferedRecords(job.MemoryBytes/(keyBytes+job.ValueBytes)),
 			kgo.ProducerLinger(job.LingerMs*time.Millisecond))
 		// Trades some memory for less collecting, as a busy Go service would.

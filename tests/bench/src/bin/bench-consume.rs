@@ -1,15 +1,17 @@
 //! Times `batchling consume` beside kcat, with `-f` and with `-J`, and compares its memory on two sizes of topic.
 //!
-//! The arguments are the command's path and, if not 4,000,000, the records in the larger topic.
+//! The arguments are the command's path and, if not 2,000,000, the records in the larger topic.
 
 use std::io::{self, BufWriter, Write};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use batchling_kafka::Cluster;
+use batchling_bench::conclude;
 
 const ROUNDS: usize = 3;
+/// A kcat that takes this many times as long as the other runs only the first round.
+const FAR_BEHIND: f64 = 1.5;
 const TARGET_RATIO: f64 = 3.0;
 /// The larger topic has this many times the records of the smaller.
 const SIZES: u64 = 4;
@@ -20,23 +22,23 @@ const CASES: [&[&str]; 2] = [&["-f", r"%t [%p] %o %T %k: %s\n"], &["-J"]];
 const KCAT_TUNING: &[&str] =
     &["-Xqueued.min.messages=10000000", "-Xqueued.max.messages.kbytes=2000000", "-Xfetch.wait.max.ms=10"];
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Run {
     seconds: f64,
     peak_mib: f64,
     bytes: u64,
 }
 
-fn main() -> Result<()> {
+fn main() -> Result<ExitCode> {
     let mut arguments = std::env::args().skip(1);
     let ours = arguments.next().context("give the path of batchling")?;
-    let records = arguments.next().map_or(Ok(4_000_000), |records| records.parse::<u64>())?;
-    let kafka = Cluster::with_brokers(1).at_full_speed().start();
+    let records = arguments.next().map_or(Ok(2_000_000), |records| records.parse::<u64>())?;
+    let (kafka, _cluster) = batchling_bench::kafka();
     let (broker, small, large) = (kafka.bootstrap(), kafka.new_topic(6, &[]), kafka.new_topic(6, &[]));
     fill(&ours, broker, &small, records / SIZES)?;
     fill(&ours, broker, &large, records)?;
 
-    let mut is_met = true;
+    let (mut is_met, mut measured) = (true, Vec::new());
     for flags in CASES {
         let clients = [
             ("batchling", [&ours, "consume", "-t", &large], &[][..]),
@@ -44,15 +46,18 @@ fn main() -> Result<()> {
             ("kcat, tuned", ["kcat", "-C", "-t", &large], KCAT_TUNING),
             ("batchling, smaller topic", [&ours, "consume", "-t", &small], &[]),
         ];
-        let mut runs = [[Run::default(); ROUNDS]; 4];
+        let mut runs: [Vec<Run>; 4] = Default::default();
         for round in 0..ROUNDS {
-            for ((_, command, tuning), runs) in clients.iter().zip(&mut runs) {
-                runs[round] = time(&[command, *tuning, flags, &["-b", broker, "-e", "-q"]].concat())?;
+            for (at, (_, command, tuning)) in clients.iter().enumerate() {
+                let is_behind = |other: usize| runs[at][0].seconds > FAR_BEHIND * runs[other][0].seconds;
+                if round == 0 || command[0] != "kcat" || !(is_behind(1) || is_behind(2)) {
+                    runs[at].push(time(&[command, *tuning, flags, &["-b", broker, "-e", "-q"]].concat())?);
+                }
             }
         }
         let medians = runs.map(|mut runs| {
             runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-            Run { peak_mib: runs.iter().map(|run| run.peak_mib).fold(0.0, f64::max), ..runs[ROUNDS / 2] }
+            Run { peak_mib: runs.iter().map(|run| run.peak_mib).fold(0.0, f64::max), ..runs[runs.len() / 2] }
         });
         for ((name, ..), Run { seconds, peak_mib, bytes }) in clients.iter().zip(medians) {
             println!("{} {name:<26}{seconds:8.2} s {peak_mib:8.1} MiB resident {bytes:12} bytes printed", flags[0]);
@@ -60,15 +65,11 @@ fn main() -> Result<()> {
         let [ours, kcat, tuned, smaller] = medians;
         ensure!(ours.bytes > records && [kcat.bytes, tuned.bytes] == [ours.bytes; 2], "the outputs differ in size");
         let (ratio, growth) = (kcat.seconds.min(tuned.seconds) / ours.seconds, ours.peak_mib / smaller.peak_mib);
-        let rate = records as f64 / ours.seconds;
-        println!(
-            "{} {rate:.0} records/s: {ratio:.2}x kcat's best, and {growth:.2}x the smaller topic's memory",
-            flags[0]
-        );
+        measured.push(format!("`{}` {ratio:.2}x, in {growth:.2}x the memory of a smaller topic", flags[0]));
         is_met &= ratio >= TARGET_RATIO && growth <= MEMORY_RATIO;
     }
-    ensure!(is_met, "missed the target: {TARGET_RATIO}x kcat's rate, in at most {MEMORY_RATIO}x the memory");
-    Ok(())
+    [small, large].iter().for_each(|topic| kafka.delete_topic(topic));
+    Ok(conclude(is_met, &measured.join("; ")))
 }
 
 /// The values are about 100 bytes of JSON, whose quotes `-J` has to escape.

@@ -5,38 +5,42 @@
 //! The argument is the path of the program `listen`.
 
 use std::io::{BufWriter, Write};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 use std::{env, iter};
 
 use anyhow::{Context, Result, ensure};
-use batchling_kafka::{Cluster, Kafka};
+use batchling_bench::conclude;
+use batchling_kafka::Kafka;
 
 const RECORDS: u64 = 1_000_000;
 const VALUE_BYTES: usize = 100;
 const PARTITIONS: u32 = 3;
 /// A listener that has not finished by then is stopped.
 const SECONDS: u32 = 20;
+/// On its defaults Spring waits for a fetch after each dead letter, so its rate is steady from the start.
+const DEFAULTS_SECONDS: u32 = 5;
 const TARGET: f64 = 5.0;
 
-fn main() -> Result<()> {
+fn main() -> Result<ExitCode> {
     let listen = env::args().nth(1).context("give the path of the program `listen`")?;
-    let cluster = Cluster::with_brokers(1).at_full_speed().start();
-    let topic = cluster.new_topic(PARTITIONS, &[]);
+    let (kafka, _cluster) = batchling_bench::kafka();
+    let topic = kafka.new_topic(PARTITIONS, &[]);
     let dead_letters = format!("{topic}-dlt");
-    cluster.create_topic(&dead_letters, PARTITIONS, &[]);
-    fill(&cluster, &topic)?;
+    kafka.create_topic(&dead_letters, PARTITIONS, &[]);
+    fill(&kafka, &topic)?;
 
     println!("| listener | records | seconds | records/s |\n|---|--:|--:|--:|");
     let mut groups = (0..).map(|number| format!("{topic}-{number}"));
     let mut measure = |name: &str, mut command: Command, mode: &str| {
         let group = groups.next().unwrap_or_default();
-        command.args([cluster.bootstrap(), &topic, &group, &RECORDS.to_string(), &SECONDS.to_string(), mode]);
-        let letters_before = cluster.end_offsets(&dead_letters)[0];
+        let limit = if mode == "defaults" { DEFAULTS_SECONDS } else { SECONDS };
+        command.args([kafka.bootstrap(), &topic, &group, &RECORDS.to_string(), &limit.to_string(), mode]);
+        let letters_before = kafka.end_offsets(&dead_letters)[0];
         let output = command.stderr(Stdio::inherit()).output()?;
         ensure!(output.status.success(), "{name} failed");
         let seconds: f64 = str::from_utf8(&output.stdout)?.trim().parse()?;
-        let records = cluster.committed(&group, &topic, 0).with_context(|| format!("{name} committed nothing"))?;
-        let letters = cluster.end_offsets(&dead_letters)[0] - letters_before;
+        let records = kafka.committed(&group, &topic, 0).with_context(|| format!("{name} committed nothing"))?;
+        let letters = kafka.end_offsets(&dead_letters)[0] - letters_before;
         ensure!(letters >= records / 10, "{name} committed {records} records with only {letters} dead letters");
         println!("| {name} | {records} | {seconds:.2} | {:.0} |", records as f64 / seconds);
         Ok(records as f64 / seconds)
@@ -48,9 +52,8 @@ fn main() -> Result<()> {
     let tuned = measure("Spring Kafka, 3 consumers, no seek after an error, no linger", spring()?, "tuned")?;
 
     let ratio = ours.min(on_threads) / defaults.max(tuned);
-    println!("\nThe slower of ours has {ratio:.1} times the rate of the faster of Spring's. The target is {TARGET}.");
-    ensure!(ratio >= TARGET, "the target is missed");
-    Ok(())
+    [topic, dead_letters].iter().for_each(|topic| kafka.delete_topic(topic));
+    Ok(conclude(ratio >= TARGET, &format!("{ratio:.1}x, the slower of ours over the faster of Spring's")))
 }
 
 /// Writes every record to partition 0.

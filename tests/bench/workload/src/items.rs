@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Job, Style};
 
+/// The size of every key.
+pub const KEY_BYTES: usize = 10;
+
 /// One line of the corpus.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 #[expect(missing_docs)]
@@ -29,7 +32,7 @@ pub(crate) struct Stock {
 impl Stock {
     pub fn load(job: &Job) -> Result<Self> {
         let corpus: &str = std::fs::read_to_string(&job.corpus)?.leak();
-        let key = |number| Some(format!("{number:010}").leak().as_bytes());
+        let key = |number| Some(format!("{number:0KEY_BYTES$}").leak().as_bytes());
         let keys = if job.keys == 0 { vec![None] } else { (0..job.keys).map(key).collect() };
         let values = Vec::from_iter(corpus.as_bytes().chunks_exact(job.value_bytes).take(job.values));
         let lines = corpus.lines().take(if job.style == Style::Typed { values.len() } else { 0 });

@@ -36,7 +36,7 @@ pub struct Job {
     /// The pause before each record in [`Style::OneAtATime`].
     pub pause_ms: u64,
 
-    /// Leaves the client's batches, memory, linger and compression as they come.
+    /// Leaves the client's batches, memory and linger as they come, and a peer's compression too.
     pub defaults: bool,
     /// The size of a batch; without one, the size that suits the client.
     pub batch_bytes: Option<usize>,
@@ -44,8 +44,10 @@ pub struct Job {
     pub memory_bytes: usize,
     /// How long a batch waits for more records.
     pub linger_ms: u64,
-    /// The compression, at the client's default level.
+    /// The compression.
     pub codec: Codec,
+    /// A peer's level of compression; without one, its default.
+    pub level: Option<i32>,
 
     /// Sending ends at this many records, or after `seconds`.
     pub records: u64,
@@ -128,6 +130,8 @@ pub struct Report {
     pub peak_rss_bytes: u64,
     /// The most of its pool that batchling used.
     pub pool_peak_bytes: Option<u64>,
+    /// The bytes of keys and values over those of their batches, as the broker has counted them.
+    pub compression_ratio: Option<f64>,
     /// From sending to the acknowledgement, or to the reply.
     pub latency_us: Option<Latency>,
 }

@@ -9,5 +9,5 @@ mod job;
 pub mod spool;
 
 pub use drive::{Driver, drive, measure};
-pub use items::{Event, Item, Items};
+pub use items::{Event, Item, Items, KEY_BYTES};
 pub use job::{Codec, Job, Latency, Report, Style};

@@ -1,7 +1,7 @@
 //! The least that any producer must do: hash the key, copy the record once, checksum, and write to a socket. Where the
 //! job asks for it, it also serializes and compresses, with the libraries that batchling uses.
 //!
-//! It takes no lock, reads no clock, frames no record and waits for no reply.
+//! It takes no lock, reads no clock, frames no record and waits for no reply. `kafka-floor` is the floor for real Kafka.
 
 use std::hint::black_box;
 use std::io::{IoSlice, Write};

@@ -7,6 +7,7 @@ mod with_amqprs;
 mod with_batchling;
 mod with_lapin;
 
+use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -17,18 +18,19 @@ const QUEUE: &str = "bench";
 const BODY: [u8; 100] = [b'x'; 100];
 const CONTENT_TYPE: &str = "application/octet-stream";
 const IN_FLIGHT: u16 = 4096;
-const TARGET: f64 = 0.5;
+/// batchling's CPU over the better peer's, which must hold in every round.
+const TARGET: f64 = 0.25;
 
 type Client = fn(u16, u32) -> Result<()>;
 
 const CLIENTS: [(&str, Client); 3] =
     [("batchling", with_batchling::publish), ("lapin", with_lapin::publish), ("amqprs", with_amqprs::publish)];
 
-fn main() -> Result<()> {
+fn main() -> Result<ExitCode> {
     let argument = |index: usize| std::env::args().nth(index);
     let port = argument(1).context("usage: amqp-perf PORT [MESSAGES [ROUNDS]]")?.parse()?;
     let messages: u32 = argument(2).map_or(Ok(100_000), |text| text.parse())?;
-    let rounds: usize = argument(3).map_or(Ok(3), |text| text.parse())?;
+    let rounds: usize = argument(3).map_or(Ok(5), |text| text.parse())?;
     ensure!(messages > 0 && rounds > 0, "there is nothing to measure");
 
     let mut costs: [Vec<(f64, f64)>; 3] = Default::default();
@@ -44,6 +46,8 @@ fn main() -> Result<()> {
             costs.push((cost, rate));
         }
     }
+    let mut ratios = Vec::from_iter((0..rounds).map(|at| costs[0][at].0 / costs[1][at].0.min(costs[2][at].0)));
+    ratios.sort_by(f64::total_cmp);
     let medians = costs.map(|mut costs| {
         costs.sort_by(|one, other| one.0.total_cmp(&other.0));
         costs[costs.len() / 2]
@@ -52,10 +56,11 @@ fn main() -> Result<()> {
     for ((name, _), (cost, rate)) in CLIENTS.iter().zip(medians) {
         println!("| {name} | {cost:.0} | {rate:.0} |");
     }
-    let ratio = medians[0].0 / medians[1].0.min(medians[2].0);
-    println!("\nbatchling takes {ratio:.3} of the better peer's CPU.");
-    ensure!(ratio <= TARGET, "the target is at most {TARGET}");
-    Ok(())
+    let held = ratios.iter().filter(|&&ratio| ratio <= TARGET).count();
+    let (verdict, status) = if held == rounds { ("Met", ExitCode::SUCCESS) } else { ("Missed", ExitCode::FAILURE) };
+    let [least, median, most] = [0, rounds / 2, rounds - 1].map(|at| ratios[at]);
+    println!("\n{verdict}: {median:.3} ({least:.3} to {most:.3}) {held}/{rounds}");
+    Ok(status)
 }
 
 fn cpu_nanos() -> Result<f64> {

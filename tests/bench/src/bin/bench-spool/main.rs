@@ -1,8 +1,6 @@
 //! Times the spool beside a SQLite outbox, rsyslog's disk queue and plain writes. `tests/run bench-spool` runs this.
 
-mod broker;
 mod parts;
-mod process;
 mod rsyslog;
 mod stage;
 mod table;
@@ -73,5 +71,5 @@ fn main() -> Result<ExitCode> {
     if shrink > 1 {
         table.note(format!("Every count of records was divided by {shrink}."));
     }
-    Ok(if table.end() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    table.end()
 }

@@ -1,10 +1,9 @@
 //! What each part of the benchmark runs, and its targets.
 
 use anyhow::{Result, ensure};
-use batchling_kafka::Cluster;
+use batchling_bench::Program;
 use workload::spool::{Job, RECORD_LEN, Report, Task};
 
-use crate::process::Program;
 use crate::rsyslog::Rsyslog;
 use crate::stage::Stage;
 use crate::table::Target::{AtLeast, AtMost};
@@ -110,7 +109,7 @@ pub fn online(stage: &Stage, table: &mut Table) -> Result<()> {
 }
 
 pub fn kafka(stage: &Stage, table: &mut Table) -> Result<()> {
-    let kafka = Cluster::with_brokers(1).at_full_speed().property("log.segment.delete.delay.ms", "0").start();
+    let (kafka, _cluster) = batchling_bench::kafka();
     let deliver = |job: &Job| {
         let topic = kafka.new_topic(6, &[]);
         let report = stage.run(&Job { broker: Some(kafka.bootstrap().into()), topic: topic.clone(), ..job.clone() })?;

@@ -8,10 +8,8 @@ use std::process::Command;
 use std::time::{Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
+use batchling_bench::{DiscardingBroker, KilledOnDrop, Program, output, wait_until};
 use workload::spool::{KEY_LEN, Report, record};
-
-use crate::broker::DiscardingBroker;
-use crate::process::{KilledOnDrop, Program, output, wait_until};
 
 /// The records that the queue hands to its action at once.
 const BATCH: u64 = 1024;

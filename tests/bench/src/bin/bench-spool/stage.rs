@@ -5,10 +5,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use batchling_bench::{DiscardingBroker, Program, output};
 use workload::spool::{Job, Report, Task};
-
-use crate::broker::DiscardingBroker;
-use crate::process::{Program, output};
 
 /// The size of a spool by default.
 const FILE_LEN: u64 = 1 << 30;
@@ -30,7 +28,7 @@ pub struct Calls {
 
 impl Stage {
     pub fn new(folder: PathBuf, rounds: u32, shrink: u64) -> Result<Self> {
-        let (driver, broker) = (Program::prepare("spool-driver")?, Program::prepare("discarding-broker")?);
+        let (driver, broker) = (Program::prepare("spool-driver")?, Program::prepare(DiscardingBroker::PROGRAM)?);
         Ok(Self { folder: folder.canonicalize()?, rounds, shrink, driver, broker })
     }
 
@@ -50,7 +48,7 @@ impl Stage {
     }
 
     pub fn start_broker(&self) -> Result<DiscardingBroker> {
-        DiscardingBroker::start(&self.broker)
+        DiscardingBroker::start(&self.broker, 6)
     }
 
     /// Runs `job` against a discarding broker of its own, which must get so many `records`.

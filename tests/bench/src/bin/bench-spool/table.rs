@@ -1,7 +1,10 @@
 //! The Markdown table. Each row is printed as soon as it is known, so a run that is cut short leaves its figures.
 
 use std::collections::HashMap;
+use std::process::ExitCode;
 
+use anyhow::{Result, ensure};
+use batchling_bench::{conclude, number};
 use workload::spool::Report;
 
 /// Each case's reports, one from each round.
@@ -46,13 +49,16 @@ pub enum Target {
 
 pub struct Table {
     has_failed: bool,
+    targets: usize,
+    /// The row and the median of each target that is missed.
+    misses: Vec<String>,
     notes: Vec<String>,
 }
 
 impl Table {
     pub fn begin() -> Self {
         println!("| case | median | least to most | CPU per record (ns) | target |\n|---|--:|--:|--:|---|");
-        Self { has_failed: false, notes: Vec::new() }
+        Self { has_failed: false, targets: 0, misses: Vec::new(), notes: Vec::new() }
     }
 
     /// Adds the rate and the cost of each of the `cases`.
@@ -77,14 +83,15 @@ impl Table {
         let range = if least < most { format!("{} to {}", number(least), number(most)) } else { String::new() };
         let verdict = match target {
             Target::None => String::new(),
-            Target::AtLeast(limit) => format!("at least {limit}: {}", self.judge(median >= limit)),
-            Target::AtMost(limit) => format!("at most {limit}: {}", self.judge(median <= limit)),
+            Target::AtLeast(limit) => format!("at least {limit}: {}", self.judge(case, median, median >= limit)),
+            Target::AtMost(limit) => format!("at most {limit}: {}", self.judge(case, median, median <= limit)),
         };
         println!("| {case} | {} | {range} | {cpu} | {verdict} |", number(median));
     }
 
-    fn judge(&mut self, is_met: bool) -> &'static str {
-        self.has_failed |= !is_met;
+    fn judge(&mut self, case: &str, median: f64, is_met: bool) -> &'static str {
+        self.targets += 1;
+        self.misses.extend((!is_met).then(|| format!("; not {} ({})", case.trim_matches('*'), number(median))));
         if is_met { "met" } else { "**missed**" }
     }
 
@@ -98,21 +105,12 @@ impl Table {
         self.notes.push(note);
     }
 
-    /// Gives whether every part has run and met its targets.
-    pub fn end(self) -> bool {
+    /// Gives a verdict, if every part has run.
+    pub fn end(self) -> Result<ExitCode> {
         println!();
         self.notes.iter().for_each(|note| println!("- {note}"));
-        !self.has_failed
-    }
-}
-
-fn number(value: f64) -> String {
-    match value {
-        ..10.0 => format!("{value:.3}"),
-        ..100.0 => format!("{value:.1}"),
-        _ => {
-            let digits = format!("{value:.0}");
-            Vec::from_iter(digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy)).join(",")
-        }
+        ensure!(!self.has_failed, "a part has failed");
+        let held = self.targets - self.misses.len();
+        Ok(conclude(self.misses.is_empty(), &format!("{held} of {} hold{}", self.targets, self.misses.concat())))
     }
 }

@@ -53,6 +53,9 @@ fn configure(job: &Job) -> ClientConfig {
             .set("linger.ms", job.linger_ms.to_string())
             .set("compression.type", format!("{:?}", job.codec).to_lowercase());
     }
+    if let Some(level) = job.level {
+        config.set("compression.level", level.to_string());
+    }
     if let Some(bytes) = job.batch_bytes {
         config.set("batch.size", bytes.to_string());
     }

@@ -4,12 +4,13 @@ use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 /// The words of a command line.
 pub struct Program(Vec<String>);
 
 impl Program {
+    /// Builds or installs the program that `tests/bench/prepare` knows by this name.
     pub fn prepare(name: &str) -> Result<Self> {
         let words = output(Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/prepare")).arg(name))?;
         Ok(Self(words.lines().map(String::from).collect()))
@@ -24,9 +25,12 @@ impl Program {
     }
 }
 
+/// Runs a command that must succeed, and gives what it has printed.
 pub fn output(command: &mut Command) -> Result<String> {
     let output = command.stderr(Stdio::inherit()).output()?;
-    ensure!(output.status.success(), "{command:?} ended with {}", output.status);
+    if !output.status.success() {
+        return Err(anyhow!("it ended with {}", output.status)).with_context(|| format!("running {command:?}"));
+    }
     Ok(String::from_utf8(output.stdout)?)
 }
 
@@ -40,6 +44,7 @@ pub fn wait_until(what: &str, mut is_done: impl FnMut() -> Result<bool>) -> Resu
     Ok(())
 }
 
+/// A process that ends with its owner.
 pub struct KilledOnDrop(pub Child);
 
 impl Drop for KilledOnDrop {

@@ -1,9 +1,10 @@
 //! One bar for each client: its CPU per record in a case.
 
+use batchling_bench::number;
+
 use crate::cases::Case;
 use crate::client::Client;
 use crate::results::{Figure, Results};
-use crate::tables::number;
 
 const ROW: usize = 28;
 const LONGEST_BAR: f64 = 480.0;
