@@ -72,7 +72,7 @@ pub use kafka::interceptor::{Intercepted, Interceptor};
 pub use kafka::memory::with_heap;
 pub use kafka::memory::{Memory, new};
 #[cfg(feature = "metrics")]
-pub use kafka::metrics::{Metrics, Volume};
+pub use kafka::metrics::{Metrics, TopicMetrics, Volume};
 pub use kafka::partitioner;
 #[cfg(feature = "transactions")]
 pub use kafka::producer::transaction::Transaction;

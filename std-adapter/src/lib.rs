@@ -72,7 +72,7 @@ pub use batchling::{BrokerMetadata, Metadata, TopicMetadata};
 pub use batchling::{Intercepted, Interceptor};
 pub use batchling::{Mechanisms, Sasl, SaslFailure};
 #[cfg(feature = "metrics")]
-pub use batchling::{Metrics, Volume};
+pub use batchling::{Metrics, TopicMetrics, Volume};
 #[cfg(feature = "typed")]
 pub use batchling::{Output, Serialize};
 pub use builder::Builder;

@@ -104,6 +104,12 @@ impl Producer {
         self.0.core.metrics()
     }
 
+    /// The counts of each topic that the producer has not forgotten. It takes the lock once for each.
+    #[cfg(feature = "metrics")]
+    pub fn topic_metrics(&self) -> impl Iterator<Item = crate::TopicMetrics> {
+        self.0.core.topic_metrics()
+    }
+
     /// The handle that firmware holds: for code that is shared with a device, and for `suspend` and `resume`. It does
     /// not keep the producer running.
     pub fn core(&self) -> &batchling::Producer {

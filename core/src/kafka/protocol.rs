@@ -10,6 +10,7 @@ use crate::common::link::{Hangup, Outgoing, Protocol, Rest};
 use crate::common::linked;
 use crate::common::time::Timer;
 use crate::kafka::client::{Client, HAS_MANAGERS, MetadataUpdate, Owner, Refusal};
+use crate::kafka::metrics::{Counters, Gauges};
 use crate::kafka::request_manager::{PollContext, RequestManager, RequestManagers};
 use crate::kafka::sender::Sender;
 use crate::kafka::shared::State;
@@ -150,7 +151,12 @@ impl KafkaProtocol {
         }
         let status = self.lifecycle.status(link, trouble, trouble_until);
         let shared = self.sender.shared();
-        let has_changed = shared.ledger(|ledger| {
+        let gauges = Counters::IS_ENABLED.then(|| Gauges {
+            oldest: self.sender.oldest_accepted(),
+            throttled_until: self.client.links.end_of_throttles(),
+        });
+        let has_changed = shared.lock(|State { ledger, counters, .. }| {
+            gauges.into_iter().for_each(|gauges| counters.update(gauges, self.client.now()));
             ledger.signal.is_idle = !is_producing;
             ledger.update(&status)
         });

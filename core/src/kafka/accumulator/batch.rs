@@ -8,6 +8,7 @@ use crate::common::ledger::Tracked;
 use crate::common::linked;
 use crate::common::pool::{Bytes, Chain, Draft};
 use crate::common::spool::{Ordinal, SpoolField};
+use crate::kafka::metrics::Counters;
 use crate::kafka::partitioner::Route;
 use crate::kafka::wire::batch::NO_TIMESTAMP;
 use crate::kafka::wire::record::{Prefix, Signed, read_field};
@@ -278,7 +279,7 @@ pub(crate) struct Batch {
     named: u32,
     pub stored_at: SpoolField<StoredAt>,
     /// It has been in a request before.
-    pub attempted: Gated<bool, { cfg!(feature = "metrics") as usize }>,
+    pub attempted: Gated<bool, { Counters::IS_ENABLED as usize }>,
 }
 
 impl Batch {

@@ -17,6 +17,7 @@ use crate::common::spool::SpoolField;
 use crate::common::storage::{Grid, Item, Ref, Stack};
 use crate::common::tuning::Tuning;
 use crate::common::{heap, linked};
+use crate::kafka::metrics::OutcomeCounters;
 use crate::kafka::partitioner::Route;
 use crate::kafka::wire::record::write_body;
 use crate::{Cause, Platform, Record};
@@ -46,6 +47,7 @@ pub(crate) struct TopicBuffer {
     usage: Usage,
     /// The topic's number has gone to another topic since the runner last looked.
     is_renamed: bool,
+    pub settled: OutcomeCounters,
 }
 
 /// Whether a topic has anything that the runner must deal with.
@@ -280,6 +282,7 @@ impl Accumulator {
         let topic_buffer = self.topics.head_mut(topic);
         topic_buffer.router = router;
         topic_buffer.refusal = None;
+        topic_buffer.settled = OutcomeCounters::default();
         topic_buffer.is_renamed = true;
         // The topic stays idle, so that it can be renamed again before the runner has had a turn.
         topic_buffer.unrouted.announce(TopicPartition::unrouted(topic), &mut self.changed);

@@ -1,7 +1,7 @@
 //! Whether the cluster lets the client in, and what last went wrong.
 
 use crate::common::peer::Peer;
-use crate::common::troubles::Troubles;
+use crate::common::troubles::{Fault, Troubles};
 use crate::kafka::context::Context;
 use crate::{Cause, Instant};
 
@@ -39,6 +39,11 @@ pub(crate) struct Health {
 }
 
 impl Health {
+    /// The last failure that is about no topic, unless it is known to be over.
+    pub fn fault(&self) -> Option<Fault> {
+        self.troubles.fault
+    }
+
     /// A link to `peer` is ready for requests.
     pub(super) fn note_ready(&mut self, peer: Peer, now: Instant) {
         self.is_down = false;

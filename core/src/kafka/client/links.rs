@@ -310,15 +310,22 @@ impl Links {
     /// Cuts the link to `broker` short if its oldest request is overdue, so that what is in flight can be given up.
     /// A link that keeps answering is left alone, because cutting it would waste all that it is carrying.
     pub fn abandon_if_stalled(&mut self, broker: NodeId, context: &mut Context) {
-        let Some(link) = self.connections.iter_mut().find(|link| link.is_shared_with(broker)) else { return };
-        let (throughput, len) = (self.brokers.throughput(broker), link.oldest().len);
-        let Span(sending) =
-            throughput.as_deref().unwrap_or(&Throughput::UNKNOWN).time_for(len, context.config.request_timeout);
-        let overdue = link.since + Span(sending.saturating_add(2 * link.round_trip_millis)).min(LONGEST_STALL);
-        if link.ending.is_none() && context.timer.is_past_or_arm(overdue) {
+        let Some(index) = self.connections.iter().position(|link| link.is_shared_with(broker)) else { return };
+        let (overdue_at, link) = (self.overdue_at(index, context), self.get(index));
+        if link.ending.is_none() && context.timer.is_past_or_arm(overdue_at) {
             link.ending = Some(Hangup::Abandoned);
-            throughput.into_iter().for_each(|throughput| throughput.lost(len, true));
+            let len = link.oldest().len;
+            self.brokers.throughput(broker).into_iter().for_each(|throughput| throughput.lost(len, true));
         }
+    }
+
+    /// When the oldest request on `link` should have been answered, at the speed that the link has shown.
+    pub(super) fn overdue_at(&mut self, link: usize, context: &Context) -> Instant {
+        let link = self.get(link);
+        let (len, &mut Connection { peer, since, round_trip_millis, .. }) = (link.oldest().len, link);
+        let throughput = self.brokers.throughput(peer.0).map_or(Throughput::UNKNOWN, |known| *known);
+        let Span(sending) = throughput.time_for(len, context.config.request_timeout);
+        since + Span(sending.saturating_add(2 * round_trip_millis)).min(LONGEST_STALL)
     }
 
     /// The application says that the network is back, so nothing waits out an old failure.

@@ -20,6 +20,7 @@ mod connection;
 mod exchange;
 mod health;
 mod links;
+mod liveness;
 #[cfg_attr(not(feature = "sasl"), path = "no_login.rs")]
 mod login;
 mod managed;

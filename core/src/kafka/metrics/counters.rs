@@ -1,14 +1,37 @@
 //! The counters, in a build with `metrics`.
 
-use super::{Metrics, Volume};
-use crate::kafka::accumulator::Batch;
-use crate::{Instant, LinkState, Outcome, PoolUsage};
+use super::{Gauges, Metrics, TopicMetrics, Volume};
+use crate::{Cause, Instant, LinkState, Outcome, PoolUsage};
 
 impl Volume {
-    fn add(&mut self, batch: &Batch, bytes: u32) {
-        self.records += u64::from(batch.count);
-        self.bytes += u64::from(bytes);
-        self.batches += 1;
+    fn add(&mut self, other: Self) {
+        self.records += other.records;
+        self.bytes += other.bytes;
+        self.batches += other.batches;
+    }
+}
+
+/// What has been settled, of one topic or of all.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct OutcomeCounters {
+    delivered: Volume,
+    not_written: Volume,
+    unknown: Volume,
+}
+
+impl OutcomeCounters {
+    pub fn count(&mut self, batch: Volume, outcome: Outcome) {
+        let volume = match outcome {
+            Outcome::Delivered(_) => &mut self.delivered,
+            Outcome::NotWritten(_) => &mut self.not_written,
+            Outcome::Unknown(_) => &mut self.unknown,
+        };
+        volume.add(batch);
+    }
+
+    pub fn snapshot(&self, name: &str, refusal: Option<Cause>) -> Option<TopicMetrics> {
+        let Self { delivered, not_written, unknown } = *self;
+        Some(TopicMetrics { name: name.try_into().ok()?, delivered, not_written, unknown, refusal })
     }
 }
 
@@ -16,13 +39,15 @@ impl Volume {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Counters {
     accepted: u64,
-    delivered: Volume,
-    not_written: Volume,
-    unknown: Volume,
+    settled: OutcomeCounters,
     sent: Volume,
     retries: u64,
     latency_total_millis: u64,
     latency_max_millis: u32,
+    oldest: Option<Instant>,
+    /// The time in all pauses so far, up to `throttled_until`.
+    throttled_millis: u64,
+    throttled_until: Instant,
 }
 
 impl Counters {
@@ -38,39 +63,42 @@ impl Counters {
         self.accepted += u64::from(records);
     }
 
-    /// Counts a batch that goes into a request as `bytes`.
-    pub fn count_sent(&mut self, batch: &mut Batch, bytes: u32) {
-        self.sent.add(batch, bytes);
-        self.retries +=
-            u64::from(batch.attempted.get_mut().is_some_and(|attempted| core::mem::replace(attempted, true)));
+    /// Counts a batch that goes into a request.
+    pub fn count_sent(&mut self, batch: Volume, is_retry: bool) {
+        self.sent.add(batch);
+        self.retries += u64::from(is_retry);
     }
 
-    pub fn count_settled(&mut self, batch: &Batch, now: Instant) {
-        let volume = match batch.outcome() {
-            Outcome::NotWritten(_) => &mut self.not_written,
-            Outcome::Unknown(_) => &mut self.unknown,
-            Outcome::Delivered(_) => {
-                // A caller may have read the clock after the runner did.
-                let latency = now.as_millis().saturating_sub(batch.mark.opened.as_millis());
-                let latency = u32::try_from(latency).unwrap_or(u32::MAX);
-                self.latency_total_millis += u64::from(latency);
-                self.latency_max_millis = self.latency_max_millis.max(latency);
-                &mut self.delivered
-            }
-        };
-        volume.add(batch, batch.len);
+    pub fn count_settled(&mut self, batch: Volume, outcome: Outcome, opened: Instant, now: Instant) {
+        self.settled.count(batch, outcome);
+        if let Outcome::Delivered(_) = outcome {
+            let latency = u32::try_from(millis_between(opened, now)).unwrap_or(u32::MAX);
+            self.latency_total_millis += u64::from(latency);
+            self.latency_max_millis = self.latency_max_millis.max(latency);
+        }
     }
 
-    pub fn snapshot(&self, batch_limit: u32, pool: PoolUsage, link: LinkState) -> Metrics {
+    /// Takes in how things stand at the end of a turn. Pauses that overlap count once.
+    pub fn update(&mut self, gauges: Gauges, now: Instant) {
+        self.oldest = gauges.oldest;
+        if let Some(until) = gauges.throttled_until.filter(|&until| until > self.throttled_until) {
+            self.throttled_millis += millis_between(now.max(self.throttled_until), until);
+            self.throttled_until = until;
+        }
+    }
+
+    pub fn snapshot(&self, batch_limit: u32, pool: PoolUsage, link: LinkState, now: Instant) -> Metrics {
         Metrics {
             accepted: self.accepted,
-            delivered: self.delivered,
-            not_written: self.not_written,
-            unknown: self.unknown,
+            delivered: self.settled.delivered,
+            not_written: self.settled.not_written,
+            unknown: self.settled.unknown,
             sent: self.sent,
             retries: self.retries,
             latency_total_millis: self.latency_total_millis,
             latency_max_millis: self.latency_max_millis,
+            oldest_age_millis: self.oldest.map_or(0, |oldest| millis_between(oldest, now)),
+            throttled_millis: self.throttled_millis.saturating_sub(millis_between(now, self.throttled_until)),
             batch_limit,
             pool,
             link,
@@ -78,4 +106,9 @@ impl Counters {
             spool: None,
         }
     }
+}
+
+/// It is zero if `end` comes first, as when a caller has read the clock after the runner did.
+fn millis_between(start: Instant, end: Instant) -> u64 {
+    end.as_millis().saturating_sub(start.as_millis())
 }

@@ -2,71 +2,18 @@
 
 #[cfg_attr(not(feature = "metrics"), path = "no_counters.rs")]
 mod counters;
+mod snapshot;
 
-use core::time::Duration;
+pub(crate) use counters::{Counters, OutcomeCounters};
+pub use snapshot::{Metrics, TopicMetrics, Volume};
 
-pub(crate) use counters::Counters;
+use crate::Instant;
 
-use crate::{LinkState, PoolUsage};
-
-/// One consistent snapshot of a producer. Counts run from its start, so the difference of two gives rates.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub struct Metrics {
-    /// Records that sends have accepted, and those that a spool held at the start.
-    pub accepted: u64,
-    /// What the broker has.
-    pub delivered: Volume,
-    /// What is not in the log.
-    pub not_written: Volume,
-    /// What may or may not be in the log.
-    pub unknown: Volume,
-    /// Batches that have gone into requests, again for each retry, and their bytes after compression.
-    pub sent: Volume,
-    /// How many times a batch was sent again.
-    pub retries: u64,
-    /// The sum, over delivered batches, of the milliseconds from accepting the first record to the acknowledgement.
-    pub latency_total_millis: u64,
-    /// The longest of those times.
-    pub latency_max_millis: u32,
-    /// The bytes of records at which a batch is full.
-    pub batch_limit: u32,
-    /// The pool's use, and its peak.
-    pub pool: PoolUsage,
-    /// The state of the connections.
-    pub link: LinkState,
-    /// The spool's backlog, its age and the room left, if there is a spool.
-    #[cfg(feature = "spool")]
-    pub spool: Option<crate::spool::Status>,
-}
-
-/// An amount of records.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub struct Volume {
-    /// How many records.
-    pub records: u64,
-    /// Their encoded bytes, without batch headers.
-    pub bytes: u64,
-    /// How many batches they were in.
-    pub batches: u64,
-}
-
-impl Metrics {
-    /// Records that are accepted and have no outcome yet.
-    pub fn pending(&self) -> u64 {
-        self.accepted.saturating_sub(self.delivered.records + self.not_written.records + self.unknown.records)
-    }
-
-    /// How full the delivered batches were on average, where 1 is `batch.size`. Lone large records can take it past 1.
-    pub fn batch_fill(&self) -> f32 {
-        self.delivered.bytes as f32 / (self.delivered.batches.max(1) as f32 * self.batch_limit.max(1) as f32)
-    }
-
-    /// The mean time from accepting a batch's first record to its acknowledgement.
-    pub fn mean_latency(&self) -> Duration {
-        Duration::from_micros(self.latency_total_millis.saturating_mul(1000) / self.delivered.batches.max(1))
-    }
+/// What the runner finds at the end of a turn.
+#[derive(Clone, Copy)]
+pub(crate) struct Gauges {
+    /// When the oldest record that has no outcome was accepted. A spool dates the records that it has stored.
+    pub oldest: Option<Instant>,
+    /// When the last of the pauses that brokers have asked for ends.
+    pub throttled_until: Option<Instant>,
 }

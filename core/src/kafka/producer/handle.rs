@@ -112,16 +112,33 @@ impl Producer {
     pub fn pool_usage(&self) -> PoolUsage {
         self.shared.lock(|state| state.accumulator.supply.usage())
     }
+}
 
+#[cfg(feature = "metrics")]
+impl Producer {
     /// A snapshot of the counts. It takes the lock once, to copy them.
-    #[cfg(feature = "metrics")]
     pub fn metrics(&self) -> crate::Metrics {
         let (counters, pool, link) =
             self.shared.lock(|state| (state.counters, state.accumulator.supply.usage(), state.ledger.link));
-        let metrics = counters.snapshot(self.shared.limits.batch.get(), pool, link);
+        let metrics = counters.snapshot(self.shared.limits.batch.get(), pool, link, self.shared.now());
         #[cfg(feature = "spool")]
-        let metrics = crate::Metrics { spool: self.spool_status(), ..metrics };
+        let metrics = {
+            let spool = self.spool_status();
+            let stored_age = spool.and_then(|spool| spool.age).map_or(0, |age| age.as_millis() as u64);
+            crate::Metrics { spool, oldest_age_millis: metrics.oldest_age_millis.max(stored_age), ..metrics }
+        };
         metrics
+    }
+
+    /// The counts of each topic that the producer has not [forgotten](Self::topic). It takes the lock once for each.
+    pub fn topic_metrics(&self) -> impl Iterator<Item = crate::TopicMetrics> {
+        self.shared.lock(|state| state.accumulator.topics.rows()).filter_map(|topic| {
+            self.shared.lock(|state| {
+                let (name, buffer) = (state.names.as_ref()?.get(topic), state.accumulator.topics.row(topic).0);
+                let is_waiting = !self.shared.has_topics() || !buffer.is_idle();
+                buffer.settled.snapshot(name, buffer.refusal.filter(|&cause| is_waiting && cause != Cause::Closed))
+            })
+        })
     }
 }
 

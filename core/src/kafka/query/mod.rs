@@ -1,6 +1,7 @@
-//! `Producer::metadata`: asking for the cluster's brokers and topics, for tools.
+//! `Producer::metadata`: asking for the cluster's brokers and topics, for tools. `Producer::health` asks for no topic.
 
 mod call;
+mod health;
 mod listing;
 mod manager;
 

@@ -6,6 +6,7 @@
 use super::partition::Attempted;
 use crate::common::codec::Writer;
 use crate::kafka::compression::Compressor;
+use crate::kafka::metrics::Volume;
 use crate::kafka::shared::Shared;
 use crate::kafka::wire::batch::Header;
 use crate::kafka::wire::record::Prefix;
@@ -47,7 +48,8 @@ impl Encoder {
         let header =
             Header { count, codec, is_transactional, records_len, base_timestamp, max_timestamp, producer, sequence };
         header.write(out, records.chunks(), &*shared.platform);
-        shared.count(|counters| counters.count_sent(batch, records_len));
+        let is_retry = batch.attempted.get_mut().is_some_and(|attempted| core::mem::replace(attempted, true));
+        shared.count(|counters| counters.count_sent(Volume::of_batch(batch.count, records_len), is_retry));
         Written { len, lent: if codec == 0 { len } else { 0 } }
     }
 }

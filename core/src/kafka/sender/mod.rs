@@ -42,7 +42,6 @@ use response::ResponseReader;
 use spooling::{Parts, Spooler};
 pub(crate) use topic::TopicQueue;
 
-use crate::Cause;
 use crate::common::ledger::WakeReasons;
 use crate::common::link::Outgoing;
 use crate::common::linked;
@@ -55,6 +54,7 @@ use crate::kafka::compression::Compressor;
 use crate::kafka::request_manager::{PollContext, RequestManager};
 use crate::kafka::shared::Shared;
 use crate::kafka::wire::{Decoder, init_producer_id};
+use crate::{Cause, Instant};
 
 #[repr(C)]
 pub(crate) struct Sender {
@@ -139,6 +139,18 @@ impl Sender {
     #[inline(always)]
     pub fn spool_trouble(&self) -> Option<Cause> {
         self.spooler.get()?.trouble()
+    }
+
+    /// When the oldest record in the pool was accepted, of those that this start has accepted.
+    pub fn oldest_accepted(&self) -> Option<Instant> {
+        let topics = self.queues.active().map(|topic| self.queues.grid.row(topic));
+        let partitions = topics.flat_map(|(queue, slots)| slots.iter().chain([&queue.backlog]));
+        let opened = partitions.filter_map(|partition| Some(partition.oldest()?.opened));
+        match self.spooler.get() {
+            // The spool gives the origin to a batch of an earlier start, and dates its records itself.
+            Some(spooler) => opened.filter(|&opened| opened != Instant::ORIGIN).chain(spooler.oldest_unstored()).min(),
+            None => opened.min(),
+        }
     }
 
     pub fn shared(&self) -> &Shared {

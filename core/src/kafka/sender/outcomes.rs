@@ -7,7 +7,8 @@ use crate::common::logging::emit;
 use crate::common::outage_log::FailureLog;
 use crate::kafka::accumulator::{Batch, BatchState};
 use crate::kafka::client::Client;
-use crate::kafka::shared::Shared;
+use crate::kafka::metrics::{Counters, Volume};
+use crate::kafka::shared::{Shared, State};
 
 #[derive(Default)]
 pub(super) struct Outcomes {
@@ -20,7 +21,13 @@ impl Outcomes {
     pub fn report(&mut self, batch: &mut Batch, shared: &Shared, client: &Client) {
         let (topic, config) = (batch.tp.topic(), &*client.context.config);
         batch.finish();
-        shared.count(|counters| counters.count_settled(batch, client.now()));
+        if Counters::IS_ENABLED {
+            let (volume, outcome) = (Volume::of_batch(batch.count, batch.len), batch.outcome());
+            shared.lock(|State { counters, accumulator, .. }| {
+                counters.count_settled(volume, outcome, batch.mark.opened, client.now());
+                accumulator.topics.head_mut(topic).settled.count(volume, outcome);
+            });
+        }
         if config.observes_outcomes() || linked::CONTROL.is_linked() {
             batch.stamp(&client.context.wall_origin);
         }

@@ -7,6 +7,7 @@ mod dependencies;
 mod device;
 mod fairness;
 mod forgetting;
+mod health;
 mod host;
 mod idempotence;
 mod links;

@@ -27,6 +27,8 @@ pub(super) fn handle(call: &mut Call) -> Result<Answer> {
     names.sort_by(|a, b| b.cmp(a));
     names.dedup();
     let cluster_id = call.state.settings.cluster_id.clone();
+    let listed = (1..).zip(&view.addresses).filter(|(id, _)| !call.state.settings.unlisted_brokers.contains(id));
+    let brokers = listed.map(broker).collect();
     let topics = names.into_iter().map(|name| {
         let topic = MetadataResponseTopic::default();
         match describe(call, &view, &name, request.allow_auto_topic_creation) {
@@ -37,7 +39,7 @@ pub(super) fn handle(call: &mut Call) -> Result<Answer> {
     });
     let response = MetadataResponse::default()
         .with_topics(topics.collect())
-        .with_brokers((1..).zip(&view.addresses).map(broker).collect())
+        .with_brokers(brokers)
         .with_cluster_id(Some(cluster_id.into()))
         .with_controller_id(BrokerId(1));
     call.encode(&response).map(Answer::Reply)

@@ -30,6 +30,7 @@ pub(crate) struct Settings {
     pub max_versions: BTreeMap<i16, i16>,
     pub keep_history: bool,
     pub cluster_id: String,
+    pub unlisted_brokers: Vec<i32>,
 }
 
 impl Default for Settings {
@@ -48,6 +49,7 @@ impl Default for Settings {
             max_versions: BTreeMap::new(),
             keep_history: true,
             cluster_id: "batchling-test-cluster".into(),
+            unlisted_brokers: Vec::new(),
         }
     }
 }
@@ -57,6 +59,11 @@ impl Cluster {
     /// Sets the id that Metadata gives for the cluster.
     pub fn set_cluster_id(&self, id: &str) {
         self.state().settings.cluster_id = id.into();
+    }
+
+    /// Has Metadata leave this broker out, as a controller does once the broker has missed its heartbeats.
+    pub fn unlist_broker(&self, broker: i32) {
+        self.state().settings.unlisted_brokers.push(broker);
     }
 
     /// Sets `message.max.bytes`, the limit on a batch as sent.

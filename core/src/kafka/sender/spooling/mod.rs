@@ -165,6 +165,11 @@ impl Spooler {
         }
     }
 
+    /// When the oldest record that is not stored yet was accepted.
+    pub fn oldest_unstored(&self) -> Option<Instant> {
+        self.tail.writing().next().or(self.tail.oldest()).map(|run| run.mark.opened)
+    }
+
     /// Moves the callers' batches to the tail. Gives whether it is time to store them.
     fn take_runs(&mut self, Parts { pipeline, queues, client }: &mut Parts<'_>) -> bool {
         let Self { journal, tail, cursor, .. } = self;
