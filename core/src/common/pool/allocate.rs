@@ -7,10 +7,15 @@ use bytes::BytesMut;
 use super::{Bytes, Page, PageBuffer, Pool};
 use crate::common::storage::Item;
 
+/// Pages that begin on such a boundary share no cache line, and are cleared and checksummed faster.
+const HARDWARE_PAGE: usize = 4096;
+
 /// A pool on the heap, in one block.
 pub(crate) fn heap_pool(pages: usize, page_size: usize) -> Pool {
     // The block is not zeroed. An allocator that reuses memory would have to clear it, which makes all of it resident.
-    let mut arena = BytesMut::with_capacity(pages * page_size);
+    let alignment = if page_size.is_multiple_of(HARDWARE_PAGE) { HARDWARE_PAGE } else { 1 };
+    let mut block = BytesMut::with_capacity(pages * page_size + alignment - 1);
+    let mut arena = block.split_off(block.as_ptr().addr().wrapping_neg() % alignment);
     let mut pool = Pool::empty(page_size as u32);
     // The last page goes in first, so that the first pages to be used are the first of the arena.
     for index in (0..pages).rev() {
