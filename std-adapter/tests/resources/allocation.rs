@@ -195,6 +195,15 @@ fn lz4() {
     });
 }
 
+#[cfg(feature = "gzip")]
+#[test]
+fn gzip_on_several_threads() {
+    alone_with_brokers(|address| {
+        let topic = connect(builder(address).compression(batchling_std::Compression::Gzip));
+        assert_no_allocation(&topic, 1, || topic.send(Record::new(&BYTES[..300_000])).unwrap());
+    });
+}
+
 #[cfg(feature = "json")]
 #[test]
 fn typed_records() {

@@ -45,6 +45,15 @@ fn every_codec_shrinks_text_and_is_read_back() {
 }
 
 #[test]
+fn gzip_is_read_back_wherever_a_batch_ends_among_the_parts_that_threads_share() {
+    // A record's framing takes 11 bytes at these sizes.
+    for len in [64 << 10, 256 << 10].into_iter().flat_map(|end| end - 12..=end - 10) {
+        let batches = send_from_host(Compression::Gzip, &[text(len)]);
+        assert!(matches!(batches[..], [(testkit::Compression::Gzip, ..3000)]), "{batches:?}");
+    }
+}
+
+#[test]
 fn a_batch_that_does_not_shrink_goes_as_it_is() {
     for (compression, _) in CODECS {
         for len in [1, 300_000] {

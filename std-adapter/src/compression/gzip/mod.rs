@@ -1,7 +1,13 @@
-//! The gzip container, around one deflate state that serves every batch.
+//! The gzip container, around a deflate stream.
+
+mod deflate;
 
 use batchling::{Bytes, Codec, Error};
-use flate2::{Compress, Compression, FlushCompress, Status};
+use flate2::Compression;
+
+use deflate::Deflater;
+
+use crate::reactor::no_resources;
 
 /// The magic number; deflate; no flags, time or hints; an unknown system.
 const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
@@ -9,7 +15,7 @@ const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 /// On JSON, the usual 6 takes 70% more CPU to save 3% of the bytes.
 const DEFAULT_LEVEL: u32 = 4;
 
-pub(super) struct Gzip(Compress);
+pub(super) struct Gzip(Deflater);
 
 impl Gzip {
     pub fn new(level: Option<i32>) -> Result<Self, Error> {
@@ -18,11 +24,7 @@ impl Gzip {
             Some(level @ 1..=9) => Compression::new(level as u32),
             Some(_) => return Err(Error::Config("gzip's compression level must be 1 to 9")),
         };
-        Ok(Self(Compress::new(level, false)))
-    }
-
-    fn deflate(&mut self, input: &[u8], output: &mut [u8], flush: FlushCompress) -> Option<Status> {
-        self.0.compress(input, output.get_mut(self.0.total_out() as usize..)?, flush).ok()
+        Deflater::new(level).map(Self).map_err(no_resources)
     }
 }
 
@@ -34,17 +36,10 @@ impl Codec for Gzip {
     fn compress(&mut self, records: Bytes<'_>, output: &mut [u8]) -> Option<usize> {
         let (header, body) = output.split_first_chunk_mut()?;
         *header = HEADER;
-        self.0.reset();
+        let len = self.0.deflate(records, body)?;
         let mut crc = crc32fast::Hasher::new();
-        for chunk in records.chunks() {
-            crc.update(chunk);
-            self.deflate(chunk, body, FlushCompress::None)?;
-        }
-        // Deflate leaves input behind only when the output is full, and then it cannot finish either.
-        let finished = self.deflate(&[], body, FlushCompress::Finish)? == Status::StreamEnd;
-        (finished && self.0.total_in() == records.len() as u64).then_some(())?;
-        let (len, trailer) =
-            (self.0.total_out() as usize, [crc.finalize(), records.len() as u32].map(u32::to_le_bytes));
+        records.chunks().for_each(|chunk| crc.update(chunk));
+        let trailer = [crc.finalize(), records.len() as u32].map(u32::to_le_bytes);
         let trailer = trailer.as_flattened();
         body.get_mut(len..len + trailer.len())?.copy_from_slice(trailer);
         Some(HEADER.len() + len + trailer.len())
