@@ -94,12 +94,32 @@ impl Run {
     /// Fills a large pool for one broker, often enough that requests grow as large as they may.
     pub fn race_full_requests(&mut self) {
         self.app.note(format_args!("RACE to the largest request"));
-        self.grow_topic(0, MAX_PARTITIONS);
-        (0..MAX_PARTITIONS).for_each(|partition| self.cluster.set_leader(TOPICS[0], partition, 1));
+        self.lead_all_from_one_broker();
         for _ in 0..3 {
             _ = (0..240).all(|_| self.send_now(Message::plain(self.next_id(), 0, 10_000, &self.app.setup)));
             self.simulation.block_on(self.app.flush(Duration::from_secs(600)));
         }
+    }
+
+    /// Has a host put dozens of small requests in flight to one broker, and then lets a fault strike.
+    pub fn race_wide_window(&mut self, dice: &mut Dice) {
+        self.app.note(format_args!("RACE with many requests in flight"));
+        self.lead_all_from_one_broker();
+        for _ in 0..3 {
+            self.simulation.block_on(self.app.flush(Duration::from_secs(30)));
+            for partition in (0..MAX_PARTITIONS as u32).cycle().take(8 + dice.below(40)) {
+                self.send_now(Message { partition: Some(partition), ..self.for_first_partition(4) });
+                _ = poll_once(self.app.flush(Duration::MAX));
+                self.pass(Duration::ZERO);
+            }
+        }
+        self.pass(self.app.setup.latency * dice.below(2) as u32);
+        self.disturb(dice);
+    }
+
+    fn lead_all_from_one_broker(&mut self) {
+        self.grow_topic(0, MAX_PARTITIONS);
+        (0..MAX_PARTITIONS).for_each(|partition| self.cluster.set_leader(TOPICS[0], partition, 1));
     }
 
     /// Stalls the network within the framing of the next request. It stays so until the producer has ended.

@@ -63,11 +63,13 @@ pub struct Setup {
     pub intercepted: bool,
     pub acks: Acks,
     pub idempotent: bool,
-    pub max_in_flight: u8,
+    /// Without one, a host has more requests in flight on a far link.
+    pub max_in_flight: Option<u8>,
     pub retries: Option<u32>,
     pub expiry: Option<Duration>,
     pub when_full: WhenFull,
-    pub batch_size: usize,
+    /// Without one, a host's batches grow on a far link.
+    pub batch_size: Option<usize>,
     pub max_request_size: Option<usize>,
     pub linger: Duration,
     pub timeout: Option<Duration>,
@@ -139,11 +141,13 @@ impl Setup {
             intercepted: dice.one_in(4),
             acks,
             idempotent: acks == Acks::All && !sometimes(dice),
-            max_in_flight: dice.pick(&[1, 2, 5, 5]),
+            max_in_flight: dice
+                .pick(&[Some(1), Some(2), Some(5), None])
+                .filter(|&limit| limit < 5 || dice.aside().one_in(3)),
             retries: sometimes(dice).then(|| dice.scaled(0, 5) as u32),
             expiry: sometimes(dice).then(|| dice.millis(20, 60_000)),
             when_full: if sometimes(dice) { WhenFull::DropOldest } else { WhenFull::Wait },
-            batch_size: if bulk || dice.one_in(6) { 256 * 1024 } else { dice.scaled(0, 16_384) + dice.pick(&[0, 200]) },
+            batch_size: (!bulk && !dice.one_in(6)).then(|| dice.scaled(0, 16_384) + dice.pick(&[0, 200])),
             max_request_size: (!bulk && dice.one_in(4)).then(|| dice.scaled(128, 4096)),
             linger: dice.millis(0, 2000),
             timeout: dice.one_in(2).then(|| dice.millis(500, 5000)),
@@ -198,15 +202,19 @@ impl Setup {
         let mut config = if self.battery { Config::battery(bootstrap) } else { Config::new(bootstrap) }
             .acks(self.acks)
             .idempotence(self.idempotent)
-            .max_in_flight(self.max_in_flight)
             .retries(self.retries.unwrap_or(u32::MAX))
             .expiry(self.expiry.unwrap_or(Duration::MAX))
             .when_full(self.when_full)
-            .batch_size(self.batch_size)
             .discard_refused(self.discards)
             .auto_create_topics(!dice.one_in(4))
             .linger(self.linger)
             .partitioner(self.partitioner);
+        if let Some(requests) = self.max_in_flight {
+            config = config.max_in_flight(requests);
+        }
+        if let Some(bytes) = self.batch_size {
+            config = config.batch_size(bytes);
+        }
         if let Some(timeout) = self.timeout {
             config = config.connect_timeout(timeout).request_timeout(timeout).unknown_topic_timeout(timeout);
         }

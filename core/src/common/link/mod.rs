@@ -12,6 +12,7 @@ mod socket;
 mod take_turns;
 mod throughput;
 mod transport;
+mod window;
 
 pub(crate) use buffers::{Buffers, Incoming, Loan, Loans, Outgoing};
 pub use joined::Joined;
@@ -20,3 +21,4 @@ pub(crate) use run::{run_fixed, run_one};
 pub use take_turns::TakeTurns;
 pub(crate) use throughput::{Sample, Throughput};
 pub use transport::{Stream, Transport, WriteChunks};
+pub(crate) use window::Window;

@@ -10,8 +10,8 @@ const FIRST_LIMIT: u32 = 16 * 1024;
 const LOWEST_LIMIT: u32 = 512;
 /// However many requests time out, a link is expected to carry this many bytes within a timeout.
 const LEAST_PER_TIMEOUT: u32 = 64;
-/// A request may be this many times as large as one that was answered.
-const GROWTH: u32 = 4;
+/// A request, or all that is in flight, may be this many times as large as what was answered.
+pub(super) const GROWTH: u32 = 4;
 /// A request should take this long, beyond two round trips.
 const TARGET_MILLIS: u32 = 1000;
 /// Requests in flight should take this long in all, so that an urgent one does not wait long behind them.
@@ -90,7 +90,7 @@ impl Throughput {
             return;
         }
         // A link may pass a first burst at any speed, so one answer proves only so much.
-        let proven = len.saturating_mul(GROWTH * GROWTH).max(Self::UNKNOWN.per_timeout);
+        let proven = len.saturating_mul(GROWTH).max(in_flight).saturating_mul(GROWTH).max(Self::UNKNOWN.per_timeout);
         self.per_timeout = self.per_timeout.max(trusted.min(proven));
         self.grow(len, fits);
     }
@@ -132,7 +132,7 @@ impl Throughput {
 }
 
 /// `value * numerator / denominator`, saturating. The low bits of large numbers are lost.
-fn scale(value: u32, numerator: u32, mut denominator: u32) -> u32 {
+pub(super) fn scale(value: u32, numerator: u32, mut denominator: u32) -> u32 {
     // A 32-bit device has no instruction for a 64-bit division.
     let mut product = u64::from(value) * u64::from(numerator);
     while product > u32::MAX.into() {

@@ -6,10 +6,11 @@ use super::brokers::{NO_LEADER, NodeId};
 use super::session::{self, Session};
 use crate::common::codec::Writer;
 use crate::common::gated::Gated;
-use crate::common::link::Hangup;
+use crate::common::link::{Hangup, Window};
 use crate::common::peer::Peer;
+use crate::common::time::Span;
 use crate::common::{heap, linked};
-use crate::kafka::config::ActiveConfig;
+use crate::kafka::config::{ActiveConfig, FILLS_FAR_LINKS, FarLinks};
 use crate::kafka::wire::api_versions::{self, Versions};
 use crate::kafka::wire::{self, Api, Decoder, ReplyStream};
 use crate::{Acks, Cause, Instant};
@@ -20,8 +21,11 @@ pub(crate) const HAS_MANAGERS: bool = cfg!(any(feature = "consumer", feature = "
 /// Links that belong to one request manager. A requester in static memory opens none.
 static DEDICATED_LINKS: linked::Feature = linked::Feature::new();
 
-/// Requests that can be unanswered at once. Up to five hold records. It is a power of two, as correlation ids wrap.
-const MAX_UNANSWERED: u16 = 8;
+/// Requests that can be unanswered at once. It is a power of two, as correlation ids wrap.
+const MAX_UNANSWERED: u16 = if FILLS_FAR_LINKS { 64 } else { 8 };
+
+/// Records leave this many places free: for Metadata, for InitProducerId and for a request manager.
+const PLACES_FOR_OTHERS: u16 = 3;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -79,6 +83,16 @@ impl Request {
     pub fn with_partitions(self, partitions: u16) -> Self {
         // Without a heap, a write holds only a few batches.
         Self { partitions: partitions as heap::SmallIndex, ..self }
+    }
+}
+
+/// The unanswered requests, by correlation id. The other places are blank.
+struct Unanswered([Request; MAX_UNANSWERED as usize]);
+
+impl Default for Unanswered {
+    #[inline(always)]
+    fn default() -> Self {
+        Self([Request::default(); _])
     }
 }
 
@@ -143,9 +157,9 @@ pub(crate) struct Connection {
     /// When it was assigned, or last made progress, or when a throttle ends. Its deadlines count from here.
     pub(super) since: Instant,
     pub replies: ReplyStream,
-    /// The unanswered requests, by correlation id. The other places are blank.
-    requests: [Request; MAX_UNANSWERED as usize],
+    requests: Unanswered,
     pub(super) session: Session,
+    window: Gated<Window, { FILLS_FAR_LINKS as usize }>,
 }
 
 impl Connection {
@@ -179,6 +193,21 @@ impl Connection {
 
     pub(super) fn can_await(&self) -> bool {
         u16::from(self.unanswered) < MAX_UNANSWERED
+    }
+
+    /// The bytes that it takes to keep the link busy, as far as is known.
+    #[inline(always)]
+    pub fn window(&self) -> u32 {
+        self.window.get().map_or(0, Window::bytes)
+    }
+
+    /// The most requests that may be unanswered once the next that holds records is sent.
+    #[inline(always)]
+    pub(super) fn max_in_flight(&self, config: &ActiveConfig) -> u8 {
+        match config.far_links.get().is_some_and(FarLinks::adds_requests) && self.bytes_in_flight() < self.window() {
+            true => (MAX_UNANSWERED - PLACES_FOR_OTHERS) as u8,
+            false => config.max_in_flight,
+        }
     }
 
     #[inline(always)]
@@ -233,7 +262,7 @@ impl Connection {
 
     /// The unanswered requests in any order, and some blanks.
     pub(super) fn requests(&self) -> impl Iterator<Item = &Request> {
-        self.requests.iter()
+        self.requests.0.iter()
     }
 
     pub fn oldest(&mut self) -> &mut Request {
@@ -242,7 +271,7 @@ impl Connection {
 
     /// The request that is `index` after the oldest.
     fn request(&mut self, index: u8) -> &mut Request {
-        &mut self.requests[usize::from(self.correlation.wrapping_add(index.into()) % MAX_UNANSWERED)]
+        &mut self.requests.0[usize::from(self.correlation.wrapping_add(index.into()) % MAX_UNANSWERED)]
     }
 
     pub(super) fn bytes_in_flight(&self) -> u32 {
@@ -303,6 +332,9 @@ impl Connection {
         let request @ Request { partitions: 0, .. } = mem::take(self.oldest()) else { return Err(Cause::Malformed) };
         if self.phase == Phase::AwaitingVersions && (linked::LARGE_POOL.is_linked() || linked::EXPIRY.is_linked()) {
             self.round_trip_millis = now.tick().wrapping_sub(self.since.tick()) / 2;
+        }
+        if let Some(window) = self.window.get_mut() {
+            window.answered(request.in_flight, Span(now.tick().wrapping_sub(request.sent_tick)));
         }
         self.correlation = self.correlation.wrapping_add(1);
         self.unanswered -= 1;

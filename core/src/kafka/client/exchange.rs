@@ -63,8 +63,8 @@ impl Client {
     pub fn room_for_records(&mut self, link: usize, expects_reply: bool) -> Option<u32> {
         let peer = self.links.get(link).peer;
         let throughput = self.links.brokers.throughput(peer.0).map_or(Throughput::UNKNOWN, |known| *known);
-        let window = throughput.window().min(self.context.config.max_in_flight.into());
         let connection = self.links.get(link);
+        let window = throughput.window().min(connection.max_in_flight(&self.context.config).into());
         // With no replies to go by, a write is timed as one request.
         let has_room = u32::from(connection.unanswered) < window && (expects_reply || !connection.is_writing);
         (connection.takes_requests() && has_room).then_some(throughput.limit())

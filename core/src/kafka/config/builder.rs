@@ -37,9 +37,11 @@ impl Config {
         Self { idempotence: Some(on), is_idempotent: on, ..self }
     }
 
-    /// `max.in.flight.requests.per.connection`: 1 to 5, and 5 by default.
+    /// `max.in.flight.requests.per.connection`: 1 to 5. By default a partition may have five batches in flight, and a
+    /// connection five requests or, on a host, as many more as it takes to fill a far link.
     #[inline]
-    pub fn max_in_flight(self, requests: u8) -> Self {
+    pub fn max_in_flight(mut self, requests: u8) -> Self {
+        self.far_links.get_mut().into_iter().for_each(|far_links| far_links.has_max_in_flight = true);
         Self { max_in_flight: requests, ..self }
     }
 
@@ -51,9 +53,11 @@ impl Config {
     }
 
     /// `batch.size`: the bytes at which a batch is full. A larger record goes in a batch of its own. A batch takes
-    /// only the pages that it fills. The default is 256 KiB; half of the pool and the request limit cap it.
+    /// only the pages that it fills. Half of the pool and the request limit cap it. The default is 256 KiB, which a
+    /// host raises to about 1 MB on a link that is both far and fast.
     #[inline]
-    pub fn batch_size(self, bytes: usize) -> Self {
+    pub fn batch_size(mut self, bytes: usize) -> Self {
+        self.far_links.get_mut().into_iter().for_each(|far_links| far_links.has_batch_size = true);
         Self { batch_size: saturate(bytes), ..self }
     }
 

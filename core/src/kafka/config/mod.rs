@@ -2,6 +2,7 @@
 
 mod active;
 mod builder;
+mod far_links;
 mod transactions;
 
 use core::fmt;
@@ -9,6 +10,7 @@ use core::fmt;
 use transactions::Transactions;
 
 pub(crate) use active::ActiveConfig;
+pub(crate) use far_links::{FILLS_FAR_LINKS, FarLinks};
 
 use crate::common::backoff::Backoff;
 use crate::common::bootstrap::Bootstrap;
@@ -26,7 +28,7 @@ use crate::{Error, Platform, Record, Settled, Text};
 
 pub(crate) type OnOutcome = dyn Fn(&Settled<'_>) + Send + Sync;
 
-/// A broker recognises a repeat of a producer's last five batches, and of no older one.
+/// A broker recognises a repeat of a producer's last five batches in each partition, and of no older one.
 pub(crate) const MAX_IN_FLIGHT: u8 = 5;
 
 const DEFAULT_MAX_REQUEST_SIZE: u32 = 1024 * 1024;
@@ -80,6 +82,7 @@ pub struct Config {
     pub(crate) command_latency: Gated<Option<Span>, { linked::HAS_CONSUMER as usize }>,
     transactions: Gated<Transactions, { linked::HAS_TRANSACTIONS as usize }>,
     sasl: Gated<Option<Sasl>, { sasl::IS_ENABLED as usize }>,
+    pub(crate) far_links: Gated<FarLinks, { FILLS_FAR_LINKS as usize }>,
     pub(crate) interceptor: Gated<Option<Ref<dyn Interceptor>>, { HAS_INTERCEPTORS as usize }>,
 }
 
@@ -124,6 +127,7 @@ impl Config {
             command_latency: Gated::default(),
             transactions: Gated::default(),
             sasl: Gated::default(),
+            far_links: Gated::default(),
             interceptor: Gated::default(),
         }
     }

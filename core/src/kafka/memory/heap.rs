@@ -26,7 +26,7 @@ use crate::{Capacity, Config, Error, Platform, Producer, Runner};
 ///
 /// The pool is one block, which on most systems is resident only as far as it has been used.
 pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
-    config: Config,
+    mut config: Config,
     capacity: Capacity,
     platform: Arc<dyn Platform>,
 ) -> Result<(Producer, Runner), Error> {
@@ -38,6 +38,7 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
     let mut blanks = Stack::default();
     (0..capacity.pages).for_each(|_| blanks.push(Item::boxed(Batch::default())));
     let limits = capacity.limits(&config, Tuning::of_heap(&capacity));
+    config.far_links.get_mut().into_iter().for_each(|far_links| far_links.is_host = !limits.tuning.is_device());
     let (supply, reserve) = capacity.share_out(&config, heap_pool(capacity.pages, capacity.page_size));
     let names = |count| Names::heap(count, capacity.name);
     let mut state =

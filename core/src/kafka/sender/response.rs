@@ -10,7 +10,9 @@ use super::topic::{Slot, TopicView};
 use crate::common::errors::ErrorClass;
 use crate::kafka::accumulator::{RecordCursor, TopicPartition};
 use crate::kafka::client::{Client, Refusal};
+use crate::kafka::config::{FarLinks, MAX_IN_FLIGHT};
 use crate::kafka::wire::Decoder;
+use crate::kafka::wire::batch::HEADER_LEN;
 use crate::kafka::wire::produce::{self, Event, PartitionResponse};
 use crate::{Cause, ErrorCode};
 
@@ -94,6 +96,9 @@ fn take_response(
             true if partition.is_probed => partition.end_second_probe(offset),
             true => end_first_probe(topic, slot, offset, is_remembered, pipeline, client),
         }
+        if client.context.config.far_links.get().is_some_and(FarLinks::grows_batches) {
+            grow_batches(topic, pipeline, client, link);
+        }
         return Some(());
     }
 
@@ -108,6 +113,28 @@ fn take_response(
     };
     topic.partition(slot).failed(attempt, code, verdict, &mut client.context);
     Some(())
+}
+
+/// Lets a batch of `topic` fill a request, once `link` carries more than a partition can have in flight.
+fn grow_batches(topic: &mut TopicView<'_>, pipeline: &Pipeline, client: &mut Client, link: usize) {
+    let (limits, limit) = (&pipeline.intake.shared.limits, topic.queue.router.batch_limit);
+    // A limit that has changed already is final, so that one which the broker has lowered stays low. A spool's states
+    // name batches that a later start must be able to build again.
+    if limit != limits.batch.get() || pipeline.spool.is_some() {
+        return;
+    }
+    if client.links.get(link).window() / u32::from(MAX_IN_FLIGHT) <= limit {
+        return;
+    }
+    // A broker on its defaults takes no larger batch, whatever the limit on requests is.
+    let in_request = (produce::DEFAULT_MAX_LEN - produce::MAX_FRAMING_LEN)
+        .min(client.context.config.max_request_size - HEADER_LEN as u32);
+    let compressible = pipeline.encoder.compressor.batch_limit(client.metadata.name(topic.id()));
+    let grown = in_request.min(compressible).min(limits.pool / u32::from(MAX_IN_FLIGHT));
+    if grown > limit {
+        topic.queue.router.batch_limit = grown;
+        pipeline.intake.publish_topic(topic, 0, None, &mut client.context);
+    }
 }
 
 /// The broker has taken the first record of the oldest sent batch, at `offset`. The other records are not in the log.

@@ -1,7 +1,7 @@
 //! Links that are slow, limited or throttled. All times are virtual, so the figures do not depend on the machine.
 
 use crate::rig::*;
-use batchling::{Cause, Outcome, Record};
+use batchling::{Capacity, Cause, Config, Memory, Outcome, Record};
 use batchling_testkit::{ApiKey, Cluster, Fault, Outage};
 use std::collections::BTreeSet;
 
@@ -80,6 +80,96 @@ fn requests_start_small_and_grow_fast_on_a_fast_link() {
     let requests = rig.cluster.requests().into_iter().filter(|request| request.api == ApiKey::Produce);
     let sizes: Vec<usize> = requests.map(|request| request.bytes).collect();
     assert!(sizes[0] <= 20_000 && sizes.len() <= 30 && largest_request(&rig) >= 250_000, "{sizes:?}");
+}
+
+/// A link with a round trip of 200 ms, and no limit on its speed.
+fn far(partitions: i32, config: Config, capacity: Capacity) -> Rig {
+    let rig = Rig::sized(cluster(1, partitions), config, capacity);
+    rig.simulation.set_latency(ms(100));
+    rig
+}
+
+/// The most requests that were in flight on a [`far`] link, and the most batches of one partition.
+fn most_in_flight(rig: &Rig) -> (usize, usize) {
+    let requests = Vec::from_iter(rig.cluster.requests().into_iter().filter(|it| it.api == ApiKey::Produce));
+    let in_flight = requests.iter().map(|first| {
+        let together = requests.iter().filter(|it| (first.at..first.at + ms(200)).contains(&it.at));
+        let batches = together.clone().flat_map(|it| &it.batches);
+        (together.count(), batches.filter(|it| it.partition == first.batches[0].partition).count())
+    });
+    in_flight.fold((0, 0), |most, now| (most.0.max(now.0), most.1.max(now.1)))
+}
+
+fn largest_batch(rig: &Rig) -> usize {
+    rig.cluster.batches().iter().filter(|batch| batch.appended).map(|batch| batch.bytes).max().unwrap()
+}
+
+/// Each request holds one batch, of one record.
+fn small_requests() -> Config {
+    defaults().batch_size(0).max_request_size(200)
+}
+
+#[test]
+fn a_far_link_gets_five_batches_of_each_partition_unless_requests_are_limited() {
+    for (partitions, config, capacity, expected) in [
+        (6, small_requests(), SERVER, 30),
+        (20, small_requests(), SERVER, 61),
+        (6, small_requests().max_in_flight(5), SERVER, 5),
+        (6, small_requests(), Memory::<64, 8>::CAPACITY, 5),
+    ] {
+        let (rig, values) = (far(partitions, config, capacity), numbered(400, 80));
+        rig.send_all(&values);
+        rig.flush().unwrap();
+        rig.assert_stored_once(&values);
+        let (requests, batches) = most_in_flight(&rig);
+        assert!(requests == expected && batches <= 5, "{requests} requests for {expected}, and {batches} batches");
+    }
+}
+
+#[test]
+fn a_far_link_that_is_cut_with_many_requests_in_flight_repeats_nothing() {
+    let (rig, values) = (far(6, small_requests(), SERVER), numbered(400, 80));
+    rig.send_all(&values);
+    rig.pass_until(|| rig.requests(ApiKey::Produce) >= 150);
+    rig.simulation.cut_connections();
+    rig.flush().unwrap();
+    rig.assert_stored_once(&values);
+    assert!(rig.cluster.batches().iter().filter(|batch| !batch.appended).count() > 5, "few batches were in doubt");
+}
+
+#[test]
+fn a_far_link_that_is_slow_gets_no_more_than_five_requests() {
+    let (rig, values) = (far(6, small_requests(), SERVER), numbered(200, 80));
+    rig.simulation.set_uplink(1000);
+    rig.send_all(&values);
+    for _ in 0..200 {
+        let sent = rig.simulation.stats().bytes_sent;
+        assert!(sent <= 200 + (rig.outcomes().len() + 5) * 250, "{sent} bytes for {}", rig.outcomes().len());
+        rig.pass(ms(200));
+    }
+}
+
+#[test]
+fn batches_grow_on_a_far_link_as_far_as_the_settings_and_the_topic_allow() {
+    let values = numbered(240, 50_000);
+    for (config, topic_limit, expected) in [
+        (defaults(), 1 << 20, 950_000..1_000_000),
+        (defaults().batch_size(256 << 10), 1 << 20, 250_000..256 << 10),
+        (defaults(), 300_000, 250_000..300_000),
+    ] {
+        let rig = far(1, config, Capacity::host(6 << 20));
+        rig.cluster.set_max_message_bytes(topic_limit);
+        rig.send_all(&values);
+        rig.flush().unwrap();
+        rig.assert_stored_once(&values);
+        assert!(
+            expected.contains(&largest_batch(&rig)) && largest_request(&rig) <= 1_000_000,
+            "{}",
+            largest_batch(&rig)
+        );
+        let rejected = rig.cluster.batches().iter().filter(|batch| batch.error.is_some()).count();
+        assert!(rejected <= 10, "{rejected} batches were rejected");
+    }
 }
 
 #[test]
