@@ -72,7 +72,8 @@ impl Client {
 
     /// The case's job, with what this client needs to be at its best. batchling keeps its defaults.
     pub fn job(self, case: &Case) -> Job {
-        let mut job = case.job.clone();
+        let topics = (0..case.topics).map(|index| format!("bench-{index}")).collect();
+        let mut job = Job { topics, ..case.job.clone() };
         match self {
             Self::Batchling => job.defaults |= (job.linger_ms, job.memory_bytes) == (LINGER_MS, MEMORY_BYTES),
             Self::Java => {

@@ -47,8 +47,7 @@ impl Stage {
     }
 
     pub fn run(&self, client: Client, case: &Case) -> Result<Report> {
-        let topics = (0..case.topics).map(|index| format!("bench-{index}")).collect();
-        let job = Job { corpus: corpus::lines(corpus::LINES)?, topics, ..client.job(case) };
+        let job = Job { corpus: corpus::lines(corpus::LINES)?, ..client.job(case) };
         if case.broker == Broker::Discarding {
             return self.run_discarding(client, case, job);
         }
