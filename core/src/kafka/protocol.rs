@@ -151,15 +151,19 @@ impl KafkaProtocol {
         }
         let status = self.lifecycle.status(link, trouble, trouble_until);
         let shared = self.sender.shared();
-        let gauges = Counters::IS_ENABLED.then(|| Gauges {
-            oldest: self.sender.oldest_accepted(),
-            throttled_until: self.client.links.end_of_throttles(),
-        });
-        let has_changed = shared.lock(|State { ledger, counters, .. }| {
-            gauges.into_iter().for_each(|gauges| counters.update(gauges, self.client.now()));
+        let publish = |ledger: &mut Ledger| {
             ledger.signal.is_idle = !is_producing;
             ledger.update(&status)
-        });
+        };
+        let has_changed = if Counters::IS_ENABLED {
+            let (oldest, throttled_until) = (self.sender.oldest_accepted(), self.client.links.end_of_throttles());
+            shared.lock(|state| {
+                state.counters.update(Gauges { oldest, throttled_until }, self.client.now());
+                publish(&mut state.ledger)
+            })
+        } else {
+            shared.ledger(publish)
+        };
         shared.wake_waiters(self.client.now(), self.client.context.has_progress() || has_changed);
     }
 

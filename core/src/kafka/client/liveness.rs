@@ -1,6 +1,5 @@
 //! What a health check and the metrics need to know of the links.
 
-use super::brokers::NodeId;
 use super::connection::Phase;
 use super::links::Links;
 use crate::Instant;
@@ -12,11 +11,6 @@ impl Links {
     pub fn shared_peer(&self, link: usize) -> Option<Peer> {
         let link = self.connections.get(link)?;
         (link.phase != Phase::Closed && !link.is_dedicated()).then_some(link.peer)
-    }
-
-    /// The brokers that have such a link.
-    pub fn brokers_in_use(&self) -> impl Iterator<Item = NodeId> {
-        (0..self.len()).filter_map(|link| self.shared_peer(link)?.broker().ok())
     }
 
     /// Whether the peer of `link` has answered the greeting, and let the client in.

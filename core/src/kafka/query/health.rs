@@ -78,7 +78,8 @@ impl HealthCheck {
         }
         let client = &mut *poll.client;
         if !core::mem::replace(&mut self.has_begun, true) {
-            self.silent.extend(client.links.brokers_in_use());
+            self.silent
+                .extend((0..client.links.len()).filter_map(|link| client.links.shared_peer(link)?.broker().ok()));
         }
         if !poll.offline && client.context.timer.is_past_or_arm(self.halfway) {
             self.look_past_queues(client);
