@@ -85,4 +85,5 @@ pub use kafka::record::{Header, Record};
 pub use kafka::runner::Runner;
 #[cfg(feature = "sasl")]
 pub use kafka::sasl::{Sasl, TokenRequest};
+pub use kafka::schema;
 pub use kafka::settled::{Settled, SettledRecord};

@@ -21,6 +21,7 @@ pub(crate) mod record;
 pub(crate) mod request_manager;
 pub(crate) mod runner;
 pub(crate) mod sasl;
+pub mod schema;
 pub(crate) mod sender;
 pub(crate) mod settled;
 pub(crate) mod shared;

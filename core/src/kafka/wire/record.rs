@@ -177,6 +177,20 @@ pub fn read_varint(bytes: &mut Bytes<'_>) -> Signed {
     }
 }
 
+/// Reads a number that anyone may have written.
+#[inline]
+pub fn varint(bytes: &mut &[u8]) -> Option<i64> {
+    let mut value = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = *bytes.split_off_first()?;
+        value |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some((value >> 1) as i64 ^ -((value & 1) as i64));
+        }
+    }
+    None
+}
+
 pub fn read_field<'a>(bytes: &mut Bytes<'a>) -> Option<Bytes<'a>> {
     let len = usize::try_from(read_varint(bytes)).ok()?;
     Some(bytes.split_to(len))

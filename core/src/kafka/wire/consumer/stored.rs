@@ -2,6 +2,7 @@
 
 use crate::common::codec::Reader;
 use crate::kafka::wire::batch::HEADER_LEN;
+pub use crate::kafka::wire::record::varint;
 
 /// The bytes up to a batch's magic number, which every format has.
 pub const PREAMBLE_LEN: usize = 17;
@@ -128,17 +129,4 @@ pub fn field<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
         ..0 => Some(None),
         len => bytes.split_off(..usize::try_from(len).ok()?).map(Some),
     }
-}
-
-#[inline]
-pub fn varint(bytes: &mut &[u8]) -> Option<i64> {
-    let mut value = 0;
-    for shift in (0..64).step_by(7) {
-        let byte = *bytes.split_off_first()?;
-        value |= u64::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Some((value >> 1) as i64 ^ -((value & 1) as i64));
-        }
-    }
-    None
 }

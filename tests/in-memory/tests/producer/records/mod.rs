@@ -3,6 +3,7 @@
 mod compression;
 mod interceptors;
 mod metrics;
+mod schema;
 mod typed;
 
 use std::time::Duration;
