@@ -35,6 +35,8 @@ mod compression;
 #[cfg(feature = "consumer")]
 pub mod consumer;
 mod host;
+#[cfg(any(feature = "oidc", feature = "registry"))]
+mod http;
 #[cfg(feature = "json")]
 mod json;
 mod lock;
@@ -47,6 +49,8 @@ mod producer;
 mod properties;
 mod reactor;
 mod receipt;
+#[cfg(feature = "registry")]
+pub mod registry;
 #[cfg(feature = "sasl")]
 pub mod sasl;
 mod settings;
@@ -64,7 +68,7 @@ mod transaction;
 pub use batchling::{
     Acks, Bytes, Cause, Config, Delivery, Error, ErrorCode, Failures, Header, Limit, LinkState, Outcome, PoolUsage,
     Profile, Record, Settled, SettledRecord, Size, Timestamp, TlsFailure, TransactionFailure, Trouble, Undelivered,
-    WhenFull, partitioner,
+    WhenFull, partitioner, schema,
 };
 #[cfg(feature = "metadata")]
 pub use batchling::{BrokerMetadata, Metadata, TopicMetadata};

@@ -11,6 +11,8 @@ mod names;
 #[cfg(feature = "oidc")]
 mod oidc;
 mod producer;
+#[cfg(feature = "registry")]
+mod registry;
 mod security;
 #[cfg(feature = "tls")]
 mod stores;

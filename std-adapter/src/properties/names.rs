@@ -31,7 +31,10 @@ const HONOURED: &str = "
 
     https.ca.location https.ca.pem sasl.oauthbearer.client.id sasl.oauthbearer.client.secret sasl.oauthbearer.extensions
     sasl.oauthbearer.grant.type sasl.oauthbearer.header.urlencode sasl.oauthbearer.jwt.retriever.class
-    sasl.oauthbearer.method sasl.oauthbearer.scope sasl.oauthbearer.token.endpoint.url";
+    sasl.oauthbearer.method sasl.oauthbearer.scope sasl.oauthbearer.token.endpoint.url
+
+    basic.auth.credentials.source basic.auth.user.info bearer.auth.credentials.source bearer.auth.token
+    schema.registry.url";
 
 /// Aliases of the names that are read.
 const ALIASES: &[(&str, &str)] = &[
@@ -51,6 +54,10 @@ const ALIASES: &[(&str, &str)] = &[
     ("sasl.mechanisms", "sasl.mechanism"),
     ("sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id"),
     ("sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret"),
+    ("schema.registry.basic.auth.credentials.source", "basic.auth.credentials.source"),
+    ("schema.registry.basic.auth.user.info", "basic.auth.user.info"),
+    ("schema.registry.bearer.auth.credentials.source", "bearer.auth.credentials.source"),
+    ("schema.registry.bearer.auth.token", "bearer.auth.token"),
     ("socket.timeout.ms", "request.timeout.ms"),
     ("ssl.ca.location", "ssl.truststore.location"),
     ("ssl.ca.pem", "ssl.truststore.certificates"),
@@ -146,13 +153,18 @@ pub(super) fn resolve(spelt: &str) -> Option<String> {
     exactly(&name).or_else(|| exactly(name.strip_prefix("topic.")?))
 }
 
+/// The `ssl.` property that this one sets for the schema registry.
+pub(super) fn of_registry_tls(name: &str) -> Option<&str> {
+    name.strip_prefix("schema.registry.").filter(|name| name.starts_with("ssl."))
+}
+
 pub(super) fn check_support(name: &str, entry: &Entry) -> Result<(), PropertyError> {
     let lists = |names: &str| names.split_whitespace().any(|listed| listed == name);
     match REFUSED.iter().find(|(names, _)| lists(names)) {
         Some(_) if entry.value.is_empty() || name.contains("enable") && entry.flag() == Ok(false) => {}
         Some(_) if name.starts_with("sasl.login.") && OIDC_HANDLERS.iter().any(|it| entry.value.ends_with(it)) => {}
         Some((_, reason)) => return Err(entry.error(reason)),
-        None if lists(HONOURED) => {}
+        None if lists(HONOURED) || of_registry_tls(name).is_some() => {}
         None => log::info!(target: "batchling", "{name} has no effect"),
     }
     Ok(())

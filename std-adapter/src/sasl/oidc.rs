@@ -1,20 +1,17 @@
 //! Tokens from an identity provider, by OAuth's client credentials grant.
 
-mod connector;
-
-use std::net::IpAddr;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, UNIX_EPOCH};
 use std::{fmt, io};
 
-use base64ct::{Base64, Base64UrlUnpadded, Encoding};
+use base64ct::{Base64UrlUnpadded, Encoding};
 use batchling::Sasl;
 use serde_json::Value;
 use ureq::Agent;
-use ureq::http::Uri;
 
 use super::token::{Token, oauth_bearer};
 use crate::Tls;
+use crate::http::{self, Client};
 use crate::logging::emit;
 
 const MAX_REPLY_LEN: u64 = 1 << 20;
@@ -105,30 +102,18 @@ impl Oidc {
     }
 
     fn agent(&self) -> io::Result<Agent> {
-        let invalid = |problem| io::Error::new(io::ErrorKind::InvalidInput, problem);
-        let uri = self.url.parse::<Uri>().unwrap_or_default();
-        let (Some(scheme @ ("http" | "https")), Some(host)) = (uri.scheme_str(), uri.host()) else {
-            return Err(invalid("the token endpoint must be an https:// or http:// URL"));
-        };
-        let host = host.trim_matches(['[', ']']);
-        let is_local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
-        let tls = match scheme {
-            "https" => Some(self.tls.clone().map_or_else(Tls::system_roots, Ok)?),
-            _ => None,
-        };
-        if tls.is_none() && !is_local {
+        let client = Client::new("the token endpoint", &self.url, self.tls.clone())?;
+        if client.is_exposed {
             emit!(warn, "the token endpoint is not https, so an eavesdropper can read the client's secret");
         }
-        // A redirect would lead the request to a host that nobody has chosen.
-        let config = Agent::config_builder().max_redirects(0).http_status_as_error(false).max_idle_connections(0);
-        let config = config.timeout_global(Some(self.timeout)).user_agent("batchling");
-        Ok(connector::agent(if is_local { config.proxy(None) } else { config }.build(), tls))
+        Ok(client.agent)
     }
 
     fn fetch(&self, agent: &Agent) -> Result<Token, String> {
         let unreachable = |error| format!("the request to the token endpoint failed: {error}");
-        let basic = Base64::encode_string(format!("{}:{}", self.client_id, self.client_secret).as_bytes());
-        let request = agent.post(&self.url).header("Authorization", format!("Basic {basic}"));
+        let basic = http::basic(format!("{}:{}", self.client_id, self.client_secret).as_bytes());
+        let request = agent.post(&self.url).config().timeout_global(Some(self.timeout)).build();
+        let request = request.header("Authorization", basic);
         let scope = self.scope.as_deref().map(|scope| ("scope", scope));
         let form = [("grant_type", "client_credentials")].into_iter().chain(scope);
         let mut response = request.header("Accept", "application/json").send_form(form).map_err(unreachable)?;
