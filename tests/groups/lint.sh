@@ -22,6 +22,7 @@ RUSTDOCFLAGS='-D warnings' step cargo doc -q --workspace --all-features --lib --
 
 for chip in thumbv6m-none-eabi thumbv7m-none-eabi riscv32imc-unknown-none-elf; do need_target "$chip"; done
 need_mbedtls
+need protoc protobuf-compiler
 cd examples/firmware || exit
 step cargo fmt --all --check
 step cargo clippy -q --release --workspace --exclude runtimes -- -D warnings
