@@ -54,7 +54,9 @@ impl Log for Logger {
         // Only the log tells of an ignored property, or why a spool's file or a token endpoint has failed.
         let is_from = |module| record.module_path().is_some_and(|path| path.starts_with(module));
         let needs_no_flag =
-            ["batchling_std::spool", "batchling_std::sasl", "batchling_std::properties"].into_iter().any(is_from);
+            ["batchling_std::spool", "batchling_std::sasl", "batchling_std::properties", "batchling_std::registry"]
+                .into_iter()
+                .any(is_from);
         if needs_no_flag || self.enabled(record.metadata()) {
             say(format_args!("{}: {}", record.level().as_str().to_lowercase(), record.args()));
         }

@@ -1,7 +1,7 @@
 //! Reading a whole record from a line of JSON.
 
 use base64ct::{Base64, Encoding};
-use batchling_std::{Header, Record, Timestamp};
+use batchling_std::{Header, Timestamp};
 use serde::Deserialize;
 use serde::de::{Deserializer, Error, IgnoredAny};
 use serde_json::Value;
@@ -19,7 +19,7 @@ pub struct Line {
     value: Option<Vec<u8>>,
     headers: Option<Vec<LineHeader>>,
     #[serde(default, deserialize_with = "timestamp")]
-    timestamp: Option<Timestamp>,
+    pub timestamp: Option<Timestamp>,
     pub partition: Option<u32>,
     #[serde(default, rename = "topic")]
     _topic: IgnoredAny,
@@ -48,11 +48,8 @@ impl Line {
         self.headers.iter().flatten().map(|header| Header { name: &header.name, value: header.value.as_deref() })
     }
 
-    /// The record, without its headers and its partition.
-    pub fn record(&self) -> Record<'_> {
-        let record = self.value.as_ref().map_or(Record::null(), Record::new);
-        let record = self.key.as_ref().map_or(record, |key| record.key(key));
-        self.timestamp.map_or(record, |timestamp| record.timestamp(timestamp))
+    pub fn key_and_value(&self) -> [Option<&[u8]>; 2] {
+        [self.key.as_deref(), self.value.as_deref()]
     }
 }
 

@@ -16,6 +16,7 @@ mod perf;
 mod produce;
 mod publish;
 mod request;
+mod serdes;
 mod signals;
 mod spool;
 mod spooling;

@@ -13,6 +13,7 @@ use crate::exit::{self, misuse};
 use crate::input::{Input, KcatInput, LinePosition, Separator, raw_bytes};
 use crate::jsonl;
 use crate::kafka::{self, Target};
+use crate::serdes::{Encoder, Serdes};
 use crate::spooling::Spooling;
 use crate::tally::Tally;
 use crate::tracker::Tracker;
@@ -23,6 +24,7 @@ const EXAMPLES: &str = r"LF and CRLF end a line, blank lines are skipped, and a 
 Examples:
   echo hello | batchling produce -b localhost:9092 -t greetings
   batchling produce -F client.properties -t readings -K '\t' -z zstd readings.tsv
+  batchling produce -b localhost:9092 -t readings -s value=avro -r http://localhost:8081 readings.jsonl
   read-sensor | batchling produce -b localhost:9092 -t readings --spool readings.spool
   batchling produce -b localhost:9092 -t prices -X transactional.id=price-import prices.csv";
 
@@ -42,6 +44,9 @@ pub struct Produce {
 
     #[command(flatten)]
     layout: Layout,
+
+    #[command(flatten)]
+    serdes: Serdes,
 
     #[command(flatten)]
     input: Input,
@@ -91,6 +96,7 @@ impl Layout {
         &self,
         input: &Input,
         max_record: usize,
+        mut encoder: Option<Encoder>,
         tally: &Tally,
         mut each: impl FnMut(Record<'_>, &LinePosition) -> Result<(), Error>,
     ) -> Result<()> {
@@ -106,19 +112,25 @@ impl Layout {
             }
             Ok(())
         };
+        let is_json = self.jsonl || encoder.is_some();
+        let max_line = if is_json { max_record.saturating_mul(jsonl::MAX_GROWTH) } else { max_record };
         if self.jsonl {
-            return input.read(max_record.saturating_mul(jsonl::MAX_GROWTH), tally, |line, position| {
+            return input.read(max_line, tally, |line, position| {
                 let Ok(line) = jsonl::Line::parse(line).map_err(|reason| tally.refuse_line(position, reason)) else {
                     return Ok(());
                 };
                 let headers = Vec::from_iter(line.headers().chain(headers.iter().copied()));
-                let (record, partition) = (line.record().headers(&headers), line.partition);
+                let Some(record) = record_of(line.key_and_value(), &mut encoder, tally, position) else {
+                    return Ok(());
+                };
+                let record = line.timestamp.map_or(record, |timestamp| record.timestamp(timestamp));
+                let (record, partition) = (record.headers(&headers), line.partition);
                 send(partition.filter(|_| self.keep_partitions).map_or(record, |it| record.partition(it)), position)
             });
         }
         let separator = self.key_separator.as_ref().filter(|_| !input.has_whole_files());
         let separator = separator.map(|separator| (separator, Finder::new(separator.as_bytes())));
-        input.read(max_record, tally, |line, position| {
+        input.read(max_line, tally, |line, position| {
             let (key, value) = match &separator {
                 None => (None, line),
                 Some((separator, finder)) => match finder.find(line) {
@@ -130,15 +142,36 @@ impl Layout {
                     }
                 },
             };
-            let record = self.field(value).map_or(Record::null(), Record::new).headers(&headers);
-            send(key.or(self.key.as_deref()).map_or(record, |key| record.key(key)), position)
+            let fields = [key.or(self.key.as_deref()), self.field(value)];
+            let Some(record) = record_of(fields, &mut encoder, tally, position) else { return Ok(()) };
+            send(record.headers(&headers), position)
         })
+    }
+
+    fn has_keys(&self) -> bool {
+        self.jsonl || self.key.is_some() || self.key_separator.is_some()
     }
 
     #[inline]
     fn field<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
         Some(bytes).filter(|bytes| !(self.null_empty && bytes.is_empty()))
     }
+}
+
+/// The record with this key and value. A line whose JSON does not fit its schema is refused, and has none.
+#[inline(always)]
+fn record_of<'a>(
+    fields: [Option<&'a [u8]>; 2],
+    encoder: &'a mut Option<Encoder>,
+    tally: &Tally,
+    position: &LinePosition,
+) -> Option<Record<'a>> {
+    let [key, value] = match encoder {
+        None => fields,
+        Some(encoder) => encoder.encode(fields).map_err(|reason| tally.refuse_line(position, reason)).ok()?,
+    };
+    let record = value.map_or(Record::null(), Record::new);
+    Some(key.map_or(record, |key| record.key(key)))
 }
 
 fn parse_header(text: &str) -> Header<'_> {
@@ -158,6 +191,11 @@ impl Produce {
         }
         self.input.check()?;
         self.spooling.check(&self.input)?;
+        if self.serdes.has_idle_registry() && !self.input.is_like_kcat() {
+            return Err(misuse("-r needs -s avro or -s json; without one, lines would be sent as they are"));
+        }
+        let (topic, has_keys) = (&self.target.topic, self.layout.has_keys());
+        let encoder = Encoder::new(&self.serdes, topic, has_keys, &properties, self.watch.timeout)?;
         let tally = Arc::<Tally>::default();
         let topic = kafka::open(properties.builder().map_err(misuse)?, &self.target.topic, &self.spooling, &tally)?;
         let partition = self.partition.and_then(|partition| u32::try_from(partition).ok());
@@ -167,7 +205,7 @@ impl Produce {
         let transaction = transaction.context("cannot begin the transaction")?.map(|it| Mutex::new(Some(it)));
         let sender = Arc::new(RecordSender { topic, partition, tally: tally.clone(), tracker, transaction });
         self.watch.run(&tally, &*sender.clone(), &self.spooling, self.input.is_interactive(), move || {
-            self.layout.read(&self.input, kafka::max_record(&properties), &sender.tally, |record, position| {
+            self.layout.read(&self.input, kafka::max_record(&properties), encoder, &sender.tally, |record, position| {
                 sender.send(record, position)
             })
         })

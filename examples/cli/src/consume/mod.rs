@@ -13,11 +13,13 @@ use crate::connection::Connection;
 use crate::console::say;
 use crate::exit::{interrupted, misuse};
 use crate::output::{Output, Printer};
+use crate::serdes::Decoder;
 use crate::signals::Signals;
 
 const EXAMPLES: &str = r"Examples:
   batchling consume -b localhost:9092 -t orders-dlt -o -10 -e -f '%o %h: %s\n'
   batchling consume -b localhost:9092 -G archive readings alarms
+  batchling consume -b localhost:9092 -t readings -s value=avro -r http://localhost:8081
   batchling consume -b old:9092 -t orders -e --jsonl | batchling produce -b new:9092 -t orders --jsonl";
 
 /// How often a wait for records is broken off to look for signals and trouble.
@@ -107,13 +109,14 @@ impl Consume {
         }
         let is_off = |value: &str| value == "0" || value.eq_ignore_ascii_case("false");
         self.commits = self.has_group() && !properties.get("enable.auto.commit").is_some_and(is_off);
+        let mut decoder = self.output.decoder(&properties, self.timeout)?;
         let producer = connect(properties)?;
         let mut consumer = Consumer::new(&producer, subscription).map_err(misuse)?;
         // Only a consumer with a group has to commit and leave before the process ends.
         let signals = self.has_group().then(Signals::listen).transpose()?;
         let mut printer = Printer::new(&self.output, &producer, self.timeout);
 
-        let ended = self.print_records(&mut consumer, signals.as_ref(), &mut printer);
+        let ended = self.print_records(&mut consumer, signals.as_ref(), decoder.as_mut(), &mut printer);
         let flushed = printer.flush();
         let signal = ended?;
         flushed?;
@@ -121,7 +124,8 @@ impl Consume {
             consumer.commit(self.timeout)?;
         }
         consumer.close(self.timeout)?;
-        signal.map_or(Ok(()), |signal| Err(interrupted(signal, "stopped, and left the group")))
+        signal.map_or(Ok(()), |signal| Err(interrupted(signal, "stopped, and left the group")))?;
+        decoder.as_ref().map_or(Ok(()), Decoder::check)
     }
 
     fn start(&self) -> Option<Offset> {
@@ -191,6 +195,7 @@ impl Consume {
         &self,
         consumer: &mut Consumer,
         signals: Option<&Signals>,
+        mut decoder: Option<&mut Decoder>,
         printer: &mut Printer,
     ) -> Result<Option<u8>> {
         let mut stop = self.stop();
@@ -221,7 +226,10 @@ impl Consume {
                         }
                         continue;
                     }
-                    printer.print(record)?;
+                    match &mut decoder {
+                        None => printer.print(record)?,
+                        Some(decoder) => decoder.decode(record)?.map_or(Ok(()), |decoded| printer.print(decoded))?,
+                    }
                     printed += 1;
                     unflushed += 1;
                     if unflushed < COMMIT_EVERY {

@@ -30,7 +30,7 @@ pub fn translate(arguments: Vec<OsString>) -> Vec<OsString> {
     let (has_group, has_file) = (flags.clone().any(|flag| flag == 'G'), flags.clone().any(|flag| flag == 'F'));
     let mode = flags.rfind(|flag| "PCGLQ".contains(*flag));
     let (subcommand, used) = match mode.unwrap_or(if io::stdin().is_terminal() { 'C' } else { 'P' }) {
-        'P' => ("-P", "tpzDKkHZlcT"),
+        'P' => ("-P", "tpzDKkHZlcTsr"),
         'L' => ("-L", "tJm"),
         'Q' => ("-Q", "tJm"),
         _ if has_group => ("-C", "GtoeDKcfJZqusr"),

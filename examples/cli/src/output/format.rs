@@ -3,16 +3,16 @@
 use std::io::Write;
 
 use batchling_std::Timestamp;
-use batchling_std::consumer::Received;
 use clap::builder::TypedValueParser;
 
+use super::shown::Shown;
 use super::{escape, write_number};
 use crate::input::raw_bytes;
 
 #[derive(Clone)]
 pub struct Format(Vec<Token>);
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 enum Token {
     Literal(Vec<u8>),
     Topic,
@@ -36,6 +36,10 @@ impl Format {
     pub fn delimited(key_separator: Option<&[u8]>, delimiter: &[u8]) -> Self {
         let key = key_separator.into_iter().flat_map(|separator| [Token::Key, Token::Literal(separator.into())]);
         Self(key.chain([Token::Value, Token::Literal(delimiter.into())]).collect())
+    }
+
+    pub fn prints_key_and_value(&self) -> [bool; 2] {
+        [Token::Key, Token::Value].map(|token| self.0.contains(&token))
     }
 
     fn parse(mut typed: &[u8]) -> Result<Self, &'static str> {
@@ -67,7 +71,8 @@ impl Format {
 
     /// `null` stands for a key or a value that is null or empty.
     #[inline]
-    pub fn write(&self, out: &mut Vec<u8>, record: Received<'_>, null: &[u8], is_terminal: bool) {
+    pub fn write<'a>(&self, out: &mut Vec<u8>, shown: impl Shown<'a>, null: &[u8], is_terminal: bool) {
+        let record = shown.record();
         let data = |out: &mut Vec<u8>, bytes: &[u8]| {
             if is_terminal {
                 escape::visible(out, bytes, |out, control| write!(out, "\\x{control:02x}"));
@@ -88,9 +93,9 @@ impl Format {
                 Token::Timestamp => {
                     write_number(out, record.timestamp().map(Timestamp::as_unix_millis).map_or(-1, |ms| ms as i64));
                 }
-                Token::Key => data(out, record.key().filter(|key| !key.is_empty()).unwrap_or(null)),
+                Token::Key => data(out, shown.key_text().filter(|key| !key.is_empty()).unwrap_or(null)),
                 Token::KeyLength => write_number(out, length(record.key())),
-                Token::Value => data(out, record.value().filter(|value| !value.is_empty()).unwrap_or(null)),
+                Token::Value => data(out, shown.value_text().filter(|value| !value.is_empty()).unwrap_or(null)),
                 Token::ValueLength => write_number(out, length(record.value())),
                 Token::BinaryValueLength => data(out, &length(record.value()).to_be_bytes()),
                 Token::Headers => {

@@ -4,15 +4,25 @@ use base64ct::{Base64, Encoding};
 use batchling_std::consumer::Received;
 
 use super::escape::json_string;
+use super::shown::Shown;
 use super::write_number;
 
 /// `broker` is the one that the record came from.
 #[inline]
-pub fn write_as_kcat(out: &mut Vec<u8>, record: Received<'_>, broker: i32) {
+pub fn write_as_kcat<'a>(out: &mut Vec<u8>, shown: impl Shown<'a>, broker: i32) {
     let field = |out: &mut Vec<u8>, bytes: Option<&[u8]>| match bytes {
         Some(bytes) => json_string(out, bytes),
         None => out.extend_from_slice(b"null"),
     };
+    let decoded = |out: &mut Vec<u8>, bytes: Option<&[u8]>, schema_id: Option<u32>, label: &[u8]| match schema_id {
+        Some(id) => {
+            out.extend_from_slice(bytes.unwrap_or_default());
+            out.extend_from_slice(label);
+            write_number(out, id);
+        }
+        None => field(out, bytes),
+    };
+    let (record, [key_schema, value_schema]) = (shown.record(), shown.schema_ids());
     write_origin(out, record);
     if let Some(timestamp) = record.timestamp() {
         out.extend_from_slice(br#","tstype":""#);
@@ -32,15 +42,16 @@ pub fn write_as_kcat(out: &mut Vec<u8>, record: Received<'_>, broker: i32) {
     }
     out.extend(has_headers.then_some(b']'));
     out.extend_from_slice(br#","key":"#);
-    field(out, record.key());
+    decoded(out, shown.key_text(), key_schema, br#","key_schema_id":"#);
     out.extend_from_slice(br#","payload":"#);
-    field(out, record.value());
+    decoded(out, shown.value_text(), value_schema, br#","value_schema_id":"#);
     out.push(b'}');
 }
 
 /// Writes what [`crate::jsonl`] reads.
 #[inline]
-pub fn write_whole(out: &mut Vec<u8>, record: Received<'_>) {
+pub fn write_whole<'a>(out: &mut Vec<u8>, shown: impl Shown<'a>) {
+    let record = shown.record();
     write_origin(out, record);
     out.extend_from_slice(br#","timestamp":"#);
     match record.timestamp() {
@@ -48,9 +59,9 @@ pub fn write_whole(out: &mut Vec<u8>, record: Received<'_>) {
         None => out.extend_from_slice(b"null"),
     }
     out.extend_from_slice(br#","key":"#);
-    write_bytes(out, record.key());
+    write_bytes(out, shown.key_text());
     out.extend_from_slice(br#","value":"#);
-    write_bytes(out, record.value());
+    write_bytes(out, shown.value_text());
     out.extend_from_slice(br#","headers":["#);
     for (index, header) in record.headers().enumerate() {
         out.extend((index > 0).then_some(b','));

@@ -3,17 +3,20 @@
 mod escape;
 mod format;
 mod json;
+mod shown;
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use batchling_std::Producer;
 use batchling_std::consumer::Received;
+use batchling_std::{Producer, Properties};
 
 use self::format::Format;
+use self::shown::Shown;
 use crate::input::escaped_bytes;
+use crate::serdes::{Decoder, Serdes};
 
 /// The capacity of a pipe on Linux.
 const WRITE_BYTES: usize = 1 << 16;
@@ -49,6 +52,19 @@ pub struct Output {
     /// Write each record at once, even if more are waiting
     #[arg(short, long)]
     unbuffered: bool,
+
+    #[command(flatten)]
+    serdes: Serdes,
+}
+
+impl Output {
+    /// What decodes the keys and values that are printed, if `-s` asks for that. The registry gets `limit` to answer.
+    pub fn decoder(&self, properties: &Properties, limit: Duration) -> Result<Option<Decoder>> {
+        let has_keys = self.json || self.jsonl || self.key_separator.is_some();
+        let printed = self.format.as_ref().map_or([has_keys, true], Format::prints_key_and_value);
+        // kcat's JSON takes no notice of a pack string.
+        Decoder::new(&self.serdes, printed, !self.json, properties, limit)
+    }
 }
 
 enum Style {
@@ -91,11 +107,11 @@ impl Printer {
     }
 
     #[inline]
-    pub fn print(&mut self, record: Received<'_>) -> Result<()> {
+    pub fn print<'a>(&mut self, record: impl Shown<'a>) -> Result<()> {
         let (start, out) = (self.buffer.len(), &mut self.buffer);
         match &mut self.style {
             Style::Format(format) => format.write(out, record, self.null, self.is_terminal),
-            Style::KcatJson(leaders) => json::write_as_kcat(out, record, leaders.of(record)?),
+            Style::KcatJson(leaders) => json::write_as_kcat(out, record, leaders.of(record.record())?),
             Style::JsonLines => json::write_whole(out, record),
         }
         if !matches!(self.style, Style::Format(_)) {

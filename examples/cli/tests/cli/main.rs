@@ -12,6 +12,7 @@ mod produce;
 mod properties;
 mod providers;
 mod publish;
+mod schemas;
 #[cfg(unix)]
 mod signals;
 mod spool;

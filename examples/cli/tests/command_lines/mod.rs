@@ -52,6 +52,11 @@ kcat -C -t $T -e -J
 kcat -C -t $T -e -J -Z -D ,
 kcat -C -t $M -e -J | sort
 kcat -C -t $A -e -J
+kcat -C -t $T -e -Z -K: -s key=H -s 'value=b Bh c'
+kcat -C -t $T -e -s '>I s$'
+kcat -C -t $T -o 4 -c 1 -s 'i B$' -f '%K %S %s\n'
+kcat -C -t $T -o 5 -e -s key=h -s 'value=q' -K ' '
+kcat -C -t $T -e -s Q -J
 kcat -C -t $T -p 5 -e
 kcat -G $G $T -e
 kcat -G $G $T -o beginning -e -K:
