@@ -28,6 +28,7 @@ mod proxy;
 #[cfg(feature = "qemu")]
 pub mod qemu;
 mod record;
+pub mod serializers;
 mod settings;
 mod uplink;
 
