@@ -11,12 +11,14 @@ mod properties;
 mod random;
 mod reading;
 mod requests;
+mod seeds;
 
 use std::time::Duration;
 
 use batchling::consumer::{Consumer, ConsumerMemory, Received, Subscription};
 use batchling::{Capacity, Config, Error, Memory, Producer};
 use batchling_testkit::{ApiKey, Cluster, Simulation};
+use seeds::{Watched, for_each_seed};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -75,19 +77,4 @@ fn numbered(prefix: &str, count: usize) -> Vec<String> {
 
 fn requests(cluster: &Cluster, api: ApiKey) -> usize {
     cluster.requests().iter().filter(|request| request.api == api).count()
-}
-
-/// Runs a random test for each seed of `BATCHLING_SEEDS=FIRST..END`. `run` gives how many records it has checked.
-fn for_each_seed(run: fn(u64) -> usize) {
-    let seeds = std::env::var("BATCHLING_SEEDS").unwrap_or("0..8".into());
-    let (first, end) = seeds.split_once("..").expect("FIRST..END");
-    let (mut records, mut failed) = (0, Vec::new());
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
-        match std::panic::catch_unwind(|| run(seed)) {
-            Ok(written) => records += written,
-            Err(_) => failed.push(seed),
-        }
-    }
-    assert_eq!(failed, [0; 0], "these seeds failed");
-    println!("seeds {seeds}: {records} records, none missed");
 }

@@ -60,7 +60,8 @@ pub(crate) enum Answer {
     Reply(Vec<u8>),
     /// A reply, after which the connection is ignored for a while.
     Throttled(Vec<u8>, Duration),
-    /// No reply yet. The request is looked at again whenever anything happens, and at this time.
+    /// No reply yet. The request is looked at again at this time, and whenever anything happens. For a fetch, that is
+    /// when [`State::changes`] rises.
     Later(SystemTime),
     Nothing,
     Close,

@@ -151,6 +151,7 @@ fn append(
         transaction::admit_batch(call, name, producer, topic, index)?;
     }
     content::check(batch, compacted, &call.state.settings, now_ms)?;
+    call.state.changes += 1;
     let partition = &mut call.state.topics.get_mut(topic).expect("found above").partitions[index as usize];
     Ok(partition.append(batch, &call.state.settings, now_ms)?)
 }

@@ -134,6 +134,10 @@ impl Coordinator {
         markers
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.transactions.is_empty()
+    }
+
     /// Forgets every id that has no transaction under way.
     pub fn expire_ids(&mut self) {
         self.transactions.retain(|_, it| matches!(it.phase, Phase::Ongoing | Phase::Preparing { .. }));

@@ -1,6 +1,6 @@
 //! What the cluster remembers for a test to read.
 
-use super::Cluster;
+use super::{Cluster, partition::Partition};
 use kafka_protocol::{ResponseError, messages::ApiKey, records::Compression};
 use std::time::SystemTime;
 
@@ -23,6 +23,10 @@ pub struct StoredRecord {
 }
 
 impl StoredRecord {
+    fn in_partition(&self, partition: i32) -> Self {
+        Self { partition, ..self.clone() }
+    }
+
     fn text(&self) -> String {
         String::from_utf8_lossy(self.value.as_deref().unwrap_or_default()).into_owned()
     }
@@ -85,12 +89,15 @@ impl Cluster {
     /// A topic's records, by partition and then by offset.
     pub fn records(&self, topic: &str) -> Vec<StoredRecord> {
         let mut state = self.state();
-        (0..).zip(&state.topic(topic).partitions).flat_map(|(index, partition)| partition.records(index)).collect()
+        (0..)
+            .zip(&state.topic(topic).partitions)
+            .flat_map(|(index, partition)| partition.records().map(move |record| record.in_partition(index)))
+            .collect()
     }
 
     /// The values of [`records`](Self::records) as text. A null value is an empty string.
     pub fn values(&self, topic: &str) -> Vec<String> {
-        self.records(topic).iter().map(StoredRecord::text).collect()
+        self.state().topic(topic).partitions.iter().flat_map(Partition::records).map(StoredRecord::text).collect()
     }
 
     /// Whether a transaction of this id is open, or its markers are not written yet.
@@ -102,7 +109,9 @@ impl Cluster {
     pub fn committed_records(&self, topic: &str) -> Vec<StoredRecord> {
         let mut state = self.state();
         let partitions = (0..).zip(&state.topic(topic).partitions);
-        partitions.flat_map(|(index, partition)| partition.committed_records(index)).collect()
+        partitions
+            .flat_map(|(index, partition)| partition.committed_records().map(move |record| record.in_partition(index)))
+            .collect()
     }
 
     /// The values of [`committed_records`](Self::committed_records) as text.

@@ -25,7 +25,7 @@ pub use history::{Batch, Request, StoredRecord};
 pub use settings::UnknownProducer;
 
 use crate::{Listener, Refusal, Server, Session, lock};
-use session::KafkaSession;
+use session::{Channel, KafkaSession};
 use state::State;
 use std::{
     fmt, io,
@@ -253,7 +253,7 @@ impl Cluster {
             let withheld = std::mem::take(&mut state.withheld);
             let count = withheld.len();
             for (connection, frame) in withheld {
-                KafkaSession::new(self.clone(), connection).carry_out(state, frame);
+                Channel::new(connection).carry_out(state, frame);
             }
             count
         })
@@ -266,6 +266,7 @@ impl Cluster {
     fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state();
         let result = change(&mut state);
+        state.changes += 1;
         if let Some(watcher) = &state.watcher {
             watcher.wake_by_ref();
         }

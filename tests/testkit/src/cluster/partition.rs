@@ -10,6 +10,7 @@ use kafka_protocol::{
     records::{BatchDecodeInfo, Record},
 };
 use std::{
+    cell::OnceCell,
     collections::{BTreeMap, VecDeque},
     ops::Range,
 };
@@ -47,6 +48,8 @@ struct Entry {
     append_time: Option<i64>,
     /// The records of a batch that a test has made, which need not pass a broker's checks.
     foreign: Option<Vec<Record>>,
+    /// Its records, once a test has read them. They do not know their partition.
+    decoded: OnceCell<Vec<StoredRecord>>,
 }
 
 #[derive(Default)]
@@ -124,7 +127,14 @@ impl Partition {
         self.end_offset += i64::from(batch.header.record_count);
         if settings.keep_history {
             let (bytes, end_offset) = (batch.bytes.clone(), self.end_offset);
-            self.log.push(Entry { bytes, base_offset, end_offset, append_time, foreign: None });
+            self.log.push(Entry {
+                bytes,
+                base_offset,
+                end_offset,
+                append_time,
+                foreign: None,
+                decoded: OnceCell::new(),
+            });
         }
         Ok(Acknowledged { base_offset, append_time, is_repeat: false })
     }
@@ -134,7 +144,8 @@ impl Partition {
         self.end_offset += batch.span;
         self.transactions.note(&batch.records[0], base_offset);
         let foreign = Some(batch.records.into_iter().filter(|record| !record.control).collect());
-        self.log.push(Entry { bytes, base_offset, end_offset: self.end_offset, append_time: None, foreign });
+        let (end_offset, decoded) = (self.end_offset, OnceCell::new());
+        self.log.push(Entry { bytes, base_offset, end_offset, append_time: None, foreign, decoded });
     }
 
     /// Ends a transaction. A marker with a higher epoch has the partition refuse the older one.
@@ -160,7 +171,7 @@ impl Partition {
 
     /// The offset of the first record whose timestamp is at least `timestamp`, or -1.
     pub fn first_offset_since(&self, timestamp: i64) -> i64 {
-        let mut retained = self.records(0).filter(|record| record.offset >= self.start_offset);
+        let mut retained = self.records().filter(|record| record.offset >= self.start_offset);
         retained.find(|record| record.timestamp >= timestamp).map_or(-1, |record| record.offset)
     }
 
@@ -247,32 +258,35 @@ impl Partition {
         }
     }
 
-    pub fn records(&self, partition: i32) -> impl Iterator<Item = StoredRecord> {
-        Self::records_of(self.log.iter(), partition)
+    pub fn records(&self) -> impl Iterator<Item = &StoredRecord> {
+        self.log.iter().flat_map(Entry::records)
     }
 
     /// The records that a `read_committed` consumer gets.
-    pub fn committed_records(&self, partition: i32) -> impl Iterator<Item = StoredRecord> {
+    pub fn committed_records(&self) -> impl Iterator<Item = &StoredRecord> {
         let stable = self.log.iter().take_while(|entry| entry.base_offset < self.visible_end(true));
         let producer_of = |entry: &Entry| bytes::Buf::get_i64(&mut &entry.bytes[PRODUCER_ID_AT..]);
-        Self::records_of(
-            stable.filter(move |entry| !self.transactions.is_aborted(producer_of(entry), entry.base_offset)),
-            partition,
-        )
+        stable
+            .filter(move |entry| !self.transactions.is_aborted(producer_of(entry), entry.base_offset))
+            .flat_map(Entry::records)
     }
+}
 
-    fn records_of<'a>(entries: impl Iterator<Item = &'a Entry>, partition: i32) -> impl Iterator<Item = StoredRecord> {
-        entries.flat_map(move |entry| {
-            let decode = || Decoded::new(entry.bytes.clone()).expect("checked before it was stored").records;
-            let records = entry.foreign.clone().unwrap_or_else(decode).into_iter();
-            records.zip(super::headers::of_each_record(&entry.bytes)).map(move |(record, headers)| StoredRecord {
-                partition,
-                offset: entry.base_offset + record.offset,
-                timestamp: entry.append_time.unwrap_or(record.timestamp),
-                key: record.key.map(Vec::from),
-                value: record.value.map(Vec::from),
-                headers,
-            })
+impl Entry {
+    fn records(&self) -> &[StoredRecord] {
+        self.decoded.get_or_init(|| {
+            let decode = || Decoded::new(self.bytes.clone()).expect("checked before it was stored").records;
+            let records = self.foreign.clone().unwrap_or_else(decode).into_iter();
+            let stored =
+                records.zip(super::headers::of_each_record(&self.bytes)).map(|(record, headers)| StoredRecord {
+                    partition: 0,
+                    offset: self.base_offset + record.offset,
+                    timestamp: self.append_time.unwrap_or(record.timestamp),
+                    key: record.key.map(Vec::from),
+                    value: record.value.map(Vec::from),
+                    headers,
+                });
+            stored.collect()
         })
     }
 }

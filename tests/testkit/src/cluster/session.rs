@@ -23,6 +23,11 @@ const MIN_REQUEST_BYTES: usize = 8;
 
 pub(super) struct KafkaSession {
     cluster: Cluster,
+    channel: Channel,
+}
+
+/// How far a connection has come with its requests.
+pub(super) struct Channel {
     connection: Connection,
     last_active: Option<SystemTime>,
     /// The bytes that had come of the next request, at the latest look. More of them count as activity.
@@ -33,15 +38,28 @@ pub(super) struct KafkaSession {
     /// A request that a delay has struck, and will not strike again.
     delayed_request: Option<Bytes>,
     delayed_reply: Vec<u8>,
-    /// A request that waits for records or for its group, and when it came.
-    waiting: Option<(Bytes, SystemTime)>,
+    waiting: Option<Waiting>,
     hung: bool,
+}
+
+/// A request that waits for records or for its group.
+struct Waiting {
+    frame: Bytes,
+    since: SystemTime,
+    until: SystemTime,
+    /// For a fetch, the state's count of changes at the last look.
+    changes: Option<u64>,
 }
 
 impl KafkaSession {
     pub fn new(cluster: Cluster, connection: Connection) -> Self {
+        Self { cluster, channel: Channel::new(connection) }
+    }
+}
+
+impl Channel {
+    pub fn new(connection: Connection) -> Self {
         Self {
-            cluster,
             connection,
             last_active: None,
             partial: 0,
@@ -82,7 +100,10 @@ impl KafkaSession {
             return Ok(Break(Next::Until(self.paused_until)));
         }
         output.append(&mut self.delayed_reply);
-        if let Some(frame) = self.delayed_request.take().or_else(|| Some(self.waiting.as_ref()?.0.clone())) {
+        if let Some(waiting) = self.waiting.as_ref().filter(|it| it.changes == Some(state.changes) && now < it.until) {
+            return Ok(Break(Next::Until(waiting.until)));
+        }
+        if let Some(frame) = self.delayed_request.take().or_else(|| Some(self.waiting.as_ref()?.frame.clone())) {
             return self.handle(state, now, frame, false, output);
         }
         let announced = input.first_chunk().map(|length| 4 + u32::from_be_bytes(*length) as usize);
@@ -133,7 +154,7 @@ impl KafkaSession {
             }
         }
 
-        let waiting_since = self.waiting.take().map(|(_, since)| since);
+        let waiting_since = self.waiting.take().map(|waiting| waiting.since);
         let mut call = Call {
             waiting_since,
             state,
@@ -161,7 +182,8 @@ impl KafkaSession {
             (_, Some(Effect::Hang)) => self.hung = true,
             (Answer::Nothing, _) => {}
             (Answer::Later(until), _) => {
-                self.waiting = Some((frame, waiting_since.unwrap_or(now)));
+                let changes = (api == ApiKey::Fetch).then_some(state.changes);
+                self.waiting = Some(Waiting { frame, since: waiting_since.unwrap_or(now), until, changes });
                 return Ok(Break(Next::Until(until)));
             }
             (Answer::Reply(reply) | Answer::Throttled(reply, _), Some(_)) => {
@@ -179,11 +201,10 @@ impl KafkaSession {
 
 impl Session for KafkaSession {
     fn serve(&mut self, now: SystemTime, input: &mut Vec<u8>, output: &mut Vec<u8>) -> Next {
-        let cluster = self.cluster.clone();
-        let mut state = cluster.state();
+        let mut state = self.cluster.state();
         state.advance_transactions(now);
         loop {
-            match self.step(&mut state, now, input, output) {
+            match self.channel.step(&mut state, now, input, output) {
                 Ok(Continue(())) => {}
                 Ok(Break(next)) => return next,
                 Err(why) => {
@@ -195,7 +216,7 @@ impl Session for KafkaSession {
     }
 
     fn is_paused(&self) -> bool {
-        self.is_paused
+        self.channel.is_paused
     }
 }
 

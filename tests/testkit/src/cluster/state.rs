@@ -35,6 +35,8 @@ pub(crate) struct State {
     pub withheld: Vec<(Connection, Bytes)>,
     /// The latest time at which a broker has looked at a connection.
     pub now: Option<SystemTime>,
+    /// Rises with everything that could change the answer to a fetch that waits.
+    pub changes: u64,
     pub stale_metadata: Option<Metadata>,
     pub producer_ids: i64,
     pub producers_forgotten: usize,
@@ -182,8 +184,12 @@ impl State {
     /// Times transactions out, and writes the markers that are due.
     pub fn advance_transactions(&mut self, now: SystemTime) {
         self.now = Some(now);
+        if self.transactions.is_empty() {
+            return;
+        }
         let now_ms = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
         for Marker { producer, commits, participants } in self.transactions.advance(now) {
+            self.changes += 1;
             for participant in participants {
                 match participant {
                     Participant::Group(id) => {

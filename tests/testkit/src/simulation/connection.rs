@@ -1,14 +1,15 @@
 //! One simulated TCP connection: the bytes on their way, and the session at the far end.
 
-use super::clock::{millis_at, system_time};
+use super::clock::millis_at;
 use crate::{Next, Session};
-use std::{collections::VecDeque, task::Waker};
+use std::{collections::VecDeque, task::Waker, time::SystemTime};
 
 pub(super) struct Connection {
     pub address: String,
     /// Gone once the server has closed its end.
     session: Option<Box<dyn Session>>,
-    session_deadline: Option<u64>,
+    /// The time that the session has asked for, as it gave it and on the virtual clock.
+    session_deadline: Option<(SystemTime, u64)>,
     unserved: Vec<u8>,
     /// What the client has written, and a link of limited speed has yet to carry.
     pub unsent: VecDeque<u8>,
@@ -77,7 +78,7 @@ impl Connection {
     }
 
     /// Delivers what has arrived and lets the session work. Says whether anything moved.
-    pub fn exchange(&mut self, now: u64, latency: u64) -> bool {
+    pub fn exchange(&mut self, (now, time): (u64, SystemTime), latency: u64) -> bool {
         let mut moved = false;
         while let Some(run) = self.up.pop(now) {
             self.unserved.extend(run);
@@ -86,13 +87,16 @@ impl Connection {
         }
         if let Some(session) = &mut self.session {
             let mut output = Vec::new();
-            let next = session.serve(system_time(now), &mut self.unserved, &mut output);
+            let next = session.serve(time, &mut self.unserved, &mut output);
             if !output.is_empty() {
                 self.down.push(now + latency, &output);
                 moved = true;
             }
             self.session_deadline = match next {
-                Next::Until(time) => Some(millis_at(time).max(now + 1)),
+                Next::Until(time) => {
+                    let known = self.session_deadline.filter(|&(known, at)| known == time && at > now);
+                    known.or_else(|| Some((time, millis_at(time).max(now + 1))))
+                }
                 Next::Input | Next::Close => None,
             };
             if next == Next::Close {
@@ -128,7 +132,7 @@ impl Connection {
 
     pub fn next_event(&self) -> Option<u64> {
         let arrivals = [&self.up, &self.down].map(Pipe::next_arrival);
-        arrivals.into_iter().chain([self.session_deadline]).flatten().min()
+        arrivals.into_iter().chain([self.session_deadline.map(|(_, at)| at)]).flatten().min()
     }
 
     /// Whether neither end can ever do anything more.

@@ -1,6 +1,7 @@
 //! All the connections, and the conditions that they suffer.
 
 use super::{
+    clock::system_time,
     connection::{Connection, State, wake},
     uplink::Uplink,
 };
@@ -128,10 +129,10 @@ impl Network {
             self.connections.values_mut().filter(|it| it.state != State::Open).for_each(|it| it.unsent.clear());
         }
         self.uplink.transmit(&mut self.connections, |it| !self.faults.holds_up(it), now, self.latency);
-        let mut moved = false;
+        let (mut moved, time) = (false, system_time(now));
         self.connections.retain(|_, connection| {
             if !self.faults.holds_up(connection) {
-                moved |= connection.exchange(now, self.latency);
+                moved |= connection.exchange((now, time), self.latency);
             }
             !connection.is_finished()
         });

@@ -10,7 +10,6 @@ use std::{
 /// It keeps its simulation's address from being used again, but does not keep the simulation.
 struct Entry {
     world: Weak<Mutex<World>>,
-    #[cfg_attr(not(any(feature = "std", feature = "embassy-time")), expect(dead_code))]
     executor: rc::Weak<Executor>,
 }
 
@@ -23,7 +22,8 @@ thread_local! {
 pub(super) fn enter(simulation: &Simulation) {
     let entry = Entry { world: Arc::downgrade(&simulation.world), executor: Rc::downgrade(&simulation.executor) };
     SIMULATIONS.with_borrow_mut(|entries| {
-        entries.retain(|other| other.world.strong_count() > 0 && !other.world.ptr_eq(&entry.world));
+        // A client in static memory keeps its world for ever, so only the executor shows that a simulation is gone.
+        entries.retain(|other| other.executor.strong_count() > 0 && !other.world.ptr_eq(&entry.world));
         entries.push(entry);
     });
 }

@@ -1,7 +1,7 @@
 //! Listeners with and without workers under random failures, rebalances, lost links and crashes.
 //! `BATCHLING_SEEDS=FIRST..END` picks the runs.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -120,11 +120,13 @@ struct World {
     subscription: Subscription,
     /// The values in each partition.
     written: Vec<Vec<String>>,
+    /// How many values of each partition an audit has found to be dealt with. That cannot be undone.
+    audited: Vec<usize>,
     /// Members only join and close, and nothing else goes wrong. Then nothing may happen twice.
     is_calm: bool,
     /// A commit may reach the coordinator after a later one.
     has_delayed_commit: bool,
-    members: Vec<Rc<Cell<Order>>>,
+    members: Vec<Rc<Watched<Order>>>,
     outcomes: Rc<RefCell<Outcomes>>,
 }
 
@@ -153,15 +155,11 @@ impl World {
             failures: RefCell::default(),
             running: RefCell::default(),
         };
-        let (order, transport) = (Rc::new(Cell::new(Order::Run)), self.simulation.transport());
+        let (order, transport) = (Rc::new(Watched::new(Order::Run)), self.simulation.transport());
         self.members.push(order.clone());
         self.simulation.spawn(async move {
             let stopper = listener.consumer().stopper();
-            let until = async |wanted| {
-                while order.get() != wanted {
-                    handler.clock.sleep(ms(197)).await;
-                }
-            };
+            let until = |wanted| order.until(move |order| order == wanted);
             let listening = async {
                 loop {
                     let has_workers = !is_device && handler.random.borrow_mut().u8(..3) > 0;
@@ -254,20 +252,21 @@ impl World {
     }
 
     /// Checks that no record is committed before it is handled or in the dead-letter topic. Gives whether all are.
-    fn audit(&self) -> bool {
+    fn audit(&mut self) -> bool {
         let (handled, letters) = (&self.outcomes.borrow().handled, self.cluster.values("t-dlt"));
         let distinct = BTreeSet::from_iter(&letters);
         assert!(!self.is_calm || distinct.len() == letters.len(), "a dead letter was repeated");
         assert!(letters.iter().all(|value| !handled.contains(value)));
         let mut is_all = true;
-        for (partition, values) in (0..).zip(&self.written) {
+        for ((partition, values), audited) in (0..).zip(&self.written).zip(&mut self.audited) {
             let committed = self.cluster.committed("g", "t", partition).unwrap_or(0) as usize;
-            for value in &values[..committed] {
+            for value in &values[committed.min(*audited)..committed] {
                 assert!(
                     handled.contains(value) || distinct.contains(value),
                     "{value} was committed, but not dealt with"
                 );
             }
+            *audited = committed;
             is_all &= committed == values.len();
         }
         is_all
@@ -295,6 +294,7 @@ fn run(seed: u64) -> usize {
         brokers,
         subscription,
         written,
+        audited: vec![0; partitions],
         is_calm,
         has_delayed_commit: false,
         members,

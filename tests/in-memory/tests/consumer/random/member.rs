@@ -1,6 +1,6 @@
 //! The applications that read the topic: a listener, a worker that takes batches, and one that acts on events.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -37,7 +37,7 @@ pub struct Store {
 #[derive(Clone)]
 pub struct Member {
     pub seat: usize,
-    pub fate: Rc<Cell<Fate>>,
+    pub fate: Rc<Watched<Fate>>,
     setup: Setup,
     store: Rc<RefCell<Store>>,
     /// What this run has stored. Only a rebalance may bring one of these back.
@@ -77,7 +77,7 @@ impl Member {
                 runner.run_with(|| duplex.clone()).await
             }
         };
-        let (fate, clock) = (Rc::new(Cell::new(Fate::Running)), simulation.clock());
+        let (fate, clock) = (Rc::new(Watched::new(Fate::Running)), simulation.clock());
         let member =
             Self { seat, fate, setup, store: store.clone(), written: Rc::default(), clock, pace: ms(random.u64(..40)) };
         let (this, subscription) = (member.clone(), setup.subscription(random, seat, is_device));
@@ -113,12 +113,11 @@ impl Member {
 
     async fn live(&self, runner: impl Future, stopper: Stopper, application: impl Future) {
         let death = async {
-            while self.fate.get() != Fate::Dead {
-                if self.fate.get() == Fate::Closing {
-                    stopper.stop();
-                }
-                self.clock.sleep(ms(197)).await;
+            self.fate.until(|fate| matches!(fate, Fate::Closing | Fate::Dead)).await;
+            if self.fate.get() == Fate::Closing {
+                stopper.stop();
             }
+            self.fate.until(|fate| fate == Fate::Dead).await;
         };
         select(select(runner, application), death).await;
         self.fate.set(Fate::Dead);
@@ -208,9 +207,7 @@ impl Member {
 
     async fn work(&self, records: usize) {
         self.clock.sleep(self.pace * records as u32).await;
-        while self.fate.get() == Fate::Hung {
-            self.clock.sleep(ms(1000)).await;
-        }
+        self.fate.until(|fate| fate != Fate::Hung).await;
     }
 
     fn write(&self, (partition, offset, value): Row) {

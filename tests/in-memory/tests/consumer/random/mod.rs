@@ -129,11 +129,13 @@ impl World {
     fn audit(&self) -> bool {
         let (store, letters) = (self.store.borrow(), BTreeSet::from_iter(self.cluster.values("t-dlt")));
         let mut is_all = true;
-        for (record, value) in self.cluster.records("t").iter().zip(self.cluster.values("t")) {
-            let is_committed =
-                self.cluster.committed("g", "t", record.partition).is_some_and(|next| next > record.offset);
-            let is_done = value.starts_with("aborted") || letters.contains(&value) || store.values.contains(&value);
-            assert!(is_done || !is_committed, "{value} was committed, but not dealt with");
+        let committed =
+            Vec::from_iter((0..self.partitions).map(|partition| self.cluster.committed("g", "t", partition)));
+        for record in self.cluster.records("t") {
+            let is_committed = committed[record.partition as usize].is_some_and(|next| next > record.offset);
+            let value = String::from_utf8(record.value.unwrap()).unwrap();
+            let is_done = || value.starts_with("aborted") || letters.contains(&value) || store.values.contains(&value);
+            assert!(!is_committed || is_done(), "{value} was committed, but not dealt with");
             is_all &= is_committed;
         }
         assert!(letters.iter().all(|value| value.starts_with("bad")));
