@@ -7,21 +7,42 @@ use crate::common::heap;
 use crate::kafka::wire::batch::HEADER_LEN;
 use crate::kafka::wire::consumer::stored::Header;
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Counts {
+/// A snapshot of a consumer. Counts run from its start, so the difference of two gives rates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct ConsumerMetrics {
+    /// Fetch requests that have ended, with records or without.
     pub fetches: u64,
+    /// Records that have been fetched for the application. A seek can have one fetched, and counted, again.
     pub records: u64,
+    /// The bytes that held them, before decompression.
     pub bytes: u64,
+    /// Offsets that the broker has confirmed. A commit has one for each partition that has moved on.
     pub commits: u64,
+    /// Offsets that the broker has refused.
     pub failed_commits: u64,
+    /// Errors that the runner has passed on for `next` to give.
     pub errors: u64,
+    /// Calls of a listener's handler that have failed.
     pub failed_attempts: u64,
+    /// A listener's dead letters that the broker has acknowledged.
     pub dead_letters: u64,
+    /// Records that a listener has given up on under [`then_skip`](crate::consumer::Retries::then_skip).
     pub skipped: u64,
+    /// How many partitions the consumer reads.
+    pub partitions: u32,
+    /// How many of them are paused.
+    pub paused: u32,
+    /// The sum of their [lags](crate::consumer::AssignedPartition::lag), where known.
+    pub lag: u64,
+    /// The largest of those lags.
+    pub max_lag: u64,
 }
 
+/// Holds the counts of a [`ConsumerMetrics`]. A monitor works out the other fields when it is asked.
 #[derive(Default)]
-pub(super) struct Counters(Gated<Counts, { heap::IS_PRESENT as usize }>);
+pub(super) struct Counters(Gated<ConsumerMetrics, { heap::IS_PRESENT as usize }>);
 
 impl Counters {
     /// Whether anything can read the counts.
@@ -31,12 +52,12 @@ impl Counters {
     }
 
     #[inline(always)]
-    pub fn count(&mut self, change: impl FnOnce(&mut Counts)) {
+    pub fn count(&mut self, change: impl FnOnce(&mut ConsumerMetrics)) {
         self.0.get_mut().filter(|_| Self::are_linked()).map(change);
     }
 
     #[allow(dead_code, reason = "only a build with a heap has metrics")]
-    pub fn counts(&self) -> Counts {
+    pub fn counts(&self) -> ConsumerMetrics {
         self.0.get().copied().unwrap_or_default()
     }
 }

@@ -10,7 +10,7 @@ use super::received::Origin;
 use super::{CodecId, Flaw, Subscription};
 use crate::common::storage::Item;
 use crate::kafka::wire::batch::HEADER_LEN;
-use crate::kafka::wire::consumer::stored::{self, Header};
+use crate::kafka::wire::consumer::stored::{self, Header, Prefix};
 
 /// What the cursor is at.
 #[derive(Clone, Copy)]
@@ -63,23 +63,19 @@ impl Cursor {
                     Err(flaw) => return Step::Flawed(source, flaw, self.batch.end_offset),
                 }
             }
-            let rest = self.batch_bytes().get(self.records.clone()).unwrap_or_default();
-            let Some(prefix) = self.batch.read_prefix(rest).filter(|prefix| prefix.len as usize <= rest.len()) else {
+            let Some((prefix, body)) = self.record_at(self.records.start) else {
                 return Step::Flawed(source, Flaw::Malformed, self.batch.end_offset);
             };
-            let (start, offset) = (self.records.start, prefix.offset);
-            let body = prefix.body_at as usize..prefix.len as usize;
-            if offset < from {
-                self.records.start += body.end;
+            if prefix.offset < from {
+                self.records.start += prefix.len as usize;
                 continue;
             }
-            if !rest.get(body.clone()).is_some_and(stored::is_whole) {
-                return Step::Flawed(source, Flaw::Malformed, offset + 1);
+            if !stored::is_whole(body) {
+                return Step::Flawed(source, Flaw::Malformed, prefix.offset + 1);
             }
-            let stamped_by_broker = self.batch.is_stamped_by_broker();
-            self.origin = Origin { tp: source.tp, offset, timestamp: prefix.timestamp, stamped_by_broker, failures: 0 };
-            self.body = start + body.start..start + body.end;
-            return Step::Record(source, offset);
+            (self.origin.tp, self.origin.stamped_by_broker) = (source.tp, self.batch.is_stamped_by_broker());
+            self.stop_at(prefix);
+            return Step::Record(source, prefix.offset);
         }
     }
 
@@ -87,18 +83,13 @@ impl Cursor {
     /// the caller `accepts`. Otherwise the cursor stays where it is.
     #[inline(always)]
     pub fn advance_if(&mut self, accepts: impl FnOnce(i64) -> bool) -> bool {
-        let start = self.body.end;
-        let rest = self.batch_bytes().get(start..self.records.end).unwrap_or_default();
-        let Some(prefix) = self.batch.read_prefix(rest) else { return false };
-        let body = prefix.body_at as usize..prefix.len as usize;
-        let is_next = prefix.offset > self.origin.offset && rest.get(body.clone()).is_some_and(stored::is_whole);
-        if !is_next || !accepts(prefix.offset) {
-            return false;
+        let Some((prefix, body)) = self.record_at(self.body.end) else { return false };
+        let is_taken = prefix.offset > self.origin.offset && stored::is_whole(body) && accepts(prefix.offset);
+        if is_taken {
+            self.pass_record();
+            self.stop_at(prefix);
         }
-        self.pass_record();
-        (self.origin.offset, self.origin.timestamp) = (prefix.offset, prefix.timestamp);
-        self.body = start + body.start..start + body.end;
-        true
+        is_taken
     }
 
     /// The record that the cursor is at.
@@ -126,6 +117,21 @@ impl Cursor {
         self.fetch = None;
         self.batches.start = self.batches.end;
         self.records = 0..0;
+    }
+
+    /// The prefix and the body of the open batch's record at `start`. The body is yet to be checked.
+    #[inline(always)]
+    fn record_at(&self, start: usize) -> Option<(Prefix, &[u8])> {
+        let rest = self.batch_bytes().get(start..self.records.end)?;
+        let prefix = self.batch.read_prefix(rest)?;
+        Some((prefix, rest.get(prefix.body_at as usize..prefix.len as usize)?))
+    }
+
+    /// Makes the first record that has not been passed the current one.
+    #[inline(always)]
+    fn stop_at(&mut self, Prefix { len, body_at, offset, timestamp }: Prefix) {
+        (self.origin.offset, self.origin.timestamp) = (offset, timestamp);
+        self.body = self.records.start + body_at as usize..self.records.start + len as usize;
     }
 
     fn enter_fetch(&mut self) -> Step {

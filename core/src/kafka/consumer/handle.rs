@@ -3,20 +3,18 @@
 use core::time::Duration;
 use core::{fmt, mem};
 
+use super::availability::{self, Availability};
 use super::batch_buffer::BatchBuffer;
 use super::cursor::{Cursor, Step};
 use super::parked::ParkedFetches;
-use super::partition_state::{FetchPosition, PartitionState, TopicPartition, UNKNOWN, VersionedPartition};
+use super::partition_state::{FetchPosition, PartitionState, TopicPartition, UNKNOWN};
 use super::subscription_state::{CommitStatus, SharedState, SubscriptionState};
 use super::transactional::Setbacks;
-use super::{OffsetStore, Position, Received, Subscription, Unreadable, linked};
+use super::{OffsetStore, Position, Received, Stopper, Subscription, Unreadable, linked};
 use crate::common::heap::Box;
 use crate::common::ledger::{Access, Wait};
 use crate::common::time::Span;
 use crate::{Error, Instant, LinkState, Producer};
-
-/// The pause before records that cannot be decoded are fetched again.
-const UNREADABLE_PAUSE: Span = Span::seconds(1);
 
 /// Hands out the records of a [`Subscription`], in order within each partition.
 ///
@@ -35,17 +33,9 @@ pub struct Consumer {
     pub(super) batch: Option<Box<BatchBuffer>>,
     /// The record that the cursor is at counts as finished at the next call.
     pub(super) finished: bool,
+    /// The state's `rebalance.is_observed`, which only the handle changes. This copy needs no lock.
+    pub(super) takes_events: bool,
     pub(super) setbacks: Setbacks,
-}
-
-/// What there is to read.
-#[derive(PartialEq, Eq)]
-pub(super) enum Availability {
-    Record,
-    NothingYet,
-    NoMore,
-    /// Partitions have come, are going or have gone. Only [`Consumer::peek_or_rebalance`] gives this.
-    Rebalance,
 }
 
 impl Consumer {
@@ -58,6 +48,7 @@ impl Consumer {
             parked: None,
             batch: None,
             finished: false,
+            takes_events: false,
             setbacks: Setbacks::so_far(&producer.shared),
         }
     }
@@ -236,10 +227,19 @@ impl Consumer {
     pub(super) fn peek(&mut self) -> Result<Availability, Error> {
         loop {
             match self.peek_or_rebalance()? {
-                Availability::Rebalance => self.shared.lock(SubscriptionState::skip_rebalance_events),
+                Availability::Rebalance => _ = self.skip_rebalance_events(),
                 availability => return Ok(availability),
             }
         }
+    }
+
+    /// Passes over the changes of a rebalance. Gives how often the consumer has lost its partitions.
+    pub(super) fn skip_rebalance_events(&mut self) -> u32 {
+        self.takes_events = false;
+        self.shared.lock(|state| {
+            state.skip_rebalance_events();
+            state.rebalance.losses
+        })
     }
 
     /// Goes from a finished record to the next of its batch, unless that needs [`Self::peek`].
@@ -253,7 +253,6 @@ impl Consumer {
     /// As [`Self::peek`], but a change in the partitions comes before any record, until it has been dealt with.
     pub(super) fn peek_or_rebalance(&mut self) -> Result<Availability, Error> {
         self.follow_transactions();
-        let is_member = linked::MEMBERSHIP.is_linked();
         let mut finishing = self.pass_finished();
         loop {
             let step = self.cursor.step(&self.settings);
@@ -263,35 +262,13 @@ impl Consumer {
             let now = if let Step::Flawed(..) = step { self.producer.shared.now() } else { Instant::ORIGIN };
             let mut wakes_runner = false;
             let availability = self.shared.lock(|state| {
-                wakes_runner = is_member && state.rebalance.note_poll();
+                wakes_runner = linked::MEMBERSHIP.is_linked() && state.rebalance.note_poll();
                 if mem::take(&mut finishing) {
                     state.finish_record();
                 }
                 state.current_record = None;
-                if state.close_by.is_some() {
-                    return Some(Err(Error::Closed));
-                } else if state.stopped {
-                    return Some(Ok(Availability::NoMore));
-                } else if is_member && state.rebalance.has_changed {
-                    return Some(Ok(Availability::Rebalance));
-                } else if state.error.is_some() {
-                    return state.error.take().map(Err);
-                } else if state.is_report_due {
-                    wakes_runner = true;
-                    return Some(Ok(Availability::NothingYet));
-                } else if is_member && state.revoking {
-                    return Some(Ok(Availability::NothingYet));
-                }
-                let source = match step {
-                    Step::End => {
-                        return next_buffer(&mut self.cursor, state, &self.settings, &mut wakes_runner).map(Ok);
-                    }
-                    Step::FetchStart(source)
-                    | Step::Record(source, _)
-                    | Step::FetchEnd(source, _)
-                    | Step::Flawed(source, ..) => source,
-                };
-                let availability = take_step(&mut self.cursor, state, source, step, now);
+                let availability =
+                    availability::find(&mut self.cursor, state, &self.settings, step, now, &mut wakes_runner);
                 if let (Some(progress), Some((_, offset))) = (&self.shared.progress, state.current_record) {
                     progress.begin(offset);
                 }
@@ -457,19 +434,7 @@ impl Consumer {
 
     pub(super) fn begin_close(&mut self, deadline: Instant) {
         let commits = self.settings.auto_commits();
-        self.update(|state| {
-            if state.close_by.is_none() {
-                if commits {
-                    state.begin_commit();
-                }
-                state.commit = CommitStatus::Pending;
-                // A partition that a rebalance has taken is another member's by now, so it does not fail the close.
-                state.progress_lost = false;
-                state.poll_commit();
-            }
-            state.close_by = Some(state.close_by.map_or(deadline, |other| other.min(deadline)));
-            state.current_record = None;
-        });
+        self.update(|state| state.begin_close(deadline, commits));
     }
 
     /// Waits until the state has `reached` some point.
@@ -498,14 +463,7 @@ impl Consumer {
         let mut wait = Wait::new(&*self.producer.shared, limit);
         loop {
             let ended = self.producer.link_state() == LinkState::Closed;
-            let commit = self.shared.lock(|state| {
-                (ended || reached(state)).then(|| {
-                    state.error.take_if(|error| matches!(error, Error::NotCommitted(_)));
-                    // A failure is reported once.
-                    state.progress_lost &= state.commit == CommitStatus::Pending;
-                    mem::replace(&mut state.commit, CommitStatus::Settled)
-                })
-            });
+            let commit = self.shared.lock(|state| (ended || reached(state)).then(|| state.take_commit_status()));
             match commit {
                 Some(CommitStatus::Settled) => return Ok(()),
                 Some(CommitStatus::Failed(cause)) => return Err(Error::NotCommitted(cause)),
@@ -515,60 +473,6 @@ impl Consumer {
             }
         }
     }
-}
-
-/// Exchanges the fetch buffer that has been read for the next. Gives what to tell the application if there is none.
-fn next_buffer(
-    cursor: &mut Cursor,
-    state: &mut SubscriptionState,
-    settings: &Subscription,
-    wakes_runner: &mut bool,
-) -> Option<Availability> {
-    let next = state.full_buffers.pop();
-    state.reading_from = next.as_ref().map(|buffer| buffer.broker);
-    if let Some(read) = cursor.swap(next) {
-        state.empty_buffers.push(read);
-        *wakes_runner = true;
-    }
-    if state.reading_from.is_some() {
-        return None;
-    }
-    let settled = settings.stops_at_end && state.assigned;
-    Some(if settled && state.partitions().iter().all(|partition| partition.is_at_end()) {
-        Availability::NoMore
-    } else {
-        Availability::NothingYet
-    })
-}
-
-/// Acts on a step within a completed fetch. Gives what to tell the application, if anything.
-#[inline(always)]
-fn take_step(
-    cursor: &mut Cursor,
-    state: &mut SubscriptionState,
-    source: VersionedPartition,
-    step: Step,
-    now: Instant,
-) -> Option<Result<Availability, Error>> {
-    let mut availability = None;
-    match (state.unless_stale(source).filter(|partition| !partition.is_going()), step) {
-        (Some(_), Step::FetchStart(_)) => return None,
-        (Some(_), Step::Record(_, offset)) => {
-            state.current_record = Some((source, offset));
-            return Some(Ok(Availability::Record));
-        }
-        (Some(partition), Step::FetchEnd(_, until)) => partition.finished = until,
-        (Some(partition), Step::Flawed(_, flaw, end)) => {
-            let offset = partition.finished;
-            partition.seek(FetchPosition::At(offset));
-            partition.resume_at = now + UNREADABLE_PAUSE;
-            let end = end.max(offset.saturating_add(1));
-            availability = Some(Err(Error::Unreadable(Unreadable { tp: source.tp, offset, end, flaw })));
-        }
-        _ => {}
-    }
-    cursor.leave_fetch();
-    availability
 }
 
 impl Drop for Consumer {
@@ -581,26 +485,5 @@ impl Drop for Consumer {
 impl fmt::Debug for Consumer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Consumer").field(&self.settings).finish()
-    }
-}
-
-/// Ends a consumer's records, or a listener's run, from elsewhere. A record that is being worked on is not disturbed.
-#[derive(Clone)]
-pub struct Stopper {
-    producer: Producer,
-    shared: SharedState,
-}
-
-impl Stopper {
-    /// Has [`Consumer::next`] give `None` from now on. The consumer can still commit, and should then be closed.
-    pub fn stop(&self) {
-        self.shared.lock(|state| state.stopped = true);
-        self.producer.shared.wake_runner_for_waiters();
-    }
-}
-
-impl fmt::Debug for Stopper {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stopper").finish_non_exhaustive()
     }
 }

@@ -26,6 +26,7 @@
 
 #[cfg(feature = "transactions")]
 mod add_offsets;
+mod availability;
 mod batch_buffer;
 mod batch_filter;
 mod completed_fetch;
@@ -50,6 +51,7 @@ mod progress;
 mod rebalance_state;
 mod received;
 mod request;
+mod stopper;
 mod subscription;
 mod subscription_state;
 mod topic_names;
@@ -57,17 +59,19 @@ mod transactional;
 
 #[cfg(heap)]
 pub use self::{
-    heap::{AssignedPartition, Batch, ConsumerMetrics, Event, Monitor, OwnedRecord},
+    counters::ConsumerMetrics,
+    heap::{AssignedPartition, Batch, Event, Monitor, OwnedRecord},
     listener::heap::Workers,
     subscription::heap::{Assignor, Decompress, GroupProtocol},
 };
 pub use crate::common::errors::{CodecId, Flaw, TopicLabel, Unreadable};
-pub use handle::{Consumer, Stopper};
+pub use handle::Consumer;
 pub use listener::{HandlerError, Listener, ListenerMemory, Retries};
 pub use memory::ConsumerMemory;
 pub use offset_store::OffsetStore;
 pub use received::Received;
 pub use request::{PendingReply, Replies, Reply, ReplyHeaders, Requester, RequesterMemory, Responder};
+pub use stopper::Stopper;
 pub use subscription::{Position, Subscription};
 
 /// Why the cluster last refused to take records for `topic`, unless that is known to be over.

@@ -81,8 +81,6 @@ pub(super) struct SubscriptionState {
     pub stalled: bool,
     /// The error that the handle is to return next.
     pub error: Option<Error>,
-    /// The report of a topic that was made again waits behind `error`. The new topic's records must not overtake it.
-    pub is_report_due: bool,
     /// The runner has made a change that the handle may be waiting for.
     pub wakes_handle: bool,
     pub commit: CommitStatus,
@@ -125,7 +123,6 @@ impl SubscriptionState {
             rebalance: RebalanceState::INITIAL,
             stalled: true,
             error: None,
-            is_report_due: false,
             wakes_handle: false,
             commit: CommitStatus::Settled,
             refused_commit: None,
@@ -164,6 +161,11 @@ impl SubscriptionState {
 
     pub fn topic(&mut self, topic: u16) -> &mut SubscribedTopic {
         self.topics.head_mut(topic)
+    }
+
+    /// Whether the application is yet to be told of a topic that has been made again.
+    pub fn is_recreation_untold(&self) -> bool {
+        self.topics.rows().any(|topic| self.topics.row(topic).0.is_recreation_untold)
     }
 
     /// Notes that the topic has had as few as `count` partitions.
@@ -370,6 +372,28 @@ impl SubscriptionState {
             self.commit = if core::mem::take(&mut self.progress_lost) { overtaken } else { CommitStatus::Settled };
         }
         is_open
+    }
+
+    /// Gives the state of the commit that a caller waits for. A failure is given only once.
+    pub fn take_commit_status(&mut self) -> CommitStatus {
+        self.error.take_if(|error| matches!(error, Error::NotCommitted(_)));
+        self.progress_lost &= self.commit == CommitStatus::Pending;
+        core::mem::replace(&mut self.commit, CommitStatus::Settled)
+    }
+
+    /// Has the consumer closed by `deadline`. If it `commits`, the close first commits all that is finished.
+    pub fn begin_close(&mut self, deadline: Instant, commits: bool) {
+        if self.close_by.is_none() {
+            if commits {
+                self.begin_commit();
+            }
+            self.commit = CommitStatus::Pending;
+            // A partition that a rebalance has taken is another member's by now, so it does not fail the close.
+            self.progress_lost = false;
+            self.poll_commit();
+        }
+        self.close_by = Some(self.close_by.map_or(deadline, |other| other.min(deadline)));
+        self.current_record = None;
     }
 
     /// How many fetch buffers from `broker` the handle has yet to finish.

@@ -8,8 +8,9 @@ use core::{fmt, slice};
 use crate::common::ledger::{Access, Wait};
 use crate::common::storage::Table;
 use crate::common::time::Span;
+use crate::kafka::consumer::availability::Availability;
 use crate::kafka::consumer::batch_buffer::BatchBuffer;
-use crate::kafka::consumer::handle::{Availability, Consumer};
+use crate::kafka::consumer::handle::Consumer;
 use crate::kafka::consumer::received::Received;
 use crate::kafka::consumer::subscription_state::SharedState;
 use crate::{Error, Instant};
@@ -105,11 +106,7 @@ fn fill(consumer: &mut Consumer, max_records: usize, linger: Span) -> Result<boo
             Ok(Availability::NothingYet) => break Ok(false),
             Ok(Availability::NoMore) => break Ok(true),
             Ok(Availability::Rebalance) => {
-                let losses = consumer.shared.lock(|state| {
-                    state.skip_rebalance_events();
-                    state.rebalance.losses
-                });
-                if losses != batch.losses {
+                if consumer.skip_rebalance_events() != batch.losses {
                     batch.clear();
                 } else if has_records {
                     break Ok(true);

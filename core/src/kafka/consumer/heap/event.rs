@@ -8,7 +8,8 @@ use crate::Error;
 use crate::common::ledger::Wait;
 use crate::common::time::Span;
 use crate::kafka::consumer::Subscription;
-use crate::kafka::consumer::handle::{Availability, Consumer};
+use crate::kafka::consumer::availability::Availability;
+use crate::kafka::consumer::handle::Consumer;
 use crate::kafka::consumer::partition_state::{FetchPosition, PartitionState, TopicPartition};
 use crate::kafka::consumer::received::Received;
 use crate::kafka::consumer::subscription_state::SubscriptionState;
@@ -31,10 +32,12 @@ pub enum Event<'a> {
 }
 
 pub(super) async fn next(consumer: &mut Consumer, limit: Span) -> Result<Option<Event<'_>>, Error> {
-    consumer.end_batch();
-    if consumer.settings.joins {
+    if consumer.settings.joins && !mem::replace(&mut consumer.takes_events, true) {
         // Another kind of call may have passed over some events.
-        consumer.shared.lock(|it| it.rebalance.has_changed |= !mem::replace(&mut it.rebalance.is_observed, true));
+        consumer.shared.lock(|state| (state.rebalance.has_changed, state.rebalance.is_observed) = (true, true));
+    }
+    if consumer.advance_at_once() {
+        return Ok(Some(Event::Record(consumer.record())));
     }
     let shared = consumer.producer.shared.clone();
     let mut wait = Wait::new(&*shared, limit);

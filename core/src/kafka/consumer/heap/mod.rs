@@ -20,7 +20,7 @@ use embassy_sync::blocking_mutex::raw::RawMutex;
 
 pub use batch::Batch;
 pub use event::Event;
-pub use monitor::{AssignedPartition, ConsumerMetrics, Monitor};
+pub use monitor::{AssignedPartition, Monitor};
 use offset_query::{Caller, OffsetQuery, Question};
 pub use owned_record::OwnedRecord;
 use pattern::PatternManager;

@@ -4,6 +4,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
+use crate::kafka::consumer::counters::ConsumerMetrics;
 use crate::kafka::consumer::partition_state::{FetchPosition, TopicPartition};
 use crate::kafka::consumer::subscription_state::{SharedState, SubscriptionState};
 use crate::kafka::consumer::topic_names::TopicNames;
@@ -31,39 +32,6 @@ pub struct AssignedPartition {
     pub end: Option<u64>,
     /// Whether the application has paused it.
     pub is_paused: bool,
-}
-
-/// A snapshot of a consumer. Counts run from its start, so the difference of two gives rates.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub struct ConsumerMetrics {
-    /// Fetch requests that have ended, with records or without.
-    pub fetches: u64,
-    /// Records that have been fetched for the application. A seek can have one fetched, and counted, again.
-    pub records: u64,
-    /// The bytes that held them, before decompression.
-    pub bytes: u64,
-    /// Offsets that the broker has confirmed. A commit has one for each partition that has moved on.
-    pub commits: u64,
-    /// Offsets that the broker has refused.
-    pub failed_commits: u64,
-    /// Errors that the runner has passed on for `next` to give.
-    pub errors: u64,
-    /// Calls of a listener's handler that have failed.
-    pub failed_attempts: u64,
-    /// A listener's dead letters that the broker has acknowledged.
-    pub dead_letters: u64,
-    /// Records that a listener has given up on under [`then_skip`](crate::consumer::Retries::then_skip).
-    pub skipped: u64,
-    /// How many partitions the consumer reads.
-    pub partitions: u32,
-    /// How many of them are paused.
-    pub paused: u32,
-    /// The sum of their [lags](AssignedPartition::lag), where known.
-    pub lag: u64,
-    /// The largest of those lags.
-    pub max_lag: u64,
 }
 
 impl AssignedPartition {
@@ -106,19 +74,11 @@ impl Monitor {
         let (counts, assignment) = (self.shared.lock(|state| state.counters.counts()), self.assignment());
         let lags = assignment.iter().filter_map(AssignedPartition::lag);
         ConsumerMetrics {
-            fetches: counts.fetches,
-            records: counts.records,
-            bytes: counts.bytes,
-            commits: counts.commits,
-            failed_commits: counts.failed_commits,
-            errors: counts.errors,
-            failed_attempts: counts.failed_attempts,
-            dead_letters: counts.dead_letters,
-            skipped: counts.skipped,
             partitions: assignment.len() as u32,
             paused: assignment.iter().filter(|partition| partition.is_paused).count() as u32,
             lag: lags.clone().fold(0, u64::saturating_add),
             max_lag: lags.max().unwrap_or(0),
+            ..counts
         }
     }
 }

@@ -12,8 +12,8 @@ use crate::common::ledger::Access;
 use crate::common::logging::emit;
 use crate::common::storage::Table;
 use crate::common::time::Span;
-use crate::kafka::consumer::counters::Counts;
-use crate::kafka::consumer::handle::Availability;
+use crate::kafka::consumer::availability::Availability;
+use crate::kafka::consumer::counters::ConsumerMetrics;
 use crate::kafka::consumer::partition_state::TopicPartition;
 use crate::kafka::consumer::received::Origin;
 use crate::kafka::consumer::{Consumer, Received};
@@ -178,7 +178,7 @@ impl Dispatcher {
         self.queues.binary_search_by_key(&(tp.topic, tp.partition), |queue| (queue.tp.topic, queue.tp.partition))
     }
 
-    pub fn count(&self, change: impl FnOnce(&mut Counts)) {
+    pub fn count(&self, change: impl FnOnce(&mut ConsumerMetrics)) {
         self.consumer.shared.lock(|state| state.counters.count(change));
     }
 

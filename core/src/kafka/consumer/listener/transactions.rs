@@ -16,7 +16,7 @@ use crate::common::backoff::Backoff;
 use crate::common::logging::emit;
 use crate::common::time::Span;
 use crate::kafka::consumer::Received;
-use crate::kafka::consumer::handle::Availability;
+use crate::kafka::consumer::availability::Availability;
 use crate::kafka::consumer::received::Origin;
 use crate::{Cause, Error, ErrorCode, Instant, Transaction, TransactionFailure};
 

@@ -130,28 +130,29 @@ impl CommitManager {
         });
         is_written.then(|| InFlight::OffsetCommit(PartitionsReply::new(link)))
     }
+}
 
-    pub fn receive_commit(
-        cx: &mut Context<'_>,
-        coordinator: &mut CoordinatorManager,
-        membership: &mut MembershipManager,
-        reply: &mut PartitionsReply,
-        decoder: &mut Decoder<'_>,
-    ) -> Result<(), Cause> {
-        while let Some(event) = reply.next(cx, decoder, offset_commit::read) {
-            let Event::Partition(offset_commit::Partition { index, code }) = event else { continue };
-            let tp = reply.partition(index)?;
-            if code.is_retriable() {
-                coordinator.refused(cx, code);
-            } else if code == ErrorCode::NONE {
-                coordinator.answered();
-                commit_succeeded(cx, tp);
-            } else {
-                commit_failed(cx, coordinator, membership, tp, code);
-            }
+/// Reads the reply to an OffsetCommit or a TxnOffsetCommit. An error that is not retriable goes to `fail`.
+pub(super) fn receive(
+    cx: &mut Context<'_>,
+    coordinator: &mut CoordinatorManager,
+    reply: &mut PartitionsReply,
+    decoder: &mut Decoder<'_>,
+    mut fail: impl FnMut(&mut Context<'_>, &mut CoordinatorManager, TopicPartition, ErrorCode),
+) -> Result<(), Cause> {
+    while let Some(event) = reply.next(cx, decoder, offset_commit::read) {
+        let Event::Partition(offset_commit::Partition { index, code }) = event else { continue };
+        let tp = reply.partition(index)?;
+        if code.is_retriable() {
+            coordinator.refused(cx, code);
+        } else if code == ErrorCode::NONE {
+            coordinator.answered();
+            commit_succeeded(cx, tp);
+        } else {
+            fail(cx, coordinator, tp, code);
         }
-        Ok(())
     }
+    Ok(())
 }
 
 /// Whether the consumer writes its offsets again from time to time. A transactional one does so with each transaction.
@@ -224,7 +225,7 @@ fn await_transaction(cx: &mut Context<'_>, link: usize, tp: TopicPartition) {
     }
 }
 
-pub(super) fn commit_succeeded(cx: &Context<'_>, tp: TopicPartition) {
+fn commit_succeeded(cx: &Context<'_>, tp: TopicPartition) {
     cx.state.lock(|state| {
         // A partition that has been lost meanwhile has no more use for the answer.
         let Some(partition) = state.partition(tp).filter(|it| it.position != FetchPosition::Unassigned) else { return };
@@ -239,7 +240,7 @@ pub(super) fn commit_succeeded(cx: &Context<'_>, tp: TopicPartition) {
 }
 
 /// Acts on an error that sending the same commit again would not mend.
-fn commit_failed(
+pub(super) fn fail(
     cx: &mut Context<'_>,
     coordinator: &mut CoordinatorManager,
     membership: &mut MembershipManager,

@@ -22,39 +22,27 @@ pub(super) struct ConsumerMetadata {
 impl ConsumerMetadata {
     /// Tells the client that the topics are needed, and takes in their counts and errors.
     pub fn poll(&mut self, cx: &mut Context<'_>) {
-        let mut is_report_due = false;
         for topic in cx.state.topics() {
             if cx.settings.heap.has_pattern() && cx.state.topic(topic).0.is_dropped {
                 continue;
             }
-            is_report_due |= report_recreation(cx, topic);
+            report_recreation(cx, topic);
             if let Err(error) = poll_topic(cx, topic)
                 && cx.tick(&mut self.report_at, cx.client.context.config.retry_backoff.max)
             {
                 cx.report(error);
             }
         }
-        cx.state.lock(|state| {
-            state.wakes_handle |= core::mem::replace(&mut state.is_report_due, is_report_due) && !is_report_due;
-        });
     }
 }
 
-/// Tells the application that a topic has been made again, once no other error is waiting. Gives whether that is still due.
-fn report_recreation(cx: &Context<'_>, topic: u16) -> bool {
-    let (is_untold, is_next) = cx.state.lock(|state| {
-        let is_next = state.error.is_none();
-        let known = state.topic(topic);
-        let is_untold = known.is_recreation_untold;
-        known.is_recreation_untold &= !is_next;
-        (is_untold, is_next)
-    });
-    if is_untold && is_next {
+/// Tells the application that a topic has been made again, once no other error is waiting.
+fn report_recreation(cx: &Context<'_>, topic: u16) {
+    if cx.state.lock(|state| state.error.is_none() && core::mem::take(&mut state.topic(topic).is_recreation_untold)) {
         let error = Error::TopicRecreated(cx.topic_label(topic));
         cx.report(error);
         emit!(warn, "{}", error);
     }
-    is_untold && !is_next
 }
 
 fn poll_topic(cx: &mut Context<'_>, topic: u16) -> Result<(), Error> {

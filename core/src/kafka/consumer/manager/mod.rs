@@ -200,11 +200,14 @@ impl ConsumerManager {
             InFlight::OffsetFetch(reply, committed) => {
                 CommitManager::receive_offset_fetch(cx, coordinator, reply, committed, decoder)
             }
-            InFlight::OffsetCommit(reply) if cx.settings.is_transactional() => {
-                txn_commit::receive(cx, coordinator, reply, decoder)
-            }
             InFlight::OffsetCommit(reply) => {
-                CommitManager::receive_commit(cx, coordinator, &mut self.membership, reply, decoder)
+                commit::receive(cx, coordinator, reply, decoder, |cx, coordinator, tp, code| {
+                    if cx.settings.is_transactional() {
+                        txn_commit::fail(cx, code);
+                    } else {
+                        commit::fail(cx, coordinator, &mut self.membership, tp, code);
+                    }
+                })
             }
             InFlight::Group => self.membership.receive(cx, coordinator, decoder),
         }

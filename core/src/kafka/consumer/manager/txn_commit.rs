@@ -3,9 +3,8 @@
 //! The request carries the member's present generation. That is the one under which the records were read, as far as
 //! it matters: had the member given up one of their partitions since, the transaction would be refused here.
 
-use super::commit::{commit_succeeded, write_offsets};
+use super::commit::write_offsets;
 use super::context::Context;
-use super::coordinator::CoordinatorManager;
 use super::membership::MembershipManager;
 use super::partition_list::PartitionsReply;
 use super::request::{InFlight, Request};
@@ -13,8 +12,6 @@ use crate::common::codec::Writer;
 use crate::common::time::Span;
 use crate::kafka::consumer::partition_state::PartitionState;
 use crate::kafka::transaction_offsets::{IdStatus, OffsetsStage, TransactionOffsets};
-use crate::kafka::wire::Decoder;
-use crate::kafka::wire::consumer::topic_list::Event;
 use crate::kafka::wire::consumer::{offset_commit, txn_offset_commit};
 use crate::{Cause, Error, ErrorCode, Instant};
 
@@ -86,25 +83,9 @@ pub(super) fn write(
     is_written.then(|| InFlight::OffsetCommit(PartitionsReply::new(link)))
 }
 
-pub(super) fn receive(
-    cx: &mut Context<'_>,
-    coordinator: &mut CoordinatorManager,
-    reply: &mut PartitionsReply,
-    decoder: &mut Decoder<'_>,
-) -> Result<(), Cause> {
-    while let Some(event) = reply.next(cx, decoder, offset_commit::read) {
-        let Event::Partition(offset_commit::Partition { index, code }) = event else { continue };
-        let tp = reply.partition(index)?;
-        if code.is_retriable() {
-            coordinator.refused(cx, code);
-        } else if code == ErrorCode::NONE {
-            coordinator.answered();
-            commit_succeeded(cx, tp);
-        } else {
-            end(cx, OffsetsStage::Refused(Cause::Broker(code)));
-        }
-    }
-    Ok(())
+/// Acts on an error that sending the same offsets again would not mend.
+pub(super) fn fail(cx: &mut Context<'_>, code: ErrorCode) {
+    end(cx, OffsetsStage::Refused(Cause::Broker(code)));
 }
 
 /// The request has been answered, unless it `was_lost`.

@@ -14,7 +14,7 @@ use crate::common::gated::Gated;
 use crate::common::link::Outgoing;
 use crate::common::storage::{Owned, Ref, Slab, Table};
 use crate::kafka::client::{Client, ClosedLink, MetadataUpdate, Purpose};
-use crate::kafka::consumer::handle::Availability;
+use crate::kafka::consumer::availability::Availability;
 use crate::kafka::consumer::manager::ConsumerManager;
 use crate::kafka::consumer::partition_state::{FetchPosition, PartitionState};
 use crate::kafka::consumer::{Consumer, Decompress, heap};
