@@ -161,7 +161,10 @@ impl Consumer {
         self.update(|state| state.progress_lost = false);
         for (topic, partition, offset) in offsets {
             let (tp, offset) = (self.find(topic.as_ref(), *partition)?, (*offset).try_into().unwrap_or(i64::MAX));
-            self.change_partition(tp, |partition| (partition.to_commit, partition.stored) = (offset, offset))?;
+            self.change_partition(tp, |partition| {
+                partition.plan_commit(offset);
+                partition.stored = offset;
+            })?;
         }
         self.update(|state| state.check_open().map(|()| state.commit = CommitStatus::Pending))?;
         self.until(self.time_left(deadline), |state| state.commit != CommitStatus::Pending).await

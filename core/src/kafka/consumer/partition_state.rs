@@ -107,6 +107,8 @@ pub(super) struct PartitionState {
     pub committed: i64,
     /// The offset for the next OffsetCommit.
     pub to_commit: i64,
+    /// The leader epoch that goes with it. A seek may make the position forget that before the request is written.
+    pub epoch_to_commit: i32,
     /// The offset in the last OffsetCommit that was sent.
     pub committing: i64,
     /// This consumer has committed an offset for the partition.
@@ -149,6 +151,7 @@ impl PartitionState {
             held_from: UNKNOWN,
             committed: UNKNOWN,
             to_commit: UNKNOWN,
+            epoch_to_commit: NO_EPOCH,
             committing: UNKNOWN,
             has_committed: false,
             refresh: Refresh::Idle,
@@ -170,12 +173,14 @@ impl PartitionState {
         let Self { leader, version, committed, to_commit, committing, has_committed, refresh, .. } = *self;
         let (version, is_paused, stored) = (version.wrapping_add(1), self.is_paused, self.stored);
         let Self { held_from, is_revoking, is_announced, leader_epoch, follower, mut history, .. } = *self;
+        let epoch_to_commit = self.epoch_to_commit;
         if !matches!(position, FetchPosition::At(offset) if self.has_reached(offset)) {
             history.epoch = PositionEpoch::NONE;
         }
         *self =
             Self { leader, version, committed, to_commit, committing, has_committed, refresh, ..Self::new(position) };
         (self.leader_epoch, self.follower, self.history) = (leader_epoch, follower, history);
+        self.epoch_to_commit = epoch_to_commit;
         self.is_paused = linked::PAUSES.is_linked() && is_paused;
         if linked::HOLDS.is_linked() {
             self.held_from = held_from;
@@ -260,6 +265,14 @@ impl PartitionState {
         self.end_commit();
     }
 
+    /// Has `offset` sent in the next commit.
+    pub fn plan_commit(&mut self, offset: i64) {
+        let epoch = self.epoch_for_commit(offset);
+        if epoch != NO_EPOCH || offset != self.to_commit {
+            (self.to_commit, self.epoch_to_commit) = (offset, epoch);
+        }
+    }
+
     /// Gives up the commit that is yet to be made.
     pub fn end_commit(&mut self) {
         self.to_commit = UNKNOWN;
@@ -296,7 +309,7 @@ impl PartitionState {
     pub fn begin_refresh(&mut self) {
         self.refresh = Refresh::Write;
         if self.to_commit == UNKNOWN {
-            self.to_commit = self.committed;
+            self.plan_commit(self.committed);
         }
     }
 

@@ -359,7 +359,7 @@ impl SubscriptionState {
         for partition in self.partitions() {
             let offset = if takes_stored { partition.stored } else { partition.done_until() };
             if offset != UNKNOWN {
-                partition.to_commit = offset;
+                partition.plan_commit(offset);
             }
         }
     }

@@ -165,8 +165,7 @@ pub(super) fn write_offsets(cx: &mut Context<'_>, request: &offset_commit::Reque
     let (api, stores_count) = (request.api, cx.settings.skips_old_records());
     let has_partitions = partition_list::write(cx, api, out, &mut |partition, metadata, out| {
         let original_count = stores_count.then_some(metadata.original_count);
-        let epoch = partition.epoch_for_commit(partition.to_commit);
-        request.write_partition(out, partition.to_commit, epoch, original_count);
+        request.write_partition(out, partition.to_commit, partition.epoch_to_commit, original_count);
         partition.committing = partition.to_commit;
         partition.awaits_commit()
     });

@@ -239,10 +239,15 @@ impl Download {
         let (history, is_quiet) = (self.filter.history, buffer.bytes.is_empty());
         cx.state.lock(|state| {
             let partition = state.unless_stale(fetch.source)?;
-            partition.history = history;
+            // A Metadata reply may have told of an election while the records were on their way.
+            let is_doubted = core::mem::replace(&mut partition.history, history).epoch.check != Check::None;
+            if is_doubted && history.epoch.check == Check::None {
+                partition.history.epoch.doubt();
+            }
+            // The records in the buffer are handed over even then, so the check must be for the position after them.
+            partition.position = FetchPosition::At(fetch.until);
             partition.range_doubt = RangeDoubt::None;
-            if flaw.is_none() && history.epoch.check == Check::None {
-                partition.position = FetchPosition::At(fetch.until);
+            if flaw.is_none() && partition.history.epoch.check == Check::None {
                 partition.failures = 0;
                 partition.is_resting = self.rests && (is_quiet || fetch.until >= partition.log_end);
             }

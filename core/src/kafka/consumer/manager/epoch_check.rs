@@ -101,7 +101,7 @@ fn truncate(cx: &mut Context<'_>, source: VersionedPartition, position: i64, end
         partition.history.epoch = PositionEpoch::new(epoch, end);
         // A commit beyond the cut would have the next consumer skip what is written there.
         if partition.to_commit.max(partition.committed) > end {
-            partition.to_commit = if partition.to_commit == UNKNOWN { end } else { partition.to_commit.min(end) };
+            partition.plan_commit(if partition.to_commit == UNKNOWN { end } else { partition.to_commit.min(end) });
         }
     });
 }

@@ -129,7 +129,7 @@ fn take_offset(cx: &Context<'_>, link: usize, tp: TopicPartition, offset: i64, l
         }
         // Without this commit, the next consumer would skip ahead again, over what has been written since.
         if skips_ahead && cx.settings.auto_commits() {
-            partition.to_commit = offset;
+            partition.plan_commit(offset);
         }
     });
 }

@@ -85,6 +85,42 @@ fn a_log_that_is_cut_while_the_group_is_stopped_is_noticed_by_the_committed_epoc
 }
 
 #[test]
+fn a_commit_that_is_sent_after_a_seek_keeps_its_epoch() {
+    for to in [Position::Earliest, Position::Offset(2)] {
+        everywhere(1, |cluster, simulation, start| {
+            append_each(cluster, 0, &numbered("old", 10));
+            let subscription = Subscription::new("t").commit_as("g").commit_interval(Duration::MAX);
+            let mut first = start(simulation, subscription.clone());
+            assert_eq!(history(simulation, &mut first).len(), 10);
+            first.commit_in_background().unwrap();
+            first.seek("t", 0, to).unwrap();
+            simulation.block_on(first.close(MINUTE)).unwrap();
+            cluster.truncate("t", 0, 2, 6);
+            append_each(cluster, 0, &numbered("new", 9));
+            let mut second = start(simulation, subscription);
+            assert_eq!(history(simulation, &mut second), after("[t/0 cut from 10 to 6]", &numbered("new", 9)));
+        });
+    }
+}
+
+#[test]
+fn records_that_are_on_their_way_when_an_election_is_heard_of_come_once() {
+    let cluster = Cluster::new(2).with_topic("t", 1);
+    let (simulation, producer) = start(&cluster);
+    cluster.append("t", 0, Foreign::of(["first"]));
+    let mut consumer = simulation.consumer(&producer, Subscription::new("t"));
+    assert_eq!(next(&simulation, &mut consumer), Ok(Some("first".into())));
+    cluster.append("t", 0, Foreign::of(["second"]));
+    cluster.inject(Fault::delay(ms(5000)).on(ApiKey::Fetch).after_append());
+    assert!(simulation.block_on(consumer.next_within(ms(100))).is_err());
+    cluster.set_leader("t", 0, 2);
+    // The producer asks for the new leader, and the consumer sees the reply.
+    producer.topic("t").unwrap().try_send(batchling::Record::new("third")).unwrap();
+    simulation.block_on(producer.flush(ms(4000))).unwrap();
+    assert_eq!(history(&simulation, &mut consumer), ["second", "third"]);
+}
+
+#[test]
 fn a_consumer_that_started_at_the_end_notices_a_cut_before_its_first_record() {
     everywhere(1, |cluster, simulation, start| {
         append_each(cluster, 0, &numbered("old", 10));

@@ -39,6 +39,10 @@ impl World {
         self.random.u32(..self.next.len() as u32)
     }
 
+    fn log_end(&self, partition: i32) -> u64 {
+        self.cluster.records("t").iter().filter(|record| record.partition == partition).count() as u64
+    }
+
     fn write(&mut self) {
         let (partition, count) = (self.any_partition(), self.random.usize(1..12));
         let values = (self.written..self.written + count).map(|number| format!("{number} {}", "x".repeat(number % 90)));
@@ -94,7 +98,7 @@ impl World {
             9 => self.cluster.evict_fetch_sessions(),
             10 if self.is_remade => self.cluster.recreate_topic("t", self.next.len() as i32),
             _ => {
-                let end = self.cluster.records("t").iter().filter(|record| record.partition == partition).count();
+                let end = self.log_end(partition);
                 self.cluster.truncate("t", partition, broker, self.random.i64(0..=end as i64));
             }
         }
@@ -181,7 +185,8 @@ fn run(seed: u64) -> usize {
     let missed = |world: &World| world.cluster.values("t").into_iter().find(|value| !world.read.contains(value));
     for round in 0..60 {
         // An old broker's log that is cut, and grows back to just the position, shows that only with its next batch.
-        for index in (0..partitions as i32).filter(|_| is_old && round > 0 && round < 3) {
+        let ends_at_position = |&index: &i32| world.log_end(index) == world.next[index as usize];
+        for index in (0..partitions as i32).filter(|_| is_old && round > 0).filter(ends_at_position) {
             world.cluster.append("t", index, Foreign::of([format!("later {round} {index}")]));
         }
         while world.read(ms(2000)) {}
