@@ -84,7 +84,7 @@ impl Loans {
 
 /// One write: a few bytes of framing, with records' pages in between.
 pub(crate) struct Outgoing {
-    buffer: Buffer,
+    pub(super) buffer: Buffer,
     len: usize,
     loans: Loans,
     /// The bytes that the stream has been given so far.

@@ -296,18 +296,18 @@ impl RequestManager for ConsumerManager {
         if request == Request::Fetch {
             out.reserve(self.fetcher.room_needed(cx));
         }
-        let out = &mut out.split().0;
+        let writer = &mut out.split().0;
         lease.in_flight = match request {
-            Request::Fetch => self.fetcher.write(cx, link, lease.broker, lease.is_dedicated, out),
-            Request::ListOffsets => list_offsets::write(cx, link, lease.broker, out),
-            Request::OffsetForLeaderEpoch => epoch_check::write(cx, link, lease.broker, out),
+            Request::Fetch => self.fetcher.write(cx, link, lease.broker, lease.is_dedicated, writer),
+            Request::ListOffsets => list_offsets::write(cx, link, lease.broker, writer),
+            Request::OffsetForLeaderEpoch => epoch_check::write(cx, link, lease.broker, writer),
             _ if !linked::GROUPS.is_linked() => None,
-            Request::FindCoordinator => CoordinatorManager::write(cx, link, out),
-            Request::OffsetFetch => CommitManager::write_offset_fetch(cx, link, out),
+            Request::FindCoordinator => CoordinatorManager::write(cx, link, writer),
+            Request::OffsetFetch => CommitManager::write_offset_fetch(cx, link, writer),
             Request::OffsetCommit if cx.settings.is_transactional() => {
-                txn_commit::write(cx, &self.membership, link, out)
+                txn_commit::write(cx, &self.membership, link, writer)
             }
-            Request::OffsetCommit => CommitManager::write_commit(cx, &self.membership, link, out),
+            Request::OffsetCommit => CommitManager::write_commit(cx, &self.membership, link, writer),
             Request::Group => self.membership.write(cx, &mut self.coordinator, link, out).then_some(InFlight::Group),
         };
         lease.in_flight.is_some()

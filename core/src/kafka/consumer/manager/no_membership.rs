@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::coordinator::CoordinatorManager;
 use super::request::{CommitVerdict, Request};
-use crate::common::codec::Writer;
+use crate::common::link::Outgoing;
 use crate::kafka::consumer::Subscription;
 use crate::kafka::wire::Decoder;
 use crate::kafka::wire::consumer::member::MemberIdentity;
@@ -22,7 +22,7 @@ impl MembershipManager {
         for_offsets
     }
 
-    pub fn write(&mut self, _: &mut Context<'_>, _: &mut CoordinatorManager, _link: usize, _: &mut Writer<'_>) -> bool {
+    pub fn write(&mut self, _: &mut Context<'_>, _: &mut CoordinatorManager, _link: usize, _: &mut Outgoing) -> bool {
         false
     }
 

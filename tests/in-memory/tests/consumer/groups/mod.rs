@@ -303,6 +303,24 @@ fn a_device_with_no_room_for_another_members_topic_lets_that_member_lead() {
 }
 
 #[test]
+fn a_device_leads_a_group_whose_assignments_are_larger_than_its_send_buffer() {
+    let cluster = filled(1, &["a"]);
+    let simulation = Simulation::new(&cluster);
+    let memory = leak(<Memory!(pages: 4, partitions: 1, topics: 1, brokers: 3, buffer: 256)>::new());
+    let (producer, mut runner) = batchling::new(config(), memory, leak(simulation.platform())).unwrap();
+    let transport = simulation.transport();
+    simulation.spawn(async move { runner.run(transport).await });
+    let mut device = Consumer::new(&producer, member(), leak(ConsumerMemory::<512>::new())).unwrap();
+    assert_eq!(drain(&simulation, &mut device), ["a"]);
+    let others = [(); 12].map(|()| reader(&simulation, member()).0);
+    assert_eq!(drain(&simulation, &mut device), [""; 0]);
+    cluster.append("t", 0, Foreign::of(["b"]));
+    let mut values = drain(&simulation, &mut device);
+    others.iter().for_each(|other| values.extend(other.take()));
+    assert_eq!((values, cluster.members("g").len()), (vec!["b".into()], 13));
+}
+
+#[test]
 fn where_no_member_can_lead_the_leader_says_why_and_assigns_what_it_can() {
     let cluster = filled(1, &["t"]).with_topic("u", 1);
     cluster.append("u", 0, Foreign::of(["u"]));

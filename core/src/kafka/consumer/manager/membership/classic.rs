@@ -9,9 +9,10 @@ use core::mem;
 
 use super::leader::{GroupLeader, GroupTopics};
 use super::owned::{OwnedPartitions, Partitions, Progress, partitions_of};
-use super::protocol::{Intent, Parts, Protocol, identity};
+use super::protocol::{Intent, Parts, Protocol, identity, write_request};
 use crate::common::codec::Writer;
 use crate::common::ledger::Access;
+use crate::common::link::Outgoing;
 use crate::common::logging::emit;
 use crate::common::time::Span;
 use crate::kafka::consumer::Subscription;
@@ -119,7 +120,7 @@ impl ClassicProtocol {
         }
     }
 
-    fn write_join(&mut self, cx: &Context<'_>, owned: &OwnedPartitions, api: Api, out: &mut Writer<'_>) {
+    fn write_join(&self, cx: &Context<'_>, owned: &OwnedPartitions, api: Api, out: &mut Writer<'_>) {
         let settings = &cx.settings.heap.group;
         let topics = cx.settings.topics().map(String::from).collect();
         let mut subscription = MemberSubscription { topics, owned: Vec::new(), generation: -1 };
@@ -137,7 +138,6 @@ impl ClassicProtocol {
             subscription: &subscription,
         };
         request.write(out);
-        self.needs_rejoin = false;
     }
 
     /// Gives `None` if the group has chosen an assignor that this member has not offered.
@@ -248,7 +248,7 @@ impl Protocol for ClassicProtocol {
         if cx.is_past_or_arm(self.heartbeat_at) { self.choose(GroupRequest::Heartbeat) } else { for_offsets }
     }
 
-    fn write(&mut self, cx: &mut Context<'_>, parts: Parts<'_>, link: usize, out: &mut Writer<'_>) -> bool {
+    fn write(&mut self, cx: &mut Context<'_>, parts: Parts<'_>, link: usize, out: &mut Outgoing) -> bool {
         let versions = cx.client.links.get(link).versions.consumer.group;
         if self.is_static && !versions.has_static_members {
             parts.coordinator.refused(cx, ErrorCode::UNSUPPORTED_VERSION);
@@ -263,15 +263,16 @@ impl Protocol for ClassicProtocol {
             GroupRequest::Leave => (leave_group::API, Span(0)),
         };
         self.in_flight = Some((api, cx.now()));
-        cx.write_request(link, api, wait, out, &mut |cx, out| {
+        self.needs_rejoin &= self.request != GroupRequest::Join;
+        let assignments = if self.request == GroupRequest::Sync { self.leader.assignments() } else { Vec::new() };
+        write_request(cx, link, (api, wait), out, &|cx, out| {
             let member = identity(cx, (self.generation, &self.member_id));
             match self.request {
                 GroupRequest::Join => self.write_join(cx, parts.owned, api, out),
-                GroupRequest::Sync => sync_group::write(out, member, &self.leader.assignments()),
+                GroupRequest::Sync => sync_group::write(out, member, &assignments),
                 GroupRequest::Heartbeat => heartbeat::write(out, member),
                 GroupRequest::Leave => leave_group::write(out, member),
             }
-            true
         })
     }
 

@@ -7,9 +7,9 @@ use alloc::collections::BTreeMap;
 use alloc::string::String;
 
 use super::owned::{OwnedPartitions, Partitions, Progress, partitions_of};
-use super::protocol::{Intent, Parts, Protocol, identity};
-use crate::common::codec::Writer;
+use super::protocol::{Intent, Parts, Protocol, identity, write_request};
 use crate::common::ledger::Access;
+use crate::common::link::Outgoing;
 use crate::common::time::Span;
 use crate::kafka::consumer::manager::context::Context;
 use crate::kafka::consumer::manager::request::{CommitVerdict, Request};
@@ -185,7 +185,7 @@ impl Protocol for ConsumerProtocol {
         }
     }
 
-    fn write(&mut self, cx: &mut Context<'_>, parts: Parts<'_>, link: usize, out: &mut Writer<'_>) -> bool {
+    fn write(&mut self, cx: &mut Context<'_>, parts: Parts<'_>, link: usize, out: &mut Outgoing) -> bool {
         if !cx.client.links.get(link).versions.consumer.group.has_consumer_protocol {
             self.is_unsupported = true;
             cx.producer().shared.wake_runner();
@@ -203,9 +203,8 @@ impl Protocol for ConsumerProtocol {
         let member = identity(cx, (epoch, &self.member_id));
         self.has_news = false;
         self.sent_at = Some(cx.now());
-        cx.write_request(link, API, Span(0), out, &mut |_, out| {
-            consumer_group_heartbeat::write(out, member, details.as_ref());
-            true
+        write_request(cx, link, (API, Span(0)), out, &|_, out| {
+            consumer_group_heartbeat::write(out, member, details.as_ref())
         })
     }
 

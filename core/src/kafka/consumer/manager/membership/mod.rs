@@ -29,7 +29,7 @@ use protocol::{Intent, Parts, Protocol};
 use super::context::Context;
 use super::coordinator::CoordinatorManager;
 use super::request::{CommitVerdict, Request};
-use crate::common::codec::Writer;
+use crate::common::link::Outgoing;
 use crate::common::logging::emit;
 use crate::kafka::consumer::subscription::heap::GroupProtocol;
 use crate::kafka::consumer::{Subscription, linked};
@@ -106,7 +106,7 @@ impl MembershipManager {
         cx: &mut Context<'_>,
         coordinator: &mut CoordinatorManager,
         link: usize,
-        out: &mut Writer<'_>,
+        out: &mut Outgoing,
     ) -> bool {
         self.member_mut()
             .is_some_and(|it| it.protocol.write(cx, Parts { owned: &mut it.owned, coordinator }, link, out))

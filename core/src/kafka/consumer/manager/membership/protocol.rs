@@ -3,9 +3,12 @@
 use super::owned::OwnedPartitions;
 use crate::ErrorCode;
 use crate::common::codec::Writer;
+use crate::common::link::Outgoing;
+use crate::common::time::Span;
 use crate::kafka::consumer::manager::context::Context;
 use crate::kafka::consumer::manager::coordinator::CoordinatorManager;
 use crate::kafka::consumer::manager::request::{CommitVerdict, Request};
+use crate::kafka::wire::Api;
 use crate::kafka::wire::consumer::member::MemberIdentity;
 
 /// What the consumer wants of its group.
@@ -36,7 +39,7 @@ pub(super) trait Protocol: Send {
     ) -> Option<Request>;
 
     /// Writes the request that [`Self::poll`] has chosen. Gives whether it did.
-    fn write(&mut self, cx: &mut Context<'_>, parts: Parts<'_>, link: usize, out: &mut Writer<'_>) -> bool;
+    fn write(&mut self, cx: &mut Context<'_>, parts: Parts<'_>, link: usize, out: &mut Outgoing) -> bool;
 
     /// Acts on the whole body of the reply. Gives `None` if that is malformed.
     fn take_reply(&mut self, cx: &mut Context<'_>, parts: Parts<'_>, body: &[u8]) -> Option<()>;
@@ -78,6 +81,27 @@ pub(super) trait Protocol: Send {
     fn is_unsupported(&self) -> bool {
         false
     }
+}
+
+/// Writes a request of any size, by calling `body` once to measure it and once more to write it.
+///
+/// Other members decide how large a leader's request is. A leader that could not send it would stall the whole group.
+pub(super) fn write_request(
+    cx: &mut Context<'_>,
+    link: usize,
+    (api, wait): (Api, Span),
+    out: &mut Outgoing,
+    body: &dyn Fn(&Context<'_>, &mut Writer<'_>),
+) -> bool {
+    let mut len = 0;
+    let counter = &mut Writer::new(&mut [], &mut len);
+    cx.client.begin_request(link, api, counter);
+    body(cx, counter);
+    out.make_room(len);
+    cx.write_request(link, api, wait, &mut out.split().0, &mut |cx, out| {
+        body(cx, out);
+        true
+    })
 }
 
 pub(super) fn identity<'a>(cx: &Context<'a>, (generation, member_id): (i32, &'a str)) -> MemberIdentity<'a> {
