@@ -125,6 +125,8 @@ pub(super) struct PartitionState {
     pub was_interrupted: bool,
     /// The link that carries a request for the partition's position or records.
     pub in_flight_on: Option<u16>,
+    /// How many fetches from its broker have begun since it last got records, had none to get, or was asked for first.
+    pub fetches_waited: u16,
     /// The application has paused the partition.
     pub is_paused: bool,
     /// How many of its completed fetches the handle has parked.
@@ -161,6 +163,7 @@ impl PartitionState {
             last_error: ErrorCode::NONE,
             was_interrupted: false,
             in_flight_on: None,
+            fetches_waited: 0,
             is_paused: false,
             parked: 0,
             is_revoking: false,
@@ -173,14 +176,14 @@ impl PartitionState {
         let Self { leader, version, committed, to_commit, committing, has_committed, refresh, .. } = *self;
         let (version, is_paused, stored) = (version.wrapping_add(1), self.is_paused, self.stored);
         let Self { held_from, is_revoking, is_announced, leader_epoch, follower, mut history, .. } = *self;
-        let epoch_to_commit = self.epoch_to_commit;
+        let Self { epoch_to_commit, fetches_waited, .. } = *self;
         if !matches!(position, FetchPosition::At(offset) if self.has_reached(offset)) {
             history.epoch = PositionEpoch::NONE;
         }
         *self =
             Self { leader, version, committed, to_commit, committing, has_committed, refresh, ..Self::new(position) };
         (self.leader_epoch, self.follower, self.history) = (leader_epoch, follower, history);
-        self.epoch_to_commit = epoch_to_commit;
+        (self.epoch_to_commit, self.fetches_waited) = (epoch_to_commit, fetches_waited);
         self.is_paused = linked::PAUSES.is_linked() && is_paused;
         if linked::HOLDS.is_linked() {
             self.held_from = held_from;
@@ -279,9 +282,14 @@ impl PartitionState {
         self.refresh = Refresh::Idle;
     }
 
-    /// Adds the partition to the request on `link`. Gives `false` if it is in another request, or is pausing.
+    /// Whether the partition is in no request, and is not pausing.
+    pub fn is_free(&self, now: Instant) -> bool {
+        self.in_flight_on.is_none() && self.resume_at <= now && !self.is_held() && !self.is_going()
+    }
+
+    /// Adds the partition to the request on `link`. Gives `false` unless it [is free](Self::is_free).
     pub fn join_request(&mut self, link: usize, now: Instant) -> bool {
-        let is_free = self.in_flight_on.is_none() && self.resume_at <= now && !self.is_held() && !self.is_going();
+        let is_free = self.is_free(now);
         if is_free {
             self.in_flight_on = Some(link as u16);
         }

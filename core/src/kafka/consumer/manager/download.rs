@@ -247,6 +247,9 @@ impl Download {
             // The records in the buffer are handed over even then, so the check must be for the position after them.
             partition.position = FetchPosition::At(fetch.until);
             partition.range_doubt = RangeDoubt::None;
+            if fetch.until > fetch.from || fetch.until >= partition.log_end {
+                partition.fetches_waited = 0;
+            }
             if flaw.is_none() && partition.history.epoch.check == Check::None {
                 partition.failures = 0;
                 partition.is_resting = self.rests && (is_quiet || fetch.until >= partition.log_end);

@@ -13,6 +13,7 @@ use crate::common::time::Span;
 use crate::kafka::client::{NO_LEADER, NodeId};
 use crate::kafka::consumer::Subscription;
 use crate::kafka::consumer::fetch_buffer::FetchBuffer;
+use crate::kafka::consumer::partition_state::TopicPartition;
 use crate::kafka::wire::consumer::fetch;
 use crate::kafka::wire::consumer::topic_list::MAX_ENTRY_LEN;
 use crate::kafka::wire::{Decoder, TopicUuid};
@@ -224,10 +225,11 @@ impl Fetcher {
         let has_session = self.count_if_many(cx).is_some() && !cx.settings.stops_at_end && !self.rests;
         let mut session = self.sessions.begin_request(broker, api, has_session);
         request.session = session.epoch();
+        let first = choose_first(cx, broker);
         cx.write_request(link, api, request.max_wait, out, &mut |cx, out| {
             let mut has_partitions = false;
             request.write_start(out);
-            partition_list::write(cx, api, out, &mut |partition, metadata, out| {
+            partition_list::write_from(cx, api, first, out, &mut |partition, metadata, out| {
                 let is_served = metadata.leader != NO_LEADER && partition.source() == broker;
                 let Some(offset) = partition.fetch_offset().filter(|_| is_served) else { return false };
                 if !partition.join_request(link, now) {
@@ -261,6 +263,26 @@ impl Fetcher {
         let until_resume = self.next_resume.as_millis().saturating_sub(cx.now().as_millis());
         cx.settings.fetch_wait.min(limit).min(Span(until_resume.try_into().unwrap_or(u32::MAX)))
     }
+}
+
+/// Begins a fetch from `broker`, and gives the partition that has waited for the most. A broker fills its reply in the
+/// request's order, so a backlog in the first partition leaves no room for the others.
+fn choose_first(cx: &Context<'_>, broker: NodeId) -> Option<TopicPartition> {
+    let (mut first, mut longest, now) = (None, 0, cx.now());
+    for topic in cx.state.topics() {
+        cx.state.lock(|state| {
+            for (index, partition) in state.partitions_of(topic) {
+                if partition.source() == broker && partition.fetch_offset().is_some() && partition.is_free(now) {
+                    partition.fetches_waited = partition.fetches_waited.saturating_add(1);
+                    if partition.fetches_waited > longest {
+                        (first, longest) = (Some(TopicPartition { topic, partition: index }), partition.fetches_waited);
+                    }
+                }
+            }
+        });
+    }
+    cx.state.with_partition(first?, |partition| partition.fetches_waited = 0);
+    first
 }
 
 /// Whether `broker` gets the one buffer before `other` does. The buffer goes round the brokers by id, from `last` on.

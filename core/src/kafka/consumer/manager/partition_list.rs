@@ -31,13 +31,23 @@ pub(super) fn write(
     out: &mut Writer<'_>,
     write_partition: &mut WritePartition<'_>,
 ) -> bool {
+    write_from(cx, api, None, out, write_partition)
+}
+
+/// As [`write`], with the list starting at `first`.
+pub(super) fn write_from(
+    cx: &mut Context<'_>,
+    api: Api,
+    first: Option<TopicPartition>,
+    out: &mut Writer<'_>,
+    write_partition: &mut WritePartition<'_>,
+) -> bool {
     let mut topic_list = TopicList::begin(out, api);
-    // A random start keeps the size limits of requests and replies from always leaving out the same partitions.
-    for topic in rotated(cx.state.topics(), cx) {
+    for topic in rotated(cx.state.topics(), first.map(|tp| tp.topic), cx) {
         let (known, partitions) = cx.state.topic(topic);
         let listed = if cx.is_listed(topic) { known.count } else { 0 };
         let mut partition_list = begin_topic(cx, api, topic, &topic_list, out);
-        for index in rotated(partitions, cx) {
+        for index in rotated(partitions, first.filter(|tp| tp.topic == topic).map(|tp| tp.partition), cx) {
             if !topic_list.has_room(out, &partition_list) {
                 break;
             }
@@ -73,8 +83,9 @@ pub(super) fn begin_topic(
     }
 }
 
-fn rotated(range: Range<u16>, cx: &mut Context<'_>) -> impl Iterator<Item = u16> + use<> {
-    let first = range.start + cx.client.context.random.below(range.len() as u32) as u16;
+/// Without a `first`, a random start keeps the size limit of a request from always leaving out the same partitions.
+fn rotated(range: Range<u16>, first: Option<u16>, cx: &mut Context<'_>) -> impl Iterator<Item = u16> + use<> {
+    let first = first.unwrap_or(range.start + cx.client.context.random.below(range.len() as u32) as u16);
     (first..range.end).chain(range.start..first)
 }
 

@@ -31,6 +31,21 @@ fn ten_thousand_quiet_partitions_add_no_latency_and_no_traffic() {
 }
 
 #[test]
+fn neighbouring_partitions_with_backlogs_take_turns() {
+    let cluster = Cluster::new(1).with_topic("t", 30);
+    for partition in 10..13 {
+        (0..40).for_each(|_| cluster.append("t", partition, Foreign::of(["x".repeat(900)])));
+    }
+    let (simulation, producer) = start(&cluster);
+    let mut consumer = simulation.consumer(&producer, Subscription::new("t").fetch_max_bytes(1000));
+    let mut counts = [0; 3];
+    for _ in 0..30 {
+        counts[simulation.block_on(consumer.next()).unwrap().unwrap().partition() as usize - 10] += 1;
+    }
+    assert_eq!(counts, [10; 3]);
+}
+
+#[test]
 fn a_fetch_session_follows_pauses_seeks_elections_evictions_and_a_topic_that_is_made_again() {
     for version in [10, 13] {
         let cluster = Cluster::new(2).with_topic("t", 40).with_topic("u", 3);
