@@ -13,6 +13,7 @@ use core::ops::{Deref, DerefMut};
 pub(crate) use chain::{Chain, Draft};
 pub(crate) use sink::{Paged, Sink};
 pub use view::Bytes;
+pub(crate) use view::FOR_SPEED;
 
 use crate::common::gated::Gated;
 use crate::common::heap::{self, BytesMut};

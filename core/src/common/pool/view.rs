@@ -6,7 +6,7 @@ use super::Page;
 use crate::common::storage::Item;
 
 /// A build that is optimised for size has no fast paths.
-const FOR_SPEED: bool = cfg!(for_speed);
+pub(crate) const FOR_SPEED: bool = cfg!(for_speed);
 
 /// Bytes in the pool. They may span pages, so they come as chunks rather than as one slice.
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! One record of a version 2 batch: a prefix that depends on its place in the batch, and a body that does not.
 
-use crate::common::pool::{Bytes, Sink};
+use crate::common::pool::{Bytes, FOR_SPEED, Sink};
 use crate::{Header, Record};
 
 /// The most that a prefix takes: length 5, attributes 1, time 10, index 5.
@@ -48,8 +48,13 @@ const fn zigzag(value: Signed) -> Unsigned {
 
 #[inline(always)]
 const fn varint_len(value: Unsigned) -> u32 {
-    // Division by 7, exact for up to 64 bits.
-    ((Unsigned::BITS + 6 - (value | 1).leading_zeros()) * 37) >> 8
+    match value {
+        // A branch is predicted, so the next length need not wait for this one.
+        ..0x80 if FOR_SPEED => 1,
+        ..0x4000 if FOR_SPEED => 2,
+        // Division by 7, exact for up to 64 bits.
+        _ => ((Unsigned::BITS + 6 - (value | 1).leading_zeros()) * 37) >> 8,
+    }
 }
 
 #[inline(always)]
