@@ -13,6 +13,7 @@ fn main() {
 
     println!("cargo::rustc-check-cfg=cfg(all_features)");
     let features = [
+        "ADMIN",
         "AMQP",
         "CONSUMER",
         "INTERCEPTORS",

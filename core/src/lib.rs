@@ -59,6 +59,8 @@ pub use common::storage::Text;
 pub use common::time::{Instant, Timestamp};
 #[cfg(feature = "typed")]
 pub use common::typed::{Output, Serialize};
+#[cfg(all(feature = "admin", heap))]
+pub use kafka::admin;
 #[cfg(feature = "compression")]
 pub use kafka::compression::Codec;
 #[cfg(feature = "lz4")]

@@ -27,6 +27,8 @@
 #![deny(unsafe_code)]
 
 mod addresses;
+#[cfg(feature = "admin")]
+pub mod admin;
 #[cfg(feature = "amqp")]
 pub mod amqp;
 mod builder;

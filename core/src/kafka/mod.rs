@@ -1,6 +1,8 @@
 //! The Kafka producer, and the consumers that share its runner.
 
 pub(crate) mod accumulator;
+#[cfg(all(feature = "admin", heap))]
+pub mod admin;
 pub(crate) mod client;
 pub(crate) mod compression;
 pub(crate) mod config;

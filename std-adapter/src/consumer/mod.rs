@@ -203,7 +203,7 @@ impl fmt::Debug for Consumer {
     }
 }
 
-fn attach(producer: &Producer, subscription: Subscription) -> Result<core::Consumer, Error> {
+pub(crate) fn attach(producer: &Producer, subscription: Subscription) -> Result<core::Consumer, Error> {
     core::Consumer::with_heap::<HostLock>(producer.core(), subscription.decompress_with(decompress::decompress))
 }
 

@@ -1,5 +1,7 @@
 //! ApiVersions, version 0, which every broker answers. The request has no body.
 
+use super::admin::AdminVersions;
+use super::consumer::ConsumerVersions;
 use super::transaction::TransactionVersions;
 use super::{Api, ApiVersionRange, Decoder, START, Step, init_producer_id, metadata, produce};
 use crate::ErrorCode;
@@ -21,8 +23,8 @@ pub struct Versions {
     pub has_metadata: bool,
     pub has_init_producer_id: bool,
     pub transactions: TransactionVersions,
-    #[cfg(feature = "consumer")]
-    pub consumer: super::consumer::ConsumerVersions,
+    pub consumer: ConsumerVersions,
+    pub admin: AdminVersions,
 }
 
 impl Versions {
@@ -33,17 +35,13 @@ impl Versions {
         self.has_metadata |= range.offers(metadata::API);
         self.has_init_producer_id |= range.offers(init_producer_id::API);
         self.transactions.add(range);
-        #[cfg(feature = "consumer")]
         self.consumer.add(range);
+        self.admin.add(range);
     }
 
     /// The version of Metadata that gives topic ids and leader epochs, or the usual one if the broker lacks that.
     pub fn metadata_with_ids(self) -> Api {
-        #[cfg(feature = "consumer")]
-        if self.consumer.has_metadata_10 {
-            return super::consumer::METADATA_V10;
-        }
-        metadata::API
+        self.consumer.metadata()
     }
 }
 

@@ -3,9 +3,11 @@
 //! Each request has one module, named as Kafka names the request. The module holds the request's key and versions, its
 //! encoder, and a function `read` that gives the reply's next event. [`ReplyStream`] shows how it is called.
 
+#[cfg_attr(not(all(feature = "admin", heap)), path = "no_admin.rs")]
+pub mod admin;
 pub mod api_versions;
 pub mod batch;
-#[cfg(feature = "consumer")]
+#[cfg_attr(not(feature = "consumer"), path = "no_consumer.rs")]
 pub mod consumer;
 mod decoder;
 mod encoding;
@@ -17,7 +19,7 @@ pub mod record;
 mod reply_stream;
 pub mod sasl_authenticate;
 pub mod sasl_handshake;
-#[cfg(all(test, heap, feature = "consumer", feature = "metadata", feature = "sasl"))]
+#[cfg(all(test, heap, feature = "admin", feature = "sasl"))]
 mod tests;
 mod topic_uuid;
 #[cfg_attr(not(feature = "transactions"), path = "no_transaction.rs")]

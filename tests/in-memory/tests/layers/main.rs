@@ -15,7 +15,7 @@ const COMMON: &str = "heap gated crc32c linked unwind wake logging time backoff 
     bootstrap platform pool codec typed ledger admission link tls stacks outage_log troubles defmt_format reconnect lifecycle \
     enqueue socket_memory spool";
 const KAFKA: &str = "record partitioner wire schema sasl profile provisioning metrics accumulator settled interceptor config context client \
-    request_manager transaction_offsets transaction_state no_transaction_state shared topic_registry compression sender protocol runner spool producer query memory consumer";
+    request_manager transaction_offsets transaction_state no_transaction_state shared topic_registry compression sender protocol runner spool producer query memory consumer admin";
 
 /// A module's place. Kafka and AMQP both stand on `common`, and neither may use the other.
 fn place(module: &str) -> (&str, usize) {

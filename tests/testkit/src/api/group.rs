@@ -12,8 +12,9 @@ use kafka_protocol::{
         BrokerId, ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, FindCoordinatorRequest,
         FindCoordinatorResponse, HeartbeatRequest, HeartbeatResponse, JoinGroupRequest, JoinGroupResponse,
         LeaveGroupRequest, LeaveGroupResponse, OffsetCommitRequest, OffsetCommitResponse, OffsetFetchRequest,
-        OffsetFetchResponse, SyncGroupRequest, SyncGroupResponse,
+        OffsetFetchResponse, SyncGroupRequest, SyncGroupResponse, TopicName,
         offset_commit_response::{OffsetCommitResponsePartition, OffsetCommitResponseTopic},
+        offset_fetch_request::OffsetFetchRequestTopic,
         offset_fetch_response::{OffsetFetchResponsePartition, OffsetFetchResponseTopic},
     },
 };
@@ -116,7 +117,11 @@ pub(super) fn committed(call: &mut Call) -> Result<Answer> {
     let response = match coordinated(call, &request.group_id) {
         Err(error) => OffsetFetchResponse::default().with_error_code(error.code()),
         Ok(group) => {
-            let topics = request.topics.into_iter().flatten().map(|topic| {
+            let all = group.offsets.partitions().map(|(topic, index)| {
+                let topic = OffsetFetchRequestTopic::default().with_name(TopicName(topic.clone().into()));
+                topic.with_partition_indexes(vec![*index])
+            });
+            let topics = request.topics.unwrap_or_else(|| all.collect()).into_iter().map(|topic| {
                 let partitions = topic.partition_indexes.iter().map(|&index| {
                     let none =
                         OffsetFetchResponsePartition::default().with_partition_index(index).with_committed_offset(-1);

@@ -1,5 +1,6 @@
 //! Request handlers, one file for each family of APIs. A new API is a handler and a row in [`APIS`].
 
+mod admin;
 mod fetch;
 mod group;
 mod metadata;
@@ -52,6 +53,12 @@ const APIS: &[(ApiKey, RangeInclusive<i16>, Handler)] = &[
     (ApiKey::AddOffsetsToTxn, 0..=4, transaction::add_offsets),
     (ApiKey::TxnOffsetCommit, 0..=5, transaction::commit_offsets),
     (ApiKey::EndTxn, 0..=5, transaction::end),
+    (ApiKey::CreateTopics, 2..=4, admin::create_topics),
+    (ApiKey::CreatePartitions, 0..=3, admin::create_partitions),
+    (ApiKey::DeleteTopics, 1..=6, admin::delete_topics),
+    (ApiKey::ListGroups, 0..=3, admin::list_groups),
+    (ApiKey::DescribeGroups, 0..=5, admin::describe_groups),
+    (ApiKey::ConsumerGroupDescribe, 0..=0, admin::describe_consumer_groups),
     (ApiKey::SaslHandshake, 1..=1, sasl::handshake),
     (ApiKey::SaslAuthenticate, 0..=2, sasl::authenticate),
 ];

@@ -274,7 +274,7 @@ impl Cluster {
     }
 }
 
-fn delete_topic(state: &mut State, name: &str) {
+pub(crate) fn delete_topic(state: &mut State, name: &str) {
     assert!(state.topics.remove(name).is_some(), "there is no topic {name:?}");
     state.groups.values_mut().for_each(|group| group.offsets.forget(name));
 }

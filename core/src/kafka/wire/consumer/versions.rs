@@ -1,7 +1,7 @@
 //! Choosing the version of each of a consumer's requests.
 
 use super::{METADATA_V10, fetch, list_offsets, offset_commit, offset_fetch, offset_for_leader_epoch};
-use crate::kafka::wire::{Api, ApiVersionRange};
+use crate::kafka::wire::{Api, ApiVersionRange, metadata};
 
 /// Which of the newer versions of a consumer's requests one broker offers. The older ones are taken for granted.
 #[derive(Clone, Copy, Default)]
@@ -12,7 +12,7 @@ pub struct ConsumerVersions {
     has_fetch_10: bool,
     has_fetch_11: bool,
     has_fetch_13: bool,
-    pub has_metadata_10: bool,
+    has_metadata_10: bool,
     pub has_offset_for_leader_epoch: bool,
     has_offset_fetch_5: bool,
     has_offset_fetch_7: bool,
@@ -44,6 +44,10 @@ impl ConsumerVersions {
     /// Whether the broker offers ListOffsets and Fetch. A service that only takes records may hang up on them.
     pub fn can_read_log(self) -> bool {
         self.has_list_offsets && (self.has_fetch_4 || self.has_fetch_10)
+    }
+
+    pub fn metadata(self) -> Api {
+        if self.has_metadata_10 { METADATA_V10 } else { metadata::API }
     }
 
     pub fn list_offsets(self) -> Api {

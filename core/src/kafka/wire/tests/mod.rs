@@ -1,5 +1,6 @@
 //! Property tests against the `kafka-protocol` crate. It decodes our requests, and encodes the replies that we parse.
 
+mod admin;
 mod consumer;
 mod fetch;
 mod framing;

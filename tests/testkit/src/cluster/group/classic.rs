@@ -68,6 +68,11 @@ impl Member {
 }
 
 impl ClassicGroup {
+    /// Each member's id and assignment.
+    pub fn assignments(&self) -> impl Iterator<Item = (&String, &Bytes)> {
+        self.members.iter().map(|member| (&member.id, &member.assignment))
+    }
+
     /// Drops the members that have gone silent, and ends a join that is over.
     pub fn advance(&mut self, now: SystemTime) {
         self.pending.retain(|_, lapses_at| *lapses_at > now);

@@ -51,6 +51,12 @@ struct Member {
 }
 
 impl ConsumerGroup {
+    /// Each member's id, and the topic and number of each of its partitions.
+    pub fn assignments(&self) -> impl Iterator<Item = (&String, Vec<(&String, i32)>)> {
+        let named = |&(id, index): &(Uuid, i32)| Some((self.catalog.iter().find(|(_, topic)| topic.0 == id)?.0, index));
+        self.members.iter().map(move |member| (&member.id, member.assigned.iter().filter_map(named).collect()))
+    }
+
     /// Drops the members that have gone silent, or have kept a partition for too long.
     pub fn advance(&mut self, now: SystemTime) {
         let is_gone =

@@ -81,6 +81,11 @@ impl Group {
         self.classic.member_ids().chain(self.consumer.member_ids()).cloned().collect()
     }
 
+    /// Whether a broker would know of the group. The test kit makes an entry for any that is asked about.
+    pub fn exists(&self) -> bool {
+        self.rebalances() > 0 || self.offsets.partitions().next().is_some() || !self.member_ids().is_empty()
+    }
+
     /// How often the partitions have been shared out.
     pub fn rebalances(&self) -> i32 {
         self.classic.generation + self.consumer.epoch

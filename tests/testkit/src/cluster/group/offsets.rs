@@ -53,6 +53,10 @@ impl Offsets {
         self.committed.get(&(topic.into(), partition))
     }
 
+    pub fn partitions(&self) -> impl Iterator<Item = &Partition> {
+        self.committed.keys()
+    }
+
     /// Forgets a topic's offsets, as Kafka does when the topic is deleted.
     pub fn forget(&mut self, topic: &str) {
         self.committed.retain(|(name, _), _| name != topic);

@@ -77,7 +77,7 @@ impl Assignment {
     }
 
     /// Gives `None` if the bytes are malformed. A member that the leader has left out gets none.
-    pub(super) fn read(bytes: &[u8]) -> Option<Self> {
+    pub fn read(bytes: &[u8]) -> Option<Self> {
         if bytes.is_empty() {
             return Some(Self::default());
         }
@@ -88,7 +88,7 @@ impl Assignment {
 }
 
 /// Null counts as empty.
-pub(super) fn read_bytes<'a>(fields: &mut Decoder<'a>) -> &'a [u8] {
+pub fn read_bytes<'a>(fields: &mut Decoder<'a>) -> &'a [u8] {
     let len = fields.array_len();
     fields.bytes(len as usize)
 }

@@ -59,12 +59,15 @@ fn write_timeout(out: &mut Writer<'_>, timeout: Span) {
     out.i32(timeout.0.try_into().unwrap_or(i32::MAX));
 }
 
-fn read_text(reply: &mut Decoder<'_>) -> Option<String> {
+pub fn read_text(reply: &mut Decoder<'_>) -> Option<String> {
     let text = str::from_utf8(reply.string()).ok()?;
     reply.emit(text.into())
 }
 
-fn read_array<T>(reply: &mut Decoder<'_>, mut read_item: impl FnMut(&mut Decoder<'_>) -> Option<T>) -> Option<Vec<T>> {
+pub fn read_array<T>(
+    reply: &mut Decoder<'_>,
+    mut read_item: impl FnMut(&mut Decoder<'_>) -> Option<T>,
+) -> Option<Vec<T>> {
     let len = reply.array_len();
     (0..reply.emit(len)?).map(|_| read_item(reply).and_then(|item| reply.emit(item))).collect()
 }
