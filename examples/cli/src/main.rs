@@ -1,6 +1,8 @@
 //! The `batchling` command.
 
+mod admin;
 mod client;
+mod completions;
 mod connection;
 mod console;
 mod consume;
@@ -28,7 +30,7 @@ mod watch;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{ArgAction, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 
 /// A Kafka producer for the command line, with kcat's flags
 #[derive(Parser)]
@@ -51,6 +53,9 @@ enum Command {
     Perf(perf::Perf),
     Publish(publish::Publish),
     Spool(spool::Spool),
+    #[command(flatten)]
+    Chore(admin::Chore),
+    Completions(completions::Completions),
 }
 
 fn main() -> ExitCode {
@@ -68,6 +73,8 @@ fn main() -> ExitCode {
         Command::Perf(command) => command.run(),
         Command::Publish(command) => command.run(),
         Command::Spool(command) => command.run(),
+        Command::Chore(command) => command.run(),
+        Command::Completions(command) => command.run(Cli::command()),
     })
 }
 

@@ -1,5 +1,6 @@
 //! The command against real Kafka, with kcat as the other party.
 
+mod chores;
 mod command_lines;
 mod reading;
 

@@ -1,5 +1,6 @@
 //! The command, run as a script would run it, against the test kit's cluster on loopback.
 
+mod chores;
 mod consume;
 mod failures;
 mod harness;
