@@ -163,9 +163,9 @@ impl BatchFilter {
         }
     }
 
-    /// Gives up the rest of the reply. Gives the index in the buffer of a partition whose bytes have not all come.
+    /// Passes over the rest of the partition. Gives its index in the buffer, if its bytes have not all come.
     pub fn abandon(&mut self) -> Option<usize> {
-        (self.left, self.is_full, self.batch) = (0, false, None);
+        (self.left, self.is_full, self.is_stopped, self.batch) = (0, false, true, None);
         self.fetch_at.take()
     }
 

@@ -1,4 +1,6 @@
-use batchling_testkit::{Fault, Outage, ResponseError};
+use std::time::SystemTime;
+
+use batchling_testkit::{Fault, Next, Outage, Refusal, ResponseError, Server, Session};
 
 use super::*;
 
@@ -56,4 +58,39 @@ fn a_cut_is_noticed_while_reading_from_a_follower() {
     cluster.truncate("t", 0, 2, 3);
     append_each(&cluster, 0, &numbered("new", 5));
     assert_eq!(history(&simulation, &mut consumer), after("[t/0 cut from 5 to 3]", &numbered("new", 5)));
+}
+
+/// Makes broker 1 name broker 2 as the follower to read from, in the same reply as its records.
+#[derive(Clone)]
+struct Redirecting<T>(T);
+
+impl Server for Redirecting<Cluster> {
+    fn accept(&self, address: &str) -> Result<Box<dyn Session>, Refusal> {
+        let session = self.0.accept(address)?;
+        Ok(if address == self.0.address(1) { Box::new(Redirecting(session)) } else { session })
+    }
+}
+
+impl Session for Redirecting<Box<dyn Session>> {
+    fn serve(&mut self, now: SystemTime, input: &mut Vec<u8>, output: &mut Vec<u8>) -> Next {
+        let next = self.0.serve(now, input, output);
+        // A reply of version 11 ends with the follower, which is -1 for none, the length of the records, and those.
+        let fields = |at: usize| [[0xff; 4], ((output.len() - at - 8) as u32).to_be_bytes()].concat();
+        if let Some(at) = (0..output.len().saturating_sub(69)).find(|&at| output[at..].starts_with(&fields(at))) {
+            output[at..at + 4].copy_from_slice(&2_i32.to_be_bytes());
+        }
+        next
+    }
+}
+
+#[test]
+fn records_that_come_with_the_name_of_a_follower_are_read_once_from_the_follower() {
+    let cluster = Cluster::new(3).with_topic("t", 1);
+    cluster.cap_version(ApiKey::Fetch, 11);
+    append_each(&cluster, 0, &["first".into(), "second".into()]);
+    let simulation = Simulation::new(&Redirecting(cluster.clone()));
+    let producer = simulation.producer(config());
+    let mut consumer = simulation.consumer(&producer, Subscription::new("t").rack("near"));
+    assert_eq!(history(&simulation, &mut consumer), ["first", "second"]);
+    assert_eq!(source(&cluster, &simulation, &mut consumer), 2);
 }
