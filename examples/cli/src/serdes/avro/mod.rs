@@ -14,7 +14,7 @@ use serde_json::Value as Json;
 use self::types::{MAX_BYTES, MAX_DEPTH, Types};
 use crate::console::counted;
 
-pub struct Avro(Parsed);
+pub struct Avro(Box<Parsed>);
 
 #[ouroboros::self_referencing]
 struct Parsed {
@@ -41,7 +41,7 @@ impl Avro {
                 },
             )
         });
-        parsed.map(Self).map_err(|problem| anyhow!("schema {} cannot be used: {problem}", schema.id))
+        parsed.map(Box::new).map(Self).map_err(|problem| anyhow!("schema {} cannot be used: {problem}", schema.id))
     }
 
     /// Appends the JSON of one datum.
