@@ -185,12 +185,31 @@ pub fn read_varint(bytes: &mut Bytes<'_>) -> Signed {
 /// Reads a number that anyone may have written.
 #[inline]
 pub fn varint(bytes: &mut &[u8]) -> Option<i64> {
+    unsigned_varint(bytes).map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
+}
+
+/// As [`varint`], without undoing the zigzag.
+#[inline]
+pub fn unsigned_varint(bytes: &mut &[u8]) -> Option<u64> {
+    // Nearly all of a record's numbers have one byte or two. On a microcontroller, the flash matters more.
+    const IS_UNROLLED: bool = usize::BITS == 64;
+    let value;
+    (value, *bytes) = match *bytes {
+        [low @ ..0x80, rest @ ..] if IS_UNROLLED => (u64::from(*low), rest),
+        [low, high @ ..0x80, rest @ ..] if IS_UNROLLED => (u64::from(low & 0x7f) | u64::from(*high) << 7, rest),
+        all => split_varint(all)?,
+    };
+    Some(value)
+}
+
+#[cold]
+fn split_varint(mut bytes: &[u8]) -> Option<(u64, &[u8])> {
     let mut value = 0;
     for shift in (0..64).step_by(7) {
         let byte = *bytes.split_off_first()?;
         value |= u64::from(byte & 0x7f) << shift;
         if byte < 0x80 {
-            return Some((value >> 1) as i64 ^ -((value & 1) as i64));
+            return Some((value, bytes));
         }
     }
     None

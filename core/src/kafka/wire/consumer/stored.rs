@@ -2,6 +2,7 @@
 
 use crate::common::codec::Reader;
 use crate::kafka::wire::batch::HEADER_LEN;
+use crate::kafka::wire::record::unsigned_varint;
 pub use crate::kafka::wire::record::varint;
 
 /// The bytes up to a batch's magic number, which every format has.
@@ -108,12 +109,12 @@ pub struct Prefix {
 }
 
 /// Whether `body` is exactly a key, a value and headers.
-#[inline]
+#[inline(always)]
 pub fn is_whole(body: &[u8]) -> bool {
     after_headers(body).is_some_and(<[u8]>::is_empty)
 }
 
-#[inline]
+#[inline(always)]
 fn after_headers(mut body: &[u8]) -> Option<&[u8]> {
     let (_key, _value) = (field(&mut body)?, field(&mut body)?);
     for _ in 0..u32::try_from(varint(&mut body)?).ok()? {
@@ -125,8 +126,9 @@ fn after_headers(mut body: &[u8]) -> Option<&[u8]> {
 /// A run of bytes after its length, which may be null.
 #[inline]
 pub fn field<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
-    match varint(bytes)? {
-        ..0 => Some(None),
-        len => bytes.split_off(..usize::try_from(len).ok()?).map(Some),
+    // The zigzag of a negative number is odd.
+    match unsigned_varint(bytes)? {
+        zigzag if zigzag & 1 == 1 => Some(None),
+        zigzag => bytes.split_off(..usize::try_from(zigzag >> 1).ok()?).map(Some),
     }
 }
