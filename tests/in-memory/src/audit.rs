@@ -24,6 +24,8 @@ pub struct Totals {
     pub not_written: u64,
     pub unknown: u64,
     repeated: u64,
+    /// Runs that had more than five Produce requests in flight on a connection.
+    wide: u64,
 }
 
 /// One copy of a record in a log.
@@ -51,6 +53,8 @@ impl Run {
 
         let bytes_sent = self.simulation.stats().bytes_sent as u64;
         let mut totals = Totals { seeds: 1, faults: self.damage.faults, bytes_sent, ..Totals::default() };
+        totals.wide = self.had_wide_window().into();
+        assert!(totals.wide == 0 || setup.max_in_flight.is_none(), "a connection had too many requests in flight");
         let mut latest = BTreeMap::new();
         for (place, entry) in journal.entries.iter().enumerate() {
             self.check_cause(place, &journal, &copies, sudden);
@@ -103,6 +107,14 @@ impl Run {
             assert!(sizes.max() <= Some(1_000_000), "a request on default settings is over 1,000,000 bytes");
         }
         totals
+    }
+
+    /// Requests that a broker takes up at the same moment were in flight together.
+    fn had_wide_window(&self) -> bool {
+        let answered = self.cluster.requests().into_iter().filter(|it| it.acks.is_some_and(|acks| acks != 0));
+        let mut arrivals = Vec::from_iter(answered.map(|it| (it.connection, it.at)));
+        arrivals.sort();
+        arrivals.windows(6).any(|six| six[0] == six[5])
     }
 
     /// A log may hold a record twice only if its partition forgot the producer in between, or just before the first
@@ -182,16 +194,18 @@ impl AddAssign for Totals {
         self.not_written += more.not_written;
         self.unknown += more.unknown;
         self.repeated += more.repeated;
+        self.wide += more.wide;
     }
 }
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { seeds, faults, bytes_sent, delivered, not_written, unknown, repeated } = self;
+        let Self { seeds, faults, bytes_sent, delivered, not_written, unknown, repeated, wide } = self;
         write!(
             f,
             "{seeds} seeds passed: {faults} faults, {bytes_sent} bytes sent; {delivered} records delivered, \
-             {not_written} not written, {unknown} unknown; {repeated} repeated where that is allowed"
+             {not_written} not written, {unknown} unknown; {repeated} repeated where that is allowed; \
+             {wide} runs had over five requests in flight"
         )
     }
 }

@@ -47,8 +47,8 @@ pub fn run(seed: u64, verbose: bool) -> Totals {
         run.race_full_requests();
     } else if dice.one_in(8) {
         run.race_first_metadata(dice);
-    } else if run.app.setup.max_in_flight.is_none() && dice.aside().one_in(2) {
-        run.race_wide_window(&mut dice.aside().fork());
+    } else if run.app.setup.wide {
+        run.race_wide_window(dice);
     }
     for _ in 0..10 + dice.below(if run.app.setup.bulk { 20 } else { 90 }) {
         run.act(dice);

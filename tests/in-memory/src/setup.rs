@@ -38,6 +38,8 @@ pub struct Setup {
     pub bad_one_in: Option<usize>,
     /// The pool and the records are large enough to fill requests of a megabyte.
     pub bulk: bool,
+    /// The memory is a host's, with a page for each of many requests, and nothing limits how many are in flight.
+    pub wide: bool,
     pub link: Link,
     pub latency: Duration,
     pub produce_version: i16,
@@ -84,8 +86,9 @@ impl Setup {
         let acks = if sometimes(dice) { dice.pick(&[Acks::None, Acks::Leader]) } else { Acks::All };
         let (harsh, bulk, topics) = (!dice.one_in(3), dice.one_in(1000), 1 + dice.below(TOPICS.len()));
         let forgets = dice.one_in(6) && memory::FORGETS_TOPICS;
+        let wide = !bulk && dice.aside().one_in(10) && cfg!(feature = "alloc");
         let capacity = Capacity {
-            pages: if bulk { 600 } else { dice.scaled(3, 80) },
+            pages: if bulk { 600 } else { dice.scaled(if wide { 60 } else { 3 }, 80) },
             profile: 0,
             page_size: if bulk { 4096 } else { dice.pick(&[64, 64, 100, 256, 256, 1024]) },
             partitions: if dice.one_in(3) { dice.scaled(1, 8) } else { TOPICS.len() * MAX_PARTITIONS as usize },
@@ -97,7 +100,8 @@ impl Setup {
             buffer: if bulk { 2048 } else { dice.scaled(128, 2048) },
             name: 32,
         };
-        let capacity = memory::capacity_like(capacity, dice);
+        let capacity =
+            memory::capacity_like(if wide { Capacity { page_size: 1024, ..capacity } } else { capacity }, dice);
         // The longest typed values are serialized twice.
         let max_value = if bulk {
             100_000
@@ -116,6 +120,7 @@ impl Setup {
             forgets,
             bad_one_in: (harsh && dice.one_in(3)).then(|| dice.pick(&[3, 20, 100])),
             bulk,
+            wide,
             link: Link::random(max_value, dice),
             latency: dice.millis(1, 40),
             produce_version,
@@ -143,7 +148,7 @@ impl Setup {
             idempotent: acks == Acks::All && !sometimes(dice),
             max_in_flight: dice
                 .pick(&[Some(1), Some(2), Some(5), None])
-                .filter(|&limit| limit < 5 || dice.aside().one_in(3)),
+                .filter(|&limit| !wide && (limit < 5 || dice.aside().one_in(3))),
             retries: sometimes(dice).then(|| dice.scaled(0, 5) as u32),
             expiry: sometimes(dice).then(|| dice.millis(20, 60_000)),
             when_full: if sometimes(dice) { WhenFull::DropOldest } else { WhenFull::Wait },

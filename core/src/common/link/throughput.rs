@@ -15,7 +15,7 @@ pub(super) const GROWTH: u32 = 4;
 /// A request should take this long, beyond two round trips.
 const TARGET_MILLIS: u32 = 1000;
 /// Requests in flight should take this long in all, so that an urgent one does not wait long behind them.
-const QUEUE_MILLIS: u32 = 5000;
+pub(super) const QUEUE_MILLIS: u32 = 5000;
 /// A request gets this many times as long as the link is expected to need for it.
 const MARGIN: u32 = 3;
 

@@ -1,6 +1,6 @@
 //! How many bytes it takes to keep a far link busy.
 
-use super::throughput::{GROWTH, scale};
+use super::throughput::{GROWTH, QUEUE_MILLIS, scale};
 use crate::common::time::Span;
 
 /// The bytes that one connection should have in flight: a few times what it carries in its shortest round trip.
@@ -21,7 +21,9 @@ impl Window {
     pub fn answered(&mut self, in_flight: u32, elapsed: Span) {
         let shortest = self.shortest_round_trip.map_or(elapsed, |shortest| shortest.min(elapsed));
         self.shortest_round_trip = Some(shortest);
-        let bytes = scale(in_flight, shortest.0, elapsed.0.max(1)).saturating_mul(GROWTH);
+        // Even the shortest round trip is long if other connections fill the link.
+        let millis = shortest.0.saturating_mul(GROWTH).min(QUEUE_MILLIS);
+        let bytes = scale(in_flight, millis, elapsed.0.max(1));
         // An answer that hardly waited says only that the link can carry at least this much.
         self.bytes = if bytes >= in_flight { bytes.max(self.bytes) } else { bytes };
     }
