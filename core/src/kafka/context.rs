@@ -1,6 +1,7 @@
 //! What every part of a runner needs in a turn: the time, the settings and random numbers.
 
 use crate::common::backoff::Random;
+use crate::common::ledger::Progress;
 use crate::common::linked;
 use crate::common::storage::Ref;
 use crate::common::time::Timer;
@@ -12,8 +13,8 @@ pub(crate) struct Context {
     pub timer: Timer,
     /// This turn has left work, so the runner must take another before it sleeps.
     pub needs_turn: bool,
-    /// This turn has done something that waiting callers may be waiting for.
-    has_progress: bool,
+    /// What this turn has done that waiting callers may be waiting for.
+    progress: Progress,
     pub config: ActiveConfig,
     pub random: Random,
     /// The wall time at the monotonic clock's origin, once the wall clock is known.
@@ -25,7 +26,7 @@ impl Context {
         Self {
             timer: Timer::new(Instant::ORIGIN),
             needs_turn: false,
-            has_progress: false,
+            progress: Progress::NONE,
             config: ActiveConfig::new(config),
             random: Random::new(entropy),
             wall_origin: None,
@@ -35,18 +36,24 @@ impl Context {
     pub fn begin_turn(&mut self, now: Instant) {
         self.timer = Timer::new(now);
         self.needs_turn = false;
-        self.has_progress = false;
+        self.progress = Progress::NONE;
     }
 
     /// Has waiting callers woken at the end of the turn, if there `is_progress`.
     #[inline(always)]
     pub fn note_progress(&mut self, is_progress: bool) {
-        // A send with no time limit is woken by its turn in the queue for room, and never by progress.
-        self.has_progress |= linked::TIMED_WAITS.is_linked() && is_progress;
+        self.note(Progress::NEWS.when(is_progress));
     }
 
-    pub fn has_progress(&self) -> bool {
-        self.has_progress
+    /// As [`Self::note_progress`], for any kind.
+    #[inline(always)]
+    pub fn note(&mut self, progress: Progress) {
+        // A send with no time limit is woken by its turn in the queue for room, and never by progress.
+        self.progress |= progress.when(linked::TIMED_WAITS.is_linked());
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.progress
     }
 
     /// Counts one more of a request's `attempts`, and gives the time at which the next may be made.

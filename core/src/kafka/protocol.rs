@@ -4,7 +4,7 @@
 
 use core::task::Waker;
 
-use crate::common::ledger::{Access, ControlRequests, Ledger};
+use crate::common::ledger::{Access, ControlRequests, Ledger, Progress};
 use crate::common::lifecycle::Lifecycle;
 use crate::common::link::{Hangup, Outgoing, Protocol, Rest};
 use crate::common::linked;
@@ -164,7 +164,7 @@ impl KafkaProtocol {
         } else {
             shared.ledger(publish)
         };
-        shared.wake_waiters(self.client.now(), self.client.context.has_progress() || has_changed);
+        shared.wake_waiters(self.client.now(), self.client.context.progress() | Progress::NEWS.when(has_changed));
     }
 
     /// Passes what a Metadata reply says to every request manager.

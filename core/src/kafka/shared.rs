@@ -3,10 +3,11 @@
 use crate::common::admission::{Share, Supplier, Supply};
 use crate::common::capacity::ByteLimit;
 use crate::common::gated::Gated;
-use crate::common::ledger::{Access, Flush, Ledger};
+use crate::common::ledger::{Access, Flush, Ledger, Progress, Wait};
 use crate::common::linked;
 use crate::common::spool::{IfSpooled, Mailbox, Spooled};
 use crate::common::storage::{Lock, Names, Owned, Ref, Stack};
+use crate::common::time::Span;
 use crate::common::tuning::Tuning;
 use crate::kafka::accumulator::{Accumulator, Batch};
 use crate::kafka::metrics::Counters;
@@ -132,6 +133,12 @@ impl Shared {
             self.has_next_profile.set(false);
             state.next_profile.as_mut()?.exchange(active)
         });
+    }
+
+    /// A reader's wait for its next record. The producer's deliveries concern it only within transactions.
+    #[allow(dead_code, reason = "only a consumer reads")]
+    pub fn wait_for_records(&self, limit: Span) -> Wait<'_, Self> {
+        Wait::wanting(Progress::NEWS | Progress::DELIVERIES.when(self.config.is_transactional()), self, limit)
     }
 
     /// Whether the memory is for several topics, which then have to share the pool.

@@ -52,7 +52,7 @@ use super::Reason;
 use super::last_reply::printable;
 use super::shared::{OpenBatch, Shared, State, TransactionPhase};
 use super::wire::{Channel, Event, Explanation};
-use crate::common::ledger::{Access, WakeReasons};
+use crate::common::ledger::{Access, Progress, WakeReasons};
 use crate::common::lifecycle::Lifecycle;
 use crate::common::link::{Hangup, Outgoing, Protocol, Rest};
 use crate::common::logging::emit;
@@ -282,7 +282,7 @@ impl PublisherProtocol {
         });
         let sender = shared.lock(|State { supply, share, ledger, .. }| supply.next_sender(share, ledger, timer));
         sender.into_iter().for_each(wake::task);
-        shared.wake_waiters(timer.now, mem::take(progress));
+        shared.wake_waiters(timer.now, Progress::NEWS.when(mem::take(progress)));
     }
 
     fn handle_event(&mut self, event: Event<'_>) -> Result<(), Cause> {

@@ -5,6 +5,7 @@
 pub(crate) mod allocate;
 pub(crate) mod calls;
 mod number;
+mod progress;
 mod receipts;
 mod signal;
 mod ticket;
@@ -12,6 +13,7 @@ mod wait;
 mod waiters;
 
 pub(crate) use number::Number;
+pub(crate) use progress::Progress;
 pub(crate) use receipts::{Receipts, Stub, Tracked};
 pub(crate) use signal::{RunnerSignal, WakeReasons};
 pub(crate) use ticket::Ticket;
@@ -188,7 +190,7 @@ impl Ledger {
 
     /// Takes one step through the waiters, and gives whether there may be more.
     fn scan(&mut self, scan: &mut Scan) -> bool {
-        scan.due = if scan.progress && scan.next == 0 { self.overflow.pop() } else { None };
+        scan.due = if scan.progress.is_some() && scan.next == 0 { self.overflow.pop() } else { None };
         scan.due.is_some() || self.waiters.take_due(scan, self.control.close_by.is_some(), self.tuning)
     }
 

@@ -4,19 +4,29 @@ use core::task::{Poll, Waker};
 
 use super::Number;
 use crate::common::gated::Gated;
-use crate::common::linked;
 use crate::common::storage::{Slab, Slot, Table};
 use crate::common::tuning::{MAX_WAKERS_AT_ONCE, Tuning};
+use crate::common::{heap, linked};
 use crate::{Cause, Error, Outcome, Size};
 
 /// As many wakers as are taken in one stretch under the lock.
 pub(super) type Wakers = heapless::Vec<Waker, MAX_WAKERS_AT_ONCE>;
+
+/// The wakers of the receipts that have been settled in one such stretch.
+#[derive(Default)]
+pub(super) struct SettledWakers {
+    pub due: Wakers,
+    /// These are only to be dropped, outside the lock.
+    unneeded: Gated<Wakers, { heap::IS_PRESENT as usize }>,
+}
 
 /// The runner's half of a receipt. Whichever half is done with it last frees it, so its number is never stale.
 pub(crate) enum Stub {
     Pending {
         waker: Option<Waker>,
         abandoned: bool,
+        /// A delivery does not wake the caller.
+        is_quiet: Gated<bool, { heap::IS_PRESENT as usize }>,
         index: u16,
         next: u32,
         /// A refusal that the caller has not been told of yet.
@@ -82,6 +92,7 @@ impl Receipts {
         let id = self.stubs.insert(Stub::Pending {
             waker: None,
             abandoned: false,
+            is_quiet: Gated::default(),
             index,
             next: 0,
             refusal: None,
@@ -140,14 +151,17 @@ impl Receipts {
         tracked: &mut Tracked,
         first_index: u16,
         outcome: Outcome,
-        wakers: &mut Wakers,
+        wakers: &mut SettledWakers,
         tuning: Tuning,
     ) {
         for _ in 0..tuning.wakers_at_once() {
             let Some((id, index)) = self.pop(tracked, None) else { return };
             let Some(stub) = self.stubs.get_mut(id) else { return };
             match core::mem::replace(stub, Stub::Done(outcome.nth(index - first_index))) {
-                Stub::Pending { waker: Some(waker), .. } => _ = wakers.push(waker),
+                Stub::Pending { waker: Some(waker), is_quiet, .. } => {
+                    let is_unneeded = is_quiet.get() == Some(&true) && matches!(outcome, Outcome::Delivered(_));
+                    _ = wakers.unneeded.get_mut().filter(|_| is_unneeded).unwrap_or(&mut wakers.due).push(waker);
+                }
                 Stub::Pending { abandoned: true, .. } => {
                     self.stubs.remove(id);
                     self.abandoned -= 1;
@@ -198,6 +212,13 @@ impl Receipts {
             None => {}
         }
         Poll::Pending
+    }
+
+    /// Has only a failure or a refusal wake whoever waits for this outcome.
+    pub fn quieten(&mut self, id: u32) {
+        if let Some(Stub::Pending { is_quiet, .. }) = self.stubs.get_mut(id) {
+            *is_quiet = Gated::new(true);
+        }
     }
 
     /// Nobody will ask for this outcome. Gives its waker, to be dropped outside the lock.

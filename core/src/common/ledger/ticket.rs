@@ -52,6 +52,12 @@ impl Ticket {
         })
     }
 
+    pub fn quieten(&self, access: &impl Access) {
+        if let Self::Pending(stub) = *self {
+            access.ledger(|ledger| ledger.receipts.quieten(stub));
+        }
+    }
+
     pub fn abandon(&self, access: &impl Access) {
         if let Self::Pending(stub) = *self {
             let (senders_wait, _waker) =

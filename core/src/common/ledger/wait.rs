@@ -4,9 +4,9 @@ use core::future::poll_fn;
 use core::mem;
 use core::task::{Context, Poll, Waker, ready};
 
-use super::receipts::{Cursor, Wakers};
+use super::receipts::{Cursor, SettledWakers, Wakers};
 use super::waiters::Scan;
-use super::{Flush, Ledger, Number, Tracked, WakeReasons};
+use super::{Flush, Ledger, Number, Progress, Tracked, WakeReasons};
 use crate::common::time::{Span, Timer};
 use crate::common::{linked, wake};
 use crate::{Error, Failures, Instant, Outcome, Size, Trouble};
@@ -47,8 +47,8 @@ pub(crate) trait Access: Sync {
         })
     }
 
-    /// Wakes the waiters that are late and, if there has been `progress`, those that it may concern.
-    fn wake_waiters(&self, now: Instant, progress: bool) {
+    /// Wakes the waiters that are late and those that the `progress` may concern.
+    fn wake_waiters(&self, now: Instant, progress: Progress) {
         let mut scan = Scan { now, progress, next: 0, due: None };
         while linked::TIMED_WAITS.is_linked() && self.ledger(|ledger| ledger.scan(&mut scan)) {
             scan.due.take().into_iter().for_each(wake::task);
@@ -69,10 +69,10 @@ pub(crate) trait Access: Sync {
 
     /// Gives each tracked record its outcome, from that of the record at `first_index`.
     fn settle_receipts(&self, tracked: &mut Tracked, first_index: u16, outcome: Outcome) {
-        let mut wakers = Wakers::new();
         while !tracked.is_empty() {
+            let mut wakers = SettledWakers::default();
             self.ledger(|ledger| ledger.receipts.settle(tracked, first_index, outcome, &mut wakers, ledger.tuning));
-            wakers.drain(..).for_each(wake::task);
+            wakers.due.drain(..).for_each(wake::task);
         }
     }
 }
@@ -133,7 +133,7 @@ impl<A: Access> Drop for Registration<'_, A> {
 pub(crate) struct Wait<'a, A: Access> {
     pub place: Registration<'a, A>,
     limit: Span,
-    wants_progress: bool,
+    wants: Progress,
     late: bool,
     /// It counts from when the wait took its place.
     deadline: Instant,
@@ -142,7 +142,13 @@ pub(crate) struct Wait<'a, A: Access> {
 impl<'a, A: Access> Wait<'a, A> {
     #[inline]
     pub fn new(access: &'a A, limit: Span) -> Self {
-        Self { wants_progress: true, ..Self::deadline_only(access, limit) }
+        Self::wanting(Progress::ANY, access, limit)
+    }
+
+    /// A wait that only some kinds of progress concern.
+    #[inline]
+    pub fn wanting(wants: Progress, access: &'a A, limit: Span) -> Self {
+        Self { wants, ..Self::deadline_only(access, limit) }
     }
 
     /// A wait that something else will wake, and that needs only its deadline kept.
@@ -158,7 +164,7 @@ impl<'a, A: Access> Wait<'a, A> {
         Self {
             place: Registration { access, id: None },
             limit,
-            wants_progress: false,
+            wants: Progress::NONE,
             late: false,
             deadline: Instant::ORIGIN,
         }
@@ -186,7 +192,7 @@ impl<'a, A: Access> Wait<'a, A> {
             });
         }
         let id = ready!(self.place.register(cx))?;
-        let is_earliest = access.ledger(|ledger| ledger.waiters.watch(id, self.deadline, self.wants_progress));
+        let is_earliest = access.ledger(|ledger| ledger.waiters.watch(id, self.deadline, self.wants));
         if is_earliest {
             access.wake_runner();
         }

@@ -3,7 +3,7 @@
 use core::mem;
 use core::task::Waker;
 
-use super::Number;
+use super::{Number, Progress};
 use crate::Instant;
 use crate::common::linked;
 use crate::common::storage::Table;
@@ -50,8 +50,8 @@ pub(crate) struct Waiter {
     /// `None` once it has been woken.
     waker: Option<Waker>,
     deadline: Instant,
-    /// Whether any progress concerns it, or only its deadline.
-    wants_progress: bool,
+    /// What concerns it, beside its deadline.
+    wants: Progress,
     next_free: Number,
     queued: Option<Queued>,
 }
@@ -59,7 +59,7 @@ pub(crate) struct Waiter {
 /// One pass of the runner over the waiters.
 pub(crate) struct Scan {
     pub now: Instant,
-    pub progress: bool,
+    pub progress: Progress,
     pub next: usize,
     /// The waker that the last step has found, to be woken outside the lock.
     pub due: Option<Waker>,
@@ -70,7 +70,7 @@ pub(crate) struct Waiters {
     pub earliest: Instant,
     pub places: Table<Waiter>,
     live: Number,
-    /// How many of those are woken by any progress. Thousands of waiting sends must not slow each turn.
+    /// How many of those are woken by some progress. Thousands of waiting sends must not slow each turn.
     wanting_progress: Number,
     /// The first free place, or the end of the table.
     free: Number,
@@ -93,7 +93,7 @@ impl Waiters {
             self.places.push(Waiter {
                 waker: None,
                 deadline: Instant::NEVER,
-                wants_progress: false,
+                wants: Progress::NONE,
                 next_free,
                 queued: None,
             });
@@ -107,13 +107,12 @@ impl Waiters {
         Some(number)
     }
 
-    /// Has a waiter woken at `deadline` and, if it `wants_progress`, by that too. Gives whether the deadline is the
+    /// Has a waiter woken at `deadline` and by the progress that it `wants`. Gives whether the deadline is the
     /// earliest, and new to the runner.
-    pub fn watch(&mut self, id: Number, deadline: Instant, wants_progress: bool) -> bool {
+    pub fn watch(&mut self, id: Number, deadline: Instant, wants: Progress) -> bool {
         let Some(waiter) = self.places.get_mut(id as usize) else { return false };
         waiter.deadline = deadline;
-        self.wanting_progress +=
-            Number::from(!mem::replace(&mut waiter.wants_progress, wants_progress) && wants_progress);
+        self.wanting_progress += Number::from(!mem::replace(&mut waiter.wants, wants).is_some() && wants.is_some());
         let is_earliest = deadline < self.earliest;
         if is_earliest {
             self.earliest = deadline;
@@ -130,7 +129,7 @@ impl Waiters {
             return (waiter.waker.take(), false);
         }
         waiter.deadline = Instant::NEVER;
-        self.wanting_progress -= Number::from(mem::take(&mut waiter.wants_progress));
+        self.wanting_progress -= Number::from(mem::take(&mut waiter.wants).is_some());
         (waiter.waker.take(), self.live == 0 && mem::replace(&mut self.earliest, Instant::NEVER) != Instant::NEVER)
     }
 
@@ -171,9 +170,9 @@ impl Waiters {
     /// `is_closing`, progress concerns them all. Gives whether there are more to look at.
     pub fn take_due(&mut self, Scan { now, progress, next, due }: &mut Scan, is_closing: bool, tuning: Tuning) -> bool {
         let now = *now;
-        let progress = *progress && (is_closing || self.wanting_progress > 0);
+        let progress = progress.when(is_closing || self.wanting_progress > 0);
         if *next == 0 {
-            if !progress && now < self.earliest || self.live == 0 {
+            if !progress.is_some() && now < self.earliest || self.live == 0 {
                 return false;
             }
             self.earliest = Instant::NEVER;
@@ -185,7 +184,7 @@ impl Waiters {
             if !late && waiter.deadline < self.earliest {
                 self.earliest = waiter.deadline;
             }
-            if (late || progress && (is_closing || waiter.wants_progress)) && waiter.waker.is_some() {
+            if (late || progress.overlaps(waiter.wants | Progress::ANY.when(is_closing))) && waiter.waker.is_some() {
                 mem::swap(due, &mut waiter.waker);
                 break;
             }

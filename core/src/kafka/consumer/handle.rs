@@ -70,7 +70,7 @@ impl Consumer {
         let mut availability = self.peek()?;
         if availability == Availability::NothingYet {
             let shared = self.producer.shared.clone();
-            let mut wait = Wait::new(&*shared, Span::of(limit));
+            let mut wait = shared.wait_for_records(Span::of(limit));
             while availability == Availability::NothingYet {
                 wait.progress().await.map_err(|error| self.explain_timeout(error))?;
                 availability = self.peek()?;

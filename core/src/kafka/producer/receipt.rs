@@ -28,6 +28,17 @@ impl Receipt {
         Self { producer: producer.clone(), topic, ticket: Ticket::new(stub) }
     }
 
+    /// Has a delivery wake nobody, for a caller that goes on waiting for something else. A device's caller is still
+    /// woken, because it must free the receipt for other sends.
+    #[inline(always)]
+    #[allow(dead_code, reason = "only a requester waits so")]
+    pub(crate) fn quieten(self) -> Self {
+        if !self.producer.shared.limits.tuning.is_device() {
+            self.ticket.quieten(&*self.producer.shared);
+        }
+        self
+    }
+
     /// Waits for the outcome at most `limit`. After [`Error::TimedOut`] or [`Error::Kept`] the record may still be
     /// delivered, and the receipt can be waited on again.
     pub async fn within(&mut self, limit: Duration) -> Result<Delivery, Error> {

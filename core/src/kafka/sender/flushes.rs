@@ -8,7 +8,7 @@ use super::partition::Partition;
 use super::queues::Queues;
 use super::topic::{Slot, TopicView};
 use crate::Trouble;
-use crate::common::ledger::{Access, Flushed};
+use crate::common::ledger::{Access, Flushed, Progress};
 use crate::common::linked;
 use crate::common::spool::{Marks, Ordinal};
 use crate::kafka::accumulator::Generation;
@@ -117,7 +117,8 @@ impl Flushes {
         self.has_refusal = refusal.is_some();
         self.settled = generation.wrapping_sub(oldest);
         let flushed = Flushed { settled: self.settled, refused: generation.wrapping_sub(oldest_unrefused), refusal };
-        client.context.note_progress(intake.shared.ledger(|ledger| ledger.update_flushes(&flushed)));
+        let has_changed = intake.shared.ledger(|ledger| ledger.update_flushes(&flushed));
+        client.context.note(Progress::DELIVERIES.when(has_changed));
     }
 }
 

@@ -9,6 +9,7 @@ use super::partition::Partition;
 use super::topic::{Inquiry, TopicView};
 use crate::Instant;
 use crate::common::gated::Gated;
+use crate::common::ledger::Progress;
 use crate::common::time::{Span, Timer};
 use crate::common::{heap, wake};
 use crate::kafka::context::Context;
@@ -37,14 +38,14 @@ impl RoomWakeups {
     #[inline(always)]
     pub fn is_due(&mut self, shared: &Shared, context: &mut Context, is_producing: bool) -> bool {
         let Some(&due) = self.due.as_ref() else { return true };
-        let is_due = context.has_progress()
+        let is_due = context.progress().is_some()
             || !is_producing
             || !shared.lock(|state| state.accumulator.supply.is_large_and_nearly_full())
             || context.timer.is_past_or_arm(due);
         if is_due {
             *self = Self::default();
         }
-        context.note_progress(is_due);
+        context.note(Progress::DELIVERIES.when(is_due));
         is_due
     }
 }

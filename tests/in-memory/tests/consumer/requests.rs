@@ -1,4 +1,9 @@
-use batchling::consumer::{Flaw, Replies, Reply, ReplyHeaders, Requester, RequesterMemory, Responder};
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::{Context, Wake, Waker};
+
+use batchling::consumer::{Flaw, Replies, Reply, ReplyHeaders, Requester, RequesterMemory, Responder, Retries};
 use batchling::{Acks, Cause, ErrorCode, Header, Record};
 use batchling_testkit::{Fault, Foreign, ResponseError};
 
@@ -56,6 +61,51 @@ fn a_request_carries_springs_headers_and_its_reply_the_id_and_the_key() {
     assert_eq!((reply.record().partition(), Vec::from_iter(reply.record().headers())), (1, vec![Header::new(ID, &id)]));
     let expected = [(ID, id), ("kafka_replyTopic", b"replies".into()), ("kafka_replyPartition", vec![0, 0, 0, 1])];
     assert_eq!(cluster.records("asks")[0].headers, expected.map(|(name, value)| (name.into(), Some(value))));
+}
+
+#[derive(Default)]
+struct WakeCount(AtomicUsize);
+
+impl Wake for WakeCount {
+    fn wake(self: Arc<Self>) {
+        self.0.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+/// How often a task that waits for `future` is woken during `meanwhile` and the next 100 ms.
+fn wakes(simulation: &Simulation, future: impl Future, meanwhile: impl FnOnce()) -> usize {
+    let count = Arc::new(WakeCount::default());
+    let (mut future, waker) = (pin!(future), Waker::from(count.clone()));
+    assert!(future.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+    meanwhile();
+    simulation.advance(ms(100));
+    count.0.load(Ordering::Relaxed)
+}
+
+#[test]
+fn an_acknowledgement_does_not_wake_a_host_that_waits_for_the_reply_but_a_rejection_does() {
+    let cluster = cluster();
+    let simulation = Simulation::new(&cluster);
+    let requester = on_host(&simulation, Replies::on("replies"));
+    let send = || simulation.block_on(requester.send(Record::new("hi"), None)).unwrap();
+    assert_eq!((wakes(&simulation, send(), || ()), cluster.records("asks").len()), (0, 1));
+    cluster.inject(Fault::error(ResponseError::InvalidRecord).on(ApiKey::Produce));
+    assert_eq!(wakes(&simulation, send(), || ()), 1);
+}
+
+#[test]
+fn an_acknowledgement_does_not_wake_a_service_that_waits_for_the_next_request() {
+    let cluster = cluster();
+    let (simulation, producer) = start(&cluster);
+    let replies = producer.topic("replies").unwrap();
+    let reply = || replies.try_send(Record::new("HI").partition(0)).unwrap();
+    let mut listener = simulation.listener(&producer, Subscription::new("asks"), Retries::default());
+    let mut consumer = simulation.consumer(&producer, Subscription::new("asks"));
+    reply();
+    simulation.advance(ms(1000));
+    assert_eq!(wakes(&simulation, consumer.next(), reply), 0);
+    assert_eq!(wakes(&simulation, listener.run(async |_| Ok(())), reply), 0);
+    assert_eq!(cluster.records("replies").len(), 3);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use core::ops::Deref;
 use core::{fmt, slice};
 
-use crate::common::ledger::{Access, Wait};
+use crate::common::ledger::Access;
 use crate::common::storage::Table;
 use crate::common::time::Span;
 use crate::kafka::consumer::availability::Availability;
@@ -66,12 +66,12 @@ pub(super) async fn next(
         last.end(&consumer.shared);
     }
     let (shared, mut wait_for_first) = (consumer.producer.shared.clone(), true);
-    let mut wait = Wait::new(&*shared, Span::FOREVER);
+    let mut wait = shared.wait_for_records(Span::FOREVER);
     while !fill(consumer, max_records, linger)? {
         let deadline = consumer.batch.as_ref().filter(|batch| !batch.records.is_empty()).map(|batch| batch.deadline);
         if wait_for_first != deadline.is_none() {
             wait_for_first = deadline.is_none();
-            wait = Wait::new(&*shared, deadline.map_or(Span::FOREVER, |deadline| consumer.time_left(deadline)));
+            wait = shared.wait_for_records(deadline.map_or(Span::FOREVER, |deadline| consumer.time_left(deadline)));
         }
         match wait.progress().await {
             Err(Error::TimedOut(_)) => break,

@@ -5,7 +5,6 @@ use alloc::vec::Vec;
 use core::mem;
 
 use crate::Error;
-use crate::common::ledger::Wait;
 use crate::common::time::Span;
 use crate::kafka::consumer::Subscription;
 use crate::kafka::consumer::availability::Availability;
@@ -40,7 +39,7 @@ pub(super) async fn next(consumer: &mut Consumer, limit: Span) -> Result<Option<
         return Ok(Some(Event::Record(consumer.record())));
     }
     let shared = consumer.producer.shared.clone();
-    let mut wait = Wait::new(&*shared, limit);
+    let mut wait = shared.wait_for_records(limit);
     loop {
         match consumer.peek_or_rebalance()? {
             Availability::Record => {

@@ -4,7 +4,7 @@ use core::future::poll_fn;
 use core::task::{Context, Poll, ready};
 
 use super::dispatcher::Next;
-use crate::common::ledger::{Access, Wait};
+use crate::common::ledger::Access;
 use crate::common::time::Span;
 use crate::{Error, Instant, LinkState, Producer};
 
@@ -14,7 +14,7 @@ pub(super) async fn until_ready<T>(
     mut step: impl FnMut(&mut Context<'_>, Instant) -> Result<Next<T>, Error>,
 ) -> Result<T, Error> {
     let shared = &*producer.shared;
-    let (mut wait, mut armed) = (Wait::new(shared, Span::FOREVER), Instant::NEVER);
+    let (mut wait, mut armed) = (shared.wait_for_records(Span::FOREVER), Instant::NEVER);
     poll_fn(|task| {
         loop {
             let now = shared.now();
@@ -28,7 +28,7 @@ pub(super) async fn until_ready<T>(
             }
             if deadline != armed {
                 let millis = deadline.as_millis().saturating_sub(now.as_millis());
-                (wait, armed) = (Wait::new(shared, millis.try_into().map_or(Span::FOREVER, Span)), deadline);
+                (wait, armed) = (shared.wait_for_records(millis.try_into().map_or(Span::FOREVER, Span)), deadline);
             }
             match ready!(wait.poll_progress(task)) {
                 Ok(()) | Err(Error::TimedOut(_)) => {}

@@ -63,7 +63,7 @@ impl Requester {
         let headers = Headers::collect(record.headers.iter().copied().chain(added))?;
         let left = deadline.as_millis().saturating_sub(shared.now().as_millis());
         let topic = self.topic.with_limit(left.try_into().map_or(Span::FOREVER, Span));
-        pending.receipt = Some(topic.send_tracked(record.headers(headers.as_slice())).await?);
+        pending.receipt = Some(topic.send_tracked(record.headers(headers.as_slice())).await?.quieten());
         flush_in_background(topic.producer());
         Ok(pending)
     }
