@@ -31,6 +31,15 @@ issue() {
   cat "$1.key" "$1.pem" "$4.pem" >"$1.both"
 }
 
+# issue_in_utf16 NAME COMMON_NAME: the name is a BMPString.
+issue_in_utf16() {
+  new_key "$1" P-256
+  openssl req -new -key "$1.key" -subj "/CN=$2" -config <(printf '[req]\nstring_mask=MASK:0x800\ndistinguished_name=req\n') |
+    openssl x509 -req -CA ca.pem -CAkey ca.key -days 30 -out "$1.pem"
+  [[ $(openssl x509 -in "$1.pem" -noout -subject -nameopt show_type) == *BMPSTRING* ]]
+  cat "$1.key" "$1.pem" ca.pem >"$1.both"
+}
+
 make_certificates() {
   self_sign ca rsa root
   self_sign ca-521 P-521 root-521
@@ -40,6 +49,10 @@ make_certificates() {
   self_sign self rsa localhost
   self_sign namesake-self rsa localhost
   self_sign signer P-256 localhost -addext keyUsage=critical,keyCertSign
+  new_key plain P-256
+  openssl req -new -key plain.key -subj /CN=localhost |
+    openssl x509 -req -key plain.key -days 30 -extfile <(echo basicConstraints=CA:FALSE) -out plain.pem
+  cat plain.key plain.pem >plain.both
   issue limited P-256 limited ca $'basicConstraints=critical,CA:TRUE\nnameConstraints=permitted;DNS:plant.test'
 
   issue v1 rsa localhost ca ''
@@ -48,6 +61,7 @@ make_certificates() {
   issue flagged P-256 broker ca $'basicConstraints=CA:TRUE\nsubjectAltName=DNS:localhost'
   issue p521 P-521 broker ca-521 subjectAltName=DNS:localhost
   issue sha512 P-384 broker ca-256 subjectAltName=DNS:localhost -sha512
+  issue_in_utf16 wide localhost
 
   issue stranger P-256 another.test ca ''
   issue expired P-256 localhost ca basicConstraints=CA:FALSE -days -1
@@ -56,6 +70,7 @@ make_certificates() {
   issue sha1 P-256 localhost ca '' -sha1
   issue underling P-256 localhost stranger ''
   issue outside P-256 localhost limited ''
+  issue minted P-256 broker plain subjectAltName=DNS:localhost
 }
 
 make_stores() {

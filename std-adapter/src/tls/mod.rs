@@ -3,6 +3,7 @@
 mod identities;
 mod provider;
 mod restated;
+mod roots;
 mod socket;
 mod store;
 mod verifier;
@@ -13,6 +14,7 @@ use std::{fmt, io};
 
 use identities::Identities;
 use provider::PROVIDER;
+use roots::Roots;
 use rustls::{ClientConfig, RootCertStore};
 pub(crate) use socket::Socket;
 use store::Identity;
@@ -49,7 +51,7 @@ impl Tls {
             let problem = format!("the system has no CA certificates{why}; install them, or give a CA file");
             return Err(io::Error::new(io::ErrorKind::NotFound, problem));
         }
-        Self::trusting(roots)
+        Self::trusting(roots.into())
     }
 
     /// Trusts only the CAs in a file that needs no password: PEM, one certificate in DER, or JKS.
@@ -115,7 +117,7 @@ impl Tls {
         Self::trusting(store.roots()?)
     }
 
-    fn trusting(roots: RootCertStore) -> io::Result<Self> {
+    fn trusting(roots: Roots) -> io::Result<Self> {
         let algorithms = PROVIDER.signature_verification_algorithms;
         let verifier = Verifier { roots: Arc::new(roots), algorithms, checks_name: true };
         let builder = ClientConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions();

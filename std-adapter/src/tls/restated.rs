@@ -8,7 +8,7 @@
 use rustls::pki_types::{AlgorithmIdentifier, CertificateDer, InvalidSignature, SignatureVerificationAlgorithm};
 use x509_cert::Version;
 use x509_cert::certificate::{CertificateInner, Raw, TbsCertificateInner};
-use x509_cert::der::asn1::{Ia5String, OctetString};
+use x509_cert::der::asn1::{BmpString, Ia5String, OctetString};
 use x509_cert::der::oid::AssociatedOid;
 use x509_cert::der::oid::db::rfc4519::COMMON_NAME;
 use x509_cert::der::{self, Any, Decode, Encode, Tag, TagNumber, Tagged};
@@ -101,12 +101,24 @@ fn names_with_common_name(body: &Body) -> der::Result<Option<SubjectAltName>> {
         return Ok(None);
     }
     let common_name = body.subject().iter().filter(|attribute| attribute.oid == COMMON_NAME).last();
-    let Some(Ok(host)) = common_name.map(|name| Ia5String::new(name.value.value())) else { return Ok(None) };
+    let Some(Ok(host)) = common_name.map(|name| ascii(&name.value)) else { return Ok(None) };
     names.push(GeneralName::DnsName(host));
     Ok(Some(SubjectAltName(names)))
 }
 
+/// A name is read as its type says. The bytes of a UTF-16 name can spell a host that the CA never saw.
+fn ascii(name: &Any) -> der::Result<Ia5String> {
+    match name.tag() {
+        Tag::BmpString => Ia5String::new(&name.decode_as::<BmpString>()?.to_string()),
+        Tag::Utf8String | Tag::PrintableString | Tag::Ia5String | Tag::TeletexString => Ia5String::new(name.value()),
+        tag => Err(tag.value_error().into()),
+    }
+}
+
 /// Verifies a signature on the restated body against the body that was signed.
+///
+/// A peer gains nothing by sending the restated body as an intermediate too. rustls refuses it as the leaf if it is a
+/// CA's, and as an issuer if it is not.
 #[derive(Debug)]
 struct AsSigned<'a> {
     algorithm: Algorithm<'a>,

@@ -6,13 +6,14 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{DigitallySignedStruct, Error, SignatureScheme};
 
 use super::restated::Restated;
+use super::roots::Roots;
 
 #[derive(Clone, Debug)]
 pub(super) struct Verifier {
-    pub roots: Arc<RootCertStore>,
+    pub roots: Arc<Roots>,
     pub algorithms: WebPkiSupportedAlgorithms,
     pub checks_name: bool,
 }
@@ -26,11 +27,12 @@ impl ServerCertVerifier for Verifier {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
+        let roots = self.roots.for_leaf(leaf)?;
         // Neither Java nor OpenSSL looks for an IP address in the common name.
         let leaf = Restated::new(leaf, self.checks_name && matches!(name, ServerName::DnsName(_)));
         let parsed = leaf.der().try_into()?;
         leaf.with_algorithms(self.algorithms.all, |algorithms| {
-            verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, algorithms)
+            verify_server_cert_signed_by_trust_anchor(&parsed, &roots, intermediates, now, algorithms)
         })?;
         if self.checks_name {
             verify_server_name(&parsed, name)?;

@@ -15,7 +15,7 @@ pub enum TlsFailure {
     #[error("the broker's certificate has expired; renew it, or check this machine's clock")]
     Expired,
     /// The broker's certificate is unsound in some other way.
-    #[error("the broker's certificate is invalid; it must be a version 3 server certificate, no CA, and signed by one")]
+    #[error("the broker's certificate is invalid; check its usage, its algorithms, and that a CA signed it")]
     BadCertificate,
     /// The broker got no client certificate, or did not accept the one that it got.
     #[error("the broker wants a client certificate that it trusts; give one, or check its CA and dates")]

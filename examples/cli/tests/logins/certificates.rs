@@ -10,7 +10,7 @@ use batchling_std::{Cause, TlsFailure};
 use crate::{KAFKA, STORES, all_deliver, property_file, refused};
 
 /// Each shows the certificate of its name.
-pub const LISTENERS: [&str; 17] = [
+pub const LISTENERS: [&str; 20] = [
     "V1",
     "V1OLD",
     "SELF",
@@ -20,6 +20,9 @@ pub const LISTENERS: [&str; 17] = [
     "P521",
     "P521OLD",
     "SHA512",
+    "PLAIN",
+    "WIDE",
+    "MINTED",
     "STRANGER",
     "EXPIRED",
     "OVERRULED",
@@ -31,7 +34,7 @@ pub const LISTENERS: [&str; 17] = [
 ];
 
 /// The listener, and the CA that is trusted.
-const SOUND: [(&str, &str); 9] = [
+const SOUND: [(&str, &str); 11] = [
     ("V1", "ca"),
     ("V1OLD", "ca"),
     ("SELF", "self"),
@@ -41,14 +44,18 @@ const SOUND: [(&str, &str); 9] = [
     ("P521", "ca-521"),
     ("P521OLD", "ca-521"),
     ("SHA512", "ca-256"),
+    ("PLAIN", "plain"),
+    ("WIDE", "ca"),
 ];
 
-const UNSOUND: [(&str, &str, TlsFailure); 13] = [
+const UNSOUND: [(&str, &str, TlsFailure); 15] = [
     ("V1", "ca-256", TlsFailure::UnknownIssuer),
     ("V1", "namesake", TlsFailure::UnknownIssuer),
     ("SELF", "ca", TlsFailure::UnknownIssuer),
     ("SELF", "namesake-self", TlsFailure::UnknownIssuer),
     ("P521", "namesake-521", TlsFailure::UnknownIssuer),
+    ("MINTED", "plain", TlsFailure::BadCertificate),
+    ("UNDERLING", "stranger", TlsFailure::BadCertificate),
     ("STRANGER", "ca", TlsFailure::WrongName),
     ("OVERRULED", "ca", TlsFailure::WrongName),
     ("EXPIRED", "ca", TlsFailure::Expired),

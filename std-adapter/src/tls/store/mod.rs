@@ -12,11 +12,11 @@ use std::path::Path;
 
 pub(super) use contents::{Identity, Problem};
 use pem::Pem;
-use rustls::RootCertStore;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use x509_cert::der::Decode;
 
 use super::restated::Certificate;
+use super::roots::Roots;
 
 /// The bundle of every public CA takes a quarter of a megabyte.
 const MAX_FILE_LEN: usize = 16 << 20;
@@ -62,12 +62,8 @@ impl<'a> Store<'a> {
         Self { password: store.or(key), key_password: key.or(store), ..self }
     }
 
-    pub(super) fn roots(&self) -> io::Result<RootCertStore> {
-        let mut roots = RootCertStore::empty();
-        for certificate in self.certificates()? {
-            roots.add(certificate).map_err(|_| self.error("a certificate is damaged"))?;
-        }
-        Ok(roots)
+    pub(super) fn roots(&self) -> io::Result<Roots> {
+        Roots::new(self.certificates()?).map_err(|_| self.error("a certificate is damaged"))
     }
 
     /// The certificates to trust or, in PEM, a chain. There is at least one.
