@@ -93,8 +93,8 @@ impl Coordinator {
         Err(match code {
             ErrorCode::NONE => return Ok(()),
             _ if committed > 0 => {
-                let subject =
-                    format!("{committed} offsets were committed, but not all of topic {}", topic.escape_debug());
+                let (all, topic) = (offsets.len(), topic.escape_debug());
+                let subject = format!("the broker took only {committed} of the {all} offsets: topic {topic}");
                 AdminError::refused(subject, code, "")
             }
             ErrorCode::TOPIC_AUTHORIZATION_FAILED | ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => {

@@ -42,7 +42,8 @@ pub struct Consent {
 impl Consent {
     /// Fails unless the user has given `--yes`, or can be asked.
     pub fn check(&self) -> Result<()> {
-        if !self.yes && !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+        let can_ask = io::stdin().is_terminal() && io::stderr().is_terminal();
+        if !self.yes && !can_ask {
             return Err(misuse("nothing was changed: there is no terminal to ask on; give --yes to go ahead"));
         }
         Ok(())
