@@ -179,11 +179,12 @@ impl SubscriptionState {
         if core::mem::replace(&mut self.topic(topic).count, count) == count || count == 0 {
             return Ok(());
         }
-        self.wakes_handle = true;
         self.lower_original_count(topic, count);
         if settings.partitions.is_none() {
             self.grow(topic, count, FetchPosition::Unassigned).inspect_err(|_| self.topic(topic).count = 0)?;
         }
+        // A table that is too small fails in every turn. To wake for that would spin a task that also runs the runner.
+        self.wakes_handle = true;
         if settings.reads_all() {
             for partition in self.topics.row_mut(topic).1.iter_mut().take(count.into()) {
                 if partition.position == FetchPosition::Unassigned {

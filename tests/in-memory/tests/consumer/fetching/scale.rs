@@ -100,3 +100,25 @@ fn the_limits_of_a_fetch_are_those_that_are_set() {
         assert!(requests(&cluster, ApiKey::Fetch) - before >= 10, "each fetch brings one batch");
     }
 }
+
+#[test]
+fn a_consumer_with_too_few_places_for_the_partitions_lets_a_task_rest_that_also_runs_the_runner() {
+    let cluster = Cluster::new(1).with_topic("t", 2);
+    let simulation = Simulation::new(&cluster);
+    let (producer, mut runner) = simulation.producer_and_runner(config(), Capacity::host(4096));
+    let memory = leak(ConsumerMemory::<200, 1>::new());
+    let mut consumer = Consumer::new(&producer, Subscription::new("t"), memory).unwrap();
+    let (transport, mut errors, mut polls) = (simulation.transport(), 0, 0);
+    let application = async {
+        while errors < 3 {
+            assert!(matches!(consumer.next().await, Err(Error::TooSmall { .. })));
+            errors += 1;
+        }
+    };
+    let mut both = Box::pin(embassy_futures::select::select(runner.run_with(|| transport.clone()), application));
+    simulation.block_on(std::future::poll_fn(|context| {
+        polls += 1;
+        assert!(polls < 1000, "the task spins");
+        both.as_mut().poll(context)
+    }));
+}
