@@ -1,13 +1,10 @@
 //! The scenario for a consumer's replies.
 
-use std::sync::Arc;
-use std::task::Waker;
 use std::time::Duration;
 
 use batchling::consumer::{Assignor, Consumer, GroupProtocol, Subscription};
-use batchling::{Capacity, Config, Error, Instant, Memory, Platform, Producer};
+use batchling::{Capacity, Config, Error, Memory, Producer};
 use batchling_testkit::{Cluster, Foreign, Simulation};
-use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
 
 use crate::{Case, MAX_FORGERIES};
 
@@ -32,8 +29,7 @@ pub fn scenario(case: &Case, in_group: bool) {
         }
     }
     let simulation = case.simulate(&cluster);
-    let blind = !in_group && case.flag(0);
-    let producer = start(&simulation, blind, case.flag(1));
+    let producer = start(&simulation, case.flag(1));
     let subscription = Subscription::new("t").read_committed(case.flag(2)).fetch_wait(ROUND / 8);
     let subscription = match (in_group, case.flag(3)) {
         (false, _) => subscription,
@@ -45,7 +41,7 @@ pub fn scenario(case: &Case, in_group: bool) {
     let mut consumer =
         simulation.consumer(&producer, with_instance_id(case, subscription.clone()).max_batch_size(buffer));
 
-    let recovered = (0..if blind { 1 } else { 2 * MAX_FORGERIES }).any(|round| {
+    let recovered = (0..2 * MAX_FORGERIES).any(|round| {
         let fresh = format!("round {round}");
         (0..2).for_each(|partition| cluster.append("t", partition, Foreign::of([&fresh])));
         if round % 4 == 3 && in_group && !case.flag(3) {
@@ -56,7 +52,7 @@ pub fn scenario(case: &Case, in_group: bool) {
         }
         simulation.run_for(ROUND, read_until(&mut consumer, fresh.as_bytes())).is_some()
     });
-    assert!(recovered || blind, "no recovery");
+    assert!(recovered, "no recovery");
     _ = simulation.block_on(consumer.close(ROUND));
     assert_eq!(cluster.violations(), [""; 0]);
 }
@@ -88,30 +84,11 @@ pub(crate) async fn read_until(consumer: &mut Consumer, value: &[u8]) {
     }
 }
 
-pub(crate) fn start(simulation: &Simulation, blind: bool, is_small: bool) -> Producer {
-    let platform = simulation.platform();
-    let platform: Arc<dyn Platform> = if blind { Arc::new(Blind(platform)) } else { Arc::new(platform) };
+pub(crate) fn start(simulation: &Simulation, is_small: bool) -> Producer {
     let capacity = Capacity { sockets: 8, buffer: if is_small { 160 } else { 1024 }, ..Memory::<4, 8, 4>::CAPACITY };
     let config = Config::new(Cluster::BOOTSTRAP).retry_backoff(Duration::from_secs(1), Duration::from_secs(20));
-    let (producer, mut runner) = batchling::with_heap::<CriticalSectionRawMutex>(config, capacity, platform).unwrap();
+    let (producer, mut runner) = simulation.producer_and_runner(config, capacity);
     let transport = simulation.transport();
     simulation.spawn(async move { runner.run_with(|| transport.clone()).await });
     producer
-}
-
-/// Finds every checksum to be zero, which the fuzzer can match. So changed records get as far as the decoders.
-struct Blind<P>(P);
-
-impl<P: Platform> Platform for Blind<P> {
-    fn now(&self) -> Instant {
-        self.0.now()
-    }
-
-    fn wake_at(&self, at: Instant, waker: &Waker) {
-        self.0.wake_at(at, waker);
-    }
-
-    fn crc32c(&self, _: u32, _: &[u8]) -> u32 {
-        0
-    }
 }

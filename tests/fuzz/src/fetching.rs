@@ -11,7 +11,7 @@ use crate::{Case, MAX_FORGERIES};
 
 /// Reads a log that is cut and then made again. Once the brokers are honest, new records arrive.
 pub fn scenario(case: &Case) {
-    let (blind, is_static, has_option) = (case.flag(0), case.flag(2), case.flag(3));
+    let (is_static, has_option) = (case.flag(2), case.flag(3));
     // So many partitions get a fetch session.
     let partitions = if !is_static && has_option { 32 } else { 1 };
     let cluster = Cluster::new(2).with_topic("t", partitions).with_topic("asks", 1);
@@ -23,7 +23,7 @@ pub fn scenario(case: &Case) {
     // Static memory is leaked, and keeps the cluster alive. So both are kept small.
     cluster.discard_history();
     let simulation = case.simulate(&cluster);
-    let producer = start(&simulation, blind, case.flag(1));
+    let producer = start(&simulation, case.flag(1));
     let subscription = Subscription::new("t").fetch_wait(ROUND / 8).rack(if case.flag(5) { "near" } else { "" });
     let lz4_buffer = || vec![0; 160].leak();
     let mut consumer = match (is_static, has_option) {
@@ -34,12 +34,12 @@ pub fn scenario(case: &Case) {
         }
         (true, true) => {
             let memory = Box::leak(RequesterMemory::<64, 1, 200>::new().into()).with_lz4(lz4_buffer());
-            return ask(&cluster, &simulation, &producer, memory, blind);
+            return ask(&cluster, &simulation, &producer, memory);
         }
     };
 
     cluster.append("t", 0, large_batch());
-    let recovered = (0..if blind { 3 } else { 2 * MAX_FORGERIES }).any(|round| {
+    let recovered = (0..2 * MAX_FORGERIES).any(|round| {
         match round {
             1 => _ = cluster.truncate("t", 0, 2, 6),
             2 if case.flag(6) => cluster.recreate_topic("t", partitions),
@@ -49,7 +49,7 @@ pub fn scenario(case: &Case) {
         cluster.append("t", 0, Foreign::of([&fresh]));
         simulation.run_for(ROUND, read_until(&mut consumer, fresh.as_bytes())).is_some() && round >= 2
     });
-    assert!(recovered || blind, "no recovery");
+    assert!(recovered, "no recovery");
     assert_eq!(cluster.violations(), [""; 0]);
 }
 
@@ -64,11 +64,10 @@ fn ask(
     simulation: &Simulation,
     producer: &Producer,
     memory: &'static mut RequesterMemory<64, 1, 200>,
-    blind: bool,
 ) {
     let replies = Replies::on("t").timeout(Duration::from_secs(3)).correlation_ids(|_| 1);
     let requester = Requester::new(&producer.topic("asks").unwrap(), replies, memory).unwrap();
-    let recovered = (0..if blind { 1 } else { 4 * MAX_FORGERIES }).any(|_| {
+    let recovered = (0..4 * MAX_FORGERIES).any(|_| {
         let is_answered = simulation.block_on(requester.send(Record::new("?"), None)).is_ok_and(|pending| {
             cluster.append("t", 0, large_batch());
             cluster.append("t", 0, Foreign::of(["!"]).header("kafka_correlationId", [0]));
@@ -77,5 +76,5 @@ fn ask(
         simulation.advance(ROUND / 4);
         is_answered
     });
-    assert!(recovered || blind, "no recovery");
+    assert!(recovered, "no recovery");
 }

@@ -1,13 +1,13 @@
 //! A server whose replies are replaced by the fuzzer's.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::iter;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use batchling_testkit::{ApiKey, Next, Refusal, Server, Session};
+use parsers::script::{frames, replies};
 
-use crate::{MAX_FORGERIES, SEPARATOR};
+use crate::MAX_FORGERIES;
 
 /// Which replies to replace. In either case, an empty replacement lets the honest reply through.
 #[derive(Clone, Copy)]
@@ -26,14 +26,8 @@ pub struct Script {
 }
 
 impl Script {
-    pub fn new(mut input: &[u8]) -> Self {
-        let replies = iter::from_fn(|| {
-            let end = input.windows(SEPARATOR.len()).position(|window| window == SEPARATOR);
-            let reply = (!input.is_empty()).then(|| input[..end.unwrap_or(input.len())].to_vec());
-            input = end.map_or(&[], |end| &input[end + SEPARATOR.len()..]);
-            reply
-        });
-        Self { forged: replies.take(MAX_FORGERIES).collect(), honest: Vec::new() }
+    pub fn new(input: &[u8]) -> Self {
+        Self { forged: replies(input).take(MAX_FORGERIES).map(Vec::from).collect(), honest: Vec::new() }
     }
 
     fn replace(&mut self, honest: Vec<u8>) -> Vec<u8> {
@@ -107,14 +101,4 @@ impl ForgedSession {
         }
         output.extend(&reply[1..]);
     }
-}
-
-/// The contents of each whole frame.
-fn frames(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    iter::from_fn(move || {
-        let (length, rest) = bytes.split_first_chunk()?;
-        let frame;
-        (frame, bytes) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
-        Some(frame)
-    })
 }

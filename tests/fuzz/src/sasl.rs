@@ -1,12 +1,12 @@
-//! Replies to SaslHandshake and SaslAuthenticate, in first logins and renewals, with each mechanism and with none.
-#![no_main]
+//! The scenario for first logins and renewals, with each mechanism and with none.
 
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use batchling::{Capacity, Config, Error, Memory, Record, Sasl};
-use batchling_fuzz::{Aim, Case, MAX_FORGERIES};
-use batchling_testkit::{ApiKey, Cluster};
+use batchling_testkit::Cluster;
+
+use crate::{Case, MAX_FORGERIES};
 
 const PATIENCE: Duration = Duration::from_secs(3600);
 
@@ -21,10 +21,8 @@ static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
     cluster
 });
 
-batchling_fuzz::target!(Aim::Kafka(&[ApiKey::SaslHandshake, ApiKey::SaslAuthenticate]), scenario);
-
 /// Whatever is answered, each record gets an outcome, and they are delivered again once the broker is honest.
-fn scenario(case: &Case) {
+pub fn scenario(case: &Case) {
     let simulation = case.simulate(&*CLUSTER);
     let credentials = credentials(case);
     let can_log_in = credentials.is_some();
@@ -48,8 +46,9 @@ fn scenario(case: &Case) {
         // Each forged reply may be a refusal, which ends one wait early.
         let mut waits = (0..=MAX_FORGERIES).map(|_| simulation.block_on(receipt.within(PATIENCE)));
         let outcome = waits.find(|result| !matches!(result, Err(Error::Kept(_)))).expect("the record is still kept");
+        // A forged lifetime has a record sent in a session that is over. If it is then discarded, it is in doubt.
         assert!(
-            outcome.is_ok() || discards && matches!(outcome, Err(Error::NotWritten(_))),
+            outcome.is_ok() || discards && matches!(outcome, Err(Error::NotWritten(_) | Error::Unknown(_))),
             "no recovery: {outcome:?}"
         );
         outcome
