@@ -50,6 +50,8 @@ struct Handler {
     is_calm: bool,
     /// For each partition, this member's last failure and its attempt.
     failures: RefCell<BTreeMap<u32, (u64, u32)>>,
+    /// For each partition, the last record on which this member has given up, if it is a device.
+    given_up: RefCell<BTreeMap<u32, u64>>,
     running: RefCell<BTreeSet<u32>>,
 }
 
@@ -71,6 +73,10 @@ impl Handler {
         if self.is_calm && outcomes.given_up_on_device.remove(&(partition, offset)) {
             // The record's attempts start again.
             outcomes.open.get_mut(&partition).unwrap().insert(offset);
+        }
+        // A device that gets a partition back sends the letter that it owes, though another member has begun the record again.
+        if let Some(owed) = self.given_up.borrow_mut().remove(&partition).filter(|&owed| owed < offset) {
+            outcomes.open.get_mut(&partition).unwrap().remove(&owed);
         }
         let first_open = outcomes.open[&partition].first();
         assert!(first_open.is_none_or(|&first| offset <= first), "{record:?} came before {first_open:?}");
@@ -104,6 +110,7 @@ impl Handler {
         }
         if is_last && result.is_err() && self.is_device {
             outcomes.given_up_on_device.insert((record.partition(), record.offset()));
+            self.given_up.borrow_mut().insert(record.partition(), record.offset());
         }
         if is_last {
             outcomes.open.get_mut(&record.partition()).unwrap().remove(&record.offset());
@@ -153,6 +160,7 @@ impl World {
             is_device,
             is_calm: self.is_calm,
             failures: RefCell::default(),
+            given_up: RefCell::default(),
             running: RefCell::default(),
         };
         let (order, transport) = (Rc::new(Watched::new(Order::Run)), self.simulation.transport());
@@ -333,4 +341,9 @@ fn run(seed: u64) -> usize {
 #[test]
 fn each_partition_is_handled_in_order_and_committed_only_behind_its_dead_letters() {
     for_each_seed(run);
+}
+
+#[test]
+fn a_dead_letter_that_a_device_owes_outlasts_another_members_attempt() {
+    run(65643);
 }
