@@ -238,7 +238,8 @@ impl World {
             5 => self.cluster.stop_broker(broker),
             6 => self.cluster.inject(Fault::disconnect().on(api).after_append()),
             7 => {
-                self.has_delayed_commit |= api == OffsetCommit;
+                // On a shared link, a commit may wait behind a Produce request.
+                self.has_delayed_commit |= matches!(api, OffsetCommit | Produce);
                 self.cluster.inject(Fault::delay(ms(self.random.u64(..MAX_DELAY_MS))).on(api));
             }
             8 => self.cluster.deny_writes("t-dlt"),
@@ -346,4 +347,9 @@ fn each_partition_is_handled_in_order_and_committed_only_behind_its_dead_letters
 #[test]
 fn a_dead_letter_that_a_device_owes_outlasts_another_members_attempt() {
     run(65643);
+}
+
+#[test]
+fn the_next_commit_mends_one_that_was_held_up_behind_a_dead_letter() {
+    run(71930);
 }

@@ -108,7 +108,8 @@ impl World {
             7 => self.cluster.set_coordinator(broker),
             8 => self.cluster.inject(Fault::disconnect().on(api).after_append()),
             9 => {
-                self.has_delayed_commit |= api == OffsetCommit;
+                // On a shared link, a commit may wait behind a Produce request.
+                self.has_delayed_commit |= matches!(api, OffsetCommit | Produce);
                 self.cluster.inject(Fault::delay(ms(self.random.u64(..MAX_DELAY_MS))).on(api));
             }
             10 => self.cluster.inject(Fault::error(ResponseError::CoordinatorNotAvailable).on(of_group).times(2)),
