@@ -1,12 +1,12 @@
 //! The handle that threads and tasks share.
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
 use batchling::{Config, Error, LinkState, PoolUsage, Profile, Trouble, Undelivered};
 
+use crate::logging::report_loss;
 use crate::reactor::{Blocker, Reactor};
 use crate::{Builder, Topic};
 
@@ -159,17 +159,5 @@ impl Drop for Running {
         if let Some(Err(loss)) = self.reactor.blocker.try_block_on(self.core.close(self.flush_on_drop)) {
             report_loss(format_args!("a producer was dropped: {loss}"));
         }
-    }
-}
-
-/// There is no caller left to return an error to, and lost records must not go unnoticed.
-pub(crate) fn report_loss(loss: fmt::Arguments<'_>) {
-    use std::io::Write;
-
-    let log = || {
-        log::log_enabled!(target: "batchling", log::Level::Error).then(|| log::error!(target: "batchling", "{loss}"))
-    };
-    if !matches!(catch_unwind(AssertUnwindSafe(log)), Ok(Some(()))) {
-        _ = writeln!(std::io::stderr(), "batchling: {loss}");
     }
 }

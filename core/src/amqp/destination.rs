@@ -2,6 +2,7 @@
 
 use super::entry::Entry;
 use super::wire::read_address;
+use crate::common::codec::fnv;
 use crate::{Bytes, Cause, Trouble};
 
 /// A message's exchange or, for the default exchange, the queue that its routing key names.
@@ -23,8 +24,7 @@ impl<'a> Destination<'a> {
 
     /// The FNV-1a hash. A queue and an exchange of the same name get different ones.
     pub fn hash(&self) -> u32 {
-        let step = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-        self.name.chunks().flatten().copied().fold(step(0x811c_9dc5, self.is_queue.into()), step)
+        self.name.chunks().fold(fnv::update(fnv::START, &[self.is_queue.into()]), fnv::update)
     }
 
     /// A trouble that has this destination as its topic.

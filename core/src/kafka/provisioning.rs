@@ -5,47 +5,47 @@ use core::sync::atomic::{AtomicBool, Ordering};
 
 use crate::common::gated::Gated;
 use crate::common::linked::HAS_PROVISIONING;
-use crate::common::storage::{Buffer, Names};
+use crate::common::storage::{Buffer, MAX_TOPIC_LEN, Names};
 use crate::kafka::profile::{Profile, ProfileLimits, StoredProfile};
 use crate::kafka::sasl::Mechanism;
 use crate::kafka::wire::produce;
 use crate::{Capacity, Error, Size};
 
-/// The longest name that Kafka allows a topic.
-const MAX_TOPIC_LEN: usize = 249;
-
 /// Where a profile waits for the runner. It lives under the lock.
 pub(crate) struct NextProfile {
     stored: StoredProfile,
-    /// What a request needs beside its topic's name, with the newest profile's client id. It is zero until there is one.
+    /// What a request needs beside its client id and its topic's name.
     framing_len: usize,
+    /// The bytes of the newest profile's client id. It is zero until there is one.
+    client_id_len: usize,
     /// The bytes of a socket's send buffer.
     buffer_len: usize,
     pub limits: ProfileLimits,
 }
 
 impl NextProfile {
-    pub fn new(text: Buffer, capacity: &Capacity) -> Self {
+    pub fn new(text: Buffer, capacity: &Capacity, transactional_id: Option<&str>) -> Self {
         let limits = ProfileLimits { text: capacity.profile, name: capacity.name };
-        Self { stored: StoredProfile::blank(text), framing_len: 0, buffer_len: capacity.buffer, limits }
+        let framing_len = produce::framing_len("", transactional_id);
+        Self { stored: StoredProfile::blank(text), framing_len, client_id_len: 0, buffer_len: capacity.buffer, limits }
     }
 
     /// Keeps `profile`, if its client id leaves room in a request for each of the `topics`.
     pub fn put<'a>(&mut self, profile: &mut Profile<'a>, client_id: &'a str, topics: &Names) -> Result<(), Error> {
-        let framing_len = produce::framing_len(client_id);
+        let framing_len = self.framing_len + client_id.len();
         // A host may have very many topics, and has room for any.
         if framing_len + MAX_TOPIC_LEN > self.buffer_len {
             let lens = (0..u16::MAX).map(|topic| topics.get(topic).len()).take_while(|&len| len > 0);
             self.check_room(framing_len + lens.max().unwrap_or(0))?;
         }
         self.stored.store(profile, client_id);
-        self.framing_len = framing_len;
+        self.client_id_len = client_id.len();
         Ok(())
     }
 
     /// Fails unless a request has room for the topic `name` beside the newest client id.
     pub fn check_topic(&self, name: &str) -> Result<(), Error> {
-        self.check_room(self.framing_len + name.len())
+        self.check_room(self.framing_len + self.client_id_len + name.len())
     }
 
     fn check_room(&self, needed: usize) -> Result<(), Error> {

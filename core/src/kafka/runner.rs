@@ -112,8 +112,7 @@ impl Runner {
 
         let shared = self.protocol.sender.shared();
         let longest_write = shared.config.max_request_size.min(shared.limits.pool) as usize;
-        let framing = produce::framing_len(shared.config.first_client_id())
-            + produce::transactional_len(shared.config.transactional_name());
+        let framing = produce::framing_len(shared.config.first_client_id(), shared.config.transactional_name());
         if let Some(sizes) = self.buffer_sizes.get_mut() {
             sizes.scratch = Compressor::scratch_len(longest_write);
         }

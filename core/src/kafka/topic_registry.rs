@@ -4,9 +4,12 @@
 //! can use any number of names in turn, and its tables stay as small as the topics that it uses at once.
 
 use crate::common::bootstrap::is_in_name;
+use crate::common::heap::Arc;
 use crate::common::ledger::Ledger;
-use crate::common::storage::{NameMap, Names};
+use crate::common::storage::{MAX_TOPIC_LEN, NameMap, Names};
 use crate::kafka::accumulator::{Accumulator, Router, TopicBuffer};
+use crate::kafka::shared::{Shared, State};
+use crate::kafka::wire::produce;
 use crate::{Error, Size};
 
 /// Below this many topics, one is forgotten only if the table is full. A program that looks up a few topics by name for
@@ -17,13 +20,31 @@ const CANDIDATES: u16 = 8;
 
 /// Whether Kafka allows a topic of this name.
 pub(crate) fn is_topic_name(name: &str) -> bool {
-    (1..=249).contains(&name.len()) && name.bytes().all(is_in_name) && !matches!(name, "." | "..")
+    (1..=MAX_TOPIC_LEN).contains(&name.len()) && name.bytes().all(is_in_name) && !matches!(name, "." | "..")
+}
+
+/// Gives the number of the topic `name`, if a request has room for the name. A host also gives a share of the name, and
+/// does not forget the topic while that is held.
+#[inline]
+pub(crate) fn open(shared: &Shared, name: &str) -> Result<(u16, Option<Arc<str>>), Error> {
+    let Shared { config, limits, .. } = shared;
+    let needed = produce::framing_len(config.first_client_id(), config.transactional_name()) + name.len();
+    if needed > limits.buffer as usize {
+        return Err(Error::TooSmall { size: Size::Buffer, needed });
+    }
+    let forgets = shared.forgets_topics();
+    shared.lock(|State { names, accumulator, ledger, next_profile, .. }| {
+        let names = names.as_mut().ok_or(Error::Closed)?;
+        next_profile.as_ref().map_or(Ok(()), |profile| profile.check_topic(name))?;
+        number(name, Router::new(limits.batch.get()), forgets, names, accumulator, ledger)
+            .map(|id| (id, names.share(id)))
+    })
 }
 
 /// Gives the number of the topic `name`, which is added if it is new. If the producer `forgets`, it may take the
 /// number of a topic that is unused.
 #[inline(always)]
-pub(crate) fn open(
+fn number(
     name: &str,
     router: Router,
     forgets: bool,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use batchling::{Error, LinkState, PoolUsage, Trouble};
 
 use super::{Builder, Config, Declaration, Message, Receipt, Transaction, Undelivered};
-use crate::producer::report_loss;
+use crate::logging::report_loss;
 use crate::reactor::{Blocker, Reactor};
 
 /// A RabbitMQ publisher, with a pool and a thread of its own. A clone is one more handle on the same publisher.

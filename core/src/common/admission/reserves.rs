@@ -46,9 +46,18 @@ impl Reserves {
         self.for_others(self.capacity / 2)
     }
 
+    /// The pages that the runner leaves free even for a topic whose batches the broker takes. The broker may refuse the
+    /// next one, and a batch may then have to be split before it can be tried.
+    pub fn least(&self) -> u32 {
+        self.for_idle_topics() + 1
+    }
+
     /// The pages that a topic must leave free when it holds `held`.
     fn for_others(&self, held: u32) -> u32 {
-        let for_idle_topics = (self.idle_topics.min(IDLE_TOPICS_RESERVED).min(self.capacity / 4) + OVERDRAFT).min(held);
-        (held / HELD_PER_FREE_PAGE).max(for_idle_topics)
+        (held / HELD_PER_FREE_PAGE).max((self.for_idle_topics() + OVERDRAFT).min(held))
+    }
+
+    fn for_idle_topics(&self) -> u32 {
+        self.idle_topics.min(IDLE_TOPICS_RESERVED).min(self.capacity / 4)
     }
 }

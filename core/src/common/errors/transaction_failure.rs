@@ -30,6 +30,13 @@ pub enum TransactionFailure {
          unless another has its transactional.id, reclaim the id or restart"
     )]
     FencedAfterTimeout,
+    /// The coordinator has fenced the producer after a request was lost that fences it by arriving late. A cluster does
+    /// not say whether that happened, or another producer has the id. This is final.
+    #[error(
+        "this producer is fenced, perhaps by a late copy of its own request; \
+         unless another has its transactional.id, reclaim the id or restart"
+    )]
+    FencedAfterLostRequest,
     /// A batch or offsets may still be on their way to a broker older than Kafka 3.7, which could add them to the next
     /// transaction. This is final.
     #[error("a lost request could still join the next transaction; reclaim the transactional.id or restart")]

@@ -4,8 +4,8 @@ use super::Ordinal;
 use super::format::{FRAME_OVERHEAD, FrameHeader, LATE, kind};
 use super::job::BootClock;
 use crate::Bytes;
-use crate::common::pool::{Draft, Pool};
-use crate::common::storage::Name;
+use crate::common::pool::{Chain, Draft, Pool};
+use crate::common::storage::{MAX_TOPIC_LEN, Name};
 
 /// Takes a little-endian number of `len` bytes off the front. Bytes past the end read as zero.
 #[inline(never)]
@@ -28,7 +28,7 @@ pub(crate) struct RunHead {
 impl RunHead {
     /// The bytes of a head, without its topic's name.
     pub const LEN: u32 = 13;
-    pub const MAX_LEN: u32 = Self::LEN + 249;
+    pub const MAX_LEN: u32 = Self::LEN + MAX_TOPIC_LEN as u32;
 
     /// A wall time in the unit of `accepted`, rounded up. The unit is a power of two, so a device need not divide.
     pub fn coarse(millis: i64) -> u32 {
@@ -70,6 +70,32 @@ pub(crate) struct ControlWriter {
 }
 
 impl ControlWriter {
+    /// A writer that may fill all of `pages`.
+    pub fn new(pages: Pool) -> Self {
+        Self {
+            draft: Draft::default(),
+            len: 0,
+            limit: pages.free_pages() * pages.page_size(),
+            pages,
+            frames: 0,
+            records_len: 0,
+            end: Ordinal::default(),
+            has_undated_run: false,
+            clock: None,
+        }
+    }
+
+    /// Whether anything may have been left out.
+    pub fn is_full(&self) -> bool {
+        self.len == self.limit
+    }
+
+    /// Gives the bytes and their length. The pages that are left go to `pool`.
+    pub fn finish(mut self, pool: &mut Pool) -> (Chain, u32) {
+        self.pages.give(u32::MAX, pool);
+        (self.draft.finish(), self.len)
+    }
+
     /// The control bytes that a run of this topic takes.
     pub fn run_len(name: &str) -> u32 {
         FRAME_OVERHEAD + RunHead::LEN + name.len() as u32
@@ -106,6 +132,12 @@ impl ControlWriter {
 
     pub fn words(&mut self, words: &[u32]) {
         words.iter().for_each(|&word| self.number(word, 4));
+    }
+
+    pub fn bytes(&mut self, mut bytes: Bytes<'_>) {
+        while !bytes.is_empty() {
+            self.number(bytes.next_byte().into(), 1);
+        }
     }
 
     pub fn name(&mut self, name: &str) {

@@ -49,7 +49,9 @@ impl<F: NorFlash, const BUFFER: usize> Flash<F, BUFFER> {
     /// Writes the pending bytes, padded to whole words, and checks that they read back.
     async fn program(&mut self) -> Result<(), StorageError> {
         let (at, len) = (self.pending_at, self.pending_len.next_multiple_of(Self::WORD).min(BUFFER));
-        self.pending.0.iter_mut().skip(self.pending_len).for_each(|byte| *byte = 0xff);
+        // A plain fill would link `memset`, which is as large as this function.
+        let padding = |index| if index < self.pending_len { 0 } else { 0xff };
+        self.pending.0.iter_mut().enumerate().for_each(|(index, byte)| *byte |= padding(index));
         self.pending_at += len as u32;
         self.pending_len = 0;
         self.flash.write(at, &self.pending.0[..len]).await.map_err(|_| StorageError)?;

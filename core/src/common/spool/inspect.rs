@@ -9,6 +9,7 @@ use crate::Timestamp;
 use crate::common::errors::SpoolFailure;
 use crate::common::pool::allocate::heap_pool;
 use crate::common::pool::{Chain, Pool};
+use crate::common::storage::TopicString;
 
 const PAGE_SIZE: usize = 4096;
 
@@ -93,7 +94,7 @@ async fn inspect_as(storage: &mut impl Storage, protocol: Protocol) -> Result<In
 impl Inspection {
     /// Counts every record from `wanted` to `end`, as readable or as lost.
     async fn count_runs(&mut self, log: &mut Log<impl Storage>, mut wanted: Ordinal, end: Ordinal, mut pages: Pool) {
-        let mut topic = heapless::String::<249, u8>::new();
+        let mut topic = TopicString::new();
         while wanted < end {
             let payload = Chain::default();
             let mut run = Read { wanted, pages, first: end, end, payload, len: 0, origin: None, is_undated: false };

@@ -18,7 +18,7 @@ use super::{Log, Marks, Ordinal, ParkedReceipts, PoolShares, Spooled, Storage};
 use crate::common::errors::SpoolFailure;
 use crate::common::ledger::WakeReasons;
 use crate::common::logging::emit;
-use crate::common::pool::{Chain, Draft, Pool};
+use crate::common::pool::{Chain, Pool};
 use crate::common::storage::Name;
 use crate::common::time::{Span, Timer};
 use crate::common::wake;
@@ -355,17 +355,8 @@ impl Journal {
 
     /// Begins a commit. Add its runs, call [`Self::begin_state`], add the protocol's state, and then [`Self::commit`].
     pub fn begin_commit(&mut self) -> ControlWriter {
-        ControlWriter {
-            draft: Draft::default(),
-            pages: self.control_pages.take_all(),
-            len: 0,
-            limit: self.control_limit,
-            frames: 0,
-            records_len: 0,
-            end: self.stored,
-            has_undated_run: false,
-            clock: self.clock,
-        }
+        let writer = ControlWriter::new(self.control_pages.take_all());
+        ControlWriter { limit: self.control_limit, end: self.stored, clock: self.clock, ..writer }
     }
 
     pub fn begin_state(&self, control: &mut ControlWriter) {

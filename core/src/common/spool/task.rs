@@ -35,6 +35,7 @@ impl<S: Storage> Spool<S> {
     }
 
     /// The bytes of its storage that the spool was made to use.
+    #[doc(hidden)]
     pub fn size(&self) -> u64 {
         self.log.layout().size()
     }

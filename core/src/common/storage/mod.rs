@@ -15,7 +15,7 @@ mod table;
 pub(crate) use copy::copy;
 pub(crate) use grid::{Grid, Row};
 pub(crate) use list::{Item, Node, Queue, Stack};
-pub(crate) use names::{FixedNames, Name, NameMap, Names, spell};
+pub(crate) use names::{FixedNames, MAX_TOPIC_LEN, Name, NameMap, Names, TopicString, spell};
 pub use pointer::Text;
 pub(crate) use pointer::{Buffer, Owned, Ref};
 pub(crate) use slab::{Slab, Slot};

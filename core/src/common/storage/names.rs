@@ -8,6 +8,12 @@ use crate::common::heap::{Arc, Box};
 /// A name with the size of its storage erased.
 pub(crate) type Name = StringView<u8>;
 
+/// The longest name that Kafka allows a topic.
+pub(crate) const MAX_TOPIC_LEN: usize = 249;
+
+/// Room for any topic's name.
+pub(crate) type TopicString = heapless::String<MAX_TOPIC_LEN, u8>;
+
 /// Replaces `name` with as much of `ascii` as fits. Going by characters keeps UTF-8's validator out of a firmware.
 pub(crate) fn spell(name: &mut Name, ascii: &[u8]) {
     name.clear();

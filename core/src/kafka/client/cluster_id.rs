@@ -3,6 +3,7 @@
 //! Producer ids, broker ids and offsets count from zero in every cluster. So those of one cluster may be a stranger's in
 //! another, and must all be given up when the cluster's id changes.
 
+use crate::common::codec::fnv;
 use crate::common::gated::Gated;
 use crate::common::linked::{self, HAS_PROVISIONING, HAS_SPOOL};
 
@@ -44,9 +45,7 @@ impl ClusterId {
         if !linked::tracks_cluster() || id.is_empty() && before != 0 && !self.is_in_doubt() {
             return false;
         }
-        // Spools store this FNV-1a hash, so it must never change.
-        let hash =
-            id.iter().fold(0x811c_9dc5_u32, |hash, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)) | 1;
+        let hash = fnv::update(fnv::START, id) | 1;
         *self = Self { hash: Gated::new(hash), is_in_doubt: Gated::new(false) };
         before != 0 && before != hash
     }

@@ -388,16 +388,23 @@ impl Links {
         port: i32,
         context: &Context,
     ) -> Result<(), Cause> {
-        let (has_moved, peer) = (self.brokers.learn(id, host, port, context)?, self.get(link).peer);
-        for old in self.connections.iter_mut().filter(|link| link.is_dedicated() && link.peer == Peer(id)) {
-            old.is_draining |= has_moved;
-        }
-        if let Some(old) = self.shared_link(id) {
-            old.is_draining |= has_moved;
-        } else if !peer.is_broker() && self.brokers.is_at(peer, host, port as u16, &context.config) {
+        self.learn_broker(id, host, port, context)?;
+        let peer = self.get(link).peer;
+        if self.shared_link(id).is_none()
+            && !peer.is_broker()
+            && self.brokers.is_at(peer, host, port as u16, &context.config)
+        {
             // The bootstrap address is this broker's, so the link need not be replaced.
             self.get(link).peer = Peer(id);
         }
+        Ok(())
+    }
+
+    /// Takes in a broker's address. If the broker has moved, its links drain: another broker may have the old address
+    /// now, and would refuse this one's requests for ever.
+    pub(super) fn learn_broker(&mut self, id: NodeId, host: &[u8], port: i32, context: &Context) -> Result<(), Cause> {
+        let has_moved = self.brokers.learn(id, host, port, context)?;
+        self.connections.iter_mut().filter(|link| link.peer == Peer(id)).for_each(|old| old.is_draining |= has_moved);
         Ok(())
     }
 }

@@ -40,16 +40,10 @@ impl Client {
 
     /// Takes in an address that has come by another way than metadata.
     pub fn learn_address(&mut self, broker: NodeId, host: &[u8], port: i32) -> Result<(), Cause> {
-        let brokers = &mut self.links.brokers;
-        let sought = mem::replace(&mut brokers.sought, broker);
-        let learned = brokers.learn(broker, host, port, &self.context);
-        brokers.sought = if sought == broker { NO_LEADER } else { sought };
-        // Another broker may have the old address now, and would refuse this one's requests for ever.
-        let has_moved = learned?;
-        for old in self.links.connections.iter_mut().filter(|link| link.peer == Peer(broker)) {
-            old.is_draining |= has_moved;
-        }
-        Ok(())
+        let sought = mem::replace(&mut self.links.brokers.sought, broker);
+        let learned = self.links.learn_broker(broker, host, port, &self.context);
+        self.links.brokers.sought = if sought == broker { NO_LEADER } else { sought };
+        learned
     }
 
     /// Whether one more link can be dedicated, and still leave the sender one for each broker.

@@ -189,7 +189,11 @@ impl<
             Ledger::new(Table::Fixed(&mut self.waiters), Table::Fixed(&mut self.receipts)),
             Names::Fixed(sender_names),
         );
-        state.next_profile = Gated::new(Some(NextProfile::new(Buffer::Static(next_profile), &Self::CAPACITY)));
+        state.next_profile = Gated::new(Some(NextProfile::new(
+            Buffer::Static(next_profile),
+            &Self::CAPACITY,
+            config.transactional_name(),
+        )));
         let state = Ref::<Lock<State>>::Static(self.state.write(CriticalSectionMutex::new(state)));
         let shared = Shared {
             state,

@@ -43,7 +43,8 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
     let names = |count| Names::heap(count, capacity.name);
     let mut state =
         State::new(Accumulator::new(supply, blanks, grid(&capacity)), heap_ledger(&capacity), names(capacity.topics));
-    state.next_profile = Gated::new(Some(NextProfile::new(Buffer::Heap(BytesMut::new()), &capacity)));
+    state.next_profile =
+        Gated::new(Some(NextProfile::new(Buffer::Heap(BytesMut::new()), &capacity, config.transactional_name())));
 
     let (config, platform) = (Ref::Heap(Arc::new(config)), Ref::Heap(platform));
     let shared = Ref::Heap(Arc::new(Shared {

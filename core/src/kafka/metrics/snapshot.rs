@@ -2,6 +2,7 @@
 
 use core::time::Duration;
 
+use crate::common::storage::TopicString;
 use crate::{Cause, LinkState, PoolUsage};
 
 /// One consistent snapshot of a producer. Counts run from its start, so the difference of two gives rates.
@@ -44,7 +45,7 @@ pub struct Metrics {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TopicMetrics {
-    pub(super) name: heapless::String<249, u8>,
+    pub(super) name: TopicString,
     /// What the broker has.
     pub delivered: Volume,
     /// What is not in the log.

@@ -14,13 +14,11 @@ use crate::common::gated::Gated;
 use crate::common::heap::Arc;
 use crate::common::ledger::{Access, Wait};
 use crate::common::linked;
+use crate::common::storage::TopicString;
 use crate::common::time::Span;
-use crate::kafka::accumulator::Router;
 use crate::kafka::record::HAS_INTERCEPTORS;
-use crate::kafka::shared::{Shared, State};
 use crate::kafka::topic_registry;
-use crate::kafka::wire::produce;
-use crate::{Cause, Error, Record, Size};
+use crate::{Cause, Error, Record};
 
 /// Starts to send `$record`. It is a macro because what the record gains must live in the caller's frame.
 macro_rules! begin {
@@ -56,7 +54,7 @@ pub struct Topic {
     _shared_name: Option<Arc<str>>,
     limit: Span,
     /// Interceptors are told it without taking the lock.
-    name: Gated<heapless::String<249, u8>, { HAS_INTERCEPTORS as usize }>,
+    name: Gated<TopicString, { HAS_INTERCEPTORS as usize }>,
 }
 
 impl Producer {
@@ -67,25 +65,12 @@ impl Producer {
         if !topic_registry::is_topic_name(name) {
             return Err(Error::InvalidTopicName);
         }
-        let Shared { config, limits, .. } = &*self.shared;
-        let needed = produce::framing_len(config.first_client_id())
-            + produce::transactional_len(config.transactional_name())
-            + name.len();
-        if needed > limits.buffer as usize {
-            return Err(Error::TooSmall { size: Size::Buffer, needed });
-        }
-        let forgets = self.shared.forgets_topics();
-        let (id, _shared_name) = self.shared.lock(|State { names, accumulator, ledger, next_profile, .. }| {
-            let names = names.as_mut().ok_or(Error::Closed)?;
-            next_profile.as_ref().map_or(Ok(()), |profile| profile.check_topic(name))?;
-            topic_registry::open(name, Router::new(limits.batch.get()), forgets, names, accumulator, ledger)
-                .map(|id| (id, names.share(id)))
-        })?;
+        let (id, _shared_name) = topic_registry::open(&self.shared, name)?;
         Ok(Topic {
             producer: self.clone(),
             id,
             _shared_name,
-            limit: config.send_timeout,
+            limit: self.shared.config.send_timeout,
             name: if HAS_INTERCEPTORS { Gated::new(name.try_into().unwrap_or_default()) } else { Gated::default() },
         })
     }
@@ -111,6 +96,7 @@ impl Topic {
 
     /// As [`send`](Self::send), for a thread that has no executor. If the record has to wait for room, and only then,
     /// `block_on` is called to run that wait.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn send_blocking(
         &self,

@@ -1,7 +1,7 @@
 //! Sends a message of any length through a small buffer, with no copy of it kept.
 
 use super::Message;
-use crate::common::codec::Writer;
+use crate::common::codec::{Writer, fnv};
 
 /// What became of one write.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,12 +28,11 @@ impl Pieces {
         out: &mut Writer<'_>,
         begin: &mut dyn FnMut(&mut Writer<'_>, usize),
     ) -> Piece {
-        // FNV-1a. It only has to notice that the application has renewed its token.
-        let (mut len, mut fingerprint) = (0, 0x811c_9dc5_u32);
+        // The hash only has to notice that the application has renewed its token.
+        let (mut len, mut fingerprint) = (0, fnv::START);
         message(&mut |bytes| {
             len += bytes.len();
-            fingerprint =
-                bytes.iter().fold(fingerprint, |hash, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+            fingerprint = fnv::update(fingerprint, bytes);
         });
         let mut sent = match self.sent.take() {
             Some(sent) if fingerprint == self.fingerprint && sent < len => sent,

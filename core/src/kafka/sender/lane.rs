@@ -23,6 +23,8 @@ pub(super) struct Lane {
     pub in_doubt: [u16; MAX_IN_FLIGHT as usize],
     /// How many of those batches are whole again.
     pub rebuilt: u8,
+    /// A probe asks whether an earlier boot's probe has split the oldest of those batches.
+    pub repeats_probe: bool,
     /// For a backlog, the runs of the topic that the spool has in the pool.
     pub runs: u16,
 }

@@ -8,7 +8,7 @@ use core::mem;
 
 use super::topic::{Slot, TopicQueue, TopicView};
 use crate::Cause;
-use crate::common::admission::Supply;
+use crate::common::admission::{Reserves, Supply};
 use crate::common::gated::Gated;
 use crate::common::ledger::Access;
 use crate::common::pool::{Bytes, Pool};
@@ -109,6 +109,18 @@ impl Reserve {
         }
     }
 
+    /// Pages that a spool may keep for a while. The reader has its share without them, and one more.
+    pub fn lend_pages(&mut self) -> Pool {
+        let mut lent = Pool::empty(self.pages.page_size());
+        self.pages.give(self.size - *self.for_spool - 1, &mut lent);
+        lent
+    }
+
+    /// Where lent pages come back to.
+    pub fn pages(&mut self) -> &mut Pool {
+        &mut self.pages
+    }
+
     #[inline(always)]
     fn is_spooled(&self) -> bool {
         self.for_spool.if_linked().is_some_and(|&pages| pages > 0)
@@ -144,20 +156,28 @@ impl Reserve {
     pub fn may_grow(&mut self, topic: &TopicView<'_>, routes: bool) -> bool {
         // A topic that the broker has accepted may still be refused, so it gets one more piece at a time.
         let is_trusted = topic.queue.refusals.is_accepted() && (routes || !topic.has_batch_out());
-        is_trusted
-            || self.is_ample()
-            || !topic.slots.iter().any(|partition| partition.has_sent() || routes && !partition.waiting.is_empty())
+        let may_grow = self.leaves(if is_trusted { Reserves::least } else { Reserves::beyond_moves })
+            || !topic.slots.iter().any(|partition| partition.has_sent() || routes && !partition.waiting.is_empty());
+        if !may_grow {
+            self.note_short();
+        }
+        may_grow
     }
 
     /// Whether a move can take a page and still leave other topics most of their reserve.
+    pub fn is_ample(&mut self) -> bool {
+        self.leaves(Reserves::beyond_moves)
+    }
+
+    /// Whether a move can take a page and still leave the `kept` ones free.
     ///
     /// This also makes up for pages that moves have used, so that callers count them against the topic that holds them.
-    pub fn is_ample(&mut self) -> bool {
+    fn leaves(&mut self, kept: fn(&Reserves) -> u32) -> bool {
         let lacking = self.size.saturating_sub(self.pages.free_pages());
         let size = self.size;
         self.with_supply(|supply, pages| {
             supply.pool.give(lacking.min(REFILL), pages);
-            supply.pool.free_pages() + pages.free_pages() > size + supply.reserves.beyond_moves()
+            supply.pool.free_pages() + pages.free_pages() > size + kept(&supply.reserves)
         })
     }
 
@@ -169,11 +189,17 @@ impl Reserve {
                 self.with_supply(|supply, pages| supply.pool.give(REFILL, pages));
             }
             if self.pages.free_pages() == before {
-                self.short_with = self.short_with.min(before);
+                self.note_short();
                 return false;
             }
         }
         true
+    }
+
+    /// A move lacks pages, so it has first call on those that come free in this turn.
+    #[inline(always)]
+    fn note_short(&mut self) {
+        self.short_with = self.short_with.min(self.pages.free_pages());
     }
 
     /// Moves the first record of `source` to the end of `queue`, if there are pages for it. Gives how many that has

@@ -3,8 +3,12 @@
 use crate::common::linked;
 use crate::common::pool::Chain;
 use crate::common::storage::{Item, Queue, Stack};
+use crate::common::time::Span;
 use crate::kafka::accumulator::{Batch, BatchState, Doubt};
 use crate::kafka::client::ClosedLink;
+
+/// A request of a lost connection may reach the broker this much later. TCP gives up after about 15 minutes.
+pub(super) const LONGEST_DELAY: Span = Span::seconds(30 * 60);
 
 /// The sent batch that an answer is for.
 #[derive(Clone, Copy)]

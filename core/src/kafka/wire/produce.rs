@@ -31,20 +31,17 @@ const TOPIC_LEN: usize = 6;
 pub const PARTITION_LEN: usize = 8 + batch::HEADER_LEN;
 
 /// Bytes of a request for one batch, beside its records and its topic's name.
-pub fn framing_len(client_id: &str) -> usize {
-    super::REQUEST_HEADER_LEN + client_id.len() + START_LEN + TOPIC_LEN + PARTITION_LEN
+#[inline(always)]
+pub fn framing_len(client_id: &str, transactional_id: Option<&str>) -> usize {
+    // A transaction's request may be in the flexible encoding, which adds up to four bytes.
+    let for_transactions = transactional_id.map_or(0, |id| id.len() + 4);
+    super::REQUEST_HEADER_LEN + client_id.len() + for_transactions + START_LEN + TOPIC_LEN + PARTITION_LEN
 }
 
 /// The bytes that follow a batch: in the flexible encoding, the ends of its partition, its topic and its request.
 #[inline(always)]
 pub fn trailer_len(encoding: Encoding) -> usize {
     if encoding.is_flexible() { 3 } else { 0 }
-}
-
-/// What a transactional id adds to [`framing_len`], at most.
-#[inline(always)]
-pub fn transactional_len(id: Option<&str>) -> usize {
-    id.map_or(0, |id| id.len() + 4)
 }
 
 /// The fields of a request that come before its topics.

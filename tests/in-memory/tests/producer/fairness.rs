@@ -119,6 +119,43 @@ fn a_refused_topic_never_stops_a_healthy_one() {
     }
 }
 
+/// Refuses a topic that the broker has accepted so far, just as it fills a small pool and has its backlog routed.
+fn refuse_as_the_pool_fills(seed: u64) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let (pages, page_size, partitions) = (random.usize(10..30), [64, 256][random.usize(..2)], random.usize(2..8));
+    let cluster = cluster(2, random.i32(8..12)).with_topic("alarms", 2);
+    let rig = Rig::with(cluster, defaults(), |simulation, config| {
+        simulation.set_wall_clock_known(random.bool());
+        simulation.producer_with(config, Capacity { pages, page_size, partitions, ..DEVICE })
+    });
+    rig.simulation.set_latency(ms(random.u64(1..20)));
+    rig.deliver("accepted");
+    if random.bool() {
+        rig.cluster.deny_writes(TOPIC)
+    } else {
+        rig.cluster.deny_describes(TOPIC)
+    }
+    let (topic, clock, pause) = (rig.topic.clone(), rig.simulation.clock(), ms(random.u64(..2)));
+    let value = vec![0; random.usize(4..page_size * 3 / 2)];
+    rig.simulation.spawn(async move {
+        while topic.send(Record::new(&value)).await.is_ok() {
+            clock.sleep(pause).await;
+        }
+    });
+    let alarms = rig.producer.topic("alarms").unwrap();
+    for _ in 0..4 {
+        rig.pass(ms(random.u64(..1 << 11) >> random.u8(..11)));
+        let alarm = alarms.try_send_tracked(Record::new("fire")).expect("a topic that holds nothing has room");
+        assert!(matches!(rig.simulation.run_for(secs(60), alarm), Some(Ok(_))));
+    }
+}
+
+#[test]
+fn routing_the_backlog_of_a_refused_topic_leaves_room_for_another() {
+    let failed = (0..60).filter(|&seed| std::panic::catch_unwind(|| refuse_as_the_pool_fills(seed)).is_err());
+    assert_eq!(Vec::from_iter(failed), [0; 0], "these seeds fail");
+}
+
 #[test]
 fn a_memory_for_one_topic_keeps_its_whole_pool() {
     let rig = Rig::sized(cluster(1, 1), defaults(), Memory::<64, 8, 1>::CAPACITY);

@@ -155,16 +155,11 @@ fn move_at_random(seed: u64) {
     assert_eq!(producer.pool_usage().used, 0, "seed {seed}");
 
     let stored = [rig.old.values(TOPIC), rig.new.values(TOPIC)].concat();
-    // When a topic has fewer partitions, a spool reads again from its oldest record that has no outcome.
-    let may_read_again = is_spooled && rig.old.partitions(TOPIC) != rig.new.partitions(TOPIC);
     for value in &values {
         let copies = stored.iter().filter(|other| *other == value).count();
         let outcomes = rig.outcomes(value);
         let is_flagged = |outcome: &Outcome| outcome.into_result().unwrap().may_repeat;
-        assert!(
-            outcomes.len() == 1 || may_read_again && outcomes[1..].iter().all(is_flagged),
-            "seed {seed}: {outcomes:?}"
-        );
+        assert_eq!(outcomes.len(), 1, "seed {seed}: {outcomes:?}");
         assert!(copies == 1 || copies > 1 && outcomes.iter().any(is_flagged), "seed {seed}: {copies} of {value}");
     }
     for cluster in [&rig.old, &rig.new] {

@@ -134,6 +134,26 @@ fn a_profile_that_cannot_work_is_refused_and_changes_nothing() {
 }
 
 #[test]
+fn a_client_id_must_fit_the_buffer_beside_the_transactional_id() {
+    for level in [1, 2] {
+        let (rig, long) = (Rig::new(1, 1), "x".repeat(20));
+        rig.new.set_transaction_version(level);
+        let config = rig.config(OLD).transactional_id("teller");
+        let producer = rig.simulation.producer_with(config, Capacity { buffer: 138, ..DEVICE });
+        let topic = producer.topic(TOPIC).unwrap();
+        let too_small = Err(Error::TooSmall { size: Size::Buffer, needed: 139 });
+        assert_eq!(producer.provision(Profile::new(NEW).client_id(&long)), too_small);
+        producer.provision(Profile::new(NEW).client_id(&long[..19])).unwrap();
+        assert_eq!(producer.topic("readings2").map(drop), too_small);
+
+        let transaction = rig.simulation.block_on(producer.begin(HOUR)).unwrap();
+        transaction.try_send(&topic, Record::new("0")).unwrap();
+        rig.simulation.block_on(transaction.commit(HOUR)).unwrap();
+        assert_eq!(rig.new.committed_values(TOPIC), ["0"]);
+    }
+}
+
+#[test]
 fn of_several_profiles_that_come_while_suspended_the_last_holds() {
     let rig = Rig::new(1, 1);
     let (producer, topic) = rig.start_device(rig.config(OLD));

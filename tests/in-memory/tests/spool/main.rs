@@ -13,4 +13,5 @@ mod power_cuts;
 mod random;
 mod repeats;
 mod rig;
+mod shrinking;
 mod wear;

@@ -18,12 +18,13 @@ const BROKERS: i32 = 3;
 /// With a limit on the size of batches, the broker refuses a record of this width.
 const TOO_WIDE: usize = 600;
 /// Seeds that reach rare cases, and are always run.
-const RARE_SEEDS: [u64; 5] = [
+const RARE_SEEDS: [u64; 6] = [
     3381,  // a receipt in a batch that is built again
     5523,  // a probe that is refused for its size
     8876,  // a torn write of several words
     17070, // a series of cuts while the first headers are written
     17199, // a late record behind a clock, in a disk's last commit
+    20877, // a loss of power just after a probe
 ];
 
 struct World {
@@ -204,10 +205,7 @@ fn run(seed: u64) {
 
 #[test]
 fn no_life_loses_repeats_or_reorders_a_synced_record() {
-    let seeds = std::env::var("BATCHLING_SEEDS").unwrap_or("0..40".into());
-    let (first, end) = seeds.split_once("..").expect("BATCHLING_SEEDS must be FIRST..END");
-    let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
-    let seeds = seeds.chain(RARE_SEEDS);
+    let seeds = seeds(0..40).chain(RARE_SEEDS);
     let failed = Vec::from_iter(seeds.filter(|&seed| std::panic::catch_unwind(|| run(seed)).is_err()).take(20));
     assert_eq!(failed, [0; 0], "these seeds fail");
 }

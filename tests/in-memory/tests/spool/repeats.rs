@@ -43,6 +43,23 @@ fn they_go_again_under_their_old_numbers_and_all_else_under_a_new_id() {
 }
 
 #[test]
+fn a_record_that_went_alone_as_a_probe_is_not_repeated() {
+    for rig in Rig::both(|| cluster(1, 1)) {
+        let producer = rig.boot();
+        rig.send(&producer, 0..1);
+        rig.drain(&producer);
+        rig.cluster.inject(Fault::disconnect().on(ApiKey::Produce).times(4));
+        rig.cluster.inject(Fault::hang().after_append().on(ApiKey::Produce));
+        rig.store(&producer, 1..8);
+        rig.simulation.advance(secs(20));
+        assert_eq!(rig.delivered_to(TOPIC), [0, 1]);
+        rig.drain(&rig.boot());
+        rig.assert_delivered_once(0..8);
+        assert_eq!(flagged(&rig), [0; 0]);
+    }
+}
+
+#[test]
 fn a_restored_backup_loses_no_new_record() {
     for rig in Rig::both(|| cluster(1, 2)) {
         crash_in_flight(&rig);

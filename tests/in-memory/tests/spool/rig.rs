@@ -24,6 +24,13 @@ pub fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
 }
 
+/// The seeds of a random test: `BATCHLING_SEEDS`, or else `default`.
+pub fn seeds(default: Range<u64>) -> Range<u64> {
+    let Ok(seeds) = std::env::var("BATCHLING_SEEDS") else { return default };
+    let (first, end) = seeds.split_once("..").expect("BATCHLING_SEEDS must be FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
 pub fn cluster(brokers: i32, partitions: i32) -> Cluster {
     Cluster::new(brokers).with_topic(TOPIC, partitions)
 }

@@ -86,6 +86,45 @@ fn a_late_add_does_not_open_a_transaction_that_nobody_began() {
 }
 
 #[test]
+fn a_producer_that_its_own_late_start_has_fenced_does_not_claim_to_have_a_successor() {
+    for rig in rigs() {
+        rig.cluster.inject(Fault::withhold().on(ApiKey::InitProducerId));
+        rig.transact(&["a"]);
+        rig.pass(secs(1));
+        assert_eq!(rig.cluster.release_withheld(), 1);
+        rig.pass(HOUR);
+        assert!(matches!(rig.commit(rig.begin(&["fenced"])), Err(Error::Aborted(_))));
+        assert_eq!(rig.try_begin().err(), Some(unavailable(TransactionFailure::FencedAfterLostRequest)));
+        rig.producer.reclaim_transactional_id();
+        rig.transact(&["b"]);
+        assert_eq!(rig.committed(), ["a", "b"]);
+
+        // No lost request can arrive any more, so only a successor can fence the producer now.
+        rig.simulation.block_on(rig.simulation.producer(config()).begin(HOUR)).unwrap().abort();
+        assert!(matches!(rig.commit(rig.begin(&["fenced"])), Err(Error::Aborted(_))));
+        assert_eq!(rig.try_begin().err(), Some(unavailable(TransactionFailure::Fenced)));
+    }
+}
+
+#[test]
+fn a_late_request_for_a_new_epoch_aborts_the_next_transaction_and_is_named_as_the_cause() {
+    for rig in Kafka::FIRST_DIALECT.map(Rig::new) {
+        let transaction = rig.begin(&["aborted"]);
+        rig.flush();
+        rig.cluster.inject(Fault::withhold().on(ApiKey::InitProducerId));
+        transaction.abort();
+        let transaction = rig.begin(&["torn"]);
+        rig.flush();
+        assert_eq!(rig.cluster.release_withheld(), 1);
+        let cause = Cause::Transaction(TransactionFailure::FencedAfterLostRequest);
+        assert_eq!(rig.commit(transaction), Err(Error::Aborted(cause)));
+        rig.producer.reclaim_transactional_id();
+        rig.transact(&["next"]);
+        assert_eq!(rig.committed(), ["next"]);
+    }
+}
+
+#[test]
 fn a_batch_that_stays_in_doubt_on_an_old_broker_is_fenced_by_the_next_start() {
     for kafka in Kafka::ALL {
         let rig = Rig::with(kafka, kafka.cluster(), config().retries(0), GATEWAY);

@@ -248,14 +248,18 @@ impl World {
         let requests = self.cluster.requests();
         // A late copy comes on an older connection than the copy that was sent again.
         let has_late = |api| !requests.iter().filter(|it| it.api == api).map(|it| it.connection).is_sorted();
-        let has_rival = !self.lives.is_empty() || has_late(ApiKey::InitProducerId);
+        let has_successor = !self.lives.is_empty();
+        let has_rival = has_successor || has_late(ApiKey::InitProducerId);
         match (cause, self.kafka) {
-            (Cause::Transaction(TransactionFailure::Fenced), Kafka::Level2) => has_rival,
+            (Cause::Transaction(TransactionFailure::Fenced), _) => has_successor,
+            (Cause::Transaction(TransactionFailure::FencedAfterLostRequest), Kafka::Level2) => has_rival,
             (_, Kafka::Level2) => false,
             (Cause::Transaction(TransactionFailure::BatchInDoubt), kafka) => kafka == Kafka::Unverified,
             (Cause::Transaction(TransactionFailure::FencedAfterTimeout), _) => true,
             // An add that lands between a transaction's end and its bump makes that bump fence the producer.
-            (Cause::Transaction(TransactionFailure::Fenced), _) => has_rival || self.has_add_before_bump(),
+            (Cause::Transaction(TransactionFailure::FencedAfterLostRequest), _) => {
+                has_rival || self.has_add_before_bump()
+            }
             // A late InitProducerId makes the coordinator forget how the transaction has ended.
             (Cause::Broker(ErrorCode::INVALID_TXN_STATE), _) => has_late(ApiKey::InitProducerId),
             _ => false,

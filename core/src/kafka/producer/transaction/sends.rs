@@ -24,6 +24,7 @@ impl Transaction {
     }
 
     /// Fails unless records that are sent to `topic` belong to this transaction.
+    #[doc(hidden)]
     #[inline]
     pub fn check_topic(&self, topic: &Topic) -> Result<(), Error> {
         let is_own = ptr::eq(&*self.shared, &*topic.producer().shared);

@@ -9,6 +9,10 @@ use crate::kafka::sender::lane::Lane;
 use crate::kafka::sender::sent::is_out;
 use crate::kafka::wire::batch::ProducerIdAndEpoch;
 
+/// The next sequence number of a partition whose batches in doubt have been rebuilt. It is past [`LAST_SEQUENCE`], so the
+/// partition restarts as soon as those are settled.
+const AFTER_RESUMING: i32 = i32::MAX;
+
 impl Partition {
     pub(in crate::kafka::sender) fn oldest_batch(&self) -> Option<&Batch> {
         self.sent.oldest().or(self.waiting.front())
@@ -90,8 +94,30 @@ impl Partition {
             self.sent.push_newest(batch);
         }
         self.lane.in_doubt = Default::default();
-        // The partition then restarts as soon as they are settled.
-        self.next_sequence = i32::MAX;
+        self.lane.repeats_probe = false;
+        self.next_sequence = AFTER_RESUMING;
+    }
+
+    /// The broker has called the oldest batch out of order. Gives whether a probe is to follow.
+    ///
+    /// An earlier boot may have ended just after a probe succeeded. The broker then has the batch's first record alone
+    /// under its sequence number, and recognises the same probe.
+    pub(super) fn repeat_probe(&mut self) -> bool {
+        let is_due = self.next_sequence == AFTER_RESUMING
+            && self.numbering == Numbering::Sound
+            && !self.is_probed
+            && self.sent.oldest().is_some_and(|oldest| oldest.count > 1);
+        if is_due {
+            self.numbering = Numbering::Probing;
+            self.lane.repeats_probe = true;
+        }
+        is_due
+    }
+
+    /// Whether a probe follows a batch that the broker has turned down, rather than one that never gets through.
+    #[inline(always)]
+    pub(super) fn is_repeating_probe(&self) -> bool {
+        self.lane.if_linked().is_some_and(|lane| lane.repeats_probe) && self.next_sequence == AFTER_RESUMING
     }
 
     /// Keeps the batches in doubt that are whole, and gives up the numbering of the others.

@@ -1,16 +1,12 @@
 //! When a partition's batches in doubt are looked for, and what follows from the result.
 
-use crate::common::time::Span;
 use crate::kafka::accumulator::{Batch, BatchState};
 use crate::kafka::context::Context;
 use crate::kafka::sender::lane::SpoolSignals;
 use crate::kafka::sender::partition::{Partition, within_dedup_window};
 use crate::kafka::sender::search::{Sought, Stage};
-use crate::kafka::sender::sent::is_unresolved;
+use crate::kafka::sender::sent::{LONGEST_DELAY, is_unresolved};
 use crate::{Cause, ErrorCode};
-
-/// A request of a lost connection may reach the broker this much later. TCP gives up after about 15 minutes.
-const LONGEST_DELAY: Span = Span::seconds(30 * 60);
 
 /// The oldest batch that has no outcome, if it is in doubt and can be looked for.
 ///

@@ -1,5 +1,6 @@
 //! Where the reader is in the spool.
 
+use super::former::Former;
 use crate::common::spool::{Journal, Ordinal};
 use crate::common::storage::Item;
 use crate::kafka::accumulator::{Batch, BatchState, TopicPartition};
@@ -27,6 +28,7 @@ pub(super) struct Cursor {
     pub has_batches: bool,
     /// The most bytes that a state would take now.
     pub state_len: u32,
+    pub former: Former,
 }
 
 impl Cursor {

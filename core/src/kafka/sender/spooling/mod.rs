@@ -13,6 +13,7 @@
 //! durable state names it, so a later boot can send the same records under the same sequence numbers.
 
 mod cursor;
+mod former;
 mod reader;
 mod restore;
 mod state;
@@ -23,7 +24,7 @@ use core::mem;
 
 use cursor::Cursor;
 use reader::{Reader, Run, Stop};
-use restore::{TopicName, open_topic, restore};
+use restore::{open_topic, restore};
 use state::Summary;
 use survey::Survey;
 use tail::Tail;
@@ -35,7 +36,7 @@ use super::topic::BACKLOG;
 use crate::common::errors::SpoolFailure;
 use crate::common::ledger::Access;
 use crate::common::spool::{Commit, Job, Journal, Opened, Ordinal, Read, StoredRun, WindDown};
-use crate::common::storage::{Item, Stack};
+use crate::common::storage::{Item, Stack, TopicString};
 use crate::kafka::accumulator::{Batch, BatchState, Doubt, Generation};
 use crate::kafka::client::{Client, Refusal};
 use crate::kafka::topic_registry::is_topic_name;
@@ -256,7 +257,7 @@ impl Spooler {
     }
 
     fn end_read(&mut self, read: Read, parts: &mut Parts<'_>) {
-        let (is_wanted, mut name) = (read.wanted == self.cursor.scan, TopicName::new());
+        let (is_wanted, mut name) = (read.wanted == self.cursor.scan, TopicString::new());
         let run = self.journal.end_read(read, &mut name);
         let is_too_large = run.first < run.end && run.is_unread;
         let is_readable = is_too_large || is_topic_name(&name);
@@ -288,6 +289,11 @@ impl Spooler {
                     self.cursor.stop_rebuilding(partition);
                 }
             }
+            // The entries count records, so they cannot do without the lost ones.
+            if let Some(former) = self.cursor.former.get_mut().filter(|former| !former.is_empty()) {
+                former.clear(&mut parts.pipeline.reserve);
+                self.cursor.flag_repeats();
+            }
             self.cursor.skip_to(end);
         }
     }
@@ -313,6 +319,7 @@ impl Spooler {
         let repeats_until = if queues.active().any(may_repeat) { cursor.frontier } else { journal.floor };
         let repeats_until = repeats_until.max(cursor.repeats_until);
         Summary { frontier: cursor.frontier, repeats_until, cluster: client.cluster.hash() }.write(&mut control);
+        cursor.former.get().into_iter().for_each(|former| former.write(&mut control));
         let mut next = queues.first_active();
         while let Some(topic) = next {
             has_changed |= state::write_topic(&mut queues.topic(topic), cursor.frontier, &mut control, client);
@@ -399,6 +406,7 @@ impl Spooler {
         while let Some(run) = self.tail.take_back(&mut records) {
             free_run(run, parts);
         }
+        self.cursor.former.get_mut().into_iter().for_each(|former| former.clear(&mut parts.pipeline.reserve));
         parts.pipeline.reserve.end_spool(pages);
     }
 

@@ -84,6 +84,7 @@ pub(super) struct Reader<'a> {
 }
 
 /// One record of a run.
+#[derive(Clone, Copy)]
 struct Stored<'a> {
     topic: u16,
     ordinal: Ordinal,
@@ -133,15 +134,31 @@ impl Reader<'_> {
         config.discards_refused().then(|| self.client.metadata.state(run.topic).refusal())?
     }
 
-    /// Gives `record` to its partition, unless that has had it before or is passed over.
+    /// Gives `record` to its topic, unless that is passed over or had settled the record when it shrank.
     #[inline]
-    fn offer(&mut self, mut record: Stored<'_>) -> Result<(), Stop> {
-        let topic = self.queues.topic(record.topic);
-        let (of_topic, count) = (*topic.queue.backlog.lane, topic.queue.router.count);
-        let is_new = record.ordinal >= of_topic.next.unwrap_or(self.cursor.frontier);
+    fn offer(&mut self, record: Stored<'_>) -> Result<(), Stop> {
+        let (Stored { topic, ordinal, entry, .. }, Cursor { frontier, former, .. }) = (record, &mut *self.cursor);
+        let of_topic = &*self.queues.grid.head_mut(topic).backlog.lane;
+        let is_new = ordinal >= of_topic.next.unwrap_or(*frontier);
         if is_new && of_topic.is_passed_over {
             return Ok(());
         }
+        let former = former.get_mut().filter(|former| former.covers(ordinal));
+        if !former.is_some_and(|former| former.is_settled(self.client.metadata.name(topic), entry.route, ordinal)) {
+            self.offer_to_partition(record, is_new)?;
+        }
+        let of_topic = &mut *self.queues.grid.head_mut(topic).backlog.lane;
+        if is_new && !of_topic.is_passed_over {
+            of_topic.next = of_topic.next.map(|_| ordinal + 1);
+        }
+        Ok(())
+    }
+
+    /// Gives `record` to its partition, unless that has had it before or is passed over. It `is_new` to its topic.
+    #[inline]
+    fn offer_to_partition(&mut self, mut record: Stored<'_>, is_new: bool) -> Result<(), Stop> {
+        let topic = self.queues.topic(record.topic);
+        let count = topic.queue.router.count;
         if is_new && record.fails_with.is_none() && (count == 0 || count != topic.queue.stored_routing.count) {
             if count == 0 || topic.slots.iter().any(Partition::is_busy) {
                 return self.hold_up_topic(&record);
@@ -173,10 +190,6 @@ impl Reader<'_> {
                 (None, Some(index)) => self.route(&record, index, slot)?,
                 (cause, _) => self.fail(&record, slot, cause.unwrap_or(Cause::Dropped))?,
             }
-        }
-        let of_topic = &mut *self.queues.grid.head_mut(record.topic).backlog.lane;
-        if is_new && !of_topic.is_passed_over {
-            of_topic.next = of_topic.next.map(|_| record.ordinal + 1);
         }
         Ok(())
     }
@@ -212,10 +225,13 @@ impl Reader<'_> {
         let config = &client.context.config;
         let early = if config.expires() { Span(config.expiry.0 / 8) } else { Span::FOREVER };
         let mut copy = record.copy_to(partition.tp, batch_limit, early);
+        // Former entries have some of the pages that the largest record needs. A record that fills a batch is never split.
+        copy.may_use_last_pages =
+            cursor.former.get().is_some_and(|former| !former.is_empty()) && record.entry.body_len >= batch_limit;
         if partition.lane.rebuilding().is_some() {
             copy.batch_limit = u32::MAX;
             copy.max_age_gap = Span::FOREVER;
-            copy.may_use_last_pages = cursor.rebuilds_alone.is_some();
+            copy.may_use_last_pages |= cursor.rebuilds_alone.is_some();
             if partition.waiting.back_mut().is_some_and(|batch| batch.is_open() && !copy.joins(batch)) {
                 cursor.stop_rebuilding(partition);
             }

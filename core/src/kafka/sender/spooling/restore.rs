@@ -3,16 +3,13 @@
 use super::cursor::Cursor;
 use super::state::{Entry, Summary, read_entry};
 use crate::common::spool::{Journal, Opened};
-use crate::kafka::accumulator::{Router, TopicPartition};
+use crate::common::storage::TopicString;
+use crate::kafka::accumulator::TopicPartition;
 use crate::kafka::client::Client;
 use crate::kafka::sender::pipeline::Pipeline;
 use crate::kafka::sender::queues::Queues;
-use crate::kafka::shared::State;
 use crate::kafka::topic_registry;
 use crate::{Bytes, Cause, Error};
-
-/// The longest name of a topic.
-pub(super) type TopicName = heapless::String<249, u8>;
 
 /// Gives the number of the topic `name`, and makes that topic active.
 pub(super) fn open_topic(
@@ -22,12 +19,9 @@ pub(super) fn open_topic(
     client: &mut Client,
 ) -> Result<u16, Cause> {
     let shared = &*pipeline.intake.shared;
-    let (router, forgets) = (Router::new(shared.limits.batch.get()), shared.forgets_topics());
-    let opened = shared.lock(|State { names, accumulator, ledger, .. }| {
-        let topic =
-            topic_registry::open(name, router, forgets, names.as_mut().ok_or(Error::Closed)?, accumulator, ledger)?;
-        accumulator.announce(topic);
-        Ok(topic)
+    let opened = topic_registry::open(shared, name).map(|(topic, _shared_name)| {
+        shared.lock(|state| state.accumulator.announce(topic));
+        topic
     });
     pipeline.collect(queues, client);
     opened.map_err(|error| match error {
@@ -54,7 +48,7 @@ pub(super) fn restore(
     cursor.frontier = summary.frontier;
     cursor.repeats_until = if opened.is_state_lost { stored } else { within(summary.repeats_until.max(floor)) };
     let is_whole = within(summary.frontier) == summary.frontier
-        && (opened.state().is_empty() || restore_entries(state, &cursor, pipeline, queues, client).is_some());
+        && (opened.state().is_empty() || restore_entries(state, &mut cursor, pipeline, queues, client).is_some());
     if !is_whole {
         // The state is cut short, or its partitions do not fit this memory. Everything above the floor goes again.
         cursor.repeats_until = cursor.repeats_until.max(within(summary.frontier));
@@ -65,16 +59,23 @@ pub(super) fn restore(
 
 fn restore_entries(
     mut state: Bytes<'_>,
-    cursor: &Cursor,
+    cursor: &mut Cursor,
     pipeline: &mut Pipeline,
     queues: &mut Queues,
     client: &mut Client,
 ) -> Option<()> {
-    let (mut name, mut topic) = (TopicName::new(), None);
-    let is_valid = |ordinal| cursor.scan <= ordinal && ordinal <= cursor.frontier;
+    let (mut name, mut topic) = (TopicString::new(), None);
+    let (floor, frontier) = (cursor.scan, cursor.frontier);
+    let is_valid = |ordinal| floor <= ordinal && ordinal <= frontier;
     loop {
         match read_entry(&mut state, &mut name)? {
             Entry::End => return Some(()),
+            Entry::Former(len) => {
+                let former = cursor.former.get_mut()?;
+                let mut writer = former.begin_adding(&mut pipeline.reserve);
+                writer.bytes(state.split_to(len as usize));
+                former.end_adding(writer, frontier, &mut pipeline.reserve).then_some(())?;
+            }
             Entry::Topic { next, routing } => {
                 (is_valid(next) && topic_registry::is_topic_name(&name) && routing.count < u16::MAX).then_some(())?;
                 let id = open_topic(&name, pipeline, queues, client).ok()?;

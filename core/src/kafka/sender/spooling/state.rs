@@ -4,6 +4,7 @@
 //! A batch is stored only as its count. Its records are the next ones of its partition, so a later boot can rebuild it.
 
 use crate::Bytes;
+use crate::common::pool::Chain;
 use crate::common::spool::{ControlWriter, Ordinal, RunHead, take_number};
 use crate::common::storage::{Name, Stack};
 use crate::kafka::accumulator::{Batch, BatchState, Doubt};
@@ -17,6 +18,7 @@ use crate::kafka::wire::batch::ProducerIdAndEpoch;
 const TOPIC: u32 = 1;
 const PARTITION: u32 = 2;
 const END: u32 = 3;
+const FORMER: u32 = 4;
 
 /// The most bytes of a state without its topics, of a topic's entry without its name, and of a partition's entry
 /// without batches and with them.
@@ -24,6 +26,8 @@ pub(super) const BASE_LEN: u32 = 38;
 pub(super) const TOPIC_LEN: u32 = 13;
 pub(super) const IDLE_PARTITION_LEN: u32 = 14;
 pub(super) const PARTITION_LEN: u32 = IDLE_PARTITION_LEN + 14 + 2 * MAX_IN_FLIGHT as u32;
+/// The bytes that come before former entries.
+pub(super) const FORMER_LEN: u32 = 5;
 
 type Counts = heapless::Vec<u16, { MAX_IN_FLIGHT as usize }, u8>;
 
@@ -51,6 +55,8 @@ pub(super) enum Entry {
         sequence: i32,
         next_offset: u32,
     },
+    /// So many bytes of entries follow, which topics had when they lost partitions.
+    Former(u32),
     End,
 }
 
@@ -91,9 +97,26 @@ pub(super) fn read_entry(state: &mut Bytes<'_>, name: &mut Name) -> Option<Entry
             lane.in_doubt.get_mut(..batches)?.fill_with(|| take(2) as u16);
             Entry::Partition { index, lane, producer, sequence, next_offset }
         }
+        FORMER => Entry::Former(take(4)),
         END => Entry::End,
         _ => return None,
     })
+}
+
+/// Changes which records are settled in the partition's entry that begins at `start` of `entries`.
+pub(super) fn move_partition(entries: &mut Chain, start: usize, next: Ordinal, skip: u16) {
+    let mut fields = u64::from(next.0) | u64::from(skip) << 32;
+    // They follow the tag and the index.
+    for offset in 3..9 {
+        entries.byte_mut(start + offset).into_iter().for_each(|byte| *byte = fields as u8);
+        fields >>= 8;
+    }
+}
+
+pub(super) fn write_former(entries: Bytes<'_>, control: &mut ControlWriter) {
+    control.number(FORMER, 1);
+    control.number(entries.len() as u32, 4);
+    control.bytes(entries);
 }
 
 pub(super) fn write_end(control: &mut ControlWriter) {

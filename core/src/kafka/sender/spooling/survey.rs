@@ -3,7 +3,7 @@
 use core::mem;
 
 use super::cursor::Cursor;
-use super::state::{BASE_LEN, IDLE_PARTITION_LEN, PARTITION_LEN, TOPIC_LEN};
+use super::state::{self, BASE_LEN, IDLE_PARTITION_LEN, PARTITION_LEN, TOPIC_LEN};
 use crate::common::spool::{Journal, Ordinal};
 use crate::kafka::accumulator::Batch;
 use crate::kafka::client::{Client, NO_LEADER};
@@ -51,6 +51,10 @@ impl Survey<'_> {
         cursor.rewind(found.scan, self.journal, &self.pipeline.intake.shared);
         cursor.repeats_until = cursor.repeats_until.max(found.floor);
         cursor.drops_until = cursor.drops_until.max(found.floor);
+        if let Some(former) = cursor.former.get_mut() {
+            former.follow_floor(found.floor, &mut self.pipeline.reserve);
+            cursor.state_len += former.state_len();
+        }
         self.journal.set_floor(found.floor, &self.client.context.timer);
         self.cursor.has_batches && !found.has_whole_batch
     }
@@ -187,7 +191,8 @@ impl Survey<'_> {
         }
     }
 
-    /// The topic has been made anew with fewer partitions. Once that is certain, its records are read and routed again.
+    /// The topic has been made anew with fewer partitions. Once that is certain, the records that are not settled
+    /// are read and routed again.
     fn follow_shrink(&mut self, topic: &mut TopicView<'_>) {
         self.client.metadata.outdate(topic.id());
         let state = self.client.metadata.state(topic.id());
@@ -196,12 +201,7 @@ impl Survey<'_> {
             return;
         }
         for slot in 0..topic.slots.len() {
-            if let Some((oldest, _)) = topic.partition(slot).oldest_stored() {
-                let lane = &mut *topic.queue.backlog.lane;
-                lane.next = Some(lane.next.map_or(oldest, |next| next.min(oldest)));
-                lane.is_passed_over = true;
-                self.cursor.flag_repeats();
-            }
+            let oldest = topic.partition(slot).oldest_stored();
             while let Some(batch) = topic.partition(slot).pop_any(true) {
                 self.cursor.unload(batch, topic.queue, self.journal, self.pipeline);
             }
@@ -210,6 +210,22 @@ impl Survey<'_> {
             let leader = partition.leader;
             *partition = Partition::new(partition.tp);
             partition.leader = leader;
+            if let Some((next, skip)) = oldest {
+                (partition.lane.next, partition.lane.skip) = (Some(next), skip);
+            }
+        }
+        if let Some(former) = self.cursor.former.get_mut() {
+            let mut writer = former.begin_adding(&mut self.pipeline.reserve);
+            state::write_topic(topic, self.cursor.frontier, &mut writer, self.client);
+            former.end_adding(writer, self.cursor.frontier, &mut self.pipeline.reserve);
+        }
+        for partition in &mut *topic.slots {
+            if let Some(oldest) = mem::take(&mut *partition.lane).next {
+                let lane = &mut *topic.queue.backlog.lane;
+                lane.next = Some(lane.next.map_or(oldest, |next| next.min(oldest)));
+                lane.is_passed_over = true;
+                self.cursor.flag_repeats();
+            }
         }
         *topic.queue.stored_routing = StoredRouting::default();
         topic.queue.placed_for = count;

@@ -106,6 +106,7 @@ impl TransactionManager {
             Verdict::Success if producer.is_some_and(|it| it.id < 0 || it.epoch < 0) => reply.fail(Cause::Malformed),
             Verdict::Success => {
                 self.coordinator.note_answered();
+                self.late.note_success(request, sent_at);
                 if matches!(request, Request::Commit | Request::Abort) && producer.is_some() {
                     let end = LastEnd { producer: self.epoch.producer, commits: request == Request::Commit };
                     self.markers = Markers::after(end, sent_at, &client.context.timer);
@@ -167,6 +168,9 @@ impl TransactionManager {
             (_, Verdict::Fenced) if is_v1 && (is_late || self.epoch.is_overdue) => {
                 self.give_up(Cause::Transaction(TransactionFailure::FencedAfterTimeout))
             }
+            (_, Verdict::Fenced) if self.late.may_have_fenced(request) => {
+                self.give_up(Cause::Transaction(TransactionFailure::FencedAfterLostRequest))
+            }
             (_, Verdict::Fenced) => self.give_up(Cause::Transaction(TransactionFailure::Fenced)),
             (Request::AddPartitions | Request::AddOffsets, _) => self.fail(cause),
             // The id that the next InitProducerId names cannot fence a successor, which has another.
@@ -214,9 +218,11 @@ impl TransactionManager {
             return;
         }
         self.progress.has_lost_request |= queues.grid.cells_mut().iter().any(|it| it.is_in_flight_to(closed.broker));
-        match self.coordinator.take_lost(closed, client) {
-            Some(Request::AwaitMarkers) => self.markers.release_batches(),
-            Some(request @ (Request::AddPartitions | Request::AddOffsets | Request::Commit | Request::Abort)) => {
+        let Some(request) = self.coordinator.take_lost(closed, client) else { return };
+        self.late.note_lost(request, &self.epoch, client.now());
+        match request {
+            Request::AwaitMarkers => self.markers.release_batches(),
+            Request::AddPartitions | Request::AddOffsets | Request::Commit | Request::Abort => {
                 self.progress.has_lost_request = true;
                 self.progress.is_commit_in_doubt |= request == Request::Commit;
             }

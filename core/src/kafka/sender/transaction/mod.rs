@@ -9,6 +9,7 @@
 mod coordinator;
 mod epoch;
 mod exchange;
+mod late;
 mod markers;
 mod partitions;
 mod progress;
@@ -18,6 +19,7 @@ use core::mem;
 
 use coordinator::{Coordinator, Request};
 use epoch::Epoch;
+use late::LateRequests;
 use markers::Markers;
 use progress::Progress;
 
@@ -54,6 +56,7 @@ pub(super) struct TransactionManager {
     frees_slots: bool,
     coordinator: Coordinator,
     epoch: Epoch,
+    late: LateRequests,
     markers: Markers,
     progress: Progress,
 }
@@ -73,6 +76,7 @@ impl TransactionManager {
             frees_slots: shared.limits.tuning.is_device(),
             coordinator: Coordinator::default(),
             epoch: Epoch::NONE,
+            late: LateRequests::default(),
             markers: Markers::default(),
             progress: Progress::default(),
         }
@@ -392,7 +396,7 @@ impl TransactionManager {
     /// Forgets the epoch, and any transaction. The next InitProducerId is that of a new start.
     fn start_over(&mut self, cause: Cause, phase: Phase) {
         let ending = self.progress.ending_without_commit(cause);
-        *self = Self { phase, frees_slots: self.frees_slots, ..Self::new(&self.shared) };
+        *self = Self { phase, frees_slots: self.frees_slots, late: self.late, ..Self::new(&self.shared) };
         self.publish(|transaction| {
             if transaction.is_undecided() {
                 transaction.ending = Some(ending);
