@@ -147,6 +147,16 @@ pub(crate) enum ErrorClass {
     Refusal,
 }
 
+/// A list of codes that takes one byte of flash for each.
+macro_rules! bytes {
+    ($($name:ident,)*) => {
+        &[$(const {
+            assert!(ErrorCode::$name.0 >> 8 == 0);
+            ErrorCode::$name.0 as u8
+        }),*]
+    };
+}
+
 impl ErrorCode {
     #[inline(always)]
     pub(crate) fn class(self) -> ErrorClass {
@@ -163,17 +173,17 @@ impl ErrorCode {
 
     /// Whether the cluster's layout has changed, so that metadata is worth asking for again.
     pub(crate) fn outdates_metadata(self) -> bool {
-        self.is_among(&[
-            Self::UNKNOWN_TOPIC_OR_PARTITION,
-            Self::LEADER_NOT_AVAILABLE,
-            Self::NOT_LEADER_OR_FOLLOWER,
-            Self::REPLICA_NOT_AVAILABLE,
-            Self::NETWORK_EXCEPTION,
-            Self::KAFKA_STORAGE_ERROR,
-            Self::LISTENER_NOT_FOUND,
-            Self::FENCED_LEADER_EPOCH,
-            Self::UNKNOWN_TOPIC_ID,
-            Self::INCONSISTENT_TOPIC_ID,
+        self.is_among(bytes![
+            UNKNOWN_TOPIC_OR_PARTITION,
+            LEADER_NOT_AVAILABLE,
+            NOT_LEADER_OR_FOLLOWER,
+            REPLICA_NOT_AVAILABLE,
+            NETWORK_EXCEPTION,
+            KAFKA_STORAGE_ERROR,
+            LISTENER_NOT_FOUND,
+            FENCED_LEADER_EPOCH,
+            UNKNOWN_TOPIC_ID,
+            INCONSISTENT_TOPIC_ID,
         ])
     }
 
@@ -187,47 +197,47 @@ impl ErrorCode {
     /// Whether the same request may succeed later.
     pub(crate) fn is_retriable(self) -> bool {
         self.outdates_metadata()
-            || self.is_among(&[
-                Self::CORRUPT_MESSAGE,
-                Self::REQUEST_TIMED_OUT,
-                Self::COORDINATOR_LOAD_IN_PROGRESS,
-                Self::COORDINATOR_NOT_AVAILABLE,
-                Self::NOT_COORDINATOR,
-                Self::NOT_ENOUGH_REPLICAS,
-                Self::NOT_ENOUGH_REPLICAS_AFTER_APPEND,
-                Self::CONCURRENT_TRANSACTIONS,
-                Self::UNKNOWN_LEADER_EPOCH,
-                Self::THROTTLING_QUOTA_EXCEEDED,
+            || self.is_among(bytes![
+                CORRUPT_MESSAGE,
+                REQUEST_TIMED_OUT,
+                COORDINATOR_LOAD_IN_PROGRESS,
+                COORDINATOR_NOT_AVAILABLE,
+                NOT_COORDINATOR,
+                NOT_ENOUGH_REPLICAS,
+                NOT_ENOUGH_REPLICAS_AFTER_APPEND,
+                CONCURRENT_TRANSACTIONS,
+                UNKNOWN_LEADER_EPOCH,
+                THROTTLING_QUOTA_EXCEEDED,
             ])
     }
 
     /// Whether a broker gives this code only before it appends the batch. Any other code puts the batch in doubt.
     /// That includes NOT_LEADER_OR_FOLLOWER, because a leader can lose its place while it waits for the replicas.
     pub(crate) fn proves_not_written(self) -> bool {
-        self.is_among(&[
-            Self::CORRUPT_MESSAGE,
-            Self::MESSAGE_TOO_LARGE,
-            Self::INVALID_TOPIC,
-            Self::RECORD_LIST_TOO_LARGE,
-            Self::NOT_ENOUGH_REPLICAS,
-            Self::INVALID_REQUIRED_ACKS,
-            Self::TOPIC_AUTHORIZATION_FAILED,
-            Self::CLUSTER_AUTHORIZATION_FAILED,
-            Self::INVALID_TIMESTAMP,
-            Self::UNSUPPORTED_VERSION,
-            Self::UNSUPPORTED_FOR_MESSAGE_FORMAT,
-            Self::POLICY_VIOLATION,
-            Self::OUT_OF_ORDER_SEQUENCE_NUMBER,
-            Self::INVALID_PRODUCER_EPOCH,
-            Self::UNKNOWN_PRODUCER_ID,
-            Self::UNSUPPORTED_COMPRESSION_TYPE,
-            Self::INVALID_RECORD,
+        self.is_among(bytes![
+            CORRUPT_MESSAGE,
+            MESSAGE_TOO_LARGE,
+            INVALID_TOPIC,
+            RECORD_LIST_TOO_LARGE,
+            NOT_ENOUGH_REPLICAS,
+            INVALID_REQUIRED_ACKS,
+            TOPIC_AUTHORIZATION_FAILED,
+            CLUSTER_AUTHORIZATION_FAILED,
+            INVALID_TIMESTAMP,
+            UNSUPPORTED_VERSION,
+            UNSUPPORTED_FOR_MESSAGE_FORMAT,
+            POLICY_VIOLATION,
+            OUT_OF_ORDER_SEQUENCE_NUMBER,
+            INVALID_PRODUCER_EPOCH,
+            UNKNOWN_PRODUCER_ID,
+            UNSUPPORTED_COMPRESSION_TYPE,
+            INVALID_RECORD,
         ])
     }
 
     #[inline(never)]
-    fn is_among(self, codes: &[Self]) -> bool {
-        codes.contains(&self)
+    fn is_among(self, codes: &[u8]) -> bool {
+        codes.iter().any(|&code| self.0 == i16::from(code))
     }
 
     /// Whether the broker will take nothing more under this producer id.
