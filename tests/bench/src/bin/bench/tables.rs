@@ -185,6 +185,9 @@ fn spread(Spread { count, least, median, most }: Spread) -> String {
 /// Pads the cells, so that it reads well in a terminal too, and leaves out empty columns.
 fn table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let (head, rows) = (head.map(String::from), Vec::from_iter(rows));
+    if rows.is_empty() {
+        return String::new();
+    }
     let width = |column: usize| {
         let widest = rows.iter().map(|row| row[column].chars().count()).max().filter(|&widest| widest > 0)?;
         Some((column, widest.max(head[column].chars().count())))
