@@ -188,3 +188,26 @@ fn batches_in_doubt_at_a_broker_that_is_down_make_room_and_are_not_repeated() {
     rig.assert_delivered_once(0..500);
     assert_eq!(early, of_second());
 }
+
+#[test]
+fn the_metrics_date_and_name_a_missing_topics_records_across_a_start() {
+    for rig in Rig::both(|| cluster(1, 1)) {
+        let producer = rig.boot();
+        rig.send_to(&producer, OTHER, 0..5);
+        rig.simulation.advance(secs(100));
+        assert!((99_000..=101_000).contains(&producer.metrics().oldest_age_millis), "{:?}", producer.metrics());
+        rig.wait(producer.close(secs(0))).unwrap();
+
+        rig.simulation.advance(secs(100));
+        let producer = rig.boot();
+        rig.send(&producer, 5..10);
+        rig.simulation.advance(secs(100));
+        assert!((298_000..=302_000).contains(&producer.metrics().oldest_age_millis), "{:?}", producer.metrics());
+        let refused = producer.topic_metrics().filter(|topic| topic.refusal.is_some());
+        assert_eq!(Vec::from_iter(refused.map(|topic| topic.name().to_owned())), [OTHER]);
+
+        rig.cluster.create_topic(OTHER, 1);
+        rig.simulation.advance(secs(100));
+        assert_eq!((rig.delivered_to(OTHER).len(), producer.metrics().oldest_age_millis), (5, 0));
+    }
+}

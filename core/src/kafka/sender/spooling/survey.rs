@@ -31,6 +31,8 @@ struct Findings {
     scan: Ordinal,
     /// Some batch will free its pages without needing more.
     has_whole_batch: bool,
+    /// When the record at `floor` was accepted, if a batch has it.
+    oldest: Option<i64>,
 }
 
 impl Survey<'_> {
@@ -54,6 +56,9 @@ impl Survey<'_> {
         if let Some(former) = cursor.former.get_mut() {
             former.follow_floor(found.floor, &mut self.pipeline.reserve);
             cursor.state_len += former.state_len();
+        }
+        if found.oldest.is_some() {
+            self.journal.oldest = found.oldest;
         }
         self.journal.set_floor(found.floor, &self.client.context.timer);
         self.cursor.has_batches && !found.has_whole_batch
@@ -179,12 +184,12 @@ impl Survey<'_> {
         let Some((oldest, _)) = partition.oldest_stored() else { return };
         let needs_none = partition.lane.health == Health::Waiting && oldest >= drops_until;
         partition.lane.is_passed_over &= needs_none || partition.has_batches() && partition.lane.rebuilding().is_none();
+        found.add(oldest, partition.lane.next.filter(|_| !partition.lane.is_passed_over));
         if oldest <= found.floor
             && let Some(batch) = partition.oldest_batch()
         {
-            self.journal.oldest = accepted_at(batch, self.client.context.wall_origin);
+            found.oldest = accepted_at(batch, self.client.context.wall_origin);
         }
-        found.add(oldest, partition.lane.next.filter(|_| !partition.lane.is_passed_over));
         if partition.has_batches() {
             found.has_whole_batch |= partition.lane.rebuilding().is_none();
             self.cursor.has_batches = true;
@@ -238,7 +243,9 @@ impl Survey<'_> {
 impl Findings {
     /// Takes in a lane whose oldest record is at `oldest`, and that `wants` records from there on if it can take any.
     fn add(&mut self, oldest: Ordinal, wants: Option<Ordinal>) {
-        self.floor = self.floor.min(oldest);
+        if oldest < self.floor {
+            (self.floor, self.oldest) = (oldest, None);
+        }
         self.scan = wants.map_or(self.scan, |wants| wants.min(self.scan));
     }
 }
