@@ -17,6 +17,10 @@ impl Window {
         self.bytes
     }
 
+    pub fn shortest_round_trip(&self) -> Span {
+        self.shortest_round_trip.unwrap_or(Span(0))
+    }
+
     /// A request was answered `elapsed` after it was sent, when it brought the unanswered bytes to `in_flight`.
     pub fn answered(&mut self, in_flight: u32, elapsed: Span) {
         let shortest = self.shortest_round_trip.map_or(elapsed, |shortest| shortest.min(elapsed));

@@ -195,16 +195,17 @@ impl Connection {
         u16::from(self.unanswered) < MAX_UNANSWERED
     }
 
-    /// The bytes that it takes to keep the link busy, as far as is known.
+    /// What it takes to keep the link busy, as far as is known.
     #[inline(always)]
-    pub fn window(&self) -> u32 {
-        self.window.get().map_or(0, Window::bytes)
+    pub fn window(&self) -> Window {
+        self.window.get().copied().unwrap_or_default()
     }
 
     /// The most requests that may be unanswered once the next that holds records is sent.
     #[inline(always)]
     pub(super) fn max_in_flight(&self, config: &ActiveConfig) -> u8 {
-        match config.far_links.get().is_some_and(FarLinks::adds_requests) && self.bytes_in_flight() < self.window() {
+        let adds_requests = config.far_links.get().is_some_and(FarLinks::adds_requests);
+        match adds_requests && self.bytes_in_flight() < self.window().bytes() {
             true => (MAX_UNANSWERED - PLACES_FOR_OTHERS) as u8,
             false => config.max_in_flight,
         }

@@ -76,6 +76,21 @@ impl Intake {
         is_due
     }
 
+    /// Whether the open batch of `slot` should go on filling. On a far link, a small batch that follows large ones would
+    /// take one of its partition's five places for a whole round trip.
+    #[inline(always)]
+    pub fn keeps_filling(&mut self, topic: &TopicView<'_>, slot: Slot, context: &mut Context) -> bool {
+        let Some((&time, partition)) = topic.queue.filling_time.as_ref().zip(topic.slots.get(slot)) else {
+            return false;
+        };
+        let keeps_filling = partition.sent.iter().any(|batch| batch.len >= topic.queue.router.batch_limit / 4)
+            && partition.open.is_some_and(|open| {
+                open.age_in_flushes(self.generation) == 0 && !context.timer.is_past_or_arm(open.opened + time)
+            });
+        self.is_lingering |= keeps_filling;
+        keeps_filling
+    }
+
     /// Gives callers a buffer for each of the first `count` partitions, and says which of those have a leader.
     /// Gives whether they all have one.
     pub fn publish_partitions(&self, topic: &mut TopicView<'_>, count: u16) -> bool {

@@ -270,7 +270,10 @@ impl Pipeline {
         if topic.slots.get(slot).is_some_and(|partition| self.searcher.holds(partition, context)) {
             return NextBatch::Nothing;
         }
-        topic.next_batch(slot, &self.sequencer, &mut self.reserve, context)
+        match topic.next_batch(slot, &self.sequencer, &mut self.reserve, context) {
+            NextBatch::Open if self.intake.keeps_filling(topic, slot, context) => NextBatch::Nothing,
+            next => next,
+        }
     }
 
     /// Seals the open batch of `first`. A host also seals those of the slots just after it that go to the same broker.

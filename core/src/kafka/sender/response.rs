@@ -8,6 +8,8 @@ use super::queues::Queues;
 use super::sent::Attempt;
 use super::topic::{Slot, TopicView};
 use crate::common::errors::ErrorClass;
+use crate::common::gated::Gated;
+use crate::common::time::Span;
 use crate::kafka::accumulator::{RecordCursor, TopicPartition};
 use crate::kafka::client::{Client, Refusal};
 use crate::kafka::config::{FarLinks, MAX_IN_FLIGHT};
@@ -123,7 +125,8 @@ fn grow_batches(topic: &mut TopicView<'_>, pipeline: &Pipeline, client: &mut Cli
     if limit != limits.batch.get() || pipeline.spool.is_some() {
         return;
     }
-    if client.links.get(link).window() / u32::from(MAX_IN_FLIGHT) <= limit {
+    let window = client.links.get(link).window();
+    if window.bytes() / u32::from(MAX_IN_FLIGHT) <= limit {
         return;
     }
     // A broker on its defaults takes no larger batch, whatever the limit on requests is.
@@ -133,6 +136,7 @@ fn grow_batches(topic: &mut TopicView<'_>, pipeline: &Pipeline, client: &mut Cli
     let grown = in_request.min(compressible).min(limits.pool / u32::from(MAX_IN_FLIGHT));
     if grown > limit {
         topic.queue.router.batch_limit = grown;
+        topic.queue.filling_time = Gated::new(Some(Span(window.shortest_round_trip().0 / 8)));
         pipeline.intake.publish_topic(topic, 0, None, &mut client.context);
     }
 }

@@ -3,8 +3,11 @@
 use super::lane::StoredRouting;
 use super::partition::Partition;
 use super::refusal::Refusals;
+use crate::common::gated::Gated;
 use crate::common::spool::SpoolField;
+use crate::common::time::Span;
 use crate::kafka::accumulator::{Router, TopicPartition};
+use crate::kafka::config::FILLS_FAR_LINKS;
 
 /// The position of a slot among its topic's slots, or [`BACKLOG`].
 ///
@@ -41,6 +44,8 @@ pub(crate) struct TopicQueue {
     pub(super) stored_routing: SpoolField<StoredRouting>,
     /// Unrouted batches wait here. So does any batch that is sealed after them, because it must not overtake.
     pub(super) backlog: Partition,
+    /// How long an open batch may go on filling behind large ones. There is none until the topic's batches have grown.
+    pub(super) filling_time: Gated<Option<Span>, { FILLS_FAR_LINKS as usize }>,
 }
 
 impl TopicQueue {
@@ -56,6 +61,7 @@ impl TopicQueue {
             refusals: Refusals::default(),
             stored_routing: SpoolField::default(),
             backlog: Partition::new(TopicPartition::unrouted(topic)),
+            filling_time: Gated::default(),
         }
     }
 }

@@ -173,6 +173,24 @@ fn batches_grow_on_a_far_link_as_far_as_the_settings_and_the_topic_allow() {
 }
 
 #[test]
+fn on_a_far_link_a_small_batch_behind_a_large_one_waits_an_eighth_of_a_round_trip_unless_it_is_flushed() {
+    let (rig, values) = (far(1, defaults(), SERVER), numbered(60, 50_000));
+    rig.send_all(&values);
+    rig.flush().unwrap();
+    for (ahead, is_flushed, expected) in [(6, false, 25), (6, true, 0), (1, false, 5)] {
+        rig.send_all(&values[..ahead]);
+        rig.pass(ms(10));
+        let arrives_at_once = rig.simulation.now() + ms(100);
+        rig.send("small");
+        if !is_flushed {
+            rig.pass(ms(50));
+        }
+        rig.flush().unwrap();
+        assert_eq!(rig.cluster.requests().last().unwrap().at, arrives_at_once + ms(expected));
+    }
+}
+
+#[test]
 fn bytes_that_only_a_send_buffer_has_taken_do_not_put_off_a_timeout() {
     let rig = slow(cluster(1, 1), 20_000);
     rig.deliver("first");
