@@ -5,7 +5,5 @@
 # Only this package is built, so that no other turns alloc on.
 simulate() { cargo run -q --profile simulation -p batchling-suite --no-default-features --bin simulate -- "$@"; }
 simulate "${1:-500}" "${@:2}"
-if (($# == 0)); then
-  # Rare cases: a probe whose record is two days old is written twice; a day's sleep follows a later batch's success.
-  for seed in 51190 20544; do simulate "$seed..$((seed + 1))"; done
-fi
+# A rare case: a probe whose record is two days old is written twice.
+(($# > 0)) || simulate 51190..51191

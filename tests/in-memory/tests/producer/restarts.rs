@@ -55,20 +55,6 @@ fn a_search_of_the_log_gives_the_offsets_that_a_restarted_broker_does_not() {
 }
 
 #[test]
-fn a_batch_that_a_later_one_has_shown_to_be_written_is_delivered_after_a_day_asleep() {
-    let (rig, values) = (Rig::new(cluster(1, 1), defaults().log_search_bytes(0).batch_size(0)), numbered(4, 4));
-    rig.deliver(&values[0]);
-    rig.cluster.inject(Fault::error(ResponseError::RequestTimedOut).after_append().times(2));
-    rig.send_all(&values[1..]);
-    rig.pass_until(|| rig.values() == values);
-    rig.simulation.block_on(rig.producer.suspend(secs(1)));
-    assert_eq!(rig.outcomes().len(), 1);
-    rig.pass(25 * HOUR);
-    rig.producer.resume();
-    assert_one_copy_each(&rig, &values);
-}
-
-#[test]
 fn batches_in_doubt_are_written_once_when_a_restarted_broker_takes_over() {
     let (rig, values) = in_doubt(cluster(2, 1), 4);
     rig.cluster.stop_broker(1);

@@ -143,9 +143,6 @@ pub(crate) struct Partition {
     /// The first batch of this epoch had one record. A second probe with one record would have the same sequence range,
     /// so the broker would take it for a duplicate.
     began_with_one: bool,
-    /// A batch was delivered while the broker still remembered those in doubt before it. What that shows of them stays
-    /// true once they are old.
-    is_vouched_for: bool,
     /// The coordinator has added the partition to the open transaction.
     pub(super) is_added: Gated<bool, { linked::HAS_TRANSACTIONS as usize }>,
     /// Failed attempts of the oldest batch.
@@ -185,7 +182,6 @@ impl Partition {
             losses: 0,
             is_probed: false,
             began_with_one: false,
-            is_vouched_for: false,
             is_added: Gated::default(),
             failures: 0,
             max_records: u16::MAX,
@@ -487,9 +483,8 @@ impl Partition {
         // A later batch that the old cluster has taken shows that it holds those before it. See `recover`.
         if linked::HAS_PROVISIONING && self.sent.room_before_delivered(self.next_offset) == Some(true) {
             let earlier = self.sent.iter_mut().take_while(|batch| !matches!(batch.state, BatchState::Delivered(_)));
-            let is_held = |batch: &&mut Batch| {
-                batch.is_in_doubt() && !is_out(batch) && (self.is_vouched_for || within_dedup_window(batch, context))
-            };
+            let is_held =
+                |batch: &&mut Batch| batch.is_in_doubt() && !is_out(batch) && within_dedup_window(batch, context);
             earlier.filter(is_held).for_each(|batch| batch.deliver(-1, true));
         }
         self.leader = UNKNOWN_LEADER;
@@ -550,18 +545,16 @@ impl Partition {
         if self.sent.summary().out {
             return Recovery::Done;
         }
-        let was_vouched_for = core::mem::take(&mut self.is_vouched_for);
-        if let Some(has_room) = self.sent.room_before_delivered(self.next_offset) {
+        if let Some(has_room) = self.sent.room_before_delivered(self.next_offset)
+            && let Some(oldest) = self.sent.oldest_mut()
+        {
             // A broker that has forgotten the producer would write the oldest batch behind the later one.
-            let is_remembered = self.sent.iter().all(|batch| within_dedup_window(batch, context));
-            let Some(oldest) = self.sent.oldest_mut() else { return Recovery::Done };
-            self.is_vouched_for = was_vouched_for | is_remembered;
             match oldest.state {
-                _ if !oldest.is_in_doubt() || !has_room || !self.is_vouched_for => {
+                _ if !oldest.is_in_doubt() || !has_room || !within_dedup_window(oldest, context) => {
                     oldest.state = BatchState::Failed(Cause::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
                 }
                 // Trying it as it is gives its offset.
-                BatchState::Numbered if is_remembered => return Recovery::Done,
+                BatchState::Numbered => return Recovery::Done,
                 _ => oldest.deliver(-1, true),
             }
             return Recovery::Resolved;
