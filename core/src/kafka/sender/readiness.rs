@@ -60,10 +60,11 @@ impl TopicView<'_> {
         let is_refused = self.queue.refusals.is_refused();
         let partition = self.partition(slot);
         let Some(next) = partition.batch(choice).filter(|next| next.count > 1) else { return choice };
-        let is_corrupt = partition.trouble == ErrorCode::CORRUPT_MESSAGE && next.is_in_doubt();
+        let is_turned_down = matches!(partition.trouble, ErrorCode::CORRUPT_MESSAGE | ErrorCode::MESSAGE_TOO_LARGE)
+            && next.is_in_doubt();
         let is_too_large = next.len > limit;
         match choice {
-            NextBatch::Numbered if (is_too_large || is_corrupt) && partition.shrink_resend(&context.config) => {
+            NextBatch::Numbered if (is_too_large || is_turned_down) && partition.shrink_resend(&context.config) => {
                 context.needs_turn = true;
                 NextBatch::Nothing
             }

@@ -180,6 +180,7 @@ fn judge(
         partition.give_up_doubt(attempt);
     }
     let (is_repeated, is_probing, is_probed) = (partition.trouble == code, partition.is_probing(), partition.is_probed);
+    let may_probe = attempt.is_oldest && partition.may_probe(&client.context.config);
     let batch = partition.sent.get_mut(attempt)?;
     let (has_one_record, in_doubt, len) = (batch.count == 1 || is_probing, batch.is_in_doubt(), batch.len);
     let is_transactional = client.context.config.is_transactional();
@@ -191,6 +192,10 @@ fn judge(
         // Renumbering a batch in doubt may repeat it, so one answer is not enough.
         ErrorClass::Fenced if in_doubt && !is_repeated => Verdict::Retry,
         ErrorClass::Fenced => Verdict::NewProducerId,
+        // A broker checks the size before the sequence number, so only a probe can tell whether it holds the batch.
+        ErrorClass::Content if !has_one_record && in_doubt && code == ErrorCode::MESSAGE_TOO_LARGE && may_probe => {
+            Verdict::Retry
+        }
         ErrorClass::Content if has_one_record || in_doubt => Verdict::Fail,
         ErrorClass::Content if matches!(code, ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE) => {
             // Batches that are over the new limit are split as they are sent.

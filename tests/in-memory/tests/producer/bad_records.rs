@@ -113,20 +113,46 @@ fn a_batch_that_a_link_corrupts_once_is_not_taken_for_a_bad_record() {
     assert_eq!(rig.values(), ["keyless"]);
 }
 
+/// Sends three records, of which the second has no key. The broker writes them, and its reply is lost.
+fn written_in_doubt() -> (Rig, Vec<String>) {
+    let (rig, values) = (Rig::new(cluster(1, 1), defaults()).informed(), numbered(3, 20));
+    rig.cluster.inject(Fault::disconnect().after_append());
+    rig.topic.try_send(Record::new(&values[0]).key("key")).unwrap();
+    rig.send(&values[1]);
+    rig.topic.try_send(Record::new(&values[2]).key("key")).unwrap();
+    rig.pass_until(|| !rig.values().is_empty());
+    (rig, values)
+}
+
 #[test]
 fn a_batch_in_doubt_that_is_refused_for_its_content_is_unknown_and_not_repeated() {
-    let changes: [fn(&Cluster); 2] = [|it| it.set_compacted(TOPIC, true), |it| it.set_max_message_bytes(100)];
+    // Under this limit, the first record is too large by itself.
+    let changes: [fn(&Cluster); 2] = [|it| it.set_compacted(TOPIC, true), |it| it.set_max_message_bytes(80)];
     for change in changes {
-        let (rig, values) = (Rig::new(cluster(1, 1), defaults()).informed(), numbered(3, 20));
-        rig.cluster.inject(Fault::disconnect().after_append());
-        rig.topic.try_send(Record::new(&values[0]).key("key")).unwrap();
-        rig.send(&values[1]);
-        rig.topic.try_send(Record::new(&values[2]).key("key")).unwrap();
-        rig.pass_until(|| !rig.values().is_empty());
+        let (rig, values) = written_in_doubt();
         change(&rig.cluster);
         assert!(matches!(rig.flush(), Err(Error::Undelivered(it)) if (it.not_written, it.unknown) == (0, 3)));
         rig.topic.try_send(Record::new("later").key("key")).unwrap();
         rig.flush().unwrap();
         assert_eq!(rig.values(), [&values[..], &["later".into()]].concat());
     }
+}
+
+#[test]
+fn a_written_batch_in_doubt_is_delivered_although_the_topics_limit_has_fallen() {
+    let (rig, values) = written_in_doubt();
+    rig.cluster.set_max_message_bytes(100);
+    rig.flush().unwrap();
+    rig.deliver("later");
+    assert_eq!(rig.values(), [&values[..], &["later".into()]].concat());
+}
+
+#[test]
+fn a_batch_that_is_too_large_is_split_although_the_reply_that_said_so_was_lost() {
+    let (rig, values) = (Rig::new(cluster(1, 1), defaults()).informed(), numbered(50, 20));
+    rig.cluster.set_max_message_bytes(300);
+    rig.cluster.inject(Fault::disconnect().after_append());
+    values.iter().for_each(|value| _ = rig.send(value));
+    rig.flush().unwrap();
+    assert_eq!(rig.values(), values);
 }

@@ -284,11 +284,10 @@ impl Partition {
         self.in_flight_limit = InFlightLimit::One;
     }
 
-    /// The batch that is to go again is too large for the link, or keeps being found corrupt. Gives whether it has been
-    /// withdrawn, to be split after a restart.
+    /// The batch that is to go again is too large for the link or the topic, or keeps being found corrupt. Gives whether
+    /// it has been withdrawn, to be split after a restart.
     pub(super) fn shrink_resend(&mut self, config: &Config) -> bool {
-        // A probe that succeeds is followed by a new epoch, which would end a transaction anyway.
-        let may_probe = self.numbering != Numbering::Gap && !self.producer.is_none() && !config.is_transactional();
+        let may_probe = self.may_probe(config);
         let Some((index, batch)) =
             self.sent.iter_mut().enumerate().find(|(_, it)| matches!(it.state, BatchState::Numbered))
         else {
@@ -302,6 +301,12 @@ impl Partition {
         }
         batch.state = BatchState::Rejected;
         true
+    }
+
+    /// A probe that succeeds is followed by a new epoch, which would end a transaction anyway.
+    #[inline(always)]
+    pub(super) fn may_probe(&self, config: &Config) -> bool {
+        self.numbering != Numbering::Gap && !self.producer.is_none() && !config.is_transactional()
     }
 
     /// Lets a batch of several records be split although the broker may have it. Its records are then flagged.
@@ -432,7 +437,12 @@ impl Partition {
             Verdict::NewProducerId => self.next_restart = Restart::NewProducerId,
             _ => {}
         }
-        self.losses = if code == ErrorCode::CORRUPT_MESSAGE { self.losses.saturating_add(1) } else { 0 };
+        self.losses = match code {
+            ErrorCode::CORRUPT_MESSAGE => self.losses.saturating_add(1),
+            // No further attempt would get through.
+            ErrorCode::MESSAGE_TOO_LARGE if verdict == Verdict::Retry => LOSSES_BEFORE_PROBE,
+            _ => 0,
+        };
         self.trouble = ErrorCode::NONE;
         if verdict.pauses() {
             self.trouble = code;
