@@ -104,6 +104,7 @@ impl Subscription {
 
     /// Takes from `defaults` each of these that has not been set here: `start_at`, `read_committed`, `commit_interval`,
     /// `rack`, the limits of a fetch and the settings of a member. `batchling-std` applies a producer's properties in this way.
+    #[doc(hidden)]
     pub fn with_defaults(self, defaults: &Self) -> Self {
         let given = self.given;
         let (own, other) = (&self.heap.fetch, &defaults.heap.fetch);

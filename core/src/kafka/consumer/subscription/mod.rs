@@ -198,6 +198,7 @@ impl Subscription {
     }
 
     /// Whether it keeps offsets under a group's name, as a member or by [`commit_as`](Self::commit_as).
+    #[doc(hidden)]
     pub fn has_group(&self) -> bool {
         linked::GROUPS.is_linked() && self.group.is_some()
     }
