@@ -32,6 +32,7 @@ impl Subscription {
     }
 
     /// Whether its topics are those that [match a pattern](Self::matching).
+    #[doc(hidden)]
     pub fn has_pattern(&self) -> bool {
         self.heap.has_pattern()
     }

@@ -139,6 +139,7 @@ impl Replies {
     }
 
     /// Whether [`correlation_ids`](Self::correlation_ids) has been set.
+    #[doc(hidden)]
     pub fn has_own_ids(&self) -> bool {
         self.ids.is_some()
     }
