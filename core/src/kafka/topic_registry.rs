@@ -18,6 +18,9 @@ const TOPICS_ALWAYS_KEPT: u16 = 64;
 /// How many topics a new name looks at for one to replace, unless there is no room for another.
 const CANDIDATES: u16 = 8;
 
+/// The topics that brokers mark as internal.
+pub(crate) const INTERNAL_TOPICS: [&str; 3] = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
+
 /// Whether Kafka allows a topic of this name.
 pub(crate) fn is_topic_name(name: &str) -> bool {
     (1..=MAX_TOPIC_LEN).contains(&name.len()) && name.bytes().all(is_in_name) && !matches!(name, "." | "..")

@@ -11,15 +11,13 @@ use super::call::Call;
 use super::error::AdminError;
 use super::exchange::Request;
 use super::view::{View, check_topic_name};
+use crate::kafka::topic_registry::INTERNAL_TOPICS;
 use crate::kafka::wire::Decoder;
 use crate::kafka::wire::admin::{Status, create_partitions, create_topics, delete_topics};
 use crate::{Error, ErrorCode, Metadata};
 
 /// The longest wait for all brokers to hear of a change that has been made.
 const SPREAD_LIMIT: Duration = Duration::from_secs(5);
-
-/// Brokers would delete or grow these on request, and lose their groups or transactions by it.
-const INTERNAL_TOPICS: [&str; 3] = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
 
 /// A topic to create. What is not set is left to the cluster, which needs Kafka 2.4 for the two counts.
 #[derive(Clone, Debug)]
@@ -231,6 +229,7 @@ fn check(topic: &str, Status { code, message }: &Status) -> Result<(), AdminErro
 }
 
 fn check_is_users(topic: &str) -> Result<(), Error> {
+    // Brokers would delete or grow these on request, and lose their groups or transactions by it.
     if INTERNAL_TOPICS.contains(&topic) {
         return Err(Error::Config("that topic is Kafka's own, and must be neither deleted nor grown"));
     }

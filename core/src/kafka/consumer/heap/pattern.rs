@@ -19,15 +19,13 @@ use crate::kafka::consumer::subscription::heap::Pattern;
 use crate::kafka::consumer::subscription_state::{SharedState, SubscribedTopic, SubscriptionState, first_position};
 use crate::kafka::consumer::topic_names::TopicNames;
 use crate::kafka::request_manager::{Attached, PollContext, RequestManager, RequestManagers};
+use crate::kafka::topic_registry::INTERNAL_TOPICS;
 use crate::kafka::wire::Decoder;
 use crate::kafka::wire::metadata::{self, Event};
 use crate::{Cause, Error, ErrorCode, Instant, Producer, Topic};
 
 /// The shortest time between two listings, each of which may be megabytes long.
 const MIN_INTERVAL: Span = Span::seconds(1);
-
-/// The topics that brokers mark as internal. No pattern matches them.
-const INTERNAL: [&str; 3] = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
 
 pub(super) struct PatternManager {
     manager: ConsumerManager,
@@ -202,7 +200,7 @@ impl ListingReply {
             Event::Broker { .. } => self.has_brokers = true,
             // No consumer has room for more topics than this.
             Event::Topic { code: ErrorCode::NONE, name, .. } if self.matches.len() <= u16::MAX.into() => {
-                let name = str::from_utf8(name).ok().filter(|name| !INTERNAL.contains(name));
+                let name = str::from_utf8(name).ok().filter(|name| !INTERNAL_TOPICS.contains(name));
                 self.matches
                     .extend(name.filter(|name| unwind::contain(|| pattern(name)) == Some(true)).map(String::from));
             }

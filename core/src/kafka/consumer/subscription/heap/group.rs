@@ -2,6 +2,7 @@
 
 use alloc::vec::Vec;
 
+use crate::common::bootstrap::is_in_name;
 use crate::common::time::Span;
 use crate::kafka::consumer::linked;
 use crate::{Error, Text};
@@ -107,10 +108,7 @@ impl GroupSettings {
         if !linked::MEMBERSHIP.is_linked() {
             return Ok(());
         }
-        let is_name = |name: &Text| {
-            let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-            (1..=249).contains(&name.as_str().len()) && name.as_str().bytes().all(is_allowed)
-        };
+        let is_name = |name: &Text| (1..=249).contains(&name.as_str().len()) && name.as_str().bytes().all(is_in_name);
         Err(Error::Config(if self.assignors().is_empty() {
             "partition.assignment.strategy needs at least one assignor"
         } else if !self.instance_id.iter().chain(&self.remote_assignor).all(is_name) {
