@@ -1,9 +1,9 @@
 //! ConsumerGroupDescribe, version 0, for a group under the consumer protocol (KIP-848). It is flexible.
 
-use super::fields::{DescribedGroup, DescribedMember, begin_only_item, enter_only_item, leave_struct};
+use super::fields::{DescribedGroup, DescribedMember, begin_only_item, enter_only_item};
 use crate::common::codec::Writer;
 use crate::kafka::wire::consumer::group::embedded::NamedPartitions;
-use crate::kafka::wire::consumer::group::{read_array, read_text};
+use crate::kafka::wire::consumer::group::{leave_struct, read_array, read_text};
 use crate::kafka::wire::{Api, Decoder, Encoding};
 
 pub const API: Api = Api { key: 69, version: 0, encoding: Encoding::Flexible };

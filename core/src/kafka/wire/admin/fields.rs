@@ -56,12 +56,6 @@ pub(super) fn enter_only_item(reply: &mut Decoder<'_>) -> Option<()> {
     (reply.emit(count)? == 1).then_some(())
 }
 
-/// Passes over the tagged fields that end a flexible struct.
-pub(super) fn leave_struct(reply: &mut Decoder<'_>) -> Option<()> {
-    reply.end_struct();
-    reply.next_step().map(drop)
-}
-
 pub(super) fn read_status(reply: &mut Decoder<'_>) -> Option<Status> {
     Some(Status { code: reply.error_code(), message: read_text(reply)? })
 }

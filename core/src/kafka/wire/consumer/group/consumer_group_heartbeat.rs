@@ -5,7 +5,7 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::{read_array, read_text, write_timeout};
+use super::{leave_struct, read_array, read_text, write_timeout};
 use crate::common::codec::Writer;
 use crate::common::time::Span;
 use crate::kafka::wire::consumer::member::{MemberIdentity, write_nullable};
@@ -82,7 +82,5 @@ pub fn read(reply: &mut Decoder<'_>) -> Option<Reply> {
 fn read_topic(reply: &mut Decoder<'_>) -> Option<(TopicUuid, Vec<i32>)> {
     let id = reply.uuid();
     let partitions = read_array(reply, |index| Some(index.i32()))?;
-    reply.end_struct();
-    reply.next_step()?;
-    Some((id, partitions))
+    leave_struct(reply).map(|()| (id, partitions))
 }

@@ -59,6 +59,12 @@ fn write_timeout(out: &mut Writer<'_>, timeout: Span) {
     out.i32(timeout.0.try_into().unwrap_or(i32::MAX));
 }
 
+/// Passes over the tagged fields that end a flexible struct.
+pub fn leave_struct(reply: &mut Decoder<'_>) -> Option<()> {
+    reply.end_struct();
+    reply.next_step().map(drop)
+}
+
 pub fn read_text(reply: &mut Decoder<'_>) -> Option<String> {
     let text = str::from_utf8(reply.string()).ok()?;
     reply.emit(text.into())
