@@ -9,7 +9,6 @@ use super::subscription_state::SharedState;
 use crate::Instant;
 use crate::common::storage::Table;
 
-#[allow(dead_code, reason = "only a consumer on the heap has one")]
 pub(super) struct BatchBuffer {
     /// A batch can span fetch buffers, so its records are copied.
     pub bytes: Table<u8>,

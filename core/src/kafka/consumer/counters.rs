@@ -56,7 +56,6 @@ impl Counters {
         self.0.get_mut().filter(|_| Self::are_linked()).map(change);
     }
 
-    #[allow(dead_code, reason = "only a build with a heap has metrics")]
     pub fn counts(&self) -> ConsumerMetrics {
         self.0.get().copied().unwrap_or_default()
     }

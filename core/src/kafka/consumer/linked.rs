@@ -19,7 +19,6 @@ pub(super) static METRICS: Feature = Feature::new();
 /// `Subscription::never_reset`.
 pub(super) static NO_RESETS: Feature = Feature::new();
 /// `Subscription::matching`.
-#[allow(dead_code, reason = "a pattern needs a heap")]
 pub(super) static PATTERNS: Feature = Feature::new();
 /// `Position::Time`.
 pub(super) static TIMES: Feature = Feature::new();

@@ -34,7 +34,6 @@ pub(super) struct ParkedFetch {
 }
 
 impl ParkedFetches {
-    #[allow(dead_code, reason = "only a consumer on the heap has one")]
     pub fn new(fetches: Table<ParkedFetch>, new_buffer: fn(usize) -> Item<FetchBuffer>) -> Self {
         Self { fetches, reading: None, bytes: 0, has_paused: false, new_buffer }
     }

@@ -1,7 +1,5 @@
 //! What a consumer's handle and its membership tell each other about rebalances.
 
-#![allow(dead_code, reason = "without a heap, no consumer joins a group")]
-
 use core::mem;
 
 use crate::Instant;

@@ -99,7 +99,6 @@ pub(super) struct SubscriptionState {
     /// The topics' names, once a pattern has changed them.
     pub names: Option<Arc<[TableEntry]>>,
     /// The offset that a caller has asked a broker for.
-    #[allow(dead_code, reason = "asking needs a heap")]
     pub answer: Option<Box<Result<i64, Error>>>,
     pub counters: Counters,
     pub stopped: bool,
@@ -316,7 +315,6 @@ impl SubscriptionState {
 
     /// Keeps commits and rebalances from passing the current record, even once the handle has moved on. Gives `false`
     /// if the record is stale.
-    #[allow(dead_code, reason = "only a consumer on the heap holds records")]
     pub fn hold_current_record(&mut self) -> bool {
         linked::HOLDS.link();
         let Some((source, offset)) = self.current_record else { return false };

@@ -10,7 +10,6 @@ pub(super) enum TopicNames {
     /// The names with commas between. Each look-up walks the list.
     List(Text),
     /// A consumer on the heap may read thousands of topics, so its look-ups use a table.
-    #[allow(dead_code, reason = "only a consumer on the heap has one")]
     Table(Arc<[TableEntry]>),
 }
 

@@ -118,13 +118,11 @@ impl ConsumerManager {
     }
 
     /// The subscription's topics, in its order.
-    #[allow(dead_code, reason = "only a requester on the heap asks")]
     pub fn topics(&self) -> &[Topic] {
         &self.inputs.topics
     }
 
     /// Takes in the topics that a pattern has `added`, and the `names` of all, and tells the group.
-    #[allow(dead_code, reason = "a pattern needs a heap")]
     pub fn resubscribe(&mut self, names: TopicNames, added: impl IntoIterator<Item = Topic>) {
         added.into_iter().for_each(|topic| _ = self.inputs.topics.push(topic));
         self.inputs.settings.topics = names;

@@ -31,7 +31,6 @@ pub(super) enum InFlight {
 
 /// What becomes of a commit that the coordinator has not taken.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[allow(dead_code, reason = "without a heap, no consumer joins a group")]
 pub(super) enum CommitVerdict {
     /// It is sent again once the member has caught up with its group.
     Retry,
