@@ -11,6 +11,7 @@ mod input;
 mod jsonl;
 mod kafka;
 mod kcat;
+mod lock;
 mod metadata;
 mod monitor;
 mod output;

@@ -1,6 +1,6 @@
 //! `batchling produce`: one record for each line.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -13,6 +13,7 @@ use crate::exit::{self, misuse};
 use crate::input::{Input, KcatInput, LinePosition, Separator, raw_bytes};
 use crate::jsonl;
 use crate::kafka::{self, Target};
+use crate::lock::lock;
 use crate::serdes::{Encoder, Serdes};
 use crate::spooling::Spooling;
 use crate::tally::Tally;
@@ -250,7 +251,7 @@ impl Sender for RecordSender {
     }
 
     fn end_transaction(&self, is_whole: bool, limit: Duration) -> Option<String> {
-        let transaction = self.transaction.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner).take()?;
+        let transaction = lock(self.transaction.as_ref()?).take()?;
         if is_whole {
             return transaction.commit(limit).err().map(|error| error.to_string());
         }

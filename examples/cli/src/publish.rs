@@ -1,7 +1,7 @@
 //! `batchling publish`: one RabbitMQ message for each line.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -12,6 +12,7 @@ use crate::client::Client;
 use crate::console::say;
 use crate::exit::misuse;
 use crate::input::{Input, LinePosition};
+use crate::lock::lock;
 use crate::spooling::Spooling;
 use crate::tally::Tally;
 use crate::watch::{Sender, Watch, seconds};
@@ -237,8 +238,4 @@ impl Sender for MessageSender {
         }
         trouble
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,9 +4,10 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::console::{counted, say};
+use crate::lock::lock;
 
 /// More refused lines than these would scroll the first ones off a screen. A file or a pipe gets them all.
 const REFUSALS_ON_A_SCREEN: u64 = 20;
@@ -57,7 +58,7 @@ impl Tally {
 
     /// Counts records that failed, and prints each cause the first time that it comes.
     pub fn fail(&self, count: u64, may_be_written: bool, cause: Option<impl Display>) {
-        let mut causes = self.causes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut causes = lock(&self.causes);
         if let Some(cause) = cause.map(|cause| cause.to_string()).filter(|cause| !causes.contains(cause)) {
             say(format_args!("delivery failed: {cause}"));
             causes.push(cause);

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
@@ -15,6 +15,7 @@ use batchling_std::{Error, Receipt, Record, Topic};
 
 use crate::input::LinePosition;
 use crate::kafka;
+use crate::lock::lock;
 use crate::tally::Tally;
 
 /// From this size on a line always gets a receipt: it costs little there, and compression makes size a poor guide.
@@ -51,12 +52,12 @@ impl Tracker {
         let has_key = record.get_key().is_some();
         let size = record.get_key().map_or(0, <[u8]>::len) + record.get_value().map_or(0, <[u8]>::len);
         if size < self.receipt_from[usize::from(has_key)].load(Relaxed)
-            || self.has_spool && self.lines().len() >= MAX_RECEIPTS
+            || self.has_spool && lock(&self.lines).len() >= MAX_RECEIPTS
         {
             return topic.send(record);
         }
         let line = Line { position: position.clone(), has_key, size, receipt: topic.send_tracked(record)? };
-        self.lines().push_back(line);
+        lock(&self.lines).push_back(line);
         while self.check_receipts() >= MAX_RECEIPTS && !self.has_spool {
             // The outcome callback has counted any failure that the flush returns.
             _ = topic.producer().flush(WAIT_FOR_OUTCOMES);
@@ -66,7 +67,7 @@ impl Tracker {
 
     /// Names the lines that were refused, and forgets all that have an outcome. Gives how many are left.
     pub fn check_receipts(&self) -> usize {
-        let mut lines = self.lines();
+        let mut lines = lock(&self.lines);
         while let Some(line) = lines.front_mut() {
             match Pin::new(&mut line.receipt).poll(&mut Context::from_waker(Waker::noop())) {
                 Poll::Pending | Poll::Ready(Err(Error::Kept(_))) => break,
@@ -95,9 +96,5 @@ impl Tracker {
             }
             _ => {}
         }
-    }
-
-    fn lines(&self) -> MutexGuard<'_, VecDeque<Line>> {
-        self.lines.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,11 +1,13 @@
 //! Timing some of the records, from the call to the acknowledgement.
 
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use batchling_std::{Error, Receipt, Record, Topic};
+
+use crate::lock::lock;
 
 /// A run of records that are sent with nothing done between them.
 #[derive(Clone, Copy)]
@@ -32,7 +34,7 @@ pub struct Sample {
 impl Wake for Sample {
     fn wake(self: Arc<Self>) {
         let (elapsed, waker) = (self.started.elapsed(), Waker::from(self.clone()));
-        let mut receipt = self.receipt.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut receipt = lock(&self.receipt);
         while let Poll::Ready(result) = Pin::new(&mut *receipt).poll(&mut Context::from_waker(&waker)) {
             // A refusal wakes the receipt too, but the record still waits.
             if !matches!(result, Err(Error::Kept(_))) {
