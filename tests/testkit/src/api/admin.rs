@@ -1,6 +1,6 @@
 //! The requests that create, grow and delete topics, and those that list and describe groups.
 
-use super::{Answer, Call, group::coordinated};
+use super::{Answer, Call, code, group::coordinated};
 use crate::cluster::delete_topic;
 use anyhow::Result;
 use kafka_protocol::{
@@ -90,7 +90,7 @@ fn at_controller(
         Some(injected) => Err(injected.error),
         None => change(call),
     };
-    result.err().map_or(0, |error| error.code())
+    code(result)
 }
 
 pub(super) fn list_groups(call: &mut Call) -> Result<Answer> {

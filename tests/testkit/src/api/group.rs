@@ -1,6 +1,6 @@
 //! The requests that go to a group's coordinator, and the one that finds it.
 
-use super::{Answer, Call};
+use super::{Answer, Call, code};
 use crate::cluster::{
     group::{Catalog, Group, Progress, Sender},
     state::host_and_port,
@@ -160,8 +160,4 @@ pub(super) fn coordinated<'a>(call: &'a mut Call, id: &str) -> Result<&'a mut Gr
 
 pub(super) fn exists(call: &Call, topic: &str, partition: i32) -> bool {
     call.state.topics.get(topic).is_some_and(|topic| topic.partitions.get(partition as usize).is_some())
-}
-
-fn code(result: Result<(), ResponseError>) -> i16 {
-    result.err().map_or(0, |error| error.code())
 }

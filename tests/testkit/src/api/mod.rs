@@ -114,6 +114,11 @@ fn offered(state: &State) -> impl Iterator<Item = (ApiKey, RangeInclusive<i16>, 
     })
 }
 
+/// The error code that a reply gives for `result`.
+fn code<T>(result: Result<T, ResponseError>) -> i16 {
+    result.err().map_or(0, |error| error.code())
+}
+
 impl Call<'_> {
     fn decode<T: Decodable>(&mut self) -> Result<T> {
         let request = T::decode(&mut self.body, self.request.version)?;

@@ -1,7 +1,7 @@
 //! The requests about a transaction, and the checks that a leader makes on its batches.
 
 use super::{
-    Answer, Call,
+    Answer, Call, code,
     group::{coordinated, exists},
     offered,
 };
@@ -196,8 +196,4 @@ fn at_coordinator<T>(
         }
         result => result,
     }
-}
-
-fn code<T>(result: Result<T, ResponseError>) -> i16 {
-    result.err().map_or(0, |error| error.code())
 }
