@@ -116,8 +116,9 @@ impl Replay {
     /// Sends up to 1,000 letters, blocks for their acknowledgements, and commits. Gives whether any are left. `limit`
     /// holds for each wait.
     ///
-    /// It also commits what has been acknowledged before it fails, and can be called again after any error.
-    /// [`AdminError::NotReplayed`] comes again until the letter is [skipped](Self::skip).
+    /// It also commits what has been acknowledged before it fails. It can be called again after a timeout or a refusal.
+    /// [`AdminError::NotReplayed`] comes again until the letter is [skipped](Self::skip). A record that ends as
+    /// `NotWritten` or `Unknown` ends the replay, and a new plan starts with its letter.
     pub fn advance(&mut self, limit: Duration) -> Result<bool, AdminError> {
         block_on(&self.producer, self.core.advance(limit))
     }

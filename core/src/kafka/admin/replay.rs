@@ -115,8 +115,10 @@ impl Replay {
     /// Sends up to 1,000 letters, waits for their acknowledgements, and commits. Gives whether any are left. `limit`
     /// holds for each wait.
     ///
-    /// It also commits what has been acknowledged before it fails. It can be called again after any error, and after its
-    /// future has been dropped. [`AdminError::NotReplayed`] comes again until the letter is [skipped](Self::skip).
+    /// It also commits what has been acknowledged before it fails. It can be called again after a timeout or a refusal,
+    /// and after its future has been dropped. [`AdminError::NotReplayed`] comes again until the letter is
+    /// [skipped](Self::skip). A record that ends as `NotWritten` or `Unknown` ends the replay, and a new plan starts with
+    /// its letter.
     pub async fn advance(&mut self, limit: Duration) -> Result<bool, AdminError> {
         // The first commit shows that the group takes offsets, before any letter is sent.
         if self.committed.is_empty() {

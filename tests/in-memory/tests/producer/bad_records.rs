@@ -152,7 +152,7 @@ fn a_batch_that_is_too_large_is_split_although_the_reply_that_said_so_was_lost()
     let (rig, values) = (Rig::new(cluster(1, 1), defaults()).informed(), numbered(50, 20));
     rig.cluster.set_max_message_bytes(300);
     rig.cluster.inject(Fault::disconnect().after_append());
-    values.iter().for_each(|value| _ = rig.send(value));
+    values.iter().for_each(|value| rig.send(value));
     rig.flush().unwrap();
     assert_eq!(rig.values(), values);
 }

@@ -27,6 +27,8 @@ const APIS: [Api; 16] = [
 #[derive(Clone, Copy, Default)]
 pub struct AdminVersions(u16);
 
+const _: () = assert!(APIS.len() <= u16::BITS as usize);
+
 impl AdminVersions {
     pub fn add(&mut self, range: ApiVersionRange) {
         for (bit, api) in APIS.into_iter().enumerate() {
