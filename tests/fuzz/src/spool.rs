@@ -31,6 +31,9 @@ pub fn drain(input: &[u8]) {
     // Forged names may have taken every place for a topic.
     _ = producer.topic("readings").map(|topic| topic.try_send(Record::new("later")));
     simulation.advance(Duration::from_secs(20));
-    _ = simulation.block_on(producer.close(Duration::from_secs(5)));
-    assert_eq!(producer.pool_usage().used, 0);
+    let closed = simulation.block_on(producer.close(Duration::from_secs(5)));
+    // A spool that is full cannot take the new record. The close then hands that back, in its page.
+    let handed_back = closed.err().map_or(0, |undelivered| undelivered.batches().count());
+    assert!(handed_back <= 1, "{handed_back} batches were handed back");
+    assert_eq!(producer.pool_usage().used, handed_back * capacity.page_size);
 }
