@@ -48,6 +48,16 @@ impl Instant {
         (self.high as u64) << 32 | self.low as u64
     }
 
+    /// It is zero if `start` comes later, as when a caller has read the clock after the runner did.
+    pub(crate) const fn millis_since(self, start: Self) -> u64 {
+        self.as_millis().saturating_sub(start.as_millis())
+    }
+
+    /// As [`millis_since`](Self::millis_since), as a span.
+    pub(crate) fn since(self, start: Self) -> Span {
+        self.millis_since(start).try_into().map_or(Span::FOREVER, Span)
+    }
+
     /// The low bits: enough to time anything shorter than 49 days.
     pub(crate) const fn tick(self) -> u32 {
         self.low

@@ -37,7 +37,7 @@ impl Call {
     }
 
     pub fn time_left(&self) -> Duration {
-        Duration::from_millis(self.deadline.as_millis().saturating_sub(self.producer.shared.now().as_millis()))
+        Duration::from_millis(self.deadline.millis_since(self.producer.shared.now()))
     }
 
     /// Makes one attempt at `request`, to `broker` or else to any. Gives `None` if that got no reply.

@@ -457,8 +457,7 @@ impl Consumer {
     }
 
     pub(super) fn time_left(&self, deadline: Instant) -> Span {
-        let millis = deadline.as_millis().saturating_sub(self.producer.shared.now().as_millis());
-        millis.try_into().map_or(Span::FOREVER, Span)
+        deadline.since(self.producer.shared.now())
     }
 
     /// Waits until the state has `reached` some point, and gives the result of the last commit.

@@ -72,7 +72,7 @@ impl Counters {
     pub fn count_settled(&mut self, batch: Volume, outcome: Outcome, opened: Instant, now: Instant) {
         self.settled.count(batch, outcome);
         if let Outcome::Delivered(_) = outcome {
-            let latency = u32::try_from(millis_between(opened, now)).unwrap_or(u32::MAX);
+            let latency = now.since(opened).0;
             self.latency_total_millis += u64::from(latency);
             self.latency_max_millis = self.latency_max_millis.max(latency);
         }
@@ -82,7 +82,7 @@ impl Counters {
     pub fn update(&mut self, gauges: Gauges, now: Instant) {
         self.oldest = gauges.oldest;
         if let Some(until) = gauges.throttled_until.filter(|&until| until > self.throttled_until) {
-            self.throttled_millis += millis_between(now.max(self.throttled_until), until);
+            self.throttled_millis += until.millis_since(now.max(self.throttled_until));
             self.throttled_until = until;
         }
     }
@@ -97,8 +97,8 @@ impl Counters {
             retries: self.retries,
             latency_total_millis: self.latency_total_millis,
             latency_max_millis: self.latency_max_millis,
-            oldest_age_millis: self.oldest.map_or(0, |oldest| millis_between(oldest, now)),
-            throttled_millis: self.throttled_millis.saturating_sub(millis_between(now, self.throttled_until)),
+            oldest_age_millis: self.oldest.map_or(0, |oldest| now.millis_since(oldest)),
+            throttled_millis: self.throttled_millis.saturating_sub(self.throttled_until.millis_since(now)),
             batch_limit,
             pool,
             link,
@@ -106,9 +106,4 @@ impl Counters {
             spool: None,
         }
     }
-}
-
-/// It is zero if `end` comes first, as when a caller has read the clock after the runner did.
-fn millis_between(start: Instant, end: Instant) -> u64 {
-    end.as_millis().saturating_sub(start.as_millis())
 }

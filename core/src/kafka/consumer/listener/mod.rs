@@ -77,7 +77,7 @@ impl Listener {
             let waits = now < deadline && self.0.queues.iter().any(PartitionQueue::awaits_letters);
             Ok(if waits { Next::Wait(self.0.next_deadline(now).min(deadline)) } else { Next::Ready(now) })
         });
-        let elapsed = waited.await.unwrap_or(start).as_millis() - start.as_millis();
+        let elapsed = waited.await.unwrap_or(start).millis_since(start);
         self.0.consumer.close(limit.saturating_sub(Duration::from_millis(elapsed))).await
     }
 

@@ -27,8 +27,7 @@ pub(super) async fn until_ready<T>(
                 return Poll::Ready(Err(Error::Closed));
             }
             if deadline != armed {
-                let millis = deadline.as_millis().saturating_sub(now.as_millis());
-                (wait, armed) = (shared.wait_for_records(millis.try_into().map_or(Span::FOREVER, Span)), deadline);
+                (wait, armed) = (shared.wait_for_records(deadline.since(now)), deadline);
             }
             match ready!(wait.poll_progress(task)) {
                 Ok(()) | Err(Error::TimedOut(_)) => {}

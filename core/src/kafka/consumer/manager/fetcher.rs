@@ -260,8 +260,7 @@ impl Fetcher {
         } else {
             Span::FOREVER
         };
-        let until_resume = self.next_resume.as_millis().saturating_sub(cx.now().as_millis());
-        cx.settings.fetch_wait.min(limit).min(Span(until_resume.try_into().unwrap_or(u32::MAX)))
+        cx.settings.fetch_wait.min(limit).min(self.next_resume.since(cx.now()))
     }
 }
 

@@ -108,7 +108,7 @@ fn poll_partition(
         // A resume must not wait long behind a fetch for the leader's other partitions.
         if partition.finished < partition.log_end {
             // A pause that has only just begun may end as soon.
-            let paused_for = cx.now().as_millis().saturating_sub(partition.resume_at.as_millis());
+            let paused_for = cx.now().millis_since(partition.resume_at);
             fetcher.note_pause(cx.now() + Span((paused_for / 2).clamp(2, SHORT_WAIT.0.into()) as u32));
         }
         return None;

@@ -61,8 +61,7 @@ impl Requester {
         ];
         let added = added.into_iter().filter(|header| last_header(&record, header.name).is_none());
         let headers = Headers::collect(record.headers.iter().copied().chain(added))?;
-        let left = deadline.as_millis().saturating_sub(shared.now().as_millis());
-        let topic = self.topic.with_limit(left.try_into().map_or(Span::FOREVER, Span));
+        let topic = self.topic.with_limit(deadline.since(shared.now()));
         pending.receipt = Some(topic.send_tracked(record.headers(headers.as_slice())).await?.quieten());
         flush_in_background(topic.producer());
         Ok(pending)

@@ -46,9 +46,9 @@ impl Budget {
 
     /// Counts the time of a request that is over, and gives it.
     pub fn spend_time(&mut self, sent_at: Instant, context: &Context) -> Span {
-        let elapsed = context.timer.now.as_millis().saturating_sub(sent_at.as_millis()).try_into().unwrap_or(u32::MAX);
-        self.millis = self.millis.saturating_add(elapsed);
-        Span(elapsed)
+        let elapsed = context.timer.now.since(sent_at);
+        self.millis = self.millis.saturating_add(elapsed.0);
+        elapsed
     }
 
     pub fn note_fetched(&mut self, elapsed: Span) {
