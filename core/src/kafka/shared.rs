@@ -136,7 +136,6 @@ impl Shared {
     }
 
     /// A reader's wait for its next record. The producer's deliveries concern it only within transactions.
-    #[allow(dead_code, reason = "only a consumer reads")]
     pub fn wait_for_records(&self, limit: Span) -> Wait<'_, Self> {
         Wait::wanting(Progress::NEWS | Progress::DELIVERIES.when(self.config.is_transactional()), self, limit)
     }

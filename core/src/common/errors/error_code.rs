@@ -189,7 +189,6 @@ impl ErrorCode {
 
     /// The error in a leader's answer that gives no offset. A new leader cannot give offsets until it has caught up,
     /// and an old broker says so with no code at all.
-    #[allow(dead_code, reason = "only a consumer asks for offsets")]
     pub(crate) fn or_leader_not_available(self) -> Self {
         if matches!(self, Self::NONE | Self::OFFSET_NOT_AVAILABLE) { Self::LEADER_NOT_AVAILABLE } else { self }
     }

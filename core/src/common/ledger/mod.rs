@@ -142,7 +142,6 @@ impl Ledger {
     }
 
     /// Whether some task waits for the runner.
-    #[allow(dead_code, reason = "only a consumer asks")]
     pub fn is_awaited(&mut self) -> bool {
         !self.waiters.is_empty() || self.receipts.is_any_awaited()
     }

@@ -27,7 +27,6 @@ pub(crate) fn heap_buffers(size: usize, scratch: usize) -> Buffers {
 
 impl Outgoing {
     /// Has an empty write hold `len` bytes. Unlike [`Self::reserve`], this also replaces a static buffer that is too small.
-    #[allow(dead_code, reason = "only a group's requests need it")]
     pub fn make_room(&mut self, len: usize) {
         if self.buffer.len() < len {
             self.buffer = Buffer::Heap(bytes::BytesMut::zeroed(len));

@@ -101,7 +101,6 @@ impl Outgoing {
     }
 
     /// Has a buffer on the heap grow to hold at least `len` bytes.
-    #[allow(dead_code, reason = "only a consumer's requests grow")]
     pub fn reserve(&mut self, len: usize) {
         if let Buffer::Heap(bytes) = &mut self.buffer
             && bytes.len() < len

@@ -31,7 +31,6 @@ impl Receipt {
     /// Has a delivery wake nobody, for a caller that goes on waiting for something else. A device's caller is still
     /// woken, because it must free the receipt for other sends.
     #[inline(always)]
-    #[allow(dead_code, reason = "only a requester waits so")]
     pub(crate) fn quieten(self) -> Self {
         if !self.producer.shared.limits.tuning.is_device() {
             self.ticket.quieten(&*self.producer.shared);
