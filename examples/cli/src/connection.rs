@@ -44,6 +44,11 @@ impl Connection {
     }
 
     pub fn producer(&self) -> Result<Builder> {
-        self.properties()?.builder().map_err(misuse)
+        without_transactions(self.properties()?)
     }
+}
+
+/// The producer of any command but `produce`. The property file may belong to a service that has a `transactional.id`.
+pub fn without_transactions(mut properties: Properties) -> Result<Builder> {
+    properties.set("transactional.id", "")?.builder().map_err(misuse)
 }

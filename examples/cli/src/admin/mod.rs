@@ -16,7 +16,7 @@ use batchling_std::admin::{Admin, AdminError};
 use batchling_std::{Error, Producer};
 use serde_json::Value;
 
-use crate::connection::Connection;
+use crate::connection::{Connection, without_transactions};
 use crate::exit::misuse;
 use crate::watch::seconds;
 
@@ -69,10 +69,9 @@ impl Common {
 
     fn producer(&self) -> Result<Producer> {
         let mut properties = self.connection.properties()?;
-        // The property file may belong to a service. Its transactions and its weaker acks do not suit a replay.
-        properties.set("transactional.id", "")?.set("acks", "all")?;
-        let builder = properties.builder().map_err(misuse)?;
-        builder.configure(|config| config.auto_create_topics(false)).connect().map_err(misuse)
+        // The property file may belong to a service. Its weaker acks do not suit a replay.
+        properties.set("acks", "all")?;
+        without_transactions(properties)?.configure(|config| config.auto_create_topics(false)).connect().map_err(misuse)
     }
 
     /// Prints the result in the form that was asked for.

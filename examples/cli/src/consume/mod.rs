@@ -9,7 +9,7 @@ use batchling_std::consumer::{Consumer, Event, Position, Subscription, topics_ma
 use batchling_std::{Error, Producer, Properties, Trouble};
 
 use self::offsets::{Offset, Stop, Tail};
-use crate::connection::Connection;
+use crate::connection::{Connection, without_transactions};
 use crate::console::say;
 use crate::exit::{interrupted, misuse};
 use crate::output::{Output, Printer};
@@ -92,7 +92,7 @@ pub fn connect(mut properties: Properties) -> Result<Producer> {
     // The command commits what it has printed, however that service stores its offsets.
     properties.set("enable.auto.offset.store", "")?;
     // Reading a topic that is misspelt should not create it.
-    let producer = properties.builder().map_err(misuse)?.configure(|config| config.auto_create_topics(false));
+    let producer = without_transactions(properties)?.configure(|config| config.auto_create_topics(false));
     producer.connect().map_err(misuse)
 }
 

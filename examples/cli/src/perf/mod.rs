@@ -13,7 +13,7 @@ use clap::value_parser;
 
 use self::report::Report;
 use self::sample::{Sample, Stride};
-use crate::exit::misuse;
+use crate::connection::without_transactions;
 use crate::kafka::{self, Target};
 use crate::spooling::Spooling;
 use crate::tally::Tally;
@@ -56,7 +56,7 @@ pub struct Perf {
 
 impl Perf {
     pub fn run(self) -> Result<()> {
-        let builder = self.target.properties()?.builder().map_err(misuse)?;
+        let builder = without_transactions(self.target.properties()?)?;
         let keys = (0..self.keys).map(key).collect();
         let value = (b'a'..=b'z').cycle().take(self.size as usize).collect();
         let (tally, (sampled, samples)) = (Arc::<Tally>::default(), mpsc::channel());

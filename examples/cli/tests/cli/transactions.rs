@@ -1,4 +1,4 @@
-//! `produce` with a `transactional.id`.
+//! The commands with a `transactional.id`.
 
 use batchling_testkit::{ApiKey, Fault, ResponseError};
 use nix::sys::signal::Signal;
@@ -65,4 +65,16 @@ fn a_spool_and_an_old_broker_are_refused_before_any_input_is_read() {
     site.cluster.cap_version(ApiKey::InitProducerId, 1);
     site.produce(FLAGS).input("a:1\n").run().exits(1).saying("too old for safe transactions");
     assert_eq!(site.values(), [""; 0]);
+}
+
+#[test]
+fn the_other_commands_ignore_a_services_transactional_id() {
+    let site = Site::new();
+    site.write("service.properties", "transactional.id=service\n");
+    let run = |line: &str| site.batchling(&format!("{line} -b BROKERS -F service.properties -t t")).run();
+    run("perf --records 1 --size 3").succeeds();
+    // A request that is sent to its own reply topic is its own reply.
+    assert_eq!(run("request --reply-topic t --timeout 120 ping").succeeds().stdout, "ping\n");
+    assert_eq!(run("consume -o beginning -e").succeeds().stdout, "abc\nping\n");
+    assert_eq!(site.cluster.committed_values("t"), ["abc", "ping"]);
 }
