@@ -51,9 +51,10 @@ impl Layout {
     }
 
     pub fn check(&self) -> Result<(), SpoolFailure> {
-        let is_usable = (MIN_SEGMENTS..=1 << 24).contains(&self.segments)
-            && (1..=4096).contains(&self.write_size)
-            && (4096.max(4 * self.write_size)..=16 << 20).contains(&self.segment_len)
+        let is_usable = matches!(self.segments, MIN_SEGMENTS..=0x100_0000)
+            && matches!(self.write_size, 1..=4096)
+            && matches!(self.segment_len, 4096..=0x100_0000)
+            && self.segment_len >= 4 * self.write_size
             && self.align(self.segment_len) == self.segment_len;
         if is_usable { Ok(()) } else { Err(SpoolFailure::TooSmall) }
     }
@@ -202,7 +203,7 @@ pub(super) struct FrameHeader {
 impl FrameHeader {
     /// Whether a frame can start with `byte`.
     pub fn is_kind(byte: u8) -> bool {
-        (kind::END..=kind::CLOCK).contains(&byte)
+        matches!(byte, kind::END..=kind::CLOCK)
     }
 
     pub fn to_words(self, last: u32) -> [Word; 4] {

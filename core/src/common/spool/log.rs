@@ -92,7 +92,7 @@ impl<S: Storage> Log<S> {
 
     /// The first record that the oldest segment can hold.
     pub async fn start(&mut self) -> Ordinal {
-        for segment in self.oldest..=self.head.at.segment {
+        for segment in self.oldest..self.head.at.segment + 1 {
             if let Some(first) = self.first_of(segment).await {
                 return first;
             }

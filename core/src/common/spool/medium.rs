@@ -72,7 +72,7 @@ impl<S: Storage> Medium<S> {
                 at.offset = if header.ends_commit() { self.layout.align(end) } else { end };
                 return Some(frame);
             }
-            let mut rest = self.words.as_flattened().iter().take(FRAME_HEADER_LEN as usize).skip(1);
+            let mut rest = self.words.as_flattened()[1..FRAME_HEADER_LEN as usize].iter();
             at.offset += rest.position(|&byte| FrameHeader::is_kind(byte)).map_or(FRAME_HEADER_LEN, |it| it as u32 + 1);
         }
         None
@@ -141,6 +141,7 @@ impl<S: Storage> Medium<S> {
         true
     }
 
+    #[inline(never)]
     pub fn address(&self, at: Position) -> u64 {
         let slot = at.segment.checked_rem(self.layout.segments).unwrap_or(0);
         u64::from(slot) * u64::from(self.layout.segment_len) + u64::from(at.offset)

@@ -75,7 +75,7 @@ pub async fn format(storage: impl Storage, id: u32) -> Result<(), SpoolFailure> 
 
 /// Writes two segment headers, so that damage to one never makes the spool unknown.
 async fn create<S: Storage>(medium: &mut Medium<S>) -> Result<(), SpoolFailure> {
-    for serial in FIRST_SERIAL..=2 {
+    for serial in FIRST_SERIAL..FIRST_SERIAL + 2 {
         // A file starts with a header. Flash gets both at its end, where other data is least likely to be.
         let number = medium.layout.segments + serial - 2 - u32::from(medium.is_flash());
         medium.open_segment(SegmentHeader { number, serial, oldest: number, ..medium.common_header() }).await?;
@@ -96,14 +96,17 @@ pub(super) async fn recover<S: Storage>(medium: &mut Medium<S>) -> Result<Recove
     let mut found = Recovered::default();
     // Nothing else would show that a file has lost its newest segments.
     found.damage += u32::from(!medium.is_flash() && medium.storage.geometry().capacity < medium.layout.size());
-    let mut newest = newest_header(medium, u32::MAX).await?;
-    if is_unmade(medium, newest).await {
+    let mut is_new = false;
+    let newest = loop {
+        let newest = newest_header(medium, u32::MAX).await?;
+        if is_new || !is_unmade(medium, newest).await {
+            break newest.ok_or(if is_new { SpoolFailure::Storage } else { SpoolFailure::NotASpool })?;
+        }
         // A file is formatted as it is made, so one that is blank has lost its contents.
         found.damage += u32::from(!medium.is_flash());
         create(medium).await?;
-        newest = Some(newest_header(medium, u32::MAX).await?.ok_or(SpoolFailure::Storage)?);
-    }
-    let newest = newest.ok_or(SpoolFailure::NotASpool)?;
+        is_new = true;
+    };
     medium.id = newest.id;
     let (mut head, mut next) = (None::<Head>, Some(newest));
     let (mut serial, mut state_serial) = (0, 0);

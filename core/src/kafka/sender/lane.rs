@@ -80,14 +80,13 @@ impl StoredRouting {
     /// The partition of the record at `ordinal`, unless it names one that does not exist or the count is unknown.
     #[inline]
     pub fn partition_of(&self, route: Route, ordinal: Ordinal) -> Option<u16> {
-        let keyless = |stay: u8| {
-            Some(u32::from(self.first) + ordinal.0.wrapping_shr(stay.into()).checked_rem(self.spread.into())?)
-        };
         let number = match route {
             Route::Partition(index) if index >= self.count.into() => return None,
             Route::Partition(number) | Route::Hash(number) => number,
-            Route::RoundRobin => keyless(self.stay)?,
-            Route::Sticky => keyless(self.stay.max(Self::STICKY_STAY))?,
+            Route::RoundRobin | Route::Sticky => {
+                let stay = if matches!(route, Route::Sticky) { self.stay.max(Self::STICKY_STAY) } else { self.stay };
+                u32::from(self.first) + ordinal.0.wrapping_shr(stay.into()).checked_rem(self.spread.into())?
+            }
         };
         Some(number.checked_rem(self.count.into())? as u16)
     }

@@ -71,6 +71,7 @@ impl Sender {
     }
 
     /// Has all records go through a spool, from its `opened` state on. The `pages` are the spool's shares of the pool.
+    #[inline(never)]
     pub fn use_spool(
         &mut self,
         journal: Journal,

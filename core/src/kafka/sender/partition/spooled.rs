@@ -20,7 +20,10 @@ impl Partition {
 
     /// Where the spool has the oldest record that is not settled, unless the partition is in step and has none.
     pub(in crate::kafka::sender) fn oldest_stored(&self) -> Option<(Ordinal, u16)> {
-        self.oldest_batch().map(Batch::first_stored).or(self.lane.next.map(|next| (next, self.lane.skip)))
+        match self.oldest_batch() {
+            Some(batch) => Some(batch.first_stored()),
+            None => Some((self.lane.next?, self.lane.skip)),
+        }
     }
 
     /// Takes the oldest waiting batch or, if it `takes_sent`, the oldest of all. No link may have it.
@@ -44,11 +47,11 @@ impl Partition {
         if self.lane.is_restoring() {
             self.lane.rebuilt = 0;
             let in_doubt = self.sent.iter_mut().chain(self.waiting.items_mut()).filter(|batch| batch.is_in_doubt());
-            for batch in in_doubt {
+            in_doubt.for_each(|batch| {
                 // The batch may have a timestamp when it is rebuilt, but the broker goes by the copy that has none.
                 batch.may_repeat |= !batch.has_wall_time();
                 batch.doubt = Doubt::None;
-            }
+            });
         }
         true
     }

@@ -1,6 +1,6 @@
 //! Where the reader is in the spool.
 
-use super::former::Former;
+use super::former::FormerEntries;
 use crate::common::spool::{Journal, Ordinal};
 use crate::common::storage::Item;
 use crate::kafka::accumulator::{Batch, BatchState, TopicPartition};
@@ -28,7 +28,7 @@ pub(super) struct Cursor {
     pub has_batches: bool,
     /// The most bytes that a state would take now.
     pub state_len: u32,
-    pub former: Former,
+    pub former: FormerEntries,
 }
 
 impl Cursor {
@@ -48,6 +48,7 @@ impl Cursor {
     }
 
     /// Has every record that has been read before flagged, if it is read again.
+    #[inline(never)]
     pub fn flag_repeats(&mut self) {
         self.repeats_until = self.repeats_until.max(self.frontier);
     }

@@ -7,16 +7,11 @@
 use core::mem;
 
 use super::state::{self, Entry};
-use crate::common::gated::Gated;
-use crate::common::linked::{HAS_PROVISIONING, IS_BARE_METAL};
 use crate::common::pool::Chain;
 use crate::common::spool::{ControlWriter, Ordinal};
 use crate::common::storage::TopicString;
 use crate::kafka::partitioner::Route;
 use crate::kafka::sender::reserve::Reserve;
-
-/// A firmware that cannot be moved to another cluster has no flash to spare for this.
-pub(super) type Former = Gated<FormerEntries, { (HAS_PROVISIONING || !IS_BARE_METAL) as usize }>;
 
 /// The entries are in pages of the runner's reserve, so they cost no memory until a topic shrinks.
 #[derive(Default)]

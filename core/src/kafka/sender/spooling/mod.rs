@@ -71,6 +71,7 @@ pub(super) struct Parts<'a> {
 }
 
 impl Spooler {
+    #[inline(never)]
     pub fn new(journal: Journal, opened: &Opened, Parts { pipeline, queues, client }: Parts<'_>) -> Self {
         let (cursor, cluster) = restore(opened, &journal, pipeline, queues, client);
         client.cluster.restore(cluster);
@@ -290,8 +291,8 @@ impl Spooler {
                 }
             }
             // The entries count records, so they cannot do without the lost ones.
-            if let Some(former) = self.cursor.former.get_mut().filter(|former| !former.is_empty()) {
-                former.clear(&mut parts.pipeline.reserve);
+            if !self.cursor.former.is_empty() {
+                self.cursor.former.clear(&mut parts.pipeline.reserve);
                 self.cursor.flag_repeats();
             }
             self.cursor.skip_to(end);
@@ -306,6 +307,7 @@ impl Spooler {
     }
 
     /// Starts a commit with the runs that the reader has begun and, if it `takes_all`, as many more as fit.
+    #[inline(never)]
     fn commit(&mut self, Parts { pipeline, queues, client }: &mut Parts<'_>, takes_all: bool) {
         let Self { journal, tail, cursor, .. } = self;
         while takes_all && tail.take_for_commit(journal, client) {}
@@ -319,7 +321,7 @@ impl Spooler {
         let repeats_until = if queues.active().any(may_repeat) { cursor.frontier } else { journal.floor };
         let repeats_until = repeats_until.max(cursor.repeats_until);
         Summary { frontier: cursor.frontier, repeats_until, cluster: client.cluster.hash() }.write(&mut control);
-        cursor.former.get().into_iter().for_each(|former| former.write(&mut control));
+        cursor.former.write(&mut control);
         let mut next = queues.first_active();
         while let Some(topic) = next {
             has_changed |= state::write_topic(&mut queues.topic(topic), cursor.frontier, &mut control, client);
@@ -406,7 +408,7 @@ impl Spooler {
         while let Some(run) = self.tail.take_back(&mut records) {
             free_run(run, parts);
         }
-        self.cursor.former.get_mut().into_iter().for_each(|former| former.clear(&mut parts.pipeline.reserve));
+        self.cursor.former.clear(&mut parts.pipeline.reserve);
         parts.pipeline.reserve.end_spool(pages);
     }
 

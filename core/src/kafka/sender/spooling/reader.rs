@@ -143,8 +143,7 @@ impl Reader<'_> {
         if is_new && of_topic.is_passed_over {
             return Ok(());
         }
-        let former = former.get_mut().filter(|former| former.covers(ordinal));
-        if !former.is_some_and(|former| former.is_settled(self.client.metadata.name(topic), entry.route, ordinal)) {
+        if !former.covers(ordinal) || !former.is_settled(self.client.metadata.name(topic), entry.route, ordinal) {
             self.offer_to_partition(record, is_new)?;
         }
         let of_topic = &mut *self.queues.grid.head_mut(topic).backlog.lane;
@@ -226,8 +225,7 @@ impl Reader<'_> {
         let early = if config.expires() { Span(config.expiry.0 / 8) } else { Span::FOREVER };
         let mut copy = record.copy_to(partition.tp, batch_limit, early);
         // Former entries have some of the pages that the largest record needs. A record that fills a batch is never split.
-        copy.may_use_last_pages =
-            cursor.former.get().is_some_and(|former| !former.is_empty()) && record.entry.body_len >= batch_limit;
+        copy.may_use_last_pages = !cursor.former.is_empty() && record.entry.body_len >= batch_limit;
         if partition.lane.rebuilding().is_some() {
             copy.batch_limit = u32::MAX;
             copy.max_age_gap = Span::FOREVER;

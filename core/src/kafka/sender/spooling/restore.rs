@@ -39,7 +39,8 @@ pub(super) fn restore(
     client: &mut Client,
 ) -> (Cursor, u32) {
     let (floor, stored, mut state) = (journal.floor, journal.stored, opened.state());
-    let summary = match state.is_empty() {
+    let is_blank = state.is_empty();
+    let summary = match is_blank {
         true => Summary { frontier: floor, repeats_until: floor, cluster: 0 },
         false => Summary::read(&mut state),
     };
@@ -48,7 +49,7 @@ pub(super) fn restore(
     cursor.frontier = summary.frontier;
     cursor.repeats_until = if opened.is_state_lost { stored } else { within(summary.repeats_until.max(floor)) };
     let is_whole = within(summary.frontier) == summary.frontier
-        && (opened.state().is_empty() || restore_entries(state, &mut cursor, pipeline, queues, client).is_some());
+        && (is_blank || restore_entries(state, &mut cursor, pipeline, queues, client).is_some());
     if !is_whole {
         // The state is cut short, or its partitions do not fit this memory. Everything above the floor goes again.
         cursor.repeats_until = cursor.repeats_until.max(within(summary.frontier));
@@ -71,10 +72,9 @@ fn restore_entries(
         match read_entry(&mut state, &mut name)? {
             Entry::End => return Some(()),
             Entry::Former(len) => {
-                let former = cursor.former.get_mut()?;
-                let mut writer = former.begin_adding(&mut pipeline.reserve);
+                let mut writer = cursor.former.begin_adding(&mut pipeline.reserve);
                 writer.bytes(state.split_to(len as usize));
-                former.end_adding(writer, frontier, &mut pipeline.reserve).then_some(())?;
+                cursor.former.end_adding(writer, frontier, &mut pipeline.reserve).then_some(())?;
             }
             Entry::Topic { next, routing } => {
                 (is_valid(next) && topic_registry::is_topic_name(&name) && routing.count < u16::MAX).then_some(())?;

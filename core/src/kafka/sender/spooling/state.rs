@@ -148,7 +148,7 @@ pub(super) fn write_topic(
         let mut counts = Counts::new();
         let sequence = partition.sent.oldest().map_or(partition.next_sequence, |oldest| oldest.sequence);
         if partition.lane.is_restoring() {
-            counts.extend(partition.lane.in_doubt.into_iter().take_while(|&count| count > 0));
+            partition.lane.in_doubt.iter().take_while(|&&count| count > 0).for_each(|&count| _ = counts.push(count));
         } else if partition.sent.oldest().is_none_or(|oldest| oldest.first == 0) {
             partition.sent.iter().for_each(|batch| _ = counts.push(batch.count));
             has_news |= record_waiting(partition, &mut counts, batch_limit, client);

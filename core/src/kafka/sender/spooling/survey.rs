@@ -53,10 +53,8 @@ impl Survey<'_> {
         cursor.rewind(found.scan, self.journal, &self.pipeline.intake.shared);
         cursor.repeats_until = cursor.repeats_until.max(found.floor);
         cursor.drops_until = cursor.drops_until.max(found.floor);
-        if let Some(former) = cursor.former.get_mut() {
-            former.follow_floor(found.floor, &mut self.pipeline.reserve);
-            cursor.state_len += former.state_len();
-        }
+        cursor.former.follow_floor(found.floor, &mut self.pipeline.reserve);
+        cursor.state_len += cursor.former.state_len();
         if found.oldest.is_some() {
             self.journal.oldest = found.oldest;
         }
@@ -219,11 +217,10 @@ impl Survey<'_> {
                 (partition.lane.next, partition.lane.skip) = (Some(next), skip);
             }
         }
-        if let Some(former) = self.cursor.former.get_mut() {
-            let mut writer = former.begin_adding(&mut self.pipeline.reserve);
-            state::write_topic(topic, self.cursor.frontier, &mut writer, self.client);
-            former.end_adding(writer, self.cursor.frontier, &mut self.pipeline.reserve);
-        }
+        let Cursor { former, frontier, .. } = &mut *self.cursor;
+        let mut writer = former.begin_adding(&mut self.pipeline.reserve);
+        state::write_topic(topic, *frontier, &mut writer, self.client);
+        former.end_adding(writer, *frontier, &mut self.pipeline.reserve);
         for partition in &mut *topic.slots {
             if let Some(oldest) = mem::take(&mut *partition.lane).next {
                 let lane = &mut *topic.queue.backlog.lane;

@@ -126,8 +126,7 @@ impl Tail {
         {
             self.unread.push_front(run);
         }
-        self.read_size = newest_first.iter().fold(Size::default(), |size, run| size.with(run, client));
-        self.read = newest_first;
+        self.set_read(newest_first, client);
     }
 
     /// Takes the oldest run that no commit has, if it ends by `limit`.
@@ -135,10 +134,14 @@ impl Tail {
         self.oldest().filter(|run| end_of(run) <= limit)?;
         let mut oldest_first = self.read.take().reversed();
         let run = oldest_first.pop().or_else(|| self.unread.pop_front())?;
-        self.read = oldest_first.reversed();
-        self.read_size = self.read.iter().fold(Size::default(), |size, run| size.with(run, client));
+        self.set_read(oldest_first.reversed(), client);
         self.len -= run.len;
         Some(run)
+    }
+
+    fn set_read(&mut self, newest_first: Stack<Batch>, client: &Client) {
+        self.read_size = newest_first.iter().fold(Size::default(), |size, run| size.with(run, client));
+        self.read = newest_first;
     }
 }
 
