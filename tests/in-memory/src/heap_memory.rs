@@ -1,8 +1,7 @@
 //! The producer of a run, on the heap.
 
-use crate::{dice::Dice, interrupts, setup::Setup};
+use crate::{dice::Dice, interrupted_lock::InterruptedLock, setup::Setup};
 use batchling::{Capacity, Config, Lz4, Platform, Producer, Runner, Settled, Transport};
-use embassy_sync::blocking_mutex::raw::{ConstInit, CriticalSectionRawMutex, ScopedRawMutex};
 use std::sync::Arc;
 
 /// The group of `tests/run` that replays a seed.
@@ -25,7 +24,8 @@ pub fn producer(
     if let Some(bytes) = setup.log_search_bytes {
         config = config.log_search_bytes(bytes);
     }
-    let parts = batchling::with_heap::<Lock>(config.on_outcome(on_outcome), setup.capacity, Arc::new(platform));
+    let parts =
+        batchling::with_heap::<InterruptedLock>(config.on_outcome(on_outcome), setup.capacity, Arc::new(platform));
     let (producer, mut runner) = parts.expect("valid settings");
     if setup.lz4 {
         runner.compress_with(Lz4::boxed());
@@ -36,28 +36,4 @@ pub fn producer(
 /// Runs with as many sockets as are needed.
 pub async fn run(runner: &mut Runner, transport: &(impl Transport + Clone)) {
     runner.run_with(|| transport.clone()).await;
-}
-
-/// The lock that firmware has, after which a pending interrupt runs.
-struct Lock(CriticalSectionRawMutex);
-
-impl ConstInit for Lock {
-    const INIT: Self = Self(CriticalSectionRawMutex::new());
-}
-
-// SAFETY: all locking is the inner mutex's.
-unsafe impl ScopedRawMutex for Lock {
-    fn try_with_lock<R>(&self, work: impl FnOnce() -> R) -> Option<R> {
-        self.0.try_with_lock(work)
-    }
-
-    fn with_lock<R>(&self, work: impl FnOnce() -> R) -> R {
-        let result = self.0.with_lock(work);
-        interrupts::run_pending();
-        result
-    }
-
-    fn is_locked(&self) -> bool {
-        self.0.is_locked()
-    }
 }

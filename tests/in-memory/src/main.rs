@@ -8,6 +8,8 @@ mod audit;
 mod causes;
 mod dice;
 mod faults;
+#[cfg(feature = "alloc")]
+mod interrupted_lock;
 mod interrupts;
 mod journal;
 mod link;

@@ -61,6 +61,12 @@ impl RunnerSignal {
         self.listening_for.0 & self.pending.0 != 0
     }
 
+    /// Whether a call has come since [`Self::take_reasons`].
+    #[inline(always)]
+    pub fn has_call(&self) -> bool {
+        self.pending.0 & WakeReasons::CALL.0 != 0
+    }
+
     pub(super) fn take_runner(&mut self) -> WakerRegistration {
         self.listening_for = WakeReasons::NONE;
         mem::take(&mut self.runner)

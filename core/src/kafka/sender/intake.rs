@@ -33,6 +33,10 @@ impl Intake {
     /// that flush has been given, and the flush cannot count as done too early.
     #[inline(always)]
     pub fn next_changed(&mut self, state: &mut State, context: &mut Context) -> Option<TopicPartition> {
+        // The turn has read the transaction's phase already, and a call may have changed it since.
+        if context.config.is_transactional() && state.ledger.signal.has_call() {
+            context.needs_turn = true;
+        }
         context.note_progress(state.ledger.signal.take_reasons());
         context.wall_origin = state.wall_origin;
         self.generation = state.ledger.control.generation;

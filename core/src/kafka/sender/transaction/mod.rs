@@ -199,6 +199,7 @@ impl TransactionManager {
             self.fail(Cause::Transaction(TransactionFailure::TimedOut));
         }
         self.shared.lock(|State { transaction, ledger, .. }| {
+            context.note_progress(ledger.signal.take_reasons());
             self.is_closing = ledger.check_open().is_err();
             if self.is_closing && transaction.is_open() {
                 transaction.abort(Cause::Closed);
