@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# about: time batchling beside other clients, with every bench-* group, in about 20 minutes (see: tests/run bench --help; also: bench links, bench topics)
+# about: time batchling beside other clients, with every bench-* group, in about 25 minutes (see: tests/run bench --help; also: bench links, bench topics)
 # default: no
 
 if [[ ${1-} == topics ]]; then
