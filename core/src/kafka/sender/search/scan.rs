@@ -72,8 +72,13 @@ impl Scan {
         Some(Query::ListOffsets { timestamp })
     }
 
-    /// Takes in the answer to ListOffsets. For a time, it is negative if no record is that new.
-    pub fn take_offset(&mut self, offset: i64, sought: &Sought) {
+    /// Takes in the answer to the ListOffsets `query`. For a time, it is negative if no record is that new.
+    /// Gives whether it has moved the scan on.
+    pub fn take_offset(&mut self, query: Query, offset: i64, sought: &Sought) -> bool {
+        // A reply that lists the partition twice must not answer the next query too.
+        if self.query(sought) != Some(query) || offset < 0 && self.step != Step::FindTime {
+            return false;
+        }
         match self.step {
             Step::FindEnd => {
                 (self.log_end, self.from) = (offset, offset);
@@ -89,6 +94,7 @@ impl Scan {
                 self.go_back();
             }
         }
+        true
     }
 
     /// The log does not have the offset that was fetched. Gives whether the scan can go on.
@@ -167,5 +173,22 @@ impl Scan {
     /// Has the offsets read from `offset` up to those that have been.
     fn begin_range(&mut self, step: Step, offset: i64) {
         (self.step, self.until, self.from, self.cursor) = (step, self.from, offset, offset);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_query_takes_one_answer_and_only_a_time_may_have_no_offset() {
+        let producer = ProducerIdAndEpoch { id: 1, epoch: 0 };
+        let (mut scan, sought) =
+            (Scan::default(), Sought { producer, sequence: 0, count: 1, time: Some(7), acknowledged: 0 });
+        let mut take = |timestamp, offset| scan.take_offset(Query::ListOffsets { timestamp }, offset, &sought);
+        assert_eq!([take(LATEST, -1), take(LATEST, 5000), take(LATEST, 0)], [false, true, false]);
+        assert_eq!([take(7, -1), take(7, i64::MIN)], [true, false]);
+        assert_eq!([take(EARLIEST, i64::MIN), take(EARLIEST, 4500), take(EARLIEST, 0)], [false, true, false]);
+        assert!(scan.query(&sought) == Some(Query::Fetch { offset: 4500 }));
     }
 }

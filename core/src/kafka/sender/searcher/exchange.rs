@@ -96,11 +96,10 @@ impl ReplyReader<'_> {
             return None;
         };
         match self.exchange.query {
-            Query::ListOffsets { timestamp } => {
+            query @ Query::ListOffsets { .. } => {
                 let Some(answer) = self.of_partition(list_offsets::read(reply)?) else { return Some(()) };
-                if self.is_success(answer.index, answer.code, reply) && (answer.offset >= 0 || timestamp >= 0) {
-                    self.partition.search.scan.take_offset(answer.offset, &sought);
-                    self.exchange.is_answered = true;
+                if self.is_success(answer.index, answer.code, reply) {
+                    self.exchange.is_answered |= self.partition.search.scan.take_offset(query, answer.offset, &sought);
                 }
             }
             Query::Fetch { .. } if self.exchange.records_left > 0 => {
