@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 
 use crate::{Listener, Port, Proxy, Settings, admin, java, wait_for};
@@ -116,6 +116,9 @@ impl Node {
     /// Stops the process with SIGSTOP. Its sockets stay open, and say nothing.
     pub fn freeze(&self) {
         self.signal(Signal::STOP);
+        // On a busy machine, some of its threads can still answer after the signal has been sent.
+        let stopped = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        waitid(WaitId::Pid(Pid::from_child(&self.process().child)), stopped).expect("waiting for Kafka to stop");
     }
 
     /// Lets a frozen process go on.
