@@ -35,6 +35,11 @@ impl RunHead {
         (millis.wrapping_add(1023) >> 10) as u32
     }
 
+    /// Whether the time `stored` may be `exact`, as [`Self::coarse`] has rounded it.
+    pub fn is_rounded(exact: i64, stored: i64) -> bool {
+        matches!(stored.wrapping_sub(exact), 0..1024)
+    }
+
     /// Takes a head off the front of `payload`, and puts its topic in `name`.
     pub fn read(payload: &mut Bytes<'_>, is_undated: bool, name: &mut Name) -> Self {
         let base_time = i64::from(take_number(payload, 4)) | i64::from(take_number(payload, 4)) << 32;

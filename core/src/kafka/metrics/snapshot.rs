@@ -27,6 +27,7 @@ pub struct Metrics {
     /// The longest of those times.
     pub latency_max_millis: u32,
     /// How long the oldest record that has no outcome has waited, in the pool or in a spool. It is zero if none waits.
+    /// A spool stores times to about a second.
     pub oldest_age_millis: u64,
     /// For how long in all some broker has held this client back for its quota. Pauses that overlap count once.
     pub throttled_millis: u64,

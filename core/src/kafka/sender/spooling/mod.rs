@@ -35,7 +35,7 @@ use super::queues::Queues;
 use super::topic::BACKLOG;
 use crate::common::errors::SpoolFailure;
 use crate::common::ledger::Access;
-use crate::common::spool::{Commit, Job, Journal, Opened, Ordinal, Read, StoredRun, WindDown};
+use crate::common::spool::{Commit, Job, Journal, Opened, Ordinal, Read, RunHead, StoredRun, WindDown};
 use crate::common::storage::{Item, Stack, TopicString};
 use crate::kafka::accumulator::{Batch, BatchState, Doubt, Generation};
 use crate::kafka::client::{Client, Refusal};
@@ -234,7 +234,9 @@ impl Spooler {
                 (None, Some(run)) => Run::in_tail(run),
                 (None, None) => break scan < self.journal.stored && self.unreadable.is_none(),
             };
-            if scan <= self.journal.floor {
+            // A stored time is rounded up, so it must not replace the exact one that the same record had in the pool.
+            let is_rounded = |(known, stored): (i64, i64)| self.loaded.is_some() && RunHead::is_rounded(known, stored);
+            if scan <= self.journal.floor && !self.journal.oldest.zip(run.accepted_at).is_some_and(is_rounded) {
                 self.journal.oldest = run.accepted_at;
             }
             let Parts { pipeline, queues, client } = parts;
