@@ -14,6 +14,9 @@ pub struct Capacity {
     /// Pages in the pool: at least 3. Two, and one more in every 128, are the runner's reserve.
     pub pages: usize,
     /// Bytes in a page: at least 64.
+    ///
+    /// With a multiple of 4,096, a Kafka producer adapts the size, and the pool keeps its bytes. It joins pages for speed
+    /// while batches are few and large, and halves them for more partitions than the pages could serve.
     pub page_size: usize,
     /// Partitions that can hold records at once, over all topics. A topic may have more.
     pub partitions: usize,
@@ -36,8 +39,7 @@ pub struct Capacity {
 impl Capacity {
     /// A pool of `bytes`, and limits that no real program or cluster reaches.
     pub const fn host(bytes: usize) -> Self {
-        // Pages of 4 KiB are as fast as any. Small pools need more than a few, and large ones should not spend much on
-        // keeping track of them.
+        // Small pools need more than a few pages, and large ones should not spend much on keeping track of them.
         let page_size = match bytes {
             ..0x4_0000 => 256,
             0x4_0000..=0x200_0000 => 4096,

@@ -124,6 +124,25 @@ fn records_larger_than_a_page_and_than_a_batch() {
 }
 
 #[test]
+fn halving_the_pages_of_the_default_pool() {
+    alone_with_brokers(|address| {
+        let topic = connect(builder(address).configure(|config| config.batch_size(0)));
+        let page_size = || {
+            topic.send(reading(0)).unwrap();
+            topic.producer().pool_usage().used
+        };
+        let suspend = || futures_lite::future::block_on(topic.producer().core().suspend(PATIENCE));
+        suspend();
+        let allocations = process::allocations();
+        assert_eq!(page_size(), 32 << 10);
+        topic.send(Record::new(&BYTES[..70_000])).unwrap();
+        send_readings(&topic, 4000);
+        assert_eq!(process::allocations() - allocations, 0, "allocations");
+        assert_eq!(topic.producer().close(Duration::ZERO).unwrap_err().failures().not_written, 4002);
+    });
+}
+
+#[test]
 fn many_threads_at_a_full_pool() {
     alone_with_brokers(|address| {
         let topic = connect(builder(address).buffer_memory(16 << 10));

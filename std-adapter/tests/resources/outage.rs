@@ -11,6 +11,7 @@ use crate::support::{ClosedPort, PATIENCE, wait_until};
 use crate::{TOPIC, alone};
 
 const POOL: usize = 32 << 20;
+const PAGE: usize = 32 << 10;
 /// The pages' and batches' bookkeeping, a thread and the sockets' buffers, with huge pages rounding some of them up.
 const CONSTANT: usize = 6 << 20;
 const WINDOW: Duration = Duration::from_secs(1);
@@ -23,7 +24,8 @@ fn fill(topic: &Topic) {
     });
     let usage = topic.producer().pool_usage();
     // One topic leaves an eighth of the pool to the others.
-    assert!(usage.used.abs_diff(usage.capacity / 8 * 7) < 4 * VALUE.len(), "{usage:?}");
+    let share = usage.capacity / 8 * 7;
+    assert!((share - 4 * VALUE.len()..share + PAGE).contains(&usage.used), "{usage:?}");
 }
 
 /// Keeps pushing for a while, and checks what that costs a thread. A pause that starts at 50 ms and doubles allows

@@ -100,8 +100,14 @@ impl Setup {
             buffer: if bulk { 2048 } else { dice.scaled(128, 2048) },
             name: 32,
         };
-        let capacity =
-            memory::capacity_like(if wide { Capacity { page_size: 1024, ..capacity } } else { capacity }, dice);
+        // The runner halves pages as large as these, often while they fill the pool.
+        let halves = !bulk && !wide && dice.aside().below(64) % 8 == 5 && cfg!(feature = "alloc");
+        let capacity = match (wide, halves) {
+            (true, _) => Capacity { page_size: 1024, ..capacity },
+            (_, true) => Capacity { pages: 3 + capacity.pages / 6, page_size: 16_384, ..capacity },
+            _ => capacity,
+        };
+        let capacity = memory::capacity_like(capacity, dice);
         // The longest typed values are serialized twice.
         let max_value = if bulk {
             100_000

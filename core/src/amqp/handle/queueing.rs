@@ -100,7 +100,7 @@ impl<'a> Queueing<'a> {
     /// Has the entry written to pages of its own outside the lock, and then links those in.
     #[inline(never)]
     fn attempt_large(&mut self, write_body: &dyn Fn(&mut Paged<'_>) -> Result<(), Error>) -> Result<(), Error> {
-        let mut own = OwnPages::new(self.shared, 0, self.shared.page_size);
+        let mut own = OwnPages::new(self.shared, 0);
         let mut pages = own.take(Prefix::LEN, self.prefix.entry_len(), self.rank, &mut self.need)?;
         self.content.write_head(&self.prefix, &mut pages);
         write_body(&mut pages)?;

@@ -5,7 +5,7 @@ use core::mem;
 use super::{Rank, Share, Supply};
 use crate::Error;
 use crate::common::ledger::{Access, Ledger, Need, WakeReasons};
-use crate::common::pool::{Draft, Paged, Pool};
+use crate::common::pool::{Draft, PAGE_SIZE, Paged, Pool};
 use crate::common::tuning::LARGEST_DEVICE_PAGE;
 
 /// The most that is copied under the lock, which on a device holds off interrupts. Anything larger leaves the rest of
@@ -42,19 +42,21 @@ pub(crate) struct OwnPages<'a, S: Supplier> {
 }
 
 impl<'a, S: Supplier> OwnPages<'a, S> {
-    pub fn new(supplier: &'a S, topic: u16, page_size: u32) -> Self {
-        Self { supplier, topic, blank: Pool::empty(page_size), draft: Draft::default() }
+    pub fn new(supplier: &'a S, topic: u16) -> Self {
+        Self { supplier, topic, blank: Pool::empty(PAGE_SIZE as u32), draft: Draft::default() }
     }
 
     /// Takes pages for `len` bytes, the first `headroom` of which are left for a prefix. Sets the pages of `need` to
     /// how many that is.
     #[inline]
     pub fn take(&mut self, headroom: u32, len: u32, rank: Rank, need: &mut Need) -> Result<Paged<'_>, Error> {
-        need.pages = self.blank.pages_for(len, 0);
         if need.receipt {
             self.supplier.ledger(|ledger| ledger.check_open().and(ledger.receipts.check_room()))?;
         }
         let is_open = self.supplier.supply(self.topic, &mut |supply, share, ledger| {
+            // The size of a page can change, so it is read under the lock.
+            self.blank = Pool::empty(supply.pool.page_size());
+            need.pages = self.blank.pages_for(len, 0);
             let mut reasons = WakeReasons::NONE;
             if supply.grant(need.pages, share, rank, &mut reasons) {
                 supply.pool.give(need.pages, &mut self.blank);
@@ -75,8 +77,9 @@ impl<S: Supplier> Drop for OwnPages<'_, S> {
         mem::take(&mut self.draft).free(&mut self.blank);
         if self.blank.free_pages() > 0 {
             self.supplier.supply(self.topic, &mut |supply, share, ledger| {
-                supply.release(share, self.blank.free_pages() as i32);
+                let before = supply.pool.free_pages();
                 supply.take_back(&mut self.blank, u32::MAX);
+                supply.release(share, (supply.pool.free_pages() - before) as i32);
                 _ = ledger.signal.notify(WakeReasons::WAITERS);
                 true
             });

@@ -27,6 +27,12 @@ impl Share {
         self.waiting.first().is_some()
     }
 
+    /// Counts in pages of half the size from now on.
+    pub fn halve_pages(&mut self) {
+        self.held *= 2;
+        self.claim *= 2;
+    }
+
     pub(super) fn has_claim(&self) -> bool {
         linked::TOPICS.is_linked() && self.claim > 0
     }

@@ -17,6 +17,9 @@ use crate::{Instant, PoolUsage};
 /// holds it may itself be waiting further back.
 const UNUSED_ROOM_LIMIT: Span = Span::seconds(2);
 
+/// A smaller pool runs dry if room is left to add up.
+const LARGE_POOL_LEN: usize = 8 << 20;
+
 pub(crate) struct Supply {
     pub pool: Pool,
     /// The runner is told when fewer pages than this are free. It keeps them free by dropping records, so then no topic
@@ -52,6 +55,20 @@ impl Supply {
         self.reserves.capacity += pages.free_pages();
         self.fewest_free += pages.free_pages();
         pages.give(u32::MAX, &mut self.pool);
+    }
+
+    /// Halves the pages. Each topic's [`Share`] must follow in the same hold of the lock.
+    pub fn halve_pages(&mut self) {
+        self.pool.halve();
+        let Reserves { capacity, claimed, .. } = &mut self.reserves;
+        for pages in [capacity, claimed, &mut self.headroom, &mut self.fewest_free, &mut self.wanted] {
+            *pages *= 2;
+        }
+    }
+
+    /// The pages that senders have in all.
+    pub fn capacity(&self) -> u32 {
+        self.reserves.capacity
     }
 
     /// Whether a send may take `pages`, which it must then do. Adds to `reasons` if the runner should be woken.
@@ -189,7 +206,7 @@ impl Supply {
     pub fn is_large_and_nearly_full(&self) -> bool {
         let capacity = self.reserves.capacity;
         let reserve = if self.has_topics { capacity / 8 } else { 0 };
-        capacity >= 2048 && self.pool.free_pages() < reserve + capacity / 8
+        self.usage().capacity >= LARGE_POOL_LEN && self.pool.free_pages() < reserve + capacity / 32
     }
 
     pub fn is_half_used(&self) -> bool {

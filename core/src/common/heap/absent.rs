@@ -49,6 +49,21 @@ impl<T: ?Sized> Clone for Absent<T> {
 
 impl BytesMut {
     pub fn resize(&mut self, _len: usize, _fill: u8) {}
+
+    pub fn capacity(&self) -> usize {
+        self.unreachable()
+    }
+
+    pub fn split_off(&mut self, _at: usize) -> Self {
+        self.unreachable()
+    }
+}
+
+impl<T> Box<T> {
+    /// Only code that has other heap memory at hand may call it.
+    pub fn new(_value: T) -> Self {
+        unreachable!()
+    }
 }
 
 /// Static memory has only this kind of mutex.

@@ -16,6 +16,8 @@ pub(crate) fn heap_pool(pages: usize, page_size: usize) -> Pool {
     let alignment = if page_size.is_multiple_of(HARDWARE_PAGE) { HARDWARE_PAGE } else { 1 };
     let mut block = BytesMut::with_capacity(pages * page_size + alignment - 1);
     let mut arena = block.split_off(block.as_ptr().addr().wrapping_neg() % alignment);
+    // Each page must end where the next would begin, or the last one would count as larger than the others.
+    drop(arena.split_off(pages * page_size));
     let mut pool = Pool::empty(page_size as u32);
     // The last page goes in first, so that the first pages to be used are the first of the arena.
     for index in (0..pages).rev() {
@@ -23,6 +25,16 @@ pub(crate) fn heap_pool(pages: usize, page_size: usize) -> Pool {
         pool.put(Item::boxed(Page { buffer, start: 0, end: 0 }));
     }
     pool
+}
+
+impl Pool {
+    /// Lets halving make `count` more pages without allocating.
+    pub fn add_spare_nodes(&mut self, count: usize) {
+        let Some(nodes) = self.spare_nodes.get_mut() else { return };
+        (0..count).for_each(|_| {
+            nodes.push(Item::boxed(Page { buffer: PageBuffer::Heap(BytesMut::new()), start: 0, end: 0 }))
+        });
+    }
 }
 
 impl Bytes<'_> {

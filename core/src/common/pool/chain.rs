@@ -5,13 +5,13 @@ use crate::common::storage::{Stack, copy};
 
 /// Pages being written, newest first, so that the end is at hand.
 #[derive(Default)]
-pub(crate) struct Draft(Stack<Page>);
+pub(crate) struct Draft(pub(super) Stack<Page>);
 
 impl Draft {
     /// A draft that leaves `headroom` bytes free at its start, for [`Self::begin_splice`].
     pub fn with_headroom(headroom: u32, pool: &mut Pool) -> Self {
         let mut draft = Self::default();
-        if let Some(mut page) = pool.take_blank(usize::MAX) {
+        if let Some(mut page) = pool.take_blank() {
             page.start = headroom as PageOffset;
             page.end = page.start;
             draft.0.push(page);
@@ -41,14 +41,13 @@ impl Draft {
 
     /// Appends `bytes`. The caller has checked that `pool` has the pages.
     pub fn put(&mut self, mut bytes: &[u8], pool: &mut Pool) {
-        let whole_len = bytes.len();
         loop {
             if let Some(page) = self.0.top_mut() {
                 let copied = copy(page.room(), bytes);
                 page.end += copied as PageOffset;
                 bytes = bytes.split_at_checked(copied).unwrap_or_default().1;
             }
-            if bytes.is_empty() || !self.add_page(whole_len, pool) {
+            if bytes.is_empty() || !self.add_page(pool) {
                 return;
             }
         }
@@ -56,7 +55,7 @@ impl Draft {
 
     /// Adds a page with up to `len` bytes, and gives those to be filled. Gives none if the pool is empty.
     pub fn extend(&mut self, len: u32, pool: &mut Pool) -> &mut [u8] {
-        let has_page = self.add_page(usize::MAX, pool);
+        let has_page = self.add_page(pool);
         let Some(page) = self.0.top_mut().filter(|_| has_page) else { return &mut [] };
         page.end = len.min(pool.page_size()) as PageOffset;
         page.buffer.get_mut(..page.end as usize).unwrap_or_default()
@@ -74,16 +73,16 @@ impl Draft {
                 page.end = end + 1;
                 return;
             }
-            if !self.add_page(1, pool) {
+            if !self.add_page(pool) {
                 return;
             }
         }
     }
 
-    /// Adds a page for a writer that copies `at_once` bytes at a time. Gives whether the pool had one.
+    /// Adds a page. Gives whether the pool had one.
     #[inline(never)]
-    fn add_page(&mut self, at_once: usize, pool: &mut Pool) -> bool {
-        let page = pool.take_blank(at_once);
+    fn add_page(&mut self, pool: &mut Pool) -> bool {
+        let page = pool.take_blank();
         debug_assert!(page.is_some(), "pages were not reserved");
         page.map(|page| self.0.push(page)).is_some()
     }
@@ -127,7 +126,7 @@ pub(crate) struct Splice {
 
 /// Pages to be read, oldest first.
 #[derive(Default)]
-pub(crate) struct Chain(Stack<Page>);
+pub(crate) struct Chain(pub(super) Stack<Page>);
 
 impl Chain {
     pub fn is_empty(&self) -> bool {

@@ -3,6 +3,7 @@
 #[cfg(heap)]
 pub(crate) mod allocate;
 mod chain;
+mod halving;
 mod sink;
 #[cfg(all(test, heap))]
 mod tests;
@@ -19,9 +20,6 @@ use crate::common::gated::Gated;
 use crate::common::heap::{self, BytesMut};
 use crate::common::linked;
 use crate::common::storage::{Item, Stack};
-
-/// As much of a page as is brought into the cache in one go.
-const WARM_LEN: usize = 4096;
 
 /// The size of a page in static memory.
 pub(crate) const PAGE_SIZE: usize = 256;
@@ -86,12 +84,14 @@ pub(crate) struct Pool {
     count: u32,
     /// Without a heap, every page has [`PAGE_SIZE`] bytes.
     page_size: Gated<u32, { heap::IS_PRESENT as usize }>,
+    /// Nodes with no bytes, for the pages that [halving](Self::halve) makes.
+    spare_nodes: Gated<Stack<Page>, { heap::IS_PRESENT as usize }>,
 }
 
 impl Pool {
     pub fn empty(page_size: u32) -> Self {
         debug_assert!(heap::IS_PRESENT || page_size as usize == PAGE_SIZE);
-        Self { free: Stack::default(), count: 0, page_size: Gated::new(page_size) }
+        Self { free: Stack::default(), count: 0, page_size: Gated::new(page_size), spare_nodes: Gated::default() }
     }
 
     #[inline]
@@ -111,6 +111,9 @@ impl Pool {
     }
 
     pub fn put(&mut self, mut page: Item<Page>) {
+        if page.excess(self.page_size()) > 0 {
+            self.put_excess(&mut page);
+        }
         page.start = 0;
         page.end = 0;
         self.free.push(page);
@@ -129,18 +132,13 @@ impl Pool {
         Some(page)
     }
 
-    /// Takes a page for a writer that copies `at_once` bytes at a time.
-    fn take_blank(&mut self, at_once: usize) -> Option<Item<Page>> {
+    /// Takes a page to be written to.
+    fn take_blank(&mut self) -> Option<Item<Page>> {
         let page_size = self.page_size() as usize;
         let mut page = self.take()?;
         if linked::HEAP_LISTS.is_linked()
             && let PageBuffer::Heap(bytes) = &mut page.buffer
         {
-            // The runner's core read the page last. Small records would each wait for their part of it to come over.
-            if at_once < WARM_LEN / 8 {
-                let len = bytes.len().min(WARM_LEN);
-                bytes[..len].fill(0);
-            }
             // A page is zeroed only now, so that it is not resident before.
             bytes.resize(page_size, 0);
         }

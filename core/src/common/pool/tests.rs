@@ -63,3 +63,35 @@ fn one_spare_page_moves_a_chain_of_any_length() {
         assert!(chain.view(u32::MAX) == expected[len as usize..], "seed {seed}");
     }
 }
+
+#[test]
+fn chains_from_before_a_halving_keep_their_bytes_and_return_every_page() {
+    for seed in 0..300 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut pool = heap_pool(32, 16_384);
+        let (mut draft, mut expected, mut pages) = (Draft::default(), Vec::new(), 32);
+        while pool.can_halve() && (expected.is_empty() || random.u8(..4) > 0) {
+            let bytes = random_bytes(&mut random, 50_000);
+            draft.put(&bytes, &mut pool);
+            expected.extend(bytes);
+            pool.halve();
+            pages *= 2;
+            if random.bool() {
+                draft.trim(&mut pool);
+                assert_eq!(pool.free_pages(), pages - pool.pages_for(expected.len() as u32, 0), "seed {seed}");
+            }
+        }
+        let (mut chain, mut moved, mut spare) = (draft.finish(), Draft::default(), Pool::empty(pool.page_size()));
+        pool.give(1, &mut spare);
+        let len = random.u32(1..=expected.len() as u32);
+        chain.cut_to_size(len, &mut spare);
+        let spare_after = 1 + chain.pages_within(len) - spare.pages_for(len, 0);
+        chain.drain(len, Some(&mut moved), &mut spare);
+        assert_eq!(spare.free_pages(), spare_after, "seed {seed}");
+        let moved = moved.finish();
+        assert!(moved.view(len) == expected[..len as usize], "seed {seed}");
+        assert!(chain.view(u32::MAX) == expected[len as usize..], "seed {seed}");
+        [moved, chain].into_iter().for_each(|chain| chain.free(&mut pool));
+        assert_eq!(pool.free_pages() + spare.free_pages(), pages, "seed {seed}");
+    }
+}

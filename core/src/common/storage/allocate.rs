@@ -1,9 +1,8 @@
 //! Putting containers on the heap.
 
-use alloc::boxed::Box;
 use alloc::string::String;
 
-use super::{Item, Node, Owned, Ref, Stack, Table, Text};
+use super::{Ref, Stack, Table, Text};
 use crate::common::heap::BoundedVec;
 use crate::common::linked;
 
@@ -11,13 +10,6 @@ impl<T> Table<T> {
     /// A table that holds `reserved` items without allocating again, and grows up to `limit`.
     pub fn heap(reserved: usize, limit: usize) -> Self {
         Self::Heap(BoundedVec::new(reserved, limit))
-    }
-}
-
-impl<T> Item<T> {
-    pub fn boxed(value: T) -> Self {
-        linked::HEAP_LISTS.link();
-        Self(Owned::Heap(Box::new(Node::new(value))))
     }
 }
 

@@ -5,6 +5,8 @@ use core::ops::{Deref, DerefMut};
 use core::{iter, mem};
 
 use super::Owned;
+use crate::common::heap::Box;
+use crate::common::linked;
 
 /// Where a list goes on. A link never drops its item: a derived drop would recurse once for each node, and would add a
 /// check to every push and pop. A stack frees its items one by one instead.
@@ -26,6 +28,11 @@ impl<T> Node<T> {
 pub(crate) struct Item<T: 'static>(pub Owned<Node<T>>);
 
 impl<T> Item<T> {
+    pub fn boxed(value: T) -> Self {
+        linked::HEAP_LISTS.link();
+        Self(Owned::Heap(Box::new(Node::new(value))))
+    }
+
     /// The item after this one in its list.
     pub fn next(&self) -> Option<&Self> {
         self.0.next.as_ref()

@@ -6,7 +6,7 @@ use core::num::NonZeroU32;
 use crate::common::gated::Gated;
 use crate::common::ledger::Tracked;
 use crate::common::linked;
-use crate::common::pool::{Bytes, Chain, Draft};
+use crate::common::pool::{Bytes, Chain, Draft, Pool};
 use crate::common::spool::{Ordinal, SpoolField};
 use crate::kafka::metrics::Counters;
 use crate::kafka::partitioner::Route;
@@ -382,6 +382,11 @@ impl Batch {
             _ if !code.proves_not_written() => self.cast_doubt(Doubt::Open),
             _ => {}
         }
+    }
+
+    /// Gives `pool` the pages that the batch leaves unused since they were halved, and gives how many those are.
+    pub fn trim(&mut self, pool: &mut Pool) -> u32 {
+        self.draft.trim(pool)
     }
 
     /// Takes no more records, and makes them readable.

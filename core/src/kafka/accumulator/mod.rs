@@ -2,19 +2,24 @@
 //! here is short. The runner takes batches away as they fill, or when it is ready to send them.
 
 mod batch;
+mod blanks;
 mod moving;
+mod page_fit;
 mod router;
 
 pub(crate) use batch::{Batch, BatchState, Clock, Doubt, Entry, Generation, Mark, Placement, TopicPartition};
+pub(crate) use blanks::Blanks;
 pub(crate) use moving::{Leaving, RecordCursor};
+pub(crate) use page_fit::PageFit;
 pub(crate) use router::Router;
 
 use crate::common::admission::{Rank, Share, Supply};
+use crate::common::gated::Gated;
 use crate::common::ledger::{Receipts, WakeReasons};
 use crate::common::pool::Draft;
 use crate::common::pool::Paged;
 use crate::common::spool::SpoolField;
-use crate::common::storage::{Grid, Item, Ref, Stack};
+use crate::common::storage::{Grid, Ref, Stack};
 use crate::common::tuning::Tuning;
 use crate::common::{heap, linked};
 use crate::kafka::metrics::OutcomeCounters;
@@ -139,18 +144,6 @@ pub(crate) enum AppendError {
     Closed,
 }
 
-/// Unused batches. There are as many batches as pages, and one in use holds a page.
-pub(crate) struct Blanks(pub Stack<Batch>);
-
-impl Blanks {
-    /// An empty batch, for `first` to go in.
-    pub fn open_batch(&mut self, tp: TopicPartition, first: &Entry, mark: Mark) -> Option<Item<Batch>> {
-        let mut batch = self.0.pop()?;
-        *batch = Batch::new(tp, first, mark);
-        Some(batch)
-    }
-}
-
 pub(crate) struct Accumulator {
     pub supply: Supply,
     pub blanks: Blanks,
@@ -162,12 +155,14 @@ pub(crate) struct Accumulator {
     /// Callers pick a partition for each keyless record, and store it as the record's route. Only they know which
     /// partitions had a leader at the time, and a spool must route a record the same way after any start.
     pub pins_keyless: SpoolField<bool>,
+    pub page_fit: Gated<PageFit, { heap::IS_PRESENT as usize }>,
 }
 
 impl Accumulator {
     pub fn new(supply: Supply, blanks: Stack<Batch>, topics: Grid<TopicBuffer, PartitionBuffer>) -> Self {
-        let (blanks, changed) = (Blanks(blanks), TopicPartition::NONE);
-        Self { supply, blanks, topics, changed, defers_routing: false, pins_keyless: SpoolField::default() }
+        let (blanks, changed) = (Blanks::new(blanks), TopicPartition::NONE);
+        let (pins_keyless, page_fit) = Default::default();
+        Self { supply, blanks, topics, changed, defers_routing: false, pins_keyless, page_fit }
     }
 
     /// Adds a record, or changes no batch. Adds to `reasons` what the runner may want to know, either way.
@@ -223,6 +218,7 @@ impl Accumulator {
                 let splice = batch.draft.begin_splice(core::mem::take(*pages), prefix.len());
                 prefix.write(&mut Paged(&mut batch.draft, &mut self.supply.pool));
                 batch.draft.end_splice(splice);
+                self.page_fit.get_mut().into_iter().for_each(|fit| fit.note_splice(len, &self.supply.pool));
             }
         }
         let place = batch.added(prefix, entry);
@@ -237,6 +233,9 @@ impl Accumulator {
         if is_full || !joins {
             usage.note_changed();
             buffer.announce(id, &mut self.changed);
+            if self.wants_smaller_pages() {
+                *reasons |= WakeReasons::CALL;
+            }
         }
         Ok(())
     }
@@ -249,6 +248,26 @@ impl Accumulator {
             let index = router.next_keyless(router.count, |partition| buffers[usize::from(partition)].has_leader);
             router.picked(entry.route, index, entry.body_len);
             entry.route = Route::Hash(index.into());
+        }
+    }
+
+    /// Whether the runner should halve the pages.
+    #[inline(always)]
+    pub fn wants_smaller_pages(&mut self) -> bool {
+        let partitions = self.topics.cells_mut().len() as u32;
+        self.page_fit.get().is_some_and(|fit| fit.wants_half(&self.supply, self.blanks.in_use(), partitions))
+    }
+
+    /// Halves the pages, and frees what the callers' batches then leave unused.
+    pub fn halve_pages(&mut self) {
+        self.page_fit.get_mut().into_iter().for_each(PageFit::note_halved);
+        self.supply.halve_pages();
+        for id in self.topics.rows() {
+            let (topic, buffers) = self.topics.row_mut(id);
+            let batches = buffers.iter_mut().chain([&mut topic.unrouted]).flat_map(|it| it.batches.iter_mut());
+            let freed: u32 = batches.map(|batch| batch.trim(&mut self.supply.pool)).sum();
+            topic.share.halve_pages();
+            self.supply.release(&mut topic.share, freed as i32);
         }
     }
 

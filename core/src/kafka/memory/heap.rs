@@ -9,9 +9,9 @@ use crate::common::gated::Gated;
 use crate::common::heap::BytesMut;
 use crate::common::ledger::allocate::heap_ledger;
 use crate::common::pool::allocate::heap_pool;
-use crate::common::storage::{Buffer, Grid, Item, Names, Owned, Ref, Stack, Table};
+use crate::common::storage::{Buffer, Grid, Names, Owned, Ref, Table};
 use crate::common::tuning::Tuning;
-use crate::kafka::accumulator::{Accumulator, Batch};
+use crate::kafka::accumulator::{Accumulator, Blanks, PageFit};
 use crate::kafka::client::{Brokers, Client, Links, MetadataCache};
 use crate::kafka::context::Context;
 use crate::kafka::profile::StoredProfile;
@@ -19,7 +19,7 @@ use crate::kafka::protocol::KafkaProtocol;
 use crate::kafka::provisioning::NextProfile;
 use crate::kafka::runner::BufferSizes;
 use crate::kafka::sender::Sender;
-use crate::kafka::shared::{Shared, State};
+use crate::kafka::shared::{Limits, Shared, State};
 use crate::{Capacity, Config, Error, Platform, Producer, Runner};
 
 /// Makes a producer on the heap, with a lock of kind `M`. It is all freed once the handles and the runner are dropped.
@@ -35,14 +35,16 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
     let pool_len = capacity.pages.checked_mul(capacity.page_size).filter(|&len| len <= isize::MAX as usize);
     pool_len.ok_or(Error::Config("the pool (buffer.memory) is too large"))?;
 
-    let mut blanks = Stack::default();
-    (0..capacity.pages).for_each(|_| blanks.push(Item::boxed(Batch::default())));
-    let limits = capacity.limits(&config, Tuning::of_heap(&capacity));
+    let (asked, capacity) = (capacity, with_large_pages(capacity));
+    let blanks = Blanks::allocate(asked.pages as u32);
+    let limits = Limits { page: asked.page_size as u32, ..capacity.limits(&config, Tuning::of_heap(&capacity)) };
     config.far_links.get_mut().into_iter().for_each(|far_links| far_links.is_host = !limits.tuning.is_device());
-    let (supply, reserve) = capacity.share_out(&config, heap_pool(capacity.pages, capacity.page_size));
+    let (supply, mut reserve) = capacity.share_out(&config, heap_pool(capacity.pages, capacity.page_size));
+    reserve.add_spare_nodes(asked.pages - capacity.pages);
     let names = |count| Names::heap(count, capacity.name);
     let mut state =
         State::new(Accumulator::new(supply, blanks, grid(&capacity)), heap_ledger(&capacity), names(capacity.topics));
+    state.accumulator.page_fit = Gated::new(PageFit::new(limits.page));
     state.next_profile =
         Gated::new(Some(NextProfile::new(Buffer::Heap(BytesMut::new()), &capacity, config.transactional_name())));
 
@@ -70,6 +72,18 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
         buffer_sizes: Gated::new(BufferSizes { each: capacity.buffer, scratch: 0 }),
     };
     Ok((Producer { shared }, runner))
+}
+
+/// The same pool, in the pages that it starts with. The runner halves those if they turn out too large.
+fn with_large_pages(mut capacity: Capacity) -> Capacity {
+    const LARGEST: usize = 32 * 1024;
+    const FEWEST: usize = 1024;
+
+    while capacity.page_size.is_multiple_of(4096) && 2 * capacity.page_size <= LARGEST && capacity.pages >= 2 * FEWEST {
+        capacity.page_size *= 2;
+        capacity.pages /= 2;
+    }
+    capacity
 }
 
 fn grid<R, C>(capacity: &Capacity) -> Grid<R, C> {

@@ -85,7 +85,7 @@ impl<'a, const TRACKED: bool> Sending<'a, TRACKED> {
         if self.entry.body_len > self.shared.limits.max_body.get() {
             return Err(too_large(self.shared, self.entry.body_len as usize));
         }
-        let mut own = OwnPages::new(self.shared, self.topic, self.shared.limits.page);
+        let mut own = OwnPages::new(self.shared, self.topic);
         let need = self.lacks.insert(Need { pages: 0, receipt: TRACKED });
         let mut pages = own.take(MAX_PREFIX_LEN, MAX_PREFIX_LEN + self.entry.body_len, self.rank, need)?;
         write(&mut pages)?;

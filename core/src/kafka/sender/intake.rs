@@ -80,6 +80,16 @@ impl Intake {
         is_due
     }
 
+    /// Whether the open batch of `slot` is not due, and its partition still has a batch out. A host's requests then leave
+    /// it behind. Under load they follow each other closely, and each would take a few records of every partition.
+    #[inline(always)]
+    pub fn is_early(&mut self, topic: &TopicView<'_>, slot: Slot, context: &mut Context) -> bool {
+        self.shared.limits.tuning.is_host()
+            && topic.slots.get(slot).is_some_and(|partition| {
+                partition.has_sent() && partition.open.is_some_and(|open| !self.is_due(topic, open, context))
+            })
+    }
+
     /// Whether the open batch of `slot` should go on filling. On a far link, a small batch that follows large ones would
     /// take one of its partition's five places for a whole round trip.
     #[inline(always)]

@@ -34,6 +34,7 @@ mod topic;
 #[cfg_attr(not(feature = "transactions"), path = "no_transaction.rs")]
 mod transaction;
 
+use intake::Intake;
 pub(crate) use partition::Partition;
 use pipeline::Pipeline;
 use queues::Queues;
@@ -86,6 +87,19 @@ impl Sender {
         journal.close_state(opened, shares, &mut pages);
         journal.end_turn(&*pipeline.intake.shared);
         pipeline.reserve.add_for_spool(pages);
+    }
+
+    /// Halves the pages until they are no larger than was asked for, and keeps them from changing again. Gives their size.
+    #[inline(always)]
+    pub fn fix_page_size(&mut self) -> u32 {
+        let Pipeline { reserve, intake: Intake { shared, .. }, .. } = &mut self.pipeline;
+        if reserve.pages().can_halve() {
+            while reserve.pages().page_size() > shared.limits.page {
+                reserve.halve_pages(&mut self.queues);
+            }
+            shared.lock(|state| state.accumulator.page_fit.get_mut().map(|fit| fit.is_fixed = true));
+        }
+        reserve.pages().page_size()
     }
 
     /// Whether the producer has ever had a spool.

@@ -83,7 +83,17 @@ impl Pipeline {
                 enqueue(&mut queues.topic(tp.topic()), tp.index().into(), state.accumulator.take(tp, false));
                 Some(())
             };
-            while shared.lock(|state| (0..MAX_PARTITIONS_AT_ONCE).all(|_| take_next(state).is_some())) {}
+            let mut wants_smaller_pages = false;
+            while shared.lock(|state| {
+                wants_smaller_pages = state.accumulator.wants_smaller_pages();
+                (0..MAX_PARTITIONS_AT_ONCE).all(|_| take_next(state).is_some())
+            }) {}
+            if wants_smaller_pages {
+                self.reserve.halve_pages(queues);
+                client.context.note_progress(true);
+                // The next turn asks whether half is small enough.
+                client.context.needs_turn = true;
+            }
         } else {
             while let Some(tp) = shared.lock(|state| self.next_changed(state, queues, client)) {
                 self.intake.take(&mut queues.topic(tp.topic()), tp.index().into(), false);
@@ -272,6 +282,7 @@ impl Pipeline {
         }
         match topic.next_batch(slot, &self.sequencer, &mut self.reserve, context) {
             NextBatch::Open if self.intake.keeps_filling(topic, slot, context) => NextBatch::Nothing,
+            NextBatch::Open if self.intake.is_early(topic, slot, context) => NextBatch::Nothing,
             next => next,
         }
     }

@@ -6,6 +6,7 @@
 
 use core::mem;
 
+use super::queues::Queues;
 use super::topic::{Slot, TopicQueue, TopicView};
 use crate::Cause;
 use crate::common::admission::{Reserves, Supply};
@@ -16,7 +17,7 @@ use crate::common::spool::SpoolField;
 use crate::common::storage::{Item, Queue, Ref, Stack};
 use crate::common::time::Span;
 use crate::common::{heap, linked};
-use crate::kafka::accumulator::{Accumulator, Batch, BatchState, Entry, Leaving, Mark, TopicPartition};
+use crate::kafka::accumulator::{Accumulator, Batch, BatchState, Blanks, Entry, Leaving, Mark, TopicPartition};
 use crate::kafka::shared::Shared;
 
 /// Pages that are borrowed from the callers in one stretch under the lock.
@@ -126,6 +127,29 @@ impl Reserve {
         self.for_spool.if_linked().is_some_and(|&pages| pages > 0)
     }
 
+    /// Halves the pages of the whole pool, and frees what the batches that wait then leave unused.
+    #[cold]
+    pub fn halve_pages(&mut self, queues: &mut Queues) {
+        let count = self.size + self.with_supply(|supply, _| supply.capacity());
+        // There have been batches from the start for pages of the size that was asked for.
+        let blanks = Blanks::allocate(if self.pages.page_size() > self.shared.limits.page { 0 } else { count });
+        self.with_accumulator(|accumulator, pages| {
+            accumulator.blanks.add(blanks);
+            pages.swap_spare_nodes(&mut accumulator.supply.pool);
+            accumulator.halve_pages();
+            pages.swap_spare_nodes(&mut accumulator.supply.pool);
+        });
+        self.pages.halve();
+        self.size *= 2;
+        for id in queues.grid.rows() {
+            let TopicView { queue, slots } = queues.topic(id);
+            let batches = slots.iter_mut().chain([&mut queue.backlog]).flat_map(|it| it.waiting.items_mut());
+            let freed: u32 = batches.map(|batch| batch.trim(&mut self.pages)).sum();
+            queue.freed *= 2;
+            self.note_freed(queue, freed as i32);
+        }
+    }
+
     pub fn surplus(&self) -> u32 {
         self.pages.free_pages().saturating_sub(self.size)
     }
@@ -206,6 +230,7 @@ impl Reserve {
     /// freed, less those that it took.
     pub fn move_record(&mut self, source: &mut Batch, queue: &mut Queue<Batch>, planned: &Move) -> Option<i32> {
         let &Move { ref record, tp, target, batch_limit } = planned;
+        source.chain.cut_to_size(record.len, &mut self.pages);
         let newest = queue.back_mut().filter(|newest| self.expires_in_step(newest.mark, source.mark));
         let place = record.entry.place(tp, newest, batch_limit);
         let keep = u32::from(target != Target::Urgent);
@@ -253,7 +278,7 @@ impl Reserve {
         let mut pages = Pool::empty(self.pages.page_size());
         mem::take(&mut run.chain).free(&mut pages);
         queue.freed += if self.shared.has_topics() { pages.free_pages() as i32 } else { 0 };
-        self.with_accumulator(|accumulator, _| accumulator.blanks.0.push(run));
+        self.with_accumulator(|accumulator, _| accumulator.blanks.put(run));
         let at_once = self.shared.limits.tuning.pages_at_once();
         while pages.free_pages() > 0 {
             self.with_supply(|supply, _| supply.take_back(&mut pages, at_once));
@@ -305,7 +330,7 @@ impl Reserve {
             {
                 state.ledger.count_failed(batch.count.into(), batch.tp.topic(), cause, batch.may_be_written());
             }
-            if is_left_over { &mut state.leftovers } else { &mut state.accumulator.blanks.0 }.push(batch);
+            if is_left_over { state.leftovers.push(batch) } else { state.accumulator.blanks.put(batch) }
         });
     }
 
@@ -327,7 +352,7 @@ impl Reserve {
     fn with_accumulator<R>(&mut self, work: impl FnOnce(&mut Accumulator, &mut Pool) -> R) -> R {
         self.shared.lock(|state| {
             while let Some(blank) = self.blanks.get_mut().and_then(Stack::pop) {
-                state.accumulator.blanks.0.push(blank);
+                state.accumulator.blanks.put(blank);
             }
             work(&mut state.accumulator, &mut self.pages)
         })

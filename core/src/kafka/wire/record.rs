@@ -90,7 +90,9 @@ pub fn write_body(record: &Record<'_>, sink: &mut impl Sink) {
 pub fn write_headers(record: &Record<'_>, sink: &mut impl Sink) {
     let added = record.added_headers();
     sink.count(record.get_headers().len() + added.count as usize);
-    record.get_headers().iter().for_each(|header| write_header(header, sink));
+    for header in record.get_headers() {
+        write_header(header, sink);
+    }
     if added.count > 0 {
         sink.bytes(added.bytes);
     }

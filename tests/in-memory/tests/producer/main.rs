@@ -15,6 +15,7 @@ mod log_search;
 mod memory;
 mod outages;
 mod outcomes;
+mod page_size;
 mod peers;
 mod record_fields;
 mod records;
