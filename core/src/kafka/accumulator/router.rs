@@ -1,12 +1,16 @@
 //! Turns a partitioner's answer into one of a topic's partitions.
 
 use super::batch::TopicPartition;
+use crate::common::gated::Gated;
 use crate::common::linked;
 use crate::kafka::partitioner::Route;
 
+/// Whether a remainder is taken by multiplying. On a host, a division takes up to a tenth of a send.
+const MULTIPLIES: bool = usize::BITS == 64;
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Router {
-    /// The topic's partitions: zero until that is known.
+    /// The topic's partitions: zero until that is known. Only [`Self::set_count`] may change it.
     pub count: u16,
     /// Where the next keyless record goes, modulo the count, if that partition has a leader.
     cursor: u32,
@@ -14,6 +18,8 @@ pub(crate) struct Router {
     stuck: u32,
     /// Bytes of records at which a batch is full.
     pub batch_limit: u32,
+    /// One divided by the count, as a fraction of 64 bits that is rounded up.
+    reciprocal: Gated<usize, { MULTIPLIES as usize }>,
 }
 
 impl Router {
@@ -48,14 +54,14 @@ impl Router {
     /// The partition for a hash or a partition's own number, or `UNROUTED` while the count is unknown.
     #[inline]
     pub fn partition_of(&self, number: u32) -> u16 {
-        number.checked_rem(self.count.into()).map_or(TopicPartition::UNROUTED, |index| index as u16)
+        self.remainder(number, self.count).map_or(TopicPartition::UNROUTED, |index| index as u16)
     }
 
     /// The next of so many `choices` that `is_usable` for a keyless record. If none is, this gives any of them.
     /// If there are no choices, it gives `UNROUTED`.
     #[inline]
     pub fn next_keyless(&self, choices: u16, is_usable: impl Fn(u16) -> bool) -> u16 {
-        let Some(mut choice) = self.cursor.checked_rem(choices.into()) else { return TopicPartition::UNROUTED };
+        let Some(mut choice) = self.remainder(self.cursor, choices) else { return TopicPartition::UNROUTED };
         for _ in 0..choices {
             if is_usable(choice as u16) {
                 break;
@@ -82,8 +88,24 @@ impl Router {
 
     /// Learns the count. The first time, keyless records begin `start` partitions further on.
     pub fn set_count(&mut self, count: u16, start: u16) {
+        self.reciprocal
+            .get_mut()
+            .into_iter()
+            .for_each(|it| *it = (usize::MAX / usize::from(count.max(1))).wrapping_add(1));
         if core::mem::replace(&mut self.count, count) == 0 {
             self.cursor = self.cursor.wrapping_add(start.into());
+        }
+    }
+
+    /// The fast way is from Lemire, Kaser and Kurz, "Faster Remainder by Direct Computation". It is exact for 32 bits.
+    #[inline(always)]
+    fn remainder(&self, number: u32, divisor: u16) -> Option<u32> {
+        match self.reciprocal.get() {
+            Some(reciprocal) if divisor == self.count && divisor > 0 => {
+                let fraction = reciprocal.wrapping_mul(number as usize);
+                Some(((fraction as u128 * u128::from(divisor)) >> 64) as u32)
+            }
+            _ => number.checked_rem(divisor.into()),
         }
     }
 }

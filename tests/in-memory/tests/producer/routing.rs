@@ -42,6 +42,21 @@ fn the_sign_bit_of_a_hash_is_masked() {
 }
 
 #[test]
+fn a_hash_goes_to_its_remainder_for_any_count_of_partitions() {
+    let config =
+        defaults().partitioner(|record| Route::Hash(u32::from_be_bytes(record.get_key().unwrap().try_into().unwrap())));
+    for count in [1, 2, 3, 6, 7, 64, 1000, 4093] {
+        let rig = Rig::new(cluster(1, count as i32), config.clone()).informed();
+        let (mut random, last) = (fastrand::Rng::with_seed(count.into()), u32::MAX / count * count);
+        let edges = [0, count - 1, count, last - 1, last, u32::MAX];
+        for hash in edges.into_iter().chain((0..20).map(|_| random.u32(..))) {
+            let receipt = rig.topic.try_send_tracked(Record::null().key(&hash.to_be_bytes())).unwrap();
+            assert_eq!(rig.simulation.block_on(receipt).unwrap().partition, hash % count, "{hash} of {count}");
+        }
+    }
+}
+
+#[test]
 fn an_own_partitioner_is_obeyed() {
     let by_length = |record: &Record<'_>| Route::Hash(record.get_key().unwrap_or_default().len() as u32);
     assert_eq!(partition_of("1234567", 5, defaults().partitioner(by_length)), 2);
