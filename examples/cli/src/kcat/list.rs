@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use batchling_std::{ErrorCode, Metadata};
 use serde_json::json;
 
-use crate::connection::Connection;
+use crate::connection::{Connection, without_transactions};
 use crate::exit::misuse;
 use crate::metadata::{comma_separated, id_objects};
 use crate::watch::seconds;
@@ -36,10 +36,10 @@ pub struct List {
 impl List {
     pub fn run(self) -> Result<()> {
         let properties = self.connection.properties()?;
-        let producer = properties.builder().map_err(misuse)?.connect().map_err(misuse)?;
-        let cluster = producer.metadata(self.topic.as_deref(), self.timeout).context("no metadata")?;
         // The library does not say which broker answered. This is how kcat names one that it knows only from `-b`.
         let origin = format!("{}/bootstrap", properties.get("bootstrap.servers").unwrap_or_default());
+        let producer = without_transactions(properties)?.connect().map_err(misuse)?;
+        let cluster = producer.metadata(self.topic.as_deref(), self.timeout).context("no metadata")?;
         let mut out = BufWriter::new(io::stdout().lock());
         let write = if self.json { write_json } else { write_text };
         write(&mut out, &cluster, self.topic.as_deref(), &origin)?;
