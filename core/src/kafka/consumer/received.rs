@@ -64,13 +64,13 @@ impl<'a> Received<'a> {
     }
 
     /// Its key, or `None` if that is null.
-    #[inline]
+    #[inline(always)]
     pub fn key(&self) -> Option<&'a [u8]> {
         field(&mut self.after_fields(0))?
     }
 
     /// Its value, or `None` if that is null.
-    #[inline]
+    #[inline(always)]
     pub fn value(&self) -> Option<&'a [u8]> {
         field(&mut self.after_fields(1))?
     }
@@ -90,7 +90,7 @@ impl<'a> Received<'a> {
         (0..varint(&mut rest).unwrap_or(0)).map_while(move |_| Some((field(&mut rest)??, field(&mut rest)?)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn after_fields(&self, count: usize) -> &'a [u8] {
         let mut rest = self.body;
         for _ in 0..count {
