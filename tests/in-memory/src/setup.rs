@@ -101,7 +101,7 @@ impl Setup {
             name: 32,
         };
         // The runner halves pages as large as these, often while they fill the pool.
-        let halves = !bulk && !wide && dice.aside().below(64) % 8 == 5 && cfg!(feature = "alloc");
+        let halves = !bulk && !wide && dice.aside().below(8) == 3 && cfg!(feature = "alloc");
         let capacity = match (wide, halves) {
             (true, _) => Capacity { page_size: 1024, ..capacity },
             (_, true) => Capacity { pages: 3 + capacity.pages / 6, page_size: 16_384, ..capacity },
@@ -111,7 +111,7 @@ impl Setup {
         // The longest typed values are serialized twice.
         let max_value = if bulk {
             100_000
-        } else if dice.one_in(30) {
+        } else if dice.one_in(30) || halves && dice.one_in(2) {
             30_000
         } else {
             dice.pick(&[8, 40, 40, 200, 1500])

@@ -30,14 +30,17 @@ impl RunHead {
     pub const LEN: u32 = 13;
     pub const MAX_LEN: u32 = Self::LEN + MAX_TOPIC_LEN as u32;
 
-    /// A wall time in the unit of `accepted`, rounded up. The unit is a power of two, so a device need not divide.
+    /// The milliseconds in a unit of `accepted`. It is a power of two, so a device need not divide.
+    pub const UNIT: i64 = 1024;
+
+    /// A wall time in the unit of `accepted`, rounded up.
     pub fn coarse(millis: i64) -> u32 {
-        (millis.wrapping_add(1023) >> 10) as u32
+        (millis.wrapping_add(Self::UNIT - 1) >> Self::UNIT.ilog2()) as u32
     }
 
     /// Whether the time `stored` may be `exact`, as [`Self::coarse`] has rounded it.
     pub fn is_rounded(exact: i64, stored: i64) -> bool {
-        matches!(stored.wrapping_sub(exact), 0..1024)
+        matches!(stored.wrapping_sub(exact), 0..Self::UNIT)
     }
 
     /// Takes a head off the front of `payload`, and puts its topic in `name`.

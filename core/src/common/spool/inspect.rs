@@ -106,7 +106,7 @@ impl Inspection {
                 let head = RunHead::read(&mut run.payload.view(run.len), run.is_undated, &mut topic);
                 let accepted = match run.is_undated {
                     true => run.origin.map(|origin| origin.0.wrapping_add(head.base_time)),
-                    false => Some(i64::from(head.accepted) << 10),
+                    false => Some(i64::from(head.accepted) * RunHead::UNIT),
                 };
                 if self.records == 0 {
                     self.oldest = accepted.filter(|&millis| millis > 0).map(Timestamp);

@@ -121,7 +121,7 @@ impl StoredRun {
             _ if self.is_timeless => None,
             RunHead { is_undated: true, base_time, .. } => Some(base_time),
             RunHead { accepted: 0, .. } => None,
-            RunHead { accepted, .. } => Some((i64::from(accepted) << 10) - wall_origin?.0),
+            RunHead { accepted, .. } => Some(i64::from(accepted) * RunHead::UNIT - wall_origin?.0),
         }
     }
 }

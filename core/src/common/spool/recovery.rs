@@ -96,6 +96,7 @@ pub(super) async fn recover<S: Storage>(medium: &mut Medium<S>) -> Result<Recove
     let mut found = Recovered::default();
     // Nothing else would show that a file has lost its newest segments.
     found.damage += u32::from(!medium.is_flash() && medium.storage.geometry().capacity < medium.layout.size());
+    // It is a loop so that the search is awaited in one place. A second place takes flash.
     let mut is_new = false;
     let newest = loop {
         let newest = newest_header(medium, u32::MAX).await?;

@@ -57,6 +57,20 @@ fn a_backlog_that_fills_the_pool_is_routed_to_smaller_pages() {
 }
 
 #[test]
+fn a_batch_in_larger_pages_is_split_when_none_is_free() {
+    let capacity = Capacity { pages: 16, page_size: 16 * KIB, topics: 1, ..DEFAULT };
+    for width in [100, 7000, 27_000, 38_000, 56_000] {
+        let rig = Rig::sized(cluster(1, 60), defaults(), capacity);
+        rig.cluster.set_max_message_bytes(width + 500);
+        let values = (0..).map(|number| format!("{number:0width$}"));
+        let values = Vec::from_iter(values.take_while(|it| rig.topic.try_send(Record::new(it).partition(0)).is_ok()));
+        rig.flush().unwrap();
+        rig.assert_stored_once(&values);
+        assert_eq!(page_size(&rig), 2 * KIB);
+    }
+}
+
+#[test]
 fn thousands_of_topics_each_keep_a_record_while_nothing_leaves() {
     let rig = suspended(Rig::sized(cluster(1, 1), defaults(), DEFAULT));
     let topics = Vec::from_iter((0..7000).map(|number| rig.producer.topic(&format!("topic-{number}")).unwrap()));
