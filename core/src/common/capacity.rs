@@ -103,7 +103,7 @@ macro_rules! __sized {
     }};
 }
 
-/// A size in bytes that callers read without the lock. A spool lowers it before the first record is sent.
+/// A size in bytes that is read without the lock. Only the runner changes it, and only downwards.
 pub(crate) struct ByteLimit(AtomicU32);
 
 impl ByteLimit {

@@ -33,8 +33,8 @@ pub(crate) struct Limits {
     pub max_body: ByteLimit,
     /// The most of the pool that one record can have.
     pub pool: u32,
-    /// A page of the producer's `Capacity`. A host's pages may be larger or smaller for now.
-    pub page: u32,
+    /// A page of the producer's `Capacity`, or the smaller one that halving has made. A host's may still be larger.
+    pub page: ByteLimit,
     /// The records of a full batch.
     pub batch: ByteLimit,
     /// A socket's send buffer.

@@ -29,10 +29,17 @@ impl Runner {
         }
         let mut log = Log::new(storage, Protocol::Kafka, shared.platform.entropy());
         // A spool's shares are counted in pages.
-        let page = self.protocol.sender.fix_page_size();
+        self.protocol.sender.fix_page_size();
         let pages = shared.lock(|state| state.accumulator.supply.pool.free_pages());
-        let share_out =
-            |layout| PoolShares::new(pages, page, limits.max_body.get() + MAX_PREFIX_LEN, limits.batch.get(), &layout);
+        let share_out = |layout| {
+            PoolShares::new(
+                pages,
+                limits.page.get(),
+                limits.max_body.get() + MAX_PREFIX_LEN,
+                limits.batch.get(),
+                &layout,
+            )
+        };
         // A pool that is too small must be found out before blank storage is written to.
         log.layout().check().map_or(Ok(()), |()| share_out(log.layout()).map(drop))?;
         let contents = log.open().await?;
@@ -41,7 +48,7 @@ impl Runner {
         limits.inline_body.lower_to(limits.max_body.get());
         limits.batch.lower_to(shares.run);
 
-        let mut pages = Pool::empty(page);
+        let mut pages = Pool::empty(limits.page.get());
         shared.lock(|state| {
             state.accumulator.supply.set_aside(shares.control + shares.reading + shares.sending, &mut pages);
             state.accumulator.defers_routing = true;

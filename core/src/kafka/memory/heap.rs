@@ -19,7 +19,7 @@ use crate::kafka::protocol::KafkaProtocol;
 use crate::kafka::provisioning::NextProfile;
 use crate::kafka::runner::BufferSizes;
 use crate::kafka::sender::Sender;
-use crate::kafka::shared::{Limits, Shared, State};
+use crate::kafka::shared::{Shared, State};
 use crate::{Capacity, Config, Error, Platform, Producer, Runner};
 
 /// Makes a producer on the heap, with a lock of kind `M`. It is all freed once the handles and the runner are dropped.
@@ -37,14 +37,15 @@ pub fn with_heap<M: RawMutex + Send + Sync + 'static>(
 
     let (asked, capacity) = (capacity, with_large_pages(capacity));
     let blanks = Blanks::allocate(asked.pages as u32);
-    let limits = Limits { page: asked.page_size as u32, ..capacity.limits(&config, Tuning::of_heap(&capacity)) };
+    let limits = capacity.limits(&config, Tuning::of_heap(&capacity));
+    limits.page.lower_to(asked.page_size as u32);
     config.far_links.get_mut().into_iter().for_each(|far_links| far_links.is_host = !limits.tuning.is_device());
     let (supply, mut reserve) = capacity.share_out(&config, heap_pool(capacity.pages, capacity.page_size));
     reserve.add_spare_nodes(asked.pages - capacity.pages);
     let names = |count| Names::heap(count, capacity.name);
     let mut state =
         State::new(Accumulator::new(supply, blanks, grid(&capacity)), heap_ledger(&capacity), names(capacity.topics));
-    state.accumulator.page_fit = Gated::new(PageFit::new(limits.page));
+    state.accumulator.page_fit = Gated::new(PageFit::new(limits.page.get()));
     state.next_profile =
         Gated::new(Some(NextProfile::new(Buffer::Heap(BytesMut::new()), &capacity, config.transactional_name())));
 

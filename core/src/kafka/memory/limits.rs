@@ -36,7 +36,7 @@ impl Capacity {
             inline_body: ByteLimit::new(inline_len(page).min(max_body)),
             max_body: ByteLimit::new(max_body),
             pool: pool_len,
-            page,
+            page: ByteLimit::new(page),
             batch: ByteLimit::new(batch.min(pool_len / 2)),
             buffer: self.buffer.try_into().unwrap_or(u32::MAX),
             has_topics: self.topics > 1,

@@ -89,17 +89,16 @@ impl Sender {
         pipeline.reserve.add_for_spool(pages);
     }
 
-    /// Halves the pages until they are no larger than was asked for, and keeps them from changing again. Gives their size.
+    /// Halves the pages until they are no larger than was asked for, and keeps them from changing again.
     #[inline(always)]
-    pub fn fix_page_size(&mut self) -> u32 {
+    pub fn fix_page_size(&mut self) {
         let Pipeline { reserve, intake: Intake { shared, .. }, .. } = &mut self.pipeline;
         if reserve.pages().can_halve() {
-            while reserve.pages().page_size() > shared.limits.page {
+            while reserve.pages().page_size() > shared.limits.page.get() {
                 reserve.halve_pages(&mut self.queues);
             }
             shared.lock(|state| state.accumulator.page_fit.get_mut().map(|fit| fit.is_fixed = true));
         }
-        reserve.pages().page_size()
     }
 
     /// Whether the producer has ever had a spool.

@@ -132,7 +132,7 @@ impl Reserve {
     pub fn halve_pages(&mut self, queues: &mut Queues) {
         let count = self.size + self.with_supply(|supply, _| supply.capacity());
         // There have been batches from the start for pages of the size that was asked for.
-        let blanks = Blanks::allocate(if self.pages.page_size() > self.shared.limits.page { 0 } else { count });
+        let blanks = Blanks::allocate(if self.pages.page_size() > self.shared.limits.page.get() { 0 } else { count });
         self.with_accumulator(|accumulator, pages| {
             accumulator.blanks.add(blanks);
             pages.swap_spare_nodes(&mut accumulator.supply.pool);
@@ -141,6 +141,7 @@ impl Reserve {
         });
         self.pages.halve();
         self.size *= 2;
+        self.shared.limits.page.lower_to(self.pages.page_size());
         for id in queues.grid.rows() {
             let TopicView { queue, slots } = queues.topic(id);
             let batches = slots.iter_mut().chain([&mut queue.backlog]).flat_map(|it| it.waiting.items_mut());
