@@ -127,14 +127,11 @@ fn records_larger_than_a_page_and_than_a_batch() {
 fn halving_the_pages_of_the_default_pool() {
     alone_with_brokers(|address| {
         let topic = connect(builder(address).configure(|config| config.batch_size(0)));
-        let page_size = || {
-            topic.send(reading(0)).unwrap();
-            topic.producer().pool_usage().used
-        };
-        let suspend = || futures_lite::future::block_on(topic.producer().core().suspend(PATIENCE));
-        suspend();
+        futures_lite::future::block_on(topic.producer().core().suspend(PATIENCE));
         let allocations = process::allocations();
-        assert_eq!(page_size(), 32 << 10);
+        topic.send(reading(0)).unwrap();
+        assert_eq!(topic.producer().pool_usage().used, 32 << 10);
+        // Each record is a batch, so these fit only once the pages have been halved.
         topic.send(Record::new(&BYTES[..70_000])).unwrap();
         send_readings(&topic, 4000);
         assert_eq!(process::allocations() - allocations, 0, "allocations");

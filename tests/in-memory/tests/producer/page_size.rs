@@ -46,7 +46,7 @@ fn the_size_follows_the_count_of_partitions() {
 }
 
 #[test]
-fn a_backlog_that_fills_the_pool_is_routed_to_smaller_pages() {
+fn a_backlog_that_fills_the_pool_arrives_while_the_pages_are_halved() {
     let rig = Rig::sized(cluster(1, 600), defaults(), Capacity { buffer: 4096, ..Capacity::host(8 << 20) });
     let values = (0..).map(|number| format!("{number:08}{}", "x".repeat(number * 997 % 40_000)));
     let values = Vec::from_iter(values.take_while(|value| rig.topic.try_send(Record::new(value)).is_ok()));
